@@ -1,0 +1,1 @@
+"""Index OGC CSW catalogues."""

@@ -1,0 +1,1 @@
+"""Index local and remote files."""

@@ -1,0 +1,1 @@
+"""Index RSS and Atom feeds."""

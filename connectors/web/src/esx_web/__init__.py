@@ -1,0 +1,1 @@
+"""Index a web site and its documents."""

@@ -1,0 +1,1 @@
+"""Keep an Elasticsearch or OpenSearch index equal to its source."""

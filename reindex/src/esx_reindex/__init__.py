@@ -1,0 +1,1 @@
+"""Copy and migrate Elasticsearch and OpenSearch indices."""
