@@ -1,1 +1,64 @@
-"""Keep an Elasticsearch or OpenSearch index equal to its source."""
+"""All that a connector, a plugin or a program imports. Heavy parts load on first use."""
+
+from importlib import import_module
+
+# Importing `typing` here would slow every command's start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from esx.api import crawl as crawl
+    from esx.engine.report import Report as Report
+    from esx.errors import EsxError as EsxError
+    from esx.errors import ItemError as ItemError
+    from esx.errors import Unavailable as Unavailable
+    from esx.errors import UsageError as UsageError
+    from esx.errors import describe as describe
+    from esx.formats import parse as parse
+    from esx.state import home as home
+    from esx.hookspecs import hookimpl as hookimpl
+    from esx.job import Job as Job
+    from esx.model import Content as Content
+    from esx.model import Document as Document
+    from esx.model import Gone as Gone
+    from esx.model import Incomplete as Incomplete
+    from esx.model import Memo as Memo
+    from esx.model import Operation as Operation
+    from esx.model import Outcome as Outcome
+    from esx.model import Parsed as Parsed
+    from esx.model import Resource as Resource
+    from esx.model import Skipped as Skipped
+    from esx.model import Unchanged as Unchanged
+    from esx.model import Volume as Volume
+    from esx.plan import Clash as Clash
+    from esx.plan import IndexPlan as IndexPlan
+    from esx.plan import Layout as Layout
+    from esx.plan import Plan as Plan
+    from esx.plan import Visit as Visit
+    from esx.settings import Settings as Settings
+    from esx.settings import setting as setting
+    from esx.units import Duration as Duration
+    from esx.units import Size as Size
+
+_EXPORTS = {
+    "api": "crawl",
+    "engine.report": "Report",
+    "errors": "EsxError ItemError Unavailable UsageError describe",
+    "formats": "parse",
+    "hookspecs": "hookimpl",
+    "job": "Job",
+    "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"
+    " Unchanged Volume",
+    "plan": "Clash IndexPlan Layout Plan Visit",
+    "settings": "Settings setting",
+    "state": "home",
+    "units": "Duration Size",
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'esx' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"esx.{_MODULES[name]}"), name)
+        return value

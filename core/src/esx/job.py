@@ -1,0 +1,87 @@
+"""A job: validated settings, and what its hooks share within one process."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from esx.secrets import Secrets
+from esx.sections import ElasticsearchSettings, ExtractSettings, Limits
+
+T = TypeVar("T")
+
+
+def digest(*parts: Any, size: int = 8) -> str:
+    """A short hash of JSON values that is the same in every process and release."""
+    plain = msgspec.to_builtins(parts, enc_hook=str, order="deterministic")
+    return hashlib.blake2b(ascii(plain).encode(), digest_size=size).hexdigest()
+
+
+@dataclass
+class Job:
+    """The one context argument of every hook.
+
+    `settings` is the connector's own section and `sections` holds any others that it declares.
+    `sources` are free of passwords and keys: ask `secrets` for those. `folder` is that of the job
+    file, if there is one.
+    """
+
+    connector: str = ""
+    name: str = ""
+    named: bool = False
+    sources: tuple[str, ...] = ()
+    to: str | None = None
+    settings: Any = None
+    sections: dict[str, Any] = field(default_factory=dict)
+    elasticsearch: ElasticsearchSettings = field(default_factory=ElasticsearchSettings)
+    extract: ExtractSettings = field(default_factory=ExtractSettings)
+    limits: Limits = field(default_factory=Limits)
+    plugins: tuple[str, ...] = ()
+    folder: str | None = None
+    secrets: Secrets = field(default_factory=Secrets, repr=False)
+
+    def __post_init__(self) -> None:
+        self._shared: dict[object, Any] = {}
+        self._lock = threading.RLock()
+
+    def shared(self, factory: Callable[["Job"], T]) -> T:
+        """Return `factory(job)`, made once in each process and pass: a connection, say.
+
+        If it has a `close` method, that is called when the pass ends.
+        """
+        if factory not in self._shared:
+            with self._lock:
+                if factory not in self._shared:
+                    self._shared[factory] = factory(self)
+        return cast(T, self._shared[factory])
+
+    def close(self) -> None:
+        shared, self._shared = self._shared, {}
+        for value in reversed(shared.values()):
+            if callable(close := getattr(value, "close", None)):
+                close()
+
+    def owner(self, source: str) -> str:
+        """The mark on every document that this job makes from one source."""
+        return self._family() + digest(source)
+
+    @property
+    def owner_prefixes(self) -> tuple[str, ...]:
+        """This job owns the documents whose owner starts with one of these.
+
+        A named job also owns what came from its former sources.
+        """
+        return (self._family(),) if self.named else tuple(map(self.owner, self.sources))
+
+    def _family(self) -> str:
+        return f"{self.connector}:{digest(self.name if self.named else None, size=6)}:"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()

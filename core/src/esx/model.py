@@ -1,0 +1,217 @@
+"""What the hooks take and give."""
+
+import io
+import os
+from contextlib import suppress
+from typing import IO, Any
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+
+class Resource(Struct):
+    """Something that can be fetched: a file, a page, a feed, a record.
+
+    `uri` identifies it within its source. `version` is any text that differs whenever the
+    resource does; without one, `fetch` runs every time. `meta` is JSON that travels with it, and
+    `data` holds its bytes when they are at hand already. The engine sets `source` and `depth`
+    (the number of links from what `discover` listed).
+    """
+
+    uri: str
+    version: str | None = None
+    meta: dict[str, Any] = {}
+    data: bytes | None = None
+    source: str = ""
+    depth: int = 0
+
+
+class Skipped(Struct, frozen=True):
+    """Left out on purpose. This is proof: documents that it had are deleted.
+
+    `uri` is needed from `discover` only. For a folder, end it with a slash, and `esx why` then
+    gives the reason for everything inside.
+    """
+
+    reason: str
+    uri: str = ""
+
+
+class Unchanged(Struct, frozen=True):
+    """From `fetch`: the resource is still at the version known."""
+
+
+class Gone(Struct, frozen=True):
+    """From `fetch`: the source says that the resource no longer exists."""
+
+    reason: str = "gone from the source"
+
+
+class Incomplete(Struct, frozen=True):
+    """Part of a source could not be seen, so nothing whose URI starts with `scope` is deleted.
+
+    An empty scope is the whole source. The run fails, unless the gap is `expected` because the
+    user asked for it, as with a limit on records.
+    """
+
+    scope: str
+    reason: str
+    expected: bool = False
+
+
+class Volume(Struct, frozen=True):
+    """From `discover`: URIs that start with `scope` lie on storage that can be detached.
+
+    If the scope later lists nothing, its documents are kept until the user confirms.
+    """
+
+    scope: str
+
+
+class Memo(Struct, frozen=True):
+    """From `extract`: JSON to remember about this resource, for `Plan.next_visit`."""
+
+    values: dict[str, Any]
+
+
+class Parsed(Struct):
+    """The text and metadata of a file.
+
+    `traits` name what other settings could change: "scan" (pages that need OCR), "unread" (no
+    reader could open it) and "limited" (cut short by a limit). When such a setting changes, only
+    the files concerned are read again.
+    """
+
+    text: str = ""
+    media_type: str = "application/octet-stream"
+    title: str | None = None
+    author: str | None = None
+    date: str | None = None
+    keywords: list[str] = []
+    language: str | None = None
+    truncated: bool = False
+    warning: str | None = None
+    traits: frozenset[str] = frozenset()
+
+
+class Content(Struct):
+    """A fetched resource: its bytes in `data`, or the local file at `location`.
+
+    `version` is needed only if the resource had none. `url` is where redirects ended, and
+    `headers` have lower-case names. A `temporary` location is removed after use. `parsed` is
+    what `esx.parse` found; when it is set beforehand, `esx.parse` returns it as it is.
+    """
+
+    resource: Resource
+    data: bytes | None = None
+    location: str | None = None
+    version: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = {}
+    temporary: bool = False
+    parsed: Parsed | None = None
+    warnings: list[str] = []
+
+    @property
+    def name(self) -> str:
+        """The last part of the resource's path."""
+        if self.url:
+            return unquote(urlsplit(self.url).path.rpartition("/")[2])
+        return os.path.basename(self.resource.uri)
+
+    @property
+    def size(self) -> int:
+        return len(self.data) if self.data is not None else os.path.getsize(self.path)
+
+    @property
+    def path(self) -> str:
+        """A local file with these bytes, made on demand."""
+        if self.location is None:
+            import tempfile
+
+            suffix = os.path.splitext(self.name)[1][:16]
+            descriptor, self.location = tempfile.mkstemp(suffix)
+            self.temporary = True
+            with open(descriptor, "wb") as file:
+                file.write(self.data or b"")
+        return self.location
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.data) if self.data is not None else open(self.path, "rb")
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def warn(self, message: str) -> None:
+        """Report a fault that did not stop the resource from being indexed."""
+        self.warnings.append(message)
+
+    def close(self) -> None:
+        if self.temporary and self.location:
+            with suppress(FileNotFoundError):
+                os.unlink(self.location)
+
+
+class Document(Struct):
+    """One entry of the index.
+
+    `id` need only be unique within the source: the stored `_id` is a hash of it and its owner,
+    unless `verbatim_id` is set. `index` sends the document somewhere other than the job's index.
+    Of documents with the same `duplicate_key`, only the one with the shortest URI is indexed.
+    """
+
+    id: str
+    fields: dict[str, Any]
+    index: str | None = None
+    verbatim_id: bool = False
+    duplicate_key: str | None = None
+    dropped: str | None = None
+
+    def drop(self, reason: str = "dropped by a plugin") -> None:
+        """Keep this document out of the index."""
+        self.dropped = reason
+
+
+class Operation(Struct):
+    """A write of the JSON in `source`, or a delete if there is none.
+
+    `replaces` says that this id was written before. `guarded` marks an id that another job might
+    use too, so that the target must check its owner first.
+    """
+
+    index: str
+    id: str
+    source: bytes | None = None
+    replaces: bool = False
+    guarded: bool = False
+
+    @property
+    def fields(self) -> dict[str, Any] | None:
+        return None if self.source is None else msgspec.json.decode(self.source, type=dict)
+
+
+class Outcome(Struct, frozen=True):
+    """What became of one operation. `missing` marks a delete that found nothing."""
+
+    error: str | None = None
+    missing: bool = False
+
+
+class Stamp(Struct, omit_defaults=True):
+    """The `esx` object in every document, from which a lost ledger is rebuilt.
+
+    `settings` is present only if this document is all that its resource gave, so that `version`
+    can be trusted. `index` names the index that a plugin routed the document to.
+    """
+
+    owner: str
+    resource: str = ""
+    version: str | None = None
+    digest: str | None = None
+    settings: str | None = None
+    index: str | None = None
+    linked: bool = False
+    truncated: bool = False
+    warning: str | None = None

@@ -1,0 +1,81 @@
+"""What a connector declares about a job, beside its hooks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from esx.model import Resource
+
+
+class Layout(Struct, frozen=True):
+    """The fields that `esx search` reads, as dotted paths.
+
+    The first `title` present is shown, and `link` or else the resource's URI. Searched are
+    `title`, `text`, and every top-level field that the connector's mappings do not name.
+    """
+
+    title: tuple[str, ...] = ("title",)
+    text: tuple[str, ...] = ("content",)
+    link: str = "url"
+
+
+class Clash(Struct, frozen=True):
+    """Another tool's documents that this job would double: a query for them, and what to do."""
+
+    query: dict[str, Any]
+    advice: str
+
+
+class IndexPlan(Struct, frozen=True):
+    """The index that a job needs.
+
+    `name` is used when the user names none. Without `create`, the index must exist. `meta` is
+    merged into the mapping's `_meta`, after `check` has seen the present `_meta` and has had its
+    chance to raise UsageError.
+    """
+
+    mappings: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    name: str | None = None
+    create: bool = True
+    meta: dict[str, Any] = {}
+    check: Callable[[dict[str, Any]], None] | None = None
+    clash: Clash | None = None
+
+
+class Visit(Struct, frozen=True):
+    """A look at a resource that has just ended: its last `Memo`, and its failures in a row."""
+
+    resource: Resource
+    memo: dict[str, Any]
+    failures: int
+    time: float
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """A connector's module may have `plan`: a Plan, or a function from the job to one."""
+
+    index: IndexPlan = IndexPlan()
+    layout: Layout = Layout()
+    #: Never delete: documents outlive their resources.
+    append_only: bool = False
+    #: The sources to crawl, if they are not just the ones typed. Keep their spelling stable.
+    sources: Sequence[str] | None = None
+    #: JSON that shapes documents but is no setting, such as the text of a mapping file.
+    fingerprint: Any = None
+    #: Seconds between the passes of `esx run`.
+    update_rate: float = 900
+    #: When a resource is next due under `esx run`, in seconds since 1970. Else, at every pass.
+    next_visit: Callable[[Visit], float] | None = None
+    #: Fetches at once: in the main process, or in each worker with `fetch_in_workers`.
+    fetch_threads: int = 8
+    #: For sources that need no common throttle, so that bytes bypass the main process.
+    fetch_in_workers: bool = False
+    #: Limits on following links. A crawl that they cut short deletes nothing that it did not reach.
+    max_depth: int | None = None
+    max_resources: int | None = None
+    #: A listing is no proof: fetch each resource that it lacks, and delete only what is `Gone`.
+    confirm_gone: bool = False
+    #: The URI that `esx why` looks up for what a user typed.
+    locate: Callable[[str], str] | None = None

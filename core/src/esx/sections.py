@@ -1,0 +1,76 @@
+"""The settings that every job has, whatever its connector."""
+
+from typing import Annotated
+
+from esx.settings import Settings, setting
+from esx.units import Duration, Size
+
+
+class ExtractSettings(Settings, frozen=True):
+    ocr: Annotated[bool, setting("Read images, and PDF pages without text, with Tesseract.")] = (
+        False
+    )
+    ocr_languages: Annotated[tuple[str, ...], setting("Tesseract's languages.")] = ("eng",)
+    tika: Annotated[
+        str | None, setting("URL of a Tika server, for the files that esx cannot read itself.")
+    ] = None
+    tika_for: Annotated[
+        tuple[str, ...], setting("Extensions or media types that go to Tika first, or `all`.")
+    ] = ()
+
+
+class Limits(Settings, frozen=True):
+    time: Annotated[Duration, setting("Time for one item; then its worker is replaced.")] = (
+        Duration("5m")
+    )
+    memory: Annotated[Size, setting("Memory of one worker; beyond it, it is replaced.")] = Size(
+        "2gb"
+    )
+    archive_depth: Annotated[int, setting("Levels of archives and attachments.", ge=0)] = 5
+    archive_size: Annotated[Size, setting("Bytes unpacked from one file, at all levels.")] = Size(
+        "1gb"
+    )
+    archive_members: Annotated[int, setting("Files unpacked from one file.", ge=0)] = 10_000
+    download_size: Annotated[Size, setting("Bytes of one download, after decompression.")] = Size(
+        "256mb"
+    )
+    download_time: Annotated[Duration, setting("Time for one HTTP request, start to end.")] = (
+        Duration("60s")
+    )
+
+
+class Node(Settings, frozen=True):
+    host: Annotated[str, setting("Host name.")] = "127.0.0.1"
+    port: Annotated[int, setting("HTTP port.", ge=1, le=65535)] = 9200
+    scheme: Annotated[str, setting("`http` or `https`.")] = "http"
+    url: Annotated[str | None, setting("The node's URL, in place of the three above.")] = None
+
+
+class ElasticsearchSettings(Settings, frozen=True):
+    urls: Annotated[tuple[str, ...], setting("URLs of the nodes.", alters=False)] = ()
+    nodes: Annotated[tuple[Node, ...], setting("Nodes, by host and port.", alters=False)] = ()
+    cloud_id: Annotated[str | None, setting("An Elastic Cloud id.", alters=False)] = None
+    index: Annotated[str | None, setting("The index; else the job's name.", alters=False)] = None
+    type: Annotated[str | None, setting("Written to the keyword field `type`.")] = None
+    pipeline: Annotated[str | None, setting("An ingest pipeline for every write.")] = None
+    username: Annotated[str | None, setting("Or `ESX_USERNAME`.", alters=False)] = None
+    password: Annotated[str | None, setting("Or `ESX_PASSWORD`.", secret=True)] = None
+    api_key: Annotated[str | None, setting("Or `ESX_API_KEY`.", secret=True)] = None
+    ca_cert: Annotated[str | None, setting("A CA file, or `ESX_CA_CERT`.", alters=False)] = None
+    ssl_verification: Annotated[bool, setting("Verify the certificate.", alters=False)] = True
+    bulk_size: Annotated[int, setting("Operations in one request.", alters=False, ge=1)] = 1000
+    byte_size: Annotated[Size, setting("Bytes in one request.", alters=False)] = Size("5mb")
+    flush_interval: Annotated[
+        Duration, setting("The longest that an operation waits to be sent.", alters=False)
+    ] = Duration("1s")
+    timeout: Annotated[Duration, setting("Time for one request.", alters=False)] = Duration("60s")
+    retry_for: Annotated[
+        Duration, setting("How long to wait out an absent, busy or blocked server.", alters=False)
+    ] = Duration("60s")
+
+
+CORE_SECTIONS: dict[str, type[Settings]] = {
+    "elasticsearch": ElasticsearchSettings,
+    "extract": ExtractSettings,
+    "limits": Limits,
+}

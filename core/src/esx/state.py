@@ -1,0 +1,67 @@
+"""Where esx keeps its state, and how it opens a state file."""
+
+import os
+import re
+import sqlite3
+from pathlib import Path
+
+from esx.errors import UsageError
+
+
+def home() -> Path:
+    if chosen := os.environ.get("ESX_HOME"):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_data_path("esx", appauthor=False).resolve()
+
+
+def state_folder(*parts: str) -> Path:
+    """Create a folder of state. Only its user may enter it, since it holds documents' text."""
+    folder = home()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for part in parts:
+            folder /= part
+            folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot keep state in {folder}: {error.strerror}. Set ESX_HOME to a writable folder."
+        ) from None
+    return folder
+
+
+def slug(name: str) -> str:
+    """A form of a job's name that is valid for an index and for a file."""
+    plain = re.sub(r"[^\w.+-]+", "-", name.lower()).strip("-_.+")
+    return plain.encode()[:100].decode(errors="ignore") or "esx"
+
+
+def open_database(path: Path, schema: str, version: int, *, create: bool) -> sqlite3.Connection:
+    """Open a SQLite file in autocommit mode. One of a newer format is refused, untouched."""
+    mode = "rwc" if create else "rw"
+    database = sqlite3.connect(
+        f"{path.as_uri()}?mode={mode}",
+        uri=True,
+        timeout=60,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    try:
+        (found,) = database.execute("PRAGMA user_version").fetchone()
+        if found > version:
+            raise UsageError(
+                f"{path} has format {found}, from a newer esx; this one reads format {version}."
+                " Upgrade esx."
+            )
+        if found == 0:
+            database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA synchronous = NORMAL")
+        if found == 0:
+            database.executescript(
+                f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT"
+            )
+    except BaseException:
+        database.close()
+        raise
+    return database

@@ -1,0 +1,60 @@
+"""What the engine and `esx search` ask of a place that holds documents."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from esx.model import Operation, Outcome, Stamp
+
+
+class Hit(Struct):
+    """A search result. `matches` are the start and end of each matched word in `passage`."""
+
+    index: str
+    id: str
+    score: float
+    title: str
+    location: str
+    passage: str
+    matches: list[tuple[int, int]] = []
+
+
+class Target(Protocol):
+    """One job's view of its target. Making one touches neither disk nor network.
+
+    Methods raise UsageError for what the user must put right and Unavailable for what may pass.
+    """
+
+    #: Names the target for people and keys the ledger: canonical, and free of secrets.
+    address: str
+    #: Where documents go unless they name another index.
+    index: str
+    #: Each run starts from nothing, as an export does.
+    from_scratch: bool
+    #: How many calls of `write` may run at once.
+    writers: int
+
+    def open(self, *, read_only: bool) -> None:
+        """Connect, failing fast. Unless `read_only`, create the index or complete its mapping."""
+
+    def identity(self, index: str) -> str | None:
+        """Text that changes when an index is recreated or migrated. None if it does not exist."""
+
+    def count(self, index: str) -> int | None:
+        """The number of this job's documents in an index, or None if the target cannot tell."""
+
+    def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
+        """The id and stamp of each of this job's documents in an index: all, or an exception."""
+
+    def routed_indices(self) -> list[str]:
+        """Other indices that hold documents of this job, by the `index` of their stamps."""
+
+    def write(self, operations: Sequence[Operation]) -> list[Outcome]:
+        """Apply operations, creating any other index that they name. Acknowledged is durable."""
+
+    def finish(self, *, complete: bool) -> None:
+        """Make what was written visible. An export replaces its file only if `complete`."""
+
+    def close(self) -> None:
+        """Release what is held, also if `open` or `finish` never ran or failed."""
