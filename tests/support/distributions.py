@@ -1,0 +1,93 @@
+"""The Elasticsearch and OpenSearch releases under test, and how each is fetched."""
+
+import os
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.downloads import cached, conda_package, maven_artifact
+from support.programs import Unavailable, java_home, java_homes
+
+
+@dataclass(frozen=True)
+class Distribution:
+    flavor: str
+    version: str
+    oldest_java: int
+    newest_java: int | None = None
+
+    def java(self) -> Path:
+        return java_home(self.oldest_java, self.newest_java)
+
+
+# Elasticsearch 7 and OpenSearch 2 need the security manager, which Java 24 removed.
+KINDS = {
+    "elasticsearch9": Distribution("elasticsearch", "9.1.5", 21),
+    "elasticsearch8": Distribution("elasticsearch", "8.19.5", 17),
+    "elasticsearch7": Distribution("elasticsearch", "7.17.28", 11, 23),
+    "opensearch3": Distribution("opensearch", "3.5.0", 21),
+    "opensearch2": Distribution("opensearch", "2.19.1", 11, 23),
+}
+
+# Elastic publishes only a minimal server on Maven: no geo_shape, reindex, join or painless.
+FULLEST = "opensearch2"
+
+
+def default_kinds() -> list[str]:
+    """The newest Elasticsearch that an installed Java can run, and OpenSearch 2."""
+    newest = "elasticsearch9" if max(java_homes(), default=0) >= 21 else "elasticsearch8"
+    return [newest, FULLEST]
+
+
+def chosen_kinds() -> list[str]:
+    """The servers that ESX_TEST_SERVERS asks for."""
+    names = os.environ.get("ESX_TEST_SERVERS", "").replace(",", " ").split()
+    if names == ["all"]:
+        return list(KINDS)
+    if unknown := [name for name in names if name not in KINDS]:
+        raise ValueError(f"ESX_TEST_SERVERS: {unknown[0]} is not one of all, {', '.join(KINDS)}")
+    return list(dict.fromkeys(names)) or default_kinds()
+
+
+def fetch(kind: str) -> Path:
+    """The server's home folder in the cache, which running servers only read."""
+    release = KINDS[kind]
+
+    def build(folder: Path) -> None:
+        home = folder / "home"
+        if release.flavor == "opensearch":
+            _opensearch(release, home)
+        else:
+            _from_maven(release, home)
+        for name in ("plugins", "logs"):
+            (home / name).mkdir(exist_ok=True)
+        # Zip files lose the executable bit, and the umask may have shut nobody out.
+        for path in [folder, *folder.rglob("*")]:
+            runs = path.is_dir() or path.parent.name == "bin"
+            path.chmod(0o755 if runs else 0o644)
+
+    return cached(f"{release.flavor}-{release.version}", build) / "home"
+
+
+def _opensearch(release: Distribution, home: Path) -> None:
+    prefix = home.with_name("conda")
+    try:
+        conda_package("opensearch", release.version, prefix)
+    except Unavailable as first:
+        try:
+            _from_maven(release, home)  # Minimal, but needs no micromamba.
+        except Unavailable as second:
+            raise Unavailable(f"{first}; {second}") from None
+    else:
+        (prefix / "libexec/opensearch").rename(home)
+    finally:
+        shutil.rmtree(prefix, ignore_errors=True)
+
+
+def _from_maven(release: Distribution, home: Path) -> None:
+    name, version = release.flavor, release.version
+    archive = maven_artifact(f"org.{name}.distribution.integ-test-zip:{name}:{version}:zip")
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(home.parent)
+        (home.parent / files.namelist()[0].partition("/")[0]).rename(home)

@@ -1,0 +1,53 @@
+"""Start a real server, print its URL and keep it running until interrupted."""
+
+import argparse
+import os
+import signal
+import sys
+import time
+
+import psutil
+
+from support import servers
+from support.distributions import KINDS, chosen_kinds, fetch
+from support.programs import Unavailable
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/serve", description=__doc__)
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("kind", nargs="?", choices=KINDS)
+    what.add_argument("--fetch", action="store_true", help="only download the servers under test")
+    parser.add_argument("--heap", help="such as 2g")
+    parser.add_argument("--full-speed", action="store_true", help="JVM flags for benchmarks")
+    parser.add_argument("--owner", type=int, default=os.getpid(), help="stop when this PID ends")
+    options = parser.parse_args()
+    if options.fetch:
+        fetch_all()
+        return
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    owner = psutil.Process(options.owner)
+    try:
+        with servers.start(options.kind, quick=not options.full_speed, heap=options.heap) as server:
+            print(server.url, flush=True)
+            while owner.is_running():
+                time.sleep(0.5)
+    except Unavailable as error:
+        sys.exit(str(error))
+
+
+def fetch_all() -> None:
+    if os.environ.get("ESX_TEST_URL"):
+        return
+    for kind in chosen_kinds():
+        try:
+            fetch(kind)
+        except Unavailable as error:
+            # The tests that need this server report it again, as a skip or a failure.
+            print(f"{kind}: {error}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
