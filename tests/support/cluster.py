@@ -41,7 +41,7 @@ class Cluster:
 
     @property
     def version(self) -> str:
-        return self._about["number"]
+        return self._about["number"].removesuffix("-SNAPSHOT")
 
     @property
     def major(self) -> int:
@@ -121,8 +121,8 @@ class Cluster:
 
     def _delete(self, index: str) -> None:
         if "error" in self.request("DELETE", f"/{index}", check=False):
-            unblocked = {"index.blocks.read_only": False, "index.blocks.metadata": False}
-            self.request("PUT", f"/{index}/_settings", unblocked, check=False)
+            for block in ("index.blocks.metadata", "index.blocks.read_only"):
+                self.request("PUT", f"/{index}/_settings", {block: False}, check=False)
             self.request("DELETE", f"/{index}?ignore_unavailable=true")
 
     def _refresh(self, index: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,8 @@ def fetch(kind: str) -> Path:
             _opensearch(release, home)
         else:
             _from_maven(release, home)
+            if not release.version.startswith("7."):
+                _add_root_endpoint(release, home)
         for name in ("plugins", "logs"):
             (home / name).mkdir(exist_ok=True)
         # Zip files lose the executable bit, and the umask may have shut nobody out.
@@ -91,3 +94,23 @@ def _from_maven(release: Distribution, home: Path) -> None:
     with zipfile.ZipFile(archive) as files:
         files.extractall(home.parent)
         (home.parent / files.namelist()[0].partition("/")[0]).rename(home)
+
+
+def _add_root_endpoint(release: Distribution, home: Path) -> None:
+    javac = release.java() / "bin/javac"
+    if not javac.exists():
+        raise Unavailable(f"Elasticsearch {release.version} needs a JDK, and there is no {javac}")
+    source, classes = Path(__file__).with_name("RootEndpoint.java"), home.with_name("classes")
+    options = ["-proc:none", f"--release={release.oldest_java}", "-cp", home / "lib/*"]
+    subprocess.run([javac, *options, "-d", classes, source], check=True, capture_output=True)
+
+    module = home / "modules/root-endpoint"
+    module.mkdir()
+    with zipfile.ZipFile(module / "root-endpoint.jar", "w") as jar:
+        for path in classes.iterdir():
+            jar.write(path, path.name)
+    descriptor = (
+        "name=root-endpoint\ndescription=GET /\nversion=1\nclassname=RootEndpoint\n"
+        f"java.version={release.oldest_java}\nelasticsearch.version={release.version}\n"
+    )
+    (module / "plugin-descriptor.properties").write_text(descriptor, encoding="utf-8")

@@ -18,6 +18,7 @@ def main() -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("kind", nargs="?", choices=KINDS)
     what.add_argument("--fetch", action="store_true", help="only download the servers under test")
+    parser.add_argument("--port", type=int, help="default: a free one")
     parser.add_argument("--heap", help="such as 2g")
     parser.add_argument("--full-speed", action="store_true", help="JVM flags for benchmarks")
     parser.add_argument("--owner", type=int, default=os.getpid(), help="stop when this PID ends")
@@ -28,9 +29,11 @@ def main() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
-    owner = psutil.Process(options.owner)
+    owner, quick = psutil.Process(options.owner), not options.full_speed
     try:
-        with servers.start(options.kind, quick=not options.full_speed, heap=options.heap) as server:
+        with servers.start(
+            options.kind, quick=quick, heap=options.heap, port=options.port
+        ) as server:
             print(server.url, flush=True)
             while owner.is_running():
                 time.sleep(0.5)

@@ -39,10 +39,13 @@ def start(
     *,
     quick: bool = True,
     heap: str | None = None,
+    port: int | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> "Server":
     """A running server, also a context manager. Benchmarks pass `quick=False`."""
-    server = Server(kind, quick, heap or ("768m" if quick else "2g"), settings or {})
+    heap = heap or ("768m" if quick else "2g")
+    options = [f"-Xms{heap}", f"-Xmx{heap}", *(QUICK_OPTIONS if quick else [])]
+    server = Server(kind, port or free_port(), options, settings or {})
     try:
         server.resume()
     except BaseException:
@@ -52,16 +55,16 @@ def start(
 
 
 class Server:
-    def __init__(self, kind: str, quick: bool, heap: str, settings: Mapping[str, object]):
+    def __init__(self, kind: str, port: int, options: list[str], settings: Mapping[str, object]):
         self.kind = kind
         self.flavor, self.version = KINDS[kind].flavor, KINDS[kind].version
-        self.port = free_port()
+        self.port = port
         self.url = f"http://127.0.0.1:{self.port}"
         self._java = KINDS[kind].java()
         self._home = fetch(kind)
         self._process: subprocess.Popen[bytes] | None = None
         self.folder = Path(tempfile.mkdtemp(prefix=f"esx-{kind}-"))
-        self._configure([f"-Xms{heap}", f"-Xmx{heap}", *(QUICK_OPTIONS if quick else [])], settings)
+        self._configure(options, settings)
 
     def __enter__(self) -> Self:
         return self
