@@ -1,0 +1,74 @@
+"""Both ways of installing give an esx that works with no checkout in sight."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from support.programs import require
+
+ROOT = Path(__file__).resolve().parents[1]
+UV = [sys.executable, "-m", "uv"]
+PINS = ["-c", ROOT / "constraints.txt"]
+LOAD_PLUGINS = """
+from importlib.metadata import entry_points
+for group in ("esx.connectors", "esx.commands"):
+    for point in entry_points(group=group):
+        point.load()
+        print(point.name)
+"""
+
+
+def run(*command, cwd=ROOT, env=None):
+    env = {name: value for name, value in (env or os.environ).items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def venv(tmp_path):
+    run(*UV, "venv", "-p", sys.executable, tmp_path / "venv")
+    return tmp_path / "venv"
+
+
+def assert_works(venv, esx):
+    folder = esx.cwd / "notes"
+    folder.mkdir()
+    (folder / "plain.txt").write_text("Otters hold hands.")
+    (folder / "page.html").write_text("<html><title>Page</title><p>Herons stand still.</p></html>")
+    outside = {"cwd": esx.cwd, "env": esx.environment()}
+
+    summary = run(venv / "bin/esx", "crawl", folder, "--to", "out.ndjson", "--json", **outside)
+
+    assert json.loads(summary)
+    written = (esx.cwd / "out.ndjson").read_text()
+    assert "Otters hold hands." in written
+    assert "Herons stand still." in written
+    plugins = run(venv / "bin/python", "-c", LOAD_PLUGINS, **outside).split()
+    assert {"fs", "rss", "csw", "web", "reindex"} <= set(plugins)
+
+
+def test_pip_installs_the_last_commit_from_git(venv, esx):
+    require("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    # pip would spend most of a minute on the dependencies, which uv links from its cache.
+    run(*UV, "pip", "install", "-p", venv, *PINS, "-r", "pyproject.toml")
+    run(sys.executable, "-m", "pip", "--python", venv, "install", *PINS, f"git+{ROOT.as_uri()}")
+    assert_works(venv, esx)
+
+
+def test_the_six_wheels_work_together(venv, esx, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+        member = (ROOT / package).parents[1]
+        run(*UV, "build", "--wheel", "-p", sys.executable, "-o", tmp_path / "dist", member)
+    wheels = list((tmp_path / "dist").glob("*.whl"))
+    assert len(wheels) == 6
+    run(*UV, "pip", "install", "-p", venv, *PINS, *wheels)
+    assert_works(venv, esx)
