@@ -1,0 +1,28 @@
+"""The one polite HTTP fetcher.
+
+    fetcher = job.shared(Fetcher)                  # or job.shared(a_factory_of_your_own)
+    response = fetcher.request("POST", url, headers={"Content-Type": "text/xml"}, body=query)
+    response.raise_for_status()
+
+    @hookimpl
+    def fetch(resource, known_version, job):
+        return job.shared(Fetcher).fetch(resource, known_version)
+
+A crawler keeps to its scope with `follow`, avoids downloads with `accept`, and obeys Crawl-delay
+with `set_delay`:
+
+    try:
+        return fetcher.fetch(
+            resource,
+            known_version,
+            follow=is_in_scope,
+            accept=lambda response: not response.media_type.startswith("video/"),
+        )
+    except Declined as declined:
+        return Skipped(str(declined))              # declined.response.location: the redirect
+"""
+
+from esx.http.fetcher import Fetcher
+from esx.http.response import Declined, HttpError, Response, TooLarge
+
+__all__ = ["Declined", "Fetcher", "HttpError", "Response", "TooLarge"]

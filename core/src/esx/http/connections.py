@@ -1,0 +1,181 @@
+"""Keep-alive connections that another thread can cut at any stage."""
+
+import http.client
+import socket
+import threading
+import time
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
+from urllib3.util import parse_url
+
+from esx.http.address import Origin, basic
+from esx.http.routes import Routes
+
+# Over all hosts, so that thousands of them cannot use up the file descriptors.
+_MOST_IDLE = 64
+
+
+class Connection:
+    """A connection to one origin, opened by the first `send`."""
+
+    def __init__(self, origin: Origin, routes: Routes) -> None:
+        self.origin = origin
+        self.was_cut = False
+        self.was_used = False
+        self._deadline = 0.0
+        self._handle: socket.socket | None = None
+        self._lookup: SimpleQueue[Any] = SimpleQueue()
+        self._prefix = ""
+        self._proxy_headers: dict[str, str] = {}
+        self.proxy = routes.proxy(origin)
+        self._peer = self.proxy.origin if self.proxy else origin
+        self._http = self._client(routes)
+        # urllib3's own socket would be out of reach until it had connected and shaken hands.
+        self._http._new_conn = self._connect  # type: ignore[method-assign]
+
+    def _client(self, routes: Routes) -> HTTPConnection:
+        origin, (scheme, host, port) = self.origin, self._peer
+        if self.proxy:
+            login = {"Proxy-Authorization": basic(self.proxy.login)} if self.proxy.login else {}
+            if origin.scheme == "https":
+                tunnel = HTTPSConnection(
+                    host,
+                    port,
+                    ssl_context=routes.tls(),
+                    proxy=parse_url(self.proxy.url),
+                    proxy_config=ProxyConfig(routes.tls(), False, None, None),
+                )
+                tunnel.set_tunnel(origin.host, origin.port, login, scheme)
+                return tunnel
+            self._prefix, self._proxy_headers = f"http://{origin.authority}", login
+        if scheme == "https":
+            return HTTPSConnection(host, port, ssl_context=routes.tls())
+        return HTTPConnection(host, port)
+
+    def send(
+        self, method: str, path: str, headers: dict[str, str], body: bytes | None, deadline: float
+    ) -> http.client.HTTPResponse:
+        """Send a request and read the reply's headers."""
+        self._deadline = deadline
+        self._http.timeout = self._time_left()
+        if self._http.is_closed:
+            self._http.connect()
+        self._http.request(method, self._prefix + path, body, headers | self._proxy_headers)
+        # urllib3's wrapper would parse the headers again, and log the URL if they are odd.
+        reply = http.client.HTTPConnection.getresponse(self._http)
+        while 100 < reply.status < 200:  # Early Hints come before the real reply.
+            reply.headers = None  # type: ignore[assignment]
+            reply.begin()
+        return reply
+
+    def skip(self, reply: http.client.HTTPResponse) -> None:
+        """Leave a body unread, but keep the connection if all of it is here already."""
+        if reply.length and reply.length <= 8192 and self._http.sock:
+            self._http.sock.settimeout(0.01)
+            with suppress(OSError):
+                reply.read1(reply.length)
+
+    @property
+    def is_open(self) -> bool:
+        return self._http.is_connected
+
+    def cut(self) -> None:
+        """From any thread: make whatever is in progress fail now."""
+        self.was_cut = True
+        self._lookup.put(TimeoutError())
+        if handle := self._handle:
+            with suppress(OSError):
+                handle.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._http.close()
+        if self._handle:
+            self._handle.close()
+
+    def _time_left(self) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0 or self.was_cut:
+            raise TimeoutError
+        return left
+
+    def _connect(self) -> socket.socket:
+        *others, last = self._resolve()
+        for number, address in enumerate(others):
+            # An address that never answers must leave time for the rest.
+            with suppress(OSError):
+                return self._dial(address, min(5, self._time_left() / (len(others) + 1 - number)))
+        return self._dial(last, self._time_left())
+
+    def _dial(self, address: Any, timeout: float) -> socket.socket:
+        family, kind, protocol, _, place = address
+        sock = socket.socket(family, kind, protocol)
+        try:
+            # TLS takes the socket over, so `cut` needs a descriptor of its own.
+            former, self._handle = self._handle, sock.dup()
+            if former:
+                former.close()
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.settimeout(timeout)
+            sock.connect(place)
+            sock.settimeout(self._time_left())
+        except BaseException:
+            sock.close()
+            raise
+        return sock
+
+    def _resolve(self) -> list[Any]:
+        _, host, port = self._peer
+        with suppress(socket.gaierror):
+            return socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM, 0, socket.AI_NUMERICHOST)
+
+        def look_up() -> None:
+            try:
+                self._lookup.put(socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM))
+            except OSError as error:
+                self._lookup.put(error)
+
+        # The resolver has no timeout and cannot be interrupted, only left behind.
+        threading.Thread(target=look_up, name="esx-http-lookup", daemon=True).start()
+        found: list[Any] | OSError = self._lookup.get()
+        if isinstance(found, OSError):
+            raise found
+        return found
+
+
+class Pool:
+    """Idle connections, of which the least recently used is closed first."""
+
+    def __init__(self, closed: threading.Event) -> None:
+        self._closed = closed
+        self._routes = Routes()
+        self._idle: list[Connection] = []
+        self._lock = threading.Lock()
+
+    def take(self, origin: Origin) -> Connection:
+        while connection := self._pop(origin):
+            if connection.is_open:
+                return connection
+            connection.close()
+        return Connection(origin, self._routes)
+
+    def _pop(self, origin: Origin) -> Connection | None:
+        with self._lock:
+            for place in reversed(range(len(self._idle))):
+                if self._idle[place].origin == origin:
+                    return self._idle.pop(place)
+        return None
+
+    def keep(self, connection: Connection) -> None:
+        connection.was_used = True
+        with self._lock:
+            self._idle.append(connection)
+            if len(self._idle) > _MOST_IDLE or self._closed.is_set():
+                self._idle.pop(0).close()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()

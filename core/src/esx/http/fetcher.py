@@ -1,0 +1,199 @@
+"""Requests and conditional GETs, through their redirects."""
+
+from collections.abc import Callable, Mapping
+
+from esx.errors import UsageError
+from esx.http import versions
+from esx.http.address import Address, Login, Origin, basic, checked, parse, resolve
+from esx.http.credentials import Credentials, harmless, is_upgrade
+from esx.http.response import Declined, HttpError, Response, TooLarge
+from esx.http.transport import FAULTS, Accept, Call, Transport, printable
+from esx.job import Job
+from esx.model import Content, Gone, Parsed, Resource, Unchanged
+
+Follow = Callable[[str], bool]
+
+USER_AGENT = "esx/0.1 (search indexer)"
+
+
+class Fetcher:
+    """A thread-safe HTTP client that keeps to `job.limits`. Get one through `job.shared`.
+
+    At most `per_host` requests run at once for a host and port, starting `delay` seconds apart.
+    A Retry-After holds back the whole host, for `max_wait` seconds at most. A dropped connection
+    or a busy server is tried `retries` more times, whatever the method: esx only reads.
+
+    Of `headers`, User-Agent, From and the Accept family go to every host. The others, and
+    `login`, go only to the origins of `job.sources`. Logins and keys typed inside a source's URL
+    are applied unasked. Cookies that servers set are not kept.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        *,
+        per_host: int = 4,
+        headers: Mapping[str, str] | None = None,
+        login: Login | None = None,
+        delay: float = 0,
+        retries: int = 2,
+        max_wait: float = 60,
+        max_redirects: int = 10,
+    ) -> None:
+        self._secrets = job.secrets
+        self._delay = delay
+        self._max_redirects = max_redirects
+        self._transport = Transport(job, per_host, delay, retries, max_wait)
+        self._credentials = Credentials(job.secrets)
+        self._headers = {"User-Agent": USER_AGENT, "Accept": "*/*"}
+        self._headers["Accept-Encoding"] = "gzip, deflate"
+        self._headers |= harmless(_configured(headers, login))
+        for source in job.sources if headers or login else ():
+            if source.lower().startswith(("http://", "https://")):
+                self.authorize(source, headers=headers, login=login)
+
+    def authorize(
+        self, url: str, *, headers: Mapping[str, str] | None = None, login: Login | None = None
+    ) -> None:
+        """Send these with every request to the URL's scheme, host and port, and to no other."""
+        self._credentials.add(self._origin(url), _configured(headers, login))
+
+    def set_delay(self, url: str, seconds: float) -> None:
+        """Start requests to the URL's host at least this far apart, as Crawl-delay asks."""
+        self._transport.host(self._origin(url)).delay = max(seconds, self._delay)
+
+    def close(self) -> None:
+        """From any thread: fail every request that is running, waiting or still to come."""
+        self._transport.close()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        follow: Follow | None = None,
+        accept: Accept | None = None,
+        max_size: int | None = None,
+    ) -> Response:
+        """Return the final response, whatever its status, or raise `HttpError`.
+
+        `follow(url)` is asked before each redirect, and may itself make requests. `accept` sees
+        the final status and headers before the body is read, and must not. If either says no,
+        that response comes back marked `declined`. Private `headers` stay with the URL's origin.
+        A body over `max_size` or the job's limit raises `TooLarge`.
+        """
+        call = Call(method.upper(), url, body, accept, max_size)
+        return self._run(call, headers, follow, versions.Version())
+
+    def fetch(
+        self,
+        resource: Resource,
+        known_version: str | None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        follow: Follow | None = None,
+        accept: Accept | None = None,
+        max_size: int | None = None,
+    ) -> Content | Unchanged | Gone:
+        """The conditional GET of the `fetch` hook. Takes the options of `request`.
+
+        Raises `Declined` if `follow` or `accept` says no; `accept` sees only 2xx responses. A
+        body that is too large gives an empty `Content`, whose `parsed` holds the warning.
+        """
+
+        def wanted(response: Response) -> bool:
+            return response.ok and (accept is None or accept(response))
+
+        known, parsed = versions.decode(known_version), None
+        try:
+            call = Call("GET", resource.uri, None, wanted, max_size)
+            response = self._run(call, headers, follow, known)
+        except TooLarge as error:
+            response = error.response
+            parsed = Parsed(warning=str(error), traits=frozenset({"limited"}))
+            parsed.media_type = response.media_type or parsed.media_type
+        if response.status == 304 and known.conditions(response.url):
+            return Unchanged()
+        if response.status in (404, 410):
+            return Gone(f"HTTP {response.status} {response.reason}".rstrip())
+        if response.location:
+            raise Declined(f"{response.url}: redirects to {response.location}", response)
+        response.raise_for_status()
+        if response.declined:
+            raise Declined(f"{response.url}: {response.media_type} is not downloaded", response)
+        version = versions.version_of(response)
+        if versions.is_same(known, version):
+            return Unchanged()
+        return Content(
+            resource,
+            response.data,
+            version=str(version),
+            url=response.url,
+            headers=response.headers,
+            parsed=parsed,
+        )
+
+    def _run(
+        self,
+        call: Call,
+        headers: Mapping[str, str] | None,
+        follow: Follow | None,
+        known: versions.Version,
+    ) -> Response:
+        first_url = call.url
+        try:
+            revealed = self._secrets.reveal(call.url)
+            call.has_keys = revealed != call.url
+            address = parse(revealed)
+            own = self._credentials.typed(call.url, address) | checked(headers)
+            call.url = self._shown(call, address.url) if address.login else call.url
+            for _ in range(self._max_redirects + 1):
+                sent = self._headers | self._credentials.of(address.origin) | own
+                response = self._transport.send(call, address, sent | known.conditions(call.url))
+                if response.location is None:
+                    return response
+                old, address = address, self._target(call, address, response)
+                self._credentials.note_redirect(old.origin, address.origin)
+                if follow and not follow(response.location):
+                    response.declined = True
+                    return response
+                if address.origin != old.origin and not is_upgrade(old.origin, address.origin):
+                    own = harmless(own)
+                if response.status <= 303 and call.method not in ("GET", "HEAD"):
+                    call.method, call.body = "GET", None
+                    own.pop("Content-Type", None)
+                call.url = response.location
+            raise ValueError(f"more than {self._max_redirects} redirects")
+        except FAULTS as error:
+            via = f" (redirected to {call.url})" if call.url != first_url and call.spent else ""
+            message = f"{self._secrets.redact(first_url + via)}: {self._transport.cause(error)}"
+            # The original error may quote the URL with its keys.
+            raise HttpError(printable(self._secrets.redact(message))) from None
+
+    def _target(self, call: Call, address: Address, response: Response) -> Address:
+        """Parse a redirect's target, and leave only its public form in the response."""
+        try:
+            target = parse(resolve(address.url, response.location or ""))
+        except ValueError as error:
+            raise ValueError(f"redirects to {response.location}, which is {error}") from None
+        response.location = response.headers["location"] = self._shown(call, target.url)
+        return target
+
+    def _shown(self, call: Call, url: str) -> str:
+        # A site's own `?key=` is part of a page's name, so only typed keys are reason to mask.
+        return self._secrets.redact(url) if call.has_keys else url
+
+    def _origin(self, url: str) -> Origin:
+        try:
+            return parse(url).origin
+        except ValueError as error:
+            raise HttpError(f"{self._secrets.redact(url)}: {error}") from None
+
+
+def _configured(headers: Mapping[str, str] | None, login: Login | None) -> dict[str, str]:
+    try:
+        return ({"Authorization": basic(login)} if login else {}) | checked(headers)
+    except ValueError as error:
+        raise UsageError(str(error)) from None

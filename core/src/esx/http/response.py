@@ -1,0 +1,79 @@
+"""What a request gives, and how it fails."""
+
+import time
+from email.utils import mktime_tz, parsedate_tz
+
+from msgspec import Struct
+
+from esx.errors import ItemError
+
+
+class Response(Struct):
+    """A reply from `url`, which is where redirects ended. Headers have lower-case names.
+
+    `location` is the absolute target of a redirect that was not followed. `declined` says that
+    the caller's `follow` or `accept` said no, so that `data` is empty.
+    """
+
+    status: int
+    url: str
+    headers: dict[str, str]
+    data: bytes = b""
+    reason: str = ""
+    location: str | None = None
+    declined: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def media_type(self) -> str:
+        """The Content-Type without its parameters; empty if there is none."""
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    def raise_for_status(self) -> None:
+        if not self.ok:
+            raise HttpError(f"{self.url}: HTTP {self.status} {self.reason}".rstrip(), self)
+
+    def date(self, header: str) -> float | None:
+        """A header's date in seconds since 1970, if it has a valid one."""
+        try:
+            parts = parsedate_tz(self.headers.get(header))
+            return mktime_tz(parts) if parts else None
+        except (ValueError, OverflowError):
+            return None
+
+    @property
+    def served_at(self) -> float:
+        """The time by the server's clock, which may differ from ours."""
+        return self.date("date") or time.time()
+
+    @property
+    def retry_after(self) -> float:
+        """The seconds for which the server asks to be left alone."""
+        if (value := self.headers.get("retry-after")) is None or self.ok:
+            return 0
+        if value.replace(".", "", 1).isdecimal():
+            return float(value)
+        return max(0, (self.date("retry-after") or 0) - self.served_at)
+
+
+class HttpError(ItemError):
+    """A request failed. `response` has the status and headers, if they were the cause."""
+
+    def __init__(self, message: str, response: Response | None = None) -> None:
+        super().__init__(message)
+        self.response = response
+
+
+class TooLarge(HttpError):
+    """The body is over the size limit."""
+
+    response: Response
+
+
+class Declined(HttpError):
+    """From `Fetcher.fetch`: the caller's `follow` or `accept` said no."""
+
+    response: Response

@@ -1,0 +1,64 @@
+"""The version of a fetched page: its validators, and a hash for servers that have none."""
+
+import hashlib
+
+import msgspec
+from msgspec import Struct
+
+from esx.http.response import Response
+
+
+class Version(Struct, array_like=True, frozen=True):
+    """`place` is a hash of the URL that the validators are from, at the end of any redirects."""
+
+    digest: str = ""
+    place: str = ""
+    etag: str = ""
+    modified: str = ""
+
+    def __str__(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def conditions(self, url: str) -> dict[str, str]:
+        if not self.place or self.place != _hash(url):
+            return {}
+        headers = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
+        return {name: value for name, value in headers.items() if value}
+
+
+def decode(text: str | None) -> Version:
+    try:
+        return msgspec.json.decode(text or "[]", type=Version)
+    except msgspec.DecodeError:
+        return Version()
+
+
+def version_of(response: Response) -> Version:
+    headers = response.headers
+    etag, modified = headers.get("etag", ""), headers.get("last-modified", "")
+    changed_at = response.date("last-modified")
+    if changed_at is None or response.served_at - changed_at < 1:
+        # A second edit within this second would get the same date, and from nginx, which makes
+        # its tags of the date and size, perhaps the same tag.
+        modified = ""
+        if changed_at and f"{int(changed_at):x}-" in etag:
+            etag = ""
+    # The same bytes mean something else under another base URL, charset or robots rule.
+    context = (
+        response.url.partition("?")[0],
+        headers.get("content-type"),
+        headers.get("x-robots-tag"),
+    )
+    return Version(_hash(ascii(context), response.data), _hash(response.url), etag, modified)
+
+
+def is_same(known: Version, new: Version) -> bool:
+    """A newly dated page counts as changed once, since only then is its version stored."""
+    newly_dated = new.modified not in ("", known.modified)
+    return new.digest == known.digest and not newly_dated
+
+
+def _hash(text: str, data: bytes = b"") -> str:
+    digest = hashlib.sha256(text.encode(errors="replace"))
+    digest.update(data)
+    return digest.hexdigest()[:24]
