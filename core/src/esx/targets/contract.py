@@ -34,6 +34,8 @@ class Target(Protocol):
     from_scratch: bool
     #: How many calls of `write` may run at once.
     writers: int
+    #: The absolute paths that it writes outside the state folder, which a crawl must skip.
+    files: tuple[str, ...]
 
     def open(self, *, read_only: bool) -> None:
         """Connect, failing fast. Unless `read_only`, create the index or complete its mapping."""
@@ -52,6 +54,9 @@ class Target(Protocol):
 
     def write(self, operations: Sequence[Operation]) -> list[Outcome]:
         """Apply operations, creating any other index that they name. Acknowledged is durable."""
+
+    def abort(self) -> None:
+        """From any thread: stop waiting and retrying. Each later request is still tried once."""
 
     def finish(self, *, complete: bool) -> None:
         """Make what was written visible. An export replaces its file only if `complete`."""

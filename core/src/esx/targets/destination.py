@@ -1,0 +1,68 @@
+"""Read what a user typed as a target."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from esx.errors import UsageError
+from esx.job import Job
+
+if TYPE_CHECKING:
+    from esx.cluster import Connection
+
+_FORMS = "Use http(s)://HOST:9200[/INDEX], elasticsearch, local or FILE.ndjson."
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A cluster, a file or, with neither, the embedded index. `index` is None if none is named."""
+
+    index: str | None
+    connection: "Connection | None" = None
+    file: str | None = None
+
+
+def read_destination(job: Job, default_index: str | None = None) -> Destination:
+    to = (job.to or "local").strip()
+    word = to.lower()
+    index = job.elasticsearch.index or default_index
+    connection = file = None
+    if word == "elasticsearch" or word.startswith(("http://", "https://")):
+        from esx.cluster import Connection, split_url
+
+        url, typed_index = (None, None) if word == "elasticsearch" else split_url(to)
+        index = typed_index or index
+        connection = Connection.from_settings(
+            job.elasticsearch,
+            url=url,
+            login=job.secrets.login(job.to or "") if url else None,
+            secrets=job.secrets,
+            folder=job.folder,
+        )
+    elif word.endswith((".ndjson", ".jsonl")) and "://" not in to:
+        file = os.path.realpath(os.path.expanduser(to))
+    elif word != "local":
+        # Without a scheme, nothing has yet hidden a typed password.
+        shown = to.rpartition("@")[2]
+        if re.fullmatch(r"(?:[\w.-]+|\[[\w:]+\]):\d+(?:/.*)?", shown):
+            raise UsageError(f"The target {shown} lacks a scheme: try http://{shown} or https://.")
+        raise UsageError(f"{shown!r} is not a target. {_FORMS}")
+    if index is not None and (fault := index_name_fault(index)):
+        raise UsageError(fault)
+    return Destination(index, connection, file)
+
+
+def index_name_fault(name: str) -> str | None:
+    """Why a cluster would refuse this name, if it would. A valid one is safe as a file's name."""
+    if bad := re.search(r'[\\/*?"<>|,#:\s\x00-\x1f\ud800-\udfff]', name):
+        rule = f"cannot contain {bad[0]!r}"
+    elif name != name.lower():
+        rule = f"must be in lower case, as in {name.lower()!r}"
+    elif name in ("", ".", "..") or name[0] in "-_+":
+        rule = "cannot be empty, be only dots, or start with -, _ or +"
+    elif len(name.encode()) > 240:
+        rule = "cannot be longer than 240 bytes"
+    else:
+        return None
+    return f"{name!r} is not a valid index: a name {rule}."

@@ -1,0 +1,137 @@
+"""The embedded target, which needs no server."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+
+from msgspec import MsgspecError
+
+from esx.errors import UsageError
+from esx.job import Job
+from esx.model import Operation, Outcome, Stamp
+from esx.plan import Plan
+from esx.state import slug
+from esx.targets.destination import index_name_fault
+from esx.targets.fields import SearchFields
+from esx.targets.local_index import Entry, LocalIndex, index_names, index_path, make_entry
+from esx.targets.ownership import trespass
+
+_DONE, _MISSING = Outcome(), Outcome(missing=True)
+
+
+class LocalTarget:
+    from_scratch = False
+    # One batch is decoded while SQLite, which needs no GIL, stores another.
+    writers = 2
+    files: tuple[str, ...] = ()
+
+    def __init__(self, index: str, job: Job, plan: Plan) -> None:
+        self.address = f"local:{index}"
+        self.index = index
+        self._job = job
+        self._plan = plan.index
+        self._fields = SearchFields.of(plan)
+        self._prefixes = tuple(dict.fromkeys(job.owner_prefixes))
+        self._lock = threading.RLock()
+        self._opened: dict[str, LocalIndex] = {}
+        self._layouts: dict[str, int] = {}
+
+    def open(self, *, read_only: bool) -> None:
+        index = self._existing(self.index)
+        if index and self._plan.check:
+            self._plan.check(index.meta())
+        if not read_only:
+            self._writable(self.index)
+
+    def identity(self, index: str) -> str | None:
+        found = self._existing(index)
+        return found.identity() if found else None
+
+    def count(self, index: str) -> int | None:
+        found = self._existing(index)
+        return sum(map(found.count, self._prefixes)) if found else 0
+
+    def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
+        if found := self._existing(index):
+            for prefix in self._prefixes:
+                yield from found.stamps(prefix)
+
+    def routed_indices(self) -> list[str]:
+        routed = []
+        for name in index_names():
+            # Another job's damaged or newer index is no reason to stop this one.
+            with suppress(UsageError), closing(LocalIndex(name, create=False)) as index:
+                if name != self.index and any(map(index.has_routed, self._prefixes)):
+                    routed.append(name)
+        return routed
+
+    def write(self, operations: Sequence[Operation]) -> list[Outcome]:
+        outcomes: dict[tuple[str, str], Outcome] = {}
+        for name in dict.fromkeys(operation.index for operation in operations):
+            group = [operation for operation in operations if operation.index == name]
+            outcomes.update(((name, id), outcome) for id, outcome in self._apply(name, group))
+        return [outcomes.get((operation.index, operation.id), _DONE) for operation in operations]
+
+    def abort(self) -> None:
+        """Nothing is retried here."""
+
+    def finish(self, *, complete: bool) -> None:
+        """Every write is visible at once."""
+
+    def close(self) -> None:
+        with self._lock:
+            opened, self._opened, self._layouts = self._opened, {}, {}
+        for index in opened.values():
+            index.close()
+
+    def _apply(self, name: str, operations: list[Operation]) -> list[tuple[str, Outcome]]:
+        """Write to one index, and return the ids whose outcome is not plain success."""
+        if fault := index_name_fault(name):
+            return [(operation.id, Outcome(fault)) for operation in operations]
+        notable = []
+        valid = []
+        entries: dict[str, Entry] = {}
+        for operation in operations:
+            try:
+                operation.id.encode()
+                if operation.source is not None:
+                    entries[operation.id] = make_entry(operation.id, operation.source, self._fields)
+                valid.append(operation)
+            except (MsgspecError, UnicodeError, RecursionError) as error:
+                notable.append((operation.id, Outcome(f"The document cannot be stored: {error}")))
+        if not entries and not self._existing(name):
+            return notable + [(operation.id, _MISSING) for operation in valid]
+        index, layout = self._writable(name)
+        with index.transaction():
+            present = index.owners([operation.id for operation in valid])
+            for operation in valid:
+                if operation.id not in present:
+                    if operation.source is None:
+                        notable.append((operation.id, _MISSING))
+                elif refusal := trespass(operation, present[operation.id], self._prefixes):
+                    notable.append((operation.id, refusal))
+                    del present[operation.id]
+                    entries.pop(operation.id, None)
+            index.delete(list(present))
+            index.add(list(entries.values()), layout)
+        return notable
+
+    def _existing(self, name: str) -> LocalIndex | None:
+        with self._lock:
+            if (
+                name not in self._opened
+                and not index_name_fault(name)
+                and index_path(name).exists()
+            ):
+                self._opened[name] = LocalIndex(name, create=False)
+            return self._opened.get(name)
+
+    def _writable(self, name: str) -> tuple[LocalIndex, int]:
+        with self._lock:
+            if name not in self._opened:
+                self._opened[name] = LocalIndex(name, create=True)
+            index = self._opened[name]
+            if name not in self._layouts:
+                job = slug(self._job.name)
+                self._layouts[name] = index.register(job, self._fields, self._plan.meta)
+            return index, self._layouts[name]

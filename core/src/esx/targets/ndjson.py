@@ -1,0 +1,138 @@
+"""A full export to a file, one document a line."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
+
+from msgspec.json import encode
+
+from esx.errors import Unavailable, UsageError
+from esx.model import Operation, Outcome, Stamp
+
+# JSON escapes the quotes in an index or id, so a line's first match is the real key.
+_SOURCE = b',"_source":'
+_DONE = Outcome()
+
+
+class NdjsonTarget:
+    from_scratch = True
+    writers = 1
+
+    def __init__(self, path: str, index: str) -> None:
+        self.address = path
+        self.index = index
+        folder, name = os.path.split(path)
+        self._partial, self._compacted, self._lock = (
+            os.path.join(folder, f".{name}.{suffix}") for suffix in ("partial", "new", "lock")
+        )
+        self.files: tuple[str, ...] = (path, self._partial, self._compacted, self._lock)
+        self._held = ExitStack()
+        self._file: BinaryIO | None = None
+        self._lines = 0
+        # For each id that was replaced or deleted, the number of the first line that still counts.
+        self._valid_from: dict[bytes, int] = {}
+
+    def open(self, *, read_only: bool) -> None:
+        folder = os.path.dirname(self.address)
+        if not os.path.isdir(folder):
+            raise UsageError(f"Cannot write {self.address}: there is no folder {folder}.")
+        if os.path.exists(self.address) and not os.path.isfile(self.address):
+            raise UsageError(f"Cannot write {self.address}: it is not a regular file.")
+        if read_only:
+            return
+        from filelock import FileLock, Timeout
+
+        try:
+            self._held.enter_context(FileLock(self._lock, timeout=0, thread_local=False))
+            self._held.callback(self._remove_leftovers)
+            self._file = self._held.enter_context(self._create(self._partial))
+        except Timeout:
+            raise UsageError(f"Another run is writing {self.address}. Wait for it.") from None
+        except OSError as error:
+            raise UsageError(f"Cannot write {self.address}: {error.strerror}.") from None
+        self._lines, self._valid_from = 0, {}
+
+    def identity(self, index: str) -> str | None:
+        return None
+
+    def count(self, index: str) -> int | None:
+        return None
+
+    def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
+        return iter(())
+
+    def routed_indices(self) -> list[str]:
+        return []
+
+    def write(self, operations: Sequence[Operation]) -> list[Outcome]:
+        assert self._file, "the target is not open for writing"
+        lines: list[bytes] = []
+        outcomes = []
+        for operation in operations:
+            try:
+                key = b'{"_index":%b,"_id":%b' % (encode(operation.index), encode(operation.id))
+            except UnicodeEncodeError:
+                outcomes.append(Outcome("The id or index is not valid Unicode."))
+                continue
+            if operation.replaces or operation.source is None:
+                self._valid_from[key] = self._lines + len(lines)
+            if operation.source is not None:
+                source = operation.source.replace(b"\n", b" ").replace(b"\r", b" ")
+                lines.append(b"%b%b%b}\n" % (key, _SOURCE, source))
+            outcomes.append(_DONE)
+        with self._reporting():
+            self._file.write(b"".join(lines))
+            self._file.flush()
+        self._lines += len(lines)
+        return outcomes
+
+    def abort(self) -> None:
+        """An export never waits."""
+
+    def finish(self, *, complete: bool) -> None:
+        file, self._file = self._file, None
+        if file is None or not (complete or (self._lines and not os.path.exists(self.address))):
+            return
+        with self._reporting():
+            # A write that failed may have left part of a line, which compacting drops.
+            if self._valid_from or not complete:
+                with suppress(OSError):
+                    file.close()
+                file = self._held.enter_context(self._create(self._compacted))
+                file.writelines(self._live_lines())
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+            os.replace(file.name, self.address)
+
+    def close(self) -> None:
+        self._file = None
+        with suppress(OSError):
+            self._held.close()
+
+    def _create(self, path: str) -> BinaryIO:
+        file = open(path, "wb")  # noqa: SIM115
+        # An export that was made private stays private.
+        with suppress(OSError):
+            shutil.copymode(self.address, path)
+        return file
+
+    def _live_lines(self) -> Iterator[bytes]:
+        with open(self._partial, "rb") as file:
+            for number, line in zip(range(self._lines), file, strict=False):
+                if number >= self._valid_from.get(line[: line.find(_SOURCE)], 0):
+                    yield line
+
+    def _remove_leftovers(self) -> None:
+        for path in self.files[1:]:
+            with suppress(OSError):
+                os.unlink(path)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unavailable(f"Cannot write {self.address}: {error.strerror}.") from None
