@@ -1,0 +1,36 @@
+"""Talk to Elasticsearch 7.10 to 9 and OpenSearch 2 and 3. Public, for connectors and commands.
+
+    cluster = Cluster(Connection.from_settings(url="https://localhost:9200"))
+    cluster.info()
+    for page in scroll(cluster, "old"):
+        BulkWriter(cluster).write([(action("index", "new", h.id), h.source) for h in page.hits])
+
+The `elasticsearch` package is imported only when the first client is made.
+"""
+
+from esx.cluster.bulk import BulkWriter, Result, action
+from esx.cluster.client import Cluster, ServerInfo, path
+from esx.cluster.connection import Connection, split_url
+from esx.cluster.faults import Refusal, explain
+from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
+from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
+
+__all__ = [
+    "BulkWriter",
+    "Cluster",
+    "Connection",
+    "Page",
+    "RawHit",
+    "Refusal",
+    "Result",
+    "ServerInfo",
+    "action",
+    "check_shards",
+    "explain",
+    "modern_date_format",
+    "modern_field",
+    "modern_mappings",
+    "path",
+    "scroll",
+    "split_url",
+]

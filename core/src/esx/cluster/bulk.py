@@ -1,0 +1,183 @@
+"""The one bulk writer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from esx.cluster.client import Cluster
+from esx.cluster.faults import BLOCKED, Refusal, type_and_reason
+from esx.errors import Unavailable
+
+#: An action line, and the source that follows it unless it is a delete.
+Item = tuple[bytes, bytes | msgspec.Raw | None]
+
+_LONGEST_ID = 512
+_PASSING = (429, 502, 503, 504)
+# Every item has a status, so that filtering cannot shift their positions.
+_FILTER = "items.*.status,items.*.error"
+
+
+class Result(Struct, frozen=True, gc=False):
+    """The server's answer for one item. A delete that found nothing has status 404 and is `ok`.
+
+    `resent` says that an earlier try may have been applied, though its reply never came: that
+    would explain a 404 for a delete, or a 409 for a create.
+    """
+
+    status: int
+    type: str | None = None
+    reason: str | None = None
+    resent: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.type is None
+
+
+class _Answer(Struct, gc=False):
+    status: int
+    error: Any = None
+
+
+class _Reply(Struct):
+    items: list[dict[str, _Answer]]
+
+
+def action(verb: str, index: str, id: str, **options: Any) -> bytes:
+    """Encode an action line, such as `action("index", "docs", "1", routing="a")`."""
+    return msgspec.json.encode({verb: {"_index": index, "_id": id, **options}})
+
+
+class BulkWriter:
+    """Threads may share one. `params` go with each request: a `pipeline`, say."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        *,
+        max_bytes: int = 5 * 2**20,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._cluster = cluster
+        self._max_bytes = max_bytes
+        self._params = {**(params or {}), "filter_path": _FILTER}
+
+    def write(self, items: Sequence[Item]) -> list[Result]:
+        """Apply the items and return a result for each, in order.
+
+        Raises Unavailable if the server makes no progress for `retry_for`, or on `abort`; any
+        of the items may then have been applied.
+        """
+        results = {n: _LONG_ID for n, (line, _) in enumerate(items) if _has_long_id(line)}
+        for batch in self._batches(items, [n for n in range(len(items)) if n not in results]):
+            self._deliver(items, batch, results)
+        return [results[n] for n in range(len(items))]
+
+    def abort(self) -> None:
+        self._cluster.abort()
+
+    def _batches(self, items: Sequence[Item], positions: list[int]) -> Iterator[list[int]]:
+        batch: list[int] = []
+        total = 0
+        for position in positions:
+            line, source = items[position]
+            size = len(line) + len(source or b"") + 2
+            if batch and total + size > self._max_bytes:
+                yield batch
+                batch, total = [], 0
+            batch.append(position)
+            total += size
+        if batch:
+            yield batch
+
+    def _deliver(
+        self,
+        items: Sequence[Item],
+        batch: list[int],
+        results: dict[int, Result],
+        resent: bool = False,
+    ) -> None:
+        patience = self._cluster.patience()
+        while True:
+            body = _body([items[position] for position in batch])
+            try:
+                answers = self._send(body, len(batch))
+            except Unavailable as fault:
+                resent = True
+                patience.wait(fault)
+                continue
+            except Refusal as refusal:
+                if refusal.status not in (400, 413):
+                    raise
+                if len(batch) == 1:
+                    results[batch[0]] = _refused(refusal, len(body))
+                    return
+                # Nothing was applied. Halving finds the items that are to blame.
+                if refusal.status == 413:
+                    self._max_bytes = min(self._max_bytes, len(body) // 2)
+                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                    self._deliver(items, half, results, resent)
+                return
+            again = []
+            for position, answer in zip(batch, answers, strict=True):
+                results[position] = result = _result(answer, resent)
+                if result.status in _PASSING or result.type == BLOCKED:
+                    again.append(position)
+            if not again:
+                return
+            if len(again) < len(batch):
+                patience.renew()
+            batch, first = again, results[again[0]]
+            patience.wait(
+                Unavailable(
+                    f"{self._cluster.connection.address} takes no writes now"
+                    f" (HTTP {first.status}: {first.reason or first.type})."
+                )
+            )
+
+    def _send(self, body: bytes, count: int) -> list[_Answer]:
+        reply = self._cluster.request(
+            "POST", "/_bulk", body, params=self._params, type=_Reply, retry=False
+        )
+        answers = [answer for item in reply.items for answer in item.values()]
+        if len(answers) != count:
+            address = self._cluster.connection.address
+            raise Unavailable(f"{address} answered for {len(answers)} of {count} items.")
+        return answers
+
+
+_LONG_ID = Result(400, "id_too_long", f"The id is longer than {_LONGEST_ID} bytes.")
+
+
+def _has_long_id(line: bytes) -> bool:
+    return len(line) > _LONGEST_ID and any(
+        len(str(options.get("_id")).encode()) > _LONGEST_ID
+        for options in msgspec.json.decode(line).values()
+    )
+
+
+def _body(items: list[Item]) -> bytes:
+    lines: list[bytes] = []
+    for line, source in items:
+        lines.append(line.rstrip())
+        if source is not None:
+            # A source that was stored with indentation comes back with it.
+            lines.append(bytes(source).replace(b"\n", b" "))
+    lines.append(b"")
+    return b"\n".join(lines)
+
+
+def _result(answer: _Answer, resent: bool) -> Result:
+    if answer.error is None and (answer.status < 300 or answer.status == 404):
+        return Result(answer.status, None, None, resent)
+    kind, reason = type_and_reason(answer.error)
+    return Result(answer.status, kind or "error", reason or f"HTTP {answer.status}", resent)
+
+
+def _refused(refusal: Refusal, size: int) -> Result:
+    if refusal.status == 413:
+        reason = f"At {size:,} bytes, the document is too large for the server (HTTP 413)."
+        return Result(413, "too_large", reason)
+    return Result(refusal.status, refusal.type or "error", refusal.reason or str(refusal))

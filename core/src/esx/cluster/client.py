@@ -1,0 +1,170 @@
+"""A connected cluster."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from esx.cluster.connection import Connection
+from esx.cluster.faults import Refusal, explain, not_a_cluster
+from esx.cluster.patience import Patience
+from esx.errors import Unavailable
+
+if TYPE_CHECKING:
+    from elasticsearch import Elasticsearch
+
+T = TypeVar("T")
+_FIRST_CONTACT_RETRY, _FIRST_CONTACT_TIMEOUT = 1.0, 5.0
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """`version` is empty where it means nothing (serverless) or the user may not ask for it."""
+
+    opensearch: bool = False
+    serverless: bool = False
+    version: tuple[int, ...] = ()
+    cluster_uuid: str | None = None
+
+
+def path(*parts: str) -> str:
+    """Join and escape the parts of a request's path."""
+    return "".join(f"/{quote(part, safe=',*')}" for part in parts)
+
+
+class Cluster:
+    """Threads may share one. Making one does not connect; call `info` first, to fail fast."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._aborted = threading.Event()
+        self._lock = threading.Lock()
+        self._clients: dict[bool, Elasticsearch] = {}
+        self._info: ServerInfo | None = None
+
+    @property
+    def client(self) -> "Elasticsearch":
+        """An ordinary client. It never retries; `explain` restates its exceptions."""
+        return self._client(verbatim=False)
+
+    def info(self) -> ServerInfo:
+        """Ask the server what it is, once. One that is down is not waited for."""
+        # A node that accepts connections and then hangs must not hide the healthy ones.
+        for _ in self.connection.urls[1:]:
+            with suppress(Unavailable):
+                self._info = self._info or self._identify()
+        if self._info is None:
+            seconds = min(_FIRST_CONTACT_RETRY, self.connection.retry_for)
+            self._info = self.retrying(self._identify, Patience(seconds, self._aborted, quiet=True))
+        return self._info
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        type: Any = Any,
+        retry: bool = True,
+        timeout: float | None = None,
+    ) -> Any:
+        """Send JSON, or NDJSON if `body` is bytes, and decode the reply as `type`.
+
+        Raises Refusal if the server says no, and Unavailable once `retry_for` has passed. A lost
+        reply makes a request run twice: turn `retry` off where that would do harm.
+        """
+        from elasticsearch import ApiError, TransportError
+
+        headers = {"accept": "application/json"}
+        if isinstance(body, bytes):
+            headers["content-type"] = "application/x-ndjson"
+        elif body is not None:
+            headers["content-type"] = "application/json"
+            body = msgspec.json.encode(body)
+        client = self._client(verbatim=True)
+        if timeout is not None:
+            client = client.options(request_timeout=timeout)
+
+        def send() -> Any:
+            try:
+                reply = client.perform_request(
+                    method, path, params=params, headers=headers, body=body
+                )
+            except (ApiError, TransportError) as error:
+                raise explain(error, self.connection) from None
+            if method == "HEAD":
+                return bool(reply)
+            try:
+                return reply.body if type is bytes else msgspec.json.decode(reply.body, type=type)
+            except ValueError as error:
+                raise Unavailable(
+                    f"{self.connection.address} sent a reply that cannot be read: {error}."
+                ) from None
+
+        return self.retrying(send) if retry else send()
+
+    def retrying(self, attempt: Callable[[], T], patience: Patience | None = None) -> T:
+        """Call `attempt` again, with backoff, for as long as it raises Unavailable and may."""
+        patience = patience or self.patience()
+        while True:
+            try:
+                return attempt()
+            except Unavailable as fault:
+                patience.wait(fault)
+
+    def patience(self) -> Patience:
+        return Patience(self.connection.retry_for, self._aborted)
+
+    def abort(self) -> None:
+        """From any thread: end all waiting. From now on, each request is tried only once."""
+        self._aborted.set()
+
+    def close(self) -> None:
+        with self._lock:
+            clients, self._clients = self._clients, {}
+        for client in clients.values():
+            client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _client(self, *, verbatim: bool) -> "Elasticsearch":
+        with self._lock:
+            if verbatim not in self._clients:
+                from esx.cluster.transport import make_client
+
+                self._clients[verbatim] = make_client(self.connection, verbatim=verbatim)
+            return self._clients[verbatim]
+
+    def _identify(self) -> ServerInfo:
+        timeout = min(_FIRST_CONTACT_TIMEOUT, self.connection.timeout)
+        try:
+            reply = self.request("GET", "/", type=bytes, retry=False, timeout=timeout)
+        except Refusal as refusal:
+            if refusal.status == 403:
+                return ServerInfo()
+            if refusal.status == 401 or refusal.status < 400:
+                raise
+            raise not_a_cluster(self.connection, f"HTTP {refusal.status}") from None
+        try:
+            about = msgspec.json.decode(reply)
+            version = about["version"]
+            number = tuple(map(int, version["number"].partition("-")[0].split(".")))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise not_a_cluster(self.connection, "it reports no version") from None
+        serverless = version.get("build_flavor") == "serverless"
+        return ServerInfo(
+            opensearch="opensearch"
+            in f"{version.get('distribution')}{about.get('tagline')}".lower(),
+            serverless=serverless,
+            version=() if serverless else number,
+            cluster_uuid=about.get("cluster_uuid"),
+        )

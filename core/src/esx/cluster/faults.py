@@ -1,0 +1,125 @@
+"""Turn what goes wrong with a cluster into one line that says what to do."""
+
+from typing import Any
+
+import msgspec
+
+from esx.cluster.connection import Connection, transport_port_error
+from esx.errors import EsxError, Unavailable, UsageError, describe
+from esx.secrets import Secrets
+
+BLOCKED = "cluster_block_exception"
+
+
+class Refusal(UsageError):
+    """The server understood a request and refused it, with this status, error type and reason."""
+
+    def __init__(self, message: str, status: int = 0, type: str = "", reason: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.type = type
+        self.reason = reason
+
+
+def explain(error: BaseException, connection: Connection) -> EsxError:
+    """Restate an exception of the client: Unavailable if waiting may help, else a UsageError."""
+    from elasticsearch import ApiError
+
+    if isinstance(error, EsxError):
+        return error
+    if isinstance(error, ApiError):
+        return _explain_reply(error.meta.status, error.body, connection)
+    return _explain_silence(error, connection)
+
+
+def not_a_cluster(connection: Connection, evidence: str) -> UsageError:
+    return UsageError(
+        f"{connection.address} is not Elasticsearch or OpenSearch ({evidence})."
+        " Check the host, port and path."
+    )
+
+
+def type_and_reason(error: Any) -> tuple[str, str]:
+    """Read the `error` of a reply or of a bulk item, with its causes."""
+    if not isinstance(error, dict):
+        return "", " ".join(str(error or "").split())[:500]
+    reasons: list[str] = []
+    cause: Any = error
+    while isinstance(cause, dict):
+        reason = " ".join(str(cause.get("reason") or "").split())
+        if not any(reason in known for known in reasons):
+            reasons.append(reason)
+        cause = cause.get("caused_by") or next(iter(cause.get("root_cause") or ()), None)
+    return str(error.get("type", "")), ": ".join(filter(None, reasons))[:1000]
+
+
+def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
+    if isinstance(body, bytes):
+        try:
+            body = msgspec.json.decode(body)
+        except ValueError:
+            body = None
+    kind, reason = type_and_reason(body.get("error") if isinstance(body, dict) else None)
+    secrets = Secrets()
+    secrets.add([connection.api_key, connection.login and connection.login[1]])
+    reason = secrets.redact(reason)
+    where, prefix = connection.address, connection.prefix
+    detail = f"HTTP {status}: {reason}" if reason else f"HTTP {status}"
+    if status in (408, 429) or (status >= 500 and status != 501) or kind == BLOCKED:
+        return Unavailable(f"{where} cannot serve requests now ({detail}).")
+    if 300 <= status < 400:
+        message = f"{where} redirects elsewhere ({detail}). Use the cluster's own URL."
+    elif status != 401:
+        message = f"{where} refused a request ({detail})."
+    elif connection.api_key:
+        message = f"{where} refused the API key (HTTP 401). Check it, or set {prefix}API_KEY."
+    elif connection.login:
+        message = (
+            f"{where} refused the user name or password (HTTP 401)."
+            f" Check them, or set {prefix}USERNAME and {prefix}PASSWORD."
+        )
+    else:
+        message = (
+            f"{where} needs a login (HTTP 401)."
+            f" Set {prefix}USERNAME and {prefix}PASSWORD, or {prefix}API_KEY."
+        )
+    return Refusal(message, status, kind, reason)
+
+
+def _explain_silence(error: BaseException, connection: Connection) -> EsxError:
+    import ssl
+    from http.client import BadStatusLine, RemoteDisconnected
+
+    from elasticsearch import ConnectionTimeout, SerializationError
+
+    where = connection.address
+    cause = _root_cause(error)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return UsageError(
+            f"The certificate of {where} is not trusted ({cause.verify_message.rstrip('.')})."
+            f" Set {connection.prefix}CA_CERT to the file of the CA that issued it for this host."
+        )
+    if isinstance(cause, ssl.SSLError) and cause.reason in (
+        "WRONG_VERSION_NUMBER",
+        "RECORD_LAYER_FAILURE",
+        "PACKET_LENGTH_TOO_LONG",
+    ):
+        return UsageError(f"{where} does not speak TLS. Try http:// in place of https://.")
+    if isinstance(cause, BadStatusLine) and "HTTP port" in cause.line:
+        return transport_port_error(where)
+    if isinstance(cause, RemoteDisconnected | ConnectionResetError):
+        hint = " If it uses TLS, write https://." if where.startswith("http:") else ""
+        return Unavailable(f"{where} closed the connection without a reply.{hint}")
+    if isinstance(cause, BadStatusLine):
+        return not_a_cluster(connection, "it does not speak HTTP")
+    if isinstance(error, SerializationError):
+        return not_a_cluster(connection, "its reply is not JSON")
+    if isinstance(error, ConnectionTimeout):
+        return Unavailable(f"{where} did not answer in time. Is the server running?")
+    return Unavailable(f"Cannot reach {where}: {describe(cause)}. Is the server running?")
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    # urllib3 passes some causes as arguments.
+    inner = error.__cause__ or next((a for a in error.args if isinstance(a, BaseException)), None)
+    return _root_cause(inner) if inner else error

@@ -1,0 +1,124 @@
+"""Make the `elasticsearch` client work with every supported server. Slow to import."""
+
+import re
+import ssl
+from collections.abc import Sequence
+from typing import Any
+
+from elastic_transport import (
+    BaseNode,
+    HttpHeaders,
+    NodeConfig,
+    NodeSelector,
+    SerializerCollection,
+    Transport,
+    TransportApiResponse,
+    TransportError,
+)
+from elasticsearch import Elasticsearch
+from urllib3 import Timeout
+from urllib3.exceptions import ConnectTimeoutError
+
+from esx.cluster.connection import Connection
+from esx.errors import UsageError
+
+_CONNECT_SECONDS = 2
+_VENDOR_TYPE = re.compile(r"vnd\.elasticsearch\+([\w-]+); ?compatible-with=\d+")
+
+
+class PortableTransport(Transport):
+    """Speaks plain JSON, which all servers take, and fails over without repeating a request."""
+
+    def perform_request(self, method: str, target: str, **options: Any) -> TransportApiResponse:  # type: ignore[override]
+        given = options.get("headers")
+        options["headers"] = headers = HttpHeaders(given if hasattr(given, "items") else None)
+        for name in ("accept", "content-type"):
+            if name in headers:
+                headers[name] = _VENDOR_TYPE.sub(r"\1", headers[name])
+        seconds = options.get("request_timeout")
+        # urllib3 also sends the body under the connect timeout, so only bare requests get less.
+        if isinstance(seconds, int | float) and options.get("body") is None:
+            options["request_timeout"] = Timeout(
+                connect=min(seconds, _CONNECT_SECONDS), read=seconds
+            )
+        nodes_left = len(self.node_pool.all())
+        while True:
+            try:
+                response = super().perform_request(method, target, **options)
+                break
+            except TransportError as error:
+                nodes_left -= 1
+                # This covers refused connections and unknown hosts: nothing was sent.
+                if not nodes_left or not isinstance(error.__cause__, ConnectTimeoutError):
+                    raise
+        response.meta.headers["x-elastic-product"] = "Elasticsearch"
+        response.meta.headers.pop("warning", None)
+        return response
+
+
+class _StayWithNode(NodeSelector):
+    """Keep to a node until it fails: taking turns would keep waiting for a dead one."""
+
+    def __init__(self, node_configs: list[NodeConfig]) -> None:
+        super().__init__(node_configs)
+        self._chosen: BaseNode | None = None
+
+    def select(self, nodes: Sequence[BaseNode]) -> BaseNode:
+        self._chosen = chosen = next((node for node in nodes if node is self._chosen), nodes[0])
+        return chosen
+
+
+class _Verbatim(SerializerCollection):
+    """Leaves bodies as bytes, so that msgspec decodes no more than is needed."""
+
+    def dumps(self, data: Any, mimetype: str | None = None) -> bytes:
+        return bytes(data)
+
+    def loads(self, data: bytes, mimetype: str | None = None) -> Any:
+        return data
+
+
+def make_client(connection: Connection, *, verbatim: bool) -> Elasticsearch:
+    options: dict[str, Any] = {}
+    if connection.api_key:
+        key_id, colon, key = connection.api_key.partition(":")
+        options["api_key"] = (key_id, key) if colon else connection.api_key
+    elif connection.login:
+        options["basic_auth"] = (connection.login[0], connection.login[1] or "")
+    secure = [url.startswith("https:") for url in connection.urls]
+    if any(secure):
+        if not all(secure):
+            raise UsageError(f"The nodes {connection.address} mix http and https. Use one of them.")
+        options |= _tls_options(connection)
+    client = Elasticsearch(
+        list(connection.urls),
+        transport_class=PortableTransport,
+        node_selector_class=_StayWithNode,
+        randomize_nodes_in_pool=False,
+        dead_node_backoff_factor=30,
+        max_dead_node_backoff=120,
+        connections_per_node=32,
+        request_timeout=connection.timeout,
+        # The client would resend at once, even a request that must not run twice.
+        max_retries=0,
+        http_compress=connection.compress,
+        **options,
+    )
+    if verbatim:
+        client.transport.serializers = _Verbatim()
+    return client
+
+
+def _tls_options(connection: Connection) -> dict[str, Any]:
+    if not connection.verify:
+        return {"verify_certs": False, "ssl_show_warn": False}
+    if not connection.ca_cert:
+        return {}
+    try:
+        ssl.create_default_context(cafile=connection.ca_cert)
+    except OSError as error:
+        reason = (
+            "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        )
+        raise UsageError(f"Cannot use the CA file {connection.ca_cert}: {reason}.") from None
+    return {"ca_certs": connection.ca_cert}

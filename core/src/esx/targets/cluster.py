@@ -1,0 +1,285 @@
+"""Elasticsearch or OpenSearch as a target."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from esx.cluster import (
+    BulkWriter,
+    Cluster,
+    Connection,
+    Refusal,
+    Result,
+    action,
+    check_shards,
+    path,
+    scroll,
+)
+from esx.errors import Unavailable, UsageError
+from esx.job import Job
+from esx.model import Operation, Outcome, Stamp
+from esx.plan import Plan
+from esx.targets.cluster_index import Found, complete_mapping, create_index, find_index
+from esx.targets.destination import index_name_fault
+from esx.targets.ownership import Stamped, trespass
+
+_DONE = Outcome()
+_NO_INDEX = "index_not_found_exception"
+
+
+class ClusterTarget:
+    from_scratch = False
+    writers = 3
+    files: tuple[str, ...] = ()
+
+    def __init__(self, connection: Connection, index: str, job: Job, plan: Plan) -> None:
+        self.address = f"{connection.address}/{index}"
+        self.index = index
+        self._job = job
+        self._plan = plan
+        self._prefixes = job.owner_prefixes
+        self._cluster = Cluster(connection)
+        settings = job.elasticsearch
+        self._writer = BulkWriter(
+            self._cluster,
+            max_bytes=settings.byte_size,
+            params={"pipeline": settings.pipeline} if settings.pipeline else None,
+        )
+        self._lock = threading.Lock()
+        self._prepared: dict[str, Found] = {}
+        self._written: set[str] = set()
+
+    def open(self, *, read_only: bool) -> None:
+        self._cluster.info()
+        self._check_pipeline()
+        if read_only:
+            self._inspect(self.index)
+        else:
+            self._prepare(self.index)
+
+    def identity(self, index: str) -> str | None:
+        found = self._find(index)
+        return found.uuid if found else None
+
+    def count(self, index: str) -> int | None:
+        found = self._find(index)
+        return self._count(found, self._owned()) if found else 0
+
+    def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
+        if found := self._find(index):
+            self._catch_up(found)
+            decode = msgspec.json.Decoder(Stamped).decode
+            search = {"query": self._owned(), "_source": ["esx"]}
+            size = min(5000, int(found.settings.get("max_result_window", 5000)))
+            for page in scroll(self._cluster, found.readable, search, size=size):
+                try:
+                    stamps = [(hit.id, decode(hit.source).esx) for hit in page.hits]
+                except msgspec.DecodeError:
+                    raise UsageError(
+                        f"{index} does not keep the field `esx` in _source, so esx cannot tell"
+                        " what it holds. Use an index that does."
+                    ) from None
+                yield from stamps
+
+    def routed_indices(self) -> list[str]:
+        sample = {"sample": {"top_hits": {"size": 1, "_source": ["esx.index"]}}}
+        search = {
+            "size": 0,
+            "query": {"bool": {"filter": [{"exists": {"field": "esx.index"}}, self._owned()]}},
+            "aggs": {"indices": {"terms": {"field": "_index", "size": 10_000}, "aggs": sample}},
+        }
+        # An unrelated index that is red or forbidden must not stop this job.
+        params = {"ignore_unavailable": True, "allow_partial_search_results": True}
+        try:
+            reply = self._cluster.request("POST", "/*/_search", search, params=params)
+        except Refusal as refusal:
+            if refusal.status != 403:
+                raise
+            return []
+        buckets = reply.get("aggregations", {}).get("indices", {}).get("buckets", ())
+        hits = (hit for bucket in buckets for hit in bucket["sample"]["hits"]["hits"])
+        return sorted({hit["_source"]["esx"]["index"] for hit in hits} - {self.index})
+
+    def write(self, operations: Sequence[Operation]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        items: dict[int, tuple[bytes, bytes | None]] = {}
+        for name in dict.fromkeys(operation.index for operation in operations):
+            group = {n: each for n, each in enumerate(operations) if each.index == name}
+            self._encode(name, group, items, outcomes)
+        results = self._writer.write(list(items.values()))
+        for position, result in zip(items, results, strict=True):
+            outcomes[position] = _outcome(operations[position], result)
+        return [outcomes[position] for position in range(len(operations))]
+
+    def abort(self) -> None:
+        self._cluster.abort()
+
+    def finish(self, *, complete: bool) -> None:
+        for name in sorted(self._written):
+            # The writes are durable already, and the server's own refresh will show them. So a
+            # run that has failed does not wait for it a second time.
+            with suppress(Refusal, *(() if complete else (Unavailable,))):
+                self._cluster.request("POST", path(name, "_refresh"), retry=complete)
+        self._written.clear()
+
+    def close(self) -> None:
+        self._prepared.clear()
+        self._cluster.close()
+
+    def _encode(
+        self,
+        name: str,
+        group: dict[int, Operation],
+        items: dict[int, tuple[bytes, bytes | None]],
+        outcomes: dict[int, Outcome],
+    ) -> None:
+        """Give each operation on one index either its bulk item or its outcome."""
+        try:
+            writes = any(operation.source is not None for operation in group.values())
+            found = self._prepare(name) if writes else self._prepared.get(name) or self._find(name)
+        except UsageError as error:
+            if name == self.index or (isinstance(error, Refusal) and error.status == 401):
+                raise
+            outcomes.update(dict.fromkeys(group, Outcome(str(error))))
+            return
+        if found is None:
+            outcomes.update(dict.fromkeys(group, Outcome(missing=True)))
+            return
+        # Only an alias can be required. A write would recreate a plain index, with no mapping.
+        if not found.is_alias and not self._cluster.request("HEAD", path(name)):
+            raise _dropped(name)
+        self._written.add(name)
+        options = {"require_alias": True} if found.is_alias else {}
+        for position, operation in group.items():
+            try:
+                if operation.source is None:
+                    items[position] = action("delete", name, operation.id), None
+                else:
+                    line = action("index", name, operation.id, **options)
+                    items[position] = line, operation.source
+            except UnicodeEncodeError:
+                outcomes[position] = Outcome("The id is not valid Unicode.")
+        guarded = {n: each for n, each in group.items() if each.guarded and n in items}
+        owners = self._owners(found, [operation.id for operation in guarded.values()])
+        for (position, operation), owner in zip(guarded.items(), owners, strict=True):
+            if refusal := trespass(operation, owner, self._prefixes):
+                outcomes[position] = refusal
+                del items[position]
+
+    def _owners(self, found: Found, ids: list[str]) -> list[object]:
+        def look_up() -> list[object]:
+            documents = self._cluster.request(
+                "POST",
+                path(found.readable, "_mget"),
+                {"ids": ids},
+                params={"_source": "esx.owner", "filter_path": "docs._id,docs._source,docs.error"},
+                retry=False,
+            )["docs"]
+            for error in filter(None, (document.get("error") for document in documents)):
+                if error.get("type") != _NO_INDEX:
+                    raise Unavailable(f"Cannot read from {found.readable}: {error.get('reason')}.")
+            return [each.get("_source", {}).get("esx", {}).get("owner") for each in documents]
+
+        return self._cluster.retrying(look_up) if ids else []
+
+    def _find(self, name: str) -> Found | None:
+        return None if index_name_fault(name) else find_index(self._cluster, name)
+
+    def _inspect(self, name: str) -> Found | None:
+        """Find an index, and raise if the plan forbids writing to it."""
+        if fault := index_name_fault(name):
+            raise UsageError(fault)
+        found, plan = self._find(name), self._plan.index
+        if found is None:
+            if not plan.create:
+                raise UsageError(
+                    f"There is no index {name} in {self._cluster.connection.address}, and this job"
+                    " is set not to create one. Create it first, or set index.create to true."
+                )
+            return None
+        if plan.check:
+            plan.check(found.meta)
+        if plan.clash:
+            unowned = {"filter": plan.clash.query, "must_not": {"exists": {"field": "esx.owner"}}}
+            if doubled := self._count(found, {"bool": unowned}):
+                raise UsageError(
+                    f"{name} holds {doubled:,} of another tool's documents, which this job would"
+                    f" double. {plan.clash.advice}"
+                )
+        return found
+
+    def _prepare(self, name: str) -> Found:
+        with self._lock:
+            if name not in self._prepared:
+                found = self._inspect(name) or create_index(self._cluster, name, self._plan)
+                complete_mapping(self._cluster, found, self._plan)
+                self._prepared[name] = found
+            return self._prepared[name]
+
+    def _check_pipeline(self) -> None:
+        pipeline = self._job.elasticsearch.pipeline
+        if pipeline and pipeline != "_none":
+            try:
+                self._cluster.request("GET", path("_ingest", "pipeline", pipeline))
+            except Refusal as refusal:
+                # A user may be allowed to use a pipeline and not to read it.
+                if refusal.status == 404:
+                    raise UsageError(
+                        f"There is no ingest pipeline {pipeline!r}. Create it, or change"
+                        " elasticsearch.pipeline."
+                    ) from None
+
+    def _owned(self) -> dict[str, Any]:
+        # The prefixes of an unnamed job are whole owners, and too many for a clause each.
+        clauses = [
+            {"prefix": {field: self._prefixes[0]}}
+            if self._job.named
+            else {"terms": {field: self._prefixes}}
+            for field in ("esx.owner", "esx.owner.keyword")
+        ]
+        return {"bool": {"should": clauses, "minimum_should_match": 1}}
+
+    def _count(self, found: Found, query: dict[str, Any]) -> int:
+        def count() -> int:
+            reply = self._cluster.request(
+                "POST", path(found.readable, "_count"), {"query": query}, retry=False
+            )
+            check_shards(found.readable, reply["_shards"])
+            return int(reply["count"])
+
+        self._catch_up(found)
+        return self._cluster.retrying(count)
+
+    def _catch_up(self, found: Found) -> None:
+        """Make every acknowledged write visible to searches."""
+
+        def refresh() -> None:
+            reply = self._cluster.request("POST", path(found.readable, "_refresh"), retry=False)
+            # Its total counts replicas that were never assigned, so only failures tell.
+            check_shards(found.readable, reply.get("_shards", {}) | {"total": 0})
+
+        try:
+            self._cluster.retrying(refresh)
+        except Refusal as refusal:
+            if refusal.status != 403 or found.settings.get("refresh_interval", "1s") != "1s":
+                raise
+            # This user may not refresh, but the server does so every second.
+            time.sleep(1.5)
+
+
+def _outcome(operation: Operation, result: Result) -> Outcome:
+    if result.ok:
+        return Outcome(missing=not result.resent) if result.status == 404 else _DONE
+    if result.type != _NO_INDEX:
+        return Outcome(f"{result.reason} ({result.type})")
+    if operation.source is None:
+        return Outcome(missing=True)
+    raise _dropped(operation.index)
+
+
+def _dropped(name: str) -> Unavailable:
+    return Unavailable(f"The index {name} was deleted during the run. Run again to rebuild it.")

@@ -1,0 +1,232 @@
+"""Find or create an index in a cluster, and complete its mapping."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import count
+from typing import Any
+
+import msgspec
+
+from esx.cluster import Cluster, Refusal, path
+from esx.errors import UsageError
+from esx.job import digest
+from esx.plan import Plan
+from esx.targets.fields import SearchFields
+
+Json = dict[str, Any]
+
+# The rest of a stamp is only ever read from `_source`.
+_STAMP = {
+    "dynamic": False,
+    "properties": {
+        "owner": {"type": "keyword"},
+        "index": {"type": "keyword"},
+        "truncated": {"type": "boolean"},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Found:
+    """The index that receives what is written to a name."""
+
+    concrete: str
+    uuid: str
+    is_alias: bool
+    #: The name under which exactly this index can be read, unfiltered.
+    readable: str
+    mappings: Json
+    settings: Json
+    aliases: Json
+
+    @property
+    def meta(self) -> Json:
+        return dict(self.mappings.get("_meta", {}))
+
+
+def find_index(cluster: Cluster, name: str) -> Found | None:
+    try:
+        indices: Json = cluster.request("GET", path(name))
+    except Refusal as refusal:
+        if refusal.status == 404:
+            return None
+        raise
+    aliases = {index: about.get("aliases", {}).get(name, {}) for index, about in indices.items()}
+    writable = [i for i, alias in aliases.items() if alias.get("is_write_index", len(indices) == 1)]
+    if not indices:
+        return None
+    if any("data_stream" in about for about in indices.values()):
+        raise UsageError(f"{name} is a data stream, which cannot be updated. Choose another index.")
+    if len(writable) != 1:
+        raise UsageError(
+            f"The alias {name} has no write index among {', '.join(sorted(indices))}."
+            " Set is_write_index on one of them, or name that index."
+        )
+    [concrete] = writable
+    about = indices[concrete]
+    settings = about.get("settings", {}).get("index", {})
+    return Found(
+        concrete=concrete,
+        uuid=settings.get("uuid", concrete),
+        is_alias=concrete != name,
+        readable=name if len(indices) == 1 and "filter" not in aliases[concrete] else concrete,
+        mappings=about.get("mappings", {}),
+        settings=settings,
+        aliases=about.get("aliases", {}),
+    )
+
+
+def create_index(cluster: Cluster, name: str, plan: Plan) -> Found:
+    """Create NAME_1 behind the alias NAME, or take the next number if that one is in other use."""
+    for number in count(1):
+        concrete = f"{name}_{number}"
+        try:
+            cluster.request("PUT", path(concrete), _creation(cluster, name, concrete, plan))
+        except Refusal as refusal:
+            # Another job may have won the race, or this request may have run twice.
+            if found := find_index(cluster, name):
+                return found
+            if "already exists" not in refusal.reason:
+                raise UsageError(f"Cannot create the index {concrete}: {refusal}") from None
+            if _lost_its_alias(find_index(cluster, concrete), name):
+                cluster.request("PUT", path(concrete, "_alias", name))
+        if found := find_index(cluster, name):
+            return found
+    raise AssertionError("unreachable")
+
+
+def complete_mapping(cluster: Cluster, found: Found, plan: Plan) -> None:
+    """Add what the mapping lacks, and change nothing that it has."""
+    fields = _lacking_fields(found.mappings, plan)
+    meta = _merged_meta(found.meta, plan)
+
+    def put(change: Json) -> None:
+        cluster.request("PUT", path(found.concrete, "_mapping"), change)
+
+    if fields or meta != found.meta:
+        try:
+            put({"properties": fields, "_meta": meta})
+        except Refusal:
+            # Only the stamp is vital. A field may need an analyzer that this index lacks.
+            if stamp := fields.pop("esx", None):
+                put({"properties": {"esx": stamp}})
+            for change in [{"_meta": meta}, *({"properties": {n: f}} for n, f in fields.items())]:
+                with suppress(Refusal):
+                    put(change)
+    _check_stamp(found)
+
+
+def _check_stamp(found: Found) -> None:
+    stamp = found.mappings.get("properties", {}).get("esx", {})
+    owner = stamp.get("properties", {}).get("owner", {"type": "keyword"})
+    # Dynamic mapping, as after a copy into a bare index, makes text with a keyword sub-field.
+    searchable = owner.get("type") == "keyword" or "keyword" in owner.get("fields", {})
+    if not searchable or stamp.get("type", "object") != "object" or stamp.get("enabled") is False:
+        raise UsageError(
+            f"{found.concrete} maps `esx` in a way that hides who owns a document."
+            " Leave that field out of the mapping, or map esx.owner as a keyword."
+        )
+
+
+def _lost_its_alias(found: Found | None, name: str) -> bool:
+    """An index that a migration retired is blocked, and must stay as it is."""
+    return (
+        found is not None
+        and found.meta.get("esx", {}).get("alias") == name
+        and not found.aliases
+        and "true" not in found.settings.get("blocks", {}).values()
+    )
+
+
+def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan) -> Json:
+    """The body that creates an index. It overrides templates, so it leaves out what they say."""
+    try:
+        template = _template(cluster, concrete)
+        # The server would not apply a template that matches only the name that the user knows.
+        adopted = {} if template.get("mappings") else _template(cluster, name)
+        theirs = template.get("mappings") or adopted.get("mappings") or {}
+        fields = _lacking_fields(theirs, plan)
+    except Refusal:
+        # Templates are hidden from this user, so fields are added once they have been applied.
+        template, adopted, theirs, fields = {}, {}, {}, {"esx": _STAMP}
+    mappings = {key: value for key, value in plan.index.mappings.items() if key not in theirs}
+    if theirs.get("properties"):
+        mappings.pop("dynamic", None)
+    meta = _merged_meta(theirs.get("_meta", {}), plan)
+    meta["esx"] |= {"alias": name, "own_dynamic": "dynamic" in mappings}
+    mappings |= {"properties": fields, "_meta": meta}
+    preset = _flat(template.get("settings", {}))
+    settings = {k: v for k, v in _flat(plan.index.settings).items() if k not in preset}
+    return {
+        "aliases": {name: {}},
+        "settings": settings | _flat(adopted.get("settings", {})),
+        "mappings": _overlay(adopted.get("mappings", {}), mappings),
+    }
+
+
+def _template(cluster: Cluster, name: str) -> Json:
+    """The mappings and settings that templates would give an index of this name."""
+    simulated = cluster.request("POST", path("_index_template", "_simulate_index", name))
+    if template := (simulated or {}).get("template"):
+        return dict(template)
+    merged: Json = {}
+    for legacy in sorted(cluster.request("GET", "/_template").values(), key=lambda t: t["order"]):
+        if any(fnmatchcase(name, pattern) for pattern in legacy["index_patterns"]):
+            merged = _overlay(merged, legacy)
+    return merged
+
+
+def _lacking_fields(present: Json, plan: Plan) -> Json:
+    if present.get("_meta", {}).get("esx", {}).get("own_dynamic"):
+        present = present | {"dynamic": True}
+    fields = _lacking(present, plan.index.mappings)
+    stamp = present.get("properties", {}).get("esx", {})
+    unmapped = _lacking(stamp | {"dynamic": True}, _STAMP)
+    if unmapped and stamp.get("type", "object") == "object":
+        fields["esx"] = {"dynamic": False, "properties": unmapped}
+    return fields
+
+
+def _lacking(present: Json, wanted: Json) -> Json:
+    """The properties to add to an object. One that its author closed to new fields gets none."""
+    if str(present.get("dynamic")).lower() in ("strict", "false") or not present.get("enabled", 1):
+        return {}
+    lacking = {}
+    for name, field in wanted.get("properties", {}).items():
+        known = present.get("properties", {}).get(name)
+        if known is None:
+            if name not in present.get("runtime", {}):
+                lacking[name] = field
+        elif known.get("type", "object") in ("object", "nested") and (
+            inner := _lacking(known, field)
+        ):
+            lacking[name] = known | {"properties": inner}
+    return lacking
+
+
+def _merged_meta(present: Json, plan: Plan) -> Json:
+    fields = SearchFields.of(plan)
+    own = {"esx": {"layouts": {digest(fields, size=4): fields}}}
+    plain = msgspec.json.decode(msgspec.json.encode([plan.index.meta, own]))
+    return _overlay(present | plain[0], plain[1])
+
+
+def _overlay(under: Json, over: Json) -> Json:
+    return under | {
+        key: _overlay(under[key], value)
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+        else value
+        for key, value in over.items()
+    }
+
+
+def _flat(settings: Json, prefix: str = "") -> Json:
+    """Settings may be nested or dotted, and may leave out `index.`: give them one spelling."""
+    flat: Json = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat["index." + f"{prefix}{key}".removeprefix("index.")] = value
+    return flat
