@@ -110,9 +110,11 @@ def cluster(server_under_test, connect):
 @pytest.fixture
 def one_cluster(connect):
     """The server with the most features (geo_shape, reindex, join, painless)."""
-    if urls := own_urls():
-        return connect(max(urls, key=lambda url: len(Cluster(url).modules)))
-    return connect(FULLEST)
+    fullest = max(own_urls(), key=lambda url: len(Cluster(url).modules), default=FULLEST)
+    cluster = connect(fullest)
+    if "reindex" not in cluster.modules:
+        missing("this test needs a full server: install micromamba, or name one in ESX_TEST_URL")
+    return cluster
 
 
 @pytest.fixture

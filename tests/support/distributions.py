@@ -54,38 +54,33 @@ def chosen_kinds() -> list[str]:
 def fetch(kind: str) -> Path:
     """The server's home folder in the cache, which running servers only read."""
     release = KINDS[kind]
+    name, install = f"{release.flavor}-{release.version}", _from_maven
+    if release.flavor == "opensearch":
+        if shutil.which("micromamba"):
+            install = _from_conda
+        else:
+            name += "-minimal"  # Maven's has no modules; do not let it stand in for the full one.
 
     def build(folder: Path) -> None:
         home = folder / "home"
-        if release.flavor == "opensearch":
-            _opensearch(release, home)
-        else:
-            _from_maven(release, home)
-            if not release.version.startswith("7."):
-                _add_root_endpoint(release, home)
-        for name in ("plugins", "logs"):
-            (home / name).mkdir(exist_ok=True)
+        install(release, home)
+        if release.flavor == "elasticsearch" and not release.version.startswith("7."):
+            _add_root_endpoint(release, home)
+        for expected in ("plugins", "logs"):
+            (home / expected).mkdir(exist_ok=True)
         # Zip files lose the executable bit, and the umask may have shut nobody out.
         for path in [folder, *folder.rglob("*")]:
             runs = path.is_dir() or path.parent.name == "bin"
             path.chmod(0o755 if runs else 0o644)
 
-    return cached(f"{release.flavor}-{release.version}", build) / "home"
+    return cached(name, build) / "home"
 
 
-def _opensearch(release: Distribution, home: Path) -> None:
+def _from_conda(release: Distribution, home: Path) -> None:
     prefix = home.with_name("conda")
-    try:
-        conda_package("opensearch", release.version, prefix)
-    except Unavailable as first:
-        try:
-            _from_maven(release, home)  # Minimal, but needs no micromamba.
-        except Unavailable as second:
-            raise Unavailable(f"{first}; {second}") from None
-    else:
-        (prefix / "libexec/opensearch").rename(home)
-    finally:
-        shutil.rmtree(prefix, ignore_errors=True)
+    conda_package(release.flavor, release.version, prefix)
+    (prefix / "libexec" / release.flavor).rename(home)
+    shutil.rmtree(prefix)
 
 
 def _from_maven(release: Distribution, home: Path) -> None:
