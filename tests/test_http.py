@@ -112,11 +112,11 @@ def tls(tmp_path, monkeypatch):
 
 
 def test_requests_share_a_connection_and_encode_their_urls(serve, fetcher):
-    url, seen = serve(lambda r: reply(b"x", 302, location="/é") if r.path == "/a" else reply(b"hi"))
+    url, seen = serve(lambda r: reply(b"x", 302, location="/à") if r.path == "/a" else reply(b"hi"))
     http = fetcher()
     response = http.request("GET", url.replace("127.0.0.1", "localhost") + "/a")
     assert (response.data, response.headers["content-length"]) == (b"hi", "2")
-    assert [request.path for request in seen] == ["/a", "/%C3%A9"]
+    assert [request.path for request in seen] == ["/a", "/%C3%A0"]
     assert seen[0].peer == seen[1].peer
     assert seen[0].headers["user-agent"].startswith("esx/")
 
@@ -223,6 +223,9 @@ def test_large_and_declined_bodies_are_not_downloaded(serve, fetcher):
         (b"\x1b[31mnonsense\r\n", "not a valid HTTP reply"),
         (reply(status=302, location="ftp://127.0.0.1/"), "not a valid http or https URL"),
         (reply(status=302, location="/", connection="close"), "more than 10 redirects"),
+        (b"HTTP/1.1 200 OK\r\nServer: x\r\n", "cut short"),
+        pytest.param(reply(x="a" * 300_000), "headers are too long", id="long"),
+        (reply(content_length="1, 2"), "Content-Length"),
         (reply(status=304), "HTTP 304"),
         (reply(status=403), "HTTP 403"),
     ],
@@ -359,3 +362,13 @@ def test_validators_are_not_sent_to_a_new_redirect_target(serve, fetcher):
 def test_a_missing_page_is_gone(serve, fetcher, status):
     url, _ = serve(lambda _: reply(b"no", status))
     assert isinstance(fetcher().fetch(Resource(url), None, max_size=1), Gone)
+
+
+def test_odd_headers_chunks_and_bodiless_replies_keep_the_connection(serve, fetcher):
+    head = b"HTTP/1.1 200\r\nOdd name: 1\r\nX: a\r\n b\r\nX: c\nTransfer-Encoding: chunked\r\n\r\n"
+    url, seen = serve(lambda r: head if r.method == "HEAD" else head + b"2\r\nab\r\n0\r\n\r\n")
+    http = fetcher()
+    responses = [http.request(method, url) for method in ("GET", "HEAD", "GET")]
+    assert [response.data for response in responses] == [b"ab", b"", b"ab"]
+    assert responses[0].headers["x"] == "a b, c"
+    assert len({request.peer for request in seen}) == 1

@@ -1,4 +1,4 @@
-"""Read a reply's headers and body, in bounded memory."""
+"""Read a reply's body, in bounded memory."""
 
 import io
 import zlib
@@ -6,16 +6,6 @@ from collections.abc import Iterator
 from http.client import HTTPResponse, IncompleteRead
 
 _BLOCK = 256 * 1024
-
-
-def headers_of(reply: HTTPResponse) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for name, value in reply.headers.raw_items():
-        name = name.lower()
-        value = value.replace("\r", "").replace("\n", "").strip()
-        is_list = name in headers and name not in ("location", "content-type", "etag")
-        headers[name] = f"{headers[name]}, {value}" if is_list else value
-    return headers
 
 
 def read(reply: HTTPResponse, encoding: str, limit: int) -> bytes | None:

@@ -6,12 +6,13 @@ import threading
 import time
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.util import parse_url
 
 from esx.http.address import Origin, basic
+from esx.http.reply import Reply
 from esx.http.routes import Routes
 
 # Over all hosts, so that thousands of them cannot use up the file descriptors.
@@ -33,6 +34,7 @@ class Connection:
         self.proxy = routes.proxy(origin)
         self._peer = self.proxy.origin if self.proxy else origin
         self._http = self._client(routes)
+        self._http.response_class = Reply
         # urllib3's own socket would be out of reach until it had connected and shaken hands.
         self._http._new_conn = self._connect  # type: ignore[method-assign]
 
@@ -57,7 +59,7 @@ class Connection:
 
     def send(
         self, method: str, path: str, headers: dict[str, str], body: bytes | None, deadline: float
-    ) -> http.client.HTTPResponse:
+    ) -> Reply:
         """Send a request and read the reply's headers."""
         self._deadline = deadline
         self._http.timeout = self._time_left()
@@ -65,13 +67,9 @@ class Connection:
             self._http.connect()
         self._http.request(method, self._prefix + path, body, headers | self._proxy_headers)
         # urllib3's wrapper would parse the headers again, and log the URL if they are odd.
-        reply = http.client.HTTPConnection.getresponse(self._http)
-        while 100 < reply.status < 200:  # Early Hints come before the real reply.
-            reply.headers = None  # type: ignore[assignment]
-            reply.begin()
-        return reply
+        return cast(Reply, http.client.HTTPConnection.getresponse(self._http))
 
-    def skip(self, reply: http.client.HTTPResponse) -> None:
+    def skip(self, reply: Reply) -> None:
         """Leave a body unread, but keep the connection if all of it is here already."""
         if reply.length and reply.length <= 8192 and self._http.sock:
             self._http.sock.settimeout(0.01)

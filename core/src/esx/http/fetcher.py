@@ -123,7 +123,7 @@ class Fetcher:
         response.raise_for_status()
         if response.declined:
             raise Declined(f"{response.url}: {response.media_type} is not downloaded", response)
-        version = versions.version_of(response)
+        version = versions.version_of(response, is_whole=parsed is None)
         if versions.is_same(known, version):
             return Unchanged()
         return Content(
@@ -142,7 +142,7 @@ class Fetcher:
         follow: Follow | None,
         known: versions.Version,
     ) -> Response:
-        first_url = call.url
+        first_url, via = call.url, ""
         try:
             revealed = self._secrets.reveal(call.url)
             call.has_keys = revealed != call.url
@@ -165,9 +165,9 @@ class Fetcher:
                     call.method, call.body = "GET", None
                     own.pop("Content-Type", None)
                 call.url = response.location
+                via = f" (redirected to {call.url})"
             raise ValueError(f"more than {self._max_redirects} redirects")
         except FAULTS as error:
-            via = f" (redirected to {call.url})" if call.url != first_url and call.spent else ""
             message = f"{self._secrets.redact(first_url + via)}: {self._transport.cause(error)}"
             # The original error may quote the URL with its keys.
             raise HttpError(printable(self._secrets.redact(message))) from None

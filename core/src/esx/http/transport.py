@@ -7,7 +7,7 @@ import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPResponse, IncompleteRead
+from http.client import HTTPException, IncompleteRead
 
 from urllib3.exceptions import HTTPError
 
@@ -16,6 +16,7 @@ from esx.http import body as bodies
 from esx.http.address import Address, Origin
 from esx.http.connections import Connection, Pool
 from esx.http.pacing import Host, Stopped, Watchdog
+from esx.http.reply import Reply
 from esx.http.response import Response, TooLarge
 from esx.job import Job
 from esx.units import Size
@@ -128,8 +129,8 @@ class Transport:
             raise TimeoutError
         return response
 
-    def _response(self, call: Call, reply: HTTPResponse) -> Response:
-        headers = bodies.headers_of(reply)
+    def _response(self, call: Call, reply: Reply) -> Response:
+        headers = reply.fields
         location = headers.get("location") or None if reply.status in _REDIRECTS else None
         reason = printable(reply.reason[:80])
         if call.has_keys:
@@ -137,9 +138,7 @@ class Transport:
             reason = self._secrets.redact(reason)
         return Response(reply.status, call.url, headers, reason=reason, location=location)
 
-    def _read(
-        self, call: Call, connection: Connection, reply: HTTPResponse, response: Response
-    ) -> bool:
+    def _read(self, call: Call, connection: Connection, reply: Reply, response: Response) -> bool:
         """Fill in the body if it is wanted, and say whether the connection can be used again."""
         if response.location or (call.accept and not call.accept(response)):
             response.declined = not response.location

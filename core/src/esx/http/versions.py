@@ -33,7 +33,7 @@ def decode(text: str | None) -> Version:
         return Version()
 
 
-def version_of(response: Response) -> Version:
+def version_of(response: Response, *, is_whole: bool) -> Version:
     headers = response.headers
     etag, modified = headers.get("etag", ""), headers.get("last-modified", "")
     changed_at = response.date("last-modified")
@@ -49,7 +49,9 @@ def version_of(response: Response) -> Version:
         headers.get("content-type"),
         headers.get("x-robots-tag"),
     )
-    return Version(_hash(ascii(context), response.data), _hash(response.url), etag, modified)
+    return Version(
+        _hash(ascii((context, is_whole)), response.data), _hash(response.url), etag, modified
+    )
 
 
 def is_same(known: Version, new: Version) -> bool:
