@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from esx.errors import Unavailable as Unavailable
     from esx.errors import UsageError as UsageError
     from esx.errors import describe as describe
+    from esx.formats import media_type as media_type
     from esx.formats import parse as parse
+    from esx.formats.html import html_metadata as html_metadata
+    from esx.formats.html import html_text as html_text
+    from esx.formats.html import parse_html as parse_html
+    from esx.formats.text import decode_text as decode_text
+    from esx.formats.xml import parse_xml as parse_xml
     from esx.state import home as home
     from esx.hookspecs import hookimpl as hookimpl
     from esx.job import Job as Job
@@ -42,7 +48,10 @@ _EXPORTS = {
     "api": "crawl",
     "engine.report": "Report",
     "errors": "EsxError ItemError Unavailable UsageError describe",
-    "formats": "parse",
+    "formats": "media_type parse",
+    "formats.html": "html_metadata html_text parse_html",
+    "formats.text": "decode_text",
+    "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
     "job": "Job",
     "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"

@@ -1,0 +1,78 @@
+"""zip and tar, and files compressed with gzip, bzip2 or xz."""
+
+from functools import partial
+from importlib import import_module
+from typing import IO, TYPE_CHECKING, cast
+
+from esx.formats import types
+from esx.formats.file import HEAD, File, Unreadable
+from esx.formats.reading import Reading
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
+_DECOMPRESSORS = {types.GZIP: "gzip", types.BZIP2: "bz2", types.XZ: "lzma"}
+_ENCRYPTED = 0x1
+_UTF8_NAME = 0x800
+
+
+def read(file: File, out: Reading) -> None:
+    if file.media_type == types.ZIP:
+        for entry in file.zip.infolist():
+            name = _name(entry)
+            if not entry.is_dir() and not _is_resource_fork(name):
+                out.write(name)
+                read_entry(file, entry, out, name)
+    elif file.media_type == types.TAR:
+        _read_tar(file.stream, out)
+    else:
+        with import_module(_DECOMPRESSORS[file.media_type]).open(file.stream) as unpacked:
+            stream = out.metered(unpacked)
+            if b"ustar" in stream.peek(HEAD)[257:263]:  # type: ignore[attr-defined]
+                _read_tar(stream, out)
+            else:
+                out.member(file.name.rpartition(".")[0], lambda: stream)
+
+
+def read_entry(file: File, entry: "ZipInfo", out: Reading, name: str | None = None) -> None:
+    """Read a member of a zip as a file in its own right."""
+    opener = partial(_open, file, entry)
+    out.member(name or entry.filename, opener, size=entry.file_size, packed=True)
+
+
+def _open(file: File, entry: "ZipInfo") -> IO[bytes]:
+    if entry.flag_bits & _ENCRYPTED:
+        raise Unreadable("it is encrypted")
+    return file.zip.open(entry)
+
+
+def _name(entry: "ZipInfo") -> str:
+    if entry.flag_bits & _UTF8_NAME or entry.filename.isascii():
+        return entry.filename
+    try:
+        # macOS and Linux write UTF-8 without saying so.
+        return entry.filename.encode("cp437").decode()
+    except UnicodeError:
+        return entry.filename
+
+
+def _is_resource_fork(name: str) -> bool:
+    return name.rpartition("/")[2].startswith("._")
+
+
+def _read_tar(stream: IO[bytes], out: Reading) -> None:
+    import tarfile
+
+    with tarfile.open(fileobj=stream, mode="r:" if stream.seekable() else "r|") as tar:
+        while entry := tar.next():
+            # tarfile would remember every header.
+            tar.members.clear()  # type: ignore[attr-defined]
+            if entry.isfile() and not _is_resource_fork(entry.name):
+                out.write(entry.name)
+                member = cast(IO[bytes], tar.extractfile(entry))
+                if stream.seekable() and not entry.issparse():
+                    out.member(entry.name, lambda: member)  # noqa: B023
+                else:
+                    # Only the holes of a sparse file are not counted already.
+                    forward = out.metered(member, free=not entry.issparse())
+                    out.member(entry.name, lambda: forward, size=entry.size)  # noqa: B023

@@ -1,0 +1,35 @@
+"""The dates in documents' metadata, as ISO 8601."""
+
+import re
+from datetime import UTC, datetime
+
+_PDF_DATE = r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:Z.*|([+-]\d\d)'?(\d\d)?'?)?"
+# Office writes its epoch, 1601, for "never".
+_EARLIEST_YEAR = 1602
+
+
+def iso_date(text: str) -> str | None:
+    """Read an ISO, PDF or mail date. One with a zone is given in UTC."""
+    try:
+        moment = _read(text.strip())
+        if moment.year < _EARLIEST_YEAR:
+            return None
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _read(text: str) -> datetime:
+    if match := re.fullmatch(_PDF_DATE, text) or re.fullmatch(r"(\d{4})-(\d\d)()()()()()()", text):
+        year, month, day, hour, minute, second, zone, zone_minutes = match.groups()
+        text = f"{year}-{month or '01'}-{day or '01'}T{hour or '00'}:{minute or '00'}"
+        text += f":{second or '00'}"
+        text += f"{zone}:{zone_minutes or '00'}" if zone else "Z" * ("Z" in match[0])
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        from email.utils import parsedate_to_datetime
+
+        return parsedate_to_datetime(text)

@@ -1,0 +1,160 @@
+"""Tell a file's type from its first bytes. Its name and HTTP header only break ties."""
+
+import re
+
+from esx.formats import types
+from esx.formats.file import File
+from esx.formats.text import decode_text, is_text
+
+# Only what esx reads, or meets all the time. chardet names the rest, but is slow to load.
+_SIGNATURES = {
+    b"%PDF-": types.PDF,
+    b"PK\x03\x04": types.ZIP,
+    b"PK\x05\x06": types.ZIP,
+    b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": types.OLE,
+    b"\x1f\x8b\x08": types.GZIP,
+    b"\xfd7zXZ\0": types.XZ,
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+    b"II*\0": "image/tiff",
+    b"MM\0*": "image/tiff",
+    b"\x78\x9f\x3e\x22": "application/vnd.ms-tnef",
+    b"%!PS": "application/postscript",
+}
+_PREFIXES = tuple(_SIGNATURES)
+_OLE_STREAMS = {
+    "worddocument": types.DOC,
+    "workbook": types.XLS,
+    "book": types.XLS,
+    "powerpoint document": types.PPT,
+    "__properties_version1.0": types.MSG,
+}
+_PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
+_HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
+_HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
+_MAIL_HEADERS = r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path):"
+
+
+def detect(file: File) -> str:
+    head = file.head
+    if head.startswith(_PREFIXES):
+        found = next(value for key, value in _SIGNATURES.items() if head.startswith(key))
+        return _container(file, found) if found in (types.ZIP, types.OLE) else found
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        return types.TAR
+    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        return types.BZIP2
+    named = types.by_name(file.name)
+    if not head:
+        return types.TEXT if named == types.UNKNOWN else named
+    if b"%PDF-" in head[:1024] and re.match(rb"(?s).{0,1024}%PDF-\d\.\d\s.{0,64}\d obj", head):
+        return types.PDF
+    if is_text(head):
+        return _text(file, named)
+    import chardet
+
+    found = chardet.detect(head)["mime_type"] or types.UNKNOWN
+    if found.startswith("text/") or found == types.XML:
+        return _text(file, named)
+    if found != types.UNKNOWN:
+        return found
+    # A crash often leaves NULs in a log.
+    if types.reader(named) == "text" and (rest := head.replace(b"\0", b"")) and is_text(rest):
+        return _text(file, named)
+    # The name of a document on unknown bytes leads to a warning that it is damaged.
+    claimed = file.claimed_type if named == types.UNKNOWN and file.claimed_type else named
+    return types.UNKNOWN if types.reader(claimed) in ("text", "html", "xml") else claimed
+
+
+def _container(file: File, generic: str) -> str:
+    named = types.by_name(file.name)
+    try:
+        found = _zip(file) if generic == types.ZIP else _ole(file)
+    except Exception as error:
+        if not file.stream.seekable() or isinstance(error, MemoryError):
+            raise
+        # Its reader meets the same fault, and reports it.
+        found = None
+    if found:
+        return found
+    plausible = named in types.FOR_TIKA or named == "application/java-archive"
+    if generic == types.OLE:
+        return named if plausible or types.reader(named) in ("ooxml", "ole", "outlook") else generic
+    damaged = "zip" not in vars(file) and types.reader(named) in ("ooxml", "odf", "epub")
+    return named if plausible or damaged else generic
+
+
+def _zip(file: File) -> str | None:
+    names = file.zip.NameToInfo
+    if "mimetype" in names:
+        with file.zip.open("mimetype") as part:
+            declared = part.read(100).decode("ascii", "ignore").strip()
+        if declared in types.READERS:
+            return declared
+    if "[Content_Types].xml" in names:
+        with file.zip.open("[Content_Types].xml") as part:
+            listed = decode_text(part.read(2**20)).lower()
+        for stem in re.findall(r"[\"']([^\"']+)\.main(?:\+xml)?[\"']", listed):
+            stem = stem.replace("macroenabledtemplate", "macroenabled")
+            for candidate in (stem, f"{stem}.12"):
+                if candidate in types.READERS or candidate in types.FOR_TIKA:
+                    return str(candidate)
+    if "META-INF/container.xml" in names:
+        return types.EPUB
+    if "content.xml" in names and "META-INF/manifest.xml" in names:
+        return types.ODF + "text"
+    return None
+
+
+def _ole(file: File) -> str | None:
+    names = {entry.name.lower() for entry in file.ole.root.kids}
+    return next((value for key, value in _OLE_STREAMS.items() if key in names), None)
+
+
+def _text(file: File, named: str) -> str:
+    # Markup and headers are ASCII, so only wide encodings matter here.
+    start = file.head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    text = start.decode("latin-1")
+    claimed = file.claimed_type if types.reader(file.claimed_type) else named
+    if text.startswith("{\\rtf"):
+        return types.RTF
+    if text.startswith("<") and (found := _markup(text, claimed)):
+        return found
+    if text.startswith("From ") and _is_mail(text.partition("\n")[2], claimed):
+        return types.MBOX
+    if ":" in text[:80] and _is_mail(text, claimed):
+        return types.MAIL
+    if types.reader(claimed) in ("text", "html"):
+        return claimed
+    return types.TEXT
+
+
+def _markup(text: str, claimed: str) -> str | None:
+    match = re.match(_PROLOG + r"<(!?[a-z_][\w:.-]*)", text)
+    root = match[1].lower() if match else ""
+    declared = text.startswith("<?xml")
+    if root in _HTML_ROOTS and (not declared or root in ("html", "!doctype")):
+        return types.XHTML if declared or claimed == types.XHTML else types.HTML
+    if root == "svg":
+        return types.SVG
+    if root == "office:document":
+        flat = re.search(r"office:mimetype=[\"']([^\"']+)", text)
+        return flat[1] if flat and flat[1] in types.READERS else types.ODF + "text"
+    if declared or (root and "xmlns" in text[:500] and types.reader(claimed) != "html"):
+        return types.XML
+    if types.reader(claimed) == "xml":
+        return claimed
+    if root in ("table", "div", "title", "p", "h1") and types.reader(claimed) != "text":
+        return types.HTML
+    return None
+
+
+def _is_mail(text: str, claimed: str) -> bool:
+    block = re.match(_HEADER_BLOCK, text)
+    names = {name.lower() for name in re.findall(_MAIL_HEADERS, block[0])} if block else set()
+    if claimed in (types.MAIL, types.MBOX):
+        return block is not None
+    # A memo or the head of a blog post also has From, To, Subject or Date.
+    return len(names) >= 2 and not names <= {"from", "to", "subject", "date"}

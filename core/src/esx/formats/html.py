@@ -1,0 +1,99 @@
+"""HTML, parsed as a browser would."""
+
+import re
+from typing import TYPE_CHECKING
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from esx.formats import types
+from esx.formats.text import decode_text
+
+if TYPE_CHECKING:
+    from esx.formats.file import File
+    from esx.formats.reading import Reading
+
+_UNSEEN = "script,style,template,title,iframe,noembed,noframes"
+_BLOCKS = (
+    "address,article,aside,blockquote,br,button,caption,center,dd,details,dialog,div,dl,dt,"
+    "fieldset,figcaption,figure,footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,menu,nav,"
+    "noscript,ol,option,p,pre,rt,section,select,summary,table,td,text,textarea,th,ul"
+)
+# A noncharacter, since the line ends in the source are only white space.
+_BREAK = "\ufdd0"
+_DECLARED = (
+    rb"(?i)<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,50}?encoding)\s*=\s*[\"']?\s*([\w.:-]+)"
+)
+_META = {
+    "title": ("dc.title", "og:title"),
+    "author": ("author", "dc.creator", "dcterms.creator", "article:author"),
+    "date": ("dcterms.modified", "article:modified_time", "changed", "date", "dc.date",
+             "dcterms.date", "dcterms.created", "article:published_time", "created"),
+    "keywords": ("keywords", "dc.subject"),
+}  # fmt: skip
+# Under a cap, a page is parsed in growing prefixes, because its tree takes many times its size.
+_PREFIXES = (2 * 2**20, 12 * 2**20, 48 * 2**20)
+
+
+def parse_html(data: bytes | str, charset: str | None = None) -> LexborHTMLParser:
+    """Parse a page or a fragment. `charset` is that of the HTTP header, if it had one."""
+    if isinstance(data, bytes):
+        if not charset and (declared := re.search(_DECLARED, data[:4096])):
+            # A declaration that can be read as ASCII is not itself in UTF-16.
+            charset = declared[1].decode().lower().replace("utf-16", "utf-8")
+        data = decode_text(data, charset)
+    return LexborHTMLParser(data)
+
+
+def html_text(html: LexborHTMLParser | LexborNode | str) -> str:
+    """The text that a reader sees, a line for each block. A tree that is given stays as it is."""
+    if isinstance(html, str):
+        return _consume(LexborHTMLParser(html).root)
+    node = html.root if isinstance(html, LexborHTMLParser) else html
+    return _consume(node.clone()) if node else ""
+
+
+def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
+    """The `title`, `author`, `date`, `keywords` and `language` that a page declares, as written."""
+    declared = {}
+    for node in reversed(tree.css("meta[content]")):
+        attributes = node.attributes
+        name = attributes.get("name") or attributes.get("property") or ""
+        declared[name.lower()] = attributes["content"]
+    found = {key: next(filter(None, map(declared.get, names)), "") for key, names in _META.items()}
+    if title := tree.css_first("title:not(svg title)"):
+        found["title"] = title.text().strip() or found["title"]
+    if tree.root:
+        found["language"] = tree.root.attributes.get("lang") or ""
+    return {key: value for key, value in found.items() if value}
+
+
+def _consume(root: LexborNode | None) -> str:
+    if root is None:
+        return ""
+    for node in reversed(root.css(_UNSEEN)):
+        node.decompose(recursive=False)
+    for node in root.css(_BLOCKS):
+        if node.parent:
+            node.insert_before(_BREAK)
+            node.insert_after(_BREAK)
+    lines = map(" ".join, map(str.split, root.text().split(_BREAK)))
+    return "\n".join(filter(None, lines))
+
+
+def read(file: "File", out: "Reading") -> None:
+    data = b""
+    for size in (None,) if out.room is None else _PREFIXES:
+        data += file.stream.read(size - len(data) if size else -1)
+        whole = len(data) != size
+        source = data
+        if file.media_type == types.XHTML:
+            # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
+            source = re.sub(rb"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", b"", data)
+        tree = parse_html(source, file.charset)
+        file.describe(**html_metadata(tree))
+        text = _consume(tree.root)
+        if whole or len(text) > (out.room or 0):
+            break
+    out.write(text)
+    if not whole:
+        out.cut()

@@ -1,0 +1,74 @@
+"""Plain text, in any common encoding."""
+
+import codecs
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from esx.formats.file import File
+    from esx.formats.reading import Reading
+
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
+# As in browsers: text with these labels is in practice written in their supersets.
+_SUPERSETS = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+_WIDEST_CHARACTER = 4
+
+
+def decode_text(data: bytes, charset: str | None = None) -> str:
+    """Decode bytes. `charset` is what a header claims; without one the encoding is detected."""
+    if data.startswith(_BOMS):
+        charset = None
+    # Most text is UTF-8, whatever its label, and proving that is far quicker than detection.
+    if b"\0" not in data[:1024] and b"\x1b$" not in data and not (charset and data.isascii()):
+        with suppress(UnicodeDecodeError):
+            text, used = codecs.utf_8_decode(data)
+            # Bytes left over are a character cut in two, or the only sign of another encoding.
+            if used == len(data) or not text.isascii():
+                return text.removeprefix("\ufeff")
+    if charset:
+        with suppress(LookupError, ValueError):
+            name = codecs.lookup(charset).name
+            return data.decode(
+                _SUPERSETS.get(name, name), "strict" if name == "utf-8" else "replace"
+            )
+    import chardet
+
+    found = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False
+    )
+    return data.decode(found["encoding"] or "utf-8", "replace").removeprefix("\ufeff")
+
+
+def is_text(head: bytes) -> bool:
+    """Whether these bytes have a byte-order mark, or next to no control characters."""
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    return controls * 100 <= len(head) and b"\0" not in head or head.startswith(_BOMS)
+
+
+def clean(text: str) -> str:
+    """Normalise line ends, and drop what JSON or an index would refuse."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        text = text.replace("\0", "")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def read(file: "File", out: "Reading") -> None:
+    size = -1 if out.room is None else (out.room + 2) * _WIDEST_CHARACTER
+    out.write(decode_text(file.stream.read(size), file.charset))
+    if file.stream.read(1):
+        out.cut()

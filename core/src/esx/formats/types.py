@@ -1,0 +1,142 @@
+"""Media types: their usual extensions, and the module that reads each."""
+
+UNKNOWN = "application/octet-stream"
+TEXT = "text/plain"
+HTML = "text/html"
+XHTML = "application/xhtml+xml"
+XML = "application/xml"
+SVG = "image/svg+xml"
+PDF = "application/pdf"
+RTF = "application/rtf"
+EPUB = "application/epub+zip"
+MAIL = "message/rfc822"
+MBOX = "application/mbox"
+MSG = "application/vnd.ms-outlook"
+DOC = "application/msword"
+XLS = "application/vnd.ms-excel"
+PPT = "application/vnd.ms-powerpoint"
+OLE = "application/x-ole-storage"
+ZIP = "application/zip"
+TAR = "application/x-tar"
+GZIP = "application/gzip"
+BZIP2 = "application/x-bzip2"
+XZ = "application/x-xz"
+OOXML = "application/vnd.openxmlformats-officedocument."
+ODF = "application/vnd.oasis.opendocument."
+XLSB = XLS + ".sheet.binary.macroenabled.12"
+
+# Media type -> the module that reads it, and its extensions.
+_READABLE = {
+    TEXT: ("text", "txt text log"),
+    "text/csv": ("text", "csv"),
+    "text/tab-separated-values": ("text", "tsv"),
+    "text/markdown": ("text", "md markdown"),
+    "text/calendar": ("text", "ics"),
+    "application/json": ("text", "json"),
+    "application/yaml": ("text", "yaml yml"),
+    HTML: ("html", "html htm shtml"),
+    XHTML: ("html", "xhtml"),
+    XML: ("xml", "xml xsd xsl xslt rss atom kml gpx"),
+    SVG: ("xml", "svg"),
+    PDF: ("pdf", "pdf"),
+    RTF: ("rtf", "rtf"),
+    EPUB: ("epub", "epub"),
+    MAIL: ("mail", "eml mht mhtml"),
+    MBOX: ("mail", "mbox"),
+    MSG: ("outlook", "msg oft"),
+    DOC: ("ole", "doc dot"),
+    XLS: ("ole", "xls xlt xla"),
+    PPT: ("ole", "ppt pps pot"),
+    XLSB: ("ooxml", "xlsb"),
+    OOXML + "wordprocessingml.document": ("ooxml", "docx"),
+    OOXML + "wordprocessingml.template": ("ooxml", "dotx"),
+    "application/vnd.ms-word.document.macroenabled.12": ("ooxml", "docm"),
+    "application/vnd.ms-word.template.macroenabled.12": ("ooxml", "dotm"),
+    OOXML + "spreadsheetml.sheet": ("ooxml", "xlsx"),
+    OOXML + "spreadsheetml.template": ("ooxml", "xltx"),
+    XLS + ".sheet.macroenabled.12": ("ooxml", "xlsm"),
+    XLS + ".template.macroenabled.12": ("ooxml", "xltm"),
+    XLS + ".addin.macroenabled.12": ("ooxml", "xlam"),
+    OOXML + "presentationml.presentation": ("ooxml", "pptx"),
+    OOXML + "presentationml.slideshow": ("ooxml", "ppsx"),
+    OOXML + "presentationml.template": ("ooxml", "potx"),
+    OOXML + "presentationml.slide": ("ooxml", "sldx"),
+    PPT + ".presentation.macroenabled.12": ("ooxml", "pptm"),
+    PPT + ".slideshow.macroenabled.12": ("ooxml", "ppsm"),
+    PPT + ".template.macroenabled.12": ("ooxml", "potm"),
+    ODF + "text": ("odf", "odt fodt"),
+    ODF + "text-template": ("odf", "ott"),
+    ODF + "text-master": ("odf", "odm"),
+    ODF + "text-web": ("odf", "oth"),
+    ODF + "spreadsheet": ("odf", "ods fods"),
+    ODF + "spreadsheet-template": ("odf", "ots"),
+    ODF + "presentation": ("odf", "odp fodp"),
+    ODF + "presentation-template": ("odf", "otp"),
+    ODF + "graphics": ("odf", "odg fodg"),
+    ODF + "graphics-template": ("odf", "otg"),
+    ODF + "chart": ("odf", "odc"),
+    ODF + "formula": ("odf", "odf"),
+    ZIP: ("archive", "zip"),
+    TAR: ("archive", "tar"),
+    GZIP: ("archive", "gz tgz"),
+    BZIP2: ("archive", "bz2 tbz2"),
+    XZ: ("archive", "xz txz"),
+}
+# These hold text that only Tika can read, so leaving it out deserves a warning.
+_FOR_TIKA = {
+    OLE: "",
+    "application/vnd.visio": "vsd",
+    "application/vnd.ms-visio.drawing": "vsdx",
+    "application/x-mspublisher": "pub",
+    "application/vnd.ms-project": "mpp",
+    "application/vnd.ms-works": "wps",
+    "application/onenote": "one",
+    "application/vnd.ms-outlook-pst": "pst ost",
+    "application/vnd.ms-tnef": "tnef",
+    "application/vnd.ms-htmlhelp": "chm",
+    "application/vnd.ms-xpsdocument": "xps oxps",
+    "application/x-msaccess": "mdb accdb",
+    "application/x-dbf": "dbf",
+    "application/vnd.wordperfect": "wpd",
+    "application/x-quattro-pro": "qpw",
+    "application/vnd.apple.pages": "pages",
+    "application/vnd.apple.numbers": "numbers",
+    "application/vnd.apple.keynote": "key",
+    "application/x-hwp": "hwp",
+    "application/x-7z-compressed": "7z",
+    "application/vnd.rar": "rar",
+    "application/zstd": "zst",
+    "application/x-compress": "z",
+    "application/x-cpio": "cpio",
+}
+_WITHOUT_TEXT = {"application/java-archive": "jar war ear", "image/webp": "webp"}
+
+READERS = {media_type: module for media_type, (module, _) in _READABLE.items()}
+FOR_TIKA = frozenset(_FOR_TIKA)
+OCR_IMAGES = frozenset(f"image/{name}" for name in ("png", "jpeg", "tiff", "gif", "bmp", "webp"))
+EXTENSIONS = {
+    extension: media_type
+    for table in ({key: row[1] for key, row in _READABLE.items()}, _FOR_TIKA, _WITHOUT_TEXT)
+    for media_type, extensions in table.items()
+    for extension in extensions.split()
+}
+
+
+def by_name(name: str) -> str:
+    _, dot, extension = name.lower().rpartition(".")
+    if not dot:
+        return UNKNOWN
+    if extension in EXTENSIONS:
+        return EXTENSIONS[extension]
+    import mimetypes
+
+    # `guess_type` would also read this machine's tables, which differ from the next one's.
+    return mimetypes.types_map.get(f".{extension}", UNKNOWN)
+
+
+def reader(media_type: str) -> str | None:
+    return READERS.get(media_type) or ("text" if media_type.startswith("text/") else None)
+
+
+def is_media(media_type: str) -> bool:
+    return media_type.startswith(("image/", "audio/", "video/", "font/")) and media_type != SVG
