@@ -123,9 +123,8 @@ def modern_field(mapping: Mapping[str, Any]) -> dict[str, Any]:
         del field["index"]
     if field.get("type") in ("object", "nested") or "properties" in field:
         field = _without(field, {"index", "store", "path"})
-    elif "enabled" in field and "type" in field and field["type"] != "passthrough":
-        if not field.pop("enabled"):
-            field["index"] = False
+    elif field.get("type", "passthrough") != "passthrough" and not field.pop("enabled", True):
+        field["index"] = False
     if isinstance(field.get("format"), str) and str(field.get("type")).startswith("date"):
         field["format"] = modern_date_format(field["format"])
     for key in ("properties", "fields"):

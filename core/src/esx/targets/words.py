@@ -18,6 +18,8 @@ UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff"
     "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
 )
+#: Signs and emoji that are newer than SQLite's tables, and private-use bullets: never in a word.
+_SIGNS = "[\u20a0-\u20cf\u2122\ue000-\uf8ff\U0001f000-\U0001faff]+"
 #: Letters that Unicode does not take apart.
 _LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h"}
 
@@ -27,7 +29,7 @@ def fold(text: str) -> str:
     if text.isascii():
         text = text.lower()
     else:
-        text = unicodedata.normalize("NFKD", text.replace("™", " ")).casefold()
+        text = unicodedata.normalize("NFKD", re.sub(_SIGNS, " ", text)).casefold()
         text = unicodedata.normalize("NFC", re.sub(_IGNORED, "", text))
         for letter, plain in _LETTERS.items():
             text = text.replace(letter, plain)
@@ -37,3 +39,12 @@ def fold(text: str) -> str:
     if "#" in text:
         text = re.sub(r"#(?<=[a-z]#)(?![a-z])", f" {SHARP} ", text)
     return text
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    """The folded words of a short text, parted as the embedded index parts them."""
+    kept = (
+        char if unicodedata.category(char)[0] in "LNM" or char in (PLUS_PLUS, SHARP) else " "
+        for char in fold(text)
+    )
+    return tuple("".join(kept).split())
