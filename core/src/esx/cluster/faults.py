@@ -105,7 +105,7 @@ def _explain_silence(error: BaseException, connection: Connection) -> EsxError:
         "PACKET_LENGTH_TOO_LONG",
     ):
         return UsageError(f"{where} does not speak TLS. Try http:// in place of https://.")
-    if isinstance(cause, BadStatusLine) and "HTTP port" in cause.line:
+    if isinstance(cause, BadStatusLine) and "HTTP port" in str(cause):
         return transport_port_error(where)
     if isinstance(cause, RemoteDisconnected | ConnectionResetError):
         hint = " If it uses TLS, write https://." if where.startswith("http:") else ""

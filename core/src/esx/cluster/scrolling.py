@@ -11,12 +11,6 @@ from esx.cluster.client import Cluster, path
 from esx.cluster.faults import Refusal, type_and_reason
 from esx.errors import EsxError, Unavailable
 
-_FILTER = (
-    "_scroll_id,timed_out,_shards,hits.total,hits.hits._index,hits.hits._id,"
-    "hits.hits._type,hits.hits._routing,hits.hits._source,hits.hits.fields,hits.hits._version,"
-    "hits.hits._seq_no,hits.hits._primary_term"
-)
-
 
 class RawHit(Struct, gc=False):
     """`source` is the JSON as it was stored, and empty if there is none. It pins its whole page."""
@@ -61,7 +55,7 @@ def check_shards(index: str, shards: Mapping[str, Any], timed_out: bool = False)
         raise Unavailable(f"A search of {index} timed out on the server.")
     absent = shards.get("total", 0) - shards.get("successful", 0)
     if failed := shards.get("failed") or max(absent, 0):
-        first = next(iter(shards.get("failures") or ()), {})
+        first: dict[str, Any] = next(iter(shards.get("failures") or ()), {})
         reason = type_and_reason(first.get("reason"))[1] or "not available"
         raise Unavailable(f"{failed} of the shards of {index} failed: {reason}.")
 
@@ -84,7 +78,8 @@ def scroll(
     search = {"sort": ["_doc"], **(body or {}), "size": size}
     if slice and slice[1] > 1:
         search["slice"] = {"id": slice[0], "max": slice[1]}
-    opening = {"scroll": keep_alive, "allow_partial_search_results": False, "filter_path": _FILTER}
+    # No filter_path: the server would parse each source and write its numbers anew, as doubles.
+    opening = {"scroll": keep_alive, "allow_partial_search_results": False}
     scroll_id = None
 
     def fetch(path: str, body: dict[str, Any], params: dict[str, Any]) -> _Hits:
@@ -115,7 +110,7 @@ def scroll(
                 break
             following = {"scroll": keep_alive, "scroll_id": scroll_id}
             try:
-                page = fetch("/_search/scroll", following, {"filter_path": _FILTER})
+                page = fetch("/_search/scroll", following, {})
             except Refusal as refusal:
                 if refusal.status != 404:
                     raise

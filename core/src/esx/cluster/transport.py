@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +30,7 @@ _VENDOR_TYPE = re.compile(r"vnd\.elasticsearch\+([\w-]+); ?compatible-with=\d+")
 class PortableTransport(Transport):
     """Speaks plain JSON, which all servers take, and fails over without repeating a request."""
 
-    def perform_request(self, method: str, target: str, **options: Any) -> TransportApiResponse:  # type: ignore[override]
+    def perform_request(self, method: str, target: str, **options: Any) -> TransportApiResponse:
         given = options.get("headers")
         options["headers"] = headers = HttpHeaders(given if hasattr(given, "items") else None)
         for name in ("accept", "content-type"):
@@ -84,7 +85,9 @@ def make_client(connection: Connection, *, verbatim: bool) -> Elasticsearch:
         key_id, colon, key = connection.api_key.partition(":")
         options["api_key"] = (key_id, key) if colon else connection.api_key
     elif connection.login:
-        options["basic_auth"] = (connection.login[0], connection.login[1] or "")
+        # Left to encode the pair itself, the client takes only ASCII.
+        pair = f"{connection.login[0]}:{connection.login[1] or ''}"
+        options["basic_auth"] = b64encode(pair.encode(errors="surrogateescape")).decode()
     secure = [url.startswith("https:") for url in connection.urls]
     if any(secure):
         if not all(secure):

@@ -29,6 +29,7 @@ from esx.targets.ownership import Stamped, trespass
 
 _DONE = Outcome()
 _NO_INDEX = "index_not_found_exception"
+_UNOWNED = {"bool": {"must_not": {"exists": {"field": "esx.owner"}}}}
 
 
 class ClusterTarget:
@@ -67,23 +68,36 @@ class ClusterTarget:
 
     def count(self, index: str) -> int | None:
         found = self._find(index)
-        return self._count(found, self._owned()) if found else 0
+        if found is None:
+            return 0
+        self._catch_up(found)
+        if self._hides_stamps(found):
+            return sum(1 for _ in self.stamps(index))
+        return self._count(found, self._owned())
 
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
-        if found := self._find(index):
-            self._catch_up(found)
-            decode = msgspec.json.Decoder(Stamped).decode
-            search = {"query": self._owned(), "_source": ["esx"]}
-            size = min(5000, int(found.settings.get("max_result_window", 5000)))
-            for page in scroll(self._cluster, found.readable, search, size=size):
+        found = self._find(index)
+        if found is None:
+            return
+        self._catch_up(found)
+        hidden = self._hides_stamps(found)
+        query = {"bool": {"should": [self._owned(), _UNOWNED]}} if hidden else self._owned()
+        search = {"query": query, "_source": ["esx"]}
+        size = min(5000, int(found.settings.get("max_result_window", 5000)))
+        decode = msgspec.json.Decoder(Stamped).decode
+        for page in scroll(self._cluster, found.readable, search, size=size):
+            for hit in page.hits:
                 try:
-                    stamps = [(hit.id, decode(hit.source).esx) for hit in page.hits]
+                    stamp = decode(hit.source).esx
                 except msgspec.DecodeError:
+                    if hidden:
+                        continue
                     raise UsageError(
                         f"{index} does not keep the field `esx` in _source, so esx cannot tell"
                         " what it holds. Use an index that does."
                     ) from None
-                yield from stamps
+                if stamp.owner.startswith(self._prefixes):
+                    yield hit.id, stamp
 
     def routed_indices(self) -> list[str]:
         sample = {"sample": {"top_hits": {"size": 1, "_source": ["esx.index"]}}}
@@ -204,8 +218,9 @@ class ClusterTarget:
         if plan.check:
             plan.check(found.meta)
         if plan.clash:
-            unowned = {"filter": plan.clash.query, "must_not": {"exists": {"field": "esx.owner"}}}
-            if doubled := self._count(found, {"bool": unowned}):
+            self._catch_up(found)
+            theirs = {"bool": {"filter": [plan.clash.query, _UNOWNED]}}
+            if (doubled := self._count(found, theirs)) and not all(self._stamped(found, theirs)):
                 raise UsageError(
                     f"{name} holds {doubled:,} of another tool's documents, which this job would"
                     f" double. {plan.clash.advice}"
@@ -251,8 +266,19 @@ class ClusterTarget:
             check_shards(found.readable, reply["_shards"])
             return int(reply["count"])
 
-        self._catch_up(found)
         return self._cluster.retrying(count)
+
+    def _hides_stamps(self, found: Found) -> bool:
+        """Documents copied under a mapping that ignores unknown fields have unsearchable stamps."""
+        ignores = str(found.mappings.get("dynamic")).lower() == "false"
+        return ignores and any(self._stamped(found, _UNOWNED))
+
+    def _stamped(self, found: Found, query: dict[str, Any]) -> list[bool]:
+        """For a sample of a query's hits, whether each has a stamp in its source."""
+        search = {"query": query, "_source": ["esx.owner"], "size": 100, "track_total_hits": False}
+        reply = self._cluster.request("POST", path(found.readable, "_search"), search)
+        check_shards(found.readable, reply["_shards"], reply["timed_out"])
+        return [bool(hit.get("_source")) for hit in reply["hits"]["hits"]]
 
     def _catch_up(self, found: Found) -> None:
         """Make every acknowledged write visible to searches."""

@@ -26,6 +26,7 @@ _EXACT_TYPES = ("keyword", "wildcard", "long", "integer")
 # A server allows 1,024 clauses and 1,000 characters of regular expression by default.
 _MOST_CLAUSES, _MOST_PATTERNS, _LONGEST_PATTERN = 600, 60, 1000
 _NAMES_PER_REQUEST = 12
+_TITLE_BOOST = 4
 # A cluster cannot tell C++ from C, so this many hits are looked through here.
 _PAGE, _MOST_CANDIDATES = 200, 2000
 
@@ -101,12 +102,14 @@ class ClusterSearch:
         patterned = ranked[: _MOST_PATTERNS // words] if patterns else []
 
         def clauses(term: Term) -> Iterator[Json]:
-            boosted = [f"{field}^4" if field in self._titles else field for field in fields]
+            boosted = [f"{f}^{_TITLE_BOOST}" if f in self._titles else f for f in fields]
             phrase = {"query": term.typed, "type": "phrase", "lenient": True, "tie_breaker": 0.3}
             yield {"multi_match": phrase | {"fields": boosted or ["*"]}}
             for field in patterned:
                 inside = patterns == "inside" or field in self._titles
-                yield from _pattern_clauses(term, field, self._types[field], inside)
+                for clause in _pattern_clauses(term, field, self._types[field], inside):
+                    boost = _TITLE_BOOST if field in self._titles else 1
+                    yield {"constant_score": {"filter": clause, "boost": boost}}
 
         def any_of(group: tuple[Term, ...]) -> Json:
             return {"bool": {"should": [clause for term in group for clause in clauses(term)]}}

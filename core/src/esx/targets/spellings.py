@@ -12,7 +12,8 @@ from itertools import chain
 from esx.targets.words import PLUS_PLUS, SHARP, UNSPACED, fold, words_of
 
 #: What parts words inside one token, as in `annual_report.pdf`, or inside a keyword.
-_JOINT = r"[ -/:-@\[-`{-~’]"
+_JOINT = r"[ -/:-@_`{-~’\[\]]"
+_ELISION = "([a-z]{1,2}['’])?"
 #: Katakana, Hangul, and Thai to Khmer: the standard tokenizer leaves runs of these whole.
 _RUNS = ("\u30a1-\u30ff", "\uac00-\ud7a3", "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff")
 _LETTERS = r"ff?[il]?|ss|ae|oe|ij|."
@@ -35,7 +36,7 @@ def token_pattern(tokens: list[str], *, prefix: bool, inside: bool, any_case: bo
 
     Finding them `inside` a token makes the server read the field's whole dictionary.
     """
-    before, after = f"(.*{_JOINT})?" if inside else "", f"({_JOINT}.*)?"
+    before, after = f"(.*{_JOINT})?" if inside else _ELISION, f"({_JOINT}.*)?"
     if re.match(f"[{UNSPACED}]", tokens[0]):
         before = ".*" if inside else f"[{''.join(_RUNS)}]*"
     if prefix or re.match(f"[{UNSPACED}]", tokens[-1]):
