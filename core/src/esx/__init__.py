@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from esx.formats.html import parse_html as parse_html
     from esx.formats.text import decode_text as decode_text
     from esx.formats.xml import parse_xml as parse_xml
-    from esx.state import home as home
     from esx.hookspecs import hookimpl as hookimpl
     from esx.job import Job as Job
     from esx.model import Content as Content
@@ -39,8 +38,12 @@ if TYPE_CHECKING:
     from esx.plan import Layout as Layout
     from esx.plan import Plan as Plan
     from esx.plan import Visit as Visit
+    from esx.plugins import load_script as load_script
+    from esx.plugins import script_fault as script_fault
+    from esx.secrets import Secrets as Secrets
     from esx.settings import Settings as Settings
     from esx.settings import setting as setting
+    from esx.state import home as home
     from esx.units import Duration as Duration
     from esx.units import Size as Size
 
@@ -57,6 +60,8 @@ _EXPORTS = {
     "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"
     " Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
+    "plugins": "load_script script_fault",
+    "secrets": "Secrets",
     "settings": "Settings setting",
     "state": "home",
     "units": "Duration Size",

@@ -26,7 +26,7 @@ class Job:
 
     `settings` is the connector's own section and `sections` holds any others that it declares.
     `sources` are free of passwords and keys: ask `secrets` for those. `folder` is that of the job
-    file, if there is one.
+    file, if there is one. `own_paths` are the files and folders that esx itself writes.
     """
 
     connector: str = ""
@@ -41,6 +41,7 @@ class Job:
     limits: Limits = field(default_factory=Limits)
     plugins: tuple[str, ...] = ()
     folder: str | None = None
+    own_paths: tuple[str, ...] = ()
     secrets: Secrets = field(default_factory=Secrets, repr=False)
 
     def __post_init__(self) -> None:

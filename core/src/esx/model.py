@@ -39,7 +39,9 @@ class Skipped(Struct, frozen=True):
 
 
 class Unchanged(Struct, frozen=True):
-    """From `fetch`: the resource is still at the version known."""
+    """From `fetch`: the resource is as it was. A `version` is its new name, such as an ETag."""
+
+    version: str | None = None
 
 
 class Gone(Struct, frozen=True):

@@ -54,7 +54,12 @@ class Visit(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """A connector's module may have `plan`: a Plan, or a function from the job to one."""
+    """A connector's module may have `plan`: a Plan, or a function from the job to one.
+
+    Its other optional declarations are `Settings`, the model of its section of a job file;
+    `SECTIONS`, further models by name; and `locate`, which turns what a user typed after
+    `esx why` into a URI.
+    """
 
     index: IndexPlan = IndexPlan()
     layout: Layout = Layout()
@@ -77,5 +82,3 @@ class Plan(Struct, frozen=True, kw_only=True):
     max_resources: int | None = None
     #: A listing is no proof: fetch each resource that it lacks, and delete only what is `Gone`.
     confirm_gone: bool = False
-    #: The URI that `esx why` looks up for what a user typed.
-    locate: Callable[[str], str] | None = None

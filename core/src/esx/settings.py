@@ -10,7 +10,6 @@ from msgspec import inspect
 
 from esx.errors import UsageError
 from esx.secrets import is_secret_name
-from esx.units import Duration, Size
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -218,7 +217,7 @@ def _type_name(kind: inspect.Type) -> str:
     if isinstance(kind, inspect.UnionType):
         return " or ".join(_type_name(k) for k in kind.types if not isinstance(k, inspect.NoneType))
     if isinstance(kind, inspect.CustomType):
-        return {Duration: "duration", Size: "size"}.get(kind.cls, kind.cls.__name__.lower())
+        return kind.cls.__name__.lower()
     if isinstance(kind, inspect.CollectionType):
         return "list"
     names: dict[type, str] = {

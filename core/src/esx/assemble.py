@@ -1,0 +1,146 @@
+"""Turn a job file and options into a validated job, with its connector and plan."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlsplit
+
+from esx import settings
+from esx.errors import UsageError
+from esx.job import Job
+from esx.jobfile import assign, read_job_file
+from esx.plan import Plan
+from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
+from esx.sections import CORE_SECTIONS
+
+DEFAULT_CONNECTOR = "fs"
+# Beside its sections, a job file may hold these. `type` is how a river names its connector.
+_TOP_KEYS = ("name", "connector", "type", "sources", "to", "plugins")
+
+
+def assemble(
+    sources: Sequence[str] = (),
+    *,
+    file: Path | None = None,
+    connector: str | None = None,
+    to: str | None = None,
+    name: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    plugins: Sequence[str] = (),
+) -> tuple[Job, ModuleType, Plan]:
+    """Arguments win over `overrides`, whose keys are dotted, and those over the file."""
+    values = read_job_file(file) if file else {}
+    for key, value in (overrides or {}).items():
+        assign(values, key, copy.deepcopy(value))
+    connector = connector or _named_connector(values, file)
+    module = load_connector(connector)
+    sections = _read_sections(values, connector_sections(connector, module) | CORE_SECTIONS)
+    folder = str(file.resolve().parent) if file else None
+    name = name or _text(values, "name") or (file.stem if file else None)
+    job = Job(
+        connector=connector,
+        name=name or "",
+        named=bool(name),
+        settings=sections.pop(connector),
+        elasticsearch=sections.pop("elasticsearch"),
+        extract=sections.pop("extract"),
+        limits=sections.pop("limits"),
+        sections=sections,
+        folder=folder,
+        plugins=(
+            *(resolve_plugin(plugin, folder) for plugin in _texts(values, "plugins")),
+            *(resolve_plugin(plugin, None) for plugin in plugins),
+        ),
+    )
+    job.secrets.add(settings.secret_values([job.settings, job.elasticsearch, *sections.values()]))
+    job.secrets.add(os.environ.get(variable) for variable in ("ESX_PASSWORD", "ESX_API_KEY"))
+    job.to = job.secrets.hide(to or _text(values, "to") or _default_target(job, file)) or None
+    job.sources = _canonical(job, sources, None) or _canonical(
+        job, _texts(values, "sources"), folder
+    )
+    job.name = job.name or _default_name(job)
+    declared = getattr(module, "plan", Plan())
+    plan: Plan = declared(job) if callable(declared) else declared
+    if plan.sources is not None:
+        job.sources = tuple(dict.fromkeys(map(job.secrets.hide, plan.sources)))
+    if not job.sources:
+        raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
+    job.name = name or _default_name(job)
+    return job, module, plan
+
+
+def _read_sections(
+    values: dict[str, Any], models: dict[str, type[settings.Settings]]
+) -> dict[str, Any]:
+    for key in values:
+        if key not in models and key not in _TOP_KEYS:
+            # A setting typed without its section is the likeliest slip.
+            for section, model in models.items():
+                if key in model.__struct_fields__:
+                    raise UsageError(f"Unknown setting {key}. Did you mean {section}.{key}?")
+            raise settings.unknown_key(key, [*models, *_TOP_KEYS])
+    return {key: settings.read(model, values.get(key), key) for key, model in models.items()}
+
+
+def _named_connector(values: dict[str, Any], file: Path | None) -> str:
+    if named := _text(values, "connector") or _text(values, "type"):
+        return named
+    present = sorted(values.keys() & installed("connectors").keys()) if values else []
+    if len(present) > 1:
+        raise UsageError(
+            f"{file or 'The job'} has settings for {' and '.join(present)}."
+            " A job has one connector."
+        )
+    return present[0] if present else DEFAULT_CONNECTOR
+
+
+def _default_target(job: Job, file: Path | None) -> str:
+    """Nodes that the job names win over the environment; a job file never means `local`."""
+    cluster = job.elasticsearch
+    if cluster.urls or cluster.nodes or cluster.cloud_id:
+        return "elasticsearch"
+    return os.environ.get("ESX_TO") or ("elasticsearch" if file else "")
+
+
+def _canonical(job: Job, sources: Sequence[str], folder: str | None) -> tuple[str, ...]:
+    def canonical(source: str) -> str:
+        if not source.strip():
+            # An unset shell variable must not turn into the current folder.
+            raise UsageError("A source is empty. Name a folder, a file or a URL.")
+        if "://" in source:
+            return job.secrets.hide(source)
+        path = os.path.join(folder or "", os.path.expanduser(source))
+        return os.path.realpath(path) if os.path.exists(path) else source
+
+    return tuple(dict.fromkeys(map(canonical, sources)))
+
+
+def _default_name(job: Job) -> str:
+    source = job.sources[0] if job.sources else ""
+    if "://" in source:
+        try:
+            parts = urlsplit(source)
+        except ValueError:
+            raise UsageError(f"{source} is not a valid URL.") from None
+        if parts.hostname:
+            return parts.hostname
+        source = parts.path
+    path = Path(source)
+    return (path.stem if os.path.isfile(path) else path.name) or job.connector
+
+
+def _text(values: dict[str, Any], key: str) -> str | None:
+    value = values.get(key)
+    if isinstance(value, settings.Repeated):
+        value = value[-1]
+    if isinstance(value, dict | list):
+        raise UsageError(f"Setting {key}: expected text.")
+    return None if value is None else str(value)
+
+
+def _texts(values: dict[str, Any], key: str) -> list[str]:
+    value = values.get(key) or []
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]

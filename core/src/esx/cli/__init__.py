@@ -1,0 +1,111 @@
+"""The command line. Commands import what they need when they run, to keep start-up short."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from esx.cli import connectors, crawl, new_connector, run, search, status, why
+from esx.cli.terminal import complain, show_log
+from esx.errors import EsxError, describe
+
+COMMANDS: dict[str, Callable[..., int | None]] = {
+    "crawl": crawl.crawl,
+    "run": run.run,
+    "search": search.search,
+    "status": status.status,
+    "why": why.why,
+    "connectors": connectors.connectors,
+    "new-connector": new_connector.new_connector,
+}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    debug = "--debug" in options or "--trace" in options
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    show_log(debug=debug, trace="--trace" in options, silent="--silent" in options)
+    try:
+        code = _app(arguments)(prog_name="esx", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except Exception as error:
+        code = _explain(error, debug)
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _explain(error: Exception, debug: bool) -> int:
+    from esx.secrets import redact
+
+    if debug:
+        import traceback
+
+        sys.stderr.write(redact("".join(traceback.format_exception(error))))
+    # typer's usage errors come from the click that it carries, whose classes it does not export.
+    if callable(format_message := getattr(error, "format_message", None)):
+        context = getattr(error, "ctx", None)
+        hint = f" See {context.command_path} --help." if context else ""
+        complain(redact(format_message()) + hint)
+        return 2
+    if isinstance(error, EsxError):
+        complain(redact(describe(error)))
+        return error.exit_code
+    complain(redact(describe(error)) + ("" if debug else " (--debug shows where)"))
+    return 1
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    chosen = arguments[0] if arguments else ""
+    for name, command in COMMANDS.items():
+        if chosen == name or chosen not in COMMANDS:
+            app.command(name)(command)
+    if chosen not in COMMANDS:
+        _add_installed_commands(app)
+    return app
+
+
+def _add_installed_commands(app: typer.Typer) -> None:
+    from importlib.metadata import entry_points
+
+    for point in entry_points(group="esx.commands"):
+        try:
+            commands = point.load()
+            if not isinstance(commands, typer.Typer):
+                raise TypeError(f"{point.value} is no typer.Typer")
+            app.add_typer(commands)
+        except Exception as error:
+            complain(f"The commands of {point.name} are broken: {describe(error)}")
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", hidden=True)] = False,
+) -> None:
+    """Keep an Elasticsearch or OpenSearch index equal to its source.
+
+    To try it without a server: esx crawl FOLDER, then esx search WORDS.
+    """
+    if version:
+        from importlib import metadata
+
+        print("esx", metadata.version("esx-core"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())

@@ -1,0 +1,5 @@
+"""esx connectors"""
+
+
+def connectors() -> None:
+    """List what is installed, or one connector's settings."""

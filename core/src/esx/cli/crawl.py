@@ -1,0 +1,72 @@
+"""esx crawl"""
+
+from typing import Annotated
+
+import typer
+
+from esx.cli import options
+from esx.cli.terminal import AsJson, Debug, print_json
+
+
+def crawl(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="Folders, files or URLs. [default: here]"),
+    ] = None,
+    connector: options.Connector = None,
+    to: options.To = None,
+    name: options.Name = None,
+    assignments: options.Assignments = None,
+    plugins: options.Plugins = None,
+    workers: options.Workers = None,
+    dask: options.Dask = None,
+    dry_run: options.DryRun = False,
+    restart: options.Restart = False,
+    allow_mass_delete: options.AllowMassDelete = False,
+    as_json: AsJson = False,
+    silent: options.Silent = False,
+    debug: Debug = False,
+    trace: options.Trace = False,
+) -> int:
+    """Bring an index up to date with a source, in one pass.
+
+    Without --to, documents go to the local index, which needs no server.
+    """
+    import sys
+    from contextlib import nullcontext, redirect_stdout
+
+    from esx.assemble import assemble
+    from esx.cli.progress import progress
+    from esx.cli.summary import suggest, summarise
+    from esx.engine.context import Options
+    from esx.engine.report import Report
+    from esx.engine.run import Pass
+    from esx.errors import Unavailable
+    from esx.jobfile import parse_assignments
+
+    try:
+        # What a plugin prints must not mix with the JSON.
+        with redirect_stdout(sys.stderr):
+            job, module, plan = assemble(
+                sources or (),
+                connector=connector,
+                to=to,
+                name=name,
+                overrides=parse_assignments(assignments or ()),
+                plugins=plugins or (),
+            )
+            current = Pass(
+                job, module, plan, Options(workers, dry_run, restart, allow_mass_delete, dask)
+            )
+            with nullcontext() if silent else progress(current.report):
+                report = current.run()
+    except Unavailable as error:
+        if as_json:
+            print_json(Report(problems=[str(error)]).as_dict())
+        raise
+    if not silent:
+        summarise(report, list_changes=not as_json)
+        suggest(report, export=current.exports, default_target=job.to is None)
+    if as_json:
+        print_json(report.as_dict())
+    return report.exit_code

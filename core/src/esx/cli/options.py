@@ -1,0 +1,38 @@
+"""The options that `crawl` and `run` share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Connector = Annotated[
+    str | None, Option(metavar="NAME", help="The kind of source; see esx connectors. [default: fs]")
+]
+To = Annotated[
+    str | None,
+    Option(metavar="TARGET", help="http(s)://HOST:9200[/INDEX], FILE.ndjson or local. Or ESX_TO."),
+]
+Name = Annotated[
+    str | None,
+    Option(metavar="JOB", help="Name the job. It then also cleans up after its former sources."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting; see esx connectors NAME. Repeatable."),
+]
+Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="FILE.py|NAME", help="Add the hooks of a script or package."),
+]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, help="Worker processes. [default: one a core]")
+]
+Dask = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Read files on the Dask cluster of this scheduler.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
+Restart = Annotated[bool, Option("--restart", help="Read and send everything again.")]
+AllowMassDelete = Annotated[
+    bool, Option("--allow-mass-delete", help="Confirm deletes that were withheld as suspicious.")
+]
+Silent = Annotated[bool, Option("--silent", help="No progress and no summary.")]
+Trace = Annotated[bool, Option("--trace", help="As --debug, and log each request.")]

@@ -1,0 +1,63 @@
+"""Show a pass while it runs: live on a terminal, a plain line now and then elsewhere."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from esx.cli.terminal import safe, say
+from esx.engine.report import Report
+
+# A pass that ends sooner needs no display, nor the time that loading one takes.
+_LIVE_AFTER = 0.4
+_PLAIN_EVERY = 10
+
+
+@contextmanager
+def progress(report: Report) -> Iterator[None]:
+    done = threading.Event()
+    display = _live if sys.stderr.isatty() else _plain
+    thread = threading.Thread(target=display, args=(report, done), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _line(report: Report) -> str:
+    done = report.indexed + report.unchanged + report.deleted + report.skipped + report.failed
+    seconds = max(time.time() - report.started, 0.001)
+    clock = f"{int(seconds // 60)}:{int(seconds % 60):02}"
+    return (
+        f"{done:,} done, {done / seconds:,.0f}/s, {report.indexed:,} indexed,"
+        f" {report.failed:,} failed, {clock}"
+    )
+
+
+def _plain(report: Report, done: threading.Event) -> None:
+    while not done.wait(_PLAIN_EVERY):
+        say(f"{report.job}: {_line(report)}")
+
+
+def _live(report: Report, done: threading.Event) -> None:
+    if done.wait(_LIVE_AFTER):
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots", style="cyan")
+    console = Console(file=sys.stderr)
+    with Live(
+        spinner, console=console, auto_refresh=False, transient=True, redirect_stdout=False
+    ) as live:
+        while True:
+            job = (safe(report.job), "bold")
+            spinner.text = Text.assemble(job, " ", (_line(report), "red" if report.failed else ""))
+            live.refresh()
+            if done.wait(0.1):
+                return

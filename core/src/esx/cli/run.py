@@ -1,0 +1,95 @@
+"""esx run"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from esx.cli import options
+from esx.cli.terminal import AsJson, Debug, print_json, say
+
+
+def run(
+    job: Annotated[
+        str | None,
+        typer.Argument(metavar="[JOB|FILE]", help="A job file, or its name in --config_dir."),
+    ] = None,
+    loop: Annotated[
+        int, typer.Option(metavar="N", min=-1, help="Stop after N passes; 1 suits cron.")
+    ] = -1,
+    config_dir: Annotated[
+        Path, typer.Option("--config_dir", "--config-dir", metavar="DIR", help="Where jobs are.")
+    ] = Path("~/.fscrawler"),
+    connector: options.Connector = None,
+    to: options.To = None,
+    name: options.Name = None,
+    assignments: options.Assignments = None,
+    plugins: options.Plugins = None,
+    workers: options.Workers = None,
+    dask: options.Dask = None,
+    dry_run: options.DryRun = False,
+    restart: options.Restart = False,
+    allow_mass_delete: options.AllowMassDelete = False,
+    as_json: AsJson = False,
+    silent: options.Silent = False,
+    debug: Debug = False,
+    trace: options.Trace = False,
+) -> int:
+    """Run a job file, again and again at its update rate.
+
+    With --json, the report of the last pass is printed at the end.
+    """
+    import sys
+    from contextlib import nullcontext, redirect_stdout
+
+    from esx.assemble import assemble
+    from esx.cli.jobs import StatusFiles, find_job
+    from esx.cli.progress import progress
+    from esx.cli.summary import summarise
+    from esx.engine.context import Options
+    from esx.engine.report import Report
+    from esx.engine.run import Pass
+    from esx.engine.schedule import repeat
+    from esx.jobfile import parse_assignments
+
+    def run_pass(current: Pass) -> Report:
+        with nullcontext() if silent else progress(current.report):
+            report = current.run(locked=True)
+        files.write(current)
+        return report
+
+    file = find_job(job, config_dir.expanduser())
+    if file is None:
+        return 0
+    files, report, stdout = StatusFiles(file), Report(), sys.stdout
+    try:
+        with redirect_stdout(sys.stderr):
+            settled, module, plan = assemble(
+                file=file,
+                connector=connector,
+                to=to,
+                name=name,
+                overrides=parse_assignments(assignments or ()),
+                plugins=plugins or (),
+            )
+            settled.own_paths = files.paths
+            passes = repeat(
+                settled,
+                module,
+                plan,
+                Options(workers, dry_run, restart, allow_mass_delete, dask),
+                passes=1 if dry_run else None if loop < 0 else loop,
+                restart_wanted=files.removed,
+                run=run_pass,
+            )
+            for report, wait in passes if loop else ():
+                if not silent:
+                    with redirect_stdout(stdout):
+                        summarise(report, list_changes=not as_json)
+                    if wait is not None and wait >= 5:
+                        say(f"Next pass in {wait:,.0f} s. Ctrl-C stops.")
+    except KeyboardInterrupt:
+        report.interrupted = True
+    if as_json:
+        print_json(report.as_dict())
+    return report.exit_code

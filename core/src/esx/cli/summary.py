@@ -1,0 +1,61 @@
+"""Say how a pass went, and what to try next."""
+
+import shlex
+
+from esx.cli.terminal import counted, say, show
+from esx.engine.report import Note, Report
+
+_NOTES_SHOWN = 5
+_SIGNS = {"add": "+", "change": "~", "delete": "-"}
+
+
+def counts(report: Report) -> str:
+    would = "would be " if report.dry_run else ""
+    parts = [f"{report.indexed:,} {would}indexed", f"{report.unchanged:,} unchanged"]
+    optional = {
+        f"{would}deleted": report.deleted,
+        "skipped": report.skipped,
+        "failed": report.failed,
+        "truncated": report.truncated,
+    }
+    parts += [f"{number:,} {word}" for word, number in optional.items() if number]
+    return ", ".join(parts + ([counted(report.warnings, "warning")] if report.warnings else []))
+
+
+def summarise(report: Report, *, list_changes: bool) -> None:
+    for change in report.changes if list_changes else ():
+        show(f"{_SIGNS[change.action]} {change.action:6} {change.uri}")
+    _notes("warning", report.warned, report.warnings)
+    _notes("failed", report.failures, report.failed)
+    for message in report.notices:
+        say(f"note: {message}")
+    for message in report.problems:
+        say(f"problem: {message}")
+    if report.seconds:
+        say(f"{report.job}: {counts(report)} in {report.seconds:.1f} s")
+    if report.interrupted:
+        say("Interrupted. Finished work is kept; run the same command to go on.")
+    elif report.dry_run:
+        say("Dry run: nothing was written.")
+
+
+def suggest(report: Report, *, export: bool, default_target: bool) -> None:
+    job = shlex.quote(report.job)
+    if report.interrupted or report.dry_run:
+        return
+    if default_target:
+        say("No --to was given, so the documents are in the local index.")
+    if report.failed or report.warnings:
+        say(f"Details: esx status {job}")
+    if export:
+        say(f"Next: head -n 1 {shlex.quote(report.target)}")
+    elif report.indexed or report.unchanged:
+        say(f'Next: esx search "some words" --name {job}')
+
+
+def _notes(label: str, notes: list[Note], total: int) -> None:
+    for note in notes[:_NOTES_SHOWN]:
+        place = "" if note.uri in note.reason else f"{note.uri}: "
+        say(f"{label}: {place}{note.reason}")
+    if total > _NOTES_SHOWN:
+        say(f"{label}: and {total - _NOTES_SHOWN:,} more")

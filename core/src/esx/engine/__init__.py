@@ -1,0 +1,1 @@
+"""The pipeline, the ledger and the rules of sync."""

@@ -1,0 +1,57 @@
+"""The core's own hook implementations, which answer when nothing else does."""
+
+import os
+import stat
+from collections.abc import Iterator
+
+from esx.hookspecs import hookimpl
+from esx.job import Job
+from esx.model import Content, Document, Gone, Resource, Skipped, Unchanged
+
+
+@hookimpl(trylast=True)
+def discover(source: str) -> Iterator[Resource]:
+    yield Resource(source)
+
+
+@hookimpl(trylast=True)
+def fetch(
+    resource: Resource, known_version: str | None, job: Job
+) -> Content | Unchanged | Gone | Skipped:
+    if resource.data is not None:
+        return Content(resource, resource.data)
+    if is_http(resource.uri):
+        from esx.http import Fetcher
+
+        return job.shared(Fetcher).fetch(resource, known_version)
+    try:
+        status = os.stat(resource.uri)
+    except OSError:
+        # The URI may be no path at all, and `extract` may know what to do with it.
+        return Content(resource, location=resource.uri)
+    if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+        return Skipped("not a regular file")
+    if resource.version is not None or stat.S_ISDIR(status.st_mode):
+        return Content(resource, location=resource.uri)
+    version = f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+    if version == known_version:
+        return Unchanged()
+    return Content(resource, location=resource.uri, version=version)
+
+
+@hookimpl(trylast=True)
+def extract(content: Content, job: Job) -> Iterator[Document]:
+    from esx.formats import parse
+
+    parsed = parse(content, job)
+    fields = {
+        "url": content.resource.uri,
+        "title": parsed.title or content.name,
+        "content": parsed.text,
+        "content_type": parsed.media_type,
+    }
+    yield Document(content.resource.uri, fields)
+
+
+def is_http(uri: str) -> bool:
+    return uri[:8].lower().startswith(("http://", "https://"))

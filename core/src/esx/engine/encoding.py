@@ -1,0 +1,71 @@
+"""Turn a document into the stamped JSON that a target stores."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from esx.engine.messages import Entry, printable
+from esx.errors import ItemError
+from esx.model import Document, Stamp
+
+
+class Encoder:
+    def __init__(self, own_index: str, pipeline: str | None) -> None:
+        self._own_index = own_index
+        # A pipeline changes what is stored, though not what is sent.
+        self._salt = (pipeline or "").encode()
+        self._encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+    def entry(self, document: Document, stamp: Stamp) -> Entry:
+        if document.id is None or document.id == "":
+            raise ItemError("a document has no id")
+        if "esx" in document.fields:
+            # As when an export is crawled: a second stamp would make the JSON ambiguous.
+            document.fields["esx_source"] = document.fields.pop("esx")
+        try:
+            body = self._encode(document.fields)
+        except UnicodeEncodeError:
+            body = self._encode(_printable(document.fields))
+        stamp.digest = hashlib.sha256(self._salt + body).hexdigest()[:20]
+        stamp.index = document.index if document.index != self._own_index else None
+        key = printable(str(document.id))
+        if not document.verbatim_id:
+            scoped = f"{stamp.owner}\0{document.id}".encode("utf-8", "surrogatepass")
+            key = hashlib.sha256(scoped).hexdigest()[:32]
+        glue = b',"esx":' if document.fields else b'"esx":'
+        source = b"".join((memoryview(body)[:-1], glue, self._encode(stamp), b"}"))
+        return Entry(
+            stamp.index or "",
+            key,
+            stamp.digest,
+            source,
+            document.duplicate_key,
+            document.verbatim_id,
+        )
+
+
+def _plain(value: Any) -> Any:
+    """The encoder takes no subclasses, and libraries' "smart" strings are just that."""
+    for kind in (str, int, float):
+        if isinstance(value, kind):
+            return "".join(value) if isinstance(value, str) else kind(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a field holds a {type(value).__name__}, which is not JSON")
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_printable(key): _printable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable(item) for item in value]
+    if isinstance(value, PurePath):
+        value = str(value)
+    return printable(value) if isinstance(value, str) else value

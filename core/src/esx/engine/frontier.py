@@ -1,0 +1,272 @@
+"""Decide which resources to visit: compare versions in bulk, and follow links."""
+
+import hashlib
+import itertools
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+
+from esx.engine.context import Context, Source
+from esx.engine.ledger import STALE, pack_ids, unpack_ids
+from esx.engine.listing import Listed
+from esx.engine.messages import Task, unpack_seed, uri_bytes
+from esx.model import Incomplete, Resource, Skipped, Volume
+
+_REMEMBERED_LINKS = 50_000
+# Under a limit on resources, those that give no document are free, within this many times it.
+_FRUITLESS_FACTOR = 10
+
+
+class Frontier:
+    """Holds little: a byte for each resource seen, and the ids of those that wait."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._ledger = context.ledger
+        self._report = context.report
+        self._plan = context.plan
+        self._sources = {source.id: source for source in context.sources.values()}
+        self._ready: deque[Task] = deque()
+        self._linked: defaultdict[int, deque[int]] = defaultdict(deque)
+        self._link_ids: dict[tuple[int, bytes], int] = {}
+        self._listed = bytearray()
+        self._reading: Counter[int] = Counter()
+        self._fruitful = self._begun = 0
+        self.seen = bytearray(1 + (self._ledger.one("SELECT max(id) FROM resources") or 0))
+
+    @property
+    def wants_listing(self) -> bool:
+        return not self._ready
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._ready or self._linked)
+
+    def receive(self, items: list[tuple[str, Listed]]) -> None:
+        for label, group in itertools.groupby(items, itemgetter(0)):
+            source = self._context.sources[label]
+            resources, skips = [], []
+            for _, item in group:
+                if type(item) is Resource:
+                    resources.append(item)
+                elif isinstance(item, Skipped):
+                    skips.append(item)
+                elif isinstance(item, Incomplete):
+                    self._context.gap(source, item)
+                elif isinstance(item, Volume):
+                    self._ledger.execute(
+                        "INSERT OR IGNORE INTO volumes VALUES (?, ?)",
+                        (source.id, uri_bytes(item.scope)),
+                    )
+            self._compare(source, resources)
+            self._skip(source, skips)
+
+    def follow(self, source: Source, links: dict[bytes, str | None], depth: int) -> bytes | None:
+        """Queue a resource's links, and return them as the ledger keeps them."""
+        remembered = self._link_ids
+        if len(remembered) > _REMEMBERED_LINKS:
+            remembered.clear()
+        if unknown := [uri for uri in links if (source.id, uri) not in remembered]:
+            ids = self._rows(source, unknown)
+            remembered.update(((source.id, uri), row) for uri, row in ids.items())
+            self._ledger.executemany(
+                "UPDATE resources SET seed = ?1, linked = 1"
+                " WHERE id = ?2 AND (seed IS NOT ?1 OR NOT linked)",
+                [(links[uri], row) for uri, row in ids.items() if not self.seen[row]],
+            )
+        rows = [remembered[source.id, uri] for uri in links]
+        self._queue(rows, depth + 1)
+        return pack_ids(rows)
+
+    def replay(self, row: int, depth: int) -> None:
+        """Queue the links that a resource had when it was last read."""
+        links = self._ledger.one("SELECT links FROM resources WHERE id = ?", row)
+        self._queue(unpack_ids(links), depth + 1)
+
+    def revisit(self, rows: Sequence[int], *, in_full: bool) -> None:
+        """Visit resources from what the ledger knows of them."""
+        query = "SELECT id, source, uri, seed, version, linked FROM resources WHERE id IN ({})"
+        for row, source, uri, seed, version, linked in self._ledger.among(query, rows):
+            resource = unpack_seed(uri, seed)
+            resource.source, resource.depth = self._sources[source].label, linked
+            self.seen[row] = 1
+            self._ready.append(Task(row, resource, None if in_full else version))
+
+    def take(self, room: int, *, listing_done: bool) -> list[Task]:
+        """The next tasks. Each must come back through `finished`."""
+        if (limit := self._plan.max_resources) is not None:
+            spent = max(self._fruitful + self._reading.total(), self._begun // _FRUITLESS_FACTOR)
+            room = min(room, limit - spent)
+        if room > 0 and not self._ready and self._linked:
+            self._open_links(room, listing_done)
+        tasks = [self._ready.popleft() for _ in range(min(room, len(self._ready)))]
+        self._reading.update(task.resource.depth for task in tasks)
+        self._begun += len(tasks)
+        return tasks
+
+    def finished(self, task: Task, *, fruitful: bool) -> None:
+        self._reading[task.resource.depth] -= 1
+        self._fruitful += fruitful
+
+    def stop_at_limit(self) -> bool:
+        """With nothing under way: give up on what waits, if a limit is the reason."""
+        plan = self._plan
+        spent = max(self._fruitful, self._begun // _FRUITLESS_FACTOR)
+        if not self.waiting or plan.max_resources is None or spent < plan.max_resources:
+            return False
+        self._ready.clear()
+        self._linked.clear()
+        self._cut_short(f"the crawl stopped at its limit of {plan.max_resources:,} pages")
+        return True
+
+    def forget_unreachable(self) -> None:
+        """Unsee resources that were reached only through links which proved out of date."""
+        query = "SELECT links FROM resources WHERE id = ?"
+        reached = self._listed.ljust(len(self.seen), b"\0")
+        stack = [row for row, listed in enumerate(reached) if listed]
+        while stack:
+            for row in unpack_ids(self._ledger.one(query, stack.pop())):
+                if not reached[row]:
+                    reached[row] = 1
+                    stack.append(row)
+        self.seen[:] = bytes(a & b for a, b in zip(self.seen, reached, strict=True))
+
+    def count_unchanged(self, row: int, depth: int) -> bool:
+        """Account for a resource that stays as it is. Return whether it has documents."""
+        documents, links, error = self._ledger.execute(
+            "SELECT documents, links, error FROM resources WHERE id = ?", (row,)
+        ).fetchone()
+        if error is not None:
+            self._ledger.execute(
+                "UPDATE resources SET error = NULL, failures = 0, strikes = 0 WHERE id = ?", (row,)
+            )
+        self._report.unchanged += documents
+        self._report.skipped += not documents
+        self._queue(unpack_ids(links), depth + 1)
+        return bool(documents)
+
+    def _compare(self, source: Source, resources: list[Resource]) -> None:
+        listed = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in resources}
+        seen, unchanged, rows = self.seen, 0, []
+        # The fifth column picks out the common case, which needs nothing but counting.
+        query = (
+            "SELECT uri, id, version, documents, links IS NULL AND error IS NULL AND documents > 0"
+            " FROM resources WHERE source = ? AND uri IN ({})"
+        )
+        for uri, row, version, documents, plain in self._ledger.among(
+            query, list(listed), source.id
+        ):
+            resource = listed.pop(uri)
+            rows.append(row)
+            if seen[row]:
+                continue
+            seen[row] = 1
+            if plain and version is not None and version == resource.version:
+                unchanged += documents
+                self._fruitful += 1
+            else:
+                resource.source = source.label
+                self._consider(row, resource, version)
+        self._report.unchanged += unchanged
+        for row, resource in zip(self._insert(source, listed), listed.values(), strict=True):
+            seen[row] = 1
+            rows.append(row)
+            resource.source = source.label
+            self._ready.append(Task(row, _versioned(resource)))
+        self._listed.extend(bytes(len(seen) - len(self._listed)))
+        for row in rows:
+            self._listed[row] = 1
+
+    def _consider(self, row: int, resource: Resource, version: str | None) -> None:
+        resource = _versioned(resource)
+        if resource.version is None and (self._context.resumes or self._context.options.only_due):
+            checked, due, error = self._ledger.execute(
+                "SELECT checked, due, error FROM resources WHERE id = ?", (row,)
+            ).fetchone()
+            resumes = self._context.resumes
+            done = bool(resumes and resource.depth and checked and checked >= resumes and not error)
+            early = self._context.options.only_due and due is not None and due > time.time()
+            if early and error:
+                self._context.fail(resource.uri, error)
+                return self.replay(row, resource.depth)
+            if done or early:
+                self._fruitful += self.count_unchanged(row, resource.depth)
+                return
+        if version is not None and version == resource.version:
+            self._fruitful += self.count_unchanged(row, resource.depth)
+        else:
+            # A listed version that differs is a change, whatever `fetch` might think.
+            known = version if resource.version is None else None
+            self._ready.append(Task(row, resource, known))
+
+    def _skip(self, source: Source, skips: list[Skipped]) -> None:
+        self._report.skipped += len(skips)
+        reasons = {uri_bytes(skip.uri): skip.reason for skip in skips if skip.uri}
+        cleaned = {reason: self._context.clean(reason) for reason in set(reasons.values())}
+        for uri, row in self._rows(source, list(reasons)).items():
+            if self.seen[row]:
+                continue
+            self.seen[row] = 1
+            self._listed.extend(bytes(len(self.seen) - len(self._listed)))
+            self._listed[row] = 1
+            changed = self._ledger.execute(
+                f"UPDATE resources SET {STALE}, outcome = 'skipped', reason = ?1, documents = 0,"
+                " links = NULL, error = NULL, warning = NULL, failures = 0, strikes = 0"
+                " WHERE id = ?2 AND (pending OR outcome IS NOT 'skipped' OR reason IS NOT ?1"
+                " OR error IS NOT NULL)",
+                (cleaned[reasons[uri]], row),
+            )
+            if changed.rowcount:
+                self._ledger.execute("UPDATE documents SET claimed = 0 WHERE resource = ?", (row,))
+                self._ledger.execute("DELETE FROM rivals WHERE resource = ?", (row,))
+
+    def _rows(self, source: Source, uris: list[bytes]) -> dict[bytes, int]:
+        query = "SELECT uri, id FROM resources WHERE source = ? AND uri IN ({})"
+        rows = dict(self._ledger.among(query, uris, source.id))
+        new = [uri for uri in uris if uri not in rows]
+        return rows | dict(zip(new, self._insert(source, new), strict=True))
+
+    def _insert(self, source: Source, uris: Iterable[bytes]) -> range:
+        first = len(self.seen)
+        rows = [(row, source.id, uri) for row, uri in enumerate(uris, first)]
+        self._ledger.executemany("INSERT INTO resources (id, source, uri) VALUES (?, ?, ?)", rows)
+        self.seen.extend(bytes(len(rows)))
+        return range(first, len(self.seen))
+
+    def _queue(self, rows: Iterable[int], depth: int) -> None:
+        seen = self.seen
+        for row in rows:
+            if not seen[row]:
+                seen[row] = 1
+                self._linked[depth].append(row)
+
+    def _open_links(self, room: int, listing_done: bool) -> None:
+        depth, plan = min(self._linked), self._plan
+        if plan.max_depth is not None or plan.max_resources is not None:
+            # Level by level, so that what a limit cuts off does not depend on timing.
+            shallower = any(count for level, count in self._reading.items() if level < depth)
+            if shallower or not listing_done:
+                return
+            if plan.max_depth is not None and depth > plan.max_depth:
+                self._linked.clear()
+                return self._cut_short(f"the crawl stopped at its depth limit of {plan.max_depth}")
+        level = self._linked[depth]
+        rows = [level.popleft() for _ in range(min(room, len(level)))]
+        if not level:
+            del self._linked[depth]
+        query = "SELECT id, source, uri, seed, version FROM resources WHERE id IN ({})"
+        for row, source, uri, seed, version in self._ledger.among(query, rows):
+            resource = unpack_seed(uri, seed)
+            resource.source, resource.depth = self._sources[source].label, depth
+            self._consider(row, resource, version)
+
+    def _cut_short(self, reason: str) -> None:
+        for source in self._sources.values():
+            self._context.gap(source, Incomplete("", reason, expected=True))
+
+
+def _versioned(resource: Resource) -> Resource:
+    if resource.version is None and resource.data is not None:
+        resource.version = hashlib.sha256(resource.data).hexdigest()[:32]
+    return resource

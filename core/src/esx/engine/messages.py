@@ -1,0 +1,108 @@
+"""What travels between the main process and the workers, and how it is stored."""
+
+import json
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from esx.model import Content, Incomplete, Resource
+
+_ESCAPED = "escaped:"
+
+
+class Task(Struct, gc=False):
+    """A resource to read. `last_resort` is the warning with which to index its name alone."""
+
+    row: int
+    resource: Resource
+    known_version: str | None = None
+    content: Content | None = None
+    last_resort: str | None = None
+
+    @property
+    def weight(self) -> int:
+        return len((self.content.data if self.content else self.resource.data) or b"")
+
+
+class Status(StrEnum):
+    READ = "read"
+    UNCHANGED = "unchanged"
+    GONE = "gone"
+    SKIPPED = "skipped"
+    #: Not looked at after all; it stays as it was.
+    DEFERRED = "deferred"
+    FAILED = "failed"
+    #: Failed in a way that points at the resource itself.
+    UNREADABLE = "unreadable"
+    #: As UNREADABLE, but cheap to try again, and curable without a change to the resource.
+    DENIED = "denied"
+
+
+class Entry(Struct, gc=False):
+    """An encoded document. `index` is empty for the job's own."""
+
+    index: str
+    id: str
+    digest: str
+    source: bytes
+    twin: str | None = None
+    verbatim: bool = False
+
+
+class Reading(Struct, gc=False):
+    """What became of a task. `links` are stored URIs, each with its seed."""
+
+    status: Status
+    reason: str | None = None
+    version: str | None = None
+    entries: list[Entry] = []
+    links: dict[bytes, str | None] = {}
+    gaps: list[Incomplete] = []
+    memo: dict[str, Any] | None = None
+    warning: str | None = None
+    truncated: bool = False
+    kind: str | None = None
+
+
+def uri_bytes(uri: str) -> bytes:
+    """A URI as the ledger holds it: file names need not be valid Unicode."""
+    return uri.encode("utf-8", "surrogatepass")
+
+
+def uri_text(stored: bytes) -> str:
+    return stored.decode("utf-8", "surrogatepass")
+
+
+def printable(text: str) -> str:
+    """Spell out what is not Unicode, keeping different texts different."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def stamp_uri(uri: str) -> str:
+    """A URI as valid Unicode, from which `unstamp_uri` recovers it exactly."""
+    if printable(uri) == uri and not uri.startswith(_ESCAPED):
+        return uri
+    return _ESCAPED + json.dumps(uri)
+
+
+def unstamp_uri(text: str) -> str:
+    return str(json.loads(text.removeprefix(_ESCAPED))) if text.startswith(_ESCAPED) else text
+
+
+def pack_seed(resource: Resource, *, linked: bool) -> str | None:
+    """What the ledger needs, beside the URI, to visit a resource that nothing has just listed."""
+    if not linked:
+        return json.dumps({"meta": resource.meta}) if resource.meta else None
+    data = None if resource.data is None else resource.data.decode("latin-1")
+    seed = {"version": resource.version, "meta": resource.meta or None, "data": data}
+    present = {key: value for key, value in seed.items() if value is not None}
+    return json.dumps(present) if present else None
+
+
+def unpack_seed(uri: bytes, seed: str | None) -> Resource:
+    if seed is None:
+        return Resource(uri_text(uri))
+    values = json.loads(seed)
+    data = values["data"].encode("latin-1") if "data" in values else None
+    return Resource(uri_text(uri), values.get("version"), values.get("meta", {}), data)

@@ -1,0 +1,227 @@
+"""Fetch, extract and map one resource. This is all that a worker does."""
+
+import importlib
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from esx.engine import defaults
+from esx.engine.encoding import Encoder
+from esx.engine.messages import Reading, Status, Task, pack_seed, printable, stamp_uri, uri_bytes
+from esx.errors import EsxError, ItemError
+from esx.job import Job
+from esx.model import (
+    Content,
+    Document,
+    Gone,
+    Incomplete,
+    Memo,
+    Parsed,
+    Resource,
+    Skipped,
+    Stamp,
+    Unchanged,
+)
+from esx.plugins import Hooks, script_fault
+from esx.workers import Clock, Handler
+
+log = logging.getLogger("esx")
+
+# A batch that outgrows these hands its remaining tasks back, for an idle worker to take.
+_BATCH_SECONDS = 0.15
+_BATCH_BYTES = 8 * 2**20
+
+
+class Brief(Struct):
+    """All that a worker is told. `settings` goes into the stamps of whole documents."""
+
+    job: Job
+    connector_module: str
+    index: str
+    settings: str
+    fetch_threads: int
+    debug: bool = False
+
+
+def start_reader(brief: Brief, clock: Clock) -> Handler:
+    # Libraries' own complaints would garble the progress display.
+    logging.getLogger().addHandler(logging.NullHandler())
+    if brief.debug:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.DEBUG)
+    connector = importlib.import_module(brief.connector_module)
+    reader = Reader(brief, Hooks(defaults, connector, brief.job.plugins))
+    return lambda tasks: reader.read_batch(tasks, clock)
+
+
+class Reader:
+    def __init__(self, brief: Brief, hooks: Hooks) -> None:
+        self._brief = brief
+        self._job = job = brief.job
+        self._hooks = hooks
+        self._encoder = Encoder(brief.index, job.elasticsearch.pipeline)
+        self._owners = {source: job.owner(source) for source in job.sources}
+
+    def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Reading]:
+        threaded = self._brief.fetch_threads > 1
+        fetched = self._fetch_ahead(tasks, clock) if threaded else map(self.fetch, tasks)
+        deadline, size = time.monotonic() + _BATCH_SECONDS, 0
+        for task, found in zip(tasks, fetched, strict=True):
+            reading = found if isinstance(found, Reading) else self._read(task, found)
+            yield reading
+            for entry in reading.entries:
+                size += len(entry.source)
+            if size > _BATCH_BYTES or (not threaded and time.monotonic() > deadline):
+                return
+
+    def fetch(self, task: Task) -> Content | Reading:
+        """The content to extract, or else the task's end."""
+        if task.content:
+            return task.content
+        try:
+            found = self._hooks.fetch(
+                resource=task.resource, known_version=task.known_version, job=self._job
+            )
+        except PermissionError as error:
+            if task.last_resort:
+                return Content(task.resource, b"")
+            return self._failure(Status.DENIED, error)
+        except Exception as error:
+            return self._failure(Status.FAILED, error)
+        match found:
+            case Content():
+                return found
+            case Unchanged(version) if task.known_version is not None:
+                return Reading(Status.UNCHANGED, version=version)
+            case Gone(reason):
+                return Reading(Status.GONE, self._clean(reason))
+            case Skipped(reason):
+                return Reading(Status.SKIPPED, self._clean(reason))
+            case Incomplete(reason=reason):
+                return Reading(Status.DEFERRED, self._clean(reason), gaps=[found])
+        return Reading(Status.FAILED, f"fetch gave {type(found).__name__} where Content was due")
+
+    def _fetch_ahead(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Content | Reading]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        threads, waiting = self._brief.fetch_threads, deque(tasks)
+        with ThreadPoolExecutor(threads) as executor:
+            ahead: deque[Any] = deque()
+            try:
+                while waiting or ahead:
+                    while waiting and len(ahead) < 2 * threads:
+                        ahead.append(executor.submit(self.fetch, waiting.popleft()))
+                    with clock.paused():
+                        found = ahead.popleft().result()
+                    yield found
+            finally:
+                with clock.paused():
+                    for future in ahead:
+                        if not future.cancel() and isinstance(future.result(), Content):
+                            future.result().close()
+
+    def _read(self, task: Task, content: Content) -> Reading:
+        extract = self._hooks.extract
+        if task.last_resort:
+            from esx.formats import parse
+
+            traits = frozenset({"limited", "unread"})
+            content.parsed = Parsed(warning=task.last_resort, traits=traits)
+            parse(content, self._job)
+            extract = self._hooks.extract_without_plugins
+        try:
+            try:
+                items = list(extract(content=content, job=self._job))
+            except Exception as error:
+                return self._extraction_failure(error, content)
+            return self._assemble(task.resource, content, items)
+        except Exception as error:
+            return self._failure(Status.FAILED, error)
+        finally:
+            content.close()
+
+    def _assemble(self, resource: Resource, content: Content, items: list[Any]) -> Reading:
+        version = content.version if resource.version is None else resource.version
+        reading = Reading(Status.READ, version=version)
+        documents: list[Document] = []
+        for item in items:
+            match item:
+                case Document():
+                    self._map(item, content)
+                    if item.dropped is None:
+                        documents.append(item)
+                    else:
+                        reading.reason = self._clean(item.dropped)
+                case Resource():
+                    reading.links[uri_bytes(item.uri)] = pack_seed(item, linked=True)
+                case Skipped(reason):
+                    reading.reason = self._clean(reason)
+                case Incomplete():
+                    reading.gaps.append(item)
+                case Memo(values):
+                    reading.memo = values
+                case _:
+                    raise ItemError(f"extract gave {type(item).__name__}, which is no Document")
+        if len(documents) > 1:
+            distinct = {(document.index, document.id): document for document in documents}
+            if repeats := len(documents) - len(distinct):
+                content.warn(f"{repeats} documents repeat an id; the last of each was kept")
+            documents = list(distinct.values())
+        parsed, warnings = content.parsed, content.warnings
+        if parsed:
+            reading.kind = " ".join((parsed.media_type, *sorted(parsed.traits)))
+            reading.truncated = parsed.truncated
+            warnings = [parsed.warning, *warnings] if parsed.warning else warnings
+        if warnings:
+            reading.warning = self._clean("; ".join(dict.fromkeys(warnings)))
+        whole = len(documents) == 1 and not (
+            reading.links or reading.gaps or reading.memo or warnings or (parsed and parsed.traits)
+        )
+        stamp = Stamp(
+            self._owners[resource.source],
+            stamp_uri(resource.uri),
+            version,
+            settings=self._brief.settings if whole and not documents[0].duplicate_key else None,
+            linked=resource.depth > 0,
+            truncated=reading.truncated,
+            warning=reading.warning,
+        )
+        reading.entries = [self._encoder.entry(document, stamp) for document in documents]
+        return reading
+
+    def _map(self, document: Document, content: Content) -> None:
+        if not self._hooks.map.get_hookimpls():
+            return
+        for result in self._hooks.map(document=document, content=content, job=self._job):
+            # Ignoring it would index what the plugin's author meant to change or drop.
+            if result is not document:
+                raise ItemError(
+                    "map returned a value; it must edit document.fields or call document.drop()"
+                )
+
+    def _extraction_failure(self, error: Exception, content: Content) -> Reading:
+        if isinstance(error, EsxError):
+            return self._failure(Status.FAILED, error)
+        if not isinstance(error, OSError):
+            return self._failure(Status.UNREADABLE, error)
+        listed = content.resource.version is not None and content.location is not None
+        if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
+            return Reading(Status.DEFERRED, "removed while the crawl ran")
+        own_file = error.filename in (None, content.location) and error.errno is not None
+        transient = isinstance(error, ConnectionError | TimeoutError | FileNotFoundError)
+        return self._failure(Status.DENIED if own_file and not transient else Status.FAILED, error)
+
+    def _failure(self, status: Status, error: Exception) -> Reading:
+        if log.isEnabledFor(logging.DEBUG):
+            import traceback
+
+            log.debug("%s", self._clean("".join(traceback.format_exception(error))))
+        return Reading(status, self._clean(script_fault(error, self._hooks.plugin_files)))
+
+    def _clean(self, message: str) -> str:
+        return printable(self._job.secrets.redact(message))[:2000]

@@ -1,0 +1,80 @@
+"""The account of one pass."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+COUNTS = ("indexed", "unchanged", "deleted", "skipped", "failed", "warnings", "truncated")
+# The ledger has them all, for `esx status`.
+_NOTES_KEPT = 100
+
+
+class Note(Struct):
+    uri: str
+    reason: str
+
+
+class Change(Struct):
+    """What a dry run would do to a document: "add", "change" or "delete"."""
+
+    action: str
+    uri: str
+
+
+class Report(Struct):
+    """`indexed`, `unchanged` and `deleted` count documents; the other counts, resources.
+
+    `problems` keep the index from matching its source; `notices` do not. `failures` and `warned`
+    hold the first hundred of each.
+    """
+
+    job: str = ""
+    connector: str = ""
+    target: str = ""
+    indexed: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    skipped: int = 0
+    failed: int = 0
+    warnings: int = 0
+    truncated: int = 0
+    withheld: int = 0
+    problems: list[str] = []
+    notices: list[str] = []
+    failures: list[Note] = []
+    warned: list[Note] = []
+    changes: list[Change] = []
+    started: float = 0.0
+    seconds: float = 0.0
+    dry_run: bool = False
+    interrupted: bool = False
+    #: When the first resource with a schedule of its own is due again.
+    next_due: float | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return 130 if self.interrupted else 1 if self.failed or self.problems else 0
+
+    @property
+    def ok(self) -> bool:
+        """Whether the index now matches its source."""
+        return self.exit_code == 0
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**msgspec.to_builtins(self), "ok": self.ok}
+
+    def fail(self, uri: str, reason: str) -> None:
+        self.failed += 1
+        if len(self.failures) < _NOTES_KEPT:
+            self.failures.append(Note(uri, reason))
+
+    def warn(self, uri: str, reason: str) -> None:
+        self.warnings += 1
+        if len(self.warned) < _NOTES_KEPT:
+            self.warned.append(Note(uri, reason))
+
+    def remark(self, message: str, *, problem: bool) -> None:
+        remarks = self.problems if problem else self.notices
+        if len(remarks) < _NOTES_KEPT and message not in remarks:
+            remarks.append(message)

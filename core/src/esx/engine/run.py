@@ -1,0 +1,290 @@
+"""One pass of a job: set its parts up, run them, and put the result on record."""
+
+import functools
+import logging
+import os
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from types import ModuleType
+from typing import Any
+
+from esx import formats
+from esx.engine import defaults, destination, rebuild, recipes, workspace
+from esx.engine.context import Context, Options, Source
+from esx.engine.ledger import Ledger
+from esx.engine.listing import Listing
+from esx.engine.messages import Task, printable
+from esx.engine.outbox import Outbox
+from esx.engine.pipeline import Interrupted, Pipeline
+from esx.engine.pool import Fetchers, Lane, Pool
+from esx.engine.reader import Brief, Reader, start_reader
+from esx.engine.report import Report
+from esx.engine.sweep import Sweep
+from esx.errors import EsxError, Unavailable, UsageError
+from esx.job import Job
+from esx.plan import Plan
+from esx.plugins import Hooks
+from esx.state import home
+from esx.workers import Worker, usable_cores
+
+log = logging.getLogger("esx")
+
+# Pages read by an unfinished pass are trusted for this long, so that a rerun resumes it.
+_RESUME_WITHIN = 24 * 3600
+# A first run waits this long for its source, so that a mistyped one leaves nothing behind.
+_FIRST_CONTACT = 20
+
+
+class Pass:
+    """`report` is kept up to date while `run` works, for a display to read."""
+
+    def __init__(self, job: Job, connector: ModuleType, plan: Plan, options: Options) -> None:
+        formats.check(job)
+        self.job = job
+        self.plan = plan
+        self._options = options
+        self._hooks = Hooks(defaults, connector, job.plugins)
+        self._target = destination.choose_target(job, plan, self._hooks)
+        job.own_paths = tuple({*job.own_paths, str(home()), *self._target.files})
+        self._fingerprint = recipes.fingerprint(job, plan, self._hooks)
+        self._brief = Brief(
+            job,
+            connector.__name__,
+            self._target.index,
+            recipes.stamp_settings(job, self._fingerprint),
+            plan.fetch_threads if plan.fetch_in_workers else 1,
+            log.isEnabledFor(logging.DEBUG),
+        )
+        self.exports = self._target.from_scratch
+        self.folder = workspace.job_folder(job, self._target.address)
+        self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._stop = threading.Event()
+        self.report = Report(
+            printable(job.name),
+            job.connector,
+            printable(self._target.address),
+            dry_run=options.dry_run,
+        )
+
+    def run(self, *, locked: bool = False) -> Report:
+        """Make the pass. An EsxError means that it could not begin; later faults are reported.
+
+        A caller that holds the job's lock across passes says that it is `locked`.
+        """
+        self.report.started = time.time()
+        try:
+            with ExitStack() as stack:
+                self._run(stack, locked)
+        except EsxError as error:
+            error.args = (printable(self.job.secrets.redact(str(error))),)
+            raise
+        return self.report
+
+    def _run(self, stack: ExitStack, locked: bool) -> None:
+        job, target, dry_run = self.job, self._target, self._options.dry_run
+        stack.callback(job.close)
+        first = not workspace.has_ledger(self.folder)
+        lock = None if locked or dry_run else workspace.locked(self.folder, job.name)
+        if lock and not first:
+            stack.enter_context(lock)
+        pool = stack.enter_context(closing(self._new_pool(stack, first)))
+        if first or target.from_scratch:
+            pool.warm_up()
+        wake = functools.partial(self._events.put, None)
+        listing = stack.enter_context(closing(Listing(job, self._hooks, wake)))
+        if first and (fault := listing.hopeless(_FIRST_CONTACT)):
+            error, reason = fault
+            # Under a schedule, even a folder that is missing may be mounted later.
+            mistake = isinstance(error, UsageError) and not self._options.revisit
+            raise (UsageError if mistake else Unavailable)(reason) from error
+        if lock and first:
+            stack.enter_context(lock)
+        stack.callback(target.close)
+        target.open(read_only=dry_run)
+        ledger = stack.enter_context(
+            workspace.open_ledger(self.folder, dry_run=dry_run, from_scratch=target.from_scratch)
+        )
+        context = self._begin(ledger)
+        pipeline = self._new_pipeline(stack, context, listing, pool)
+        complete = False
+        try:
+            with self._stopping_on_signals():
+                pipeline.drain()
+                Sweep(context, pipeline, target.index).run()
+            complete = True
+        except Interrupted:
+            self.report.interrupted = True
+        except EsxError as error:
+            pipeline.abandon(context.clean(str(error)))
+            self.report.remark(context.clean(f"The run stopped early: {error}"), problem=True)
+        pool.close()
+        self._end(context, pipeline, complete)
+
+    def _new_pool(self, stack: ExitStack, first: bool) -> Pool:
+        new_lane: Callable[[], Lane]
+        if self._options.dask:
+            from esx.engine.dask import DaskLanes
+
+            lanes = DaskLanes(self._options.dask, self._brief, self._hooks)
+            stack.callback(lanes.close)
+            new_lane, size = lanes.new_lane, lanes.size
+        else:
+            # A first run has no folder yet, and a dry run must leave it alone.
+            unowned = first or self._options.dry_run
+            scratch = None if unowned else workspace.scratch_folder(self.folder)
+            limits = self.job.limits
+            new_lane = functools.partial(Worker, start_reader, self._brief, limits, scratch)
+            size = usable_cores()
+        threads = self._brief.fetch_threads
+        smallest_batch = 8 * threads if threads > 1 else 1
+        return Pool(new_lane, self._options.workers or size, self._events.put, smallest_batch)
+
+    def _new_pipeline(
+        self, stack: ExitStack, context: Context, listing: Listing, pool: Pool
+    ) -> Pipeline:
+        hooks, target, deliver = self._hooks, self._target, self._events.put
+        fetchers = Fetchers(
+            Reader(self._brief, hooks).fetch, self.plan.fetch_threads, pool, deliver
+        )
+        stack.callback(fetchers.close)
+        custom_fetch = hooks.overridden("fetch")
+
+        def fetched_here(task: Task) -> bool:
+            remote = task.resource.data is None and defaults.is_http(task.resource.uri)
+            return not self.plan.fetch_in_workers and not task.content and (custom_fetch or remote)
+
+        def dispatch(tasks: list[Task]) -> None:
+            direct = []
+            for task in tasks:
+                if fetched_here(task):
+                    fetchers.submit(task)
+                else:
+                    direct.append(task)
+            pool.submit(direct)
+
+        write = functools.partial(destination.write, job=self.job, hooks=hooks, target=target)
+        outbox = Outbox(
+            destination.pretend if self._options.dry_run else write,
+            target.writers,
+            self.job.elasticsearch,
+            context.ledger.commit,
+            deliver,
+        )
+        stack.callback(outbox.close)
+        return Pipeline(
+            context, self._events, listing, pool, dispatch, outbox, target.index, self._stop
+        )
+
+    def _begin(self, ledger: Ledger) -> Context:
+        job, now = self.job, self.report.started
+        sources = {
+            label: Source(ledger.source_id(job.owner(label), printable(label)), label)
+            for label in job.sources
+        }
+        unfinished = ledger.fact("unfinished")
+        if unfinished:
+            rebuild.recover_pending(ledger)
+        fresh = ledger.fact("fingerprint") is None
+        if fresh:
+            ledger.note("fingerprint", self._fingerprint)
+        recipes.invalidate(ledger, job, self._fingerprint, restart=False)
+        if not self._target.from_scratch:
+            rebuild.check_indices(ledger, self._target, job, self._brief.settings)
+        if self._options.restart:
+            recipes.invalidate(ledger, job, self._fingerprint, restart=True)
+        resumes = unfinished if unfinished and now - unfinished < _RESUME_WITHIN else None
+        ledger.note("unfinished", resumes or now)
+        ledger.note(
+            "job",
+            {
+                "name": job.name,
+                "connector": job.connector,
+                "sources": job.sources,
+                "target": self._target.address,
+                "to": job.to,
+                "index": self._target.index,
+            },
+        )
+        ledger.commit()
+        return Context(job, self.plan, self._options, ledger, self.report, sources, resumes)
+
+    def _end(self, context: Context, pipeline: Pipeline, complete: bool) -> None:
+        ledger, report, target = context.ledger, self.report, self._target
+        if not report.dry_run:
+            ledger.commit()
+            try:
+                self._finish_target(context, pipeline, complete)
+            except EsxError as error:
+                if complete:
+                    report.remark(context.clean(str(error)), problem=True)
+        if self.plan.next_visit:
+            report.next_due = ledger.one(
+                "SELECT min(due) FROM resources WHERE due > ?", report.started
+            )
+        report.seconds = round(time.time() - report.started, 3)
+        if complete or target.from_scratch:
+            ledger.note("unfinished", None)
+        gaps = [
+            (scope or source.label, reason)
+            for source in context.sources.values()
+            for scope, reason in source.gaps.items()
+        ]
+        ledger.note("gaps", gaps)
+        ledger.note("last_run", report.as_dict())
+        ledger.commit()
+
+    def _finish_target(self, context: Context, pipeline: Pipeline, complete: bool) -> None:
+        ledger, report, target = context.ledger, self.report, self._target
+        if not complete:
+            target.abort()
+            pipeline.outbox.close()
+            return target.finish(complete=False)
+        if target.from_scratch:
+            return target.finish(complete=self._may_replace_export())
+        target.finish(complete=True)
+        for name, known in ledger.execute("SELECT name, identity FROM indices").fetchall():
+            present = target.identity(name or target.index)
+            if known is None:
+                ledger.execute("UPDATE indices SET identity = ? WHERE name = ?", (present, name))
+            elif present != known and not (present and rebuild.counts_agree(ledger, target, name)):
+                message = f"Index {name or target.index} was replaced during the run. Run again."
+                report.remark(message, problem=True)
+
+    def _may_replace_export(self) -> bool:
+        """An export of an unreachable or emptied source must not replace a good one."""
+        report, path = self.report, self._target.files[0]
+        if not os.path.isfile(path) or not os.path.getsize(path):
+            return True
+        if self._options.allow_mass_delete or (report.indexed and not report.problems):
+            return True
+        cause = "the source was not seen in full" if report.problems else "nothing was exported"
+        report.remark(
+            f"{printable(path)} was left as it was, since {cause}."
+            " To replace it all the same, run again with --allow-mass-delete.",
+            problem=True,
+        )
+        return False
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        """Let the first Ctrl-C or SIGTERM wind the pass down. A second ends it at once."""
+
+        def stop(*_: object) -> None:
+            if self._stop.is_set():
+                raise KeyboardInterrupt
+            self._stop.set()
+
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        former = {number: signal.signal(number, stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in former.items():
+                signal.signal(number, handler)
+        if self._stop.is_set():
+            raise Interrupted

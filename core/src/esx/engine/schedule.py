@@ -1,0 +1,60 @@
+"""Repeat a job at its update rate, through any outage of its source or target."""
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from types import ModuleType
+
+from esx.engine import workspace
+from esx.engine.context import Options
+from esx.engine.report import Report
+from esx.engine.run import Pass
+from esx.errors import EsxError, UsageError
+from esx.job import Job
+from esx.plan import Plan
+
+# After a pass that could not begin, the next comes no later than this.
+_RETRY_SECONDS = 60
+
+
+def repeat(
+    job: Job,
+    connector: ModuleType,
+    plan: Plan,
+    options: Options,
+    *,
+    passes: int | None,
+    restart_wanted: Callable[[Pass], bool],
+    run: Callable[[Pass], Report],
+) -> Iterator[tuple[Report, float | None]]:
+    """Yield each pass's report with the seconds until the next. `run` must pass `locked`."""
+    options = dataclasses.replace(options, revisit=passes != 1)
+    folder = Pass(job, connector, plan, options).folder
+    with nullcontext() if options.dry_run else workspace.locked(folder, job.name):
+        for number in itertools.count(1):
+            current = Pass(job, connector, plan, options)
+            if not options.restart and restart_wanted(current):
+                current = Pass(job, connector, plan, dataclasses.replace(options, restart=True))
+            wait = float(plan.update_rate)
+            try:
+                report = run(current)
+            except EsxError as error:
+                # Wrong settings stay wrong, but what worked once may work again.
+                if isinstance(error, UsageError) and number == 1:
+                    raise
+                report, wait = current.report, min(wait, _RETRY_SECONDS)
+                report.remark(str(error), problem=True)
+            else:
+                # Consent to a mass delete is for the state that the user saw, not for all time.
+                options = dataclasses.replace(
+                    options, restart=False, allow_mass_delete=False, only_due=True
+                )
+            if report.next_due is not None:
+                wait = max(0, min(wait, report.next_due - time.time()))
+            if report.interrupted or number == passes:
+                yield report, None
+                return
+            yield report, wait
+            time.sleep(wait)

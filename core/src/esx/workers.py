@@ -1,0 +1,273 @@
+"""A worker process that is killed and replaced when it hangs, crashes or swells.
+
+    worker = Worker(setup, argument, limits)
+    results = worker.run(items)
+
+`setup(argument, clock)` runs once in the new process and returns a function that yields one
+result for each item of a batch. It may stop early; the caller then resubmits the rest.
+"""
+
+import mmap
+import os
+import pickle
+import signal
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any
+
+from esx.errors import EsxError, describe
+
+if TYPE_CHECKING:
+    import subprocess
+
+    from esx.sections import Limits
+
+Handler = Callable[[Sequence[Any]], Iterable[Any]]
+
+# The item in hand, and when it began: zero while the clock is paused.
+_DIAL = struct.Struct("qd")
+_WATCH_INTERVAL = 0.05
+# A fresh interpreter, so that the parent's main module is never run again. -P keeps files of the
+# current folder, which may be the one being crawled, from being imported.
+_COMMAND = (
+    "-P",
+    "-Wignore",
+    "-c",
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
+    " import esx.workers; esx.workers._serve()",
+)
+
+
+class WorkerLost(EsxError):
+    """The process ended over the item at `position`. No result of its batch survives."""
+
+    def __init__(self, reason: str, position: int) -> None:
+        super().__init__(reason, position)
+        self.reason = reason
+        self.position = position
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Clock:
+    """Shows the parent which item is in hand, in memory that they share."""
+
+    def __init__(self, dial: mmap.mmap) -> None:
+        self._dial = dial
+        self._position = 0
+
+    def start(self, position: int) -> None:
+        self._position = position
+        _DIAL.pack_into(self._dial, 0, position, time.monotonic())
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For a wait that has time limits of its own, such as a download."""
+        _DIAL.pack_into(self._dial, 0, self._position, 0)
+        try:
+            yield
+        finally:
+            self.start(self._position)
+
+
+class Worker:
+    """Use it from one long-lived thread: on Linux the process ends with the thread that began it.
+
+    Only `kill` may be called from others.
+    """
+
+    def __init__(
+        self,
+        setup: Callable[[Any, Clock], Handler],
+        argument: Any,
+        limits: "Limits | None" = None,
+        scratch: str | None = None,
+    ) -> None:
+        self._setup = pickle.dumps((setup, argument))
+        self._limits = limits
+        self._scratch = scratch
+        self._process: subprocess.Popen[bytes] | None = None
+        self._verdict: str | None = None
+        self._swollen = False
+        self._killed = False
+
+    def start(self) -> None:
+        """Start the process and wait for its setup, whose EsxError is raised here."""
+        import subprocess
+        import tempfile
+
+        if self._process:
+            return
+        # Temporary files go into a folder that is removed even if the process is killed.
+        self._folder = tempfile.mkdtemp(prefix="esx-", dir=self._scratch)
+        with open(os.path.join(self._folder, "dial"), "w+b") as file:
+            file.truncate(_DIAL.size)
+            self._dial = mmap.mmap(file.fileno(), _DIAL.size)
+        self._verdict, self._swollen = None, False
+        self._process = process = subprocess.Popen(
+            [sys.executable, *_COMMAND],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"TMPDIR": self._folder},
+            # Out of reach of Ctrl-C, which the parent handles, and killable with its children.
+            start_new_session=True,
+        )
+        if self._killed:
+            self.kill()
+        try:
+            fault = self._exchange(sys.path, (os.getpid(), file.name, self._setup))
+        except WorkerLost as lost:
+            raise EsxError(f"A worker could not start: {lost}") from None
+        if fault:
+            self.close()
+            raise fault
+        if self._limits:
+            watched = (process, self._dial, self._limits)
+            threading.Thread(target=self._watch, args=watched, daemon=True).start()
+
+    def run(self, items: Sequence[Any]) -> list[Any]:
+        """The results of the first items, at least one. Raises WorkerLost."""
+        self.start()
+        results: list[Any] | EsxError = self._exchange(items)
+        if self._swollen or self._verdict:
+            # Start afresh, or the next item would be blamed for what earlier ones left behind.
+            self.close()
+        if isinstance(results, EsxError):
+            raise results
+        return results
+
+    def kill(self) -> None:
+        """End the process for good, from any thread."""
+        self._killed = True
+        if process := self._process:
+            _kill(process)
+
+    def close(self) -> None:
+        import shutil
+
+        process, self._process = self._process, None
+        if process:
+            _kill(process)
+            with suppress(OSError), process:
+                pass
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _exchange(self, *messages: Any) -> Any:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        try:
+            for message in messages:
+                _send(process.stdin, message)
+            return pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            position, _ = _DIAL.unpack_from(self._dial)
+            self.close()
+            code = process.returncode
+            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            raise WorkerLost(self._verdict or f"the worker crashed ({cause})", position) from None
+
+    def _watch(self, process: "subprocess.Popen[bytes]", dial: mmap.mmap, limits: "Limits") -> None:
+        time.sleep(_WATCH_INTERVAL)
+        import psutil
+
+        with suppress(psutil.Error):
+            watched = psutil.Process(process.pid)
+            while self._process is process:
+                memory = watched.memory_info().rss
+                _, began = _DIAL.unpack_from(dial)
+                if self._process is not process:
+                    return
+                self._swollen = memory > limits.memory * 0.75
+                if memory > limits.memory:
+                    self._verdict = f"needed over {limits.memory} of memory (limits.memory)"
+                elif began and time.monotonic() - began > limits.time:
+                    self._verdict = f"took over the time limit of {limits.time} (limits.time)"
+                if self._verdict:
+                    return _kill(process)
+                time.sleep(_WATCH_INTERVAL)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    if process.returncode is None:
+        with suppress(OSError):
+            if hasattr(os, "killpg"):
+                os.killpg(process.pid, signal.SIGKILL)
+            else:
+                process.kill()
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def _serve() -> None:
+    requests, replies = sys.stdin.buffer, open(os.dup(1), "wb")  # noqa: SIM115
+    # What plugins print must reach neither the replies nor the JSON on the parent's stdout.
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    parent, dial_path, setup = pickle.load(requests)
+    _end_with(parent)
+    with open(dial_path, "r+b") as file:
+        clock = Clock(mmap.mmap(file.fileno(), _DIAL.size))
+    try:
+        function, argument = pickle.loads(setup)
+        handle = function(argument, clock)
+    except Exception as error:
+        return _send(replies, _portable(error))
+    _send(replies, None)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            with clock.paused():
+                items = pickle.load(requests)
+            reply = _handle_batch(handle, items, clock)
+            with clock.paused():
+                _send(replies, reply)
+
+
+def _handle_batch(handle: Handler, items: Sequence[Any], clock: Clock) -> list[Any] | EsxError:
+    results = []
+    clock.start(0)
+    try:
+        for result in handle(items):
+            results.append(result)
+            clock.start(min(len(results), len(items) - 1))
+    except Exception as error:
+        return _portable(error)
+    return results
+
+
+def _portable(error: Exception) -> EsxError:
+    """An error that the parent can unpickle without the module that raised it."""
+    if isinstance(error, EsxError) and type(error).__module__ == EsxError.__module__:
+        return error
+    return EsxError(describe(error))
+
+
+def _end_with(parent: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        # The kernel's own watch works even while native code holds the interpreter.
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        import psutil
+
+        def wait_and_exit() -> None:
+            with suppress(psutil.Error):
+                psutil.Process(parent).wait()
+            os._exit(1)
+
+        threading.Thread(target=wait_and_exit, daemon=True).start()
