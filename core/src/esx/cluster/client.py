@@ -1,6 +1,8 @@
 """A connected cluster."""
 
+import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _FIRST_CONTACT_RETRY, _FIRST_CONTACT_TIMEOUT = 1.0, 5.0
+_SECONDS_BETWEEN_WARNINGS = 30
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Cluster:
         self._lock = threading.Lock()
         self._clients: dict[bool, Elasticsearch] = {}
         self._info: ServerInfo | None = None
+        self._quiet_until = 0.0
 
     @property
     def client(self) -> "Elasticsearch":
@@ -59,7 +63,7 @@ class Cluster:
                 self._info = self._info or self._identify()
         if self._info is None:
             seconds = min(_FIRST_CONTACT_RETRY, self.connection.retry_for)
-            self._info = self.retrying(self._identify, Patience(seconds, self._aborted, quiet=True))
+            self._info = self.retrying(self._identify, Patience(seconds, self._aborted))
         return self._info
 
     def request(
@@ -118,7 +122,7 @@ class Cluster:
                 patience.wait(fault)
 
     def patience(self) -> Patience:
-        return Patience(self.connection.retry_for, self._aborted)
+        return Patience(self.connection.retry_for, self._aborted, self._announce)
 
     def abort(self) -> None:
         """From any thread: end all waiting. From now on, each request is tried only once."""
@@ -135,6 +139,16 @@ class Cluster:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _announce(self, fault: Unavailable) -> None:
+        # A busy server pushes back on every batch of every thread.
+        with self._lock:
+            if time.monotonic() < self._quiet_until:
+                return
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+        logging.getLogger("esx").warning(
+            "%s Retrying for up to %gs.", fault, self.connection.retry_for
+        )
 
     def _client(self, *, verbatim: bool) -> "Elasticsearch":
         with self._lock:

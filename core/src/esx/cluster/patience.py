@@ -1,9 +1,9 @@
 """Wait out a server that is absent, busy or blocked."""
 
-import logging
 import random
 import threading
 import time
+from collections.abc import Callable
 
 from esx.errors import Unavailable
 
@@ -13,10 +13,15 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.05, 2.0
 class Patience:
     """Backs off between the tries of one request, until `seconds` after its first failure."""
 
-    def __init__(self, seconds: float, aborted: threading.Event, *, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        seconds: float,
+        aborted: threading.Event,
+        announce: Callable[[Unavailable], None] | None = None,
+    ) -> None:
         self._seconds = seconds
         self._aborted = aborted
-        self._told = quiet
+        self._announce = announce
         self._deadline: float | None = None
         self._delay = _FIRST_DELAY
 
@@ -27,9 +32,8 @@ class Patience:
             self._deadline = now + self._seconds
         if now >= self._deadline or self._aborted.is_set():
             raise fault
-        if not self._told:
-            self._told = True
-            logging.getLogger("esx").warning("%s Retrying for up to %gs.", fault, self._seconds)
+        if self._announce:
+            self._announce(fault)
         if self._aborted.wait(min(self._delay * random.uniform(0.5, 1), self._deadline - now)):
             raise fault
         self._delay = min(self._delay * 2, _LONGEST_DELAY)

@@ -48,9 +48,11 @@ def texts_at(value: Any, path: str) -> list[str]:
 
 
 def _texts_in(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _texts_in(item)]
-    return [] if value is None or isinstance(value, bool) else [str(value)]
+    texts, pending = [], [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending += reversed(value.values() if isinstance(value, dict) else value)
+        elif value is not None and not isinstance(value, bool):
+            texts.append(str(value))
+    return texts

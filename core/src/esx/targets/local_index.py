@@ -2,9 +2,8 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +86,7 @@ class LocalIndex:
             # The ledger trusts an acknowledgement, even after a power cut.
             self._database.execute("PRAGMA synchronous = FULL")
             self._database.execute("PRAGMA cache_size = -16000")
-            self._database.execute("PRAGMA wal_autocheckpoint = 8000")
+            self._database.execute("PRAGMA wal_autocheckpoint = 2000")
 
     def close(self) -> None:
         with self._lock:
@@ -195,16 +194,26 @@ class LocalIndex:
         ]
 
     def _connect(self, create: bool) -> sqlite3.Connection:
-        # SQLite does not wait for another process that is just turning a new file to WAL mode.
-        for _ in range(20):
-            started = time.monotonic()
-            try:
-                return open_database(self._path, _SCHEMA, FORMAT, create=create)
-            except sqlite3.OperationalError as error:
-                if "locked" not in str(error) or time.monotonic() - started > 5:
-                    raise
-                time.sleep(0.05)
-        return open_database(self._path, _SCHEMA, FORMAT, create=create)
+        if create and not self._path.exists():
+            self._create_file()
+        return open_database(self._path, _SCHEMA, FORMAT, create=False)
+
+    def _create_file(self) -> None:
+        from filelock import FileLock
+
+        # SQLite does not wait for another process that is just turning a new file to WAL mode,
+        # so the file gets its name only afterwards.
+        draft = self._path.with_name("draft")
+        with FileLock(self._path.with_name("draft.lock")):
+            if not self._path.exists():
+                with closing(sqlite3.connect(draft)) as database:
+                    # A page of the usual size holds just one short document, and wastes half.
+                    database.execute("PRAGMA page_size = 16384")
+                    database.execute("PRAGMA journal_mode = WAL")
+                # What a deleted index of this name left behind must not be replayed into this one.
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                draft.rename(self._path)
 
     def _layout(self, layout: int) -> tuple[SearchFields, str]:
         if layout not in self._layouts:
@@ -236,7 +245,7 @@ class LocalIndex:
         try:
             with self._lock:
                 yield
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, OSError) as error:
             raise Unavailable(f"Cannot use the local index {self._path}: {error}.") from None
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:

@@ -68,6 +68,8 @@ class NdjsonTarget:
 
     def write(self, operations: Sequence[Operation]) -> list[Outcome]:
         assert self._file, "the target is not open for writing"
+        if self._file.closed:
+            raise Unavailable(f"Cannot write {self.address} after an earlier failure.")
         lines: list[bytes] = []
         outcomes = []
         for operation in operations:
@@ -83,8 +85,13 @@ class NdjsonTarget:
                 lines.append(b"%b%b%b}\n" % (key, _SOURCE, source))
             outcomes.append(_DONE)
         with self._reporting():
-            self._file.write(b"".join(lines))
-            self._file.flush()
+            try:
+                self._file.write(b"".join(lines))
+                self._file.flush()
+            except OSError:
+                # Nothing may follow what could be half a line.
+                self._file.close()
+                raise
         self._lines += len(lines)
         return outcomes
 
@@ -98,8 +105,7 @@ class NdjsonTarget:
         with self._reporting():
             # A write that failed may have left part of a line, which compacting drops.
             if self._valid_from or not complete:
-                with suppress(OSError):
-                    file.close()
+                file.close()
                 file = self._held.enter_context(self._create(self._compacted))
                 file.writelines(self._live_lines())
             file.flush()
