@@ -1,1 +1,5 @@
 """Copy and migrate Elasticsearch and OpenSearch indices."""
+
+import typer
+
+app = typer.Typer()
