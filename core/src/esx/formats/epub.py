@@ -1,0 +1,35 @@
+"""EPUB: its pages, in reading order."""
+
+from esx.formats import html, types
+from esx.formats.file import File, Unreadable
+from esx.formats.package import Package, describe
+from esx.formats.reading import Reading
+
+
+def read(file: File, out: Reading) -> None:
+    package = Package(file, out)
+    listed = package.tree("meta-inf/container.xml").iter("{*}rootfile")
+    contents = next((package.resolve("", node.get("full-path", "")) for node in listed), None)
+    if contents is None:
+        raise Unreadable("it is damaged")
+    root = package.tree(contents)
+    for metadata in root.iter("{*}metadata"):
+        describe(file, metadata, keywords="subject")
+    ciphers = package.tree("meta-inf/encryption.xml").iter("{*}CipherReference")
+    encrypted = {package.resolve("", node.get("URI", "")) for node in ciphers}
+    items = {node.get("id"): node for node in root.iter("{*}item")}
+    spine = (node.get("idref") for node in root.iter("{*}itemref"))
+    for item in filter(
+        lambda node: node is not None, map(items.get, dict.fromkeys([*spine, *items]))
+    ):
+        if not (name := package.resolve(contents, item.get("href", ""))):
+            continue
+        if "html" in item.get("media-type", "") or item.get("media-type") == types.SVG:
+            if name in encrypted:
+                raise Unreadable("it is encrypted")
+            with package.open(name) as stream:
+                page = File(name, stream)
+                page.media_type = types.XHTML
+                html.read(page, out)
+        else:
+            package.picture(name)

@@ -1,0 +1,98 @@
+"""Text from a Tika server. The `tika` package is only ever a client here."""
+
+import logging
+import os
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from esx.errors import ItemError
+from esx.formats import types
+from esx.formats.file import File, Unreadable
+from esx.formats.reading import Reading
+from esx.job import Job
+
+_PROPERTIES = {
+    "title": ("dc:title",),
+    "author": ("dc:creator",),
+    "date": ("dcterms:modified", "dcterms:created"),
+    "keywords": ("meta:keyword", "dc:subject"),
+    "language": ("dc:language",),
+}
+# Tika's ways of saying that the file is at fault.
+_UNSUPPORTED, _UNPROCESSABLE = 415, 422
+_CONNECT_SECONDS = 10
+# The server counts its white space towards the cap, and we do not.
+_SLACK = 1000
+
+
+def read(file: File, out: Reading) -> None:
+    top, *inner = _ask(file, out)
+    texts = [part.get("X-TIKA:content", "").strip() for part in (top, *inner)]
+    if "X-TIKA:EXCEPTION:container_exception" in top and not any(texts):
+        raise Unreadable("Tika cannot read it")
+    if not any(texts) and "EmptyParser" in str(top.get("X-TIKA:Parsed-By")):
+        raise Unreadable(f"no reader for {file.media_type}")
+    if file.media_type in (types.UNKNOWN, types.OLE):
+        file.media_type = _joined(top.get("Content-Type", file.media_type)).partition(";")[0]
+    for key, names in _PROPERTIES.items():
+        if value := next(filter(None, map(top.get, names)), None):
+            file.describe(**{key: _joined(value)})
+    for text in texts:
+        out.write(text)
+    if any("X-TIKA:EXCEPTION:write_limit_reached" in part for part in (top, *inner)):
+        out.cut()
+
+
+def _ask(file: File, out: Reading) -> list[dict[str, Any]]:
+    job = out.job
+    client = job.shared(_client)
+    shown = job.secrets.hide(job.extract.tika or "")
+    name = quote(file.name, errors="replace")
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    if out.room is not None:
+        headers["writeLimit"] = str(out.room + _SLACK)
+    if job.extract.ocr:
+        headers["X-Tika-OCRLanguage"] = "+".join(job.extract.ocr_languages)
+    else:
+        headers["X-Tika-OCRskipOcr"] = "true"
+    login = job.secrets.login(shown)
+    options = {
+        "verify": True,
+        "timeout": (_CONNECT_SECONDS, float(job.limits.time)),
+        "auth": login and (login[0], login[1] or ""),
+        "allow_redirects": False,
+    }
+    url = job.secrets.reveal(shown).rstrip("/")
+    stream = file.rewound()
+    try:
+        status, reply = client.from_buffer(
+            stream, url, headers=headers, requestOptions=options, raw_response=True
+        )
+    except OSError as error:
+        cause = type(error).__name__
+        raise ItemError(f"the Tika server at {shown} did not answer ({cause})") from None
+    if status in (_UNSUPPORTED, _UNPROCESSABLE):
+        raise Unreadable("Tika cannot read it")
+    if status != 200:
+        raise ItemError(f"the Tika server at {shown} answered {status}: check extract.tika")
+    try:
+        return msgspec.json.decode(reply, type=list[dict[str, Any]]) or [{}]
+    except msgspec.DecodeError:
+        raise ItemError(f"{shown} is not a Tika server: check extract.tika") from None
+
+
+def _client(job: Job) -> Any:
+    # On import it would open a log in the shared temporary folder, and print to the terminal.
+    os.environ["TIKA_LOG_FILE"] = ""
+    from tika import parser, tika
+
+    # Otherwise it downloads and starts a server of its own when ours is away.
+    tika.TikaClientOnly = True
+    tika.log.setLevel(logging.CRITICAL)
+    return parser
+
+
+def _joined(value: str | list[str]) -> str:
+    return value if isinstance(value, str) else ", ".join(value)
