@@ -61,6 +61,7 @@ def assemble(
     job.sources = _canonical(job, sources, None) or _canonical(
         job, _texts(values, "sources"), folder
     )
+    typed = bool(job.sources)
     job.name = job.name or _default_name(job)
     declared = getattr(module, "plan", Plan())
     plan: Plan = declared(job) if callable(declared) else declared
@@ -68,7 +69,8 @@ def assemble(
         job.sources = tuple(dict.fromkeys(map(job.secrets.hide, plan.sources)))
     if not job.sources:
         raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
-    job.name = name or _default_name(job)
+    if not name and not typed:
+        job.name = _default_name(job)
     return job, module, plan
 
 

@@ -1,0 +1,69 @@
+import pytest
+
+from support.stores import numbered, write_plugin, write_tree
+
+MISBEHAVE = """
+@esx.hookimpl
+def extract(content):
+    if content.read() == b"poison":
+        {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "settings", "reason"),
+    [
+        ("while True: pass", {"limits.time": "3s"}, "limits.time"),
+        ("hoard = [b'x' * 2**20 * n for n in range(30)]; time.sleep(60)", {}, "limits.memory"),
+        ("os.abort()", {}, "crashed"),
+        ("1 / 0", {}, "line 7: ZeroDivisionError"),
+    ],
+)
+def test_one_bad_file_is_named_and_the_others_are_indexed(
+    root, local, crawl, tmp_path, fault, settings, reason
+):
+    plugin = write_plugin(tmp_path / "bad.py", MISBEHAVE.format(fault))
+    files = write_tree(root, numbered(10) | {"0004.txt": "poison"})
+    report = crawl(local, plugins=[plugin], settings={"limits.memory": "200mb"} | settings)
+    assert (report.exit_code, report.indexed, report.failed) == (1, 9, 1)
+    assert report.failures[0].uri.endswith("0004.txt")
+    assert reason in report.failures[0].reason
+    del files["0004.txt"]
+    assert local.texts(root) == files
+
+
+def test_a_failing_file_keeps_its_document_and_is_indexed_by_name_on_the_third_run(
+    root, local, crawl, tmp_path
+):
+    plugin = write_plugin(tmp_path / "bad.py", MISBEHAVE.format("os.abort()"))
+    write_tree(root, {"a.txt": "healthy"})
+    crawl(local, plugins=[plugin])
+    write_tree(root, {"a.txt": "poison"})
+    for _ in range(2):
+        assert crawl(local, plugins=[plugin]).failed == 1
+        assert local.texts(root) == {"a.txt": "healthy"}
+    report = crawl(local, plugins=[plugin])
+    assert (report.ok, report.warnings) == (True, 1)
+    assert local.texts(root) == {"a.txt": ""}
+    assert crawl(local, plugins=[plugin]).unchanged == 1
+    write_tree(root, {"a.txt": "cured"})
+    assert crawl(local, plugins=[plugin]).warnings == 0
+    assert local.texts(root) == {"a.txt": "cured"}
+
+
+def test_a_fault_that_may_pass_never_costs_a_file_its_text(root, local, crawl, tmp_path):
+    code = MISBEHAVE.format("raise esx.ItemError('the server is away')")
+    plugin = write_plugin(tmp_path / "away.py", code)
+    write_tree(root, {"a.txt": "healthy"})
+    crawl(local, plugins=[plugin])
+    write_tree(root, {"a.txt": "poison"})
+    assert [crawl(local, plugins=[plugin]).failed for _ in range(4)] == [1] * 4
+    assert local.texts(root) == {"a.txt": "healthy"}
+
+
+def test_a_module_in_the_current_folder_is_never_imported_by_a_worker(
+    root, local, crawl, monkeypatch
+):
+    write_tree(root, {"pickle.py": "raise SystemExit(3)"})
+    monkeypatch.chdir(root)
+    assert crawl(local).indexed == 1

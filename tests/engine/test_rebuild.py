@@ -1,0 +1,102 @@
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import esx
+from support.stores import (
+    ClusterStore,
+    LocalStore,
+    lose_ledgers,
+    numbered,
+    write_plugin,
+    write_tree,
+)
+
+
+def test_a_dropped_index_is_filled_again(root, store, crawl):
+    files = write_tree(root, numbered(3))
+    crawl(store)
+    store.drop()
+    assert crawl(store).indexed == 3
+    assert store.texts(root) == files
+
+
+def test_an_index_recreated_by_hand_is_filled_again(root, cluster, crawl):
+    store, files = ClusterStore(cluster), write_tree(root, numbered(3))
+    crawl(store)
+    store.drop()
+    cluster.request("PUT", f"/{store.name}")
+    assert crawl(store).ok
+    assert store.texts(root) == files
+
+
+def test_a_document_that_someone_deleted_comes_back(root, cluster, crawl):
+    store, files = ClusterStore(cluster), write_tree(root, numbered(3))
+    crawl(store)
+    cluster.request("DELETE", f"/{store.name}/_doc/{next(iter(cluster.documents(store.name)))}")
+    report = crawl(store)
+    assert (report.indexed, report.unchanged) == (1, 2)
+    assert store.texts(root) == files
+
+
+def test_a_lost_ledger_is_rebuilt_without_reading_unchanged_files(root, store, crawl, esx_home):
+    write_tree(root, numbered(4) | {os.fsdecode(b"\xc4.txt"): "kept", os.fsdecode(b"\xc5"): "gone"})
+    crawl(store)
+    lose_ledgers(esx_home)
+    (root / "0000.txt").unlink()
+    (root / os.fsdecode(b"\xc5")).unlink()
+    write_tree(root, {"0001.txt": "edited"})
+    report = crawl(store)
+    assert (report.indexed, report.unchanged, report.deleted) == (1, 3, 2)
+    assert len(store.sources()) == 4
+
+
+def test_a_rebuilt_version_is_not_trusted_under_other_settings(root, local, crawl, esx_home):
+    write_tree(root, {"a.txt": "abcdefghij"})
+    crawl(local)
+    lose_ledgers(esx_home)
+    crawl(local, settings={"fs.indexed_chars": 4})
+    assert local.texts(root) == {"a.txt": "abcd"}
+
+
+def test_a_lost_ledger_still_finds_routed_documents(root, local, crawl, esx_home, tmp_path):
+    plugin = write_plugin(
+        tmp_path / "route.py",
+        """
+        @esx.hookimpl
+        def map(document):
+            document.index = "other" if "private" in document.fields["content"] else None
+        """,
+    )
+    write_tree(root, {"a.txt": "public", "b.txt": "private"})
+    crawl(local, plugins=[plugin])
+    lose_ledgers(esx_home)
+    (root / "b.txt").unlink()
+    assert crawl(local, plugins=[plugin]).deleted == 1
+    assert LocalStore(esx_home, "other").sources() == []
+
+
+def test_a_damaged_ledger_is_rebuilt(root, local, crawl, esx_home):
+    write_tree(root, numbered(2))
+    crawl(local)
+    next(esx_home.glob("jobs/*/ledger.sqlite")).write_bytes(b"not a database" * 100)
+    (root / "0000.txt").unlink()
+    report = crawl(local)
+    assert (report.unchanged, report.deleted) == (1, 1)
+
+
+@pytest.mark.parametrize("pattern", ["jobs/*/ledger.sqlite", "local/*.sqlite"])
+def test_state_of_a_newer_format_is_refused_and_left_untouched(
+    root, local, crawl, esx_home, pattern
+):
+    write_tree(root, numbered(2))
+    crawl(local)
+    path = next(esx_home.glob(pattern))
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = path.read_bytes()
+    with pytest.raises(esx.UsageError, match="newer esx"):
+        crawl(local, restart=True)
+    assert path.read_bytes() == before
