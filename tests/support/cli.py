@@ -21,7 +21,7 @@ def is_personal(variable: str) -> bool:
     return (
         variable.startswith(("ESX_", "XDG_"))
         or variable.lower().endswith("_proxy")
-        or variable in ("SSH_AUTH_SOCK", *TERMINAL_VARIABLES)
+        or variable in ("SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE", *TERMINAL_VARIABLES)
     )
 
 
