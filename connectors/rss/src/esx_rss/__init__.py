@@ -1,1 +1,86 @@
-"""Index RSS and Atom feeds."""
+"""Index the entries of RSS and Atom feeds."""
+
+import functools
+import os
+from collections.abc import Iterator
+
+from msgspec.structs import asdict, replace
+
+from esx import (
+    Content,
+    Document,
+    Incomplete,
+    IndexPlan,
+    Job,
+    Memo,
+    Plan,
+    Resource,
+    Skipped,
+    Unchanged,
+    UsageError,
+    hookimpl,
+)
+from esx_rss import addresses, mapping, schedule
+from esx_rss.settings import Feed, IndexSettings, RssSettings
+from esx_rss.subscriptions import Subscriptions, by_host, taking_turns
+
+Settings = RssSettings
+SECTIONS = {"index": IndexSettings}
+locate = addresses.identify
+
+_MOST_WAITING = 4000
+# Feeds that were added to an OPML file are noticed within this time.
+_LONGEST_SLEEP = 900
+
+
+def plan(job: Job) -> Plan:
+    listed = [_anchored(feed, job.folder) for feed in job.settings.feeds]
+    job.settings = replace(job.settings, feeds=(*listed, *map(Feed, job.sources)))
+    river = asdict(job.sections["index"])
+    job.elasticsearch = replace(job.elasticsearch, **{k: v for k, v in river.items() if v})
+    if not job.settings.feeds:
+        raise UsageError("Name a feed: esx crawl --connector rss URL_OR_FILE, or set rss.feeds.")
+    subscriptions = Subscriptions(job)
+    if not subscriptions.feeds:
+        raise UsageError(next(iter(subscriptions.faults.values()))[0])
+    most_on_one_host = max(map(len, by_host(subscriptions.feeds)))
+    return Plan(
+        index=IndexPlan(mapping.MAPPINGS),
+        layout=mapping.LAYOUT,
+        append_only=True,
+        sources=taking_turns(subscriptions.uris),
+        update_rate=min(job.settings.update_rate, _LONGEST_SLEEP),
+        next_visit=functools.partial(schedule.next_visit, job),
+        # However many threads wait for their turn at one host, enough are left for the rest.
+        fetch_threads=job.settings.concurrency + min(most_on_one_host, _MOST_WAITING),
+    )
+
+
+@hookimpl
+def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
+    subscriptions = job.shared(Subscriptions)
+    for fault in subscriptions.faults.get(source, ()):
+        yield Incomplete(fault, fault)
+    yield from map(Resource, taking_turns(subscriptions.uris.get(source, ())))
+
+
+@hookimpl
+def fetch(resource: Resource, known_version: str | None, job: Job) -> Content | Unchanged | Skipped:
+    from esx_rss.polling import Poller
+
+    return job.shared(Poller).poll(resource, known_version)
+
+
+@hookimpl
+def extract(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
+    from esx_rss.reading import read
+
+    yield from read(content, job)
+
+
+def _anchored(feed: Feed, folder: str | None) -> Feed:
+    """A path in a job file starts at that file's folder."""
+    if "://" in feed.url:
+        return feed
+    path = os.path.join(folder or "", os.path.expanduser(feed.url))
+    return replace(feed, url=path) if os.path.exists(path) else feed

@@ -1,0 +1,118 @@
+"""The fields of one entry."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import nh3
+
+from esx_rss.addresses import is_remote
+from esx_rss.dates import iso_date
+from esx_rss.parsing import Entry, ParsedFeed
+from esx_rss.values import absolute, distinct, plain, present, whole_number
+
+Parsed = dict[str, Any]
+
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+
+def of_entry(
+    entry: Entry, feed: ParsedFeed, base: str, warn: Callable[[str], None], *, raw: bool
+) -> dict[str, Any]:
+    parsed, extras = entry.parsed, dict(entry.extras)
+    borrowed = extras.pop("media", {})
+    bodies = [body for body in parsed.get("content", ()) if body["value"] and _is_text(body)]
+    body = next((body for body in bodies if body["type"] in _HTML_TYPES), None) or (
+        bodies[0] if bodies else None
+    )
+    content = _text(body, feed.is_atom)
+    summary = parsed.get("summary_detail") or (None if body else {"value": parsed.get("summary")})
+    source = parsed.get("source")
+    source = source if isinstance(source, dict) else {}
+    # Only links have had xml:base applied by feedparser.
+    own_base = absolute((body or parsed.get("title_detail") or {}).get("base"), base) or base
+    for media in extras.get("medias", ()):
+        if reference := absolute(media.pop("reference", None), own_base):
+            media["reference"] = reference
+    fields = {
+        "title": title(parsed, feed.is_atom) or borrowed.get("title"),
+        "author": _author(parsed, feed.is_atom)
+        or (_author(source, True) or _author(feed.channel, True) if feed.is_atom else None),
+        "description": _text(summary, feed.is_atom) or borrowed.get("description") or content,
+        "content": content,
+        "link": absolute(link(parsed), base),
+        "source": title(source) or source.get("href"),
+        "publishedDate": _date(parsed, warn),
+        "categories": distinct(
+            tag.get("term") or tag.get("label") or "" for tag in parsed.get("tags", ())
+        ),
+        "enclosures": _enclosures(parsed, own_base),
+        **extras,
+    }
+    if raw and body and body["type"] in _HTML_TYPES:
+        fields["raw"] = present({"html": _cleaner(own_base).clean(body["value"])})
+    return present(fields)
+
+
+def title(parsed: Parsed, is_atom: bool = False) -> str:
+    if is_atom:
+        return " ".join(_text(parsed.get("title_detail"), is_atom).split("\n"))
+    return plain(parsed.get("title") or "").replace("\n", " ")
+
+
+def link(parsed: Parsed) -> str:
+    """The entry's page as the feed spells it. feedparser would offer any id in its place."""
+    links = [
+        link
+        for link in parsed.get("links", ())
+        if link.get("rel") == "alternate" and link.get("href")
+    ]
+    if links:
+        return str(
+            next((link for link in links if link.get("type") in _HTML_TYPES), links[0])["href"]
+        )
+    guid = str(parsed.get("link", ""))
+    return guid if is_remote(guid) or guid.startswith("/") else ""
+
+
+def _is_text(body: Parsed) -> bool:
+    return bool(body["type"].startswith("text/") or body["type"].endswith("xml"))
+
+
+def _text(detail: Parsed | None, is_atom: bool) -> str:
+    if not detail or not (value := detail["value"]):
+        return ""
+    kind = detail.get("type")
+    if is_atom and kind == "text/plain":
+        return " ".join(value.split())
+    return plain(value, kind in _HTML_TYPES)
+
+
+def _author(parsed: Parsed, is_atom: bool) -> str:
+    people = parsed.get("authors", ())
+    if not is_atom and len(people) < 2:
+        return plain(parsed.get("author") or "")
+    return ", ".join(distinct(person.get("name") or person.get("email") or "" for person in people))
+
+
+def _date(parsed: Parsed, warn: Callable[[str], None]) -> str | None:
+    names = [name for name in ("published", "created", "updated") if parsed.get(name)]
+    for name in names:
+        if date := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed")):
+            return date
+    if names:
+        warn("some dates are ambiguous or unreadable, so their entries have no publishedDate")
+    return None
+
+
+def _enclosures(parsed: Parsed, base: str) -> list[dict[str, Any]]:
+    return [
+        present({"url": url, "type": link.get("type"), "length": whole_number(link.get("length"))})
+        for link in parsed.get("links", ())
+        if link.get("rel") == "enclosure" and (url := absolute(link.get("href"), base))
+    ]
+
+
+@functools.lru_cache(maxsize=4)
+def _cleaner(base: str) -> nh3.Cleaner:
+    return nh3.Cleaner(url_relative=lambda link: absolute(link, base))

@@ -1,0 +1,77 @@
+"""Turn a reply into a document for each entry, or into the feed that it advertises."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urldefrag
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from esx import Content, Document, ItemError, Job, Memo, Resource, Secrets, parse_html
+from esx_rss import addresses, fields, identity, markup, parsing
+from esx_rss.reply import Polled
+from esx_rss.values import absolute, present
+
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
+
+
+def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
+    # Content from a plugin's `fetch` comes without the poller's notes.
+    polled = convert(content.resource.meta.get("polled", {"scope": content.resource.uri}), Polled)
+    text = markup.decode(content.read(), content.headers.get("content-type", ""))
+    base = content.url or ""
+    if polled.secrets:
+        base = Secrets().redact(base)
+    feed = parsing.parse(text)
+    if polled.version:
+        content.version = replace(polled.version, is_page=feed is None).encode()
+    if feed is None:
+        yield _advertised(text, base, content, polled)
+        return
+    for warning in feed.warnings:
+        content.warn(addresses.scrub(warning, polled.secrets))
+    shared = {"feedname": polled.name or fields.title(feed.channel), "type": job.elasticsearch.type}
+    made = [
+        fields.of_entry(entry, feed, base, content.warn, raw=job.settings.raw)
+        for entry in feed.entries
+    ]
+    for key, own in identity.keyed(feed, made, content.warn).items():
+        own = present(shared) | own
+        if polled.secrets:
+            own = addresses.scrub(own, polled.secrets)
+        yield Document(f"{polled.scope}\0{key}", own)
+    yield Memo(feed.schedule)
+
+
+def _advertised(text: str, base: str, content: Content, polled: Polled) -> Resource:
+    """The first feed that a page names. Later ones hold its comments, or repeat it."""
+    page = parse_html(text)
+    if declared := page.css_first("base[href]"):
+        base = absolute(declared.attributes["href"], base) or base
+    for link in page.css("link[href][type][rel]"):
+        rel, kind = ((link.attributes[name] or "").lower() for name in ("rel", "type"))
+        url = absolute(link.attributes["href"], base) or ""
+        is_feed = kind.partition(";")[0].strip() in _FEED_TYPES
+        if is_feed and {"alternate", "feed"} & {*rel.split()} and addresses.is_remote(url):
+            url = addresses.scrub(urldefrag(url).url, polled.secrets)
+            if addresses.MASK in url and "#" in content.resource.uri:
+                url += "#" + content.resource.uri.rpartition("#")[2]
+            if polled.may_be_page and url != content.resource.uri:
+                return Resource(url, meta={"page": content.resource.uri})
+            # A feed that turns into a page is an error page, whatever the site's template names.
+            raise ItemError(f"not a feed: it is a web page, which advertises {url}")
+    raise ItemError(f"not a feed: {_what_it_is(text, content)}")
+
+
+def _what_it_is(text: str, content: Content) -> str:
+    head = text.lstrip()[:2000].lower()
+    if not head:
+        return "it is empty"
+    if "<opml" in head:
+        return "it is an OPML list; save it, and name the file"
+    if re.search(r"<(?:!doctype html|html|head|body)\b", head):
+        return "it is a web page that advertises no RSS or Atom feed"
+    if head.startswith(("{", "[")):
+        return "it is JSON, and only RSS and Atom are read"
+    served = content.headers.get("content-type", "").partition(";")[0]
+    return "it is neither RSS nor Atom" + (f" (served as {served})" if served else "")

@@ -1,0 +1,33 @@
+"""What a poll hands to the worker that reads its reply, and what it leaves for the next poll."""
+
+from typing import Self
+
+from msgspec import DecodeError, Struct, json
+
+
+class Version(Struct, array_like=True):
+    """`settings` is a hash of those of the feed's own settings that shape its documents."""
+
+    settings: str
+    validators: str
+    is_page: bool = False
+
+    @classmethod
+    def decode(cls, text: str | None) -> Self | None:
+        try:
+            return json.decode(text or "", type=cls)
+        except DecodeError:
+            return None
+
+    def encode(self) -> str:
+        return json.encode(self).decode()
+
+
+class Polled(Struct):
+    """`scope` is the feed's part of its entries' ids. `secrets` must reach no document."""
+
+    scope: str
+    name: str | None = None
+    version: Version | None = None
+    secrets: list[str] = []
+    may_be_page: bool = False

@@ -1,0 +1,114 @@
+"""The feeds of a job, gathered from its settings, its sources and its OPML files."""
+
+import itertools
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from esx import Job, Resource, Secrets, describe
+from esx_rss import addresses
+from esx_rss.settings import Feed
+
+# A source is part of its documents' ids, so a named job has just this one, and its feeds can move
+# between its file and its lists. Unnamed crawls have nothing but what was typed to stay apart.
+_SOURCE_OF_NAMED_JOBS = "feeds"
+_WEB = "http:// or https://"
+
+
+class Subscriptions:
+    """`feeds` is keyed by resource URI, and its URLs are safe to show. Made anew for each pass.
+
+    `uris` and `faults` are keyed by source.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.feeds: dict[str, Feed] = {}
+        self.uris: dict[str, list[str]] = {}
+        self.faults: defaultdict[str, list[str]] = defaultdict(list)
+        self._secrets = job.secrets
+        self._logins: dict[str, object] = {}
+        lists = {}
+        for feed in job.settings.feeds:
+            address = addresses.normal(self._secrets.reveal(feed.url))
+            source = _SOURCE_OF_NAMED_JOBS if job.named else _source(feed.first_url or address)
+            self.uris.setdefault(source, [])
+            if _is_opml(address):
+                lists[address] = source, feed
+            else:
+                self._add(source, feed, address)
+        # Lists come last, so that a feed which is also named outright keeps its own settings.
+        for path in sorted(lists):
+            self._add_list(*lists[path], path)
+
+    def of(self, resource: Resource) -> Feed:
+        """The settings for a feed, which are its page's if that is how it was found."""
+        found = self.feeds.get(resource.uri) or self.feeds.get(resource.meta.get("page", ""))
+        return found or Feed(resource.uri)
+
+    def _add(self, source: str, feed: Feed, address: str) -> None:
+        if not addresses.is_remote(address) and not os.path.isfile(address):
+            return self._fault(source, f"{_source(address)} is no file, and no {_WEB} URL")
+        uri, own = addresses.identify(address), Secrets()
+        login = own.login(own.hide(address))
+        if login and self._logins.setdefault(uri, login) != login:
+            advice = "End each URL with a #name of its own"
+            return self._fault(source, f"{uri} is listed with two logins. {advice}")
+        public = self._secrets.hide(address)
+        if uri not in self.feeds:
+            self.feeds[uri] = replace(feed, url=public)
+            self.uris[source].append(uri)
+
+    def _add_list(self, source: str, parent: Feed, path: str) -> None:
+        from esx_rss.opml import outlines
+
+        try:
+            listed = outlines(path)
+        except (OSError, SyntaxError) as error:
+            return self._fault(source, f"{path} cannot be read as OPML: {describe(error)}")
+        if not listed:
+            self._fault(source, f"{path} lists no feed: none of its outlines has an xmlUrl")
+        for url, name in listed:
+            # Lists come from other people, so they may not name local files.
+            if addresses.is_remote(address := addresses.normal(url)):
+                feed = replace(parent, name=name or parent.name, first_url=None)
+                self._add(source, feed, address)
+            else:
+                self._fault(source, f"{path} lists {_shown(url)}, which is no {_WEB} URL")
+
+    def _fault(self, source: str, message: str) -> None:
+        self.faults[source].append(message)
+
+
+def by_host(uris: Iterable[str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for uri in uris:
+        groups[addresses.host_of(uri)].append(uri)
+    return list(groups.values())
+
+
+def taking_turns(uris: Iterable[str]) -> list[str]:
+    """A URI from each host in turn, so that no host's feeds queue behind another's."""
+    return [uri for turn in itertools.zip_longest(*by_host(uris)) for uri in turn if uri]
+
+
+def _source(address: str) -> str:
+    usable = addresses.is_remote(address) or os.path.exists(address)
+    return addresses.identify(address) if usable else _shown(address)
+
+
+def _shown(address: str) -> str:
+    """Even without its scheme, a URL may hold a password."""
+    if "://" in address:
+        return Secrets().redact(address)
+    return Secrets().redact(f"://{address}").removeprefix("://")
+
+
+def _is_opml(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(8192).replace(b"\0", b"").lower()
+    start = head.find(b"<opml")
+    return start >= 0 and not any(root in head[:start] for root in (b"<rss", b"<feed", b"<rdf"))
