@@ -1,26 +1,160 @@
-"""A file's document and its mapping."""
+"""Make a file's document, with FSCrawler's fields."""
 
+import hashlib
+import json
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from stat import S_IMODE
+from typing import Any, NoReturn
+from urllib.parse import quote
 
 import esx
-from esx import Content, Document, Job
+from esx import Content, Document, ItemError, Job, Parsed, Size
+from esx_fs.facts import Facts, facts_of
+from esx_fs.settings import FsSettings
+from esx_fs.sources import as_folder, path_of, split
 
-MAPPINGS = {"properties": {"content": {"type": "text"}}}
+Fields = dict[str, Any]
+
+_DEFAULT_TYPE = "doc"
+# In Base64 this still fits the 100 MB that a server takes in one request.
+_LARGEST_WHOLE = Size("64mb")
+# A file that is sent whole is in a worker's memory several times over.
+_COPIES = 16
 
 
 def document_for(content: Content, job: Job) -> Document:
-    parsed = esx.parse(content, job, max_chars=job.settings.indexed_chars)
-    path = content.resource.uri
-    fields = {
-        "content": parsed.text,
-        "meta": {"title": parsed.title},
-        "file": {
-            "filename": content.name,
-            "content_type": parsed.media_type,
-            "filesize": os.path.getsize(path),
-            "indexing_date": datetime.now(UTC),
-        },
-        "path": {"real": path},
+    settings: FsSettings = job.settings
+    facts = facts_of(content, with_owner=settings.attributes_support)
+    size = content.size if facts.size is None else facts.size
+    # So it is when a file was too large to download, or has failed again and again.
+    readable = content.parsed is None or "limited" not in content.parsed.traits
+    if settings.json_support and settings.index_content and readable:
+        fields = _json_fields(content, job)
+    else:
+        fields = _file_fields(content, job, facts, size)
+        if settings.checksum and readable:
+            with content.open() as stream:
+                digest = hashlib.file_digest(stream, settings.checksum)  # type: ignore[arg-type]
+            fields["file"]["checksum"] = digest.hexdigest()
+    if settings.store_source and readable:
+        _attach(fields, content, job)
+    if settings.filename_as_id:
+        return Document(content.name, fields, verbatim_id=True)
+    return Document(content.resource.uri, fields)
+
+
+def _file_fields(content: Content, job: Job, facts: Facts, size: int) -> Fields:
+    settings: FsSettings = job.settings
+    if not settings.index_content and content.parsed is None:
+        content.parsed = Parsed()
+    limit = settings.indexed_chars.of(size)
+    parsed = esx.parse(content, job, max_chars=limit)
+    name = content.name
+    origin, path = split(content.resource.uri)
+    file = {
+        "filename": name,
+        "extension": os.path.splitext(name)[1][1:].lower() or None,
+        "content_type": parsed.media_type,
+        "last_modified": _moment(facts.modified),
+        "indexing_date": _iso(datetime.now(UTC)),
+        "filesize": size if settings.add_filesize else None,
+        "indexed_chars": limit if settings.index_content else None,
+        "url": (origin or "file://") + quote(os.fsencode(path)),
     }
-    return Document(path, fields)
+    fields: Fields = {
+        "type": job.elasticsearch.type or _DEFAULT_TYPE,
+        "file": _present(file),
+        "path": _path_fields(path, path_of(content.resource.source)),
+    }
+    if settings.index_content:
+        meta = {
+            "title": parsed.title,
+            "author": parsed.author,
+            "date": parsed.date,
+            "keywords": parsed.keywords or None,
+            "language": parsed.language,
+        }
+        fields |= {"meta": _present(meta), "content": parsed.text}
+    if settings.attributes_support:
+        attributes: Fields = _present({"owner": facts.owner, "group": facts.group})
+        if facts.mode is not None:
+            mode = f"{S_IMODE(facts.mode):04o}"
+            attributes |= {"mode": mode, "permissions": int(mode[1:])}
+        fields["attributes"] = attributes
+    return fields
+
+
+def _path_fields(path: str, root: str) -> Fields:
+    folder = path.rpartition("/")[0] or "/"
+    if path == root:
+        root = folder
+    return {
+        "real": path,
+        "virtual": folder[len(as_folder(root)) :],
+        "root": _md5(root or "/"),
+        "encoded": _md5(folder),
+    }
+
+
+def _json_fields(content: Content, job: Job) -> Fields:
+    def refuse(constant: str) -> NoReturn:
+        raise json.JSONDecodeError(f"{constant} is no number", text, text.rfind(constant))
+
+    if content.size > (largest := _largest_whole(job)):
+        raise ItemError(f"larger than {largest!s}, the most that fs.json_support sends")
+    text = esx.decode_text(content.read())
+    try:
+        fields = json.loads(text, parse_constant=refuse)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ItemError(f"not valid JSON at {place}: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise ItemError(f"not usable JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise ItemError("not a JSON object: fs.json_support needs one {...} in each file")
+    kind = job.elasticsearch.type
+    if kind or "type" not in fields:
+        _add(fields, "type", kind or _DEFAULT_TYPE)
+    return fields
+
+
+def _attach(fields: Fields, content: Content, job: Job) -> None:
+    if content.size <= (largest := _largest_whole(job)):
+        import base64
+
+        return _add(fields, "attachment", base64.b64encode(content.read()).decode())
+    content.warn(f"no attachment: fs.store_source takes files of up to {largest!s}")
+    content.parsed = content.parsed or Parsed()
+    content.parsed.traits |= {"limited"}
+
+
+def _add(fields: Fields, name: str, value: str) -> None:
+    """Set a field. Where a JSON file has that name already, ours makes way."""
+    while fields.setdefault(name, value) != value:
+        name = f"esx_{name}"
+
+
+def _largest_whole(job: Job) -> Size:
+    return Size(min(_LARGEST_WHOLE, job.limits.memory // _COPIES))
+
+
+def _present(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _moment(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    try:
+        return _iso(datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds))
+    except OverflowError:
+        return None
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _md5(path: str) -> str:
+    return hashlib.md5(os.fsencode(path), usedforsecurity=False).hexdigest()

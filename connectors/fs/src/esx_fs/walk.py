@@ -1,39 +1,228 @@
-"""List a folder tree, saying what was left out and what could not be seen."""
+"""List a tree of any back end, saying what was left out and what could not be seen."""
 
-import fnmatch
-import os
-from collections.abc import Iterator
+import errno
+import math
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from stat import S_ISDIR, S_ISLNK, S_ISREG
+from typing import NamedTuple
 
-from esx import Incomplete, Job, Resource, Skipped, UsageError, Volume
+from esx import Incomplete, Job, Resource, Skipped, Unavailable, UsageError, Volume, describe
+from esx_fs.filters import NOT_INCLUDED, Filters
+from esx_fs.settings import FsSettings
+from esx_fs.sources import as_folder, path_of
+from esx_fs.storage import Status, Storage
+
+Listed = Resource | Skipped | Incomplete | Volume
+Entries = Iterable[tuple[str, Status | OSError]]
+
+_FOLDERS_AHEAD = 16
+_OWN = "written by esx itself"
+# SFTP, FTP and FAT keep times in steps of 10 ms to 2 s, so a second edit may leave no trace.
+_COARSE_NS = 10**7
+# Such a time is not trusted while it is this recent, or this far ahead on a server's fast clock.
+_RECENT_NS = 5 * 10**9
+_AHEAD_NS = 600 * 10**9
 
 
-def walk(root: str, job: Job) -> Iterator[Resource | Skipped | Incomplete | Volume]:
-    settings = job.settings
-    if not os.path.exists(root):
-        raise UsageError(f"There is no folder {root}.")
-    folders = [(root, os.stat(root).st_dev)]
-    while folders:
-        folder, device = folders.pop()
+class Folder(NamedTuple):
+    """Each path ends with a slash. `virtual` starts at the root, and `real` has links resolved."""
+
+    uri: str
+    virtual: str
+    real: str
+    included: bool
+
+
+class Link(NamedTuple):
+    folder: Folder
+    name: str
+
+
+class Reached:
+    """The real places that a pass has listed, in all of its sources, when links are followed."""
+
+    def __init__(self, job: Job) -> None:
+        self.folders: dict[str, tuple[Folder, Filters]] = {}
+        self.files: dict[str, str] = {}
+
+    def name_of(self, real: str) -> str | None:
+        """The URI under which a file was listed. Only those behind links are kept one by one."""
+        parent, _, name = real.rpartition("/")
+        if holder := self.folders.get(f"{parent}/"):
+            folder, filters = holder
+            wanted = folder.included or filters.included_file(folder.virtual, name)
+            if wanted and not filters.excluded_file(folder.virtual, name):
+                return folder.uri + name
+        return self.files.get(real)
+
+
+class Walk:
+    def __init__(self, source: str, storage: Storage, job: Job) -> None:
+        self._source = source
+        self._storage = storage
+        self._job = job
+        self._settings: FsSettings = job.settings
+        self._own = frozenset(job.own_paths)
+        self._reached = job.shared(Reached)
+        self._waiting: list[Folder] = []
+        self._links: list[Link] = []
+
+    def __iter__(self) -> Iterator[Listed]:
+        source = self._source
         try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-                    uri = entry.path + "/" if is_folder else entry.path
-                    hit = [p for p in settings.excludes if fnmatch.fnmatch(name.lower(), p.lower())]
-                    if hit:
-                        yield Skipped(f"excluded by the pattern {hit[0]} (fs.excludes)", uri)
-                    elif name[0] == "." and not settings.hidden:
-                        yield Skipped("hidden (fs.hidden includes it)", uri)
-                    elif entry.path in job.own_paths:
-                        yield Skipped("written by esx itself", uri)
-                    elif is_folder:
-                        if (inner := entry.stat().st_dev) != device:
-                            yield Volume(uri)
-                        folders.append((entry.path, inner))
-                    elif not entry.is_file(follow_symlinks=False):
-                        yield Skipped("not a regular file", uri)
-                    else:
-                        s = entry.stat()
-                        yield Resource(uri, f"{s.st_mtime_ns}-{s.st_ctime_ns}-{s.st_size}")
+            status = self._storage.stat(source)
+            real = self._storage.resolve(source) if self._settings.follow_symlinks else source
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(f"There is no folder or file {source}.") from None
         except OSError as error:
-            yield Incomplete(folder + "/", f"cannot be listed: {error.strerror}")
+            raise Unavailable(f"{source} cannot be read: {_cause(error)}") from None
+        is_folder = S_ISDIR(status.st_mode)
+        self._filters = filters = Filters(self._settings, path_of(source), named=not is_folder)
+        if not is_folder:
+            parent, _, name = source.rpartition("/")
+            folder = Folder(f"{parent}/", "/", f"{parent}/", filters.includes_all)
+            yield from self._visit(folder, [(name, status)])
+            return
+        self._root = Folder(as_folder(source), "/", as_folder(real), filters.includes_all)
+        self._queue(self._root)
+        yield from self._descend()
+        yield from self._follow_links()
+
+    def _queue(self, folder: Folder) -> None:
+        self._waiting.append(folder)
+        if self._settings.follow_symlinks:
+            self._reached.folders[folder.real] = folder, self._filters
+
+    def _descend(self) -> Iterator[Listed]:
+        ahead: deque[tuple[Folder, Entries]] = deque()
+        while self._waiting or ahead:
+            while self._waiting and len(ahead) < _FOLDERS_AHEAD:
+                folder = self._waiting.pop()
+                ahead.append((folder, self._storage.scan(folder.uri)))
+            folder, entries = ahead.popleft()
+            try:
+                yield from self._visit(folder, entries)
+            except OSError as error:
+                if folder is self._root:
+                    raise Unavailable(f"{self._source} cannot be listed: {_cause(error)}") from None
+                yield _unseen(folder.uri, error)
+
+    def _visit(self, folder: Folder, entries: Entries) -> Iterator[Listed]:
+        """This loop runs for every file of every pass, so it looks up all that it can first."""
+        prefix, virtual, real, all_included = folder
+        excluded, included = self._filters.excluded_file, self._filters.included_file
+        resource_for = self._storage.resource
+        own = {path[len(real) :] for path in self._own if path.startswith(real)}
+        largest = math.inf if self._settings.ignore_above is None else self._settings.ignore_above
+        now = time.time_ns()
+        since, until = now - _RECENT_NS, now + _AHEAD_NS
+        for name, status in entries:
+            uri = prefix + name
+            if isinstance(status, OSError) or not S_ISREG(status.st_mode):
+                yield from self._other(folder, name, status)
+            elif name in own:
+                yield Skipped(_OWN, uri)
+            elif reason := excluded(virtual, name):
+                yield Skipped(reason, uri)
+            elif not (all_included or included(virtual, name)):
+                yield Skipped(NOT_INCLUDED, uri)
+            elif status.st_size > largest:
+                yield Skipped(f"larger than {largest!s} (fs.ignore_above)", uri)
+            else:
+                resource, modified = resource_for(uri, status), status.st_mtime_ns
+                if since < modified < until and not modified % _COARSE_NS:
+                    resource.version = f"{resource.version}-{now}"
+                yield resource
+
+    def _other(self, folder: Folder, name: str, status: Status | OSError) -> Iterator[Listed]:
+        uri = folder.uri + name
+        if not isinstance(status, OSError) and S_ISDIR(status.st_mode):
+            yield from self._enter(folder, name, folder.real + name)
+        elif reason := self._filters.excluded_folder(folder.virtual, name):
+            yield Skipped(reason, uri)
+        elif isinstance(status, OSError):
+            yield _unseen(uri, status)
+        elif not S_ISLNK(status.st_mode):
+            yield Skipped("not a regular file", uri)
+        elif self._settings.follow_symlinks:
+            self._links.append(Link(folder, name))
+        else:
+            yield Skipped("a symbolic link (fs.follow_symlinks follows it)", uri)
+
+    def _enter(self, parent: Folder, name: str, real: str) -> Iterator[Listed]:
+        uri, filters = f"{parent.uri}{name}/", self._filters
+        if real in self._own:
+            yield Skipped(_OWN, uri)
+        elif reason := filters.excluded_folder(parent.virtual, name):
+            yield Skipped(reason, uri)
+        elif known := self._reached.folders.get(f"{real}/"):
+            yield Skipped(f"the same folder as {known[0].uri}", uri)
+        else:
+            if self._storage.is_volume(real):
+                yield Volume(uri)
+            included = parent.included or bool(filters.included_folder(parent.virtual, name))
+            self._queue(Folder(uri, f"{parent.virtual}{name}/", f"{real}/", included))
+
+    def _follow_links(self) -> Iterator[Listed]:
+        """Real names come first, then links to folders, then to files: each in a stable order."""
+        to_files: list[tuple[Link, str, Status]] = []
+        while self._links:
+            links, self._links = sorted(self._links), []
+            for link in links:
+                uri, real = link.folder.uri + link.name, None
+                try:
+                    real = self._storage.resolve(uri)
+                    status = self._storage.stat(uri)
+                except OSError as error:
+                    yield self._dangling(uri, real, error)
+                    continue
+                if reason := self._out_of_bounds(real):
+                    yield Skipped(reason, as_folder(uri) if S_ISDIR(status.st_mode) else uri)
+                elif S_ISDIR(status.st_mode):
+                    yield from self._enter(link.folder, link.name, real)
+                    yield from self._descend()
+                else:
+                    to_files.append((link, real, status))
+        for link, real, status in to_files:
+            uri = link.folder.uri + link.name
+            if known := self._reached.name_of(real):
+                yield Skipped(f"the same file as {known}", uri)
+                continue
+            for item in self._visit(link.folder, [(link.name, status)]):
+                if isinstance(item, Resource):
+                    self._reached.files[real] = uri
+                yield item
+
+    def _out_of_bounds(self, real: str) -> str | None:
+        place = as_folder(real)
+        if self._root.real.startswith(place):
+            return "a link back to a folder that holds it"
+        if any(place.startswith(as_folder(path)) for path in self._own):
+            return _OWN
+        for source in self._job.sources:
+            if source != self._source and place.startswith(as_folder(source)):
+                return (
+                    None if self._root.real.startswith(as_folder(source)) else f"part of {source}"
+                )
+        return None
+
+    def _dangling(self, uri: str, real: str | None, error: OSError) -> Skipped | Incomplete:
+        if error.errno == errno.ELOOP:
+            return Skipped("a link that leads to itself", uri)
+        if isinstance(error, FileNotFoundError) and real and real.startswith(self._root.real):
+            return Skipped("a link to something that is gone", uri)
+        advice = "if its target is gone for good, remove or exclude the link"
+        return Incomplete(uri, f"cannot be followed: {_cause(error)}; {advice}")
+
+
+def _unseen(uri: str, error: OSError) -> Incomplete:
+    if isinstance(error, FileNotFoundError):
+        # Ordinary in a folder that is in use, but a disk that was just pulled looks the same.
+        return Incomplete(uri, "removed while the crawl ran", expected=True)
+    return Incomplete(uri, f"cannot be listed: {_cause(error)}")
+
+
+def _cause(error: OSError) -> str:
+    return error.strerror or str(error) or describe(error)

@@ -1,0 +1,109 @@
+"""Decide by name which files and folders are left out."""
+
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from esx_fs.settings import FsSettings
+
+NOT_INCLUDED = "matches no pattern in fs.includes"
+
+_HIDDEN = {".*": "hidden (fs.hidden includes it)"}
+_CLUTTER = {
+    **dict.fromkeys(("~$*", ".~lock.*#"), "an Office lock file"),
+    **dict.fromkeys(
+        (
+            "$recycle.bin/",
+            "recycler/",
+            "#recycle/",
+            "@recycle/",
+            ".trash/",
+            ".trashes/",
+            ".trash-*/",
+        ),
+        "a recycle bin",
+    ),
+    **dict.fromkeys(("lost+found/", "system volume information/"), "a system folder"),
+}
+
+
+class Patterns:
+    """Globs, each with a label. One with a slash inside is matched against the path."""
+
+    def __init__(self, labels: dict[str, str]) -> None:
+        names = {glob: label for glob, label in labels.items() if "/" not in glob}
+        paths = {
+            glob if glob.startswith(("/", "*")) else f"*/{glob}": label
+            for glob, label in labels.items()
+            if "/" in glob
+        }
+        self._name_labels, self._path_labels = list(names.values()), list(paths.values())
+        self._match_name = _compile(names).match
+        self._match_path = _compile(paths).match if paths else None
+
+    def label(self, parent: str, name: str) -> str | None:
+        """The label of the first match. `parent` starts and ends with a slash."""
+        if found := self._match_name(name):
+            return self._name_labels[int(found.lastindex or 0) - 1]
+        if self._match_path and (found := self._match_path(parent + name)):
+            return self._path_labels[int(found.lastindex or 0) - 1]
+        return None
+
+
+class Filters:
+    """A job's rules for one root. A file that the user `named` is neither hidden nor clutter."""
+
+    def __init__(self, settings: FsSettings, root: str, *, named: bool = False) -> None:
+        rules = {
+            glob: f"excluded by the pattern {pattern} (fs.excludes)"
+            for pattern in settings.excludes
+            for glob in _globs(pattern, root)
+        }
+        if not named:
+            rules = _CLUTTER | ({} if settings.hidden else _HIDDEN) | rules
+        wanted = {glob: pattern for pattern in settings.includes for glob in _globs(pattern, root)}
+        # `*.pdf` and `*.*` are about files, whatever a folder may be called.
+        places = {g: p for g, p in wanted.items() if "." not in g.rpartition("/")[2]}
+        self.includes_all = not wanted
+        self.excluded_file = Patterns(_for_files(rules)).label
+        self.excluded_folder = Patterns(_for_folders(rules)).label
+        self.included_file = Patterns(_for_files(wanted)).label
+        self.included_folder = Patterns(_for_folders(places)).label
+
+    def reaches(self, path: str) -> bool:
+        """Whether a walk gets to this path, which is relative to the root."""
+        parent = "/"
+        for name in path.split("/"):
+            if self.excluded_folder(parent, name):
+                return False
+            parent += f"{name}/"
+        return True
+
+
+def _globs(pattern: str, root: str) -> list[str]:
+    """A pattern, and the same from the root down if it spells the root out."""
+    glob = re.sub(r"^\./", "/", pattern.strip())
+    inside = root.rstrip("/") + "/"
+    return [glob, glob[len(inside) - 1 :]] if glob.startswith(inside) else [glob] if glob else []
+
+
+def _for_files(labels: dict[str, str]) -> dict[str, str]:
+    return {glob: label for glob, label in labels.items() if not glob.endswith("/")}
+
+
+def _for_folders(labels: dict[str, str]) -> dict[str, str]:
+    """`old/*` covers the folder `old`, which then need not be opened."""
+    return {re.sub(r"(?<=[^*])/\*+$|/$", "", glob): label for glob, label in labels.items()}
+
+
+def _compile(globs: Iterable[str]) -> re.Pattern[str]:
+    """One expression with a group for each glob."""
+
+    def spellings(glob: str) -> set[str]:
+        # macOS stores accents decomposed, and `report [1].pdf` may mean just that.
+        forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
+        return forms | {form.replace("[", "[[]") for form in forms}
+
+    groups = (f"({'|'.join(map(fnmatch.translate, spellings(glob)))})" for glob in globs)
+    return re.compile("|".join(groups) or "(?!)", re.IGNORECASE)

@@ -1,0 +1,103 @@
+"""The index that file documents need, and the documents of FSCrawler that they would double."""
+
+from typing import Any
+
+from esx import Clash, IndexPlan, Job, Layout
+from esx_fs.settings import FsSettings
+from esx_fs.sources import as_folder, is_remote, local_path, path_of
+
+_TEXT = {"type": "text"}
+_KEYWORD = {"type": "keyword", "ignore_above": 8191}
+_PHRASE = _TEXT | {"fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+_DATE = {"type": "date"}
+_LONG = {"type": "long"}
+_ATTACHMENT = {"type": "binary", "store": True}
+# A server limits the clauses of a query.
+_ROOTS_CHECKED = 100
+
+
+def index_plan(job: Job, sources: list[str]) -> IndexPlan:
+    settings: FsSettings = job.settings
+    if settings.json_support and settings.index_content:
+        # The files decide the mapping, and one's own `type` may well be an object.
+        templates = [
+            {
+                f"type_{kind}": {
+                    "path_match": "type",
+                    "match_mapping_type": kind,
+                    "mapping": _KEYWORD,
+                }
+            }
+            for kind in ("string", "long", "double", "boolean", "date")
+        ]
+        mappings: dict[str, Any] = {"dynamic_templates": templates, "properties": {}}
+    else:
+        mappings = {"properties": _file_properties()}
+    if settings.store_source:
+        mappings["properties"]["attachment"] = _ATTACHMENT
+        mappings["_source"] = {"excludes": ["attachment"]}
+    return IndexPlan(mappings, clash=_clash(job, sources))
+
+
+def layout(job: Job, sources: list[str]) -> Layout:
+    if job.settings.json_support and job.settings.index_content:
+        return Layout(title=("title", "name", "file.filename"), link="file.url")
+    link = "file.url" if any(map(is_remote, sources)) else "path.real"
+    return Layout(
+        title=("meta.title", "file.filename"),
+        text=("content", "meta.author", "meta.keywords"),
+        link=link,
+    )
+
+
+def _file_properties() -> dict[str, Any]:
+    return {
+        "content": _TEXT,
+        "type": _KEYWORD,
+        "meta": _object(
+            title=_PHRASE,
+            author=_PHRASE,
+            keywords=_PHRASE,
+            language=_KEYWORD,
+            date=_DATE | {"ignore_malformed": True},
+        ),
+        "file": _object(
+            filename=_KEYWORD | {"fields": {"text": _TEXT}},
+            extension=_KEYWORD,
+            content_type=_KEYWORD,
+            url=_KEYWORD,
+            checksum=_KEYWORD,
+            last_modified=_DATE,
+            indexing_date=_DATE,
+            filesize=_LONG,
+            indexed_chars=_LONG,
+        ),
+        "path": _object(real=_KEYWORD, virtual=_KEYWORD, root=_KEYWORD, encoded=_KEYWORD),
+        "attributes": _object(owner=_KEYWORD, group=_KEYWORD, mode=_KEYWORD, permissions=_LONG),
+    }
+
+
+def _object(**properties: object) -> dict[str, Any]:
+    return {"properties": properties}
+
+
+def _clash(job: Job, sources: list[str]) -> Clash:
+    roots = {path_of(source) for source in sources[:_ROOTS_CHECKED]}
+    if (url := job.settings.url) and not job.sources and not is_remote(sources[0]):
+        # FSCrawler keeps the path as it was typed, links and all.
+        roots.add(local_path(url, job.folder))
+    within = [
+        clause
+        for field in ("path.real", "path.real.keyword")
+        for root in sorted(roots)
+        for clause in ({"term": {field: root}}, {"prefix": {field: as_folder(root)}})
+    ]
+    query = {
+        "bool": {"filter": [{"exists": {"field": "file.filename"}}, {"bool": {"should": within}}]}
+    }
+    advice = (
+        "They are FSCrawler's, for the same files. To move over, stop FSCrawler, set"
+        " elasticsearch.index to a new name, run this job, then point your searches there"
+        " and delete the old index."
+    )
+    return Clash(query, advice)

@@ -1,0 +1,117 @@
+"""Give each source one stable spelling. A file's URI is its source and its path from there."""
+
+import os
+import posixpath
+import re
+from urllib.parse import unquote
+
+from esx import Job, UsageError
+from esx_fs.filters import Filters
+from esx_fs.settings import ServerSettings
+
+_JOB_FILE_ROOT = "/tmp/es"
+
+
+def is_remote(uri: str) -> bool:
+    return not uri.startswith("/")
+
+
+def is_ssh(uri: str) -> bool:
+    return uri.startswith(("ssh://", "sftp://"))
+
+
+def as_folder(uri: str) -> str:
+    return uri if uri.endswith("/") else f"{uri}/"
+
+
+def split(uri: str) -> tuple[str, str]:
+    """The scheme and host, if any, and the path. A name may hold ? and #, so this is no URL."""
+    origin = re.match(r"(?:.*::)?[\w+.-]+://[^/]*|[\w+.-]+://.*::", uri) if is_remote(uri) else None
+    return (origin[0], uri[origin.end() :]) if origin else ("", uri)
+
+
+def path_of(uri: str) -> str:
+    return split(uri)[1]
+
+
+def sources_of(job: Job) -> list[str]:
+    """What a job crawls, less the sources that the walk of another one reaches."""
+    if job.sources:
+        sources = [canonical(source) for source in job.sources]
+    else:
+        sources = [_configured(job)]
+    known = set(sources)
+    return [source for source in sources if not _is_nested(source, known, job)]
+
+
+def canonical(source: str, folder: str | None = None) -> str:
+    scheme, separator, rest = source.partition("://")
+    if not separator or not re.fullmatch(r"[\w+.:-]+", scheme):
+        return _real(source, folder)
+    scheme = scheme.lower()
+    if scheme in ("file", "local"):
+        path = rest.removeprefix("localhost") if rest.startswith("localhost/") else rest
+        literal = _real(path, folder)
+        return literal if os.path.exists(literal) else _real(_unquoted(path), folder)
+    if "::" in source and "[" not in source.partition("::")[0]:
+        chain, _, last = source.rpartition("::")
+        return f"{chain}::{canonical(last, folder)}"
+    if scheme in ("http", "https"):
+        raise UsageError(f"{source} is no folder. For a site, add --connector web, rss or csw.")
+    host, slash, path = rest.partition("/")
+    if scheme in ("ssh", "sftp") and not slash:
+        path = "~"
+    return f"{scheme}://{host}" + (
+        posixpath.normpath(f"/{path.lstrip('/')}") if path or slash else ""
+    )
+
+
+def locate(typed: str) -> str:
+    """The URI of a file from its `file.url`, or from its path."""
+    if "://" not in typed:
+        return typed
+    try:
+        return canonical(typed if typed.lower().startswith("file:") else _unquoted(typed))
+    except UsageError:
+        return typed
+
+
+def local_path(path: str, folder: str | None) -> str:
+    """A path in a job file is relative to that file."""
+    return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
+
+
+def _real(path: str, folder: str | None) -> str:
+    return os.path.realpath(os.path.join(folder or "", os.path.expanduser(path)))
+
+
+def _unquoted(text: str) -> str:
+    return unquote(text, errors="surrogateescape")
+
+
+def _configured(job: Job) -> str:
+    server: ServerSettings = job.sections["server"]
+    url: str | None = job.settings.url
+    if url is not None and not url.strip():
+        raise UsageError("fs.url is empty. Name a folder, a file or a URL.")
+    if server.protocol == "local" or (url and "://" in url):
+        place = job.secrets.hide(url or (_JOB_FILE_ROOT if job.folder else "."))
+        return canonical(place, job.folder)
+    if not server.hostname:
+        raise UsageError(f"server.protocol is {server.protocol}: set server.hostname too.")
+    host = server.hostname.strip().strip("[]")
+    host = f"[{host}]" if host.count(":") > 1 else host
+    port = f":{server.port}" if server.port != 22 else ""
+    path = url or _JOB_FILE_ROOT
+    if server.protocol == "ssh" and not path.startswith(("/", "~")):
+        path = f"~/{path}"
+    return canonical(f"{server.protocol}://{host}{port}/{path}")
+
+
+def _is_nested(source: str, known: set[str], job: Job) -> bool:
+    for slash in re.finditer("/", source):
+        for outer in (source[: slash.start()], source[: slash.end()]):
+            if outer != source and outer in known:
+                if Filters(job.settings, path_of(outer)).reaches(source[slash.end() :]):
+                    return True
+    return False

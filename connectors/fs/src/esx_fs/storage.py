@@ -1,0 +1,34 @@
+"""What the walker needs of a place where files are kept."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from esx import Resource
+
+
+class Status(Protocol):
+    """The part of `os.stat_result` that every back end can give."""
+
+    @property
+    def st_mode(self) -> int: ...
+    @property
+    def st_size(self) -> int: ...
+    @property
+    def st_mtime_ns(self) -> int: ...
+
+
+class Storage(Protocol):
+    """Places are named by their URIs, and a folder's ends with a slash. Faults are OSErrors."""
+
+    def stat(self, uri: str) -> Status:
+        """Follows links."""
+
+    def scan(self, folder: str) -> Iterable[tuple[str, Status | OSError]]:
+        """Names, without following links. The work may start at once; faults come on iteration."""
+
+    def resolve(self, uri: str) -> str:
+        """The URI that links lead to, which need not exist."""
+
+    def is_volume(self, uri: str) -> bool: ...
+
+    def resource(self, uri: str, status: Any) -> Resource: ...
