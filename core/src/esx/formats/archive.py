@@ -18,9 +18,10 @@ _UTF8_NAME = 0x800
 
 def read(file: File, out: Reading) -> None:
     if file.media_type == types.ZIP:
-        for entry in file.zip.infolist():
-            name = _name(entry)
-            if not entry.is_dir() and not _is_resource_fork(name):
+        entries = [entry for entry in file.zip.infolist() if not entry.is_dir()]
+        out.expect(members=len(entries))
+        for entry in entries:
+            if not _is_resource_fork(name := _name(entry)):
                 out.write(name)
                 read_entry(file, entry, out, name)
     elif file.media_type == types.TAR:
@@ -31,7 +32,7 @@ def read(file: File, out: Reading) -> None:
             if b"ustar" in stream.peek(HEAD)[257:263]:  # type: ignore[attr-defined]
                 _read_tar(stream, out)
             else:
-                out.member(file.name.rpartition(".")[0], lambda: stream)
+                out.member(file.name.rpartition(".")[0], partial(_opened, stream))
 
 
 def read_entry(file: File, entry: "ZipInfo", out: Reading, name: str | None = None) -> None:
@@ -44,6 +45,10 @@ def _open(file: File, entry: "ZipInfo") -> IO[bytes]:
     if entry.flag_bits & _ENCRYPTED:
         raise Unreadable("it is encrypted")
     return file.zip.open(entry)
+
+
+def _opened(stream: IO[bytes]) -> IO[bytes]:
+    return stream
 
 
 def _name(entry: "ZipInfo") -> str:
@@ -70,9 +75,9 @@ def _read_tar(stream: IO[bytes], out: Reading) -> None:
             if entry.isfile() and not _is_resource_fork(entry.name):
                 out.write(entry.name)
                 member = cast(IO[bytes], tar.extractfile(entry))
-                if stream.seekable() and not entry.issparse():
-                    out.member(entry.name, lambda: member)  # noqa: B023
-                else:
-                    # Only the holes of a sparse file are not counted already.
-                    forward = out.metered(member, free=not entry.issparse())
-                    out.member(entry.name, lambda: forward, size=entry.size)  # noqa: B023
+                if entry.issparse() or not stream.seekable():
+                    # The decompressor has counted all but the holes of a sparse file.
+                    member = out.metered(member, free=not entry.issparse())
+                    if not out.expect(size=entry.size):
+                        return  # Even skipping it would mean unpacking it.
+                out.member(entry.name, partial(_opened, member))

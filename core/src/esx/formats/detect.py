@@ -32,6 +32,7 @@ _OLE_STREAMS = {
     "__properties_version1.0": types.MSG,
 }
 _PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
+_TEXTUAL = ("text", "html", "xml", "rtf", "mail")
 _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
 _MAIL_HEADERS = r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path):"
@@ -65,7 +66,7 @@ def detect(file: File) -> str:
         return _text(file, named)
     # The name of a document on unknown bytes leads to a warning that it is damaged.
     claimed = file.claimed_type if named == types.UNKNOWN and file.claimed_type else named
-    return types.UNKNOWN if types.reader(claimed) in ("text", "html", "xml") else claimed
+    return types.UNKNOWN if types.reader(claimed) in _TEXTUAL else claimed
 
 
 def _container(file: File, generic: str) -> str:

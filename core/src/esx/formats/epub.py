@@ -31,5 +31,5 @@ def read(file: File, out: Reading) -> None:
                 page = File(name, stream)
                 page.media_type = types.XHTML
                 html.read(page, out)
-        else:
+        elif item.get("media-type", "").startswith("image/"):
             package.picture(name)

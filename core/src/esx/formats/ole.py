@@ -1,12 +1,15 @@
 """Word, Excel and PowerPoint files from before 2007."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
-import office_oxide
 from office_oxide._native import Document
 
 from esx.formats import types
+from esx.formats.embedded import read_objects
 from esx.formats.file import File
 from esx.formats.reading import Reading
 
@@ -18,15 +21,52 @@ _PROPERTIES = {"title": 2, "author": 4, "keywords": 5}
 
 def read(file: File, out: Reading) -> None:
     _describe(file)
-    read_binary(file, _FORMATS[file.media_type], out)
+    if file.media_type == types.PPT:
+        _read_slides(file, out)
+    else:
+        read_binary(file, _FORMATS[file.media_type], out)
+    if "ole" in vars(file):
+        read_objects(file, out)
 
 
 def read_binary(file: File, kind: str, out: Reading) -> None:
-    with Document.from_bytes(file.rewound().read(), kind) as document:
-        out.write(document.plain_text())
+    out.write(_plain_text(file.rewound().read(), kind))
 
 
-def code_page(number: int | None) -> str:
+def _plain_text(data: bytes, kind: Any) -> str:
+    with Document.from_bytes(data, kind) as document:
+        return document.plain_text()
+
+
+def _read_slides(file: File, out: Reading) -> None:
+    """office-oxide misses tables and some notes, which anydoc finds, and the other way round."""
+    import anydoc
+
+    data = file.rewound().read()
+    text = _plain_text(data, "ppt")
+    out.write(text)
+    known = set(text.split())
+    with suppress(anydoc.ConvertError):
+        for line in _lines(anydoc.to_document(data, "ppt").blocks):
+            if not known.issuperset(line.split()):
+                out.write(line)
+
+
+def _lines(blocks: Any) -> Iterator[str]:
+    for block in blocks:
+        yield block.text or _inline(block.content)
+        inner = [block, *(block.list.items if block.list else ())]
+        if block.table:
+            inner += [slot.cell for row in block.table.grid for slot in row if slot.cell]
+        for holder in inner:
+            yield from _lines(holder.blocks or ())
+
+
+def _inline(runs: Any) -> str:
+    return "".join(run.text or _inline(run.content) or " " for run in runs or ())
+
+
+def _code_page(number: int | None) -> str:
     """Python's name for a Windows code page."""
     names = {1200: "utf-16-le", 10000: "mac-roman", 20127: "ascii", 20866: "koi8-r",
              50220: "iso2022-jp", 51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030"}  # fmt: skip
@@ -41,9 +81,9 @@ def code_page(number: int | None) -> str:
 def _describe(file: File) -> None:
     try:
         values = file.ole.getproperties(_SUMMARY, convert_time=True, no_conversion=[10])
-    except (OSError, ValueError):
-        return  # The text may be sound without them.
-    encoding = code_page(values.get(_CODE_PAGE))
+    except Exception:
+        return  # The text may be sound without them, and the oldest files are not OLE.
+    encoding = _code_page(values.get(_CODE_PAGE))
     for key, number in _PROPERTIES.items():
         value = values.get(number)
         text = value.decode(encoding, "replace") if isinstance(value, bytes) else value

@@ -15,9 +15,10 @@ _TEXT_PARTS = frozenset(
     """header footer footnotes endnotes comments glossaryDocument slide notesSlide commentAuthors
     authors drawing chart chartEx chartUserShapes diagramData threadedComment""".split()  # noqa: SIM905
 )
-_TEMPLATES = frozenset({"slideLayout", "slideMaster"})
+_TEMPLATES = frozenset({"slideLayout", "slideMaster", "notesMaster", "handoutMaster"})
 _SHEETS = frozenset({"worksheet", "chartsheet", "dialogsheet", "xlMacrosheet"})
 _EMBEDDED = frozenset({"oleObject", "package", "aFChunk"})
+_MEDIA = frozenset({"image", "media", "audio", "video", "hdphoto"})
 _LISTED = frozenset({"slide", *_SHEETS})
 
 _SEPARATORS = {
@@ -60,6 +61,9 @@ class _Document(Package):
             from esx.formats.ole import read_binary
 
             read_binary(self.file, "xlsx", self.out)
+            for link in links.values():
+                if link.kind in _SHEETS:
+                    self._follow_all(self._links(link.part, addresses=True))
         elif "sheet" in self.file.media_type or "excel" in self.file.media_type:
             self._read_workbook(main, links)
         elif any(link.kind == "slide" for link in links.values()):
@@ -102,10 +106,12 @@ class _Document(Package):
         if link.part in self._seen:
             return
         self._seen.add(link.part)
-        if link.kind == "image":
+        if link.kind in _MEDIA:
             self.picture(link.part)
         elif link.kind in _EMBEDDED:
             self.embedded(link.part)
+        elif link.kind == "vmlDrawing":
+            self._follow_all(self._links(link.part))
         elif link.kind in _TEXT_PARTS and not link.part.endswith(".bin"):
             self._read_text(link.part)
             self._follow_all(self._links(link.part))
@@ -119,7 +125,7 @@ class _Document(Package):
         """What a layout adds to its slides, without prompts such as "Click to edit"."""
         for shape in self.tree(part).iter("{*}sp"):
             placeholder = shape.find("{*}nvSpPr/{*}nvPr/{*}ph")
-            if placeholder is None or placeholder.get("type") == "ftr":
+            if placeholder is None or placeholder.get("type") in ("hdr", "ftr"):
                 for paragraph in shape.iter("{*}p"):
                     self.out.write("".join(paragraph.itertext("{*}t", with_tail=False)))
 

@@ -9,11 +9,12 @@ from urllib.parse import unquote
 from esx.formats import types
 from esx.formats.archive import read_entry
 from esx.formats.file import File
-from esx.formats.reading import Reading
+from esx.formats.reading import Reading, Stop
 from esx.formats.xml import Element, local_name, parse_xml
 
 # For the parts that are parsed whole: metadata, styles and lists of other parts.
 _LARGEST_TREE = 32 * 2**20
+_HONEST_RATIO = 100
 _PROPERTIES = {
     "title": ("title",),
     "author": ("initial-creator", "creator"),
@@ -40,7 +41,12 @@ class Package:
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
-        with self.file.zip.open(self.entries[name]) as part:
+        entry = self.entries[name]
+        # A huge sheet is read up to the cap, but no honest part shrinks this much.
+        suspect = entry.file_size > _HONEST_RATIO * entry.compress_size
+        if suspect and not self.out.expect(size=entry.file_size):
+            raise Stop
+        with self.file.zip.open(entry) as part:
             yield self.out.metered(part)
 
     def tree(self, name: str | None) -> Element:
@@ -52,13 +58,19 @@ class Package:
         return parse_xml(b"<missing/>") if root is None else root
 
     def embedded(self, name: str) -> None:
+        self._name(name)
         read_entry(self.file, self.entries[name], self.out)
+
+    def _name(self, name: str) -> None:
+        # As for attachments and the members of archives, and as FSCrawler's users are used to.
+        self.out.write(posixpath.basename(self.entries[name].filename))
 
     def picture(self, name: str) -> None:
         if types.by_name(name) in types.OCR_IMAGES:
             self.out.traits.add("scan")
             if self.out.job.extract.ocr:
-                self.embedded(name)
+                return self.embedded(name)
+        return self._name(name)
 
 
 def describe(file: File, metadata: Element, keywords: str | None = None) -> None:

@@ -1,6 +1,7 @@
 """PDF, through PDFium: pages, annotations, form fields, links, bookmarks and attachments."""
 
 import ctypes
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -57,7 +58,8 @@ def _read_page(pdf: Any, page: Any, out: Reading) -> None:
             text = _recognise(page, out) or text
         else:
             out.needs_ocr()
-    out.write(text)
+    # PDFium turns the Arabic lam-alef ligature round. After an article, that gives no real word.
+    out.write(re.sub("\u0627([\u0622\u0623\u0625\u0627])\u0644", "\u0627\u0644\\1", text))
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
         try:

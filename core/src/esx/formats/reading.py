@@ -1,5 +1,6 @@
 """The reading of one resource: its text so far, its limits, and which reader gets each file."""
 
+import errno
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -49,11 +50,6 @@ class Reading:
             pass
         finally:
             file.close()
-        if "unread" in self.traits and self._warnings:
-            # Libraries report a failing disk as damage, but that fault may pass, and must raise.
-            stream = file.rewound()
-            while stream.read(2**20):
-                pass
         parsed = Parsed("".join(self._parts), file.media_type, truncated=self._truncated)
         if file.metadata:
             _add_metadata(parsed, file.metadata)
@@ -113,6 +109,11 @@ class Reading:
         if fault is None:
             return
         self.traits.add("unread")
+        if module and not self._path:
+            # Libraries report a failing disk as damage, but that fault may pass, and must raise.
+            stream = file.rewound()
+            while stream.read(2**20):
+                pass
         if extract.tika and not first and (module is None or file.stream.seekable()):
             own, own_room = self._parts[mark[0] :], self.room
             del self._parts[mark[0] :]
@@ -120,7 +121,7 @@ class Reading:
             if self._attempt("tika", file) is None and (self._parts[mark[0] :] or not module):
                 return
             self._parts[mark[0] :], self.room = own, own_room
-        if module or file.media_type in types.FOR_TIKA:
+        if module not in (None, "embedded") or file.media_type in types.FOR_TIKA:
             self.unreadable(fault)
 
     def unreadable(self, reason: str) -> None:
@@ -140,10 +141,13 @@ class Reading:
         header: str = "",
     ) -> None:
         """Read a file inside the current one. `packed` bytes count as they are unpacked."""
-        limits = self.job.limits
+        self.traits.add("nested")
+        if not self.expect(members=1):
+            raise Stop
         self._members += 1
-        if self._members > limits.archive_members:
-            self._stop_at("archive_members")
+        # Pictures and films are not unpacked, so their size does not matter.
+        if not types.is_media(types.by_name(name)) and not self.expect(size=size):
+            return
         with self.inside(name) as allowed:
             if not allowed:
                 return
@@ -152,9 +156,6 @@ class Reading:
                 with opener() as stream:
                     expected = self._unpacked + size
                     file = File(name, self.metered(stream) if packed else stream, header)
-                    if expected > limits.archive_size and not types.is_media(types.by_name(name)):
-                        self._pass("archive_size")
-                        return
                     file.media_type = detect(file)
                     self.read(file)
                     if packed and file.media_type == types.UNKNOWN:
@@ -163,7 +164,6 @@ class Reading:
             except Exception as error:
                 self.unreadable(explain(error))
             finally:
-                self.traits.add("nested")
                 if file:
                     file.close()
 
@@ -188,18 +188,24 @@ class Reading:
         return cast(IO[bytes], io.BufferedReader(meter, HEAD))
 
     def charge(self, size: int) -> None:
+        if not self.expect(size=size):
+            raise Stop
         self._unpacked += size
-        if self._unpacked > self.job.limits.archive_size:
-            self._stop_at("archive_size")
+
+    def expect(self, *, size: int = 0, members: int = 0) -> bool:
+        """Say whether what a file declares is within the limits, and warn if it is not."""
+        if self._members + members > self.job.limits.archive_members:
+            self._pass("archive_members")
+        elif self._unpacked + size > self.job.limits.archive_size:
+            self._pass("archive_size")
+        else:
+            return True
+        return False
 
     def _pass(self, limit: str) -> None:
         self.traits.add("limited")
         fact = _LIMITS[limit].format(getattr(self.job.limits, limit))
         self._warnings = {f"partly read: {fact} (raise limits.{limit})": None, **self._warnings}
-
-    def _stop_at(self, limit: str) -> NoReturn:
-        self._pass(limit)
-        raise Stop
 
     def _attempt(self, module: str, file: File) -> str | None:
         """Run a reader, and say why it failed if it did."""
@@ -208,13 +214,16 @@ class Reading:
             reader.read(file, self)
         except Exception as error:
             return explain(error)
+        except BaseException as error:
+            # Each Rust library has a class of this name, and none is an Exception.
+            if type(error).__name__ != "PanicException":
+                raise
+            return "it is damaged"
         return None
 
 
 def explain(error: Exception) -> str:
     """Word a reader's fault for a warning, or raise it if the file is not to blame."""
-    import errno
-
     # Parsers raise OSError too: with no number, or EINVAL from a seek to a nonsense offset.
     from_system = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
     if from_system or isinstance(error, EsxError | MemoryError | ImportError):

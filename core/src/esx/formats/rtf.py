@@ -1,9 +1,11 @@
 """Rich Text Format, through striprtf."""
 
 import re
+from contextlib import suppress
 
 from striprtf.striprtf import rtf_to_text
 
+from esx.formats.embedded import read_wrapped
 from esx.formats.file import File
 from esx.formats.reading import Reading
 
@@ -22,29 +24,31 @@ _TABLES = (
 )
 _PROPERTY = r"\{\\(title|author|keywords)(?![a-z]) ?((?:[^{}\\]|\\.)*+)\}"
 _TIME = r"\\%s\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)(?:\s*\\hr(\d+))?(?:\s*\\min(\d+))?"
+_OBJECT = rb"\\objdata\s([0-9a-fA-F\s]+)"
+_OBJECTS_WITHIN = 64 * 2**20
 _CHUNK = 2**20
 # Bytes of markup that may come with one character of text, pictures aside.
 _MARKUP = 12
 
 
 def read(file: File, out: Reading) -> None:
-    source, wanted = "", (out.room or 0) * _MARKUP + 1
+    stream = file.rewound()
+    chunks, size, wanted = [], 0, (out.room or 0) * _MARKUP
     while True:
-        chunks = [source]
-        while (chunk := file.stream.read(_CHUNK)) and _append(chunks, chunk, out, wanted):
-            pass
-        source = "".join(chunks)
-        text = rtf_text(source)
-        if not chunk or len(text) > (out.room or 0):
-            break
-        wanted = len(source) * 4
+        chunk = stream.read(_CHUNK).decode("latin-1")
+        chunks.append(re.sub(_BULK, "", chunk))
+        size += len(chunks[-1])
+        if not chunk or (out.room is not None and size > wanted):
+            source = "".join(chunks)
+            text, wanted = rtf_text(source), size * 4
+            if not chunk or len(text) > (out.room or 0):
+                break
     _describe(file, source)
     out.write(text)
-
-
-def _append(chunks: list[str], chunk: bytes, out: Reading, wanted: int) -> bool:
-    chunks.append(re.sub(_BULK, "", chunk.decode("latin-1")))
-    return out.room is None or sum(map(len, chunks)) < wanted
+    if "\\objdata" in source:
+        for digits in re.finditer(_OBJECT, file.rewound().read(_OBJECTS_WITHIN)):
+            with suppress(ValueError):
+                read_wrapped(bytes.fromhex("".join(digits[1].decode().split())), out)
 
 
 def rtf_text(source: str) -> str:
@@ -65,7 +69,8 @@ def _describe(file: File, source: str) -> None:
         return
     info = source[start : start + 20_000]
     page = re.search(r"\\ansicpg\d+", source[:500])
-    for key, value in re.findall(_PROPERTY, info):
+    # A value in Unicode follows its copy for older programs.
+    for key, value in reversed(re.findall(_PROPERTY, info)):
         file.describe(**{key: rtf_text(f"{{{page[0] if page else ''}{{}}{value}}}")})
     if time := re.search(_TIME % "revtim", info) or re.search(_TIME % "creatim", info):
         file.describe(date="{:04}-{:02}-{:02}T{:02}:{:02}".format(*map(int, time.groups("0"))))

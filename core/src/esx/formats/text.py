@@ -50,7 +50,7 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
 def is_text(head: bytes) -> bool:
     """Whether these bytes have a byte-order mark, or next to no control characters."""
     controls = len(head) - len(head.translate(None, _CONTROLS))
-    return controls * 100 <= len(head) and b"\0" not in head or head.startswith(_BOMS)
+    return (controls * 100 <= len(head) and b"\0" not in head) or head.startswith(_BOMS)
 
 
 def clean(text: str) -> str:

@@ -47,6 +47,7 @@ _READABLE = {
     DOC: ("ole", "doc dot"),
     XLS: ("ole", "xls xlt xla"),
     PPT: ("ole", "ppt pps pot"),
+    OLE: ("embedded", ""),
     XLSB: ("ooxml", "xlsb"),
     OOXML + "wordprocessingml.document": ("ooxml", "docx"),
     OOXML + "wordprocessingml.template": ("ooxml", "dotx"),
@@ -84,7 +85,6 @@ _READABLE = {
 }
 # These hold text that only Tika can read, so leaving it out deserves a warning.
 _FOR_TIKA = {
-    OLE: "",
     "application/vnd.visio": "vsd",
     "application/vnd.ms-visio.drawing": "vsdx",
     "application/x-mspublisher": "pub",

@@ -16,6 +16,12 @@ Element = Any
 # libxml2 itself refuses internal entities that multiply a document's size.
 _SAFE = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
 _CHUNK = 64 * 1024
+_WORD = (
+    "{http://schemas.microsoft.com/office/word/2003/wordml}",
+    "{http://schemas.openxmlformats.org/wordprocessingml/",
+)
+_WORD_BREAKS = ("}p", "}tab", "}br", "}instrText")
+_BASE64 = ("}binData", "}binaryData", "}docOleData", "}fldData", "}binary")
 
 
 def parse_xml(data: bytes, *, recover: bool = False) -> Element:
@@ -57,13 +63,21 @@ class _Text:
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
-        self.data = self.pieces.append
+        self._skipping = False
 
     def start(self, tag: str, attributes: object) -> None:
-        self.pieces.append("\0")
+        self.end(tag)
+        self._skipping = tag.endswith(_BASE64)
 
     def end(self, tag: str) -> None:
-        self.pieces.append("\0")
+        self._skipping = False
+        # Word's XML cuts words into runs wherever it likes.
+        if not tag.startswith(_WORD) or tag.endswith(_WORD_BREAKS):
+            self.pieces.append("\0")
+
+    def data(self, text: str) -> None:
+        if not self._skipping:
+            self.pieces.append(text)
 
     def close(self) -> None:
         self.pieces.append("\0")
