@@ -26,7 +26,8 @@ class Job:
 
     `settings` is the connector's own section and `sections` holds any others that it declares.
     `sources` are free of passwords and keys: ask `secrets` for those. `folder` is that of the job
-    file, if there is one. `own_paths` are the files and folders that esx itself writes.
+    file, if there is one. `own_paths` are the files and folders that esx itself writes. `plan`
+    may leave in `prepared` anything picklable that it worked out for the workers.
     """
 
     connector: str = ""
@@ -42,6 +43,7 @@ class Job:
     plugins: tuple[str, ...] = ()
     folder: str | None = None
     own_paths: tuple[str, ...] = ()
+    prepared: Any = field(default=None, repr=False)
     secrets: Secrets = field(default_factory=Secrets, repr=False)
 
     def __post_init__(self) -> None:

@@ -54,12 +54,14 @@ class Incomplete(Struct, frozen=True):
     """Part of a source could not be seen, so nothing whose URI starts with `scope` is deleted.
 
     An empty scope is the whole source. The run fails, unless the gap is `expected` because the
-    user asked for it, as with a limit on records.
+    user asked for it, as with a limit on records. With `if_known`, a scope that has no documents
+    is merely skipped.
     """
 
     scope: str
     reason: str
     expected: bool = False
+    if_known: bool = False
 
 
 class Volume(Struct, frozen=True):
@@ -161,7 +163,11 @@ class Document(Struct):
 
     `id` need only be unique within the source: the stored `_id` is a hash of it and its owner,
     unless `verbatim_id` is set. `index` sends the document somewhere other than the job's index.
+    A change to `volatile` fields alone (dotted paths) is no reason to write it again.
+
     Of documents with the same `duplicate_key`, only the one with the shortest URI is indexed.
+    Many known resources that come to share a `likeness` (by default that key) fail instead of
+    overwriting their documents, even if the new ones are dropped.
     """
 
     id: str
@@ -169,6 +175,8 @@ class Document(Struct):
     index: str | None = None
     verbatim_id: bool = False
     duplicate_key: str | None = None
+    likeness: str | None = None
+    volatile: tuple[str, ...] = ()
     dropped: str | None = None
 
     def drop(self, reason: str = "dropped by a plugin") -> None:

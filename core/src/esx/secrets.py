@@ -13,7 +13,7 @@ _NAMES = (
 # A typed password may hold any character, even / or #, so it runs to the last @ that a host
 # follows. `host:9200/a@b` is a port and a path.
 _LOGIN = (
-    r"(?i)(?<=://)(?:[^/?#\s]*|[^/?#:@\s\[]*:(?!\d*(?:[/?#]|$))[^\s@]*)@"
+    r"(?i)(?<=://)(?:[^/?#\s]*|[^/?#:@\s\[]*:(?!\d*(?:[/?#]|$)|:(?:\w+:/)?/)[^\s@]*)@"
     r"(?=[\w.\[\]:%-]*(?:[/?#\s'\",)]|$))"
 )
 _PARAMETER = rf"(?i)([?&;]{_NAMES}=)([^&#\s'\"]+)"

@@ -142,9 +142,12 @@ def _modern_date_pattern(pattern: str) -> str:
     if re.match(r"(?:strict|basic|date|epoch|hour|ordinal|time|tTime|week|year)", pattern):
         return re.sub(r"(?<=[a-zT])(?=[A-Z])", "_", pattern).lower()
     # With a week number, java.time's Y is what was meant; without, it is Joda's year of era.
-    weekly = "w" in re.sub(r"'[^']*'", "", pattern)
+    unquoted = re.sub(r"'[^']*'", "", pattern)
+    weekly = "w" in unquoted
     letters = {"ZZ": "XXX", "ZZZ": "VV"}
     letters |= {"xxxx": "YYYY"} if weekly else {"YYYY": "yyyy", "YY": "yy", "Y": "y"}
+    # D is the day of the year, which nobody means beside a month.
+    letters |= {"DD": "dd", "D": "d"} if "M" in unquoted else {}
     return re.sub(r"'[^']*'|([A-Za-z])\1*", lambda run: letters.get(run[0], run[0]), pattern)
 
 

@@ -64,6 +64,14 @@ class Context:
         message = reason if place.rstrip("/") in reason else f"{place}: {reason}"
         self.report.remark(f"{message}{kept}.", problem=not gap.expected)
 
+    def has_documents(self, source: Source, low: bytes, high: bytes) -> bool:
+        """Whether any resource whose URI is within these bounds has a document."""
+        query = (
+            "SELECT 1 FROM resources r CROSS JOIN documents d ON d.resource = r.id"
+            " WHERE r.source = ? AND r.uri BETWEEN ? AND ?"
+        )
+        return bool(self.ledger.one(query, source.id, low, high))
+
     def fail(self, uri: str, reason: str) -> None:
         uri = self.clean(uri)
         self.report.fail(uri, reason)

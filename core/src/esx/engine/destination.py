@@ -6,7 +6,7 @@ from esx.errors import EsxError, Unavailable, UsageError
 from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
 from esx.plan import Plan
-from esx.plugins import Hooks, script_fault
+from esx.plugins import Hooks
 from esx.state import slug
 from esx.targets import make_target
 from esx.targets.contract import Target
@@ -28,7 +28,7 @@ def write(operations: Sequence[Operation], job: Job, hooks: Hooks, target: Targe
     except EsxError:
         raise
     except Exception as error:
-        raise Unavailable(script_fault(error, hooks.plugin_files)) from error
+        raise Unavailable(hooks.fault(error)) from error
     if outcomes is None:
         return target.write(operations)
     if len(outcomes) != len(operations) or not all(isinstance(o, Outcome) for o in outcomes):

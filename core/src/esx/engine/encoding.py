@@ -16,7 +16,7 @@ class Encoder:
     def __init__(self, own_index: str, pipeline: str | None) -> None:
         self._own_index = own_index
         # A pipeline changes what is stored, though not what is sent.
-        self._salt = (pipeline or "").encode()
+        self._pipeline = pipeline
         self._encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
     def entry(self, document: Document, stamp: Stamp) -> Entry:
@@ -25,11 +25,17 @@ class Encoder:
         if "esx" in document.fields:
             # As when an export is crawled: a second stamp would make the JSON ambiguous.
             document.fields["esx_source"] = document.fields.pop("esx")
+        fields = document.fields
         try:
-            body = self._encode(document.fields)
+            body = self._encode(fields)
         except UnicodeEncodeError:
-            body = self._encode(_printable(document.fields))
-        stamp.digest = hashlib.sha256(self._salt + body).hexdigest()[:20]
+            fields = _printable(fields)
+            body = self._encode(fields)
+        for path in document.volatile:
+            fields = _without(fields, path)
+        hashed = hashlib.sha256(self._encode(fields) if document.volatile else body)
+        hashed.update(self._encode((self._pipeline, stamp.truncated, stamp.warning)))
+        stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
         key = printable(str(document.id))
         if not document.verbatim_id:
@@ -45,6 +51,16 @@ class Encoder:
             document.duplicate_key,
             document.verbatim_id,
         )
+
+
+def _without(fields: dict[str, Any], path: str) -> dict[str, Any]:
+    name, _, rest = path.partition(".")
+    copy = dict(fields)
+    if not rest:
+        copy.pop(name, None)
+    elif isinstance(copy.get(name), dict):
+        copy[name] = _without(copy[name], rest)
+    return copy
 
 
 def _plain(value: Any) -> Any:

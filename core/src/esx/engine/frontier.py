@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from esx.engine.context import Context, Source
-from esx.engine.ledger import STALE, pack_ids, unpack_ids
+from esx.engine.defaults import is_http
+from esx.engine.ledger import STALE, pack_ids, prefix_range, unpack_ids
 from esx.engine.listing import Listed
 from esx.engine.messages import Task, unpack_seed, uri_bytes
 from esx.model import Incomplete, Resource, Skipped, Volume
@@ -53,7 +54,11 @@ class Frontier:
                 elif isinstance(item, Skipped):
                     skips.append(item)
                 elif isinstance(item, Incomplete):
-                    self._context.gap(source, item)
+                    within = prefix_range(uri_bytes(item.scope))
+                    if item.if_known and not self._context.has_documents(source, *within):
+                        skips.append(Skipped(item.reason, item.scope))
+                    else:
+                        self._context.gap(source, item)
                 elif isinstance(item, Volume):
                     self._ledger.execute(
                         "INSERT OR IGNORE INTO volumes VALUES (?, ?)",
@@ -184,8 +189,7 @@ class Frontier:
             checked, due, error = self._ledger.execute(
                 "SELECT checked, due, error FROM resources WHERE id = ?", (row,)
             ).fetchone()
-            resumes = self._context.resumes
-            done = bool(resumes and resource.depth and checked and checked >= resumes and not error)
+            done = not error and self._fetched_before_the_break(resource, checked)
             early = self._context.options.only_due and due is not None and due > time.time()
             if early and error:
                 self._context.fail(resource.uri, error)
@@ -199,6 +203,12 @@ class Frontier:
             # A listed version that differs is a change, whatever `fetch` might think.
             known = version if resource.version is None else None
             self._ready.append(Task(row, resource, known))
+
+    def _fetched_before_the_break(self, resource: Resource, checked: float | None) -> bool:
+        """Pages that an unfinished pass fetched are not asked for again. Seeds and feeds are."""
+        resumes = self._context.resumes
+        page = is_http(resource.uri) and resource.uri != resource.source
+        return bool(page and resumes and not self._plan.next_visit and (checked or 0) >= resumes)
 
     def _skip(self, source: Source, skips: list[Skipped]) -> None:
         self._report.skipped += len(skips)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from esx.errors import UsageError
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
-from esx.plugins import Hooks, script_fault
+from esx.plugins import Hooks
 
 log = logging.getLogger("esx")
 
@@ -71,7 +71,7 @@ class Listing:
                 self._list_source(source)
             except BaseException as error:
                 log.debug("Listing %s failed", source, exc_info=True)
-                reason = script_fault(error, self._hooks.plugin_files)
+                reason = self._hooks.fault(error)
                 fault = error if isinstance(error, Exception) else UsageError(reason)
                 self._errors.append((fault, reason))
                 self._items.append((source, Incomplete("", reason)))

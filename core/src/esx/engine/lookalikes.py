@@ -42,34 +42,41 @@ class Lookalikes:
     def hold(self, task: Task, reading: Reading, links: bytes | None) -> bool:
         """Keep a reading, if it would give a known page other content."""
         self._readings += 1
-        twin = reading.entries[0].twin if self._known and reading.entries else None
-        if twin is None:
+        likeness = reading.likeness
+        if likeness is None or not self._known:
             return False
-        query = "SELECT 1 FROM documents WHERE resource = ? AND claimed = 1 AND twin IS NOT ?"
-        changed = self._ledger.one(query, task.row, twin)
-        if not changed and twin not in self._groups and twin not in self._suspect:
+        # After a rebuild the ledger has digests, but no twins.
+        new = reading.entries[0] if reading.entries else None
+        changed = self._ledger.one(
+            "SELECT 1 FROM documents WHERE resource = ?1 AND claimed = 1"
+            " AND (?2 IS NULL OR digest IS NOT ?2 AND (twin IS NULL OR twin IS NOT ?3))",
+            task.row,
+            new and new.digest,
+            new and new.twin,
+        )
+        if not changed and likeness not in self._groups and likeness not in self._suspect:
             return False
         size = sum(len(entry.source) for entry in reading.entries)
-        group = self._groups.setdefault(twin, [])
+        group = self._groups.setdefault(likeness, [])
         group.append(Held(task, reading, links, size, self._readings if changed else 0))
         task.content = None
         self._bytes += size
         self.used = True
         if sum(1 for held in group if held.since) >= self._many:
-            self._suspect.add(twin)
+            self._suspect.add(likeness)
         return True
 
     def release(self, *, everything: bool) -> Iterator[tuple[Held, bool]]:
         """The readings that have waited long enough, each with whether it is suspect."""
-        ripe = [twin for twin in self._suspect if twin in self._groups]
+        ripe = [likeness for likeness in self._suspect if likeness in self._groups]
         freed = 0
-        for twin, group in self._groups.items():
+        for likeness, group in self._groups.items():
             young = self._readings - group[0].since < _PATIENCE
             if not everything and young and self._bytes - freed < _HELD_BYTES:
                 break
-            ripe.append(twin)
+            ripe.append(likeness)
             freed += sum(held.size for held in group)
-        for twin in ripe:
-            for held in self._groups.pop(twin, ()):
+        for likeness in ripe:
+            for held in self._groups.pop(likeness, ()):
                 self._bytes -= held.size
-                yield held, twin in self._suspect
+                yield held, likeness in self._suspect

@@ -63,6 +63,7 @@ class Reading(Struct, gc=False):
     warning: str | None = None
     truncated: bool = False
     kind: str | None = None
+    likeness: str | None = None
 
 
 def uri_bytes(uri: str) -> bytes:

@@ -13,7 +13,7 @@ from esx.engine.frontier import Frontier
 from esx.engine.ledger import merge_ids
 from esx.engine.listing import Listing
 from esx.engine.lookalikes import Lookalikes
-from esx.engine.messages import Reading, Status, Task
+from esx.engine.messages import Reading, Status, Task, uri_bytes
 from esx.engine.outbox import Outbox, Parcel
 from esx.engine.pool import Finished, Pool
 
@@ -61,11 +61,7 @@ class Pipeline:
         self._revisited: set[int] = set()
         self._revisit_at = 0.0
         self._denied: set[int] = set()
-        # Fetches in the main process are slow, and the fewer wait, the sooner a limit is exact.
-        plan = context.plan
-        self._capacity = (
-            pool.capacity if plan.fetch_in_workers else max(256, 4 * plan.fetch_threads)
-        )
+        self._capacity = max(pool.capacity, 4 * context.plan.fetch_threads)
 
     def drain(self) -> None:
         """Run until everything found has been read and acknowledged."""
@@ -151,7 +147,10 @@ class Pipeline:
             return self._dispatch([task])
         source = self._context.sources[task.resource.source]
         for gap in reading.gaps:
-            self._context.gap(source, gap)
+            if status is Status.DEFERRED and gap.expected and gap.scope == task.resource.uri:
+                self._pass_over(task, reading)
+            else:
+                self._context.gap(source, gap)
         fruitful = bool(reading.entries)
         if status in (Status.READ, Status.GONE, Status.SKIPPED):
             self._take_in(task, reading)
@@ -173,6 +172,15 @@ class Pipeline:
         task.content = task.resource.data = None
         self._under_way.discard(row)
         self.frontier.finished(task, fruitful=fruitful)
+
+    def _pass_over(self, task: Task, reading: Reading) -> None:
+        """A resource that may not be looked at hides nothing, as long as its links are known."""
+        context, uri = self._context, uri_bytes(task.resource.uri)
+        source = context.sources[task.resource.source]
+        if context.has_documents(source, uri, uri):
+            message = f"{task.resource.uri}: {reading.reason}. Its document was kept as it was."
+            context.report.remark(context.clean(message), problem=False)
+            source.had_failures |= task.known_version is None
 
     def _take_in(self, task: Task, reading: Reading) -> None:
         source, depth = self._context.sources[task.resource.source], task.resource.depth

@@ -32,7 +32,8 @@ class Pool:
     """Feeds up to `size` lanes, opening them as work arrives.
 
     `deliver` gets each finished batch, or an error that ends the run. The receiver calls
-    `consumed` once for each batch, which holds the lanes back when it is behind.
+    `consumed` once for each batch, which holds the lanes back when it is behind. `stride`
+    enlarges batches, for lanes that are slow to reach.
     """
 
     def __init__(
@@ -41,8 +42,10 @@ class Pool:
         size: int,
         deliver: Callable[[Finished | BaseException], None],
         smallest_batch: int = 1,
+        stride: int = 1,
     ) -> None:
-        self.capacity = 2 * _BATCH_TASKS * size
+        self._batch_seconds, self._batch_tasks = _BATCH_SECONDS * stride, _BATCH_TASKS * stride
+        self.capacity = 2 * self._batch_tasks * size
         self._new_lane = new_lane
         self._size = size
         self._deliver = deliver
@@ -106,8 +109,8 @@ class Pool:
                 began = time.monotonic()
                 finished = self._run(lane, batch)
                 pace = (time.monotonic() - began) / len(finished)
-                count = min(int(_BATCH_SECONDS / max(pace, 1e-6)), 4 * count, _BATCH_TASKS)
-                count = max(count, self._smallest_batch)
+                count = min(int(self._batch_seconds / max(pace, 1e-6)), 4 * count)
+                count = max(min(count, self._batch_tasks), self._smallest_batch)
                 self._deliver(finished)
         except BaseException as error:
             if not self._closed:

@@ -27,7 +27,7 @@ from esx.model import (
     Stamp,
     Unchanged,
 )
-from esx.plugins import Hooks, script_fault
+from esx.plugins import Hooks
 from esx.workers import Clock, Handler
 
 log = logging.getLogger("esx")
@@ -152,6 +152,7 @@ class Reader:
         for item in items:
             match item:
                 case Document():
+                    reading.likeness = reading.likeness or item.likeness or item.duplicate_key
                     self._map(item, content)
                     if item.dropped is None:
                         documents.append(item)
@@ -221,7 +222,7 @@ class Reader:
             import traceback
 
             log.debug("%s", self._clean("".join(traceback.format_exception(error))))
-        return Reading(status, self._clean(script_fault(error, self._hooks.plugin_files)))
+        return Reading(status, self._clean(self._hooks.fault(error)))
 
     def _clean(self, message: str) -> str:
         return printable(self._job.secrets.redact(message))[:2000]

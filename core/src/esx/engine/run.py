@@ -131,17 +131,18 @@ class Pass:
 
             lanes = DaskLanes(self._options.dask, self._brief, self._hooks)
             stack.callback(lanes.close)
-            new_lane, size = lanes.new_lane, lanes.size
+            new_lane, size, stride = lanes.new_lane, lanes.size, lanes.stride
         else:
             # A first run has no folder yet, and a dry run must leave it alone.
             unowned = first or self._options.dry_run
             scratch = None if unowned else workspace.scratch_folder(self.folder)
             limits = self.job.limits
             new_lane = functools.partial(Worker, start_reader, self._brief, limits, scratch)
-            size = usable_cores()
+            size, stride = usable_cores(), 1
         threads = self._brief.fetch_threads
         smallest_batch = 8 * threads if threads > 1 else 1
-        return Pool(new_lane, self._options.workers or size, self._events.put, smallest_batch)
+        size = self._options.workers or size
+        return Pool(new_lane, size, self._events.put, smallest_batch, stride)
 
     def _new_pipeline(
         self, stack: ExitStack, context: Context, listing: Listing, pool: Pool

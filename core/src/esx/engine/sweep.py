@@ -5,6 +5,7 @@ import time
 from esx.engine import brake
 from esx.engine.claims import rank
 from esx.engine.context import Context
+from esx.engine.defaults import is_http
 from esx.engine.ledger import STALE, prefix_range, unpack_ids
 from esx.engine.messages import uri_bytes, uri_text
 from esx.engine.pipeline import Pipeline
@@ -13,6 +14,7 @@ from esx.model import Operation, Outcome
 
 # How many deletions `esx why` can recall.
 _REMOVALS_KEPT = 100_000
+_HAS_LINKS = "SELECT 1 FROM resources WHERE source = ? AND (linked OR links IS NOT NULL)"
 
 
 class Sweep:
@@ -82,12 +84,18 @@ class Sweep:
         for source in self._context.sources.values():
             if everything or source.had_failures:
                 rows = self._ledger.execute(
-                    "SELECT r.id FROM absent CROSS JOIN resources r USING (id) WHERE r.source = ?"
-                    " AND (? OR r.linked) AND EXISTS"
+                    "SELECT id, uri, linked FROM absent CROSS JOIN resources r USING (id)"
+                    " WHERE source = ? AND EXISTS"
                     " (SELECT 1 FROM documents WHERE resource = r.id AND claimed = 1)",
-                    (source.id, everything),
+                    (source.id,),
                 )
-                doubtful += [row for (row,) in rows]
+                # Pages that a sitemap listed are not linked, yet a faulty site hides them too.
+                site = self._ledger.one(_HAS_LINKS, source.id)
+                doubtful += [
+                    row
+                    for row, uri, linked in rows
+                    if everything or linked or (site and is_http(uri_text(uri)))
+                ]
         if doubtful:
             self._frontier.revisit(doubtful, in_full=False)
             self._pipeline.drain()

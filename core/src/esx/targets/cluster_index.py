@@ -1,5 +1,6 @@
 """Find or create an index in a cluster, and complete its mapping."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,6 +14,8 @@ from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
 from esx.targets.fields import SearchFields
+
+log = logging.getLogger("esx")
 
 Json = dict[str, Any]
 
@@ -87,6 +90,11 @@ def create_index(cluster: Cluster, name: str, plan: Plan) -> Found:
             # Another job may have won the race, or this request may have run twice.
             if found := find_index(cluster, name):
                 return found
+            plain = _without_shapes(plan.index.mappings)
+            if "geo_shape" in refusal.reason and plain != plan.index.mappings:
+                log.warning("This server has no geo_shape: shapes are stored, but not searchable.")
+                index = msgspec.structs.replace(plan.index, mappings=plain)
+                return create_index(cluster, name, msgspec.structs.replace(plan, index=index))
             if "already exists" not in refusal.reason:
                 raise UsageError(f"Cannot create the index {concrete}: {refusal}") from None
             if _lost_its_alias(find_index(cluster, concrete), name):
@@ -115,6 +123,13 @@ def complete_mapping(cluster: Cluster, found: Found, plan: Plan) -> None:
                 with suppress(Refusal):
                     put(change)
     _check_stamp(found)
+
+
+def _without_shapes(field: Json) -> Json:
+    if field.get("type") == "geo_shape":
+        return {"type": "object", "enabled": False}
+    inner = {name: _without_shapes(each) for name, each in field.get("properties", {}).items()}
+    return field | {"properties": inner} if inner else field
 
 
 def _check_stamp(found: Found) -> None:
