@@ -372,3 +372,29 @@ def test_odd_headers_chunks_and_bodiless_replies_keep_the_connection(serve, fetc
     assert [response.data for response in responses] == [b"ab", b"", b"ab"]
     assert responses[0].headers["x"] == "a b, c"
     assert len({request.peer for request in seen}) == 1
+
+
+def test_new_validators_of_the_same_bytes_are_handed_back(serve, fetcher):
+    tags = ['"1"', '"2"']
+    url, _ = serve(
+        lambda r: (
+            reply(status=304)
+            if r.headers.get("if-none-match") == '"2"'
+            else reply(b"a", etag=tags.pop(0))
+        )
+    )
+    http = fetcher()
+    renamed = http.fetch(Resource(url), http.fetch(Resource(url), None).version)
+    assert isinstance(renamed, Unchanged)
+    assert http.fetch(Resource(url), renamed.version) == Unchanged()
+
+
+def test_a_robots_header_that_arrives_with_a_304_is_a_change(serve, fetcher):
+    rule = {}
+    url, _ = serve(
+        lambda r: reply(status=304 if "if-none-match" in r.headers else 200, etag='"1"', **rule)
+    )
+    http = fetcher()
+    version = http.fetch(Resource(url), None).version
+    rule["x_robots_tag"] = "noindex"
+    assert http.fetch(Resource(url), version).headers["x-robots-tag"] == "noindex"

@@ -22,7 +22,7 @@ with `set_delay`:
         return Skipped(str(declined))              # declined.response.location: the redirect
 """
 
-from esx.http.fetcher import Fetcher
+from esx.http.fetcher import USER_AGENT, Fetcher
 from esx.http.response import Declined, HttpError, Response, TooLarge
 
-__all__ = ["Declined", "Fetcher", "HttpError", "Response", "TooLarge"]
+__all__ = ["USER_AGENT", "Declined", "Fetcher", "HttpError", "Response", "TooLarge"]

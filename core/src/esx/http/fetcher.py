@@ -12,6 +12,7 @@ from esx.job import Job
 from esx.model import Content, Gone, Parsed, Resource, Unchanged
 
 Follow = Callable[[str], bool]
+OnRedirect = Callable[[Response], None]
 
 USER_AGENT = "esx/0.1 (search indexer)"
 
@@ -96,11 +97,13 @@ class Fetcher:
         follow: Follow | None = None,
         accept: Accept | None = None,
         max_size: int | None = None,
+        on_redirect: OnRedirect | None = None,
     ) -> Content | Unchanged | Gone:
         """The conditional GET of the `fetch` hook. Takes the options of `request`.
 
         Raises `Declined` if `follow` or `accept` says no; `accept` sees only 2xx responses. A
         body that is too large gives an empty `Content`, whose `parsed` holds the warning.
+        `on_redirect` sees each redirect before `follow` does, and may raise to end the request.
         """
 
         def wanted(response: Response) -> bool:
@@ -109,7 +112,10 @@ class Fetcher:
         known, parsed = versions.decode(known_version), None
         try:
             call = Call("GET", resource.uri, None, wanted, max_size)
-            response = self._run(call, headers, follow, known)
+            response = self._run(call, headers, follow, known, on_redirect)
+            if response.status == 304 and not known.is_confirmed_by(response):
+                call = Call("GET", resource.uri, None, wanted, max_size)
+                response = self._run(call, headers, follow, versions.Version(), on_redirect)
         except TooLarge as error:
             response = error.response
             parsed = Parsed(warning=str(error), traits=frozenset({"limited"}))
@@ -124,8 +130,9 @@ class Fetcher:
         if response.declined:
             raise Declined(f"{response.url}: {response.media_type} is not downloaded", response)
         version = versions.version_of(response, is_whole=parsed is None)
-        if versions.is_same(known, version):
-            return Unchanged()
+        if version.digest == known.digest:
+            # Unless new validators are stored, this body is downloaded on every later run.
+            return Unchanged(None if version == known else str(version))
         return Content(
             resource,
             response.data,
@@ -141,6 +148,7 @@ class Fetcher:
         headers: Mapping[str, str] | None,
         follow: Follow | None,
         known: versions.Version,
+        on_redirect: OnRedirect | None = None,
     ) -> Response:
         first_url, via = call.url, ""
         try:
@@ -156,6 +164,8 @@ class Fetcher:
                     return response
                 old, address = address, self._target(call, address, response)
                 self._credentials.note_redirect(old.origin, address.origin)
+                if on_redirect:
+                    on_redirect(response)
                 if follow and not follow(response.location):
                     response.declined = True
                     return response

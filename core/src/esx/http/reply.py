@@ -55,7 +55,9 @@ class Reply(HTTPResponse):
             name, _, value = line.partition(":")
             name, value = name.strip().lower(), value.strip(" \t")
             is_list = name in fields and name not in _SINGLE
-            fields[name] = f"{fields[name]}, {value}" if is_list else value
+            # Each X-Robots-Tag may name a crawler, for all the commas up to its end.
+            glue = "\n" if name == "x-robots-tag" else ", "
+            fields[name] = f"{fields[name]}{glue}{value}" if is_list else value
         return int(start[1])
 
     def _line(self) -> str:

@@ -15,6 +15,7 @@ class Version(Struct, array_like=True, frozen=True):
     place: str = ""
     etag: str = ""
     modified: str = ""
+    robots: str = ""
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -24,6 +25,12 @@ class Version(Struct, array_like=True, frozen=True):
             return {}
         headers = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
         return {name: value for name, value in headers.items() if value}
+
+    def is_confirmed_by(self, not_modified: Response) -> bool:
+        """X-Robots-Tag changes while the validators do not, and a 304 need not repeat it."""
+        if "x-robots-tag" in not_modified.headers:
+            return not_modified.headers["x-robots-tag"] == self.robots
+        return not any(word in self.robots.lower() for word in ("noindex", "nofollow", "none"))
 
 
 def decode(text: str | None) -> Version:
@@ -44,20 +51,10 @@ def version_of(response: Response, *, is_whole: bool) -> Version:
         if changed_at and f"{int(changed_at):x}-" in etag:
             etag = ""
     # The same bytes mean something else under another base URL, charset or robots rule.
-    context = (
-        response.url.partition("?")[0],
-        headers.get("content-type"),
-        headers.get("x-robots-tag"),
-    )
-    return Version(
-        _hash(ascii((context, is_whole)), response.data), _hash(response.url), etag, modified
-    )
-
-
-def is_same(known: Version, new: Version) -> bool:
-    """A newly dated page counts as changed once, since only then is its version stored."""
-    newly_dated = new.modified not in ("", known.modified)
-    return new.digest == known.digest and not newly_dated
+    robots = headers.get("x-robots-tag", "")
+    context = (response.url.partition("?")[0], headers.get("content-type"), robots, is_whole)
+    digest = _hash(ascii(context), response.data)
+    return Version(digest, _hash(response.url), etag, modified, robots)
 
 
 def _hash(text: str, data: bytes = b"") -> str:
