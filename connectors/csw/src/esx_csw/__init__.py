@@ -1,1 +1,110 @@
-"""Index OGC CSW catalogues."""
+"""Index an OGC catalogue (CSW 2.0.2), or a folder of its XML records."""
+
+import copy
+import os
+from collections.abc import Iterator
+
+from esx import (
+    Content,
+    Document,
+    Gone,
+    Incomplete,
+    ItemError,
+    Job,
+    Plan,
+    Resource,
+    Skipped,
+    Unchanged,
+    UsageError,
+    Volume,
+    hookimpl,
+)
+from esx_csw.settings import CswSettings as Settings
+
+__all__ = ["Settings", "discover", "extract", "fetch", "plan"]
+
+
+def plan(job: Job) -> Plan:
+    from esx_csw.mapping.choice import Mappings
+    from esx_csw.mapping.file import load_mappings
+    from esx_csw.mapping.index import index_plan, layout
+
+    settings: Settings = job.settings
+    mappings = load_mappings([_path(job, name) for name in settings.mapping])
+    job.prepared = Mappings.of(mappings, settings)
+    sources = job.sources
+    if not sources and (url := settings.url):
+        sources = (url if "://" in url else os.path.realpath(_path(job, url)),)
+    for source in sources:
+        if "://" in source and not _is_endpoint(source):
+            raise UsageError(f"{source} is neither a folder nor an http(s) URL.")
+        if settings.filter and not _is_endpoint(source):
+            raise UsageError(f"csw.filter needs a catalogue to apply it, and {source} is not one.")
+    remote = any(map(_is_endpoint, sources))
+    return Plan(
+        index=index_plan(mappings),
+        layout=layout(mappings),
+        sources=sources,
+        fingerprint=[mapping.digest for mapping in mappings],
+        # A file without fields skips every record, which must not empty an index.
+        append_only=not settings.remove_deleted or not any(m.entries for m in mappings),
+        confirm_gone=remote,
+        fetch_in_workers=not remote,
+        fetch_threads=settings.concurrency if remote else 1,
+    )
+
+
+@hookimpl
+def discover(source: str, job: Job) -> Iterator[Resource | Skipped | Incomplete | Volume]:
+    if _is_endpoint(source):
+        from esx_csw.catalogue import Catalogues
+
+        return job.shared(Catalogues).by_source[source].harvest()
+    from esx_csw.folder import list_files
+
+    return list_files(source, job.settings)
+
+
+@hookimpl
+def fetch(
+    resource: Resource, known_version: str | None, job: Job
+) -> Content | Unchanged | Gone | Skipped | None:
+    """Answer for what the listing lacked. The core reads what it had."""
+    if resource.version is not None:
+        return None
+    if _is_endpoint(resource.source):
+        from esx_csw.catalogue import Catalogues
+
+        return job.shared(Catalogues).by_source[resource.source].ask_again(resource, known_version)
+    return None if os.path.lexists(resource.uri) else Gone()
+
+
+@hookimpl
+def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
+    from esx import parse_xml
+    from esx_csw.records import check_report, holder
+
+    try:
+        root = parse_xml(content.read().lstrip())
+    except SyntaxError as error:
+        raise ItemError(f"not well-formed XML: {error.msg}") from None
+    check_report(root)
+    if (reply := holder(root)) is None:
+        yield job.prepared.document(root, content.warn)
+        return
+    # In a saved reply, each record becomes a document of its own, so that `//` stays inside it.
+    results = [
+        job.prepared.document(copy.deepcopy(each), content.warn) for each in reply.findall("*")
+    ]
+    skipped = [result for result in results if isinstance(result, Skipped)]
+    if 0 < len(skipped) < len(results):
+        content.warn(f"{len(skipped)} of its records were skipped: {skipped[0].reason}")
+    yield from results or [Skipped("the reply holds no records")]
+
+
+def _is_endpoint(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def _path(job: Job, name: str) -> str:
+    return os.path.join(job.folder or "", os.path.expanduser(name))

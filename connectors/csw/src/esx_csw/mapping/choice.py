@@ -1,0 +1,45 @@
+"""A job's mappings, as its workers get them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from esx import Document, ItemError, Skipped, UsageError
+from esx_csw.mapping.model import Mapping, Reading, Warn
+from esx_csw.records import CSW, GMD, Element, local_name
+from esx_csw.settings import AxisOrder, CswSettings
+from esx_csw.xpath.program import Scope, XPathError, is_true
+
+_SCHEMAS = {"iso": GMD, "gmd": GMD, "dc": CSW, "csw": CSW, "auto": None}
+
+
+@dataclass
+class Mappings:
+    """`schema` is what to ask a catalogue for, unless the mappings read either kind."""
+
+    mappings: list[Mapping]
+    axis_order: AxisOrder
+    schema: str | None
+
+    @classmethod
+    def of(cls, mappings: list[Mapping], settings: CswSettings) -> Self:
+        wanted = settings.output_schema.strip()
+        schema = _SCHEMAS.get(wanted.lower(), wanted)
+        if schema and ":" not in schema:
+            raise UsageError(
+                f"Setting csw.output_schema: expected auto, iso, dc or a URI, not {wanted!r}"
+            )
+        read = {schema for mapping in mappings for schema in mapping.schemas}
+        return cls(
+            mappings, settings.axis_order, schema or (read.pop() if len(read) == 1 else None)
+        )
+
+    def document(self, record: Element, warn: Warn) -> Document | Skipped:
+        scope = Scope(record)
+        for mapping in self.mappings:
+            try:
+                if is_true(mapping.applies(record, scope)):
+                    return mapping.document(Reading(scope, self.axis_order, warn))
+            except XPathError as error:
+                raise ItemError(f"the mapping {mapping.name} fails on it: {error}") from None
+        names = ", ".join(mapping.name for mapping in self.mappings)
+        return Skipped(f"no mapping applies to this <{local_name(record)}> record (tried {names})")

@@ -1,0 +1,153 @@
+"""Shapes that a server accepts, and that lie where the record says."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from esx_csw.mapping.values import Unusable
+from esx_csw.records import Element, local_name
+from esx_csw.settings import AxisOrder
+
+Point = tuple[float, float]
+Shape = dict[str, Any]
+
+#: For each `coordinates_type`, the fewest and the most points.
+POINTS = {
+    "envelope": (2, 2),
+    "point": (1, 1),
+    "multipoint": (1, math.inf),
+    "linestring": (2, math.inf),
+    "polygon": (3, math.inf),
+}
+_ISO_BOUNDS = "westBoundLongitude southBoundLatitude eastBoundLongitude northBoundLatitude"
+# Besides the range from 4000 to 4999, these EPSG systems are in degrees, latitude first.
+_GEOGRAPHIC = (6318, 6365, 6668, 6706, 7844)
+# Rounding puts the edges of global grids just outside the globe.
+_OVERSHOOT = 1e-3
+_ADVICE = "; if the axes are in another order, set csw.axis_order"
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise Unusable(f"the coordinate {text.strip()[:40]!r} is not a number")
+    return value
+
+
+def box(west: float, south: float, east: float, north: float) -> Shape:
+    """A west beyond the east crosses the antimeridian. Servers refuse an envelope without area."""
+    (west, south), (east, north) = _on_globe((west, south)), _on_globe((east, north))
+    if south > north:
+        raise Unusable(f"the box's south, {south:g}, lies above its north, {north:g}")
+    if west > east:
+        west, east = (-180.0 if west == 180 else west), (180.0 if east == -180 else east)
+    if west != east and south != north:
+        return {"type": "envelope", "coordinates": [[west, north], [east, south]]}
+    if west == east and south == north:
+        return {"type": "point", "coordinates": [west, south]}
+    if west <= east:
+        return {"type": "linestring", "coordinates": _line(west, south, east, north)}
+    halves = [_line(west, south, 180.0, north), _line(-180.0, south, east, north)]
+    return {"type": "multilinestring", "coordinates": halves}
+
+
+def envelope(first: Point, second: Point, *, east_first: bool | None) -> Shape:
+    """A box from two opposite corners in any order.
+
+    Numbers alone cannot tell exchanged corners from a box across the antimeridian, so the caller
+    says if it knows which is the eastern one.
+    """
+    if east_first is None:
+        # From north to south is the server's own order, to be taken as it is. Else the short way.
+        east_first = first[1] < second[1] and 0 < first[0] - second[0] <= 180
+        east_first |= first[1] < second[1] and (first[0], second[0]) == (180, -180)
+    west, east = (second[0], first[0]) if east_first else (first[0], second[0])
+    return box(west, min(first[1], second[1]), east, max(first[1], second[1]))
+
+
+def shape(kind: str, points: list[Point]) -> Shape:
+    points = [point for point, _ in itertools.groupby(map(_on_globe, points))]
+    if kind == "polygon" and points[1:] and points[0] == points[-1]:
+        points.pop()
+    if len(points) == 1:
+        return {"type": "point", "coordinates": list(points[0])}
+    if kind != "polygon" or len(points) == 2:
+        kind = "linestring" if kind == "polygon" else kind
+        return {"type": kind, "coordinates": list(map(list, points))}
+    ring = [*points, points[0]]
+    edges = list(itertools.pairwise(ring))
+    flat = not any(_turn(*edges[0], point) for point in points)
+    if flat or any(_cross(*pair) for pair in itertools.combinations(edges, 2)):
+        raise Unusable("the polygon has no area, or crosses itself")
+    return {"type": kind, "coordinates": [list(map(list, ring))]}
+
+
+def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) -> Shape | None:
+    """An ISO box, whose bounds have names, or an OWS one, whose CRS says which axis is first."""
+    if local_name(element) == "EX_GeographicBoundingBox":
+        bounds = [_text(element, name) for name in _ISO_BOUNDS.split()]
+        return box(*map(number, bounds)) if any(bounds) else None
+    lower, upper = (_text(element, name).split() for name in ("LowerCorner", "UpperCorner"))
+    if not lower and not upper:
+        return None
+    if len(lower) < 2 or len(upper) < 2:
+        raise Unusable("a corner of the box lacks a coordinate")
+    a, b, c, d = (number(text.rstrip(",")) for text in (*lower[:2], *upper[:2]))
+    used = _declared_order(element) if order == "auto" else order
+    bounded = {"lon-lat": (a, b, c, d), "lat-lon": (b, a, d, c), "east-south": (c, b, a, d)}[used]
+    try:
+        result = box(*bounded)
+    except Unusable as reason:
+        raise Unusable(f"{reason}{_ADVICE}") from None
+    west, east = bounded[::2]
+    if order == "auto" and 0 < west - east < 180:
+        warn(f"the box runs the long way round, from {west:g} east to {east:g}{_ADVICE}")
+    return result
+
+
+def _declared_order(element: Element) -> AxisOrder:
+    crs = element.get("crs", "").strip()
+    # The last is an old label, which by convention puts longitude first.
+    if not crs or re.search(r"(?i)CRS:*(?:84|83|27)h?$|OGC:2:84$|epsg\.xml#4\d\d\d$", crs):
+        return "lon-lat"
+    if local_name(element) == "WGS84BoundingBox":
+        return "lon-lat"
+    code = re.search(r"(?i)EPSG.*?(\d+)\W*$", crs)
+    in_degrees = code and (4000 <= int(code[1]) < 5000 or int(code[1]) in _GEOGRAPHIC)
+    if in_degrees or re.search(r"(?i)WGS ?(?:19)?84$", crs):
+        return "lat-lon"
+    raise Unusable(f"the box's CRS, {crs[:80]}, is not known to be in degrees{_ADVICE}")
+
+
+def _text(element: Element, name: str) -> str:
+    child = element.find(f"{{*}}{name}")
+    return "" if child is None else "".join(child.itertext()).strip()
+
+
+def _on_globe(point: Point) -> Point:
+    lon, lat = point
+    if abs(lon) > 180 + _OVERSHOOT or abs(lat) > 90 + _OVERSHOOT:
+        raise Unusable(f"longitude {lon:g}, latitude {lat:g} is not on the globe")
+    return max(-180.0, min(lon, 180.0)), max(-90.0, min(lat, 90.0))
+
+
+def _line(west: float, south: float, east: float, north: float) -> list[list[float]]:
+    # A server may take a segment of over 180 degrees the short way round.
+    middle = [[(west + east) / 2, south]] if east - west > 180 else []
+    return [[west, south], *middle, [east, north]]
+
+
+def _turn(a: Point, b: Point, c: Point) -> float:
+    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+
+def _cross(one: tuple[Point, Point], other: tuple[Point, Point]) -> bool:
+    def separates(edge: tuple[Point, Point], ends: tuple[Point, Point]) -> bool:
+        return _turn(*edge, ends[0]) * _turn(*edge, ends[1]) < 0
+
+    return separates(one, other) and separates(other, one)

@@ -1,0 +1,252 @@
+"""A compiled mapping file, and what each of its kinds of field makes of a record."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+from esx import Document, Skipped
+from esx_csw.mapping import geometry
+from esx_csw.mapping.values import Unusable
+from esx_csw.records import Element
+from esx_csw.settings import AxisOrder
+from esx_csw.xpath.program import Expression, Items, Scope, XPathError, is_node, is_true, text_of
+
+Json = dict[str, Any]
+Warn = Callable[[str], None]
+
+
+class Reading(NamedTuple):
+    """One record on its way to a document."""
+
+    scope: Scope
+    axis_order: AxisOrder
+    warn: Warn
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """A field. `schema` is its mapping in the index."""
+
+    name: str
+    select: Expression
+    schema: Json
+    condition: Expression | None = None
+    as_list: bool = False
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        raise NotImplementedError
+
+    def is_wanted(self, node: Element, scope: Scope) -> bool:
+        if self.condition is None:
+            return True
+        found = self.condition(node, scope)
+        if found and is_node(found[0]):
+            return any(text_of(item).strip() for item in found)
+        return is_true(found)
+
+    def leave_out(self, reason: Exception, reading: Reading) -> None:
+        reading.warn(f"left out of {self.name}: {reason}")
+
+
+@dataclass(kw_only=True)
+class Text(Entry):
+    """`check` gives a value as the field's type takes it, or raises Unusable."""
+
+    replacements: list[tuple[str, str]] = field(default_factory=list)
+    split: re.Pattern[str] | None = None
+    check: Callable[[str], str] | None = None
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        texts = list(map(text_of, found))
+        for old, new in self.replacements:
+            texts = [text.replace(old, new) for text in texts]
+        if self.split:
+            texts = [part for text in texts for part in cut(self.split, text)]
+        texts = list(filter(None, map(str.strip, texts)))
+        if self.check is None:
+            return texts
+        usable = []
+        for text in texts:
+            try:
+                usable.append(self.check(text))
+            except Unusable as reason:
+                self.leave_out(reason, reading)
+        return usable
+
+
+@dataclass(kw_only=True)
+class Objects(Entry):
+    children: list[Entry]
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        objects = (fields_of(self.children, _element(item), reading) for item in found)
+        return list(filter(None, objects))
+
+
+@dataclass(kw_only=True)
+class RawXml(Entry):
+    declaration: str
+    indent: bool
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        if not found or not etree.iselement(found[0]):
+            return [text_of(item) for item in found[:1]]
+        data = etree.tostring(found[0], encoding="utf-8", with_tail=False)
+        bare = etree.fromstring(data, etree.XMLParser(remove_blank_text=True))
+        text = etree.tostring(bare, encoding=str, pretty_print=self.indent).rstrip()
+        return [self.declaration + text]
+
+
+@dataclass(kw_only=True)
+class Coordinates(Entry):
+    """`points` are pairs of longitude and latitude. For `east_first`, see `geometry.envelope`."""
+
+    kind: str
+    points: list[tuple[Expression, Expression]]
+    east_first: bool | None
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        if not found:
+            return []
+        node, scope = _element(found[0]), reading.scope
+        texts = [
+            text_of(next(iter(axis(node, scope)), "")) for point in self.points for axis in point
+        ]
+        # As for an extent that is only a place's name.
+        if all(text in ("", "NaN") for text in texts) and not re.search(r"\d", text_of(node)):
+            return []
+        numbers = list(map(geometry.number, texts))
+        points = list(zip(numbers[::2], numbers[1::2], strict=True))
+        if self.kind == "envelope":
+            return [geometry.envelope(*points, east_first=self.east_first)]
+        shape = geometry.shape(self.kind, points)
+        return [shape["coordinates"] if self.schema["type"] == "geo_point" else shape]
+
+
+@dataclass(kw_only=True)
+class Boxes(Entry):
+    """One shape from all the matched OWS or ISO bounding boxes."""
+
+    def values(self, found: Items, reading: Reading) -> Items:
+        shapes: list[Json] = []
+        for element in map(_element, found):
+            try:
+                shape = geometry.read_box(element, reading.axis_order, reading.warn)
+            except Unusable as reason:
+                self.leave_out(reason, reading)
+            else:
+                shapes += [shape] if shape else []
+        shapes = _distinct(shapes)
+        return [{"type": "geometrycollection", "geometries": shapes}] if shapes[1:] else shapes
+
+
+@dataclass
+class Suggest:
+    """Inputs for a completion field, from the words of other fields."""
+
+    schema: Json
+    entries: list[str]
+    split: re.Pattern[str]
+    excludes: list[str]
+    removals: list[str]
+    weight: int
+
+    def values(self, fields: Json) -> Items:
+        suggestions = []
+        for name in self.entries:
+            texts = [text for text in _listed(fields.get(name, [])) if isinstance(text, str)]
+            words = [word.strip() for text in texts for word in cut(self.split, text)]
+            words = [word for word in words if not self._is_excluded(word)]
+            for removal in self.removals:
+                words = [word.replace(removal, "").strip() for word in words]
+            if inputs := list(filter(None, words)):
+                suggestions.append({"input": inputs, "weight": self.weight})
+        return suggestions
+
+    def _is_excluded(self, word: str) -> bool:
+        return any(
+            word.lower() == exclude.lower() or _matches(exclude, word) for exclude in self.excludes
+        )
+
+
+@dataclass(kw_only=True)
+class Mapping:
+    """`schemas` are the CSW output schemas whose records its expressions read."""
+
+    name: str
+    version: str
+    digest: str
+    applies: Expression
+    identifier: Expression | None
+    entries: list[Entry]
+    suggest: Suggest | None
+    schemas: set[str]
+    index_name: str | None
+    index_settings: Json
+    create: bool
+    dynamic: bool
+
+    def document(self, reading: Reading) -> Document | Skipped:
+        record = reading.scope.root
+        if self.identifier is None:
+            return Skipped(f"the mapping {self.name} has no fields")
+        texts = (text_of(item).strip() for item in self.identifier(record, reading.scope))
+        if not (identifier := next(filter(None, texts), None)):
+            return Skipped(f"the mapping {self.name} finds no identifier in it")
+        fields = fields_of(self.entries, record, reading)
+        if self.suggest and (suggestions := self.suggest.values(fields)):
+            fields["suggest"] = suggestions if suggestions[1:] else suggestions[0]
+        return Document(identifier, fields, verbatim_id=True)
+
+
+def fields_of(entries: list[Entry], node: Element, reading: Reading) -> Json:
+    fields: Json = {}
+    scope = reading.scope
+    for entry in entries:
+        try:
+            if not entry.is_wanted(node, scope) or not (found := entry.select(node, scope)):
+                continue
+            values = entry.values(found, reading)
+        except (XPathError, Unusable) as reason:
+            entry.leave_out(reason, reading)
+            continue
+        if entry.name in fields:
+            # `index_name` may send several entries to one field.
+            values = _listed(fields[entry.name]) + values
+        if values:
+            plural = entry.as_list or len(values) > 1 or getattr(entry, "split", None)
+            values = _distinct(values) if entry.as_list else values
+            fields[entry.name] = values if plural else values[0]
+    return fields
+
+
+def cut(pattern: re.Pattern[str], text: str) -> list[str]:
+    """Split as Java does, without the pattern's groups."""
+    return pattern.split(text)[:: pattern.groups + 1]
+
+
+def _matches(pattern: str, word: str) -> bool:
+    try:
+        return re.fullmatch(pattern, word) is not None
+    except re.error:
+        return False  # It is a plain word, such as "(".
+
+
+def _listed(value: Any) -> Items:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: Items) -> Items:
+    return list({repr(value): value for value in values}.values())
+
+
+def _element(item: Any) -> Element:
+    """lxml evaluates only from elements, so other items get a stand-in with their text."""
+    if etree.iselement(item) and isinstance(item.tag, str):
+        return item
+    stand_in = etree.Element("value")
+    stand_in.text = text_of(item)
+    return stand_in

@@ -1,0 +1,147 @@
+"""Read a catalogue's pages, several at a time, and notice what they lack."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from esx import Incomplete, ItemError
+from esx_csw.endpoint import Page
+from esx_csw.records import Record, Refused
+
+# A server that is down, or ignores the start position, is left after so many useless replies.
+_PATIENCE = 8
+
+
+class Span(NamedTuple):
+    start: int
+    size: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+class Paging:
+    """One walk over the positions from `first.start`, for at most `limit` records.
+
+    The count of matches decides where it ends, because servers disagree on the last `nextRecord`.
+    """
+
+    def __init__(
+        self, read: Callable[[int, int], Page], first: Span, limit: int | None, concurrency: int
+    ) -> None:
+        self._read = read
+        self._first = first
+        self._limit = limit
+        self._concurrency = concurrency
+        self._stride = first.size
+        self._next = first.end
+        self._retries: deque[Span] = deque()
+        self._matched: int | None = None
+        self._useless = 0
+        self._faults: list[str] = []
+        self._seen: set[str] = set()
+
+    def records(self, first_page: Page) -> Iterator[Record]:
+        # Servers cap pages silently, so the first one sets the size of the others.
+        if covered := _covered(self._first, first_page):
+            self._stride, self._next = covered, self._first.start + covered
+        arrived = self._take(Span(self._first.start, self._stride), first_page)
+        pool = ThreadPoolExecutor(self._concurrency, "esx-csw")
+        running: dict[Future[Page], Span] = {}
+        try:
+            while True:
+                while len(running) < self._concurrency and (span := self._next_span()):
+                    running[pool.submit(self._read, *span)] = span
+                yield from arrived
+                if not running:
+                    return
+                done = wait(running, return_when=FIRST_COMPLETED).done
+                arrived = [r for future in done for r in self._settle(running.pop(future), future)]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def gaps(self) -> list[Incomplete]:
+        """Afterwards: why the records may not be all that the catalogue has."""
+        seen, start = len(self._seen), self._first.start
+        due = max(self._end - start, 0) if self._matched is not None else seen
+        if self._faults:
+            return [Incomplete("", self._faults[0])]
+        if seen < due:
+            return [
+                Incomplete(
+                    "",
+                    f"the catalogue promised {due:,} records but gave {seen:,} distinct ones:"
+                    " it changed meanwhile, cannot sort, or limits how far it pages",
+                )
+            ]
+        if start > 1:
+            return [Incomplete("", f"the harvest began at record {start:,}", expected=True)]
+        if self._limit and seen >= self._limit and self._matched != seen:
+            reason = f"the harvest stopped at its limit of {self._limit:,} records"
+            return [Incomplete("", reason, expected=True)]
+        return []
+
+    @property
+    def _end(self) -> int:
+        """The position after the last one to read."""
+        ends = [self._first.start + self._limit] if self._limit else []
+        return min(ends + ([] if self._matched is None else [self._matched + 1]), default=2**62)
+
+    def _next_span(self) -> Span | None:
+        if self._useless >= _PATIENCE:
+            return None
+        if self._retries:
+            return self._retries.popleft()
+        if self._matched is None or self._next >= self._end:
+            return None
+        span = Span(self._next, min(self._stride, self._end - self._next))
+        self._next = span.end
+        return span
+
+    def _settle(self, span: Span, future: Future[Page]) -> list[Record]:
+        try:
+            return self._take(span, future.result())
+        except ItemError as error:
+            if isinstance(error, Refused) and span.size > 1 and self._matched is not None:
+                # One record that the server cannot write must not cost the rest of its page.
+                half = span.size // 2
+                halves = Span(span.start + half, span.size - half), Span(span.start, half)
+                self._retries.extendleft(halves)
+            else:
+                self._faults.append(f"at record {span.start:,}: {error}")
+                self._useless += 1 if isinstance(error, Refused) else _PATIENCE // 2
+            return []
+
+    def _take(self, span: Span, page: Page) -> list[Record]:
+        # A count below what the page itself holds is no count.
+        if page.matched is not None and page.matched >= len(page.records):
+            self._matched = max(self._matched or 0, page.matched)
+        new = {record.key: record for record in page.records if record.key not in self._seen}
+        fresh = list(new.values())[: self._limit and self._limit - len(self._seen)]
+        self._seen.update(record.key for record in fresh)
+        covered = _covered(span, page)
+        self._useless = 0 if fresh or (covered and not page.records) else self._useless + 1
+        position = span.start + covered
+        if self._matched is None:
+            self._follow(position, page, bool(fresh))
+        elif covered and position < min(span.end, self._end):
+            self._retries.append(Span(position, span.end - position))
+        return fresh
+
+    def _follow(self, position: int, page: Page, advanced: bool) -> None:
+        """Without a count, pages can only be read one after another."""
+        if page.next_record is not None and page.next_record < position:
+            return
+        if advanced and position < self._end:
+            self._retries.append(Span(position, min(self._stride, self._end - position)))
+        elif page.records and not advanced:
+            self._faults.append(f"at record {position:,}: the server repeats its pages")
+
+
+def _covered(span: Span, page: Page) -> int:
+    """The positions that a page accounts for. Records that a server cannot write leave holes."""
+    skipped_to = page.next_record or 0
+    reach = skipped_to - span.start if skipped_to <= span.end else 0
+    return min(max(len(page.records), reach), span.size)
