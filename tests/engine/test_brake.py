@@ -92,6 +92,7 @@ def test_nothing_is_deleted_after_discover_raised(root, local, crawl, tmp_path):
             if os.path.exists(source + "/0002.txt"):
                 return
             yield esx.Resource(source + "/0000.txt")
+            yield esx.Skipped("excluded", source + "/0001.txt")
             raise OSError("the share went away")
         """,
     )

@@ -35,6 +35,8 @@ class Source:
     label: str
     #: Scopes that were not seen in full, with the reason.
     gaps: dict[str, str] = field(default_factory=dict)
+    #: Those of them that the user did not ask for. Not even what is known to be gone leaves them.
+    faulty: set[str] = field(default_factory=set)
     #: Some resource failed, so links to others may have been missed.
     had_failures: bool = False
     #: Documents new to the ledger.
@@ -59,6 +61,8 @@ class Context:
         scope = "" if gap.scope == source.label else gap.scope
         reason = self.clean(gap.reason).rstrip(".")
         source.gaps.setdefault(scope, reason)
+        if not gap.expected:
+            source.faulty.add(scope)
         place = self.clean(scope or source.label)
         kept = "" if self.plan.append_only else ". Nothing there was deleted"
         message = reason if place.rstrip("/") in reason else f"{place}: {reason}"

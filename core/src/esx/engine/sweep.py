@@ -152,7 +152,7 @@ class Sweep:
         self._release_absent()
         execute = self._ledger.execute
         execute(
-            "CREATE TEMP TABLE doomed AS SELECT d.idx, d.id, r.uri"
+            "CREATE TEMP TABLE doomed AS SELECT d.idx, d.id, r.uri, r.source"
             " FROM documents d CROSS JOIN resources r ON r.id = d.resource"
             f" WHERE NOT d.claimed AND r.source NOT IN ({','.join(map(str, spared))})"
             # New documents first: where the resource's were refused, the old ones stay.
@@ -162,6 +162,11 @@ class Sweep:
             "   OR EXISTS (SELECT 1 FROM documents t"
             "     WHERE t.twin = d.twin AND t.claimed AND t.digest IS NOT NULL))"
         )
+        for source in self._context.sources.values():
+            self._ledger.executemany(
+                "DELETE FROM doomed WHERE source = ? AND uri BETWEEN ? AND ?",
+                [(source.id, *prefix_range(uri_bytes(scope))) for scope in source.faulty],
+            )
         execute(
             "UPDATE documents SET digest = NULL WHERE (idx, id) IN (SELECT idx, id FROM doomed)"
         )
