@@ -8,7 +8,8 @@ from esx.formats.text import decode_text, is_text
 
 # Only what esx reads, or meets all the time. chardet names the rest, but is slow to load.
 _SIGNATURES = {
-    b"%PDF-": types.PDF,
+    b"%PDF-1.": types.PDF,
+    b"%PDF-2.": types.PDF,
     b"PK\x03\x04": types.ZIP,
     b"PK\x05\x06": types.ZIP,
     b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": types.OLE,
@@ -16,8 +17,6 @@ _SIGNATURES = {
     b"\xfd7zXZ\0": types.XZ,
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
     b"II*\0": "image/tiff",
     b"MM\0*": "image/tiff",
     b"\x78\x9f\x3e\x22": "application/vnd.ms-tnef",

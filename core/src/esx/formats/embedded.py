@@ -1,6 +1,9 @@
 """Files that were dropped into a document as OLE objects."""
 
 import re
+import zlib
+from contextlib import suppress
+from typing import Any
 
 from esx.formats import types
 from esx.formats.file import File, Unreadable
@@ -8,6 +11,9 @@ from esx.formats.reading import Reading
 from esx.formats.text import is_text
 
 _WHOLE_FILES = ("package", "contents", "package_stream")
+_DOCUMENTS = ("worddocument", "workbook", "powerpoint document")
+_ROOT_CHILD = 76
+_DEFLATED_OBJECT = rb"(?s)\x10\x00\x11\x10(....)(....)(?=[\x48\x58\x68\x78])"
 _WRAPPED_FILE = "\x01ole10native"
 # A wrapper puts the file's name and paths before its bytes.
 _WRAPPER_SIZE = 2048
@@ -26,14 +32,42 @@ def read(file: File, out: Reading) -> None:
 def read_objects(file: File, out: Reading) -> bool:
     """Read each embedded file, and say whether there was one."""
     found = False
-    for path in file.ole.listdir():
-        name = path[-1].lower()
-        if name == _WRAPPED_FILE or name in _WHOLE_FILES:
-            found |= read_wrapped(file.ole.openstream(path).read(), out, name == _WRAPPED_FILE)
+    folders = [(file.ole.root, list[str]())]
+    for folder, path in folders:
+        if path and any(entry.name.lower() in _DOCUMENTS for entry in folder.kids):
+            out.attachment("", _rooted_at(folder, file))
+            found = True
+            continue
+        for entry in folder.kids:
+            name, place = entry.name.lower(), [*path, entry.name]
+            if entry.kids:
+                folders.append((entry, place))
+            elif entry.size and (name == _WRAPPED_FILE or name in _WHOLE_FILES):
+                data = file.ole.openstream(place).read()
+                found |= read_wrapped(data, out, labelled=name == _WRAPPED_FILE)
     return found
 
 
-def read_wrapped(data: bytes, out: Reading, labelled: bool = True) -> bool:
+def read_slide_objects(file: File, out: Reading) -> None:
+    """PowerPoint keeps each object as a whole OLE file, deflated."""
+    slides = file.ole.openstream("PowerPoint Document").read()
+    for match in re.finditer(_DEFLATED_OBJECT, slides):
+        packed = memoryview(slides)[match.end() :][: int.from_bytes(match[1], "little")]
+        if out.expect(size=(size := int.from_bytes(match[2], "little"))):
+            with suppress(zlib.error):
+                data = zlib.decompressobj().decompress(packed, size + 1)
+                out.charge(len(data))
+                out.attachment("", data)
+
+
+def _rooted_at(folder: Any, file: File) -> bytes:
+    """Libraries open only a file's top document, so make a copy with this one on top."""
+    data = file.rewound().read()
+    at = (file.ole.first_dir_sector + 1) * file.ole.sectorsize + _ROOT_CHILD
+    return b"".join((data[:at], folder.sid_child.to_bytes(4, "little"), data[at + 4 :]))
+
+
+def read_wrapped(data: bytes, out: Reading, *, labelled: bool = True) -> bool:
     """Find a file by its signature, or a text file as the longest run without a NUL."""
     label = re.search(_LABEL, data[:_WRAPPER_SIZE]) if labelled else None
     name = label[0].decode("cp1252", "replace") if label else ""

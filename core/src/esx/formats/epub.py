@@ -18,10 +18,8 @@ def read(file: File, out: Reading) -> None:
     ciphers = package.tree("meta-inf/encryption.xml").iter("{*}CipherReference")
     encrypted = {package.resolve("", node.get("URI", "")) for node in ciphers}
     items = {node.get("id"): node for node in root.iter("{*}item")}
-    spine = (node.get("idref") for node in root.iter("{*}itemref"))
-    for item in filter(
-        lambda node: node is not None, map(items.get, dict.fromkeys([*spine, *items]))
-    ):
+    spine = [node.get("idref") for node in root.iter("{*}itemref")]
+    for item in (items[key] for key in dict.fromkeys([*spine, *items]) if key in items):
         if not (name := package.resolve(contents, item.get("href", ""))):
             continue
         if "html" in item.get("media-type", "") or item.get("media-type") == types.SVG:

@@ -9,9 +9,10 @@ from esx.formats.xml import Element, batches, local_name
 
 _PARAGRAPHS = ("p", "h")
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
-# The authors and dates of comments, pictures' descriptions and the tokens of formulas.
-_LABELS = ("creator", "date", "title", "desc", "note-citation", "mi", "mn", "mtext")
-_NAMES = (*_PARAGRAPHS, *_SPACES, *_LABELS, "meta", "binary-data", "table-column", "page-thumbnail")
+# The authors of comments, pictures' descriptions and the tokens of formulas.
+_LABELS = ("creator", "title", "desc", "note-citation", "mi", "mn", "mtext")
+_NAMES = (*_PARAGRAPHS, *_SPACES, *_LABELS, "meta", "binary-data", "table-column", "date")
+_COMMENT_DATE = "{http://purl.org/dc/elements/1.1/}date"
 _TABLE_NAME = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}name"
 
 
@@ -52,11 +53,14 @@ def _read_xml(stream: IO[bytes], file: File, out: Reading) -> None:
                     table = parent
                     if "spreadsheet" in file.media_type:
                         lines.append(parent.get(_TABLE_NAME, ""))
-            elif name == "binary-data":
-                node.text = None
+            elif name == "binary-data" or node.tag == _COMMENT_DATE:
+                if local_name(node.getparent()) != "meta":
+                    node.text = None
             elif name == "meta":
                 if "office" in node.tag:
                     describe(file, node)
+            elif name == "date":
+                continue
             elif name in _PARAGRAPHS or local_name(node.getparent()) != "meta":
                 lines.append(_take(node))
         out.write("\n".join(filter(None, lines)))

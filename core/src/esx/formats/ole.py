@@ -9,7 +9,7 @@ from typing import Any
 from office_oxide._native import Document
 
 from esx.formats import types
-from esx.formats.embedded import read_objects
+from esx.formats.embedded import read_objects, read_slide_objects
 from esx.formats.file import File
 from esx.formats.reading import Reading
 
@@ -23,6 +23,7 @@ def read(file: File, out: Reading) -> None:
     _describe(file)
     if file.media_type == types.PPT:
         _read_slides(file, out)
+        read_slide_objects(file, out)
     else:
         read_binary(file, _FORMATS[file.media_type], out)
     if "ole" in vars(file):
@@ -34,8 +35,7 @@ def read_binary(file: File, kind: str, out: Reading) -> None:
 
 
 def _plain_text(data: bytes, kind: Any) -> str:
-    with Document.from_bytes(data, kind) as document:
-        return document.plain_text()
+    return Document.from_bytes(data, kind).plain_text()
 
 
 def _read_slides(file: File, out: Reading) -> None:

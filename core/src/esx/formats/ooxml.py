@@ -68,8 +68,8 @@ class _Document(Package):
             self._read_workbook(main, links)
         elif any(link.kind == "slide" for link in links.values()):
             for slide in self.tree(main).iter("{*}sldId"):
-                if link := links.get(_link_id(slide)):
-                    self._follow(link)
+                if (key := _link_id(slide)) in links:
+                    self._follow(links[key])
         else:
             self._read_text(main)
         self._follow_all(links)

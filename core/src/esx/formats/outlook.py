@@ -1,17 +1,19 @@
 """Outlook messages. Each property is a stream of an OLE file, named for its number and type."""
 
-from email.parser import HeaderParser
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from esx.formats.file import File
 from esx.formats.reading import Reading
 from esx.formats.text import decode_text
 
-_SUBJECT, _HEADERS, _SENDER, _TO, _CC, _BCC = "0037", "007D", "0C1A", "0E04", "0E03", "0E02"
+_SENT, _DELIVERED, _CREATED = "0039", "0E06", "3007"
+_SUBJECT, _SENDER, _TO, _CC, _BCC = "0037", "0C1A", "0E04", "0E03", "0E02"
 _SENDER_ADDRESSES, _ADDRESSES = ("5D01", "0C1F"), ("39FE", "3003")
 _TEXT_BODY, _RTF_BODY, _HTML_BODY = "1000", "1009", "1013"
 _DATA, _FILE_NAMES = "3701", ("3707", "3704", "3001")
-_UNICODE, _BYTES, _BINARY, _FOLDER = "001F", "001E", "0102", "000D"
+_UNICODE, _BYTES, _BINARY, _FOLDER, _TIME = "001F", "001E", "0102", "000D", "0040"
 
 
 class _Folder:
@@ -32,6 +34,16 @@ class _Folder:
     def data(self, number: str, kind: str = _BINARY) -> bytes:
         return self.stream(f"__SUBSTG1.0_{number}{kind}")
 
+    def time(self, number: str) -> str | None:
+        """Times have no stream of their own: they follow their tag in a table of 16-byte rows."""
+        table = self.stream("__PROPERTIES_VERSION1.0")
+        at = table.find(bytes.fromhex(number + _TIME)[::-1])
+        if at >= 0 and at % 16 == 0:
+            ticks = int.from_bytes(table[at + 8 : at + 16], "little")
+            with suppress(OverflowError):
+                return (datetime(1601, 1, 1, tzinfo=UTC) + timedelta(0, ticks // 10**7)).isoformat()
+        return None
+
     def text(self, *numbers: str) -> str:
         for number in numbers:
             if wide := self.data(number, _UNICODE):
@@ -47,9 +59,8 @@ class _Folder:
 
 def read(file: File, out: Reading) -> None:
     message = _Folder(file.ole, file.ole.root, [])
-    headers = HeaderParser().parsestr(message.text(_HEADERS).partition("\nReceived")[2])
     file.describe(title=message.text(_SUBJECT), author=message.text(_SENDER, *_SENDER_ADDRESSES))
-    file.describe(date=headers["Date"])
+    file.describe(date=message.time(_SENT) or message.time(_DELIVERED) or message.time(_CREATED))
     _read_message(message, out)
 
 

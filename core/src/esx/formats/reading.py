@@ -111,9 +111,7 @@ class Reading:
         self.traits.add("unread")
         if module and not self._path:
             # Libraries report a failing disk as damage, but that fault may pass, and must raise.
-            stream = file.rewound()
-            while stream.read(2**20):
-                pass
+            _drain(file.rewound())
         if extract.tika and not first and (module is None or file.stream.seekable()):
             own, own_room = self._parts[mark[0] :], self.room
             del self._parts[mark[0] :]
@@ -154,13 +152,12 @@ class Reading:
             file = None
             try:
                 with opener() as stream:
-                    expected = self._unpacked + size
                     file = File(name, self.metered(stream) if packed else stream, header)
                     file.media_type = detect(file)
                     self.read(file)
-                    if packed and file.media_type == types.UNKNOWN:
-                        # Filler is never unpacked, but a file full of it is a bomb all the same.
-                        self._unpacked = max(self._unpacked, expected)
+                    if not file.head.strip(file.head[:1]):
+                        # No reader wants filler, but a file that is full of it is a bomb.
+                        _drain(file.stream)
             except Exception as error:
                 self.unreadable(explain(error))
             finally:
@@ -233,6 +230,11 @@ def explain(error: Exception) -> str:
     if re.search("(?i)encrypt|password", str(error)):
         return "it is encrypted"
     return f"it is damaged or of an unusual kind, {describe(error)[:160]}"
+
+
+def _drain(stream: IO[bytes]) -> None:
+    while stream.read(2**20):
+        pass
 
 
 def _add_metadata(parsed: Parsed, metadata: dict[str, str]) -> None:

@@ -55,12 +55,15 @@ def rtf_text(source: str) -> str:
     """`source` is the file's bytes, as Latin-1."""
     source = re.sub(_TABLES, "", source)
     source = re.sub(_WRAPPERS, "{", re.sub(_ASIDES, r"{\\par ", source))
+    # "Skip this group" means nothing once the group has begun.
+    source = re.sub(r"\\\*(?<![{\\\s]\\\*)", "", source)
     source = re.sub(r"\\(?:nest)?cell(?![a-z])", r"\\tab", source)
     # Raw bytes are in the current code page, just as escaped ones are.
     source = re.sub("[\x80-\xff]", lambda match: f"\\'{ord(match[0]):x}", source)
     # Its pattern for links takes quadratic time.
     source = re.sub("(?i)HYPERLINK", lambda match: f"{match[0][0]}{{}}{match[0][1:]}", source)
-    return str(rtf_to_text(source, errors="replace")).replace("\xad", "")
+    text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
+    return text.replace("\xad", "")
 
 
 def _describe(file: File, source: str) -> None:

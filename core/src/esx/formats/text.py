@@ -20,6 +20,7 @@ _SUPERSETS = {
     "euc_kr": "cp949",
 }
 _WIDEST_CHARACTER = 4
+_SOUND_PER_STRAY = 4
 
 
 def decode_text(data: bytes, charset: str | None = None) -> str:
@@ -28,11 +29,9 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
         charset = None
     # Most text is UTF-8, whatever its label, and proving that is far quicker than detection.
     if b"\0" not in data[:1024] and b"\x1b$" not in data and not (charset and data.isascii()):
-        with suppress(UnicodeDecodeError):
-            text, used = codecs.utf_8_decode(data)
-            # Bytes left over are a character cut in two, or the only sign of another encoding.
-            if used == len(data) or not text.isascii():
-                return text.removeprefix("\ufeff")
+        text = data.decode(errors="replace")
+        if (strays := text.count("\ufffd")) == 0 or _is_mostly_sound(text, strays):
+            return text.removeprefix("\ufeff")
     if charset:
         with suppress(LookupError, ValueError):
             name = codecs.lookup(charset).name
@@ -45,6 +44,12 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
         data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False
     )
     return data.decode(found["encoding"] or "utf-8", "replace").removeprefix("\ufeff")
+
+
+def _is_mostly_sound(text: str, strays: int) -> bool:
+    """A pasted byte or a character cut in two does not make UTF-8 another encoding."""
+    sound = len(text) - len(text.encode("ascii", "ignore")) - strays
+    return sound >= _SOUND_PER_STRAY * strays or (sound > 0 and "\ufffd" not in text[:-1])
 
 
 def is_text(head: bytes) -> bool:

@@ -1,11 +1,13 @@
 """XML, with no entity ever fetched, and none expanded without bound."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
 from lxml import etree
 
 from esx.formats.file import Unreadable
+from esx.formats.text import decode_text
 
 if TYPE_CHECKING:
     from esx.formats.file import File
@@ -16,6 +18,7 @@ Element = Any
 # libxml2 itself refuses internal entities that multiply a document's size.
 _SAFE = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
 _CHUNK = 64 * 1024
+_LARGEST_MALFORMED = 32 * 2**20
 _WORD = (
     "{http://schemas.microsoft.com/office/word/2003/wordml}",
     "{http://schemas.openxmlformats.org/wordprocessingml/",
@@ -63,6 +66,7 @@ class _Text:
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
+        self.size = 0
         self._skipping = False
 
     def start(self, tag: str, attributes: object) -> None:
@@ -73,32 +77,54 @@ class _Text:
         self._skipping = False
         # Word's XML cuts words into runs wherever it likes.
         if not tag.startswith(_WORD) or tag.endswith(_WORD_BREAKS):
+            # White space and empty elements must not pile up in a file with little text.
+            while self.pieces and not self.pieces[-1].strip("\0 \t\r\n"):
+                self.pieces.pop()
             self.pieces.append("\0")
 
     def data(self, text: str) -> None:
         if not self._skipping:
             self.pieces.append(text)
+            self.size += len(" ".join(text.split()))
 
     def close(self) -> None:
         self.pieces.append("\0")
 
-    def take(self, room: int | None) -> str:
-        """The lines that are complete, or that would pass the cap anyway."""
-        *lines, rest = "".join(self.pieces).split("\0")
-        if room is not None and len(rest) > room + _CHUNK:
-            lines, rest = [*lines, rest], ""
-        self.pieces[:] = [rest]
-        return "\n".join(filter(None, map(" ".join, map(str.split, lines))))
-
 
 def read(file: "File", out: "Reading") -> None:
-    text = _Text()
-    parser = etree.XMLParser(target=text, recover=True, **_SAFE)
-    while chunk := file.stream.read(_CHUNK):
-        parser.feed(chunk)
-        out.write(text.take(out.room))
-    parser.close()
-    out.write(text.take(out.room))
-    for error in parser.feed_error_log:
-        if "amplification" in error.message or error.type_name == "ERR_ENTITY_LOOP":
-            raise Unreadable("its XML entities expand without bound")
+    target, source = _Text(), bytearray()
+    parser = etree.XMLParser(target=target, **_SAFE)
+    try:
+        while chunk := file.stream.read(_CHUNK):
+            if len(source) < _LARGEST_MALFORMED:
+                source += chunk
+            parser.feed(chunk)
+            if out.room is not None and target.size > out.room:
+                break
+        else:
+            parser.close()
+    except etree.XMLSyntaxError as error:
+        if re.search("amplification|entity reference loop", str(error)):
+            raise Unreadable("its XML entities expand without bound") from error
+        if len(source) < _LARGEST_MALFORMED:
+            source += file.stream.read(_LARGEST_MALFORMED - len(source))
+            out.write(_lines(_strip_tags(decode_text(bytes(source), file.charset))))
+            if len(source) < _LARGEST_MALFORMED:
+                return
+        else:
+            out.write(_lines("".join(target.pieces)))
+        raise
+    out.write(_lines("".join(target.pieces)))
+    if chunk:
+        out.cut()
+
+
+def _strip_tags(source: str) -> str:
+    """For XML that is malformed or in another encoding than it says: its words still count."""
+    from html import unescape
+
+    return unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>\s][^<>]*>", "\0", source))
+
+
+def _lines(text: str) -> str:
+    return "\n".join(filter(None, map(" ".join, map(str.split, text.split("\0")))))

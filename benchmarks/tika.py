@@ -1,0 +1,116 @@
+"""Reading documents, beside Apache Tika: whole processes on all cores, with no OCR."""
+
+import itertools
+import json
+import re
+import shutil
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from formats import documents
+from formats.peer import compiled, java
+
+from benchmarks.harness import (
+    Row,
+    Scratch,
+    Target,
+    at_least,
+    corpus,
+    esx_command,
+    faster,
+    measure,
+    scratch,
+    text_files,
+    texts,
+)
+
+NOT_DOCUMENTS = shutil.ignore_patterns("SOURCES.tsv", "reference.jsonl.gz")
+
+
+def run(scale: float) -> Iterator[Row]:
+    repeat = 3 if scale >= 1 else 1
+    copies = max(1, round(10 * scale))
+    with scratch() as place:
+        race = Race(place, repeat)
+        original = shutil.copytree(corpus() / "documents", race.folder, ignore=NOT_DOCUMENTS)
+        original = shutil.copytree(original, place.path / "original")
+        yield race.run("The corpus", faster(8))
+        yield from race.recall()
+
+        race.fill(original, copies)
+        yield race.run(f"{copies} copies of the corpus", faster(6))
+
+        for family in sorted(original.iterdir()):
+            race.fill(family, copies)
+            yield race.run(f"{family.name}: {race.count()} files", repeat=1)
+
+        count = round(50_000 * scale)
+        text_files(race.emptied(), count)
+        yield race.run(f"{count:,} text files of 2 KB", faster(2.5))
+
+        pages = max(50, round(2000 * scale))
+        for number, folder in enumerate([race.emptied()] * 10):
+            book = documents.pdf(*itertools.islice(texts(2000, number), pages))
+            (folder / f"{number}.pdf").write_bytes(book)
+        yield race.run(f"10 PDFs of {pages:,} pages")
+
+        rows = max(2000, round(200_000 * scale))
+        for number, folder in enumerate([race.emptied()] * 4):
+            lines = itertools.islice(texts(80, number), rows)
+            cells = ([*line.split()[:6], row, row / 7] for row, line in enumerate(lines))
+            (folder / f"{number}.xlsx").write_bytes(documents.xlsx(cells))
+        yield race.run(f"4 spreadsheets of {rows:,} rows")
+
+
+class Race:
+    """Both programs on one folder."""
+
+    def __init__(self, place: Scratch, repeat: int):
+        self.place, self.repeat = place, repeat
+        self.folder = place.path.resolve() / "in"
+        self.ours, self.theirs = place.path / "out.ndjson", place.path / "tika.out"
+        classpath = compiled(Path(__file__).with_name("TikaBaseline.java"))
+        self.tika = [java(), "-cp", classpath, "TikaBaseline", self.folder, self.theirs]
+
+    def emptied(self) -> Path:
+        shutil.rmtree(self.folder)
+        self.folder.mkdir()
+        return self.folder
+
+    def fill(self, source: Path, copies: int) -> None:
+        self.emptied()
+        for number in range(copies):
+            shutil.copytree(source, self.folder / str(number))
+
+    def count(self) -> int:
+        return sum(path.is_file() for path in self.folder.rglob("*"))
+
+    def run(self, work: str, target: Target | None = None, repeat: int | None = None) -> Row:
+        repeat = repeat or self.repeat
+        theirs = measure(self.tika, env={"LC_ALL": "C.UTF-8"}, repeat=repeat)
+        crawl = esx_command("crawl", self.folder, "--to", self.ours)
+        ours = measure(crawl, env=self.place.env, before=self.place.reset, repeat=repeat)
+        with self.ours.open("rb") as lines:
+            if (written := sum(1 for _ in lines)) != self.count():
+                raise RuntimeError(f"{work}: esx wrote {written} of {self.count()} documents")
+        note = f"CPU: {ours.cpu_seconds:.1f} s against {theirs.cpu_seconds:.1f} s"
+        return Row(work, "Tika", theirs.seconds, ours.seconds, "s", target, note)
+
+    def recall(self) -> Iterator[Row]:
+        """The share of Tika's words that esx found in the last run."""
+        with self.ours.open("rb") as lines:
+            sources = [json.loads(line)["_source"] for line in lines]
+        found = {each["path"]["real"]: words(each.get("content") or "") for each in sources}
+        fields = self.theirs.read_bytes().decode().split("\0")[:-1]
+        wanted = dict(zip(fields[::2], map(words, fields[1::2]), strict=True))
+        counts = [(len(each & found[path]), len(each)) for path, each in wanted.items() if each]
+        pooled = sum(hits for hits, _ in counts) / sum(total for _, total in counts)
+        mean = statistics.mean(hits / total for hits, total in counts)
+        yield Row("Tika's words found, pooled", None, None, pooled, "", at_least(0.98))
+        yield Row("Tika's words found, mean per file", None, None, mean, "", at_least(0.96))
+
+
+def words(text: str) -> set[str]:
+    joined = re.sub(r"(?<=\w)-[ \t]*\r?\n\s*", "", text)
+    return set(re.findall(r"[^\W\d_]{3,}", joined.lower()))

@@ -1,0 +1,82 @@
+import pytest
+
+from esx import html_text, parse_html, parse_xml
+from formats.documents import docx, paragraph, read, zipped
+
+PAGE = """<!doctype html><html lang=fr><head>{}<title> Le
+café </title><meta name=Author content="Zoë"><meta name=keywords content="a, b; a">
+<meta name=date content=2020-02-03><style>p{{}}</style></head>
+<body><h1>Déjà</h1><p>un<b>believ</b>able<br>été<script>no()</script><table><td>x<td>y</table>"""
+LAUGHS = '<!DOCTYPE a [<!ENTITY e0 "laugh">{}]>'.format(
+    "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "declaration"),
+    [
+        ("utf-8", ""),
+        ("utf-8", "<meta charset=iso-8859-1>"),
+        ("utf-16", "<meta charset=utf-8>"),
+        ("cp1252", ""),
+        ("cp1252", "<meta charset=utf-8>"),
+        ("mac-roman", "<meta charset=macintosh>"),
+    ],
+)
+def test_a_page_gives_its_visible_text_and_metadata(encoding, declaration):
+    parsed = read(PAGE.format(declaration).encode(encoding))
+    assert parsed.text == "Déjà\nunbelievable\nété\nx\ny"
+    assert (parsed.title, parsed.author, parsed.language) == ("Le café", "Zoë", "fr")
+    assert (parsed.keywords, parsed.date) == (["a", "b"], "2020-02-03T00:00:00")
+
+
+def test_taking_text_leaves_the_tree_as_it_was():
+    tree = parse_html(b"<main><p>a<p>b<script>c</script></main>d")
+    before = tree.html
+    assert (html_text(tree), html_text(tree.css_first("main"))) == ("a\nb\nd", "a\nb")
+    assert tree.html == before
+    assert html_text("one<i>word</i><li>next &amp; last") == "oneword\nnext & last"
+
+
+def test_an_empty_xhtml_element_does_not_swallow_the_page():
+    assert (
+        read(b"<?xml version='1.0'?><html><head><title/></head><p>kept</p></html>").text == "kept"
+    )
+
+
+@pytest.mark.parametrize("declaration", ["", '<?xml version="1.0" encoding="UTF-8"?>'])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_xml_gives_its_text_whatever_it_declares(encoding, declaration):
+    data = f"{declaration}<a><b>déjà &amp; été</b><c>là</c><![CDATA[raw]]></a>".encode(encoding)
+    assert read(data, "a.xml").text == "déjà & été\nlà\nraw"
+
+
+def test_malformed_xml_loses_no_words():
+    text = read(b"<a><b>fish & chips</b><c>one&nbsp;two</d></a><a>second</a>", "a.xml").text
+    assert all(word in text for word in ("fish", "chips", "one", "two", "second"))
+
+
+def test_entities_are_never_fetched(tmp_path, site):
+    (secret := tmp_path / "secret").write_text("classified")
+    server = site({})
+    doctype = f'<!DOCTYPE a SYSTEM "{server.url}/a.dtd" [<!ENTITY e SYSTEM "{secret.as_uri()}">]>'
+    data = f"<?xml version='1.0'?>{doctype}<a><p>open &e;</p></a>".encode()
+    for document in data, zipped({"content.xml": data, "META-INF/manifest.xml": data}):
+        text = read(document).text
+        assert "open" in text
+        assert "classified" not in text
+    assert "classified" not in "".join(parse_xml(data, recover=True).itertext())
+    assert server.paths == []
+
+
+def test_entities_are_expanded_within_bounds():
+    assert read(b'<!DOCTYPE a [<!ENTITY e "tide">]><a>&e;</a>', "a.xml").text == "tide"
+    bomb = f"{LAUGHS}<a>&e10;</a>".encode()
+    parsed = read(bomb, "a.xml", max_chars=None)
+    assert "entities" in parsed.warning
+    assert len(parsed.text) < 10**7
+    with pytest.raises(SyntaxError):
+        parse_xml(bomb)
+    header = f'{LAUGHS}<a><docPr descr="&e10;"/><t>&e10;</t></a>'
+    parsed = read(docx(paragraph("body"), [("header", "h.xml", header)]), max_chars=None)
+    assert parsed.text == "body"

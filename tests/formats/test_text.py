@@ -1,0 +1,95 @@
+import codecs
+
+import pytest
+
+from esx import Content, Parsed, Resource, decode_text, media_type, parse
+from formats.documents import job, pdf, read
+
+FRENCH = "Le café de l’été coûte 5 €.\nÀ bientôt, chère amie : voilà déjà la fenêtre.\n"
+RUSSIAN = "Съешь же ещё этих мягких французских булок, да выпей чаю.\n"
+JAPANESE = "今日は天気が良いので、公園へ散歩に行きました。\n"
+CHINESE = "今天天气很好，我们一起去公园散步，然后回家吃饭。\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((FRENCH, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")),
+        (FRENCH, "utf-16-le"),
+        (FRENCH, "utf-16-be"),
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "koi8-r"),
+        (JAPANESE, "shift_jis"),
+        (JAPANESE, "euc-jp"),
+        (JAPANESE, "iso2022-jp"),
+        (CHINESE, "gbk"),
+        ("Café", "cp1252"),
+        ("Grüße aus München\n", "cp1252"),
+        ("naïve résumé\n", "cp1252"),
+    ],
+)
+def test_text_is_the_same_however_it_was_saved(text, encoding, line_end):
+    parsed = read(text.replace("\n", line_end).encode(encoding), "NOTE.TXT")
+    assert (parsed.text, parsed.media_type, parsed.warning) == (text, "text/plain", None)
+
+
+def test_an_accent_far_into_a_file_is_decoded():
+    text = "plain words\n" * 30_000 + FRENCH
+    assert read(text.encode("cp1252"), max_chars=None).text == text
+
+
+def test_one_stray_byte_does_not_spoil_utf8():
+    assert read(FRENCH.encode() * 5 + b"\xff" + b" end").text.startswith(FRENCH)
+
+
+def test_a_header_settles_the_encoding_but_not_against_a_byte_order_mark():
+    assert read("да".encode("koi8-r"), header="text/plain; charset=KOI8-R").text == "да"
+    assert decode_text(codecs.BOM_UTF8 + "é".encode(), "latin-1") == "é"
+    assert decode_text(b"\x93a\x94", "iso-8859-1") == "“a”"
+    assert decode_text(b"abc", "no-such-charset") == decode_text(b"abc", "zlib") == "abc"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1251"])
+def test_text_is_marked_only_when_it_is_cut(encoding):
+    text = RUSSIAN * 20
+    whole = read(text.encode(encoding), max_chars=len(text))
+    cut = read(text.encode(encoding), max_chars=101)
+    assert (whole.text, whole.truncated) == (text, False)
+    assert (cut.text, cut.truncated) == (text[:101], True)
+
+
+def test_nuls_in_a_log_are_dropped():
+    assert read(b"before\n" + bytes(500) + b"after\n", "app.log").text == "before\nafter\n"
+
+
+@pytest.mark.parametrize("name", ["empty.txt", "empty.pdf", "empty.docx", "empty"])
+def test_an_empty_file_is_no_fault(name):
+    parsed = read(b"", name)
+    assert (parsed.text, parsed.warning, parsed.truncated) == ("", None, False)
+
+
+def test_type_comes_from_content():
+    assert media_type(Content(Resource("a.txt"), data=pdf("x"))) == "application/pdf"
+    assert read(b"only words", "a.pdf").media_type == "text/plain"
+    assert read(b"<!DOCTYPE html><p>x", "a.xls").media_type == "text/html"
+    assert read(b"a,b\n1,2\n", "A.CSV").media_type == "text/csv"
+    assert read(b"<p align=center>x</p>\n# Title", "a.md").media_type == "text/markdown"
+    assert read(b"From: me\nTo: you\n\nA memo", "memo.txt").media_type == "text/plain"
+
+
+@pytest.mark.parametrize("start", [b"BM", b"MZ", b"ID3", b"RIFF", b"BZh", b"GIF89a", b"%PDF-"])
+def test_text_that_starts_like_a_binary_is_text(start):
+    data = start + b" is how this note about file formats starts."
+    assert read(data, "note.txt").text == data.decode()
+
+
+def test_a_result_set_beforehand_is_cut_and_typed_without_opening_the_file():
+    content = Content(Resource("a.pdf"), location="/missing", parsed=Parsed("abcdef"))
+    parsed = parse(content, job(), max_chars=3)
+    assert (parsed.text, parsed.truncated, parsed.media_type) == ("abc", True, "application/pdf")
+
+
+def test_a_file_that_cannot_be_opened_raises(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        parse(Content(Resource("a"), location=str(tmp_path / "a")), job())
