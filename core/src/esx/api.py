@@ -1,7 +1,7 @@
 """Crawl from Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,11 @@ from esx.assemble import assemble
 from esx.engine.context import Options
 from esx.engine.report import Report
 from esx.engine.run import Pass
+from esx.errors import UsageError
 
 Location = str | os.PathLike[str]
+
+_PLUGIN_RULE = "Workers load a plugin themselves, so give the path of a script or a module's name"
 
 
 def crawl(
@@ -19,7 +22,7 @@ def crawl(
     to: Location | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    plugins: Sequence[Location] = (),
+    plugins: Location | Sequence[Location] = (),
     job_file: Location | None = None,
     workers: int | None = None,
     dask: str | None = None,
@@ -33,14 +36,16 @@ def crawl(
     Raises UsageError or Unavailable if the pass cannot begin. Faults after that are in the
     report, whose `ok` says whether the index matches the source.
     """
+    if workers is not None and workers < 1:
+        raise UsageError("workers must be at least 1.")
     job, module, plan = assemble(
-        [source for group in sources for source in _texts(group)],
+        [source for group in sources for source in _texts(group, "A source is a path or a URL")],
         file=None if job_file is None else Path(job_file),
         connector=connector,
         to=None if to is None else os.fspath(to),
         name=name,
-        overrides=settings,
-        plugins=_texts(plugins),
+        overrides=_without_paths(settings),
+        plugins=_texts(plugins, _PLUGIN_RULE),
     )
     options = Options(workers, dry_run, restart, allow_mass_delete, dask)
     report = Pass(job, module, plan, options).run()
@@ -49,6 +54,18 @@ def crawl(
     return report
 
 
-def _texts(given: Location | Sequence[Location]) -> list[str]:
-    several = [given] if isinstance(given, str | os.PathLike) else given
+def _texts(given: Location | Sequence[Location], rule: str) -> list[str]:
+    several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    for location in several:
+        if not isinstance(location, str | os.PathLike):
+            raise UsageError(f"{rule}, not a {type(location).__name__}.")
     return [os.fspath(location) for location in several]
+
+
+def _without_paths(value: Any) -> Any:
+    """Settings as a job file would hold them, in which a path is text."""
+    if isinstance(value, Mapping):
+        return {key: _without_paths(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_paths(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

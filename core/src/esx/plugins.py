@@ -17,11 +17,13 @@ import pluggy
 from esx import hookspecs
 from esx.errors import UsageError, describe
 from esx.settings import Settings
+from esx.slips import HOOKS, declaration_slips, hook_slips, implemented, nearest
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-HOOKS = ("discover", "fetch", "extract", "map", "index")
+# Errors that point at the code that raised them, rather than at its source or input.
+_BUGS = (ArithmeticError, AttributeError, ImportError, LookupError, NameError, TypeError)
 
 
 def installed(group: str) -> dict[str, "EntryPoint"]:
@@ -34,9 +36,16 @@ def installed(group: str) -> dict[str, "EntryPoint"]:
 def load_connector(name: str) -> ModuleType:
     points = installed("connectors")
     if name not in points:
-        known = ", ".join(sorted(points)) or "none"
-        raise UsageError(f"There is no connector named {name!r}. Installed: {known}.")
-    return _import(points[name].module, f"Connector {name}")
+        raise _unknown("connector", name)
+    label = f"Connector {name}"
+    module = _import(_module_name(points[name]), label)
+    try:
+        slip = next(itertools.chain(hook_slips(module), declaration_slips(module)), None)
+    except Exception as error:
+        slip = describe(error)
+    if slip:
+        raise UsageError(f"{label} is broken: {slip}")
+    return module
 
 
 def connector_sections(name: str, module: ModuleType) -> dict[str, type[Settings]]:
@@ -49,7 +58,25 @@ def resolve_plugin(name: str, folder: str | None) -> str:
     if name.lower().endswith(".py") or os.sep in name:
         return os.path.abspath(os.path.join(folder or "", os.path.expanduser(name)))
     points = installed("plugins")
-    return points[name].module if name in points else name
+    if name in points:
+        return _module_name(points[name])
+    package = name.partition(".")[0]
+    if not package or not importlib.util.find_spec(package):
+        raise _unknown("plugin", name, " A script's name ends in .py.")
+    return name
+
+
+def load_plugin(name: str) -> ModuleType:
+    """Load what `resolve_plugin` named, and check its hooks."""
+    plugin = load_script(name) if os.path.isabs(name) else _import(name, f"Plugin {name}")
+    if slip := next(hook_slips(plugin), None):
+        raise UsageError(slip)
+    if not implemented(plugin):
+        raise UsageError(
+            f"Plugin {name} has no hooks. Put @hookimpl, from esx, on a top-level function"
+            f" named one of: {', '.join(HOOKS)}."
+        )
+    return plugin
 
 
 def load_script(path: str) -> ModuleType:
@@ -61,6 +88,8 @@ def load_script(path: str) -> ModuleType:
             code = file.read()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if b"\0" in code:
+        raise UsageError(f"Cannot read {path}: save it as UTF-8 text.")
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = path
     if os.path.dirname(path) not in sys.path:
@@ -68,14 +97,14 @@ def load_script(path: str) -> ModuleType:
     try:
         # Not through importlib, whose bytecode cache misses an edit made within the second.
         exec(compile(code, path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(script_fault(error, [path])) from error
     return module
 
 
 def script_fault(error: BaseException, paths: Sequence[str]) -> str:
     """Describe an error, with the last line of these files that it passed through."""
-    if isinstance(error, SyntaxError) and error.filename in paths:
+    if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
         return f"{error.filename}, line {error.lineno}: {error.msg}"
     place, trace = "", error.__traceback__
     while trace:
@@ -90,18 +119,23 @@ class Hooks:
 
     def __init__(self, defaults: ModuleType, connector: ModuleType, plugins: Sequence[str]) -> None:
         self.connector = connector
-        self._plugins = [_load_plugin(name) for name in dict.fromkeys(plugins)]
-        self.plugin_files = [plugin.__file__ for plugin in self._plugins if plugin.__file__]
+        self.plugin_names = list(dict.fromkeys(plugins))
+        loaded = [load_plugin(name) for name in self.plugin_names]
+        self.plugin_files = [plugin.__file__ for plugin in loaded if plugin.__file__]
         # pluggy calls the latest registration first.
-        self._manager = manager = _manager([defaults, connector, *self._plugins])
-        for plugin in self._plugins:
-            self._admit(plugin)
+        self._manager = manager = _manager([defaults, connector, *loaded])
+        for hook in HOOKS:
+            for found in getattr(manager.hook, hook).get_hookimpls():
+                wraps = found.wrapper or found.hookwrapper
+                lazy = found.plugin in loaded and inspect.isgeneratorfunction(found.function)
+                if lazy and not wraps:
+                    found.function = _passing_when_empty(found.function)
         self.discover = manager.hook.discover
         self.fetch = manager.hook.fetch
         self.extract = manager.hook.extract
         self.index = manager.hook.index
-        self.extract_without_plugins = manager.subset_hook_caller("extract", self._plugins)
-        self.map = _manager([*reversed(self._plugins), connector]).hook.map
+        self.extract_without_plugins = manager.subset_hook_caller("extract", loaded)
+        self.map = _manager([*reversed(loaded), connector]).hook.map
         self._defaults = defaults
 
     def overridden(self, hook: str) -> bool:
@@ -109,33 +143,16 @@ class Hooks:
         implementations = getattr(self._manager.hook, hook).get_hookimpls()
         return any(found.plugin is not self._defaults for found in implementations)
 
-    def fingerprint(self) -> list[str]:
+    def fingerprint(self) -> list[str | None]:
         """Hashes of the plugins' code, wherever it is kept."""
-        hashes = []
-        for plugin in self._plugins:
-            package = os.path.dirname(plugin.__file__ or "") if hasattr(plugin, "__path__") else ""
-            files = _python_files(package) if package else filter(None, [plugin.__file__])
-            for path in files:
-                with open(path, "rb") as file:
-                    hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return hashes
+        from esx.fingerprints import code_digest
 
-    def _admit(self, plugin: ModuleType) -> None:
-        callers = self._manager.get_hookcallers(plugin)
-        if not callers:
-            raise UsageError(
-                f"Plugin {_label(plugin)} has no hooks. Mark a function named"
-                f" {', '.join(HOOKS)} with @hookimpl, from esx."
-            )
-        for found in (each for caller in callers for each in caller.get_hookimpls()):
-            wraps = found.wrapper or found.hookwrapper
-            lazy = found.plugin is plugin and inspect.isgeneratorfunction(found.function)
-            if lazy and not wraps:
-                if found.function.__name__ == "map":
-                    raise UsageError(
-                        f"Plugin {_label(plugin)}: map must edit its document, not yield."
-                    )
-                found.function = _passing_when_empty(found.function)  # type: ignore[misc]
+        return [code_digest(name) for name in self.plugin_names]
+
+    def fault(self, error: BaseException) -> str:
+        """Describe what a hook raised, with the line of the plugin or connector to blame."""
+        suspects = _files(self.connector.__name__) if isinstance(error, _BUGS) else []
+        return script_fault(error, [*self.plugin_files, *suspects])
 
 
 def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator[Any] | None]:
@@ -154,46 +171,39 @@ def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator
 def _manager(modules: Sequence[ModuleType]) -> pluggy.PluginManager:
     manager = pluggy.PluginManager("esx")
     manager.add_hookspecs(hookspecs)
-    for module in modules:
+    for module in dict.fromkeys(modules):
         try:
-            manager.register(module, name=_label(module))
-            manager.check_pending()
+            manager.register(module)
         except pluggy.PluginValidationError as error:
-            fault = str(error).splitlines()
-            raise UsageError(
-                f"{_label(module)}: {fault[-1].split(' in plugin ')[0]}. The hooks are "
-                + ", ".join(f"{name}({_arguments(name)})" for name in HOOKS)
-            ) from None
+            raise UsageError(f"{module.__file__}: {str(error).splitlines()[-1]}") from None
     return manager
 
 
-def _arguments(hook: str) -> str:
-    return ", ".join(inspect.signature(getattr(hookspecs, hook)).parameters)
+def _unknown(kind: str, name: str, advice: str = "") -> UsageError:
+    known = sorted(installed(f"{kind}s"))
+    return UsageError(
+        f"There is no {kind} named {name!r}.{nearest(name, known)}"
+        f" Installed: {', '.join(known) or 'none'}.{advice}"
+    )
 
 
-def _label(module: ModuleType) -> str:
-    script = module.__name__.startswith("esx_script_")
-    return str(module.__file__) if script else module.__name__
-
-
-def _load_plugin(name: str) -> ModuleType:
-    if os.path.isabs(name):
-        return load_script(name)
-    if not name.partition(".")[0] or not importlib.util.find_spec(name.partition(".")[0]):
-        known = ", ".join(sorted(installed("plugins"))) or "none"
-        raise UsageError(
-            f"There is no plugin named {name!r}. Installed: {known}. A script's name ends in .py."
-        )
-    return _import(name, f"Plugin {name}")
+def _module_name(point: "EntryPoint") -> str:
+    return point.value.partition(":")[0].strip()
 
 
 def _import(module: str, label: str) -> ModuleType:
     try:
         return importlib.import_module(module)
-    except Exception as error:
-        raise UsageError(f"{label} is broken: {describe(error)}") from error
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{label} is broken: {script_fault(error, _files(module))}") from error
 
 
-def _python_files(folder: str) -> list[str]:
-    found = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
-    return sorted(path for path in found if path.endswith(".py"))
+def _files(module: str) -> list[str]:
+    """The source files of the package that holds a module, even if it cannot be imported."""
+    package = module.partition(".")[0]
+    spec = importlib.util.find_spec(package) if package else None
+    if spec is None:
+        return []
+    folders = spec.submodule_search_locations or ()
+    walked = (entry for folder in folders for entry in os.walk(folder))
+    return [spec.origin or "", *(os.path.join(at, n) for at, _, names in walked for n in names)]

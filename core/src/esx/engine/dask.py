@@ -1,0 +1,262 @@
+"""Lanes whose batches run on a Dask cluster. The ledger and the target stay in this process."""
+
+import asyncio
+import concurrent.futures
+import logging
+import os
+import pickle
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from esx.engine import dask_worker
+from esx.engine.dask_worker import Order, Unseen, worker_label
+from esx.engine.messages import Reading, Status, Task, printable
+from esx.engine.reader import Brief
+from esx.errors import EsxError, Unavailable, UsageError, describe
+from esx.fingerprints import code_digest
+from esx.plugins import Hooks
+from esx.workers import WorkerLost
+
+log = logging.getLogger("esx")
+
+_CONNECT_SECONDS = 5
+_FIRST_WORKER_SECONDS = 20
+_DESERTED_SECONDS = 60
+_POLL_SECONDS = 5
+_DOWNLOADED_BYTES = 16 * 2**20
+# Files are read in children, so a batch whose workers die is unlucky rather than guilty.
+_RESUBMISSIONS = 3
+_WORKERS_NAMED = 3
+
+
+class DaskLanes:
+    """A connection to a scheduler, all of whose workers have been found fit for the job."""
+
+    #: A trip through the scheduler is slow, so batches are this many times a local one.
+    stride = 8
+
+    def __init__(self, address: str, brief: Brief, hooks: Hooks) -> None:
+        self.address = address
+        labels = {"esx": "esx", brief.connector_module: f"connector {brief.job.connector}"}
+        labels |= {name: f"plugin {name}" for name in hooks.plugin_names}
+        digests = {name: (label, code_digest(name)) for name, label in labels.items()}
+        self.order = Order(f"esx-{uuid.uuid4().hex}", pickle.dumps((brief, digests)))
+        self.client = _connect(address)
+        try:
+            with self.faults():
+                # Two batches for each thread, so that one is read while the other travels.
+                self.size = 2 * self._check_workers()
+        except BaseException:
+            self.close()
+            raise
+
+    def new_lane(self) -> "DaskLane":
+        return DaskLane(self)
+
+    def close(self) -> None:
+        # Children that this does not reach end by themselves.
+        with suppress(Exception):
+            if self.client.status == "running":
+                self.client.run(
+                    dask_worker.dismiss,
+                    self.order.key,
+                    on_error="ignore",
+                    callback_timeout=_CONNECT_SECONDS,
+                )
+        with suppress(Exception):
+            self.client.close(timeout=_CONNECT_SECONDS)
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """Turn the many errors of a cluster that fails into one line."""
+        try:
+            yield
+        except EsxError:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            away = self.client.status != "running" or isinstance(error, OSError)
+            cause = "the connection was lost" if away else describe(error)
+            raise Unavailable(f"The Dask cluster at {self.address} failed: {cause}.") from error
+
+    def _check_workers(self) -> int:
+        """Refuse a cluster in which a worker cannot do the job. Return the number of threads."""
+        try:
+            self.client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise Unavailable(
+                f"The Dask scheduler at {self.address} has no workers."
+                f" Start some: dask worker {self.address}"
+            ) from None
+        answers = self.client.run(dask_worker.prepare, self.order, on_error="return")
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        unfit = defaultdict(list)
+        for address, answer in sorted(answers.items()):
+            if isinstance(answer, BaseException) and address in workers:
+                unfit[_fault(answer)].append(worker_label(address, workers[address]["name"]))
+        if unfit:
+            raise UsageError(
+                " ".join(f"On Dask {_listed(names)}: {fault}." for fault, names in unfit.items())
+                + " Each needs the same esx, connector and plugins, with scripts at the same path."
+            )
+        try:
+            self.client.run_on_scheduler(worker_label, "", None)
+        except ImportError:
+            raise UsageError(f"Install esx on the Dask scheduler at {self.address} too.") from None
+        return max(1, sum(int(worker["nthreads"]) for worker in workers.values()))
+
+
+class DaskLane:
+    """Keeps one batch at a time on the cluster, on whichever worker the scheduler picks."""
+
+    def __init__(self, lanes: DaskLanes) -> None:
+        self._lanes = lanes
+        self._killed: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def start(self) -> None:
+        """The workers were started when they were checked."""
+
+    def close(self) -> None:
+        """The connection outlives its lanes."""
+
+    def kill(self) -> None:
+        with suppress(concurrent.futures.InvalidStateError):
+            self._killed.set_result(None)
+
+    def run(self, items: Sequence[Task]) -> list[Reading]:
+        try:
+            readings = self._read(list(_portable(items)))
+        except WorkerLost as lost:
+            _discard_downloads([items[lost.position]])
+            raise
+        _discard_downloads(items[: len(readings)])
+        return readings
+
+    def _read(self, tasks: list[Task]) -> list[Reading]:
+        """Read the tasks, but fail those whose file is here and is not where they were sent."""
+        paths = {place: path for place, task in enumerate(tasks) if (path := _local_path(task))}
+        readings: dict[int, Reading] = {}
+        while places := [place for place in range(len(tasks)) if place not in readings]:
+            try:
+                answer = self._send([tasks[place] for place in places], tuple(paths.values()))
+            except WorkerLost as lost:
+                raise WorkerLost(lost.reason, places[lost.position]) from None
+            if not isinstance(answer, Unseen):
+                readings.update(zip(places, answer, strict=False))
+                break
+            reason = f"Dask worker {answer.worker} cannot see this file. Mount it at the same path"
+            missing = set(answer.paths)
+            for place in [place for place, path in paths.items() if path in missing]:
+                if os.path.lexists(paths.pop(place)):
+                    readings[place] = Reading(Status.FAILED, printable(reason))
+        done = next((place for place in range(len(tasks)) if place not in readings), len(tasks))
+        return [readings[place] for place in range(done)]
+
+    def _send(self, tasks: list[Task], paths: tuple[str, ...]) -> list[Reading] | Unseen:
+        pickled = pickle.dumps(tasks, pickle.HIGHEST_PROTOCOL)
+        order = replace(self._lanes.order, tasks=pickled, paths=paths)
+        answer = self._submit(order)
+        # Where a whole machine is being shut down, the child may be the first to go.
+        if isinstance(answer, EsxError) and "(limits." not in str(answer):
+            answer = self._submit(order)
+        if isinstance(answer, EsxError):
+            raise answer
+        return answer if isinstance(answer, Unseen) else pickle.loads(answer)
+
+    def _submit(self, order: Order) -> bytes | Unseen | EsxError:
+        from distributed import KilledWorker
+
+        with self._lanes.faults():
+            for _ in range(_RESUBMISSIONS):
+                with suppress(KilledWorker):
+                    return self._submit_once(order)
+            return self._submit_once(order)
+
+    def _submit_once(self, order: Order) -> bytes | Unseen | EsxError:
+        client = self._lanes.client
+        future = client.submit(dask_worker.read_batch, order, key=f"esx-{uuid.uuid4().hex}")
+        # Not `future.result()`, which no other thread could interrupt.
+        answer: concurrent.futures.Future[bytes | Unseen | EsxError] = (
+            asyncio.run_coroutine_threadsafe(
+                client.gather(future, asynchronous=True), client.loop.asyncio_loop
+            )
+        )
+        manned = time.monotonic()
+        try:
+            while not concurrent.futures.wait(
+                [answer, self._killed], _POLL_SECONDS, concurrent.futures.FIRST_COMPLETED
+            ).done:
+                if client.nthreads(callback_timeout=_DESERTED_SECONDS):
+                    manned = time.monotonic()
+                elif time.monotonic() - manned > _DESERTED_SECONDS:
+                    raise Unavailable(f"The Dask cluster at {self._lanes.address} has no workers.")
+            if self._killed.done():
+                raise Unavailable("The pass has ended.")
+            return answer.result()
+        finally:
+            answer.cancel()
+            future.release()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError(
+            "--dask needs esx's dask extra. Add it with: pip install distributed"
+        ) from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, name="esx")  # type: ignore[no-untyped-call]
+    except OSError as error:
+        raise Unavailable(
+            f"No Dask scheduler answers at {address}. Start one with: dask scheduler"
+        ) from error
+    except (ValueError, TypeError) as error:
+        raise UsageError(
+            f"Cannot use {address} as a Dask scheduler's address, such as tcp://HOST:8786:"
+            f" {describe(error)}"
+        ) from error
+
+
+def _fault(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError) and "'esx" in str(error):
+        return "esx is missing"
+    return describe(error).rstrip(".")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _WORKERS_NAMED} more" if len(names) > _WORKERS_NAMED else ""
+    return f"worker{'s' * (len(names) > 1)} {', '.join(names[:_WORKERS_NAMED])}{more}"
+
+
+def _local_path(task: Task) -> str | None:
+    """The path that a worker would open for this task, if it looks like one."""
+    if task.content:
+        return task.content.location if task.content.data is None else None
+    resource = task.resource
+    return resource.uri if resource.data is None and os.path.isabs(resource.uri) else None
+
+
+def _portable(tasks: Sequence[Task]) -> Iterator[Task]:
+    """The first tasks, with the bytes of downloads that lie in this machine's temporary files."""
+    size = 0
+    for task in tasks:
+        if size > _DOWNLOADED_BYTES:
+            return
+        if task.content and task.content.temporary:
+            data = task.content.read()
+            size += len(data)
+            content = replace(task.content, data=data, location=None, temporary=False)
+            task = replace(task, content=content)
+        yield task
+
+
+def _discard_downloads(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        if task.content:
+            task.content.close()

@@ -1,0 +1,199 @@
+"""What runs on a Dask worker: it hands each batch to a supervised child, as a local lane does.
+
+The child is the only place where a connector or plugin is imported, so a long-lived worker never
+runs stale code, and a file that hangs or swells costs the cluster no worker.
+"""
+
+import os
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
+from typing import Any
+
+from msgspec import Struct
+
+from esx.engine.messages import Reading, Task
+from esx.engine.reader import Brief, start_reader
+from esx.errors import EsxError, UsageError
+from esx.fingerprints import code_digest
+from esx.workers import Clock, Handler, Worker, WorkerLost
+
+# A coordinator that was killed cannot say goodbye, so a child ends when left this long.
+_IDLE_SECONDS = 10
+_CANCEL_INTERVAL = 0.5
+# Past these, the rest of a batch goes back, for an idle worker to take.
+_BATCH_SECONDS = 1.0
+_BATCH_BYTES = 16 * 2**20
+
+
+class Order(Struct):
+    """A batch of the pass `key`. Dask carries the pickles without looking into them.
+
+    `terms` holds the Brief, and the digests of the code that the coordinator runs. `paths` are the
+    files that the worker must be able to see.
+    """
+
+    key: str
+    terms: bytes
+    tasks: bytes = b""
+    paths: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        # Dask logs the arguments of a task that fails, and the terms hold passwords.
+        return f"<esx batch of {self.key}>"
+
+
+class Unseen(Struct):
+    """The answer to an order that was not begun, since these paths are missing on the worker."""
+
+    worker: str
+    paths: list[str]
+
+
+def read_batch(order: Order) -> bytes | Unseen | EsxError:
+    """The Dask task: the pickled readings of the first tasks. Faults are returned, not raised."""
+    from distributed import get_worker
+
+    host: Any = get_worker()
+    name = worker_label(host.address, host.name)
+    # A hook would take a missing mount for removed files, and their documents would be deleted.
+    if missing := [path for path in order.paths if not os.path.lexists(path)]:
+        return Unseen(name, missing)
+    key = host.get_current_task()
+
+    def cancelled() -> bool:
+        return getattr(host.state.tasks.get(key), "state", "cancelled") == "cancelled"
+
+    answer = _children(host).run(order, cancelled)
+    if isinstance(answer, UsageError):
+        # It joined after the others were checked.
+        return UsageError(f"On Dask worker {name}: {answer}")
+    return answer
+
+
+async def prepare(order: Order, dask_worker: Any) -> bytes | EsxError:
+    """Start a child, which shows whether this worker has what the job needs."""
+    import asyncio
+
+    return await asyncio.to_thread(_children(dask_worker).run, order, lambda: False)
+
+
+def dismiss(key: str, dask_worker: Any) -> None:
+    _children(dask_worker).close(key)
+
+
+def start_checked_reader(terms: bytes, clock: Clock) -> Handler:
+    brief, digests = pickle.loads(terms)
+    for name, (label, expected) in digests.items():
+        found = code_digest(name)
+        if found is None:
+            raise UsageError(f"{label} is missing")
+        if found != expected:
+            raise UsageError(f"{label} is not the same code as here")
+    return start_reader(brief, clock)
+
+
+class _Child:
+    """A Worker on a thread of its own, since on Linux it ends with the thread that began it."""
+
+    def __init__(self, order: Order, scratch: str, retire: Callable[["_Child"], bool]) -> None:
+        brief: Brief = pickle.loads(order.terms)[0]
+        self.key = order.key
+        self._worker = Worker(start_checked_reader, order.terms, brief.job.limits, scratch)
+        self._requests: queue.SimpleQueue[tuple[bytes, Future[bytes]] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, args=(retire,), daemon=True).start()
+
+    def submit(self, tasks: bytes) -> Future[bytes]:
+        answer: Future[bytes] = Future()
+        self._requests.put((tasks, answer))
+        return answer
+
+    def end(self) -> None:
+        self._worker.kill()
+        self._requests.put(None)
+
+    def _serve(self, retire: Callable[["_Child"], bool]) -> None:
+        with closing(self._worker):
+            while True:
+                try:
+                    request = self._requests.get(timeout=_IDLE_SECONDS)
+                except queue.Empty:
+                    if retire(self):
+                        return
+                    continue
+                if request is None:
+                    return
+                tasks, answer = request
+                try:
+                    answer.set_result(self._read(pickle.loads(tasks) if tasks else []))
+                except Exception as error:
+                    answer.set_exception(error)
+
+    def _read(self, tasks: list[Task]) -> bytes:
+        self._worker.start()
+        readings: list[Reading] = []
+        deadline, size = time.monotonic() + _BATCH_SECONDS, 0
+        while len(readings) < len(tasks) and size < _BATCH_BYTES:
+            try:
+                more = self._worker.run(tasks[len(readings) :])
+            except WorkerLost as lost:
+                raise WorkerLost(lost.reason, len(readings) + lost.position) from None
+            readings += more
+            size += sum(len(entry.source) for reading in more for entry in reading.entries)
+            if time.monotonic() > deadline:
+                break
+        return pickle.dumps(readings, pickle.HIGHEST_PROTOCOL)
+
+
+class _Children:
+    """The children of one Dask worker that wait for their pass's next batch."""
+
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
+        self._idle: list[_Child] = []
+        self._lock = threading.RLock()
+
+    def run(self, order: Order, cancelled: Callable[[], bool]) -> bytes | EsxError:
+        with self._lock:
+            waiting = (child for child in reversed(self._idle) if child.key == order.key)
+            child = next(waiting, None) or _Child(order, self._scratch, self._retire)
+            self._retire(child)
+        answer = child.submit(order.tasks)
+        while not wait([answer], _CANCEL_INTERVAL).done:
+            if cancelled():
+                child.end()
+                return EsxError("the batch was cancelled")
+        with self._lock:
+            self._idle.append(child)
+        try:
+            return answer.result()
+        except EsxError as error:
+            return error
+
+    def close(self, key: str | None = None) -> None:
+        """End the children of one pass. Dask calls it too, without a key, when a worker closes."""
+        with self._lock:
+            for child in [child for child in self._idle if key in (None, child.key)]:
+                self._retire(child)
+                child.end()
+
+    def _retire(self, child: _Child) -> bool:
+        """Take a child off the idle list. False if it was not there: a batch has claimed it."""
+        with self._lock, suppress(ValueError):
+            self._idle.remove(child)
+            return True
+        return False
+
+
+def _children(host: Any) -> _Children:
+    # Dask clears a worker's own folder, even after it was killed.
+    children: _Children = host.extensions.setdefault("esx", _Children(host.local_directory))
+    return children
+
+
+def worker_label(address: str, name: object) -> str:
+    return address if name in (None, address) else f"{name} ({address})"
