@@ -1,14 +1,18 @@
 """Index the files of local and remote folders, with FSCrawler's settings and fields."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from esx import Content, Document, Job, Plan, Resource, hookimpl
+from esx import Content, Document, Incomplete, Job, Plan, Resource, hookimpl
 from esx_fs.fields import document_for
 from esx_fs.local import LocalStorage
 from esx_fs.mapping import index_plan, layout
 from esx_fs.settings import FsSettings, ServerSettings
 from esx_fs.sources import is_remote, locate, sources_of
 from esx_fs.walk import Listed, Walk
+
+if TYPE_CHECKING:
+    from esx_fs.remote import RemoteStorage
 
 __all__ = ["SECTIONS", "Settings", "discover", "extract", "fetch", "locate", "plan"]
 
@@ -32,16 +36,25 @@ def plan(job: Job) -> Plan:
 
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Listed]:
-    return iter(Walk(source, job.shared(LocalStorage), job))
+    storage = _remote(source, job) if is_remote(source) else job.shared(LocalStorage)
+    return iter(Walk(source, storage, job))
 
 
 @hookimpl
-def fetch(resource: Resource, job: Job) -> Content | None:
-    if resource.version is None or resource.data is not None:
+def fetch(resource: Resource, job: Job) -> Content | Incomplete | None:
+    if resource.data is not None or not resource.uri.startswith(resource.source):
         return None  # a plugin listed it
-    return Content(resource, location=resource.uri)
+    if is_remote(resource.source):
+        return _remote(resource.source, job).fetch(resource)
+    return None if resource.version is None else Content(resource, location=resource.uri)
 
 
 @hookimpl
 def extract(content: Content, job: Job) -> list[Document]:
     return [document_for(content, job)]
+
+
+def _remote(source: str, job: Job) -> "RemoteStorage":
+    from esx_fs.remote import Remotes
+
+    return job.shared(Remotes)[source]

@@ -1,5 +1,6 @@
 """Make a file's document, with FSCrawler's fields."""
 
+import base64
 import hashlib
 import json
 import os
@@ -30,18 +31,16 @@ def document_for(content: Content, job: Job) -> Document:
     # So it is when a file was too large to download, or has failed again and again.
     readable = content.parsed is None or "limited" not in content.parsed.traits
     if settings.json_support and settings.index_content and readable:
-        fields = _json_fields(content, job)
+        fields, volatile = _json_fields(content, job), []
     else:
+        volatile = ["file.indexing_date"]
         fields = _file_fields(content, job, facts, size)
         if settings.checksum and readable:
-            with content.open() as stream:
-                digest = hashlib.file_digest(stream, settings.checksum)  # type: ignore[arg-type]
-            fields["file"]["checksum"] = digest.hexdigest()
+            fields["file"]["checksum"] = _checksum(content, settings.checksum)
     if settings.store_source and readable:
         _attach(fields, content, job)
-    if settings.filename_as_id:
-        return Document(content.name, fields, verbatim_id=True)
-    return Document(content.resource.uri, fields)
+    key = content.name if settings.filename_as_id else content.resource.uri
+    return Document(key, fields, verbatim_id=settings.filename_as_id, volatile=tuple(volatile))
 
 
 def _file_fields(content: Content, job: Job, facts: Facts, size: int) -> Fields:
@@ -119,10 +118,16 @@ def _json_fields(content: Content, job: Job) -> Fields:
     return fields
 
 
+def _checksum(content: Content, algorithm: str) -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    with content.open() as stream:
+        while chunk := stream.read(2**16):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
 def _attach(fields: Fields, content: Content, job: Job) -> None:
     if content.size <= (largest := _largest_whole(job)):
-        import base64
-
         return _add(fields, "attachment", base64.b64encode(content.read()).decode())
     content.warn(f"no attachment: fs.store_source takes files of up to {largest!s}")
     content.parsed = content.parsed or Parsed()

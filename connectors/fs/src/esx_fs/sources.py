@@ -10,6 +10,9 @@ from esx_fs.filters import Filters
 from esx_fs.settings import ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
+# fsspec chains back ends with two colons, as in zip://::ftp://host/a.zip or zip://::/a.zip.
+_CHAIN = r"(?!ssh:|sftp:)(?:[\w+.-]+(?:://(?:(?!::)[^\[])*)?::(?=/|[\w+.-]+:[:/]))+"
+_ORIGIN = rf"{_CHAIN}(?:[\w+.-]+://[^/]*)?|[\w+.-]+://[^/]*"
 
 
 def is_remote(uri: str) -> bool:
@@ -26,7 +29,7 @@ def as_folder(uri: str) -> str:
 
 def split(uri: str) -> tuple[str, str]:
     """The scheme and host, if any, and the path. A name may hold ? and #, so this is no URL."""
-    origin = re.match(r"(?:.*::)?[\w+.-]+://[^/]*|[\w+.-]+://.*::", uri) if is_remote(uri) else None
+    origin = re.match(_ORIGIN, uri) if is_remote(uri) else None
     return (origin[0], uri[origin.end() :]) if origin else ("", uri)
 
 
@@ -36,10 +39,7 @@ def path_of(uri: str) -> str:
 
 def sources_of(job: Job) -> list[str]:
     """What a job crawls, less the sources that the walk of another one reaches."""
-    if job.sources:
-        sources = [canonical(source) for source in job.sources]
-    else:
-        sources = [_configured(job)]
+    sources = [canonical(source) for source in job.sources] or [_configured(job)]
     known = set(sources)
     return [source for source in sources if not _is_nested(source, known, job)]
 
@@ -53,9 +53,9 @@ def canonical(source: str, folder: str | None = None) -> str:
         path = rest.removeprefix("localhost") if rest.startswith("localhost/") else rest
         literal = _real(path, folder)
         return literal if os.path.exists(literal) else _real(_unquoted(path), folder)
-    if "::" in source and "[" not in source.partition("::")[0]:
+    if "::" in re.sub(r"\[.*?\]", "", source) and scheme not in ("ssh", "sftp"):
         chain, _, last = source.rpartition("::")
-        return f"{chain}::{canonical(last, folder)}"
+        return f"{chain}::{last if '://' in last else _real(last, folder)}"
     if scheme in ("http", "https"):
         raise UsageError(f"{source} is no folder. For a site, add --connector web, rss or csw.")
     host, slash, path = rest.partition("/")
@@ -74,6 +74,20 @@ def locate(typed: str) -> str:
         return canonical(typed if typed.lower().startswith("file:") else _unquoted(typed))
     except UsageError:
         return typed
+
+
+def login_for(source: str, job: Job) -> tuple[str | None, str | None]:
+    """A user and password from the URL, or else from `server`, unless that is for another host."""
+    server: ServerSettings = job.sections["server"]
+    # Of a chain, only the last link has a server.
+    link = source if is_ssh(source) else source.rpartition("::")[2]
+    if (
+        server.hostname
+        and _host(server).lower() != re.sub(r"^.*://|:\d+$", "", split(link)[0]).lower()
+    ):
+        server = ServerSettings()
+    user, password = job.secrets.login(source) or (None, None)
+    return user or server.username, password or server.password
 
 
 def local_path(path: str, folder: str | None) -> str:
@@ -99,19 +113,21 @@ def _configured(job: Job) -> str:
         return canonical(place, job.folder)
     if not server.hostname:
         raise UsageError(f"server.protocol is {server.protocol}: set server.hostname too.")
-    host = server.hostname.strip().strip("[]")
-    host = f"[{host}]" if host.count(":") > 1 else host
     port = f":{server.port}" if server.port != 22 else ""
     path = url or _JOB_FILE_ROOT
     if server.protocol == "ssh" and not path.startswith(("/", "~")):
         path = f"~/{path}"
-    return canonical(f"{server.protocol}://{host}{port}/{path}")
+    return canonical(f"{server.protocol}://{_host(server)}{port}/{path}")
+
+
+def _host(server: ServerSettings) -> str:
+    host = (server.hostname or "").strip().strip("[]")
+    return f"[{host}]" if host.count(":") > 1 else host
 
 
 def _is_nested(source: str, known: set[str], job: Job) -> bool:
-    for slash in re.finditer("/", source):
-        for outer in (source[: slash.start()], source[: slash.end()]):
-            if outer != source and outer in known:
-                if Filters(job.settings, path_of(outer)).reaches(source[slash.end() :]):
-                    return True
-    return False
+    return any(
+        Filters(job.settings, path_of(outer)).reaches(source[slash.end() :])
+        for slash in re.finditer("/", source.removesuffix("/"))
+        for outer in known & {source[: slash.start()], source[: slash.end()]}
+    )

@@ -214,7 +214,7 @@ class Walk:
         if isinstance(error, FileNotFoundError) and real and real.startswith(self._root.real):
             return Skipped("a link to something that is gone", uri)
         advice = "if its target is gone for good, remove or exclude the link"
-        return Incomplete(uri, f"cannot be followed: {_cause(error)}; {advice}")
+        return Incomplete(uri, f"cannot be followed: {_cause(error)}; {advice}", if_known=True)
 
 
 def _unseen(uri: str, error: OSError) -> Incomplete:

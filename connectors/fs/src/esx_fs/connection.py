@@ -1,0 +1,121 @@
+"""Keep a session with a remote source open: reconnect, retry, and know when to give up."""
+
+import errno
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from esx import EsxError, Job, Unavailable, UsageError, describe
+from esx_fs.session import Session, open_session
+from esx_fs.sources import is_ssh
+
+T = TypeVar("T")
+
+_PAUSES = (0.1, 1.0, 3.0)
+# After this many requests in a row have run out of tries, the server is left alone for a while.
+_LOSSES = 2
+_ANSWERS = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
+
+
+class Connection:
+    def __init__(self, source: str, job: Job) -> None:
+        self._source = source
+        self._job = job
+        self._session: Session | None = None
+        self._opening = threading.Lock()
+        self._retrying = threading.Lock()
+        self._opened_once = False
+        self._refusal: str | None = None
+        self._losses = 0
+        self._last_loss = (0.0, "")
+
+    def call(self, request: Callable[[Session], T]) -> T:
+        """Raises OSError if this request fails, and EsxError if none can succeed for now."""
+        try:
+            return self._try(request)
+        except (ConnectionError, TimeoutError) as error:
+            fault: OSError = error
+        # One at a time: a request that hangs must not take the others down with it again.
+        with self._retrying:
+            for pause in _PAUSES:
+                if isinstance(fault, ConnectionRefusedError) and not self._opened_once:
+                    break
+                if self._session is None and self._losses < _LOSSES:
+                    time.sleep(pause)
+                try:
+                    return self._try(request)
+                except ConnectionError as error:
+                    fault = error
+                except TimeoutError as error:
+                    fault = error
+                    break
+            self._losses += 1
+            self._last_loss = time.monotonic(), str(fault)
+        raise fault
+
+    def close(self) -> None:
+        self._refusal = "The pass has ended."
+        if self._session:
+            self._drop(self._session)
+
+    def _try(self, request: Callable[[Session], T]) -> T:
+        session = None
+        try:
+            session = self._open()
+            result = request(session)
+        except (EsxError, *_ANSWERS):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ENOSPC):
+                raise
+            if session:
+                self._drop(session)
+            raise self._connection_fault(error) from error
+        self._losses = 0
+        return result
+
+    def _open(self) -> Session:
+        with self._opening:
+            if self._refusal:
+                # A wrong password, tried for each file, would lock the account.
+                raise UsageError(self._refusal)
+            when, cause = self._last_loss
+            if self._losses >= _LOSSES and time.monotonic() < when + self._job.settings.timeout:
+                raise Unavailable(f"{self._source} is not answering: {cause}")
+            if self._session is None:
+                try:
+                    self._session = self._new_session()
+                except UsageError as error:
+                    self._refusal = str(error)
+                    raise
+                except TimeoutError as error:
+                    # Or each thread that waits here would sit out the same silence in turn.
+                    self._losses += 1
+                    self._last_loss = time.monotonic(), str(self._connection_fault(error))
+                    raise
+                self._opened_once = True
+            return self._session
+
+    def _new_session(self) -> Session:
+        if is_ssh(self._source):
+            from esx_fs.ssh import SshSession
+
+            return SshSession(self._source, self._job)
+        return open_session(self._source, self._job)
+
+    def _drop(self, session: Session) -> None:
+        if self._session is session:
+            self._session = None
+        session.close()
+
+    def _connection_fault(self, error: Exception) -> OSError:
+        if isinstance(error, TimeoutError):
+            return TimeoutError(f"timed out after {self._job.settings.timeout} (fs.timeout)")
+        if isinstance(error, ConnectionRefusedError):
+            return ConnectionRefusedError("the connection was refused")
+        if isinstance(error, socket.gaierror):
+            return ConnectionRefusedError("the host's name is not known")
+        plain = type(error) is ConnectionError
+        return ConnectionError(str(error) if plain else describe(error))

@@ -1,0 +1,209 @@
+"""One open fsspec file system, and what its listings say in common terms."""
+
+import errno
+import ftplib
+import stat
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Protocol
+
+from esx import Job, UsageError
+from esx_fs.sources import login_for
+
+Write = Callable[[bytes], object]
+Info = dict[str, Any]
+
+CHUNK = 2**20
+
+_KINDS = {"file": stat.S_IFREG, "directory": stat.S_IFDIR}
+# fsspec leaves the names of these to each back end.
+_TIMES = (
+    "mtime",
+    "LastModified",
+    "last_modified",
+    "updated",
+    "modify",
+    "modified",
+    "date_time",
+    "created",
+)
+_TAGS = ("ETag", "etag", "generation", "CRC", "sha", "md5Hash", "content_hash", "modify")
+_PACKAGES = {"s3": "s3fs", "s3a": "s3fs", "smb": "smbprotocol", "gs": "gcsfs", "gcs": "gcsfs"}
+
+
+class RemoteStatus(NamedTuple):
+    """`st_mtime_ns` is 0 if unknown. `tag` is whatever else tells a file's versions apart."""
+
+    st_mode: int
+    st_size: int
+    st_mtime_ns: int
+    tag: str = ""
+    permissions: int | None = None
+    owner: str | None = None
+    group: str | None = None
+
+
+class Session(Protocol):
+    """Safe to use from many threads. `root` is the source's own path in this file system."""
+
+    root: str
+
+    def stat(self, path: str) -> RemoteStatus: ...
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]: ...
+    def resolve(self, path: str) -> str: ...
+    def download(self, path: str, size: int, write: Write) -> None: ...
+    def close(self) -> None: ...
+
+
+def open_session(source: str, job: Job) -> Session:
+    links = source.split("::")
+    protocols = [link.partition("://")[0] if "://" in link else "file" for link in links]
+    if {"ssh", "sftp"} & set(protocols[1:]):
+        raise UsageError(f"{source}: SSH cannot be chained, as its host key would go unchecked.")
+    for protocol in protocols:
+        _check_installed(protocol)
+    return (FtpSession if protocols == ["ftp"] else FsspecSession)(source, protocols, job)
+
+
+class FsspecSession:
+    def __init__(self, source: str, protocols: list[str], job: Job) -> None:
+        from fsspec.core import url_to_fs
+
+        options = dict(job.settings.storage_options)
+        # In a chain, each back end's options go under its name, and the last one has the server.
+        last = options
+        if len(protocols) > 1:
+            last = options[protocols[-1]] = dict(options.get(protocols[-1], {}))
+        user, password = login_for(source, job)
+        names = ("key", "secret") if protocols[-1] in ("s3", "s3a") else ("username", "password")
+        last.update(
+            {name: value for name, value in zip(names, (user, password), strict=True) if value}
+        )
+        if protocols[-1] in ("ftp", "smb"):
+            last.setdefault("timeout", float(job.settings.timeout))
+        # A cached instance would bring back a dead connection, or an earlier pass's listings.
+        last["skip_instance_cache"] = options["skip_instance_cache"] = True
+        try:
+            self._fs, self.root = url_to_fs(job.secrets.reveal(source), **options)
+        except TypeError as error:
+            raise UsageError(f"{source}: check fs.storage_options: {error}") from None
+        except ftplib.error_perm as error:
+            raise UsageError(f"{source} refused the login: {error}") from None
+        self._turn: AbstractContextManager[object] = (
+            nullcontext() if self._fs.async_impl else threading.RLock()
+        )
+
+    def stat(self, path: str) -> RemoteStatus:
+        with self._turn:
+            return _status(self._fs.info(path))
+
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
+        with self._turn:
+            infos = self._fs.ls(path, detail=True)
+            self._fs.invalidate_cache(path)
+        # Object stores may list a marker for the folder itself.
+        named = ((info["name"].strip("/"), info) for info in infos)
+        return [(n.rpartition("/")[2], _status(info)) for n, info in named if n != path.strip("/")]
+
+    def resolve(self, path: str) -> str:
+        return path
+
+    def download(self, path: str, size: int, write: Write) -> None:
+        with self._turn:
+            if self._fs.async_impl and size <= CHUNK:
+                write(self._fs.cat_file(path))
+                return
+            with self._fs.open(path, "rb") as file:
+                while chunk := file.read(CHUNK):
+                    write(chunk)
+
+    def close(self) -> None:
+        if close := getattr(self._fs, "close", None):
+            with suppress(Exception):
+                close()
+
+
+class FtpSession(FsspecSession):
+    """fsspec's FTP lists a refused folder as empty, and lists a folder for each file it opens."""
+
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
+        with self._turn, _ftp_faults():
+            if not (entries := super().scan(path)):
+                self._fs.ftp.cwd(path)
+                lines: list[str] = []
+                self._fs.ftp.dir(lines.append)
+                if any(line.startswith("-") for line in lines):
+                    raise ConnectionError("the listing was cut short")
+            return entries
+
+    def download(self, path: str, size: int, write: Write) -> None:
+        with self._turn, _ftp_faults():
+            try:
+                self._fs.ftp.retrbinary(f"RETR {path}", write, CHUNK)
+            except ftplib.Error:
+                raise
+            except Exception:
+                # The reply to this transfer would be taken for that of the next command.
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._fs.ftp.close()
+
+
+@contextmanager
+def _ftp_faults() -> Iterator[None]:
+    try:
+        yield
+    except ftplib.error_perm as error:
+        raise PermissionError(errno.EACCES, str(error)) from None
+
+
+def _check_installed(protocol: str) -> None:
+    import fsspec
+
+    try:
+        fsspec.get_filesystem_class(protocol)
+    except ImportError as error:
+        package = _PACKAGES.get(protocol)
+        advice = f"pip install {package}" if package else str(error)
+        raise UsageError(f"{protocol}:// needs another package: {advice}") from None
+    except ValueError:
+        raise UsageError(f"No fsspec back end is known for {protocol}://.") from None
+
+
+def _status(info: Info) -> RemoteStatus:
+    # With no way to resolve links, following them could go round for ever.
+    kind = 0 if info.get("islink") else _KINDS.get(info["type"], 0)
+    when = next((info[key] for key in _TIMES if info.get(key)), None)
+    mode = info.get("mode", info.get("unix.mode"))
+    if isinstance(mode, str):
+        kind = 0 if mode.startswith("l") else kind
+        mode = int(mode, 8) if mode.removeprefix("0o").isdigit() else None
+    owner, group = (
+        next((str(info[key]) for key in keys if info.get(key) is not None), None)
+        for keys in (
+            ("unix.owner", "uname", "uid", "unix.uid"),
+            ("unix.group", "gname", "gid", "unix.gid"),
+        )
+    )
+    tag = next((str(info[key]) for key in _TAGS if info.get(key) is not None), "")
+    return RemoteStatus(
+        kind, int(info.get("size") or 0), _nanoseconds(when), tag, mode, owner, group
+    )
+
+
+def _nanoseconds(when: Any) -> int:
+    try:
+        if isinstance(when, str):
+            # FTP writes 20240131235959.
+            when = datetime.fromisoformat(f"{when[:8]}T{when[8:]}" if when[:9].isdigit() else when)
+        elif isinstance(when, tuple):
+            when = datetime(*when)
+        if isinstance(when, datetime):
+            when = when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+        return round(when * 10**6) * 1000 if when else 0
+    except (ValueError, OverflowError):
+        return 0

@@ -1,0 +1,225 @@
+"""SFTP through sshfs, with host keys checked and with a limit on the server's silence."""
+
+import asyncio
+import errno
+import os
+import re
+import shlex
+import stat
+import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import asyncssh
+from sshfs import SSHFileSystem
+from sshfs.utils import wrap_exceptions
+
+from esx import Job, UsageError
+from esx_fs.session import CHUNK, RemoteStatus, Write
+from esx_fs.settings import ServerSettings
+from esx_fs.sources import local_path, login_for, split
+
+T = TypeVar("T")
+
+# sshfs keeps two of these for commands. Each other one is a process on the server.
+_SESSIONS = 2 + 4
+_OWNERS = re.compile(rb"\S{10,11} +\S+ +(\S+) +(\S+) ")
+
+
+class SshSession:
+    """sshfs's `ls` has no owners' names, and its reads cannot tell a slow file from a stalled one.
+
+    So this borrows channels from its pool.
+    """
+
+    def __init__(self, source: str, job: Job) -> None:
+        origin, path = split(source)
+        self.root = "." + path[2:] if f"{path}/".startswith("/~/") else path
+        self._timeout: float = job.settings.timeout
+        self._fs = _connect(origin, _options(source, job), job)
+        self._heard = time.monotonic()
+
+    def stat(self, path: str) -> RemoteStatus:
+        async def ask() -> RemoteStatus:
+            async with self._fs._pool.get() as channel:
+                return _status(await channel.stat(path), b"")
+
+        return self._wait(ask())
+
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
+        async def ask() -> list[tuple[str, RemoteStatus]]:
+            entries = []
+            async with self._fs._pool.get() as channel:
+                async for entry in channel.scandir(channel.encode(path)):
+                    self._heard = time.monotonic()
+                    if entry.filename not in (b".", b".."):
+                        status = _status(entry.attrs, entry.longname or b"")
+                        entries.append((channel.decode(entry.filename), status))
+                if not entries:
+                    # OpenSSH leaves out what it cannot stat: in a folder of mode r--, everything.
+                    await channel.stat(f"{path}/.")
+            return entries
+
+        return self._wait(ask())
+
+    def resolve(self, path: str) -> str:
+        async def ask() -> str:
+            async with self._fs._pool.get() as channel:
+                return str(await channel.realpath(path))
+
+        return self._wait(ask())
+
+    def download(self, path: str, size: int, write: Write) -> None:
+        async def ask() -> None:
+            async with self._fs._pool.get() as channel, channel.open(path, "rb") as file:
+                offset = 0
+                # One byte more than was listed shows where the file ends, and saves a round trip.
+                while True:
+                    wanted = min(CHUNK, size - offset + 1) if offset <= size else CHUNK
+                    chunk = await file.read(wanted, offset)
+                    self._heard = time.monotonic()
+                    write(chunk)
+                    offset += len(chunk)
+                    if not chunk or (offset == size and len(chunk) < wanted):
+                        return
+
+        self._wait(ask())
+
+    def close(self) -> None:
+        self._fs.loop.call_soon_threadsafe(self._fs.client.abort)
+
+    def _wait(self, request: Coroutine[Any, Any, T]) -> T:
+        """A request may queue behind others on a slow line, so any answer restarts the clock."""
+        began = time.monotonic()
+        future = asyncio.run_coroutine_threadsafe(_as_os_errors(request), self._fs.loop)
+        while (left := max(began, self._heard) + self._timeout - time.monotonic()) > 0:
+            try:
+                result: T = future.result(left)
+            except TimeoutError:
+                if future.done():
+                    raise
+            else:
+                self._heard = time.monotonic()
+                return result
+        future.cancel()
+        raise TimeoutError
+
+
+async def _as_os_errors(request: Coroutine[Any, Any, T]) -> T:
+    try:
+        result: T = await wrap_exceptions(lambda: request)()
+    except (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError):
+        raise ConnectionError("the connection was lost") from None
+    except asyncssh.SFTPError as error:
+        raise OSError(errno.EIO, f"the server says: {error.reason}") from None
+    except asyncssh.Error as error:
+        raise ConnectionError(error.reason) from None
+    return result
+
+
+class _KeyWitness(asyncssh.SSHClient):
+    """Is asked only about a host key that known_hosts lacks."""
+
+    seen: tuple[str, int, asyncssh.SSHKey] | None = None
+
+    def validate_host_public_key(
+        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
+    ) -> bool:
+        self.seen = host, port, key
+        return False
+
+
+def _options(source: str, job: Job) -> dict[str, Any]:
+    server: ServerSettings = job.sections["server"]
+    user, password = login_for(source, job)
+    options: dict[str, Any] = {
+        # sshfs would trust any host. This is asyncssh's way to say "the usual files".
+        "known_hosts": _file(server.known_hosts, "known_hosts", job) if server.known_hosts else (),
+        "connect_timeout": float(job.settings.timeout),
+        "max_sessions": _SESSIONS,
+    }
+    if user:
+        options["username"] = user
+    if server.pem_path:
+        key = _file(server.pem_path, "pem_path", job)
+        options |= {"client_keys": [key], "passphrase": password, "agent_path": None}
+    else:
+        options["ignore_encrypted"] = True
+    if password:
+        options["password"] = password
+        if not server.pem_path:
+            # An agent with many keys could use up the server's patience first.
+            options["preferred_auth"] = "password,keyboard-interactive,publickey"
+    return options | dict(job.settings.storage_options)
+
+
+def _file(path: str, setting: str, job: Job) -> str:
+    if not os.path.exists(path := local_path(path, job.folder)):
+        raise UsageError(f"server.{setting}: there is no file {path}.")
+    return path
+
+
+def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
+    try:
+        address = urlsplit(origin)
+        if address.port:
+            options["port"] = address.port
+    except ValueError:
+        address = None
+    if not address or not address.hostname:
+        raise UsageError(f"{origin} is no address. Use ssh://USER@HOST:PORT/PATH.")
+    witness = _KeyWitness()
+    try:
+        return SSHFileSystem(
+            address.hostname, client_factory=lambda: witness, skip_instance_cache=True, **options
+        )
+    except asyncssh.HostKeyNotVerifiable as error:
+        raise UsageError(_distrust(origin, witness, options["known_hosts"], error)) from None
+    except PermissionError as error:
+        if not isinstance(error.__cause__, asyncssh.PermissionDenied):
+            raise
+        raise UsageError(
+            f"{origin} refused the login: {error}."
+            " Check server.username, and server.password, server.pem_path or your agent."
+        ) from None
+    except (asyncssh.KeyImportError, asyncssh.KeyEncryptionError) as error:
+        raise UsageError(
+            f"The private key for {origin} cannot be read: {error}."
+            " Its passphrase goes in server.password."
+        ) from None
+    except asyncssh.KeyExchangeFailed as error:
+        raise UsageError(f"{origin}: {error.reason}. Its host key may have changed.") from None
+    except asyncssh.Error as error:
+        raise ConnectionError(error.reason) from None
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{origin}: check ~/.ssh and fs.storage_options: {error}") from None
+
+
+def _distrust(origin: str, witness: _KeyWitness, file: object, error: Exception) -> str:
+    if witness.seen is None:
+        return f"The host key of {origin} is not trusted: {error}."
+    host, port, key = witness.seen
+    known = shlex.quote(str(file)) if file else "~/.ssh/known_hosts"
+    return (
+        f"The host key of {origin} is not in {known}: the host is unknown, or its key has changed."
+        f" Its fingerprint is {key.get_fingerprint()} ({key.get_algorithm()}). If that is right,"
+        f" trust it with: ssh-keyscan -p {port} {shlex.quote(host)} >> {known}"
+    )
+
+
+def _status(attributes: asyncssh.SFTPAttrs, line: bytes) -> RemoteStatus:
+    """`line` is as `ls -l` prints it, which is the only place where SFTP 3 names an owner."""
+    owners = [attributes.owner or attributes.uid, attributes.group or attributes.gid]
+    if names := _OWNERS.match(line):
+        owners = [os.fsdecode(name) for name in names.groups()]
+    owner, group = (None if name is None else str(name) for name in owners)
+    mode = attributes.permissions or 0
+    return RemoteStatus(
+        mode if stat.S_IFMT(mode) else mode | stat.S_IFREG,
+        attributes.size or 0,
+        (attributes.mtime or 0) * 10**9 + (attributes.mtime_ns or 0),
+        permissions=attributes.permissions,
+        owner=owner,
+        group=group,
+    )
