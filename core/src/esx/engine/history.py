@@ -112,10 +112,9 @@ def _spellings(record: Record, typed: str) -> Sequence[str]:
     """What the user may mean: the URI itself, a path from here, or one from a source."""
     from esx.plugins import load_connector
 
-    typed = Secrets().hide(typed)
-    spellings = [typed]
+    spellings = [Secrets().hide(typed)]
     if locate := getattr(load_connector(record.connector), "locate", None):
-        spellings.insert(0, locate(typed))
+        spellings.insert(0, Secrets().hide(locate(typed)))
     if "://" not in typed:
         path = os.path.abspath(os.path.expanduser(typed))
         folder, name = os.path.split(path)
