@@ -18,7 +18,7 @@ from esx.sections import CORE_SECTIONS
 
 DEFAULT_CONNECTOR = "fs"
 # Beside its sections, a job file may hold these. `type` is how a river names its connector.
-_TOP_KEYS = ("name", "connector", "type", "sources", "to", "plugins")
+TOP_KEYS = ("name", "connector", "type", "sources", "to", "plugins")
 
 
 def assemble(
@@ -78,12 +78,12 @@ def _read_sections(
     values: dict[str, Any], models: dict[str, type[settings.Settings]]
 ) -> dict[str, Any]:
     for key in values:
-        if key not in models and key not in _TOP_KEYS:
+        if key not in models and key not in TOP_KEYS:
             # A setting typed without its section is the likeliest slip.
             for section, model in models.items():
                 if key in model.__struct_fields__:
                     raise UsageError(f"Unknown setting {key}. Did you mean {section}.{key}?")
-            raise settings.unknown_key(key, [*models, *_TOP_KEYS])
+            raise settings.unknown_key(key, [*models, *TOP_KEYS])
     return {key: settings.read(model, values.get(key), key) for key, model in models.items()}
 
 

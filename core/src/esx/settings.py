@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -27,8 +27,10 @@ def setting(
     A change to a setting has every resource read again, unless it never `alters` a document.
     A `secret` is kept out of messages and state.
     """
-    extra = {"alters": alters and not secret, "secret": secret}
-    return msgspec.Meta(description=description, extra=extra, **bounds)
+    extra: dict[str, Any] = {"alters": alters and not secret, "secret": secret}
+    # Kept aside, since msgspec itself allows no bounds on a type such as `int | None`.
+    extra["bounds"] = msgspec.Meta(**bounds) if bounds else None
+    return msgspec.Meta(description=description, extra=extra)
 
 
 class Declared(NamedTuple):
@@ -50,11 +52,13 @@ def read(model: type[S], raw: object, section: str) -> S:
     """Validate one section, with errors that name the key."""
     shaped = _shape({} if raw is None else raw, inspect.type_info(model), section)
     try:
-        return msgspec.convert(shaped, model, strict=False, dec_hook=lambda kind, v: kind(v))
+        settings = msgspec.convert(shaped, model, strict=False, dec_hook=lambda kind, v: kind(v))
     except msgspec.ValidationError as error:
         fault, _, where = str(error).partition(" - at `$")
         fault = re.sub(r", got `\w+`", "", fault).replace("`", "").replace(" | null", "")
         raise UsageError(f"Setting {section}{where.rstrip('`')}: {fault}") from None
+    _check_bounds(settings, section)
+    return settings
 
 
 def unknown_key(key: str, known: Iterable[str], prefix: str = "") -> UsageError:
@@ -94,6 +98,20 @@ def secret_values(value: object, secret: bool = False) -> Iterator[str]:
             yield from secret_values(item, secret)
     elif secret and isinstance(value, str):
         yield value
+
+
+def _check_bounds(settings: Settings, section: str) -> None:
+    for field, value in _values(settings):
+        key = f"{section}.{field.encode_name}"
+        if value is not None and (bounds := _extra(field).get("bounds")):
+            plain = next(k for k in (int, float, str, list, tuple, dict) if isinstance(value, k))
+            try:
+                msgspec.convert(plain(value), Annotated[plain, bounds])
+            except msgspec.ValidationError as error:
+                raise UsageError(f"Setting {key}: {str(error).replace('`', '')}") from None
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, Settings):
+                _check_bounds(item, key)
 
 
 def _values(settings: Settings) -> Iterator[tuple[inspect.Field, Any]]:

@@ -70,13 +70,13 @@ def _check_free(name: str, module: str) -> None:
     from importlib.metadata import distributions
     from importlib.util import find_spec
 
-    from esx.assemble import _TOP_KEYS
+    from esx.assemble import TOP_KEYS
     from esx.plugins import installed
     from esx.sections import CORE_SECTIONS
 
     if name in installed("connectors"):
         holder = "an installed connector"
-    elif name in CORE_SECTIONS or name in _TOP_KEYS:
+    elif name in CORE_SECTIONS or name in TOP_KEYS:
         holder = "a key of job files"
     elif any(distributions(name=f"esx-{name}")) or find_spec(module):
         holder = f"the installed package esx-{name}"
