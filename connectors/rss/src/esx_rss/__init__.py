@@ -34,6 +34,10 @@ _LONGEST_SLEEP = 900
 
 
 def plan(job: Job) -> Plan:
+    for source in job.sources:
+        # The job would be named after it, password and all.
+        if "://" not in source and not os.path.exists(source) and addresses.shown(source) != source:
+            raise UsageError(f"Start {addresses.shown(source)} with http:// or https://.")
     listed = [_anchored(feed, job.folder) for feed in job.settings.feeds]
     job.settings = replace(job.settings, feeds=(*listed, *map(Feed, job.sources)))
     river = asdict(job.sections["index"])

@@ -47,6 +47,13 @@ def identify(address: str) -> str:
     return f"{public}#{mark.hex()}"
 
 
+def shown(address: str) -> str:
+    """Even without its scheme, a URL may hold a password."""
+    if "://" in address:
+        return Secrets().redact(address)
+    return Secrets().redact(f"://{address}").removeprefix("://")
+
+
 def keys_of(public: str, secrets: Secrets) -> dict[str, str]:
     """The parameters that were masked in a URL, with their real values."""
     shown, real = (re.split("[?&;#]", url) for url in (public, secrets.reveal(public)))

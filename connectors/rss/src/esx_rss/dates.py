@@ -3,9 +3,10 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from time import struct_time
 
-_STANDARD = r"(?:\w{3}, )?\d\d? [A-Za-z]{3} \d{4} \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
+_STANDARD = r"(?:\w{3}, )?\d\d? [A-Za-z]{3} [12]\d{3} \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
 _HOURS_EAST = {
     -10: "HST",
     -9: "AKST",
@@ -36,8 +37,8 @@ def iso_date(text: str, guess: struct_time | None) -> str | None:
     """In UTC, which a date without a zone is taken to be in. `guess` is feedparser's reading."""
     guessed = guess and (*guess[:5], min(guess[5], 59))
     with suppress(ValueError, OverflowError):
-        moment = None if guessed and re.fullmatch(_STANDARD, text) else _read(text)
-        if moment is None and guessed and _has_year(text, guessed[0]):
+        moment = _read(text)
+        if moment is None and guessed and _is_credible(text, guessed):
             moment = datetime(*guessed)
         if moment and moment.year > 1:
             moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
@@ -45,14 +46,18 @@ def iso_date(text: str, guess: struct_time | None) -> str | None:
     return None
 
 
-def _has_year(text: str, year: int) -> bool:
-    # A zone may carry a date over New Year.
-    return any(str(year + step) in text for step in (0, -1, 1))
+def _is_credible(text: str, moment: tuple[int, ...]) -> bool:
+    """Whether feedparser read more of the text than some leading digits."""
+    return str(moment[0]) in text and moment[1:] != (1, 1, 0, 0, 0)
 
 
 def _read(text: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
+    if re.fullmatch(_STANDARD, text):
+        return parsedate_to_datetime(text)
+    if re.search(r"(?<![\d.+-])000[01] \d\d:", text):
+        raise ValueError("a program's way to say that there is no date")
     if re.fullmatch(r"\d{10}", text):
         return datetime.fromtimestamp(int(text), UTC)
     if numeric := re.search(r"(?<![\d./-])(\d\d?)([/-])(\d\d?)\2\d{4}", text):
@@ -61,6 +66,7 @@ def _read(text: str) -> datetime | None:
             raise ValueError("either number could be the month")
     from dateutil import parser
 
+    text = re.sub(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日", r"\1-\2-\3 ", text)
     # The weekday may be in any language, and dateutil reads GMT+2 as two hours west.
     text = re.sub(r"^[^\W\d]+\.?,|(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text)
     zones = {

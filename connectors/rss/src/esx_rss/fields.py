@@ -41,7 +41,7 @@ def of_entry(
         "description": _text(summary, feed.is_atom) or borrowed.get("description") or content,
         "content": content,
         "link": absolute(link(parsed), base),
-        "source": title(source) or source.get("href"),
+        "source": title(source) or source.get("href") or plain(str(parsed.get("dc_source", ""))),
         "publishedDate": _date(parsed, warn),
         "categories": distinct(
             tag.get("term") or tag.get("label") or "" for tag in parsed.get("tags", ())

@@ -17,7 +17,9 @@ def keyed(feed: ParsedFeed, made: list[Fields], warn: Callable[[str], None]) -> 
     guids = []
     for entry, fields in zip(feed.entries, made, strict=True):
         keys = _keys(entry.parsed, fields, home)
-        if keys and keys not in entries:
+        if not keys:
+            warn("entries with no guid, link, title, date or text were left out")
+        elif keys not in entries:
             entries[keys] = fields
             guids.append(entry.parsed.get("id"))
     if any(guid and count > 1 for guid, count in Counter(guids).items()):
@@ -39,7 +41,9 @@ def _keys(parsed: Fields, fields: Fields, home: str) -> tuple[str, ...]:
         link.get("href") or "" for link in parsed.get("links", ()) if link["rel"] == "enclosure"
     ]
     heading = "\0".join([page, fields.get("title", ""), fields.get("publishedDate", "")])
-    full = "\0".join([heading, fields.get("description", ""), *files])
+    files += [media.get("reference", "") for media in fields.get("medias", ())]
+    # An entry may be nothing but a picture.
+    full = "\0".join([heading, fields.get("description") or parsed.get("summary", ""), *files])
     if guid:
         return guid, f"{guid}\0{page}", f"{guid}\0{heading}", f"{guid}\0{full}"
     keys = [page] if page.rstrip("/") not in ("", home) else []

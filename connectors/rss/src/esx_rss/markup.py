@@ -2,6 +2,7 @@
 
 import functools
 import re
+from html import unescape
 from html.entities import html5
 from typing import Any, NamedTuple
 
@@ -24,9 +25,7 @@ _NAMESPACES = {
 _DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii")
 _DECLARATION = r"\A\s*<\?xml\b[^<>]*>"
 _CONTROLS = "[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
-_AMPERSAND = (
-    r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?"
-)
+_AMPERSAND = r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos);)(#?\w{1,32};)?"
 
 
 class Tree(NamedTuple):
@@ -105,6 +104,6 @@ def _mend(text: str) -> str:
 def _escape(match: re.Match[str]) -> str:
     if match[0].startswith("<"):
         return match[0]
-    if characters := html5.get(match[1] or ""):
-        return "".join(f"&#{ord(character)};" for character in characters)
-    return f"&amp;{match[1] or ''}"
+    name = match[1] or ""
+    characters = unescape(match[0]) if name.startswith("#") else html5.get(name, match[0])
+    return "".join(f"&#{ord(character)};" for character in re.sub(_CONTROLS, "", characters))

@@ -11,30 +11,13 @@ from msgspec import Struct
 from esx import ItemError
 from esx_rss import channel, extensions, markup
 from esx_rss.markup import Element, name_of
+from esx_rss.pruning import prune
 
-_ROOT = r"(?i)<(?:[\w.-]+:)?(?:rss|feed|rdf|entry|channel)[\s>/]"
+_ROOT = r"<(?:[\w.-]+:)?(?:rss|feed|rdf|entry|channel)[\s>/]"
 _FIRST_TAG = r"(?s)<!--.*?(?:-->|\Z)|<(?=[A-Za-z])"
 _ENTRY_START = r"(?i)<(?:\w+:)?(?:item|entry)[\s>]"
 _ENTRY_END = r"(?is).*</(?:\w+:)?(?:item|entry)\s*>"
 _MEDIA_TEXT = r"<media:(title|description)\b[^<>]*>(?:[^<]|<!\[CDATA\[[^\]]*\]\]>)*+</media:\1>"
-# All else is kept from feedparser, which spends most of its time on elements as such.
-_READ = frozenset(
-    {
-        *("title", "link", "guid", "id", "author", "source", "category", "enclosure"),
-        *("description", "summary", "content", "content:encoded", "fullitem", "body", "?:body"),
-        *("pubdate", "published", "issued", "updated", "modified", "created"),
-        *("dc:creator", "dc:author", "dc:date", "dc:subject"),
-        *("dcterms:issued", "dcterms:created", "dcterms:modified"),
-    }
-)
-# feedparser lets these displace what they stand in for, so it sees them only in its absence.
-_STAND_INS = {
-    "dc:title": {"title"},
-    "dc:description": {"description", "summary"},
-    "itunes:summary": {"description", "summary", "dc:description"},
-    "itunes:subtitle": {"description", "summary", "dc:description", "itunes:summary"},
-    "itunes:author": {"author", "dc:creator"},
-}
 
 
 class Entry(Struct):
@@ -64,36 +47,43 @@ def parse(text: str) -> ParsedFeed | None:
     items = [] if tree.root is None else _items(tree.root)
     extras = _extras(items)
     schedule = {} if tree.root is None else channel.schedule(tree.root)
+    taken: list[dict[str, Any]] = []
     if tree.sound:
-        for item in items:
-            _prune(item)
+        taken = [prune(item) for item in items]
         data = etree.tostring(tree.root, encoding="utf-8")
     else:
         data = re.sub(_MEDIA_TEXT, "", tree.text).encode()
-    # Given anything but a stream, feedparser would try it as a path or a URL.
-    result = feedparser.parse(io.BytesIO(data), sanitize_html=False, resolve_relative_uris=False)
+    result = _feedparser(data)
     if not result.entries and not (tree.sound and (result.version or result.feed)):
         if tree.sound:
             return None
         raise ItemError(f"malformed XML ({tree.fault}), and no entry could be read")
     if len(extras) != len(result.entries):
+        if taken:
+            result, taken = _feedparser(tree.text.encode()), []
         warnings.append("its entries' media, locations and channel could not be read")
         extras = [{} for _ in result.entries]
     entries = list(map(Entry, map(dict, result.entries), extras))
-    return ParsedFeed(
-        dict(result.feed), entries, (result.version or "").startswith("atom"), schedule, warnings
-    )
+    for entry, values in zip(entries, taken, strict=False):
+        links = entry.parsed.get("links", []) + values.pop("links", [])
+        entry.parsed |= values | {"links": links}
+    is_atom = tree.root is not None and name_of(tree.root.tag) in ("feed", "entry")
+    return ParsedFeed(dict(result.feed), entries, is_atom, schedule, warnings)
+
+
+def _feedparser(data: bytes) -> Any:
+    # Given anything but a stream, feedparser would try it as a path or a URL.
+    return feedparser.parse(io.BytesIO(data), sanitize_html=False, resolve_relative_uris=False)
 
 
 def _is_feed(text: str) -> bool:
-    """A page may quote a feed, but a script's warning may precede one."""
+    """A page may quote a feed, and a server script's warning may precede one."""
     tags = (match.start() for match in re.finditer(_FIRST_TAG, text) if match[0] == "<")
     start = next(tags, len(text))
-    if re.match(_ROOT, text[start : start + 100]):
+    if re.match(_ROOT, text[start : start + 100].lower()):
         return True
-    return re.search(
-        r"<\?xml[^<>]*>\s*" + _ROOT.removeprefix("(?i)"), text[:4096]
-    ) is not None and ("<html" not in text[:4096].lower())
+    head = text[:4096].lower()
+    return "<html" not in head and re.search(rf"<\?xml[^<>]*>\s*{_ROOT}", head) is not None
 
 
 def _without_cut_entry(text: str) -> str:
@@ -118,15 +108,3 @@ def _extras(items: list[Element]) -> list[dict[str, Any]]:
             inherited[parent] = {} if parent is None else channel.fields(parent)
         extras.append(inherited[parent] | extensions.fields(item))
     return extras
-
-
-def _prune(item: Element) -> None:
-    names = [name_of(child.tag) for child in item]
-    for child, name in zip(list(item), names, strict=True):
-        if name not in _READ and not (name in _STAND_INS and _STAND_INS[name].isdisjoint(names)):
-            item.remove(child)
-            continue
-        child.tail = None
-        if not len(child) and "<" in (text := child.text or "") and "]]>" not in text:
-            # Escaped markup would reach feedparser in a call for every entity.
-            child.text = etree.CDATA(text)

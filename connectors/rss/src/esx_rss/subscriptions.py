@@ -75,7 +75,7 @@ class Subscriptions:
                 feed = replace(parent, name=name or parent.name, first_url=None)
                 self._add(source, feed, address)
             else:
-                self._fault(source, f"{path} lists {_shown(url)}, which is no {_WEB} URL")
+                self._fault(source, f"{path} lists {addresses.shown(url)}, which is no {_WEB} URL")
 
     def _fault(self, source: str, message: str) -> None:
         self.faults[source].append(message)
@@ -95,14 +95,7 @@ def taking_turns(uris: Iterable[str]) -> list[str]:
 
 def _source(address: str) -> str:
     usable = addresses.is_remote(address) or os.path.exists(address)
-    return addresses.identify(address) if usable else _shown(address)
-
-
-def _shown(address: str) -> str:
-    """Even without its scheme, a URL may hold a password."""
-    if "://" in address:
-        return Secrets().redact(address)
-    return Secrets().redact(f"://{address}").removeprefix("://")
+    return addresses.identify(address) if usable else addresses.shown(address)
 
 
 def _is_opml(path: str) -> bool:

@@ -1,0 +1,106 @@
+import shutil
+
+import pytest
+
+DATE = "<pubDate>Mon, 04 Mar 2024 10:00:00 GMT</pubDate>"
+
+
+def test_entries_that_share_a_guid_are_all_kept(rss, site, index):
+    items = [f"<guid>g</guid><title>{n}</title><link>http://feeds.test/{n}</link>" for n in "4321"]
+    host = site({"/f": rss(*items[1:])})
+    index.poll(f"{host.url}/f")
+    host.routes["/f"] = rss(*items)
+    report = index.poll(f"{host.url}/f")
+    assert (index.titles, report.indexed) == (["1", "2", "3", "4"], 1)
+    assert "same guid" in report.warned[0].reason
+
+
+def test_entries_that_differ_only_in_title_are_all_kept(rss, site, index):
+    items = [f"<title>{n}</title><link>http://feeds.test/</link>{DATE}" for n in "123456"]
+    host = site({"/f": rss(*items)})
+    for order in (items, items[::-1]):
+        host.routes["/f"] = rss(*order)
+        index.poll(f"{host.url}/f")
+        assert index.titles == list("123456")
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "<guid>1</guid><link>/{0}</link><title>{0}</title><description>{0}</description>",
+        "<link>/1</link><title>{0}</title><description>{0}</description>",
+        "<title>One</title><description>{0}</description>",
+        '<enclosure url="/1.mp3"/><description>{0}</description>',
+    ],
+)
+def test_an_id_survives_an_edit_and_a_move_of_the_feed(rss, reading, item):
+    before = reading(rss(item.format("draft")), url="http://feeds.test/a")
+    after = reading(rss("new", item.format("final")), url="https://moved.test/b")
+    assert before.ids == after.ids[1:]
+
+
+def test_entries_with_one_description_or_only_a_picture_stay_apart(rss, reading):
+    alike = [f"<title>{n}</title><description>Same</description>" for n in "12"]
+    pictures = [f'<description>&lt;img src="{n}.png"&gt;</description>' for n in "12"]
+    assert len(set(reading(rss(*alike, *pictures, alike[0])).ids)) == 4
+
+
+def test_only_edits_and_new_entries_are_sent(rss, site, index):
+    host = site({"/f": rss("a", "b")})
+    index.poll(f"{host.url}/f")
+    host.routes["/f"] = rss("c", "<guid>a</guid><title>edited</title>", "b", channel=DATE)
+    report = index.poll(f"{host.url}/f")
+    assert (report.indexed, report.unchanged, index.titles) == (2, 1, ["b", "c", "edited"])
+
+
+def test_entries_stay_whatever_happens_to_their_feed(rss, site, index, esx_home):
+    host = site({"/f": rss("a", "b")})
+    url = f"{host.url}/f"
+    index.poll(url)
+    for reply, options, failed in (
+        (rss("b"), {}, 0),
+        (404, {}, 1),
+        (410, {}, 1),
+        (rss(), {}, 0),
+        (rss("b"), {"restart": True}, 0),
+        (rss("b"), {"settings": {"rss.raw": False}, "allow_mass_delete": True}, 0),
+    ):
+        host.routes["/f"] = reply
+        assert (index.poll(url, **options).failed, index.titles) == (failed, ["a", "b"])
+    shutil.rmtree(esx_home)
+    assert (index.poll(url).indexed, index.titles) == (0, ["a", "b"])
+
+
+def test_editing_a_jobs_feeds_reads_only_what_is_new(rss, site, index, tmp_path):
+    host = site({f"/{name}": rss("same") for name in "abc"}, etag=True)
+    a, b, c = ({"url": f"{host.url}/{name}", "name": name} for name in "abc")
+    opml = tmp_path / "list.opml"
+    opml.write_text(f'<opml><body><outline text="b" xmlUrl="{b["url"]}"/></body></opml>')
+
+    def read_for(*feeds):
+        host.requests.clear()
+        assert index.poll(name="job", settings={"rss.feeds": feeds}).ok
+        return sorted(request.path for request in host.requests if request.status == 200)
+
+    assert read_for(a, b) == ["/a", "/b"]
+    assert read_for(c, b, a) == ["/c"]
+    assert read_for(b | {"update_rate": "1h", "ignore_ttl": True}) == []
+    assert read_for({"url": str(opml)}, a | {"name": "renamed"}, c) == ["/a"]
+    assert sorted(entry["feedname"] for entry in index.entries) == ["b", "c", "renamed"]
+
+
+def test_editing_the_command_line_sends_nothing_twice(rss, site, index):
+    host = site({"/f?key=first-key": rss("1", "a"), "/f?key=other-key": rss("1", "b")})
+    first, other = f"{host.url}/f?key=first-key", f"{host.url}/f?key=other-key"
+    sent = [index.poll(urls).indexed for urls in ([first], [other, first], [first, other], [other])]
+    assert (sent, index.titles) == ([2, 2, 0, 0], ["1", "1", "a", "b"])
+
+
+def test_a_feed_that_moves_keeps_its_entries(rss, site, index):
+    host = site({"/old": rss("a"), "/new": rss("a")})
+    old, new = f"{host.url}/old", f"{host.url}/new"
+    index.poll(old, name="job")
+    host.routes["/old"] = (301, {"Location": new}, "")
+    assert index.poll(old, name="job").indexed == 0
+    assert index.poll(name="job", settings={"rss.feeds": [{"url": new, "first_url": old}]}).ok
+    assert index.titles == ["a"]
