@@ -1,1 +1,79 @@
-"""Index a web site and its documents."""
+"""Index a web site and the documents that it links to.
+
+Fetching shares one interpreter with the engine, so all parsing is left to `extract`. Each hook
+imports its own half: workers never load the HTTP client.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+from esx import Content, Document, Incomplete, Job, Plan, Resource, Skipped, hookimpl
+from esx_web import fields, urls
+from esx_web.scope import check_patterns
+from esx_web.settings import Settings
+
+if TYPE_CHECKING:
+    from esx_web.crawler import Crawler, Fetched
+
+__all__ = ["Settings", "discover", "extract", "fetch", "locate", "plan"]
+
+_HOSTS_AT_ONCE = 8
+
+
+def plan(job: Job) -> Plan:
+    settings: Settings = job.settings
+    check_patterns(settings)
+    fields.check(settings.fields)
+    typed = job.sources or map(job.secrets.hide, settings.urls)
+    seeds = [urls.seed(job.secrets.reveal(source)) for source in typed]
+    hosts = len({urls.origin(seed) for seed in seeds})
+    return Plan(
+        index=fields.index_plan(settings.fields),
+        layout=fields.layout(settings.fields),
+        sources=seeds,
+        update_rate=settings.update_rate,
+        fetch_threads=settings.concurrency * min(hosts, _HOSTS_AT_ONCE),
+        max_depth=settings.max_depth,
+        max_resources=settings.max_pages,
+    )
+
+
+def locate(typed: str) -> str:
+    return urls.resolve(typed) or typed
+
+
+@hookimpl
+def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
+    return job.shared(_crawler).discover(source)
+
+
+@hookimpl
+def fetch(resource: Resource, known_version: str | None, job: Job) -> "Fetched":
+    return job.shared(_crawler).fetch(resource, known_version)
+
+
+@hookimpl(wrapper=True, specname="fetch")
+def announce_seed(resource: Resource, job: Job) -> Generator[None, Any, Any]:
+    """`discover` waits for the seed's fetch, even if a plugin is the one to make it."""
+    if resource.uri != resource.source:
+        return (yield)
+    is_read = False
+    try:
+        found = yield
+        is_read = True
+        return found
+    finally:
+        job.shared(_crawler).seed_fetched(resource.source, is_read=is_read)
+
+
+@hookimpl
+def extract(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
+    from esx_web.reading import read
+
+    return read(content, job)
+
+
+def _crawler(job: Job) -> "Crawler":
+    from esx_web.crawler import Crawler
+
+    return Crawler(job)

@@ -1,0 +1,212 @@
+"""List and fetch a site's pages. This is the half that runs in the main process.
+
+`Gone` and `Skipped` delete a page's document, so they are given only on proof. Being refused,
+by robots.txt or by a login, is none.
+"""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from esx import (
+    Content,
+    Gone,
+    Incomplete,
+    ItemError,
+    Job,
+    Resource,
+    Skipped,
+    Unavailable,
+    Unchanged,
+    UsageError,
+)
+from esx.http import Declined, Fetcher, HttpError, Response
+from esx_web import canonical, kinds, sitemaps, urls
+from esx_web.redirects import Barred, Disallowed, MovedAway, Redirects
+from esx_web.robots import Robots
+from esx_web.scope import Scope
+from esx_web.settings import Settings
+from esx_web.versions import Version
+
+Fetched = Content | Unchanged | Gone | Skipped | Incomplete
+
+_REMEMBERED_CANONICALS = 4096
+
+
+@dataclass
+class _Site:
+    scope: Scope
+    is_seed_read: bool = False
+    seed_fetched: threading.Event = field(default_factory=threading.Event)
+
+
+class Crawler:
+    def __init__(self, job: Job) -> None:
+        self._settings: Settings = job.settings
+        self._fetcher = _fetcher(job)
+        self._robots = Robots(self._fetcher, job.settings.robot_name, obey=job.settings.robots)
+        self._sites = {seed: _Site(Scope(seed, "", job.settings)) for seed in job.sources}
+        self._stand_in = lru_cache(_REMEMBERED_CANONICALS)(self._try_canonical)
+
+    def close(self) -> None:
+        self._fetcher.close()
+        for site in self._sites.values():
+            site.seed_fetched.set()
+
+    def discover(self, seed: str) -> Iterator[Resource | Incomplete]:
+        if not self._robots.allows(seed):
+            raise Unavailable(_forbidden(seed))
+        yield Resource(seed)
+        # The seed's redirect decides which host's sitemaps count, and which of their entries.
+        site = self._sites[seed]
+        site.seed_fetched.wait()
+        if not site.is_seed_read:
+            yield Incomplete("", "the seed could not be read")
+        elif self._settings.sitemaps:
+            yield from sitemaps.listed(site.scope, self._fetcher, self._robots)
+
+    def seed_fetched(self, seed: str, *, is_read: bool) -> None:
+        self._sites[seed].is_seed_read = is_read
+        self._sites[seed].seed_fetched.set()
+
+    def fetch(self, resource: Resource, known_version: str | None) -> Fetched:
+        url, site = resource.uri, self._sites[resource.source]
+        if "sitemap" in resource.meta:
+            return _account_for_sitemap(resource, known_version)
+        known, is_seed = Version.decode(known_version), url == resource.source
+        if is_seed:
+            # The scope stays as it was, should the seed fail.
+            self._land(site, known.landing)
+        elif site.scope.excludes(url):
+            return Skipped("matches web.excludes")
+        elif not site.scope.contains(url):
+            return Incomplete(url, "outside the crawl's scope", expected=True)
+        try:
+            found = self._visit(resource, known, site)
+        except Disallowed as place:
+            if is_seed:
+                raise Unavailable(_forbidden(str(place))) from None
+            return Incomplete(url, f"robots.txt disallows {place}", expected=True)
+        except Barred as reason:
+            if is_seed or known_version is not None:
+                raise ItemError(str(reason)) from None
+            return Incomplete(url, str(reason), expected=True)
+        except MovedAway as target:
+            # Through `extract`, so that the engine notices many pages all leading to one.
+            version = Version(landing=site.scope.landing)
+            return Content(resource, b"", url=str(target), version=version.encode() or None)
+        except Declined as declined:
+            found = Skipped(f"{declined.response.media_type} is neither a page nor a document")
+        if is_seed and known_version is None and isinstance(found, Gone | Skipped):
+            raise ItemError(found.reason)
+        return found
+
+    def _visit(self, resource: Resource, known: Version, site: _Site) -> Fetched:
+        is_seed = resource.uri == resource.source
+        if not is_seed and known.landing != site.scope.landing:
+            known = known._replace(page="")
+        found, target = self._get(resource, known, site.scope)
+        if isinstance(found, Gone):
+            return found
+        if is_seed:
+            self._land(site, "" if target == resource.uri else target)
+        scope = site.scope
+        named = canonical.named_by(found, scope) if isinstance(found, Content) else known.canonical
+        stand_in = ""
+        # At the limit on depth, the canonical page might never be reached.
+        if named and not is_seed and resource.depth != self._settings.max_depth:
+            former = known.stand_in if named == known.canonical else ""
+            stand_in, ends_at = self._stand_in(named, former, scope)
+            if ends_at == (target or resource.uri):
+                named = stand_in = ""
+        version = Version(found.version or known.page, scope.landing, target, named, stand_in)
+        if isinstance(found, Content):
+            found.version = version.encode()
+            return found
+        if bool(stand_in) != bool(known.stand_in):
+            return self._visit(resource, version._replace(page=""), site)
+        return Unchanged(None if version == known else version.encode())
+
+    def _get(
+        self, resource: Resource, known: Version, scope: Scope
+    ) -> tuple[Content | Unchanged | Gone, str]:
+        """What a request gave, and where its redirects led."""
+        if not self._robots.allows(resource.uri):
+            raise Disallowed(resource.uri)
+        redirects = Redirects(resource.uri, scope, self._robots)
+        try:
+            found = self._fetcher.fetch(
+                resource, known.page or None, accept=_is_readable, on_redirect=redirects.check
+            )
+        except HttpError as error:
+            if error.response and error.response.status in (401, 403):
+                status = f"HTTP {error.response.status} {error.response.reason}".rstrip()
+                raise Barred(f"{status}; a login goes in web.auth or web.headers") from None
+            raise
+        if isinstance(found, Content):
+            found.url = redirects.target or resource.uri
+            if redirects.target:
+                is_new = bool(known.page) and redirects.target != known.target
+                redirects.check_arrival(found.data or b"", is_new_for_known_page=is_new)
+        return found, redirects.target
+
+    def _try_canonical(self, url: str, former: str, scope: Scope) -> tuple[str, str]:
+        """A canonical page's version, if it can stand in for others, and where it redirects."""
+        try:
+            found, target = self._get(Resource(url), Version(former), scope)
+        except (Disallowed, MovedAway, Declined):
+            return "", ""
+        except (Barred, HttpError, Unavailable):
+            return former, ""
+        if isinstance(found, Unchanged):
+            return found.version or former, target
+        if isinstance(found, Content) and canonical.can_stand_in(found, scope):
+            return found.version or "", target
+        return "", target
+
+    def _land(self, site: _Site, landing: str) -> None:
+        if landing != site.scope.landing:
+            site.scope = Scope(site.scope.seed, landing, self._settings)
+
+
+def _fetcher(job: Job) -> Fetcher:
+    settings: Settings = job.settings
+    auth, headers = settings.auth, dict(settings.headers)
+    if auth.password and not auth.username:
+        raise UsageError("Setting web.auth.password needs web.auth.username.")
+    if auth.token:
+        headers["Authorization"] = f"Bearer {auth.token}"
+    if settings.user_agent:
+        headers["User-Agent"] = settings.user_agent
+    return Fetcher(
+        job,
+        per_host=settings.concurrency,
+        delay=settings.delay,
+        headers=headers,
+        login=(auth.username, auth.password) if auth.username else None,
+    )
+
+
+def _account_for_sitemap(resource: Resource, known_version: str | None) -> Fetched:
+    fault = resource.meta["sitemap"]
+    if not fault:
+        return Content(resource, b"", version="read") if known_version is None else Unchanged()
+    if known_version is None:
+        return Skipped(f"no sitemap: {fault}")
+    return Incomplete(
+        "",
+        f"the sitemap {resource.uri} no longer works ({fault});"
+        " if it is gone for good, run again with --restart",
+    )
+
+
+def _is_readable(response: Response) -> bool:
+    return kinds.is_readable(response.media_type)
+
+
+def _forbidden(url: str) -> str:
+    return (
+        f"{urls.origin(url)}/robots.txt disallows {url}."
+        " If the site is yours, use --set web.robots=false"
+    )

@@ -1,0 +1,37 @@
+"""Which URLs and media types are pages, which are documents, and which are neither."""
+
+HTML = ("text/html", "application/xhtml+xml")
+
+_DOCUMENT_EXTENSIONS = (
+    "pdf rtf epub doc docx docm dot dotx xls xlsx xlsm xlsb ppt pptx pptm pps ppsx odt ods odp odg"
+)
+# Not js: /tags/node.js is a page.
+_ASSET_EXTENSIONS = (
+    "css mjs wasm webmanifest woff woff2 ttf otf eot ico png jpg jpeg gif webp avif svg bmp tif"
+    " tiff heic mp3 m4a wav ogg flac mp4 m4v mov avi mkv webm wmv mpg mpeg zip gz tgz bz2 xz zst"
+    " 7z rar tar iso exe msi dmg deb rpm apk jar whl"
+)
+_DOCUMENTS = frozenset(_DOCUMENT_EXTENSIONS.split())
+_ASSETS = frozenset(_ASSET_EXTENSIONS.split())
+_MEDIA = ("image/", "audio/", "video/", "font/", "multipart/")
+_FOR_MACHINES = ("/css", "script", "json", "/xml", "+xml", "/event-stream", "/wasm")
+
+
+def is_document(path: str) -> bool:
+    return _extension(path) in _DOCUMENTS
+
+
+def is_asset(path: str) -> bool:
+    # A wiki's File:Photo.jpg is a page about the photo.
+    return _extension(path) in _ASSETS and ":" not in path.rpartition("/")[2]
+
+
+def is_readable(media_type: str) -> bool:
+    """Vague types pass, since servers give them to documents all the time."""
+    return media_type in HTML or not (
+        media_type.startswith(_MEDIA) or media_type.endswith(_FOR_MACHINES)
+    )
+
+
+def _extension(path: str) -> str:
+    return path.rpartition(".")[2].lower()

@@ -1,0 +1,27 @@
+"""Recognise the page that a visitor is sent to instead of the one asked for."""
+
+import re
+
+_PLACE = (
+    r"(?i)(?<![a-z])(?:(?:log|sign)[-_]?(?:in|on)|sso|saml|oauth|openid|oidc|idp|adfs|cas"
+    r"|auth|authenticate|authorize|maintenance|unavailable|denied|expired|consent)(?![a-z])"
+)
+_WAY_BACK = (
+    r"(?i)[?&](?:next|continue|service|destination|goto|rd|came_from|return\w*|redirect\w*"
+    r"|callback\w*|samlrequest|client_id)="
+)
+_PASSWORD_BOX = rb"(?i)<input\s[^<>]{0,1000}?type\s*=\s*[\"']?password"
+
+
+def is_barrier(target: str, asked: str) -> bool:
+    """By its URL. A word proves nothing if the page asked for had it too: /auth leads to /auth/."""
+    return not _signs(target) <= _signs(asked)
+
+
+def asks_for_password(page: bytes) -> bool:
+    return re.search(_PASSWORD_BOX, page) is not None
+
+
+def _signs(url: str) -> set[str]:
+    found = re.findall(_PLACE, url.partition("?")[0]) + re.findall(_WAY_BACK, url)
+    return {sign.lower().lstrip("?&") for sign in found}

@@ -1,0 +1,111 @@
+"""Turn what was fetched into a document and links. This is the half that runs in workers."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC
+from typing import Any
+
+import esx
+from esx import Content, Document, Job, Parsed, Resource, Skipped
+from esx_web import directives, kinds, page, traps
+from esx_web.links import Links
+from esx_web.settings import Settings
+from esx_web.versions import Version
+
+
+def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
+    resource, settings, links = content.resource, job.settings, job.shared(Links)
+    if "sitemap" in resource.meta:
+        yield Skipped("a sitemap")
+        return
+    url, version = content.url or resource.uri, Version.decode(content.version)
+    scope = links.scope(resource.source, version.landing)
+    if url != resource.uri and not scope.contains(url):
+        reason = f"moved to {url}, outside the crawl's scope"
+        yield Document(resource.uri, {}, likeness=url.partition("?")[0], dropped=reason)
+        return
+    found, parsed = _parse(content, url, job)
+    if not (parsed.text or parsed.warning or _is_worth_a_name(parsed.media_type)):
+        yield Skipped(f"{parsed.media_type} is neither a page nor a document")
+        return
+    rules = found.rules
+    if header := content.headers.get("x-robots-tag"):
+        rules = rules | directives.in_header(header, settings.robot_name)
+    document = _document(content, url, found, parsed)
+    if "noindex" in rules:
+        document.drop("marked noindex")
+    elif version.stand_in:
+        document.drop(f"its canonical URL is {version.canonical}")
+        # Any number of pages may rightly come to name the same one.
+        document.duplicate_key = document.likeness = None
+        yield Resource(version.canonical)
+    yield document
+    if found.links and "nofollow" not in rules:
+        targets = links.resolve(found.links, found.base, scope)
+        targets.pop(url, None)
+        yield from traps.follow(content, url, targets, document.fields["checksum"])
+
+
+def _parse(content: Content, url: str, job: Job) -> tuple[page.Page, Parsed]:
+    settings: Settings = job.settings
+    limit = None if settings.indexed_chars < 0 else settings.indexed_chars
+    found = page.Page(url)
+    if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
+        found = page.read(content.read(), content.headers, url, settings)
+        text = str(found.fields["body"])
+        is_cut = limit is not None and len(text) > limit
+        content.parsed = Parsed(text[:limit], media_type, truncated=is_cut)
+        return found, content.parsed
+    return found, esx.parse(content, job, max_chars=limit)
+
+
+def _media_type(content: Content) -> str:
+    claimed = content.headers.get("content-type", "").partition(";")[0].strip().lower()
+    start = (content.data or b"")[:64].lstrip()
+    # Scripts send PDFs as text/html, so the header alone is not believed.
+    return claimed if claimed in kinds.HTML and start[:1] == b"<" else esx.media_type(content)
+
+
+def _is_worth_a_name(media_type: str) -> bool:
+    """Whether a file of this type is indexed even without text."""
+    return kinds.is_readable(media_type) and media_type != "application/octet-stream"
+
+
+def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> Document:
+    headings = found.fields.get("headings")
+    own_title = str(found.fields.get("title") or parsed.title or (headings[0] if headings else ""))
+    title, body = own_title or content.name or url, parsed.text
+    optional = {
+        "language": parsed.language or content.headers.get("content-language"),
+        "last_modified": _iso_date(content.headers.get("last-modified")),
+    }
+    checksum = _sha256(title + body)
+    fields: dict[str, Any] = {"url": url, "title": title, "body": body, "checksum": checksum}
+    fields["content_type"] = parsed.media_type
+    fields |= {k: v for k, v in (optional | found.fields).items() if v and k not in fields}
+    # A redeploy changes the date of pages whose text stays the same.
+    document = Document(content.resource.uri, fields, volatile=("last_modified",))
+    if body.strip() and not parsed.truncated:
+        # A title that is only the file's name must not keep copies apart.
+        document.duplicate_key = checksum if own_title else _sha256(body)
+    else:
+        # The text says too little to tell what is the same: think of two scans.
+        data = content.read()
+        document.likeness = hashlib.sha256(data).hexdigest()
+        is_file = bool(data) and parsed.media_type not in kinds.HTML
+        document.duplicate_key = document.likeness if is_file else _sha256(url)
+    return document
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _iso_date(header: str | None) -> str | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        moment = parsedate_to_datetime(header or "")
+        return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%dT%H:%M:%SZ}"
+    except (ValueError, OverflowError):
+        return None

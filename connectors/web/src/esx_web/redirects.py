@@ -1,0 +1,71 @@
+"""Decide which redirects to follow."""
+
+from esx.http import Response
+from esx_web import logins, urls
+from esx_web.robots import Robots
+from esx_web.scope import Scope
+
+
+class Barred(Exception):
+    """The page may well exist, but this visitor is not shown it."""
+
+
+class Disallowed(Exception):
+    """robots.txt forbids the URL in the message."""
+
+
+class MovedAway(Exception):
+    """The page has moved for good to the URL in the message, which is out of scope."""
+
+
+class Redirects:
+    """The redirects of one request. `check` raises at the first that must not be followed."""
+
+    def __init__(self, url: str, scope: Scope, robots: Robots) -> None:
+        self._url = url
+        self._scope = scope
+        self._robots = robots
+        self._is_permanent = True
+        #: Where those followed so far have led.
+        self.target = ""
+
+    def check(self, response: Response) -> None:
+        target = urls.resolve(response.location or "")
+        # A query is not shown, since that of a login may hold a ticket.
+        shown = (response.location or "").partition("?")[0]
+        if target is None:
+            raise Barred(f"redirects to {shown}, which is not a valid URL")
+        is_permanent = response.status in (301, 308)
+        self._is_permanent &= is_permanent
+        is_inside = self._scope.contains(target)
+        if logins.is_barrier(target, self._url) and not (is_inside and is_permanent):
+            raise Barred(f"redirects to {shown}, which looks like a login or a notice")
+        if self._url == self._scope.seed:
+            is_inside = is_inside or is_permanent or _is_same_site(self.target or self._url, target)
+        if not is_inside:
+            if self._is_permanent:
+                raise MovedAway(target)
+            raise Barred(f"redirects for now to {shown}, outside the crawl's scope")
+        if not self._robots.allows(target):
+            raise Disallowed(target)
+        self.target = target
+
+    def check_arrival(self, page: bytes, *, is_new_for_known_page: bool) -> None:
+        """A password box alone is no sign, since some sites have one on every page."""
+        is_odd = is_new_for_known_page and not self._is_permanent
+        if (is_odd or logins.is_barrier(self.target, self._url)) and logins.asks_for_password(page):
+            raise Barred(f"redirects to {self.target.partition('?')[0]}, which asks for a password")
+
+
+def _is_same_site(old: str, new: str) -> bool:
+    """The same host, but for `www.` and a move to https."""
+    before, after = (urls.origin(url).replace("://www.", "://", 1) for url in (old, new))
+    if before.startswith("http:") and after.startswith("https:"):
+        return _host(before) == _host(after)
+    return before == after
+
+
+def _host(origin: str) -> str:
+    authority = origin.partition("://")[2]
+    host, colon, port = authority.rpartition(":")
+    return host if colon and port.isdecimal() else authority

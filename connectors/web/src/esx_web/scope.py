@@ -1,0 +1,107 @@
+"""Which URLs belong to a crawl."""
+
+import re
+from urllib.parse import unquote
+
+from esx import UsageError
+from esx_web import kinds, urls
+from esx_web.settings import Settings
+
+
+class Scope:
+    """The scope of one seed. `landing` is where the seed redirects to, if it does."""
+
+    def __init__(self, seed: str, landing: str, settings: Settings) -> None:
+        self.seed = seed
+        self.landing = landing
+        start = landing or seed
+        self.home = urls.origin(start)
+        self._origins = _with_other_scheme(urls.origin(seed)) | _with_other_scheme(self.home)
+        # When /docs leads into /docs/, it named that folder and not the root.
+        named = urls.path(seed)
+        own = named + "/" if urls.path(start).startswith(named + "/") else urls.folder(named)
+        self._folders = (own, urls.folder(urls.path(start)))
+        self._excludes = _Patterns(settings.excludes) if settings.excludes else None
+        self._includes = _Patterns(settings.includes) if settings.includes else None
+
+    def excludes(self, url: str) -> bool:
+        return self._excludes is not None and self._excludes.match(url, by_path=True)
+
+    def contains(self, url: str, *, linked: bool = True) -> bool:
+        if url in (self.seed, self.landing):
+            return True
+        if self.excludes(url):
+            return False
+        is_own_host = self.is_own_host(url)
+        if self._includes:
+            return self._includes.match(url, by_path=is_own_host)
+        path = urls.path(url)
+        in_folder = (path + "/").startswith(self._folders)
+        return is_own_host and (in_folder or (linked and kinds.is_document(path)))
+
+    def is_own_host(self, url: str) -> bool:
+        return urls.origin(url) in self._origins
+
+    def admit(self, link: str, base: str, *, linked: bool = True) -> str | None:
+        """The URL to visit for a link, if there is one."""
+        url = urls.resolve(link, base)
+        if url is None:
+            return None
+        origin = urls.origin(url)
+        is_downgrade = origin.startswith("https:") and self.home.startswith("http:")
+        if origin != self.home and origin in self._origins and not is_downgrade:
+            # A link to the site's old address would cost a redirect, and be read twice.
+            url = self.home + url[len(origin) :]
+        if url == self.landing:
+            return self.seed
+        wanted = self.contains(url, linked=linked) and not kinds.is_asset(urls.path(url))
+        return url if wanted else None
+
+
+class _Patterns:
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        self._paths = _compile([_path_pattern(p) for p in patterns if not _is_url(p)])
+        self._urls = _compile([_url_pattern(p) for p in patterns if _is_url(p)])
+
+    def match(self, url: str, *, by_path: bool) -> bool:
+        """Without `by_path`, only patterns that name a host count."""
+        origin = urls.origin(url)
+        rest = unquote(url[len(origin) :])
+        return bool((by_path and self._paths.match(rest)) or self._urls.match(origin + rest))
+
+
+def check_patterns(settings: Settings) -> None:
+    for name, patterns in (("includes", settings.includes), ("excludes", settings.excludes)):
+        for pattern in patterns:
+            if not pattern.strip() or re.search(r"^\^|\\|\$$|(?:^|/)\.[*+]", pattern):
+                raise UsageError(
+                    f"Setting web.{name}: {pattern!r} is not a pattern such as /docs/* or *.pdf."
+                    " Only * is special; regular expressions are not read."
+                )
+
+
+def _is_url(pattern: str) -> bool:
+    return re.match(r"(?i)(?:https?|\*|http\*)://", pattern) is not None
+
+
+def _url_pattern(pattern: str) -> str:
+    scheme, _, rest = pattern.partition("://")
+    host, _, path = rest.partition("/")
+    return re.escape(f"{scheme}://{host}").replace(r"\*", "[^/]*") + _path_pattern("/" + path)
+
+
+def _path_pattern(pattern: str) -> str:
+    start = "" if pattern.startswith(("/", "*")) else "(?:.*[/?&])?" if pattern[0] != "?" else ".*"
+    # What a pattern names includes all that lies below it, with any query.
+    end = "" if pattern.endswith(("/", "*", "=")) else r"(?:[/?&]|\Z)"
+    return start + ".*".join(map(re.escape, re.split(r"\*+", unquote(pattern)))) + end
+
+
+def _compile(choices: list[str]) -> re.Pattern[str]:
+    return re.compile("|".join(choices) or "(?!)", re.IGNORECASE | re.DOTALL)
+
+
+def _with_other_scheme(origin: str) -> set[str]:
+    host = origin.partition("://")[2]
+    has_port = re.search(r":\d+$", host)
+    return {origin} if has_port else {f"http://{host}", f"https://{host}"}

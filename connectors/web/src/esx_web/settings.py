@@ -1,0 +1,62 @@
+"""The `web` section of a job."""
+
+from typing import Annotated
+
+import esx
+from esx import Duration, setting
+
+
+class Auth(esx.Settings, frozen=True):
+    username: Annotated[str | None, setting("For HTTP Basic authentication.", alters=False)] = None
+    password: Annotated[str | None, setting("The user's password.", secret=True)] = None
+    token: Annotated[str | None, setting("A bearer token, in their place.", secret=True)] = None
+
+
+class Settings(esx.Settings, frozen=True):
+    urls: Annotated[
+        tuple[str, ...], setting("The seeds, unless the command names some.", alters=False)
+    ] = ()
+    includes: Annotated[
+        tuple[str, ...],
+        setting("Patterns such as `/docs/*` that replace the default scope, the seed's folder."),
+    ] = ()
+    excludes: Annotated[
+        tuple[str, ...], setting("Patterns such as `/tags/*` or `*?print=*` to leave out.")
+    ] = ()
+    max_depth: Annotated[
+        int | None, setting("Links to follow from the seed or a sitemap.", alters=False, ge=0)
+    ] = None
+    max_pages: Annotated[
+        int | None, setting("Pages and documents after which to stop.", alters=False, ge=1)
+    ] = None
+    fields: Annotated[
+        dict[str, str], setting("Extra fields, each with the CSS selector that fills it.")
+    ] = {}
+    indexed_chars: Annotated[int, setting("Characters of `body` to keep; -1 for all.", ge=-1)] = (
+        5_000_000
+    )
+    concurrency: Annotated[
+        int, setting("Requests at once to one host.", alters=False, ge=1, le=256)
+    ] = 4
+    delay: Annotated[
+        Duration, setting("The least time between requests to one host.", alters=False)
+    ] = Duration("0s")
+    robots: Annotated[
+        bool, setting("Obey robots.txt. Switch it off only for a site of yours.", alters=False)
+    ] = True
+    sitemaps: Annotated[bool, setting("Crawl the pages that sitemaps list.", alters=False)] = True
+    user_agent: Annotated[
+        str | None, setting("In place of esx's own. Robots rules go by its first word.")
+    ] = None
+    auth: Auth = Auth()
+    headers: Annotated[
+        dict[str, str], setting("Headers, such as `Cookie`, for the seed's host.", secret=True)
+    ] = {}
+    update_rate: Annotated[
+        Duration, setting("Time between the passes of `esx run`.", alters=False)
+    ] = Duration("24h")
+
+    @property
+    def robot_name(self) -> str:
+        """What robots.txt and robots tags call this crawler."""
+        return (self.user_agent or "esx").replace("/", " ").strip().partition(" ")[0].lower()

@@ -1,0 +1,135 @@
+"""List the pages that a site's sitemaps name."""
+
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from xml.parsers import expat
+
+from esx import Incomplete, ItemError, Resource, Unavailable, decode_text
+from esx.http import Fetcher, Response
+from esx_web import urls
+from esx_web.robots import Robots
+from esx_web.scope import Scope
+
+# The limits of the sitemap protocol.
+_MOST_BYTES = 52_428_800
+_MOST_SITEMAPS = 50_000
+_BLOCK = 256 * 1024
+
+
+class _Unusable(Exception):
+    """The server's answer is that there is no sitemap here for us."""
+
+
+def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource | Incomplete]:
+    """Pages, and each sitemap as a resource whose `meta["sitemap"]` is its fault, or empty.
+
+    Many sites name a sitemap that is missing. Only the ledger knows whether it once worked, and
+    so whether pages depend on it; `fetch` is told.
+    """
+    try:
+        named = [urls.resolve(url, f"{scope.home}/") for url in robots.sitemaps(scope.home)]
+    except Unavailable as error:
+        named = []
+        yield Incomplete("", f"the sitemaps are unknown: {error}")
+    declared = [url for url in named if url and scope.is_own_host(url)]
+    guessed = [] if declared else [f"{scope.home}/sitemap.xml"]
+    waiting = deque(dict.fromkeys(declared + guessed))
+    seen = set(waiting)
+    while waiting:
+        sitemap = waiting.popleft()
+        try:
+            response = _download(sitemap, scope, fetcher, robots)
+            if sitemap in guessed and response.status in (404, 410):
+                continue
+            for is_sitemap, link in _entries(response):
+                if not is_sitemap:
+                    if page := scope.admit(link, sitemap, linked=False):
+                        yield Resource(page)
+                elif (url := urls.resolve(link, sitemap)) and scope.is_own_host(url):
+                    if len(seen) >= _MOST_SITEMAPS:
+                        raise ItemError(f"{sitemap}: more than {_MOST_SITEMAPS:,} sitemaps")
+                    if url not in seen:
+                        seen.add(url)
+                        waiting.append(url)
+        except _Unusable as fault:
+            yield Resource(sitemap, meta={"sitemap": str(fault)})
+        except (ItemError, Unavailable) as error:
+            yield Incomplete("", f"a sitemap cannot be read: {error}")
+        else:
+            yield Resource(sitemap, meta={"sitemap": ""})
+
+
+def _download(url: str, scope: Scope, fetcher: Fetcher, robots: Robots) -> Response:
+    def may_follow(target: str) -> bool:
+        resolved = urls.resolve(target)
+        return resolved is not None and scope.is_own_host(resolved) and robots.allows(resolved)
+
+    if not robots.allows(url):
+        raise _Unusable("robots.txt disallows it")
+    response = fetcher.request(
+        "GET", url, follow=may_follow, accept=lambda response: response.ok, max_size=_MOST_BYTES
+    )
+    if response.status >= 500 or response.status in (408, 429):
+        response.raise_for_status()
+    return response
+
+
+def _entries(response: Response) -> Iterator[tuple[bool, str]]:
+    """Each URL, after whether it is another sitemap's."""
+    if not response.ok:
+        raise _Unusable(f"HTTP {response.status} {response.reason}".rstrip())
+    data = _unzipped(response) if response.data.startswith(b"\x1f\x8b") else response.data
+    text = decode_text(data, "utf-8").lstrip()
+    if text.startswith(("http://", "https://")):
+        return ((False, line) for line in text.splitlines() if line.strip())
+    return _locations(text, response.url)
+
+
+def _unzipped(response: Response) -> bytes:
+    stream = zlib.decompressobj(zlib.MAX_WBITS + 16)
+    try:
+        data = stream.decompress(response.data, _MOST_BYTES + 1)
+    except zlib.error:
+        raise ItemError(f"{response.url}: its compression is damaged") from None
+    if not stream.eof:
+        raise ItemError(f"{response.url}: cut short, or over the protocol's limit of 50 MiB")
+    return data
+
+
+def _locations(text: str, url: str) -> Iterator[tuple[bool, str]]:
+    """In blocks, since the tree of a full sitemap would be the largest thing in the process."""
+    inside: list[str] = []
+    pieces: list[str] = []
+    found: list[tuple[bool, str]] = []
+    is_sitemap = False
+
+    def start(name: str, _: object) -> None:
+        nonlocal is_sitemap
+        inside.append(name.rpartition(":")[2].lower())
+        pieces.clear()
+        if inside[0] not in ("urlset", "sitemapindex"):
+            raise _Unusable("it is not a sitemap")
+        is_sitemap = True
+
+    def end(_: str) -> None:
+        # An image's or a video's `loc` lies deeper.
+        if inside.pop() == "loc" and len(inside) == 2 and pieces:
+            found.append((inside[0] == "sitemapindex", "".join(pieces).strip()))
+
+    def refuse_entity(*_: object) -> None:
+        raise ItemError(f"{url}: it declares XML entities")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler, parser.EntityDeclHandler = pieces.append, refuse_entity
+    for at in range(0, len(text) + 1, _BLOCK):
+        try:
+            parser.Parse(text[at : at + _BLOCK], at + _BLOCK > len(text))
+        except expat.ExpatError as error:
+            if not is_sitemap:
+                raise _Unusable("it is not a sitemap") from None
+            yield from found
+            raise ItemError(f"{url}: {error}") from None
+        yield from found
+        found.clear()

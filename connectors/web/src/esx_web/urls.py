@@ -1,0 +1,54 @@
+"""One spelling for each URL: a browser's, less what only tracks the visitor."""
+
+import re
+
+from ada_url import join_url
+
+from esx import UsageError
+
+_TRACKING = (
+    r"(?i)(?:utm_\w+|mtm_\w+|pk_(?:campaign|kwd|source|medium)|(?:g|d|fb|ms|msc|tt|tw|y)clid"
+    r"|msclkid|[gw]braid|gad_source|gclsrc|srsltid|igshid|mc_[ce]id|mkt_tok|_g[al]|_hs(?:enc|mi)"
+    r"|jsessionid|phpsessid)(?:=|$)"
+)
+
+
+def resolve(link: str, base: str | None = None) -> str | None:
+    """The http or https URL that a link leads to, without login or fragment."""
+    try:
+        url = join_url(base or link, link).partition("#")[0]
+    except ValueError:
+        return None
+    if not url.startswith(("http://", "https://")):
+        return None
+    if "@" in url:
+        url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
+    if ";" in url:
+        url = re.sub(r"(?i);jsessionid=[^/?;]*", "", url)
+    if "?" in url:
+        url, _, query = url.partition("?")
+        if kept := [part for part in query.split("&") if part and not re.match(_TRACKING, part)]:
+            url += "?" + "&".join(kept)
+    return url
+
+
+def seed(typed: str) -> str:
+    is_bare_host = re.match(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:/|$)", typed.strip())
+    url = resolve(f"https://{typed.strip()}" if is_bare_host else typed)
+    if url is None:
+        raise UsageError(f"{typed} is not an http or https URL, such as https://example.org/docs/")
+    return url
+
+
+def origin(url: str) -> str:
+    """Of a resolved URL: its scheme, host and port, without a closing slash."""
+    return url[: url.index("/", len("https://"))]
+
+
+def path(url: str) -> str:
+    return url[len(origin(url)) :].partition("?")[0]
+
+
+def folder(url: str) -> str:
+    """A URL or path, up to the last slash before its query."""
+    return url.partition("?")[0].rpartition("/")[0] + "/"

@@ -1,0 +1,24 @@
+"""A page's version: the fetcher's, and what else its document and links depend on."""
+
+from typing import NamedTuple, Self
+
+
+class Version(NamedTuple):
+    """The ledger keeps this for the next `fetch`, and `extract` reads it from the content."""
+
+    page: str = ""
+    #: Where the seed redirected to, which decides the scope.
+    landing: str = ""
+    #: Where this page redirected to.
+    target: str = ""
+    #: Another page that this one names as canonical.
+    canonical: str = ""
+    #: That page's version, if it can stand in for this one.
+    stand_in: str = ""
+
+    @classmethod
+    def decode(cls, text: str | None) -> Self:
+        return cls(*(text or "").split("\t")[: len(cls._fields)])
+
+    def encode(self) -> str:
+        return "\t".join(self).rstrip("\t")
