@@ -59,6 +59,15 @@ def test_a_file_that_was_cut_short_gets_a_warning(name):
     assert "unread" in parsed.traits
 
 
+def test_an_ole_folder_that_contains_itself_is_read_once():
+    data = bytearray(sample("objects.ole"))
+    entry = data.index("Pool\0".encode("utf-16-le"))
+    first = data.index("Root Entry".encode("utf-16-le"))
+    inner = data.index("_1\0".encode("utf-16-le"), first)
+    data[inner + 76 : inner + 80] = ((entry - first) // 128).to_bytes(4, "little")
+    assert read(bytes(data)).text.count("wrapped") == 1
+
+
 def test_an_epub_gives_its_pages_and_metadata():
     parsed = read(sample("letter.epub"))
     assert parsed.text.startswith("Crème brûlée Привет\nharbour")

@@ -32,7 +32,8 @@ def read(file: File, out: Reading) -> None:
 def read_objects(file: File, out: Reading) -> bool:
     """Read each embedded file, and say whether there was one."""
     found = False
-    folders = [(file.ole.root, list[str]())]
+    # In a damaged file a folder can contain itself.
+    folders, seen = [(file.ole.root, list[str]())], {file.ole.root.sid}
     for folder, path in folders:
         if path and any(entry.name.lower() in _DOCUMENTS for entry in folder.kids):
             out.attachment("", _rooted_at(folder, file))
@@ -40,7 +41,8 @@ def read_objects(file: File, out: Reading) -> bool:
             continue
         for entry in folder.kids:
             name, place = entry.name.lower(), [*path, entry.name]
-            if entry.kids:
+            if entry.kids and entry.sid not in seen:
+                seen.add(entry.sid)
                 folders.append((entry, place))
             elif entry.size and (name == _WRAPPED_FILE or name in _WHOLE_FILES):
                 data = file.ole.openstream(place).read()

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from email import message_from_bytes
 from email.errors import HeaderParseError
+from email.feedparser import BytesFeedParser
 from email.header import decode_header
 from email.message import Message
 from typing import IO, cast
@@ -14,8 +14,9 @@ from esx.formats.reading import Reading
 from esx.formats.text import decode_text
 
 _SHOWN = ("From", "To", "Cc", "Bcc", "Subject")
+_CHUNK = 2**16
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
-# Under a cap. Mail servers refuse messages far smaller than this.
+# Under a cap. Few mail servers accept a message this large.
 _LARGEST_MESSAGE = 64 * 2**20
 
 
@@ -26,13 +27,21 @@ def read(file: File, out: Reading) -> None:
         cut = 0 < limit <= len(data)
         if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):
             data = decode_text(data).encode()
-        message = message_from_bytes(data.lstrip())
+        message = _parse(data.lstrip())
         if single:
             file.describe(title=_header(message, "Subject"), author=_header(message, "From"))
             file.describe(date=_header(message, "Date"), keywords=_header(message, "Keywords"))
         _read_message(message, out)
         if cut:
             out.cut()
+
+
+def _parse(data: bytes) -> Message:
+    # Given all at once, the parser would hold several wide copies.
+    parser = BytesFeedParser()
+    for start in range(0, len(data), _CHUNK):
+        parser.feed(data[start : start + _CHUNK])
+    return parser.close()
 
 
 def _split(stream: IO[bytes], limit: int) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Text in pictures, through the Tesseract program."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from esx.job import Job
 if TYPE_CHECKING:
     from esx.formats.reading import Reading
 
+_SIGNATURES = rb"(?s)\x89PNG\r\n\x1a\n|\xff\xd8|II\*|MM\0\*|GIF8[79]a|BM|RIFF....WEBP"
 _INSTALL = "install Tesseract (Debian: apt install tesseract-ocr; macOS: brew install tesseract)"
 
 
@@ -43,9 +45,7 @@ def recognise(image: bytes, job: Job, dpi: int | None = None) -> str:
 
 def read(file: File, out: "Reading") -> None:
     # Tesseract takes input that it does not know as a list of paths and URLs to open.
-    if not file.head.startswith(
-        (b"\x89PNG", b"\xff\xd8", b"II*", b"MM\0*", b"GIF8", b"BM", b"RIFF")
-    ):
+    if not re.match(_SIGNATURES, file.head):
         raise Unreadable("it is damaged")
     out.write(recognise(file.stream.read(), out.job))
 

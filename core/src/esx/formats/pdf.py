@@ -1,10 +1,11 @@
 """PDF, through PDFium: pages, annotations, form fields, links, bookmarks and attachments."""
 
 import ctypes
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 import pypdfium2
@@ -17,17 +18,24 @@ from esx.formats.reading import Reading
 _PDFIUM = threading.RLock()
 # A scanned page often carries a typed page number or a scanner's stamp.
 _STAMP_CHARS = 40
+_BYTES_PER_OPENING = 32 * 2**20
 _OCR_DPI = 300
 _OCR_PIXELS = 40e6
 
 
 def read(file: File, out: Reading) -> None:
-    with _PDFIUM, closing(_open(file)) as pdf:
+    size = file.rewound().seek(0, os.SEEK_END)
+    with _PDFIUM, ExitStack() as opened:
+        pdf = opened.enter_context(closing(_open(file)))
         info = pdf.get_metadata_value
         file.describe(title=info("Title"), author=info("Author"), keywords=info("Keywords"))
         file.describe(date=info("ModDate") or info("CreationDate"))
-        damaged = 0
-        for number in range(len(pdf)):
+        pages, damaged = len(pdf), 0
+        for number in range(pages):
+            # PDFium keeps every picture that it has met until the document is closed.
+            if number and number % (pages * _BYTES_PER_OPENING // size + 1) == 0:
+                opened.close()
+                pdf = opened.enter_context(closing(_open(file)))
             try:
                 with closing(pdf[number]) as page:
                     _read_page(pdf, page, out)
@@ -37,7 +45,7 @@ def read(file: File, out: Reading) -> None:
         for index in range(pdf.count_attachments()):
             _read_attachment(raw.FPDFDoc_GetAttachment(pdf, index), out)
         if damaged:
-            raise Unreadable(f"{damaged} of its {len(pdf)} pages are damaged")
+            raise Unreadable(f"{damaged} of its {pages} pages are damaged")
 
 
 def _open(file: File) -> Any:

@@ -26,14 +26,13 @@ _PROPERTY = r"\{\\(title|author|keywords)(?![a-z]) ?((?:[^{}\\]|\\.)*+)\}"
 _TIME = r"\\%s\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)(?:\s*\\hr(\d+))?(?:\s*\\min(\d+))?"
 _OBJECT = rb"\\objdata\s([0-9a-fA-F\s]+)"
 _OBJECTS_WITHIN = 64 * 2**20
-_CHUNK = 2**20
-# Bytes of markup that may come with one character of text, pictures aside.
-_MARKUP = 12
+_CHUNK = 2**17
 
 
 def read(file: File, out: Reading) -> None:
     stream = file.rewound()
-    chunks, size, wanted = [], 0, (out.room or 0) * _MARKUP
+    # Under a cap, ever longer prefixes are tried until one holds enough text.
+    chunks, size, wanted = [], 0, out.room or 0
     while True:
         chunk = stream.read(_CHUNK).decode("latin-1")
         chunks.append(re.sub(_BULK, "", chunk))

@@ -21,6 +21,7 @@ _SUPERSETS = {
 }
 _WIDEST_CHARACTER = 4
 _SOUND_PER_STRAY = 4
+_WEAK_EVIDENCE = 0.05
 
 
 def decode_text(data: bytes, charset: str | None = None) -> str:
@@ -38,12 +39,22 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
             return data.decode(
                 _SUPERSETS.get(name, name), "strict" if name == "utf-8" else "replace"
             )
+    return data.decode(_guess(data), "replace").removeprefix("\ufeff")
+
+
+def _guess(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(
-        data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False
+    era = chardet.EncodingEra.MODERN_WEB
+    ranked = chardet.detect_all(
+        data, ignore_threshold=True, encoding_era=era, prefer_superset=True, compat_names=False
     )
-    return data.decode(found["encoding"] or "utf-8", "replace").removeprefix("\ufeff")
+    best = ranked[0]["confidence"]
+    # A few accents are too little evidence against by far the commonest encoding.
+    close = (guess["encoding"] for guess in ranked if guess["confidence"] >= best / 4)
+    if best < _WEAK_EVIDENCE and "cp1252" in close:
+        return "cp1252"
+    return ranked[0]["encoding"] or "utf-8"
 
 
 def _is_mostly_sound(text: str, strays: int) -> bool:
