@@ -8,15 +8,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import typer
+from msgspec.structs import replace
 
 from esx.cli.terminal import say, show
+from esx.engine.report import Report
 from esx.engine.run import Pass
-from esx.errors import UsageError
+from esx.errors import EsxError, UsageError
 from esx.jobfile import SUFFIXES
 
 log = logging.getLogger("esx")
 
 _BESIDE = ("_status.json", "_stats.json")
+# Later versions of FSCrawler keep a job in JOB/_settings.yaml.
+_IN_FOLDER = "_settings"
+_MARKER = "status-file"
 
 
 def find_job(name: str | None, folder: Path) -> Path | None:
@@ -30,9 +35,7 @@ def find_job(name: str | None, folder: Path) -> Path | None:
             show(f"{number}. {job}" if asking else job)
         if not asking:
             raise UsageError("Name one of these jobs: esx run JOB")
-        choice = typer.prompt("Job to run", default="1", err=True).strip()
-        numbered = {str(number): job for number, job in enumerate(jobs, 1)}
-        name = numbered.get(choice, choice)
+        return _choose(jobs)
     path = Path(name).expanduser()
     is_path = path.suffix.lower() in SUFFIXES or os.sep in name
     if name in jobs and not (is_path and path.is_file()):
@@ -47,22 +50,42 @@ def find_job(name: str | None, folder: Path) -> Path | None:
     return None
 
 
+def _choose(jobs: dict[str, Path]) -> Path:
+    choices = jobs | {str(number): file for number, file in enumerate(jobs.values(), 1)}
+    while (choice := typer.prompt("Job to run", default="1", err=True).strip()) not in choices:
+        say(f"Type a job's name, or a number from 1 to {len(jobs)}.")
+    return choices[choice]
+
+
 def _jobs_in(folder: Path) -> dict[str, Path]:
-    files = sorted(folder.iterdir(), reverse=True) if folder.is_dir() else []
+    try:
+        files = [*folder.glob(f"*/{_IN_FOLDER}.*"), *sorted(folder.iterdir(), reverse=True)]
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        log.warning("Cannot list %s: %s.", folder, error.strerror)
+        return {}
     jobs = {
-        file.stem: file
+        _job_name(file): file
         for file in files
         if file.suffix.lower() in SUFFIXES and not file.name.endswith(_BESIDE)
     }
     return dict(sorted(jobs.items()))
 
 
+def _job_name(file: Path) -> str:
+    return file.parent.name if file.stem == _IN_FOLDER else file.stem
+
+
 def _create(name: str, folder: Path) -> None:
     path = folder / f"{name}.json"
-    folder.mkdir(parents=True, exist_ok=True)
-    # It may come to hold passwords.
-    path.touch(mode=0o600)
-    path.write_text(json.dumps(_template(name), indent=2) + "\n", encoding="utf-8")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # It may come to hold passwords.
+        path.touch(mode=0o600)
+        _write_json(path, _template(name))
+    except OSError as error:
+        raise UsageError(f"Cannot create {path}: {error.strerror}.") from None
     say(f"Created {path}. Put your folder and server into it, then run: esx run {name}")
 
 
@@ -74,43 +97,65 @@ def _template(name: str) -> dict[str, object]:
     }
 
 
+def _write_json(path: Path, values: object) -> None:
+    path.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
+
+
 class StatusFiles:
     """JOB_status.json and JOB_stats.json. Removing the first asks for a restart."""
 
     def __init__(self, job_file: Path) -> None:
         job_file = job_file.parent.resolve() / job_file.name
-        self._status, self._stats = (job_file.with_name(job_file.stem + end) for end in _BESIDE)
+        name = _job_name(job_file)
+        self._status, self._stats = (job_file.with_name(name + end) for end in _BESIDE)
+        self._draft = job_file.with_name(f".{name}_status.tmp")
         # The job file may hold passwords, and may lie in the folder that it crawls.
-        self.paths = (str(job_file), str(self._status), str(self._stats))
+        self.paths = tuple(map(str, (job_file, self._status, self._stats, self._draft)))
         self._warned = False
 
     def removed(self, current: Pass) -> bool:
         # Without the marker, a job in a read-only folder would restart at every run.
-        marker = current.folder / "status-file"
+        marker = current.folder / _MARKER
         written = marker.exists() and marker.read_bytes() == os.fsencode(self._status)
         if written and not self._status.exists():
             log.info("%s was removed, so everything is read again.", self._status)
-            if not current.report.dry_run:
-                marker.unlink()
             return True
         return False
 
     def write(self, current: Pass) -> None:
-        report = current.report
-        if report.dry_run:
-            return
-        status = {
-            "name": report.job,
-            "lastrun": datetime.fromtimestamp(report.started, UTC).isoformat(timespec="seconds"),
-            "indexed": report.indexed,
-            "deleted": report.deleted,
-            "ok": report.ok,
-        }
+        report, marker = current.report, current.folder / _MARKER
+        if not report.dry_run:
+            marker.unlink(missing_ok=True)
+            if self._save(self._status, _status_of(report)):
+                marker.write_bytes(os.fsencode(self._status))
+            self._save(self._stats, report.as_dict())
+
+    def failed(self, current: Pass, error: EsxError) -> None:
+        """Record a pass that could not begin. A restart that was asked for is still owed."""
+        report = replace(current.report, problems=[str(error)])
+        if not report.dry_run:
+            if self._status.exists():
+                self._save(self._status, _status_of(report))
+            self._save(self._stats, report.as_dict())
+
+    def _save(self, path: Path, values: object) -> bool:
         try:
-            for path, values in ((self._status, status), (self._stats, report.as_dict())):
-                path.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
-            (current.folder / "status-file").write_bytes(os.fsencode(self._status))
+            # A monitor may read the file at any moment.
+            _write_json(self._draft, values)
+            self._draft.replace(path)
         except OSError as error:
             if not self._warned:
-                log.warning("Cannot write %s: %s.", error.filename, error.strerror)
+                log.warning("Cannot write %s: %s.", path, error.strerror)
             self._warned = True
+            return False
+        return True
+
+
+def _status_of(report: Report) -> dict[str, object]:
+    return {
+        "name": report.job,
+        "lastrun": datetime.fromtimestamp(report.started, UTC).isoformat(timespec="seconds"),
+        "indexed": report.indexed,
+        "deleted": report.deleted,
+        "ok": report.ok,
+    }
