@@ -14,7 +14,7 @@ def message(subject="Café ledger", body="Déjà vu"):
     return mail
 
 
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 def test_mail_gives_headers_one_body_and_attachments(line_end):
     mail = message()
     mail.add_alternative("<p>Déjà <b>vu</b></p>", subtype="html")

@@ -59,7 +59,8 @@ def test_text_is_marked_only_when_it_is_cut(encoding):
     assert (cut.text, cut.truncated) == (text[:101], True)
 
 
-def test_nuls_in_a_log_are_dropped():
+def test_nuls_and_colours_in_a_log_are_dropped():
+    assert read(b"\x1b[1;31merror\x1b[0m", "app.log").text == "error"
     assert read(b"before\n" + bytes(500) + b"after\n", "app.log").text == "before\nafter\n"
 
 

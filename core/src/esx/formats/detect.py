@@ -116,7 +116,7 @@ def _ole(file: File) -> str | None:
 def _text(file: File, named: str) -> str:
     # Markup and headers are ASCII, so only wide encodings matter here.
     start = file.head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    text = start.decode("latin-1")
+    text = start.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("latin-1")
     claimed = file.claimed_type if types.reader(file.claimed_type) else named
     if text.startswith("{\\rtf"):
         return types.RTF

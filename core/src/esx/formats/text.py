@@ -1,6 +1,7 @@
 """Plain text, in any common encoding."""
 
 import codecs
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -85,6 +86,8 @@ def clean(text: str) -> str:
 
 def read(file: "File", out: "Reading") -> None:
     size = -1 if out.room is None else (out.room + 2) * _WIDEST_CHARACTER
-    out.write(decode_text(file.stream.read(size), file.charset))
+    text = decode_text(file.stream.read(size), file.charset)
+    # A log's colour codes would stick to the words after them.
+    out.write(re.sub(r"\x1b\[[\d;]*[mK]", "", text) if "\x1b" in text else text)
     if file.stream.read(1):
         out.cut()
