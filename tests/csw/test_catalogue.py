@@ -71,18 +71,36 @@ def test_a_server_that_ignores_the_start_position_is_soon_left(catalogue, harves
     assert len(pages(server)) < 20
 
 
-def test_a_record_that_fails_its_page_costs_only_itself(catalogue, harvest):
+@pytest.mark.parametrize("position", [3, 15])
+def test_a_record_that_fails_its_page_costs_only_itself(catalogue, harvest, position):
     server = catalogue(30)
 
     def fault(asked):
         start = int(asked.get("startposition", 99))
-        if start <= 15 < start + int(asked["maxrecords"]):
-            return server.report("Cannot write r014")
+        if start <= position < start + int(asked["maxrecords"]):
+            return server.report("Cannot write a record")
 
     server.fault = fault
     report = harvest(server.url, page_size=10)
     assert (report.ok, report.indexed) == (False, 29)
-    assert "Cannot write r014" in report.problems[0]
+    assert f"at record {position}: " in report.problems[0]
+    assert "Cannot write a record" in report.problems[0]
+
+
+def test_a_server_that_finds_nothing_by_id_is_listed_again_before_a_delete(catalogue, harvest):
+    server = catalogue(5)
+    harvest(server.url)
+    del server.titles["r001"], server.titles["r002"]
+
+    def fault(asked):
+        if asked.get("id"):
+            server.titles["r002"] = "A title"
+            return 404
+
+    server.fault = fault
+    report = harvest(server.url)
+    assert report.deleted == 1
+    assert report.failures[0].uri.endswith("id=r002")
 
 
 def test_only_changes_are_sent_however_the_pages_fall(catalogue, harvest):
@@ -92,7 +110,7 @@ def test_only_changes_are_sent_however_the_pages_fall(catalogue, harvest):
     del server.titles["r020"]
     report = harvest(server.url, page_size=7)
     assert (report.indexed, report.unchanged, report.deleted) == (2, 28, 1)
-    assert [asked["id"] for asked in server.asked if asked.get("id")] == ["r020"]
+    assert "r020" in [asked.get("id") for asked in server.asked]
 
 
 def test_a_record_that_the_pages_skipped_is_kept(catalogue, harvest):
@@ -127,7 +145,7 @@ def test_only_a_clear_answer_confirms_a_delete(catalogue, harvest, code, deleted
     server = catalogue(5)
     harvest(server.url)
     del server.titles["r001"]
-    server.fault = lambda asked: asked.get("id") and server.report("No", code)
+    server.fault = lambda asked: asked.get("id") == "r001" and server.report("No", code)
     report = harvest(server.url)
     assert (report.deleted, report.failed) == (deleted, 1 - deleted)
 

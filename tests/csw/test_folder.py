@@ -70,7 +70,9 @@ def test_what_cannot_be_read_keeps_its_document(records, folder, harvest, tmp_pa
         (place / "x.xml").write_text(records.dc(place.name))
     (source / "linked").symlink_to(tmp_path / "disk")
     (source / "loop").symlink_to(source)
-    assert harvest(source).indexed == 6
+    (source / "dangling").symlink_to(tmp_path / "nothing")
+    report = harvest(source)
+    assert (report.ok, report.indexed) == (True, 6)
 
     def scandir(path, real=os.scandir):
         if str(path).endswith("locked"):

@@ -72,7 +72,9 @@ def pycsw(records, folder, tmp_path):
             server.kill()
 
 
-@pytest.mark.parametrize("settings", [{}, {"output_schema": "dc", "method": "POST"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"output_schema": "dc", "method": "POST"}, {"output_schema": "iso"}], ids=str
+)
 def test_the_index_follows_pycsw(pycsw, harvest, one_cluster, found_at, tmp_path, settings):
     index = one_cluster.new_name()
     target = f"{one_cluster.url}/{index}"
@@ -80,7 +82,8 @@ def test_the_index_follows_pycsw(pycsw, harvest, one_cluster, found_at, tmp_path
     assert (report.ok, report.indexed, report.warned) == (True, 25, [])
     points = {(5, 52): {"dutch"}, (52, 5): set(), (-70, -33): {"chile"}, (107.3, 0.5): {"r07"}}
     assert {point: found_at(one_cluster, index, *point) for point in points} == points
-    assert ("contacts" in one_cluster.documents(index)["dutch"]) or settings
+    is_iso = settings.get("output_schema") != "dc"
+    assert ("a@b.example" in str(one_cluster.documents(index)["dutch"])) == is_iso
 
     with closing(sqlite3.connect(tmp_path / "records.db")) as database, database:
         database.execute("DELETE FROM records WHERE identifier = 'r07'")

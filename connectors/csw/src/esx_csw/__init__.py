@@ -34,7 +34,7 @@ def plan(job: Job) -> Plan:
     job.prepared = Mappings.of(mappings, settings)
     sources = job.sources
     if not sources and (url := settings.url):
-        sources = (url if "://" in url else os.path.realpath(_path(job, url)),)
+        sources = (job.secrets.hide(url) if "://" in url else os.path.realpath(_path(job, url)),)
     for source in sources:
         if "://" in source and not _is_endpoint(source):
             raise UsageError(f"{source} is neither a folder nor an http(s) URL.")

@@ -3,11 +3,14 @@
 import itertools
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from urllib.parse import quote, unquote
 
+from msgspec.structs import replace
+
 from esx import Content, Gone, Incomplete, ItemError, Job, Resource, Skipped, Unavailable, Unchanged
-from esx.http import Fetcher
+from esx.http import Fetcher, HttpError
 from esx_csw.endpoint import Endpoint, Page, Query, record_prefix
 from esx_csw.paging import Paging, Span
 from esx_csw.records import CSW, GMD, Record, Refused
@@ -38,20 +41,22 @@ class Catalogue:
         self._settings = settings
         self._schema = schema
         self._prefix = record_prefix(endpoint.source)
+        self._has_dublin_core = False
         self._query: Query | None = None
+        # A record that was listed, to see whether the server can find any by identifier.
+        self._witness: str | None = None
+        self._finds_records: bool | None = None
         self._relisted: tuple[set[str], list[Incomplete]] | None = None
-        self._relisting = threading.Lock()
+        self._lock = threading.Lock()
 
     def harvest(self) -> Iterator[Resource | Incomplete]:
-        settings = self._settings
-        first = Span(settings.start, min(settings.page_size, settings.limit or settings.page_size))
         try:
-            query, page = self._negotiate(first)
+            self._query, first, page = self._negotiate()
         except ItemError as error:
             raise Unavailable(f"{self._endpoint.source}: {error}") from None
-        self._query = query
-        paging = Paging(partial(self._page, query), first, settings.limit, settings.concurrency)
-        for record in paging.records(page):
+        paging = Paging(partial(self._page, self._query), self._settings)
+        for record in paging.records(first, page):
+            self._witness = self._witness or record.identifier
             yield Resource(self._uri(record), record.version, data=record.data)
         yield from paging.gaps()
 
@@ -66,9 +71,10 @@ class Catalogue:
             # It has no identifier to ask for.
             return Gone()
         identifier = unquote(resource.uri.removeprefix(self._prefix))
-        answers = (self._endpoint.record(identifier, s, query.method) for s in self._schemas(query))
-        record = next(filter(None, answers), None)
+        record = self._record(query, identifier)
         if record is None:
+            if not self._can_find(query) and identifier in self._relist(query):
+                raise ItemError("the catalogue lists it only at times, and cannot find it by id")
             return Gone("the catalogue no longer has it")
         if query.filter and identifier not in self._relist(query):
             return Skipped("it does not match csw.filter")
@@ -81,54 +87,62 @@ class Catalogue:
             return self._prefix + quote(record.identifier, safe=":")
         return f"{self._endpoint.source}#{record.version}"
 
-    def _schemas(self, query: Query) -> list[str]:
-        return [query.schema] if self._schema or query.schema == CSW else [query.schema, CSW]
-
-    def _negotiate(self, first: Span) -> tuple[Query, Page]:
-        refusals: list[tuple[Query, Refused]] = []
-        for query in self._queries():
+    def _negotiate(self) -> tuple[Query, Span, Page]:
+        settings = self._settings
+        first = Span(settings.start, min(settings.page_size, settings.limit or settings.page_size))
+        refusals: dict[Query, Refused] = {}
+        queries, methods = list(self._queries()), {"GET", "POST"}
+        for query in queries:
             try:
-                return query, self._page(query, *first)
+                if query.method in methods:
+                    return query, first, self._page(query, *first)
             except Refused as refusal:
-                refusals.append((query, refusal))
+                refusals[query] = refusal
             except ItemError:
-                # Such as a redirect of the POST that was only a last resort.
-                if not refusals or query.method == refusals[0][0].method:
+                if query.method == queries[0].method:
                     raise
-                break
+                # POST was only a second choice, so its faults are no news.
+                methods.remove(query.method)
+        # The page may be too large, or hold a record that the server cannot write.
+        with suppress(Refused):
+            return queries[0], Span(first.start, 1), self._page(queries[0], first.start, 1)
         # The plainest request has the most telling answer.
-        raise next((refusal for query, refusal in refusals if not query.sort_by), refusals[0][1])
+        raise refusals[next(query for query in refusals if not query.sort_by)]
 
     def _queries(self) -> Iterator[Query]:
         """The ways of asking, best first. Unsorted pages may overlap, so those come last."""
         settings = self._settings
         methods = ["GET", "POST"] if settings.method == "auto" else [settings.method]
         schemas = [self._schema] if self._schema else self._offered()
-        for method, schema in itertools.product(methods, schemas):
+        for schema in schemas:
+            # csw:Record matches every record, also those that have no ISO form.
             types = ["csw:Record"] if schema == CSW else ["csw:Record", "gmd:MD_Metadata"]
+            types = types[::-1] if self._schema else types
             types = [settings.type_names] if settings.type_names else types
-            for is_sorted, name in itertools.product((True, False), types):
+            for is_sorted, method, name in itertools.product((True, False), methods, types):
                 key = "dc:identifier" if name == "csw:Record" else "apiso:Identifier"
                 yield Query(schema, name, key if is_sorted else None, method, settings.filter)
 
     def _offered(self) -> list[str]:
         try:
             offered = self._endpoint.schemas()
-        except ItemError as error:
+        except (Refused, HttpError) as error:
             # Capabilities are a convenience, unless the server itself is away.
-            if not isinstance(error, Refused) and not getattr(error, "response", None):
+            if isinstance(error, HttpError) and error.response is None:
                 raise
             offered = []
+        self._has_dublin_core = CSW in offered or not offered
         return [GMD] if GMD in offered else [CSW] if offered else [GMD, CSW]
 
     def _page(self, query: Query, start: int, size: int) -> Page:
         page = self._endpoint.page(query, start, size)
-        # GeoNetwork counts records that have no ISO form, and leaves them out.
-        last = (page.matched or 0) + 1
-        reach = page.next_record if (page.next_record or 0) > start else last
-        has_holes = len(page.records) < min(reach or 0, start + size, last) - start
-        if has_holes and CSW in self._schemas(query)[1:]:
-            plain = self._endpoint.page(query._replace(schema=CSW), start, size)
+        if not self._has_dublin_core or query.schema == CSW or page.next_record is None:
+            return page
+        # GeoNetwork counts the records that have no ISO form, and leaves them out.
+        end = min(start + size, (page.matched or 0) + 1)
+        end = min(end, page.next_record) if page.next_record > start else end
+        if len(page.records) < end - start:
+            plain = self._endpoint.page(query._replace(schema=CSW), start, end - start)
             records = {record.key: record for record in plain.records}
             written = {record.key: record for record in page.records}
             # Other ids mean other positions, whose records may well have an ISO form.
@@ -136,18 +150,32 @@ class Catalogue:
                 return page._replace(records=list((records | written).values()))
         return page
 
+    def _record(self, query: Query, identifier: str) -> Record | None:
+        record = self._endpoint.record(identifier, query.schema, query.method)
+        if record is None and self._has_dublin_core and query.schema != CSW:
+            return self._endpoint.record(identifier, CSW, query.method)
+        return record
+
+    def _can_find(self, query: Query) -> bool:
+        """A server that denies every record proves nothing by denying one."""
+        with self._lock:
+            if self._finds_records is None:
+                self._finds_records = bool(self._witness and self._record(query, self._witness))
+            return self._finds_records
+
     def _relist(self, query: Query) -> set[str]:
-        """What matches the filter, by a second listing: the first may have skipped a record."""
-        with self._relisting:
+        """The identifiers in a second listing: the first may have skipped a record."""
+        with self._lock:
             if self._relisted is None:
                 read = partial(self._page, query._replace(element_set="brief"))
                 first = Span(1, self._settings.page_size)
-                paging = Paging(read, first, None, self._settings.concurrency)
+                paging = Paging(read, replace(self._settings, start=1, limit=None))
                 try:
-                    self._relisted = {r.key for r in paging.records(read(*first))}, paging.gaps()
+                    keys = {record.key for record in paging.records(first, read(*first))}
+                    self._relisted = keys, paging.gaps()
                 except ItemError as error:
                     self._relisted = set(), [Incomplete("", str(error))]
-        matching, gaps = self._relisted
+        listed, gaps = self._relisted
         if gaps:
-            raise ItemError(f"cannot tell whether it still matches the filter: {gaps[0].reason}")
-        return matching
+            raise ItemError(f"kept, since a second listing was incomplete: {gaps[0].reason}")
+        return listed

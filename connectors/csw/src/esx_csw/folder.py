@@ -58,7 +58,8 @@ def _walk(folder: str, above: tuple[tuple[int, int], ...]) -> Iterator[Listed]:
             else:
                 yield Skipped("its name does not end in .xml", entry.path)
         except OSError as error:
-            yield Incomplete(entry.path, describe(error))
+            dangling = isinstance(error, FileNotFoundError)
+            yield Incomplete(entry.path, describe(error), if_known=dangling)
 
 
 def _file(path: str) -> Resource:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from esx import Incomplete, ItemError
 from esx_csw.endpoint import Page
 from esx_csw.records import Record, Refused
+from esx_csw.settings import CswSettings
 
 # A server that is down, or ignores the start position, is left after so many useless replies.
 _PATIENCE = 8
@@ -23,31 +24,30 @@ class Span(NamedTuple):
 
 
 class Paging:
-    """One walk over the positions from `first.start`, for at most `limit` records.
+    """One walk over the positions that the settings ask for.
 
     The count of matches decides where it ends, because servers disagree on the last `nextRecord`.
     """
 
-    def __init__(
-        self, read: Callable[[int, int], Page], first: Span, limit: int | None, concurrency: int
-    ) -> None:
+    def __init__(self, read: Callable[[int, int], Page], settings: CswSettings) -> None:
         self._read = read
-        self._first = first
-        self._limit = limit
-        self._concurrency = concurrency
-        self._stride = first.size
-        self._next = first.end
+        self._start = self._next = settings.start
+        self._limit = settings.limit
+        self._concurrency = settings.concurrency
+        self._stride = settings.page_size
         self._retries: deque[Span] = deque()
         self._matched: int | None = None
         self._useless = 0
         self._faults: list[str] = []
         self._seen: set[str] = set()
 
-    def records(self, first_page: Page) -> Iterator[Record]:
-        # Servers cap pages silently, so the first one sets the size of the others.
-        if covered := _covered(self._first, first_page):
-            self._stride, self._next = covered, self._first.start + covered
-        arrived = self._take(Span(self._first.start, self._stride), first_page)
+    def records(self, first: Span, first_page: Page) -> Iterator[Record]:
+        covered = _covered(first, first_page)
+        # Servers cap pages silently, so a short first page sets the size of the others.
+        if 0 < covered < first.size:
+            self._stride, first = covered, Span(first.start, covered)
+        self._next = first.end
+        arrived = self._take(first, first_page)
         pool = ThreadPoolExecutor(self._concurrency, "esx-csw")
         running: dict[Future[Page], Span] = {}
         try:
@@ -64,7 +64,7 @@ class Paging:
 
     def gaps(self) -> list[Incomplete]:
         """Afterwards: why the records may not be all that the catalogue has."""
-        seen, start = len(self._seen), self._first.start
+        seen, start = len(self._seen), self._start
         due = max(self._end - start, 0) if self._matched is not None else seen
         if self._faults:
             return [Incomplete("", self._faults[0])]
@@ -73,7 +73,7 @@ class Paging:
                 Incomplete(
                     "",
                     f"the catalogue promised {due:,} records but gave {seen:,} distinct ones:"
-                    " it changed meanwhile, cannot sort, or limits how far it pages",
+                    " it may have changed meanwhile, be unable to sort, or limit how far it pages",
                 )
             ]
         if start > 1:
@@ -86,7 +86,7 @@ class Paging:
     @property
     def _end(self) -> int:
         """The position after the last one to read."""
-        ends = [self._first.start + self._limit] if self._limit else []
+        ends = [self._start + self._limit] if self._limit else []
         return min(ends + ([] if self._matched is None else [self._matched + 1]), default=2**62)
 
     def _next_span(self) -> Span | None:

@@ -29,7 +29,7 @@ class CswSettings(Settings, frozen=True):
     ] = "auto"
     type_names: Annotated[
         str | None,
-        setting("The type to query. Else `csw:Record`, then `gmd:MD_Metadata`.", alters=False),
+        setting("The type to query. Else `csw:Record` or `gmd:MD_Metadata`.", alters=False),
     ] = None
     method: Annotated[
         Literal["auto", "GET", "POST"],

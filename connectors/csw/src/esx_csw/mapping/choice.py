@@ -34,8 +34,8 @@ class Mappings:
         )
 
     def document(self, record: Element, warn: Warn) -> Document | Skipped:
-        scope = Scope(record)
         for mapping in self.mappings:
+            scope = Scope(record, mapping.tags)
             try:
                 if is_true(mapping.applies(record, scope)):
                     return mapping.document(Reading(scope, self.axis_order, warn))

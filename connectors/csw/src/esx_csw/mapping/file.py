@@ -54,7 +54,10 @@ class _File:
         self._namespaces = {
             prefix: uri
             for prefix, uri in self._namespaces.items()
-            if prefix and uri and not (prefix == "fn" and "xpath-functions" in uri)
+            if prefix
+            and uri
+            and uri.isprintable()
+            and not (prefix == "fn" and "xpath-functions" in uri)
         }
         version = top.text("xpathversion", "2.0")
         if version not in ("1", "1.0", "2", "2.0"):
@@ -87,6 +90,7 @@ class _File:
             entries=list(entries.values()),
             suggest=self._suggest(top.section("suggest"), entries) if "suggest" in top else None,
             schemas=self._schemas(),
+            tags=self._compiler.tags,
             index_name=index.text("name") or None,
             index_settings=index_settings.get("settings", index_settings),
             create=index.flag("create", True),

@@ -20,10 +20,15 @@ def field_schema(properties: Section, default_type: str) -> Json:
     kind = properties.text("type", default_type)
     if default_type != "text" and kind in ("text", "string"):
         kind = default_type
-    for name in (fields := properties.section("fields")).values:
-        written["fields"][name] = field_schema(fields.section(name), "text")
-    if not fields.values:
-        written.pop("fields", None)
+    for key in ("fields", "properties"):
+        written.pop(key, None)
+        if (inner := properties.section(key)).values:
+            written[key] = {
+                name: field_schema(field, "object" if "properties" in field else "text")
+                for name, field in zip(inner.values, map(inner.section, inner.values), strict=True)
+            }
+    if "copy_to" in written:
+        written["copy_to"] = properties.texts("copy_to")
     # Files that say `text` still carry the options of `string`.
     schema = modern_field(written | {"type": "string" if kind == "text" else kind})
     if schema["type"] in ("text", "keyword"):
@@ -54,8 +59,7 @@ def index_plan(mappings: list[Mapping]) -> IndexPlan:
             properties.setdefault("suggest", mapping.suggest.schema)
     # With dynamic mapping off, a server would never make the target of a `copy_to`.
     for _, entry in _leaves(entries):
-        targets = entry.schema.get("copy_to", [])
-        for target in [targets] if isinstance(targets, str) else targets:
+        for target in entry.schema.get("copy_to", []):
             if target.partition(".")[0] not in properties:
                 properties[target] = {"type": "text"}
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -112,11 +112,10 @@ class Coordinates(Entry):
         if not found:
             return []
         node, scope = _element(found[0]), reading.scope
-        texts = [
-            text_of(next(iter(axis(node, scope)), "")) for point in self.points for axis in point
-        ]
+        items = [next(iter(axis(node, scope)), "") for point in self.points for axis in point]
+        texts = [str(item) if isinstance(item, float) else text_of(item) for item in items]
         # As for an extent that is only a place's name.
-        if all(text in ("", "NaN") for text in texts) and not re.search(r"\d", text_of(node)):
+        if all(text in ("", "nan") for text in texts) and not re.search(r"\d", text_of(node)):
             return []
         numbers = list(map(geometry.number, texts))
         points = list(zip(numbers[::2], numbers[1::2], strict=True))
@@ -184,6 +183,7 @@ class Mapping:
     entries: list[Entry]
     suggest: Suggest | None
     schemas: set[str]
+    tags: set[str]
     index_name: str | None
     index_settings: Json
     create: bool

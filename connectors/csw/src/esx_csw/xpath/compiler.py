@@ -32,10 +32,11 @@ _LOOK_OUTWARD = (
 
 
 class Compiler:
-    """For the expressions of one mapping file."""
+    """For the expressions of one mapping file. `tags` gathers those to give their `Scope`."""
 
     def __init__(self, namespaces: dict[str, str], *, version_1: bool = False) -> None:
         self._namespaces = XPath2Parser.DEFAULT_NAMESPACES | namespaces
+        self.tags: set[str] = set()
         self._parser = XPath2Parser(namespaces)
         self._old_parser = XPath1Parser(namespaces) if version_1 else None
 
@@ -115,6 +116,7 @@ class Compiler:
         if kind not in (None, spelt.kind):
             raise Foreign
         anchored = anchoring.spell(token).text
+        self.tags.update(tag for tag in anchoring.anchors.values() if not tag.startswith("{*}"))
         return program.Native(
             spelt.text, self._namespaces, anchored, anchoring.anchors, plain.tests
         )

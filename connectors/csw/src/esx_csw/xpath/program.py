@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -30,16 +30,26 @@ class Leaf(str):
 
 
 class Scope:
-    """What the expressions share while they run over one record."""
+    """What the expressions share while they run over one record.
 
-    def __init__(self, root: Element) -> None:
+    `tags` are those that `named` will be asked for, so that one walk can find them all.
+    """
+
+    def __init__(self, root: Element, tags: Collection[str] = ()) -> None:
         self.root = root
         self.variables: dict[str, Any] = {}
         self.trees: dict[Element, Any] = {}
+        self._tags = tags
         self._named: dict[str, Items] = {}
 
     def named(self, tag: str) -> Items:
-        if tag not in self._named:
+        if tag in self._named:
+            return self._named[tag]
+        if tag in self._tags:
+            self._named |= {each: [] for each in self._tags}
+            for element in self.root.iter(*self._tags):
+                self._named[element.tag].append(element)
+        else:
             self._named[tag] = list(self.root.iter(tag))
         return self._named[tag]
 

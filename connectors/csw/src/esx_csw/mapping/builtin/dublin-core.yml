@@ -5,6 +5,8 @@ applicability_xpath: "boolean(dc:* | dct:*)"
 namespaces:
   dc: http://purl.org/dc/elements/1.1/
   dct: http://purl.org/dc/terms/
+index:
+  dynamic_mapping: true  # for the fields that plugins add
 defaults:
   keyword: &keyword { type: keyword }
   date: &date { type: date }

@@ -5,6 +5,8 @@ applicability_xpath: "boolean(self::gmd:MD_Metadata | self::*:MI_Metadata | gmd:
 namespaces:
   gmd: http://www.isotc211.org/2005/gmd
   gco: http://www.isotc211.org/2005/gco
+index:
+  dynamic_mapping: true  # for the fields that plugins add
 defaults:
   keyword: &keyword { type: keyword }
   date: &date { type: date }
