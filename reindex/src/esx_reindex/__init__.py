@@ -1,5 +1,5 @@
 """Copy and migrate Elasticsearch and OpenSearch indices."""
 
-import typer
+from esx_reindex.cli import app
 
-app = typer.Typer()
+__all__ = ["app"]

@@ -1,0 +1,12 @@
+"""The commands. `esx --help` imports them, so each loads what it needs when it runs."""
+
+import typer
+
+from esx_reindex.cli import indices, migrate, reindex
+from esx_reindex.cli.options import WordySwitches
+
+app = typer.Typer()
+app.command("reindex", cls=WordySwitches)(reindex.reindex)
+app.command("migrate", cls=WordySwitches)(migrate.migrate)
+app.command("create-index", cls=WordySwitches)(indices.create_index)
+app.command("add-to-alias")(indices.add_to_alias)

@@ -1,0 +1,98 @@
+"""Show a copy while it runs, and its samples and failures afterwards."""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from esx.cli.terminal import complain, safe, say, show
+from esx_reindex.copier import Bar, Progress
+from esx_reindex.failures import Failure
+
+_LIVE_AFTER, _LIVE_EVERY = 0.2, 0.2
+_PLAIN_EVERY = 10
+_FAILURES_SHOWN = 10
+
+
+@contextmanager
+def displayed() -> Iterator[Progress]:
+    progress, done = Progress(), threading.Event()
+    display = _live if sys.stderr.isatty() else _plain
+    thread = threading.Thread(target=display, args=(progress, done), daemon=True)
+    thread.start()
+    try:
+        yield progress
+    finally:
+        done.set()
+        thread.join()
+
+
+def show_sample(sample: list[dict[str, object]]) -> None:
+    for entry in sample:
+        for part in (entry["action"], entry["source"]):
+            if part is not None:
+                show(json.dumps(part, ensure_ascii=False))
+
+
+def show_trouble(failed: int, failures: list[Failure], log: str | None, problems: list[str]) -> int:
+    """Returns the exit code."""
+    for failure in failures[:_FAILURES_SHOWN]:
+        say(f"Failed {failure.index}/{failure.id}: {failure.reason}")
+    if failed:
+        complain(f"{failed:,} failed. The ids and reasons are in {log}")
+    for problem in problems:
+        complain(problem)
+    return int(bool(failed or problems))
+
+
+def _plain(progress: Progress, done: threading.Event) -> None:
+    """A line for each shard as it ends, and now and then for those under way."""
+    ended: set[str] = set()
+    due = time.monotonic() + _PLAIN_EVERY
+    while True:
+        last = done.wait(1)
+        if periodic := time.monotonic() > due:
+            due += _PLAIN_EVERY
+        for name, bar in progress.bars.items():
+            complete = bar.done >= bar.total
+            if name not in ended and (complete or (bar.done and (periodic or last))):
+                say(f"{name}: {bar.done:,} of {bar.total:,}")
+                ended.update([name] * complete)
+        if last:
+            return
+
+
+def _live(progress: Progress, done: threading.Event) -> None:
+    while not progress.bars:
+        if done.wait(_LIVE_AFTER) and not progress.bars:
+            return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(file=sys.stderr)
+
+    def table() -> Table:
+        bars = progress.bars
+        rows = list(bars.items())
+        if len(rows) > (room := max(1, console.height - 3)):
+            rows = sorted(rows, key=lambda row: (row[1].done >= row[1].total, not row[1].done))[
+                :room
+            ]
+        if len(bars) > 1:
+            whole = Bar(sum(b.total for b in bars.values()), sum(b.done for b in bars.values()))
+            rows.append(("all", whole))
+        grid = Table.grid(padding=(0, 1))
+        for name, bar in rows:
+            drawn = ProgressBar(bar.total or 1, bar.done if bar.total else 1, width=30)
+            grid.add_row(Text(safe(name)), drawn, f"{bar.done:,} of {bar.total:,}")
+        return grid
+
+    with Live(table(), console=console, auto_refresh=False, redirect_stdout=False) as live:
+        while not done.wait(_LIVE_EVERY):
+            live.update(table(), refresh=True)
+        live.update(table())

@@ -1,0 +1,120 @@
+"""`esx migrate`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from esx.cli.terminal import AsJson, Debug, counted, print_json, say, show
+from esx_reindex.cli import options
+
+if TYPE_CHECKING:
+    from esx_reindex.migration.procedure import Report
+
+
+def migrate(
+    url: Annotated[str, Argument(metavar="URL/ALIAS", help="HOST[:PORT]/ALIAS.")],
+    script: options.Script = None,
+    body: options.Body = None,
+    max_block: Annotated[
+        float,
+        Option(
+            parser=options.seconds,
+            metavar="DURATION",
+            help="Give up if writes are blocked for longer; seconds, or such as 2m.",
+        ),
+    ] = 30,
+    replace_index: Annotated[
+        bool, Option("--replace-index", help="Delete a plain index, to give its name to an alias.")
+    ] = False,
+    accept_loss: options.AcceptLoss = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Try the mapping and script on a sample.")
+    ] = False,
+    abort: Annotated[bool, Option("--abort", help="Clean up after a run that was killed.")] = False,
+    rollback: Annotated[bool, Option("--rollback", help="Return to the old index.")] = False,
+    force: Annotated[bool, Option("--force", help="Roll back even if that loses writes.")] = False,
+    concurrency: options.Concurrency = None,
+    bulk: options.Bulk = None,
+    page: options.Page = None,
+    scroll: options.Scroll = 300,
+    log: options.Log = None,
+    timeout: options.Timeout = 60_000,
+    compress: options.Compress = False,
+    rate: options.Rate = None,
+    ca_cert: options.CaCert = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> int:
+    """Move an alias to a new index while it is in use.
+
+    Readers notice nothing. Writers are refused during a short block at the end, and must retry.
+    """
+    from esx import UsageError
+    from esx.cluster import Cluster
+    from esx_reindex.address import parse_address
+    from esx_reindex.cli.display import displayed, show_trouble
+    from esx_reindex.copier import Pace
+    from esx_reindex.indices import count, is_pattern
+    from esx_reindex.migration.procedure import Migration, Report, Wishes
+    from esx_reindex.migration.records import records_of
+    from esx_reindex.migration.rollback import roll_back
+    from esx_reindex.migration.switch import live_index, recover, recover_unrecorded
+
+    if dry_run + abort + rollback > 1:
+        raise UsageError("Choose one of --dry-run, --abort and --rollback.")
+    if force and not rollback:
+        raise UsageError("--force goes with --rollback.")
+    address = parse_address(url, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
+    if not (alias := address.index) or is_pattern(alias):
+        raise UsageError("Name the one alias to migrate: HOST[:PORT]/ALIAS.")
+    pace = Pace(concurrency, bulk, page, scroll, rate)
+    wishes = Wishes(script, body, pace, max_block, log, accept_loss, replace_index, dry_run)
+    with Cluster(address.connection) as cluster, records_of(cluster, alias) as records:
+        earlier = recover(cluster, alias, records)
+        if abort:
+            recovered = bool(earlier) or recover_unrecorded(cluster, alias)
+            _show_abort(alias, live_index(cluster, alias).name, recovered, as_json)
+            return 0
+        recipe = None if rollback else wishes.recipe
+        if earlier and earlier.switched and earlier.recipe == recipe and not dry_run:
+            # Only the record was missing. A second time would run the script on its own output.
+            report = Report(alias, earlier.left, earlier.reached, switched=True)
+            report.documents = count(cluster, earlier.reached)
+        elif rollback:
+            report = roll_back(cluster, alias, records, force=force)
+        else:
+            with displayed() as progress:
+                report = Migration(cluster, alias, wishes, records, progress).run()
+    if as_json:
+        print_json(report)
+    else:
+        _summarize(report, dry_run=dry_run, rollback=rollback)
+    return show_trouble(report.failed, report.failures, report.log, report.problems)
+
+
+def _show_abort(alias: str, index: str, recovered: bool, as_json: bool) -> None:
+    if as_json:
+        print_json({"alias": alias, "index": index, "recovered": recovered})
+    else:
+        show(f"{'' if recovered else 'Nothing to abort. '}{alias} points to {index}.")
+
+
+def _summarize(report: "Report", *, dry_run: bool, rollback: bool) -> None:
+    from esx_reindex.cli.display import show_sample
+
+    documents = f"{counted(report.documents, 'document')}, {report.dropped:,} dropped"
+    if dry_run:
+        show_sample(report.sample)
+        say(f"Dry run: the new mapping took {documents}. Nothing has changed.")
+        return
+    if not report.switched:
+        show(f"The migration failed, and did not move {report.alias}.")
+    elif rollback:
+        show(f"{report.alias} points to {report.new_index} again.")
+    else:
+        show(f"{report.alias} points to {report.new_index}: {documents}, {report.seconds:.1f} s.")
+    if report.blocked_seconds:
+        show(f"Writes were blocked for {report.blocked_seconds:.2f} s.")
+    if report.switched:
+        replaced = report.old_index == report.alias
+        show(f"The index {report.old_index} {'was deleted' if replaced else 'is kept, blocked'}.")

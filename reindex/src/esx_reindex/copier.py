@@ -1,0 +1,155 @@
+"""Move one part's documents from a source, through the script, into a target."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Struct
+
+from esx.cluster import BulkWriter, RawHit, Result
+from esx_reindex.failures import Failures
+from esx_reindex.lanes import Lanes
+from esx_reindex.parts import Part
+from esx_reindex.script.actions import Batch, Item
+from esx_reindex.sharding import Sharding
+from esx_reindex.source import Source
+
+_SCRIPTED_PAGE = 2000
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What the user set; None leaves it to esx. `rate` is in documents read a second."""
+
+    concurrency: int | None = None
+    bulk: int | None = None
+    page: int | None = None
+    keep_alive: float = 300
+    rate: float | None = None
+
+
+class Tally(Struct):
+    read: int = 0
+    dropped: int = 0
+    emitted: int = 0
+    acknowledged: int = 0
+    failed: int = 0
+
+    def add(self, other: "Tally") -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+@dataclass
+class Bar:
+    total: int = 0
+    done: int = 0
+
+
+@dataclass
+class Progress:
+    """A bar for each shard, for a display to look at from another thread."""
+
+    bars: dict[str, Bar] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def expect(self, parts: list[Part], sharding: Sharding) -> None:
+        bars = {window.name: Bar() for window in sharding.windows if window.name}
+        for part in parts:
+            if part.size:
+                bars.setdefault(part.label(sharding), Bar()).total += part.size
+        self.bars = bars
+
+    def advance(self, label: str, documents: int) -> None:
+        with self._lock:
+            if bar := self.bars.get(label):
+                bar.done += documents
+
+
+@dataclass
+class Copier:
+    """`excuse` may turn a rejection into another result, by trying again or by accepting it."""
+
+    writer: BulkWriter
+    lanes: Lanes
+    sharding: Sharding
+    pace: Pace
+    failures: Failures
+    progress: Progress
+    excuse: Callable[[Item, Result], Result]
+    scripted: bool
+    _due: float = 0.0
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def pages(self, source: Source, part: Part) -> Iterator[list[RawHit]]:
+        """Yield a part's hits, enough at a time to fill a bulk request."""
+        size = self._page_size(source)
+        left = part.size if part.capped else None
+        clauses = part.clauses(self.sharding)
+        pages = source.read(
+            *clauses, size=min(size, left or size), shard=part.shard, slice=part.slice
+        )
+        held: list[RawHit] = []
+        with closing(pages):
+            for page in pages:
+                hits = page[:left]
+                self._keep_to_rate(len(hits))
+                held += hits
+                if len(held) >= (self.pace.bulk or 0):
+                    yield held
+                    self.progress.advance(part.label(self.sharding), len(held))
+                    held = []
+                if left is not None and not (left := left - len(hits)):
+                    break
+        if held:
+            yield held
+            self.progress.advance(part.label(self.sharding), len(held))
+
+    def deliver(self, hits: list[RawHit], batch: Batch) -> Tally:
+        failed: list[tuple[RawHit, str, bytes | None]]
+        failed = [(hits[position], fault, None) for position, fault in batch.faults.items()]
+        acknowledged = 0
+        step = self.pace.bulk or len(batch.items) or 1
+        for first in range(0, len(batch.items), step):
+            self.lanes.pause()
+            results = self.writer.write(batch.items[first : first + step])
+            acknowledged += len(results)
+            for number in [n for n, r in enumerate(results, first) if r.type is not None]:
+                item = batch.items[number]
+                if not (result := self.excuse(item, results[number - first])).ok:
+                    reason = f"{result.type}: {result.reason}"
+                    failed.append((hits[batch.origins[number]], reason, item[0]))
+                    acknowledged -= 1
+        self.failures.add(failed)
+        return Tally(len(hits), batch.dropped, len(batch.items), acknowledged, len(failed))
+
+    def _page_size(self, source: Source) -> int:
+        with self._lock:
+            size = source.page_size(self.pace.page)
+        if self.scripted and not self.pace.page:
+            size = min(size, _SCRIPTED_PAGE)
+        return min(size, max(1, int(self.pace.rate / 4))) if self.pace.rate else size
+
+    def _keep_to_rate(self, documents: int) -> None:
+        delay = 0.0
+        if rate := self.pace.rate:
+            with self._lock:
+                now = time.monotonic()
+                self._due = max(self._due, now) + documents / rate
+                delay = self._due - now
+        self.lanes.pause(delay)
+
+
+def preview(hits: list[RawHit], batch: Batch) -> list[dict[str, object]]:
+    """What a dry run shows of each item."""
+    return [
+        {
+            "from": f"{hits[origin].index}/{hits[origin].id}",
+            "action": msgspec.json.decode(line),
+            "source": None if source is None else msgspec.json.decode(source),
+        }
+        for origin, (line, source) in zip(batch.origins, batch.items, strict=True)
+    ]

@@ -1,0 +1,82 @@
+"""What an unfinished copy has done, so that the same command can take it up again."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+import msgspec
+
+from esx import UsageError
+from esx.state import open_database, state_folder
+from esx_reindex.copier import Tally
+from esx_reindex.parts import Part
+
+_FORMAT = 1
+_SCHEMA = """
+    CREATE TABLE parts (part BLOB PRIMARY KEY, tally BLOB);
+    CREATE TABLE indices (role TEXT, name TEXT, uuid TEXT, PRIMARY KEY (role, name))
+"""
+
+
+def state_key(*identity: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(identity, order="deterministic")).hexdigest()[:16]
+
+
+@contextmanager
+def exclusive(key: str, what: str) -> Iterator[Path]:
+    """The path of a state file that no other process is using."""
+    folder = state_folder("reindex")
+    try:
+        held = filelock.FileLock(folder / f"{key}.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(f"{what} is already running. Wait for it, or stop it.") from None
+    with held:
+        yield folder / f"{key}.db"
+
+
+class Journal:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._database = open_database(file, _SCHEMA, _FORMAT, create=True)
+        self._lock = threading.Lock()
+
+    def indices(self, role: str) -> dict[str, str]:
+        """The uuid of each "source" or "target" by name."""
+        return dict(self._database.execute("SELECT name, uuid FROM indices WHERE role = ?", [role]))
+
+    def note(self, role: str, name: str, uuid: str) -> None:
+        with self._lock:
+            self._database.execute("REPLACE INTO indices VALUES (?, ?, ?)", [role, name, uuid])
+
+    def parts(self) -> dict[Part, Tally | None]:
+        """In the order planned, each with its tally if it is finished."""
+        decode = msgspec.json.decode
+        return {
+            decode(part, type=Part): tally and decode(tally, type=Tally)
+            for part, tally in self._database.execute("SELECT * FROM parts ORDER BY rowid")
+        }
+
+    def begin(self, sources: dict[str, str], parts: list[Part]) -> None:
+        with self._database as database:
+            database.execute("BEGIN")
+            database.execute("DELETE FROM parts")
+            database.execute("DELETE FROM indices")
+            database.executemany("INSERT INTO indices VALUES ('source', ?, ?)", sources.items())
+            rows = [[msgspec.json.encode(part)] for part in parts]
+            database.executemany("INSERT INTO parts VALUES (?, NULL)", rows)
+
+    def finish(self, part: Part, tally: Tally) -> None:
+        row = [msgspec.json.encode(tally), msgspec.json.encode(part)]
+        with self._lock:
+            self._database.execute("UPDATE parts SET tally = ? WHERE part = ?", row)
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def discard(self) -> None:
+        self.close()
+        self._file.unlink()

@@ -1,0 +1,93 @@
+"""Which of the old index's writes the new one reflects, by shard and sequence number."""
+
+import sqlite3
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from esx.cluster import RawHit
+
+#: Each finer look at a range of sequence numbers cuts it into so many.
+FAN_OUT = 32
+_MOST_BUCKETS = 4096
+
+
+class Copied(NamedTuple):
+    id: str
+    routing: str | None
+    version: int | None
+
+
+class Ledger:
+    """Threads may share one. It lives in a temporary file, so that memory stays flat.
+
+    `read` counts the old index's documents, and `kept` those that the script did not drop.
+    """
+
+    def __init__(self, highest: int) -> None:
+        self.read = self.kept = 0
+        self.width = FAN_OUT
+        while highest / self.width > _MOST_BUCKETS:
+            self.width *= FAN_OUT
+        self._buckets: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        self._lock = threading.Lock()
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(
+            "PRAGMA journal_mode = OFF; CREATE TABLE copied (shard, number, id, routing, version,"
+            " kept, PRIMARY KEY (shard, number)) WITHOUT ROWID"
+        )
+
+    def add(self, shard: int, hits: list[RawHit], kept: Collection[int]) -> None:
+        """`kept` holds the positions of the hits that were written."""
+        numbers = [hit.seq_no or 0 for hit in hits]
+        rows = [
+            (shard, numbers[n], hit.id, hit.routing, hit.version, n in kept)
+            for n, hit in enumerate(hits)
+        ]
+        with self._lock:
+            self._database.executemany("INSERT INTO copied VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._buckets[shard].update(number - number % self.width for number in numbers)
+        self.tally(len(hits), len(kept))
+
+    def tally(self, read: int, kept: int) -> None:
+        with self._lock:
+            self.read += read
+            self.kept += kept
+
+    def buckets(self, shard: int) -> dict[int, int]:
+        """How many numbers there are in each range of `width`, by its first."""
+        with self._lock:
+            return dict(self._buckets[shard])
+
+    def finer_buckets(self, shard: int, firsts: list[int], width: int) -> dict[int, int]:
+        """The same for ranges of this width, inside the wider ones that start at `firsts`."""
+        query = (
+            "SELECT number / ?1 * ?1, count(*) FROM copied"
+            " WHERE shard = ?2 AND number >= ?3 AND number < ?3 + ?4 GROUP BY 1"
+        )
+        counts: dict[int, int] = {}
+        with self._lock:
+            for first in firsts:
+                counts.update(self._database.execute(query, [width, shard, first, width * FAN_OUT]))
+        return counts
+
+    def forget(self, shard: int, numbers: list[int]) -> list[Copied]:
+        """Returns those that the new index holds."""
+        where = "FROM copied WHERE shard = ? AND number = ?"
+        held = []
+        with self._lock:
+            for number in numbers:
+                key = [shard, number]
+                row = self._database.execute(f"SELECT id, routing, version, kept {where}", key)
+                *copied, kept = row.fetchone()
+                self._database.execute(f"DELETE {where}", key)
+                self._buckets[shard][number - number % self.width] -= 1
+                if kept:
+                    held.append(Copied(*copied))
+        self.tally(-len(numbers), -len(held))
+        return held
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()

@@ -1,0 +1,166 @@
+"""Read the documents of one index, whole and each once, through whatever faults may pass."""
+
+import logging
+from collections.abc import Generator
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from esx import Unavailable
+from esx.cluster import Cluster, RawHit, Refusal, path, scroll
+from esx_reindex.indices import Index, Json, count, search
+from esx_reindex.stored import restore, stored_outside_source
+
+_PAGE_BYTES = 4 * 2**20
+_PAGE_DOCUMENTS = 5000
+_SAMPLE = 10
+_FRUITLESS_TRIES = 5
+
+
+class Source:
+    """An index, read through `name` so that an alias's filter applies, and through `request`."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        index: Index,
+        name: str,
+        request: Json,
+        *,
+        accept_loss: bool,
+        keep_alive: float = 300,
+    ) -> None:
+        self.cluster = cluster
+        self.index = index
+        self.name = name
+        self._keep_alive = f"{round(keep_alive * 1000)}ms"
+        self._filters = [request["query"]] if "query" in request else []
+        if name != index.name:
+            self._filters.append({"term": {"_index": index.name}})
+        self._runtime = {key: request[key] for key in {"runtime_mappings"} & {*request}}
+        self._stored = stored_outside_source(index, accept_loss=accept_loss)
+        self._fetch = {key: value for key, value in request.items() if key != "query"}
+        if self._stored:
+            self._fetch["stored_fields"] = self._stored
+        self._fetch.setdefault("_source", self._whole_source())
+
+    def count(self, *clauses: Json) -> int:
+        return count(self.cluster, self.name, self._matching(*clauses))
+
+    def aggregate(self, aggregation: Json, *clauses: Json, shard: int | None = None) -> Json:
+        body = self._matching(*clauses) | {"size": 0, "aggs": {"it": aggregation}}
+        reply = search(self.cluster, self.name, body, self._preference(shard))
+        # An alias's routing may rule the shard out.
+        return dict(reply.get("aggregations", {}).get("it", {}))
+
+    def page_size(self, wanted: int | None) -> int:
+        most = int(self.index.settings.get("index.max_result_window", 10_000))
+        return min(most, wanted or self._fitting_page)
+
+    def sample(self, size: int, *clauses: Json, random: bool = False) -> list[RawHit]:
+        body = self._fetch | self._matching(*clauses)
+        if random:
+            shuffle = {"query": body["query"], "random_score": {}, "boost_mode": "replace"}
+            body |= {"query": {"function_score": shuffle}, "sort": ["_score"]}
+        with closing(scroll(self.cluster, self.name, body, size=self.page_size(size))) as pages:
+            return next((self._completed(page.hits) for page in pages), [])
+
+    def read(
+        self,
+        *clauses: Json,
+        size: int,
+        shard: int | None = None,
+        slice: tuple[int, int] | None = None,
+    ) -> Generator[list[RawHit], None, None]:
+        """Yield pages. A scroll that breaks is opened again, and skips what it has yielded."""
+        body = self._fetch | self._matching(*clauses)
+        seen: set[Any] = set()
+        patience, fruitless, broken = self.cluster.patience(), 0, False
+        onward: list[Json] = []
+        while True:
+            pages = scroll(
+                self.cluster,
+                self.name,
+                body,
+                size=size,
+                keep_alive=self._keep_alive,
+                slice=slice,
+                params=self._preference(shard),
+            )
+            opened = False
+            try:
+                with closing(pages):
+                    for page in pages:
+                        opened, hits = True, page.hits
+                        if broken:
+                            hits = [hit for hit in hits if _identity(hit) not in seen]
+                        if broken and shard is not None:
+                            onward = [sequence_range(page.hits[-1].seq_no or 0)]
+                        if hits or onward:
+                            patience.renew()
+                            fruitless = 0
+                        seen.update(map(_identity, hits))
+                        if hits:
+                            yield self._completed(hits)
+                return
+            except Unavailable as fault:
+                fruitless += 1
+                # Opening a scroll has had its own retries.
+                if not opened or fruitless > _FRUITLESS_TRIES:
+                    raise
+                logging.getLogger("esx").debug("%s Reading that part again.", fault)
+                patience.wait(fault)
+            broken = True
+            if shard is not None:
+                # Slower, but in this order even a scroll that keeps breaking gets further.
+                body |= self._matching(*clauses, *onward)
+                body |= {"sort": ["_seq_no"], "seq_no_primary_term": True}
+
+    @cached_property
+    def _fitting_page(self) -> int:
+        hits = self.sample(_SAMPLE)
+        size = sum(len(hit.source) for hit in hits) / max(len(hits), 1)
+        # The first documents need not be typical, and what is on disk is compressed.
+        with suppress(Refusal, KeyError, ZeroDivisionError):
+            reply = self.cluster.request("GET", path(self.index.name, "_stats", "docs,store"))
+            totals = reply["_all"]["primaries"]
+            size = max(size, totals["store"]["size_in_bytes"] / totals["docs"]["count"])
+        return max(1, min(_PAGE_DOCUMENTS, int(_PAGE_BYTES / max(size, 1))))
+
+    def _matching(self, *clauses: Json) -> Json:
+        return self._runtime | {"query": {"bool": {"filter": [*self._filters, *clauses]}}}
+
+    def _preference(self, shard: int | None) -> Json:
+        # Replicas that copy segments lag behind a refresh.
+        lagging = self.index.settings.get("index.replication.type") == "SEGMENT"
+        wishes = [f"_shards:{shard}"] * (shard is not None) + ["_primary"] * lagging
+        return {"preference": "|".join(wishes)} if wishes else {}
+
+    def _whole_source(self) -> Json | bool:
+        if not self.index.mappings.get("_source", {}).get("enabled", True):
+            return False
+        server = self.cluster.info()
+        hides_vectors = (
+            server.serverless
+            or (not server.opensearch and server.version >= (9, 2))
+            or self.index.has("mapping.exclude_source_vectors")
+        )
+        return {"exclude_vectors": False} if hides_vectors else True
+
+    def _completed(self, hits: list[RawHit]) -> list[RawHit]:
+        if self._stored or not hits[0].source:
+            for hit in hits:
+                hit.source = hit.source or msgspec.Raw(b"{}")
+                restore(hit, self._stored)
+        return hits
+
+
+def sequence_range(after: int, upto: int | None = None) -> Json:
+    """Matches what a shard wrote last with a sequence number in this range."""
+    return {"range": {"_seq_no": {"gt": after} | ({} if upto is None else {"lte": upto})}}
+
+
+def _identity(hit: RawHit) -> Any:
+    return hit.id if hit.routing is None else (hit.id, hit.routing)

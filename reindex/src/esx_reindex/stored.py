@@ -1,0 +1,66 @@
+"""Fields that a mapping keeps out of `_source`: carry over the stored ones, and name the rest."""
+
+import logging
+from fnmatch import fnmatchcase
+from typing import Any
+
+import msgspec
+
+from esx import UsageError
+from esx.cluster import RawHit
+from esx_reindex import exact
+from esx_reindex.indices import Index, Json, mapped_fields
+
+_NO_VALUES = ("object", "nested", "alias", "constant_keyword")
+
+
+def stored_outside_source(index: Index, *, accept_loss: bool) -> list[str]:
+    """The fields to fetch beside `_source`. Refuses an index that has others beyond reach."""
+    rules = index.mappings.get("_source", {})
+    fields = dict(mapped_fields(index.mappings))
+    nested = [name for name, field in fields.items() if field.get("type") == "nested"]
+    # The target fills these again from the fields that are copied to them.
+    derived = {name for field in fields.values() for name in field.get("copy_to", ())}
+    stored, lost = [], []
+    for name, field in fields.items():
+        if field.get("type", "object") in _NO_VALUES or name in derived or _is_kept(name, rules):
+            continue
+        reachable = field.get("store") and not _is_under(name, nested)
+        (stored if reachable else lost).append(name)
+    if lost:
+        problem = f"{index.name} has neither in _source nor stored: {', '.join(lost)}."
+        if not accept_loss:
+            raise UsageError(f"{problem} A copy would lose that. To go on, add --accept-loss.")
+        logging.getLogger("esx").warning("%s The copy will lack that.", problem)
+    return stored
+
+
+def restore(hit: RawHit, names: list[str]) -> None:
+    """Move stored fields into the hit's source."""
+    found = hit.fields or {}
+    if present := [name for name in names if name in found]:
+        source = exact.decode(hit.source)
+        for name in present:
+            values = found.pop(name)
+            _put(source, name, values[0] if len(values) == 1 else values)
+        hit.source = msgspec.Raw(exact.encode(source))
+        hit.fields = found or None
+
+
+def _is_kept(name: str, rules: Json) -> bool:
+    included = _is_under(name, rules.get("includes") or ["*"])
+    excluded = _is_under(name, rules.get("excludes", []))
+    return rules.get("enabled", True) and included and not excluded
+
+
+def _is_under(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in patterns)
+
+
+def _put(source: Json, name: str, value: Any) -> None:
+    parent, dot, rest = name.partition(".")
+    if dot and isinstance(source.setdefault(parent, {}), dict):
+        _put(source[parent], rest, value)
+    else:
+        # Which object of an array held a value is not stored. A dotted key indexes the same.
+        source[name] = value

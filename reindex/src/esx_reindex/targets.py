@@ -1,0 +1,90 @@
+"""The indices that a copy writes to: checked, and created if missing, before the first write."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+import msgspec
+
+from esx import UsageError
+from esx.cluster import Cluster
+from esx_reindex.definition import create, like
+from esx_reindex.indices import Index, find_indices, is_pattern, write_index
+from esx_reindex.script.actions import Batch
+
+
+class Targets:
+    """`on_ready` hears of each name, and the index behind it, before anything is written there."""
+
+    def __init__(
+        self, cluster: Cluster, sources: list[Index], on_ready: Callable[[str, Index], None]
+    ) -> None:
+        self.ready: dict[str, Index] = {}
+        self.created: list[str] = []
+        self._cluster = cluster
+        self._sources = sources
+        self._on_ready = on_ready
+        self._impossible: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def existing(self, name: str) -> Index | None:
+        """The index that would take writes to this name. Raises if it must not or cannot."""
+        if is_pattern(name):
+            raise UsageError(f"The target {name} is a pattern. Name one index or alias.")
+        if not (found := find_indices(self._cluster, name)):
+            return None
+        if not (index := write_index(found, name)):
+            raise UsageError(f"The alias {name} has no write index. Name one of its indices.")
+        # A uuid tells one index from another under any alias, host name or proxy.
+        if any(source.uuid == index.uuid for source in self._sources):
+            raise UsageError(
+                f"That would copy {index.name} onto itself. Name another target, or migrate it."
+            )
+        if index.blocked:
+            raise UsageError(
+                f"{index.name} is blocked for writes. Clear its index.blocks settings."
+            )
+        return index
+
+    def prepare(self, name: str) -> Index:
+        with self._lock:
+            if name not in self.ready:
+                self._admit(name, self.existing(name) or self._create(name))
+            return self.ready[name]
+
+    def prepare_for(self, batch: Batch) -> None:
+        """An index that cannot be created fails the documents that a script sent to it."""
+        with self._lock:
+            for name in sorted(batch.indices - self.ready.keys() - self._impossible.keys()):
+                found = self.existing(name)
+                try:
+                    self._admit(name, found or self._create(name))
+                except UsageError as error:
+                    self._impossible[name] = str(error)
+            reasons = {name: self._impossible[name] for name in batch.indices & {*self._impossible}}
+        if reasons:
+            _withhold(batch, reasons)
+
+    def _admit(self, name: str, index: Index) -> None:
+        if index.settings.get("index.final_pipeline", "_none") != "_none":
+            logging.getLogger("esx").warning("The final pipeline of %s will run on the copy.", name)
+        self._on_ready(name, index)
+        self.ready[name] = index
+
+    def _create(self, name: str) -> Index:
+        namesakes = [source for source in self._sources if source.name == name]
+        index = create(self._cluster, name, like(namesakes or self._sources))
+        self.created.append(name)
+        return index
+
+
+def _withhold(batch: Batch, reasons: dict[str, str]) -> None:
+    entries = list(zip(batch.origins, batch.items, strict=True))
+    batch.origins, batch.items = [], []
+    for origin, item in entries:
+        [meta] = msgspec.json.decode(item[0]).values()
+        if reason := reasons.get(meta["_index"]):
+            batch.faults[origin] = reason
+        else:
+            batch.origins.append(origin)
+            batch.items.append(item)
