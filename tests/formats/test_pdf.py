@@ -59,6 +59,7 @@ def test_a_blank_page_is_not_a_scan():
     assert (parsed.warning, parsed.traits) == (None, frozenset())
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_failing_disk_is_not_taken_for_damage():
     class Failing(io.BytesIO):
         def read(self, size=-1):

@@ -117,9 +117,9 @@ class _Document(Package):
             self._follow_all(self._links(link.part))
         elif link.kind in _TEMPLATES:
             self._read_template(link.part)
-            for master in self._links(link.part).values():
-                if master.kind == "slideMaster":
-                    self._follow(master)
+            for further in self._links(link.part).values():
+                if further.kind in ("slideMaster", "image"):
+                    self._follow(further)
 
     def _read_template(self, part: str) -> None:
         """What a layout adds to its slides, without prompts such as "Click to edit"."""
