@@ -67,12 +67,15 @@ class Connection:
             result = request(session)
         except (EsxError, *_ANSWERS):
             raise
-        except Exception as error:
+        except (OSError, EOFError) as error:
             if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ENOSPC):
                 raise
             if session:
                 self._drop(session)
             raise self._connection_fault(error) from error
+        except Exception as error:
+            # Each back end has errors of its own, for a damaged archive, say.
+            raise OSError(errno.EIO, describe(error)) from error
         self._losses = 0
         return result
 

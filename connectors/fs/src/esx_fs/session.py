@@ -2,6 +2,7 @@
 
 import errno
 import ftplib
+import re
 import stat
 import threading
 from collections.abc import Callable, Iterator
@@ -128,37 +129,45 @@ class FsspecSession:
 class FtpSession(FsspecSession):
     """fsspec's FTP lists a refused folder as empty, and lists a folder for each file it opens."""
 
+    def stat(self, path: str) -> RemoteStatus:
+        with self._conversation():
+            return super().stat(path)
+
     def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
-        with self._turn, _ftp_faults():
+        with self._conversation() as ftp:
             if not (entries := super().scan(path)):
-                self._fs.ftp.cwd(path)
                 lines: list[str] = []
-                self._fs.ftp.dir(lines.append)
-                if any(line.startswith("-") for line in lines):
-                    raise ConnectionError("the listing was cut short")
+                ftp.cwd(path)
+                ftp.dir(lines.append)
+                if not all(re.match(r"total |.* \.\.?$", line) for line in lines):
+                    raise OSError(
+                        errno.EIO, "the server's listing is broken or in an unknown format"
+                    )
             return entries
 
     def download(self, path: str, size: int, write: Write) -> None:
-        with self._turn, _ftp_faults():
-            try:
-                self._fs.ftp.retrbinary(f"RETR {path}", write, CHUNK)
-            except ftplib.Error:
-                raise
-            except Exception:
-                # The reply to this transfer would be taken for that of the next command.
-                self.close()
-                raise
+        with self._conversation() as ftp:
+            ftp.retrbinary(f"RETR {path}", write, CHUNK)
 
     def close(self) -> None:
-        self._fs.ftp.close()
+        with self._turn:
+            self._fs.ftp.close()
 
-
-@contextmanager
-def _ftp_faults() -> Iterator[None]:
-    try:
-        yield
-    except ftplib.error_perm as error:
-        raise PermissionError(errno.EACCES, str(error)) from None
+    @contextmanager
+    def _conversation(self) -> Iterator[ftplib.FTP]:
+        with self._turn:
+            if self._fs.ftp.sock is None:
+                raise ConnectionError("the connection was lost")
+            try:
+                yield self._fs.ftp
+            except ftplib.error_perm as error:
+                raise PermissionError(errno.EACCES, str(error)) from None
+            except Exception as error:
+                # A reply that is still due would be taken for that of the next command.
+                self.close()
+                if isinstance(error, ftplib.Error):
+                    raise ConnectionError(str(error)) from None
+                raise
 
 
 def _check_installed(protocol: str) -> None:

@@ -100,7 +100,7 @@ class FsSettings(Settings, frozen=True):
     ] = Duration("20s")
     concurrency: Annotated[
         int, setting("Remote files that each worker reads at once.", alters=False, ge=1, le=256)
-    ] = 16
+    ] = 32
 
 
 class ServerSettings(Settings, frozen=True):

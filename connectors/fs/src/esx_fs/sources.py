@@ -39,7 +39,7 @@ def path_of(uri: str) -> str:
 
 def sources_of(job: Job) -> list[str]:
     """What a job crawls, less the sources that the walk of another one reaches."""
-    sources = [canonical(source) for source in job.sources] or [_configured(job)]
+    sources = [_on_server(source, job, None) for source in job.sources] or [_configured(job)]
     known = set(sources)
     return [source for source in sources if not _is_nested(source, known, job)]
 
@@ -59,8 +59,9 @@ def canonical(source: str, folder: str | None = None) -> str:
     if scheme in ("http", "https"):
         raise UsageError(f"{source} is no folder. For a site, add --connector web, rss or csw.")
     host, slash, path = rest.partition("/")
-    if scheme in ("ssh", "sftp") and not slash:
-        path = "~"
+    if scheme in ("ssh", "sftp") and (not slash or f"{path}/".startswith("~/")):
+        # The home folder's parent is not the root, so it must not be tidied away.
+        return f"{scheme}://{host}/~/{posixpath.normpath(path[2:].lstrip('/'))}".removesuffix("/.")
     return f"{scheme}://{host}" + (
         posixpath.normpath(f"/{path.lstrip('/')}") if path or slash else ""
     )
@@ -104,20 +105,25 @@ def _unquoted(text: str) -> str:
 
 
 def _configured(job: Job) -> str:
-    server: ServerSettings = job.sections["server"]
     url: str | None = job.settings.url
-    if url is not None and not url.strip():
+    if url is None:
+        url = _JOB_FILE_ROOT if job.folder else "."
+    elif not url.strip():
         raise UsageError("fs.url is empty. Name a folder, a file or a URL.")
-    if server.protocol == "local" or (url and "://" in url):
-        place = job.secrets.hide(url or (_JOB_FILE_ROOT if job.folder else "."))
-        return canonical(place, job.folder)
+    return _on_server(job.secrets.hide(url), job, job.folder)
+
+
+def _on_server(place: str, job: Job, folder: str | None) -> str:
+    """A bare path is on the machine that the `server` section names, or else on this one."""
+    server: ServerSettings = job.sections["server"]
+    if server.protocol == "local" or "://" in place:
+        return canonical(place, folder)
     if not server.hostname:
         raise UsageError(f"server.protocol is {server.protocol}: set server.hostname too.")
     port = f":{server.port}" if server.port != 22 else ""
-    path = url or _JOB_FILE_ROOT
-    if server.protocol == "ssh" and not path.startswith(("/", "~")):
-        path = f"~/{path}"
-    return canonical(f"{server.protocol}://{_host(server)}{port}/{path}")
+    if server.protocol == "ssh" and not place.startswith(("/", "~")):
+        place = f"~/{place}"
+    return canonical(f"{server.protocol}://{_host(server)}{port}/{place}")
 
 
 def _host(server: ServerSettings) -> str:

@@ -44,6 +44,7 @@ class Reached:
     """The real places that a pass has listed, in all of its sources, when links are followed."""
 
     def __init__(self, job: Job) -> None:
+        self.sources = frozenset(job.sources)
         self.folders: dict[str, tuple[Folder, Filters]] = {}
         self.files: dict[str, str] = {}
 
@@ -157,6 +158,8 @@ class Walk:
             yield Skipped(_OWN, uri)
         elif reason := filters.excluded_folder(parent.virtual, name):
             yield Skipped(reason, uri)
+        elif real in self._reached.sources:
+            yield Skipped(f"part of {real}", uri)
         elif known := self._reached.folders.get(f"{real}/"):
             yield Skipped(f"the same folder as {known[0].uri}", uri)
         else:

@@ -1,0 +1,85 @@
+from contextlib import closing
+
+import pytest
+from fs.remotes import OpenSsh
+from fs.trees import dotted
+
+from esx import crawl
+from support.programs import needed
+
+
+@pytest.fixture(autouse=True)
+def user_home(tmp_path, monkeypatch):
+    """Keep the developer's own keys, agent and SSH configuration out of it."""
+    home = tmp_path / "user-home"
+    (home / ".ssh").mkdir(parents=True, exist_ok=True)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    return home
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "docs").mkdir()
+    return tmp_path / "docs"
+
+
+@pytest.fixture(scope="session")
+def openssh(tmp_path_factory):
+    with needed():
+        server = OpenSsh(tmp_path_factory.mktemp("sshd"))
+    with closing(server):
+        yield server
+
+
+@pytest.fixture
+def over_ssh(openssh, user_home):
+    """Set the user up to reach the server. Gives a function from a path to its URL."""
+
+    def url(path, port=openssh.port):
+        with (user_home / ".ssh/known_hosts").open("a") as known:
+            known.write(openssh.known_host(port))
+        return f"ssh://127.0.0.1:{port}{path}"
+
+    (user_home / ".ssh/id_ed25519").write_bytes(openssh.key.read_bytes())
+    return url
+
+
+@pytest.fixture(params=["local", "ssh"])
+def source(request, root):
+    """The root, by each way of reaching it."""
+    return str(root) if request.param == "local" else request.getfixturevalue("over_ssh")(root)
+
+
+class Index:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.name = cluster.new_name()
+        self.url = f"{cluster.url}/{self.name}"
+
+    def crawl(self, *sources, allow_mass_delete=False, **settings):
+        options = {"workers": 1, "allow_mass_delete": allow_mass_delete}
+        return crawl(*sources, to=self.url, settings=dotted(settings), **options)
+
+    def documents(self):
+        return self.cluster.documents(self.name)
+
+    def files(self):
+        """Paths from the root."""
+        parts = ((d["path"]["virtual"], d["file"]["filename"]) for d in self.documents().values())
+        return sorted("/".join(filter(None, path)) for path in parts)
+
+    def search(self, query, **body):
+        self.cluster.request("POST", f"/{self.name}/_refresh")
+        reply = self.cluster.request("POST", f"/{self.name}/_search", {"query": query, **body})
+        return reply["hits"]["hits"]
+
+
+@pytest.fixture
+def index(one_cluster):
+    return Index(one_cluster)
+
+
+@pytest.fixture
+def index_on_each(cluster):
+    return Index(cluster)
