@@ -85,3 +85,10 @@ def test_keys_in_a_query_are_masked_and_restored():
     hidden = [secrets.hide(url) for url in urls]
     assert hidden[0] == "https://host.test/@ann/feed?page=2&api_key=***"
     assert [secrets.reveal(url) for url in hidden] == urls
+
+
+@pytest.mark.parametrize("source", ["ssh://ann:p@ss/hunter2@127.0.0.1:22/x", "ann:hunter2@host/x"])
+def test_a_url_whose_password_cannot_be_told_apart_is_refused_unquoted(source):
+    with pytest.raises(UsageError) as raised:
+        assemble([source])
+    assert "hunter2" not in str(raised.value)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ from esx.job import Job
 from esx.jobfile import assign, read_job_file
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
+from esx.secrets import redact
 from esx.sections import CORE_SECTIONS
 
 DEFAULT_CONNECTOR = "fs"
@@ -115,7 +117,12 @@ def _canonical(job: Job, sources: Sequence[str], folder: str | None) -> tuple[st
         if "://" in source:
             return job.secrets.hide(source)
         path = os.path.join(folder or "", os.path.expanduser(source))
-        return os.path.realpath(path) if os.path.exists(path) else source
+        if os.path.exists(path):
+            return os.path.realpath(path)
+        if (shown := redact(f"://{source}")[3:]) != source and re.search(r":.*@|\?.*=", source):
+            # Its secret would end up in the job's name.
+            raise UsageError(f"Start {shown} with its scheme, such as https:// or ssh://.")
+        return source
 
     return tuple(dict.fromkeys(map(canonical, sources)))
 

@@ -15,8 +15,8 @@ class Resource(Struct):
 
     `uri` identifies it within its source. `version` is any text that differs whenever the
     resource does; without one, `fetch` runs every time. `meta` is JSON that travels with it, and
-    `data` holds its bytes when they are at hand already. The engine sets `source` and `depth`
-    (the number of links from what `discover` listed).
+    `data` holds its bytes when they are at hand already. The engine sets `source`, `depth` (the
+    number of links from what `discover` listed) and `memo` (the last `Memo` of this resource).
     """
 
     uri: str
@@ -25,6 +25,7 @@ class Resource(Struct):
     data: bytes | None = None
     source: str = ""
     depth: int = 0
+    memo: dict[str, Any] | None = None
 
 
 class Skipped(Struct, frozen=True):
@@ -74,7 +75,7 @@ class Volume(Struct, frozen=True):
 
 
 class Memo(Struct, frozen=True):
-    """From `extract`: JSON to remember about this resource, for `Plan.next_visit`."""
+    """From `extract`: JSON to remember about this resource, for its next visit."""
 
     values: dict[str, Any]
 
@@ -83,8 +84,8 @@ class Parsed(Struct):
     """The text and metadata of a file.
 
     `traits` name what other settings could change: "scan" (pages that need OCR), "unread" (no
-    reader could open it) and "limited" (cut short by a limit). When such a setting changes, only
-    the files concerned are read again.
+    reader could open it), "nested" (holds other files) and "limited" (cut short by a limit). When
+    such a setting changes, only the files concerned are read again.
     """
 
     text: str = ""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
+from esx.errors import UsageError
+
 MASK = "***"
 _NAMES = (
     r"(?:[\w.-]*(?:password|passwd|passphrase|secret|token|api[_-]?key|auth[_-]?key|"
@@ -16,6 +18,7 @@ _LOGIN = (
     r"(?i)(?<=://)(?:[^/?#\s]*|[^/?#:@\s\[]*:(?!\d*(?:[/?#]|$)|:(?:\w+:/)?/)[^\s@]*)@"
     r"(?=[\w.\[\]:%-]*(?:[/?#\s'\",)]|$))"
 )
+_SECOND_HOST = r"^(?:(?!::)[^?\s])*[^/]@(?:[\w-]+(?:\.[\w-]+)+|localhost|[\w-]+:\d+)(?:[:/]|$)"
 _PARAMETER = rf"(?i)([?&;]{_NAMES}=)([^&#\s'\"]+)"
 # Shorter secrets cannot be told from ordinary words in a message.
 _SHORTEST = 4
@@ -46,6 +49,11 @@ class Secrets:
         if "://" not in url or url in self._queries:
             return url
         login = re.search(_LOGIN, url)
+        if login and ":" in login[0] and re.search(_SECOND_HOST, url[login.end() :]):
+            raise UsageError(
+                "A URL has two places where its password could end."
+                " Write each @ and / in the password as %40 and %2F."
+            )
         bare = url[: login.start()] + url[login.end() :] if login else url
         public = masked = re.sub(_PARAMETER, rf"\1{MASK}", bare)
         if public != bare:

@@ -50,11 +50,16 @@ def run(
     from esx.engine.report import Report
     from esx.engine.run import Pass
     from esx.engine.schedule import repeat
+    from esx.errors import EsxError
     from esx.jobfile import parse_assignments
 
     def run_pass(current: Pass) -> Report:
-        with nullcontext() if silent else progress(current.report):
-            report = current.run(locked=True)
+        try:
+            with nullcontext() if silent else progress(current.report):
+                report = current.run(locked=True)
+        except EsxError as error:
+            files.failed(current, error)
+            raise
         files.write(current)
         return report
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
@@ -96,7 +97,7 @@ class Frontier:
             resource = unpack_seed(uri, seed)
             resource.source, resource.depth = self._sources[source].label, linked
             self.seen[row] = 1
-            self._ready.append(Task(row, resource, None if in_full else version))
+            self._return_to(row, resource, None if in_full else version)
 
     def take(self, room: int, *, listing_done: bool) -> list[Task]:
         """The next tasks. Each must come back through `finished`."""
@@ -202,7 +203,12 @@ class Frontier:
         else:
             # A listed version that differs is a change, whatever `fetch` might think.
             known = version if resource.version is None else None
-            self._ready.append(Task(row, resource, known))
+            self._return_to(row, resource, known)
+
+    def _return_to(self, row: int, resource: Resource, known_version: str | None) -> None:
+        if memo := self._ledger.one("SELECT memo FROM resources WHERE id = ?", row):
+            resource.memo = json.loads(memo)
+        self._ready.append(Task(row, resource, known_version))
 
     def _fetched_before_the_break(self, resource: Resource, checked: float | None) -> bool:
         """Pages that an unfinished pass fetched are not asked for again. Seeds and feeds are."""

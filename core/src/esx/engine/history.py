@@ -119,8 +119,11 @@ def _spellings(record: Record, typed: str) -> Sequence[str]:
         path = os.path.abspath(os.path.expanduser(typed))
         folder, name = os.path.split(path)
         spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path), path]
-        if not os.path.isabs(typed):
-            spellings += [f"{s.rstrip('/')}/{os.path.normpath(typed)}" for s in record.sources[:50]]
+        for source in record.sources[:50]:
+            if not os.path.isabs(typed):
+                spellings.append(f"{source.rstrip('/')}/{os.path.normpath(typed)}")
+            elif "://" in source:
+                spellings.append("/".join(source.split("/")[:3]) + typed)
     return list(dict.fromkeys(spellings))
 
 
