@@ -15,6 +15,7 @@ from esx import (
     Incomplete,
     ItemError,
     Job,
+    Parsed,
     Resource,
     Skipped,
     Unavailable,
@@ -97,7 +98,10 @@ class Crawler:
             version = Version(landing=site.scope.landing)
             return Content(resource, b"", url=str(target), version=version.encode() or None)
         except Declined as declined:
-            found = Skipped(f"{declined.response.media_type} is neither a page nor a document")
+            media_type = declined.response.media_type
+            if known_version is not None:
+                return Content(resource, b"", parsed=Parsed(media_type=media_type))
+            found = Skipped(kinds.unwanted(media_type))
         if is_seed and known_version is None and isinstance(found, Gone | Skipped):
             raise ItemError(found.reason)
         return found

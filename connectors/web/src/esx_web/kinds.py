@@ -33,5 +33,9 @@ def is_readable(media_type: str) -> bool:
     )
 
 
+def unwanted(media_type: str) -> str:
+    return f"{media_type} is neither a page nor a document"
+
+
 def _extension(path: str) -> str:
     return path.rpartition(".")[2].lower()

@@ -22,11 +22,12 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
     scope = links.scope(resource.source, version.landing)
     if url != resource.uri and not scope.contains(url):
         reason = f"moved to {url}, outside the crawl's scope"
-        yield Document(resource.uri, {}, likeness=url.partition("?")[0], dropped=reason)
+        yield _left_out(resource, reason, likeness=url.partition("?")[0])
         return
     found, parsed = _parse(content, url, job)
     if not (parsed.text or parsed.warning or _is_worth_a_name(parsed.media_type)):
-        yield Skipped(f"{parsed.media_type} is neither a page nor a document")
+        reason = kinds.unwanted(parsed.media_type)
+        yield _left_out(resource, reason, likeness=reason)
         return
     rules = found.rules
     if header := content.headers.get("x-robots-tag"):
@@ -36,14 +37,17 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
         document.drop("marked noindex")
     elif version.stand_in:
         document.drop(f"its canonical URL is {version.canonical}")
-        # Any number of pages may rightly come to name the same one.
-        document.duplicate_key = document.likeness = None
         yield Resource(version.canonical)
     yield document
     if found.links and "nofollow" not in rules:
         targets = links.resolve(found.links, found.base, scope)
         targets.pop(url, None)
         yield from traps.follow(content, url, targets, document.fields["checksum"])
+
+
+def _left_out(resource: Resource, reason: str, likeness: str) -> Document:
+    """Unlike `Skipped`, this lets the engine notice many known pages going the same way."""
+    return Document(resource.uri, {}, likeness=likeness, dropped=reason)
 
 
 def _parse(content: Content, url: str, job: Job) -> tuple[page.Page, Parsed]:

@@ -33,7 +33,8 @@ def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource 
         named = []
         yield Incomplete("", f"the sitemaps are unknown: {error}")
     declared = [url for url in named if url and scope.is_own_host(url)]
-    guessed = [] if declared else [f"{scope.home}/sitemap.xml"]
+    usual_folders = (f"{scope.home}/", urls.folder(scope.landing or scope.seed))
+    guessed = [] if declared else [f"{folder}sitemap.xml" for folder in usual_folders]
     waiting = deque(dict.fromkeys(declared + guessed))
     seen = set(waiting)
     while waiting:

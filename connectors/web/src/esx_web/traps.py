@@ -1,6 +1,6 @@
 """Leave links that would go on for ever.
 
-Only links that lead *onward* from a page can: into a folder below it, to itself with another
+Only links that lead *onward* from a page can: into a deeper folder, to itself with another
 query, or to its own URL with the next number. These few carry a trail, which tells the page
 behind them how long the same thing has been repeating.
 """
@@ -22,38 +22,40 @@ _SAME_FOLDERS = 3
 def follow(content: Content, url: str, links: dict[str, str], text_key: str) -> Iterator[Resource]:
     """`links` maps each URL to the link as written. The page is warned about if it is a trap."""
     folder, query, following = urls.folder(url), url.partition("?")[0] + "?", _next_number(url)
-    start = len(folder)
-    deeper, sideways, others = [], [], []
-    for link in links:
-        if link.startswith(query) or link == following:
+    depth = folder.count("/")
+    sideways, others, endless = [], [], []
+    deeper: dict[str, str] = {}
+    for link, written in links.items():
+        slashes = link.partition("?")[0].count("/")
+        if slashes > _DEEPEST_PATH or len(link) > _LONGEST_URL:
+            endless.append(link)
+        elif link.startswith(query) or link == following:
             sideways.append(link)
-        elif link.find("/", start) > 0 and link.startswith(folder):
-            deeper.append(link)
+        elif slashes > depth and link.startswith(folder):
+            deeper[link] = link[len(folder) :]
+        elif slashes > depth and written.startswith("../"):
+            deeper[link] = written
         else:
             others.append(link)
     yield from map(Resource, others)
-    if not deeper and not sideways:
+    if not (deeper or sideways or endless):
         return
-    subfolders = [link[start:] for link in deeper]
-    page = _mark(text_key, *subfolders, *(links[link] for link in others))
+    page = _mark(text_key, *deeper.values(), *(links[link] for link in others))
     # Archives and generated trees do have the same numbers at every level.
-    shape = _mark(*(name for name in subfolders if urls.folder(name).strip("0123456789/")))
+    shape = _mark(*(way for way in deeper.values() if urls.folder(way).strip("0123456789/")))
     former_page, same_pages, former_shape, same_shapes = content.resource.meta.get(
         "trail", ("", 0, "", 0)
     )
     same_pages = same_pages + 1 if page == former_page else 0
     same_shapes = same_shapes + 1 if shape and shape == former_shape else 0
-    onward = [] if same_pages or same_shapes >= _SAME_FOLDERS else deeper
-    onward = [link for link in onward + sideways * (same_pages < _SAME_PAGES) if _is_sane(link)]
-    if left := {*deeper, *sideways}.difference(onward):
-        content.warn(f"a trap of endless URLs: links such as {min(left)[:200]} were not followed")
+    onward: list[str] = []
+    (endless if same_pages or same_shapes >= _SAME_FOLDERS else onward).extend(deeper)
+    (endless if same_pages >= _SAME_PAGES else onward).extend(sideways)
+    if endless:
+        content.warn(f"a trap of endless URLs: links such as {endless[0][:200]} were not followed")
     trail = {"trail": (page, same_pages, shape, same_shapes)}
     for link in onward:
         yield Resource(link, meta=trail)
-
-
-def _is_sane(url: str) -> bool:
-    return len(url) <= _LONGEST_URL and url.partition("?")[0].count("/") <= _DEEPEST_PATH
 
 
 def _next_number(url: str) -> str | None:
