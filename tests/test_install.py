@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -53,6 +54,37 @@ def assert_works(venv, esx):
     assert {"fs", "rss", "csw", "web", "reindex"} <= set(plugins)
 
 
+def assert_takes_new_connectors(venv, esx):
+    """The scaffold and the tutorial's package install with pip, crawl, and pass their tests."""
+    outside = {"cwd": esx.cwd, "env": esx.environment()}
+    pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--no-index"]
+
+    def command(*arguments):
+        return json.loads(run(venv / "bin/esx", *arguments, "--json", **outside))
+
+    run(venv / "bin/esx", "new-connector", "my-notes", **outside)
+    shutil.copytree(ROOT / "examples/esx-mbox", esx.cwd / "esx-mbox")
+    run(*UV, "pip", "install", "-p", venv, *PINS, "hatchling", "pytest")
+    # With no index to ask, this fails if either package would look esx up there.
+    run(
+        *pip, "--no-build-isolation", "--force-reinstall", "./esx-my-notes", "./esx-mbox", **outside
+    )
+
+    folder = esx.cwd / "things"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "deep/voles.txt").write_text("Voles dig.")
+    (folder / "inbox.mbox").write_text("From ada\nSubject: Weirs\n\nSalmon leap.\n")
+    assert command("crawl", "--connector", "mbox", folder, "--name", "mail")["indexed"] == 1
+    assert [hit["title"] for hit in command("search", "salmon", "--name", "mail")] == ["Weirs"]
+    crawl = ("crawl", "--connector", "my-notes", folder)
+    assert command(*crawl)["indexed"] == 2
+    assert [hit["title"] for hit in command("search", "voles", "--name", "things")] == ["voles.txt"]
+    assert command(*crawl, "--set", "my-notes.pattern=*.txt")["deleted"] == 1
+    assert command("why", "things", folder / "inbox.mbox")["reason"].endswith("matches *.txt")
+    tests = run(venv / "bin/pytest", "esx-my-notes", "esx-mbox", **outside)
+    assert "10 passed" in tests
+
+
 def test_pip_installs_the_last_commit_from_git(venv, esx):
     require("git")
     if not (ROOT / ".git").exists():
@@ -61,14 +93,17 @@ def test_pip_installs_the_last_commit_from_git(venv, esx):
     run(*UV, "pip", "install", "-p", venv, *PINS, "-r", "pyproject.toml")
     run(sys.executable, "-m", "pip", "--python", venv, "install", *PINS, f"git+{ROOT.as_uri()}")
     assert_works(venv, esx)
+    assert_takes_new_connectors(venv, esx)
 
 
-def test_the_six_wheels_work_together(venv, esx, tmp_path):
+def test_the_cores_wheel_works_alone_and_the_six_work_together(venv, esx, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
         member = (ROOT / package).parents[1]
         run(*UV, "build", "--wheel", "-p", sys.executable, "-o", tmp_path / "dist", member)
     wheels = list((tmp_path / "dist").glob("*.whl"))
     assert len(wheels) == 6
+    run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_core-*.whl"))
+    assert_takes_new_connectors(venv, esx)
     run(*UV, "pip", "install", "-p", venv, *PINS, *wheels)
     assert_works(venv, esx)

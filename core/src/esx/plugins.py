@@ -121,7 +121,7 @@ class Hooks:
         self.connector = connector
         self.plugin_names = list(dict.fromkeys(plugins))
         loaded = [load_plugin(name) for name in self.plugin_names]
-        self.plugin_files = [plugin.__file__ for plugin in loaded if plugin.__file__]
+        self._plugin_files = [plugin.__file__ for plugin in loaded if plugin.__file__]
         # pluggy calls the latest registration first.
         self._manager = manager = _manager([defaults, connector, *loaded])
         for hook in HOOKS:
@@ -152,7 +152,7 @@ class Hooks:
     def fault(self, error: BaseException) -> str:
         """Describe what a hook raised, with the line of the plugin or connector to blame."""
         suspects = _files(self.connector.__name__) if isinstance(error, _BUGS) else []
-        return script_fault(error, [*self.plugin_files, *suspects])
+        return script_fault(error, [*self._plugin_files, *suspects])
 
 
 def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator[Any] | None]:

@@ -25,23 +25,22 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {found[0]}?" if found else ""
 
 
-def implemented(module: ModuleType) -> dict[str, Callable[..., Any]]:
-    """A module's marked functions, by the name of the hook that each is meant for."""
-    return {
-        getattr(value, _MARK)["specname"] or name: value
+def implemented(module: ModuleType) -> list[tuple[str, Callable[..., Any]]]:
+    """A module's marked functions, each after the name of the hook that it is meant for."""
+    return [
+        (getattr(value, _MARK)["specname"] or name, value)
         for name, value in vars(module).items()
         if inspect.isroutine(value) and hasattr(value, _MARK)
-    }
+    ]
 
 
 def hook_slips(module: ModuleType) -> Iterator[str]:
     """What is wrong with a module's hooks, each with its file and line."""
-    marked = implemented(module)
-    for hook, function in marked.items():
+    for hook, function in implemented(module):
         yield from (_place(function) + slip for slip in _function_slips(hook, function))
     for hook in HOOKS:
         unmarked = vars(module).get(hook)
-        if hook in marked or not inspect.isfunction(unmarked):
+        if not inspect.isfunction(unmarked) or hasattr(unmarked, _MARK):
             continue
         taken = set(inspect.signature(unmarked).parameters)
         # With other arguments, it is a helper that happens to have a hook's name.

@@ -89,7 +89,7 @@ def _plugin(name: str) -> Facts:
     from esx.slips import implemented
 
     module = load_plugin(resolve_plugin(name, None))
-    return {"summary": _summary(module.__doc__), "hooks": list(implemented(module))}
+    return {"summary": _summary(module.__doc__), "hooks": list(dict(implemented(module)))}
 
 
 def _summary(docstring: str | None) -> str:

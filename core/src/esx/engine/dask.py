@@ -30,6 +30,9 @@ _FIRST_WORKER_SECONDS = 20
 _DESERTED_SECONDS = 60
 _POLL_SECONDS = 5
 _DOWNLOADED_BYTES = 16 * 2**20
+# A slow target leaves finished batches waiting here, so the more lanes, the smaller each batch.
+_DOCUMENT_BYTES_OF_ALL_LANES = 64 * 2**20
+_DOCUMENT_BYTES = 8 * 2**20
 # Files are read in children, so a batch whose workers die is unlucky rather than guilty.
 _RESUBMISSIONS = 3
 _WORKERS_NAMED = 3
@@ -55,6 +58,7 @@ class DaskLanes:
         except BaseException:
             self.close()
             raise
+        self.order.room = min(_DOCUMENT_BYTES, _DOCUMENT_BYTES_OF_ALL_LANES // self.size)
 
     def new_lane(self) -> "DaskLane":
         return DaskLane(self)
@@ -97,7 +101,8 @@ class DaskLanes:
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         unfit = defaultdict(list)
         for address, answer in sorted(answers.items()):
-            if isinstance(answer, BaseException) and address in workers:
+            left = isinstance(answer, OSError) or address not in workers
+            if isinstance(answer, BaseException) and not left:
                 unfit[_fault(answer)].append(worker_label(address, workers[address]["name"]))
         if unfit:
             raise UsageError(
@@ -163,7 +168,7 @@ class DaskLane:
         answer = self._submit(order)
         # Where a whole machine is being shut down, the child may be the first to go.
         if isinstance(answer, EsxError) and "(limits." not in str(answer):
-            answer = self._submit(order)
+            answer = self._submit(replace(order, afresh=True))
         if isinstance(answer, EsxError):
             raise answer
         return answer if isinstance(answer, Unseen) else pickle.loads(answer)
@@ -224,7 +229,8 @@ def _connect(address: str) -> Any:
 
 
 def _fault(error: BaseException) -> str:
-    if isinstance(error, ModuleNotFoundError) and "'esx" in str(error):
+    # The worker could not even unpickle the check, and Dask passes that on as mere text.
+    if not isinstance(error, EsxError) and "No module named" in str(error):
         return "esx is missing"
     return describe(error).rstrip(".")
 

@@ -20,27 +20,29 @@ from esx.engine.messages import Reading, Task
 from esx.engine.reader import Brief, start_reader
 from esx.errors import EsxError, UsageError
 from esx.fingerprints import code_digest
-from esx.workers import Clock, Handler, Worker, WorkerLost
+from esx.workers import Clock, Handler, Worker
 
 # A coordinator that was killed cannot say goodbye, so a child ends when left this long.
 _IDLE_SECONDS = 10
 _CANCEL_INTERVAL = 0.5
-# Past these, the rest of a batch goes back, for an idle worker to take.
+# After this, the rest of a batch goes back, for an idle worker to take.
 _BATCH_SECONDS = 1.0
-_BATCH_BYTES = 16 * 2**20
 
 
 class Order(Struct):
     """A batch of the pass `key`. Dask carries the pickles without looking into them.
 
     `terms` holds the Brief, and the digests of the code that the coordinator runs. `paths` are the
-    files that the worker must be able to see.
+    files that the worker must be able to see. The batch ends when its documents fill `room` bytes.
+    `afresh` asks for a new child process.
     """
 
     key: str
     terms: bytes
     tasks: bytes = b""
     paths: tuple[str, ...] = ()
+    room: int = 1
+    afresh: bool = False
 
     def __repr__(self) -> str:
         # Dask logs the arguments of a task that fails, and the terms hold passwords.
@@ -94,7 +96,25 @@ def start_checked_reader(terms: bytes, clock: Clock) -> Handler:
             raise UsageError(f"{label} is missing")
         if found != expected:
             raise UsageError(f"{label} is not the same code as here")
-    return start_reader(brief, clock)
+    read = start_reader(brief, clock)
+    return lambda batches: (_read_pickled(read, clock, *batch) for batch in batches)
+
+
+def _read_pickled(read: Handler, clock: Clock, pickled: bytes, room: int) -> bytes:
+    """A batch stays pickled all the way to the child, which spares the Dask worker that work."""
+    tasks: list[Task] = pickle.loads(pickled)
+    readings: list[Reading] = []
+    deadline = time.monotonic() + _BATCH_SECONDS
+    while len(readings) < len(tasks) and room > 0:
+        for reading in read(tasks[len(readings) :]):
+            readings.append(reading)
+            clock.start(min(len(readings), len(tasks) - 1))
+            room -= sum(len(entry.source) for entry in reading.entries)
+            if room <= 0:
+                break
+        if time.monotonic() > deadline:
+            break
+    return pickle.dumps(readings, pickle.HIGHEST_PROTOCOL)
 
 
 class _Child:
@@ -104,12 +124,12 @@ class _Child:
         brief: Brief = pickle.loads(order.terms)[0]
         self.key = order.key
         self._worker = Worker(start_checked_reader, order.terms, brief.job.limits, scratch)
-        self._requests: queue.SimpleQueue[tuple[bytes, Future[bytes]] | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[tuple[Order, Future[bytes]] | None] = queue.SimpleQueue()
         threading.Thread(target=self._serve, args=(retire,), daemon=True).start()
 
-    def submit(self, tasks: bytes) -> Future[bytes]:
+    def submit(self, order: Order) -> Future[bytes]:
         answer: Future[bytes] = Future()
-        self._requests.put((tasks, answer))
+        self._requests.put((order, answer))
         return answer
 
     def end(self) -> None:
@@ -127,26 +147,17 @@ class _Child:
                     continue
                 if request is None:
                     return
-                tasks, answer = request
+                order, answer = request
                 try:
-                    answer.set_result(self._read(pickle.loads(tasks) if tasks else []))
+                    answer.set_result(self._read(order))
                 except Exception as error:
                     answer.set_exception(error)
 
-    def _read(self, tasks: list[Task]) -> bytes:
+    def _read(self, order: Order) -> bytes:
+        if order.afresh:
+            self._worker.close()
         self._worker.start()
-        readings: list[Reading] = []
-        deadline, size = time.monotonic() + _BATCH_SECONDS, 0
-        while len(readings) < len(tasks) and size < _BATCH_BYTES:
-            try:
-                more = self._worker.run(tasks[len(readings) :])
-            except WorkerLost as lost:
-                raise WorkerLost(lost.reason, len(readings) + lost.position) from None
-            readings += more
-            size += sum(len(entry.source) for reading in more for entry in reading.entries)
-            if time.monotonic() > deadline:
-                break
-        return pickle.dumps(readings, pickle.HIGHEST_PROTOCOL)
+        return self._worker.run([(order.tasks, order.room)])[0] if order.tasks else b""
 
 
 class _Children:
@@ -162,7 +173,7 @@ class _Children:
             waiting = (child for child in reversed(self._idle) if child.key == order.key)
             child = next(waiting, None) or _Child(order, self._scratch, self._retire)
             self._retire(child)
-        answer = child.submit(order.tasks)
+        answer = child.submit(order)
         while not wait([answer], _CANCEL_INTERVAL).done:
             if cancelled():
                 child.end()
