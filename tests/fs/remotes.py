@@ -1,6 +1,7 @@
-"""Real OpenSSH on loopback, and a relay that can delay or cut what passes through it."""
+"""Real OpenSSH on loopback, and a relay that can delay, stall or cut what passes through it."""
 
 import getpass
+import math
 import os
 import queue
 import socket
@@ -69,10 +70,14 @@ class OpenSsh:
 
 
 class Relay:
-    """`cut_after` bytes from the server, the connections are cut, once."""
+    """`cut_after` bytes from the server, all connections are cut, once.
+
+    `stall_after` bytes from the server, each connection falls silent and stays open.
+    """
 
     def __init__(self, port, round_trip=0.0):
         self.cut_after = None
+        self.stall_after = math.inf
         self.cuts = 0
         self.received = 0
         self._upstream = ("127.0.0.1", port)
@@ -107,6 +112,7 @@ class Relay:
                     threading.Thread(target=self._write, args=(end, line), daemon=True).start()
 
     def _read(self, start, line, from_server):
+        passed = 0
         with suppress(OSError):
             while data := start.recv(2**16):
                 self.received += len(data) if from_server else 0
@@ -114,7 +120,9 @@ class Relay:
                     self.cut_after = None
                     self.cuts += 1
                     self._cut()
-                line.put((time.monotonic() + self._delay, data))
+                passed += len(data)
+                if not from_server or passed < self.stall_after:
+                    line.put((time.monotonic() + self._delay, data))
         line.put(None)
 
     def _write(self, end, line):

@@ -8,11 +8,10 @@ import signal
 import socket
 import sys
 import threading
-import time
 
 import psutil
 import pytest
-from fs.trees import write
+from fs.trees import wait_for, write
 
 from esx import EsxError, crawl
 from esx.assemble import assemble
@@ -40,13 +39,6 @@ def job(jobs, root):
 def node(url):
     host, _, port = url.partition("://")[2].rpartition(":")
     return {"host": host, "port": int(port)}
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def stats(jobs):

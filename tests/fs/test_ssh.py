@@ -9,9 +9,10 @@ from contextlib import closing
 from urllib.parse import quote
 
 import asyncssh
+import psutil
 import pytest
 from fs.remotes import Relay, new_key
-from fs.trees import export, listed, listing, write
+from fs.trees import export, listed, listing, wait_for, write
 
 from esx import EsxError, UsageError, crawl
 from esx.assemble import assemble
@@ -210,6 +211,29 @@ def test_a_listing_that_hangs_times_out_and_deletes_nothing(root, server, index,
     assert f"127.0.0.1:{server.port}" in problem and folder in problem and "timed out" in problem
     assert (server.hung, len(index.files())) == (2, 9)
     assert report.unchanged == (8 if folder == "stuck" else 0)
+
+
+def test_openssh_falling_silent_in_a_listing_deletes_nothing(root, openssh, over_ssh, index):
+    write(root, ["top.txt", *(f"wide/{n:0100}.txt" for n in range(200))])
+    with closing(Relay(openssh.port)) as relay:
+        url = over_ssh(root, relay.port)
+        index.crawl(url, index_content=False)
+        relay.stall_after = 20_000
+        report = index.crawl(url, index_content=False, timeout="1s")
+    assert f"{url}/wide/" in report.problems[0] and "timed out after 1s" in report.problems[0]
+    assert (report.unchanged, len(index.files())) == (1, 201)
+
+
+def test_passes_leave_no_connection_open(root, openssh, over_ssh):
+    url = over_ssh(write(root, ["a/b.txt"]))
+    for _ in range(5):
+        listing(url)
+
+    def still_open():
+        connections = psutil.Process().net_connections()
+        return [c for c in connections if c.raddr and c.raddr.port == openssh.port]
+
+    wait_for(lambda: not still_open())
 
 
 def test_downloads_that_all_hang_are_given_up_soon(root, server, index):

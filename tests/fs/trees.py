@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import closing
 
 import esx
@@ -21,6 +22,13 @@ def write(root, files, modified=YEAR_2010):
         if modified:
             os.utime(path, (modified, modified))
     return root
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def dotted(settings):
