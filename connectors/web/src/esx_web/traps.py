@@ -31,10 +31,10 @@ def follow(content: Content, url: str, links: dict[str, str], text_key: str) -> 
             endless.append(link)
         elif link.startswith(query) or link == following:
             sideways.append(link)
-        elif slashes > depth and link.startswith(folder):
-            deeper[link] = link[len(folder) :]
         elif slashes > depth and written.startswith("../"):
             deeper[link] = written
+        elif slashes > depth and link.startswith(folder):
+            deeper[link] = link[len(folder) :]
         else:
             others.append(link)
     yield from map(Resource, others)
