@@ -21,6 +21,8 @@ class Links:
         admit, folder, root = self._admit, urls.folder(base), urls.origin(base) + "/"
         found = {}
         for link in links:
+            if link.startswith("data:"):  # A whole file, which the cache must not keep.
+                continue
             # The less of the base that a link depends on, the more pages share its result.
             if link.startswith(("/", "https://", "http://")):
                 url = admit(scope, link, root)

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterator
 from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any
 
 import esx
@@ -105,11 +107,11 @@ def _sha256(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
+@lru_cache(maxsize=256)
 def _iso_date(header: str | None) -> str | None:
-    from email.utils import parsedate_to_datetime
-
     try:
         moment = parsedate_to_datetime(header or "")
-        return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%dT%H:%M:%SZ}"
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        return f"{moment.replace(tzinfo=None).isoformat()}Z"
     except (ValueError, OverflowError):
         return None
