@@ -1,5 +1,6 @@
 import pytest
 
+from esx import Job
 from esx_web.scope import Scope
 from esx_web.settings import Settings
 from support.site import redirect
@@ -8,7 +9,7 @@ SEED = "http://example.test/docs/"
 
 
 def admitted(link, seed=SEED, landing="", **settings):
-    return Scope(seed, landing, Settings(**settings)).admit(link, landing or seed)
+    return Scope(seed, landing, Job(settings=Settings(**settings))).admit(link, landing or seed)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +153,16 @@ def test_a_tree_with_the_same_numbers_at_every_level_is_no_trap(site, crawl, pag
         return page(request.path, *["0/", "1/"] * (request.path.count("/") < 6))
 
     assert crawl(site({"*": folder}), sitemaps=False).indexed == 63
+
+
+def test_a_key_in_the_seed_is_sent_but_never_stored(site, crawl, page, esx_home):
+    def private(request):
+        if request.query.get("token") != "opensesame":
+            return 403
+        return page(request.path, "a?n=1&token=opensesame")
+
+    server = site({"*": private}, etag=True)
+    assert crawl(server, "/?token=opensesame").indexed == 2
+    assert crawl(server, "/?token=opensesame").unchanged == 2
+    files = [path for path in esx_home.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"opensesame" in path.read_bytes()]

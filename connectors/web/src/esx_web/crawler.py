@@ -44,10 +44,11 @@ class _Site:
 
 class Crawler:
     def __init__(self, job: Job) -> None:
+        self._job = job
         self._settings: Settings = job.settings
         self._fetcher = _fetcher(job)
         self._robots = Robots(self._fetcher, job.settings.robot_name, obey=job.settings.robots)
-        self._sites = {seed: _Site(Scope(seed, "", job.settings)) for seed in job.sources}
+        self._sites = {seed: _Site(Scope(seed, "", job)) for seed in job.sources}
         self._stand_in = lru_cache(_REMEMBERED_CANONICALS)(self._try_canonical)
 
     def close(self) -> None:
@@ -141,7 +142,10 @@ class Crawler:
         redirects = Redirects(resource.uri, scope, self._robots)
         try:
             found = self._fetcher.fetch(
-                resource, known.page or None, accept=_is_readable, on_redirect=redirects.check
+                Resource(scope.keys.for_request(resource.uri)),
+                known.page or None,
+                accept=_is_readable,
+                on_redirect=redirects.check,
             )
         except HttpError as error:
             if error.response and error.response.status in (401, 403):
@@ -149,7 +153,7 @@ class Crawler:
                 raise Barred(f"{status}; a login goes in web.auth or web.headers") from None
             raise
         if isinstance(found, Content):
-            found.url = redirects.target or resource.uri
+            found.resource, found.url = resource, redirects.target or resource.uri
             if redirects.target:
                 is_new = bool(known.page) and redirects.target != known.target
                 redirects.check_arrival(found.data or b"", is_new_for_known_page=is_new)
@@ -171,7 +175,7 @@ class Crawler:
 
     def _land(self, site: _Site, landing: str) -> None:
         if landing != site.scope.landing:
-            site.scope = Scope(site.scope.seed, landing, self._settings)
+            site.scope = Scope(site.scope.seed, landing, self._job)
 
 
 def _fetcher(job: Job) -> Fetcher:

@@ -35,6 +35,7 @@ class Redirects:
         shown = (response.location or "").partition("?")[0]
         if target is None:
             raise Barred(f"redirects to {shown}, which is not a valid URL")
+        target = self._scope.keys.mask(target)
         is_permanent = response.status in (301, 308)
         self._is_permanent &= is_permanent
         is_inside = self._scope.contains(target)

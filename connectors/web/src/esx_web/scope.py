@@ -3,15 +3,18 @@
 import re
 from urllib.parse import unquote
 
-from esx import UsageError
+from esx import Job, UsageError
 from esx_web import kinds, urls
+from esx_web.keys import Keys
 from esx_web.settings import Settings
 
 
 class Scope:
     """The scope of one seed. `landing` is where the seed redirects to, if it does."""
 
-    def __init__(self, seed: str, landing: str, settings: Settings) -> None:
+    def __init__(self, seed: str, landing: str, job: Job) -> None:
+        settings: Settings = job.settings
+        self.keys = Keys(job.secrets, seed)
         self.seed = seed
         self.landing = landing
         start = landing or seed
@@ -47,7 +50,7 @@ class Scope:
         url = urls.resolve(link, base)
         if url is None:
             return None
-        origin = urls.origin(url)
+        url, origin = self.keys.mask(url), urls.origin(url)
         is_downgrade = origin.startswith("https:") and self.home.startswith("http:")
         if origin != self.home and origin in self._origins and not is_downgrade:
             # A link to the site's old address would cost a redirect, and be read twice.
