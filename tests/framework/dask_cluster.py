@@ -42,15 +42,16 @@ def wait_until(condition, seconds=90):
 
 
 class DaskCluster:
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, prelude=""):
         self.folder = folder
+        self._prelude = prelude
         self.workers = {}
         self._processes = []
 
     def __enter__(self):
         file = self.folder / "scheduler.json"
         try:
-            self.scheduler = self._start("scheduler", SCHEDULER, file)
+            self.scheduler = self._start("scheduler", self._prelude + SCHEDULER, file)
             wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("\n}"))
         except BaseException:
             self.__exit__()

@@ -20,6 +20,7 @@ GATE = """
             gate.write_text(os.environ["WORKER_NAME"])
             time.sleep(150)
 """
+WITHOUT_ESX = "import sys; sys.modules['esx'] = None"
 # Stands for a machine on which the share is not mounted.
 BLIND = """
 import os
@@ -154,7 +155,7 @@ def test_unfit_workers_are_named_before_work_starts(dask, notes, install, tmp_pa
     install("tagger", code, group="plugins")
     (tmp_path / "esx_tagger.py").write_text(code + "# an older copy\n")
     dask.add_workers("stale", env={"PYTHONPATH": str(tmp_path)})
-    dask.add_workers("bare", prelude="import sys; sys.modules['esx'] = None")
+    dask.add_workers("bare", prelude=WITHOUT_ESX)
 
     with pytest.raises(UsageError) as refusal:
         crawl(notes, dask=dask.address, plugins=["tagger"])
@@ -168,6 +169,20 @@ def test_unfit_workers_are_named_before_work_starts(dask, notes, install, tmp_pa
     assert "b (tcp" in faults[2]
     assert "plugin esx_tagger is missing" in faults[2]
     assert not esx_home.exists()
+
+
+def test_a_worker_that_joins_late_is_checked_too(script, many, esx, tmp_path, install):
+    install("gate", script(GATE).read_text(), group="plugins")
+    with DaskCluster(tmp_path) as cluster:
+        cluster.add_workers("first")
+        process = esx.start("crawl", many, "--plugin", "gate", "--dask", cluster.address)
+        cluster.kill(held_by(tmp_path / "site-packages"))
+        cluster.add_workers("late", env={"PYTHONPATH": ""})
+        _, messages = process.communicate(timeout=120)
+
+    assert process.returncode == 1
+    assert "On Dask worker late (" in messages
+    assert "plugin esx_gate is missing" in messages
 
 
 def test_a_worker_without_the_connector_is_named(dask, notes, install):
@@ -232,9 +247,24 @@ def test_a_scheduler_that_is_away_gets_one_line(notes):
             crawl(notes, dask=address)
 
 
-def test_a_malformed_address_gets_one_line(notes):
-    with pytest.raises(UsageError, match="such as tcp://HOST:8786"):
-        crawl(notes, dask="carrier-pigeon://127.0.0.1:1")
+def test_a_server_of_another_kind_gets_one_line(notes, site):
+    address = site({}).url.removeprefix("http://")
+    with pytest.raises(Unavailable, match=f"^No Dask scheduler answers at {address}"):
+        crawl(notes, dask=address)
+
+
+def test_a_scheduler_without_esx_is_named(notes, tmp_path):
+    with DaskCluster(tmp_path, prelude=WITHOUT_ESX) as cluster:
+        cluster.add_workers("fit")
+        with pytest.raises(UsageError, match=r"On the Dask scheduler at .*: esx is missing"):
+            crawl(notes, dask=cluster.address)
+
+
+def test_a_malformed_address_gets_one_line(notes, esx):
+    result = esx("crawl", notes, "--dask", "carrier-pigeon://127.0.0.1:1")
+    [line] = result.stderr.splitlines()
+    assert "such as tcp://HOST:8786" in line
+    assert result.returncode == 2
 
 
 def test_a_missing_extra_gets_one_line(notes, monkeypatch):

@@ -71,7 +71,7 @@ def test_the_code_in_the_guides_is_the_tested_code(name, folder):
 
 def lint_imports(**options):
     program = Path(sys.executable).with_name("lint-imports")
-    command = [program, "--no-cache", "--config", ROOT / ".importlinter"]
+    command = [program, "--no-cache", ROOT / ".importlinter"]
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 

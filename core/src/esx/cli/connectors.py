@@ -37,7 +37,11 @@ def connectors(
         _show(facts, in_full=bool(name))
         show()
     if not name:
-        show("What each setting means: esx connectors NAME")
+        show(
+            "What each setting means: esx connectors NAME"
+            if found
+            else "No connector is installed."
+        )
     if name not in CORE_SECTIONS:
         show(f"Every job also has these settings: esx connectors {'|'.join(CORE_SECTIONS)}")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import logging
 import os
 import pickle
 import time
@@ -15,6 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from esx.engine import dask_worker
+from esx.engine.dask_client import CONNECT_SECONDS, connect
 from esx.engine.dask_worker import Order, Unseen, worker_label
 from esx.engine.messages import Reading, Status, Task, printable
 from esx.engine.reader import Brief
@@ -23,10 +23,7 @@ from esx.fingerprints import code_digest
 from esx.plugins import Hooks
 from esx.workers import WorkerLost
 
-log = logging.getLogger("esx")
-
-_CONNECT_SECONDS = 5
-_FIRST_WORKER_SECONDS = 20
+_FIRST_WORKER_SECONDS = 15
 _DESERTED_SECONDS = 60
 _POLL_SECONDS = 5
 _DOWNLOADED_BYTES = 16 * 2**20
@@ -50,7 +47,7 @@ class DaskLanes:
         labels |= {name: f"plugin {name}" for name in hooks.plugin_names}
         digests = {name: (label, code_digest(name)) for name, label in labels.items()}
         self.order = Order(f"esx-{uuid.uuid4().hex}", pickle.dumps((brief, digests)))
-        self.client = _connect(address)
+        self.client = connect(address)
         try:
             with self.faults():
                 # Two batches for each thread, so that one is read while the other travels.
@@ -71,10 +68,10 @@ class DaskLanes:
                     dask_worker.dismiss,
                     self.order.key,
                     on_error="ignore",
-                    callback_timeout=_CONNECT_SECONDS,
+                    callback_timeout=CONNECT_SECONDS,
                 )
         with suppress(Exception):
-            self.client.close(timeout=_CONNECT_SECONDS)
+            self.client.close(timeout=CONNECT_SECONDS)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -110,9 +107,12 @@ class DaskLanes:
                 + " Each needs the same esx, connector and plugins, with scripts at the same path."
             )
         try:
+            # It unpickles each task, so it needs esx too.
             self.client.run_on_scheduler(worker_label, "", None)
-        except ImportError:
-            raise UsageError(f"Install esx on the Dask scheduler at {self.address} too.") from None
+        except OSError:
+            raise
+        except Exception as error:
+            raise UsageError(f"On the Dask scheduler at {self.address}: {_fault(error)}.") from None
         return max(1, sum(int(worker["nthreads"]) for worker in workers.values()))
 
 
@@ -208,28 +208,8 @@ class DaskLane:
             future.release()
 
 
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise UsageError(
-            "--dask needs esx's dask extra. Add it with: pip install distributed"
-        ) from None
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, name="esx")  # type: ignore[no-untyped-call]
-    except OSError as error:
-        raise Unavailable(
-            f"No Dask scheduler answers at {address}. Start one with: dask scheduler"
-        ) from error
-    except (ValueError, TypeError) as error:
-        raise UsageError(
-            f"Cannot use {address} as a Dask scheduler's address, such as tcp://HOST:8786:"
-            f" {describe(error)}"
-        ) from error
-
-
 def _fault(error: BaseException) -> str:
-    # The worker could not even unpickle the check, and Dask passes that on as mere text.
+    # The server could not even unpickle the check, and Dask passes that on as mere text.
     if not isinstance(error, EsxError) and "No module named" in str(error):
         return "esx is missing"
     return describe(error).rstrip(".")
