@@ -75,7 +75,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     next_visit: Callable[[Visit], float] | None = None
     #: Fetches at once: in the main process, or in each worker with `fetch_in_workers`.
     fetch_threads: int = 8
-    #: For sources that need no common throttle, so that bytes bypass the main process.
+    #: For sources that need no common throttle, so that bytes bypass the main process. A
+    #: `size` in a resource's `meta` keeps large files from being fetched far ahead.
     fetch_in_workers: bool = False
     #: Limits on following links. A crawl that they cut short deletes nothing that it did not reach.
     max_depth: int | None = None

@@ -35,6 +35,7 @@ log = logging.getLogger("esx")
 # A batch that outgrows these hands its remaining tasks back, for an idle worker to take.
 _BATCH_SECONDS = 0.15
 _BATCH_BYTES = 8 * 2**20
+_AHEAD_BYTES = 256 * 2**20
 
 
 class Brief(Struct):
@@ -112,10 +113,14 @@ class Reader:
         threads, waiting = self._brief.fetch_threads, deque(tasks)
         with ThreadPoolExecutor(threads) as executor:
             ahead: deque[Any] = deque()
+            sizes: deque[int] = deque()
             try:
                 while waiting or ahead:
-                    while waiting and len(ahead) < 2 * threads:
+                    while waiting and len(ahead) < 2 * threads and sum(sizes) < _AHEAD_BYTES:
+                        size = waiting[0].resource.meta.get("size")
+                        sizes.append(size if isinstance(size, int) else 0)
                         ahead.append(executor.submit(self.fetch, waiting.popleft()))
+                    sizes.popleft()
                     with clock.paused():
                         found = ahead.popleft().result()
                     yield found
