@@ -24,8 +24,8 @@ WITHOUT_ESX = "import sys; sys.modules['esx'] = None"
 # Stands for a machine on which the share is not mounted.
 BLIND = """
 import os
-sees = os.path.lexists
-os.path.lexists = lambda path: "/notes/" not in str(path) and sees(path)
+sees = os.access
+os.access = lambda path, mode: "/notes/" not in str(path) and sees(path, mode)
 """
 
 

@@ -157,7 +157,7 @@ class DaskLane:
             reason = f"Dask worker {answer.worker} cannot see this file. Mount it at the same path"
             missing = set(answer.paths)
             for place in [place for place, path in paths.items() if path in missing]:
-                if os.path.lexists(paths.pop(place)):
+                if os.access(paths.pop(place), os.F_OK):
                     readings[place] = Reading(Status.FAILED, printable(reason))
         done = next((place for place in range(len(tasks)) if place not in readings), len(tasks))
         return [readings[place] for place in range(done)]

@@ -63,7 +63,7 @@ def read_batch(order: Order) -> bytes | Unseen | EsxError:
     host: Any = get_worker()
     name = worker_label(host.address, host.name)
     # A hook would take a missing mount for removed files, and their documents would be deleted.
-    if missing := [path for path in order.paths if not os.path.lexists(path)]:
+    if missing := [path for path in order.paths if not os.access(path, os.F_OK)]:
         return Unseen(name, missing)
     key = host.get_current_task()
 
