@@ -96,7 +96,7 @@ def _zip(file: File) -> str | None:
     if "[Content_Types].xml" in names:
         with file.zip.open("[Content_Types].xml") as part:
             listed = decode_text(part.read(2**20)).lower()
-        for stem in re.findall(r"[\"']([^\"']+)\.main(?:\+xml)?[\"']", listed):
+        for stem in re.findall(r"application/[\w.-]+(?=\.main(?:\+xml)?[\"'])", listed):
             stem = stem.replace("macroenabledtemplate", "macroenabled")
             for candidate in (stem, f"{stem}.12"):
                 if candidate in types.READERS or candidate in types.FOR_TIKA:

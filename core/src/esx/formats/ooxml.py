@@ -2,14 +2,16 @@
 
 import posixpath
 import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from esx.formats import types
+from esx.formats import tags, types
 from esx.formats.file import File, Unreadable
 from esx.formats.package import Package, describe
 from esx.formats.reading import Reading
 from esx.formats.sheets import Workbook
-from esx.formats.xml import Element, batches, local_name
+from esx.formats.xml import Element
 
 _TEXT_PARTS = frozenset(
     """header footer footnotes endnotes comments glossaryDocument slide notesSlide commentAuthors
@@ -22,16 +24,16 @@ _MEDIA = frozenset({"image", "media", "audio", "video", "hdphoto"})
 _LISTED = frozenset({"slide", *_SHEETS})
 
 _SEPARATORS = {
-    "p": "\n", "br": "\n", "cr": "\n", "comment": "\n", "tab": "\t", "ptab": "\t",
-    "noBreakHyphen": "-", "rt": " ", "rubyBase": " ",
+    "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-",
 }  # fmt: skip
+_ENDINGS = {"p": "\n", "comment": "\n", "rt": " ", "rubyBase": " ", "Fallback": ""}
 # A chart's values, and old-style comments and their authors.
 _VALUES = frozenset({"v", "text", "author"})
 _ATTRIBUTES = {
     "docPr": "descr", "cNvPr": "descr", "comment": "author", "cmAuthor": "name", "author": "name",
     "textpath": "string", "listEntry": "val",
 }  # fmt: skip
-_NAMES = frozenset({"t", "Choice", "Fallback", *_SEPARATORS, *_VALUES, *_ATTRIBUTES})
+_OPENINGS = "|".join(sorted({"t", "Fallback", *_SEPARATORS, *_VALUES, *_ATTRIBUTES}))
 
 
 class _Link(NamedTuple):
@@ -71,7 +73,7 @@ class _Document(Package):
                 if (key := _link_id(slide)) in links:
                     self._follow(links[key])
         else:
-            self._read_text(main)
+            self._read_text(main, _body_text)
         self._follow_all(links)
 
     def _read_workbook(self, main: str, links: dict[str, _Link]) -> None:
@@ -113,56 +115,66 @@ class _Document(Package):
         elif link.kind == "vmlDrawing":
             self._follow_all(self._links(link.part))
         elif link.kind in _TEXT_PARTS and not link.part.endswith(".bin"):
-            self._read_text(link.part)
+            self._read_text(link.part, _body_text)
             self._follow_all(self._links(link.part))
         elif link.kind in _TEMPLATES:
-            self._read_template(link.part)
+            with suppress(Unreadable):
+                self._read_text(link.part, _template_text)
             for further in self._links(link.part).values():
                 if further.kind in ("slideMaster", "image"):
                     self._follow(further)
 
-    def _read_template(self, part: str) -> None:
-        """What a layout adds to its slides, without prompts such as "Click to edit"."""
-        for shape in self.tree(part).iter("{*}sp"):
-            placeholder = shape.find("{*}nvSpPr/{*}nvPr/{*}ph")
-            if placeholder is None or placeholder.get("type") in ("hdr", "ftr"):
-                for paragraph in shape.iter("{*}p"):
-                    self.out.write("".join(paragraph.itertext("{*}t", with_tail=False)))
-
-    def _read_text(self, part: str) -> None:
-        pieces: list[str] = []
-        # Text boxes are stored twice: as a Choice, and as a Fallback for older programs.
-        choices: dict[Element, int] = {}
+    def _read_text(self, part: str, sift: Callable[[Iterator[str]], Iterator[list[str]]]) -> None:
+        rest = ""
         with self.open(part) as stream:
-            for batch in batches(stream, _NAMES):
-                for node in batch:
-                    name = node.tag.rpartition("}")[2]
-                    if name == "t":
-                        pieces.append(node.text or "")
-                    elif name == "Choice":
-                        choices[node.getparent()] = len(pieces)
-                    elif name == "Fallback":
-                        del pieces[choices.pop(node.getparent(), len(pieces)) :]
-                    else:
-                        pieces.append(_other_text(node, name))
-                if not choices or len(pieces) > 10_000:
-                    choices.clear()
-                    lines, _, rest = "".join(pieces).rpartition("\n")
-                    self.out.write(_tidy(lines))
-                    pieces = [rest]
-                    if self.out.room is not None and len(rest) > self.out.room:
-                        self.out.write(pieces.pop())
-        self.out.write(_tidy("".join(pieces)))
+            for pieces in sift(tags.stretches(stream)):
+                lines, _, rest = (rest + tags.unescape("".join(pieces))).rpartition("\n")
+                self.out.write(_tidy(lines))
+                if self.out.room is not None and len(rest) > self.out.room:
+                    self.out.write(rest)
+                    rest = ""
+        self.out.write(_tidy(rest))
 
 
-def _other_text(node: Element, name: str) -> str:
-    if name in _VALUES and node.text:
-        return f"{node.text}\n"
-    if name in _ATTRIBUTES:
-        values = (value for key, value in node.items() if key.endswith(_ATTRIBUTES[name]))
-        if value := next(values, None):
-            return f"\n{value}\n"
-    if name == "tab" and local_name(node.getparent()) != "r":
+def _body_text(stretches: Iterator[str]) -> Iterator[list[str]]:
+    pattern = tags.pattern(_OPENINGS, "|".join(_ENDINGS))
+    # Text boxes are stored twice: as a Choice, and as a Fallback for older programs.
+    fallbacks = 0
+    for stretch in stretches:
+        pieces = []
+        for closed, name, attributes, empty, text in pattern.findall(stretch):
+            if name == "t" and not (fallbacks or empty):
+                pieces.append(text)
+            elif name == "Fallback" or closed == "Fallback":
+                fallbacks += -1 if closed else not empty
+            elif not fallbacks:
+                pieces.append(_ENDINGS[closed] if closed else _other_text(name, attributes, text))
+        yield pieces
+
+
+def _template_text(stretches: Iterator[str]) -> Iterator[list[str]]:
+    """What a layout adds to its slides, without prompts such as "Click to edit"."""
+    pattern, shown = tags.pattern("t|sp|ph", "p|sp"), False
+    for stretch in stretches:
+        pieces = []
+        for closed, name, attributes, _, text in pattern.findall(stretch):
+            if name == "ph":
+                shown = tags.attributes(attributes).get("type") in ("hdr", "ftr")
+            elif name == "sp" or closed == "sp":
+                shown = not closed
+            elif shown:
+                pieces.append("\n" if closed else text)
+        yield pieces
+
+
+def _other_text(name: str, attributes: str, text: str) -> str:
+    """What an opening tag adds, still escaped."""
+    if name in _VALUES and text.strip():
+        return f"{text}\n"
+    if (key := _ATTRIBUTES.get(name)) and key in attributes:
+        value = tags.attributes(attributes).get(key, "")
+        return value and f"\n{value.replace('&', '&amp;')}\n"
+    if name == "tab" and "pos" in attributes:
         return ""  # The definition of a tab stop.
     return _SEPARATORS.get(name, "")
 

@@ -35,9 +35,13 @@ class Package:
 
     def resolve(self, source: str, target: str) -> str | None:
         """The name of the part that a link in `source` leads to, if there is one."""
-        path = posixpath.join("/", posixpath.dirname(source), target.replace("\\", "/"))
+        path = target.replace("\\", "/")
+        if not path.startswith("/"):
+            path = f"/{source.rpartition('/')[0]}/{path}"
         name = posixpath.normpath(path).lstrip("/").lower()
-        return next((each for each in (name, unquote(name).lower()) if each in self.entries), None)
+        if name not in self.entries:
+            name = unquote(name).lower()
+        return name if name in self.entries else None
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:

@@ -19,6 +19,7 @@ _PDFIUM = threading.RLock()
 # A scanned page often carries a typed page number or a scanner's stamp.
 _STAMP_CHARS = 40
 _BYTES_PER_OPENING = 32 * 2**20
+_IN_MEMORY = 16 * 2**20
 _OCR_DPI = 300
 _OCR_PIXELS = 40e6
 
@@ -26,7 +27,7 @@ _OCR_PIXELS = 40e6
 def read(file: File, out: Reading) -> None:
     size = file.rewound().seek(0, os.SEEK_END)
     with _PDFIUM, ExitStack() as opened:
-        pdf = opened.enter_context(closing(_open(file)))
+        pdf = opened.enter_context(closing(_open(file, size)))
         info = pdf.get_metadata_value
         file.describe(title=info("Title"), author=info("Author"), keywords=info("Keywords"))
         file.describe(date=info("ModDate") or info("CreationDate"))
@@ -35,7 +36,7 @@ def read(file: File, out: Reading) -> None:
             # PDFium keeps every picture that it has met until the document is closed.
             if number and number % (pages * _BYTES_PER_OPENING // size + 1) == 0:
                 opened.close()
-                pdf = opened.enter_context(closing(_open(file)))
+                pdf = opened.enter_context(closing(_open(file, size)))
             try:
                 with closing(pdf[number]) as page:
                     _read_page(pdf, page, out)
@@ -48,9 +49,11 @@ def read(file: File, out: Reading) -> None:
             raise Unreadable(f"{damaged} of its {pages} pages are damaged")
 
 
-def _open(file: File) -> Any:
+def _open(file: File, size: int) -> Any:
     try:
-        return pypdfium2.PdfDocument(file.rewound())
+        # From memory, PDFium need not call back into Python for each block.
+        data = file.rewound().read() if size <= _IN_MEMORY else file.rewound()
+        return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise Unreadable("it is encrypted" if locked else "it is damaged") from error

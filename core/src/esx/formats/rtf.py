@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
-from striprtf.striprtf import rtf_to_text
+from striprtf.striprtf import destinations, rtf_to_text, specialchars
 
 from esx.formats.embedded import read_wrapped
 from esx.formats.file import File
@@ -22,6 +23,9 @@ _TABLES = (
     r"(?s)\{(?:\\\*)?\\(?:stylesheet|listtable|listoverridetable|latentstyles|rsidtbl|shprslt|sp)"
     r"(?![a-z])(?:[^{}\\]++|\\.|" + _GROUP % (_GROUP % (_GROUP % "(?!)")) + r")*+\}"
 )
+_WORD = r"\\([a-zA-Z]++)(?:-?\d++|) ?[\r\n]*+"
+_WORDS = r"\\(?<!\\\\)[a-zA-Z]++(?:-?\d++|) ?[\r\n]*+(?>(?:\\[a-zA-Z]++(?:-?\d++|) ?[\r\n]*+){2,})"
+_DECODING = ("u", "uc", "f", "deff", "fcharset", "ansicpg", "fonttbl", "colortbl", "bin")
 _PROPERTY = r"\{\\(title|author|keywords)(?![a-z]) ?((?:[^{}\\]|\\.)*+)\}"
 _TIME = r"\\%s\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)(?:\s*\\hr(\d+))?(?:\s*\\min(\d+))?"
 _OBJECT = rb"\\objdata\s([0-9a-fA-F\s]+)"
@@ -61,8 +65,21 @@ def rtf_text(source: str) -> str:
     source = re.sub("[\x80-\xff]", lambda match: f"\\'{ord(match[0]):x}", source)
     # Its pattern for links takes quadratic time.
     source = re.sub("(?i)HYPERLINK", lambda match: f"{match[0][0]}{{}}{match[0][1:]}", source)
+    shorten = lru_cache(4096)(_without_formatting)
+    source = re.sub(_WORDS, lambda match: shorten(match[0]), source)
     text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
     return text.replace("\xad", "")
+
+
+def _without_formatting(words: str) -> str:
+    kept, last = "", ""
+    for word in re.finditer(_WORD, words):
+        if word[1] in _DECODING or word[1] in destinations or word[1] in specialchars:
+            kept, last = kept + word[0], ""
+        else:
+            # The last word stays, since it parts the others from the text.
+            last = word[0]
+    return kept + last
 
 
 def _describe(file: File, source: str) -> None:

@@ -4,14 +4,24 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 
+from esx.formats import tags
+from esx.formats.file import Unreadable
 from esx.formats.package import Package
-from esx.formats.xml import Element, batches
+from esx.formats.tags import ATTRIBUTES, PREFIX, unescape
+from esx.formats.xml import Element
 
-_MARGINS = tuple(
-    f"{page}{end}" for page in ("odd", "even", "first") for end in ("Header", "Footer")
+# A cell's attributes without its place, its value, and its own rich text; or a row's start;
+# or a page's header or footer.
+_CELLS = (
+    rf"""(?a)<{PREFIX}(?:c(?: r="[^"]*+"|(?=[\s>]))([^>]{{0,400}}+)(?<!/)>\s*+"""
+    rf"(?:<{PREFIX}f{ATTRIBUTES}(?:/>|>[^<]*+<[^<>]*+>)\s*+|)"
+    rf"(?:<{PREFIX}v{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
+    rf"(?:<{PREFIX}is{ATTRIBUTES}>((?>(?:[^<]++|<(?!/?{PREFIX}is\b))*))|)"
+    rf"|(row)\b|(?:odd|even|first)(?:Header|Footer){ATTRIBUTES}>([^<]*+))"
 )
+_RUNS = rf"(?a)<{PREFIX}(?:t{ATTRIBUTES}>([^<]*+)|(si)[\s/>]|(rPh)\b)"
 _MARGIN_CODES = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Za-z])'
 _BUILT_IN_FORMATS = {
     1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 14: "yyyy-mm-dd",
@@ -34,39 +44,47 @@ class Workbook:
         self._unread_strings = self._read_strings(strings)
         since_1904 = any(p.get("date1904") in ("1", "true") for p in root.iter("{*}workbookPr"))
         self._epoch = datetime(1904, 1, 1) if since_1904 else datetime(1899, 12, 30)
-        self._codes = _format_codes(package.tree(styles))
-        self._formats: dict[str | None, Callable[[float], str]] = {}
+        self._codes = _format_codes(package, styles)
+        self._reader = lru_cache(4096)(self._new_reader)
 
     def read_sheet(self, part: str) -> None:
-        out = self._package.out
         with self._package.open(part) as stream:
-            for batch in batches(stream, ("row", *_MARGINS), whole=("row",)):
-                out.write("\n".join(filter(None, map(self._line, batch))))
+            for stretch in tags.stretches(stream, whole="row"):
+                self._package.out.write("\n".join(filter(None, self._lines(stretch))))
 
-    def _line(self, node: Element) -> str:
-        if not node.tag.endswith("row"):
-            return re.sub(_MARGIN_CODES, " ", node.text or "").replace("&&", "&").strip()
-        return "\t".join(filter(None, map(self._cell, node.iter("{*}v", "{*}is"))))
+    def _lines(self, stretch: str) -> Iterator[str]:
+        cells: list[str] = []
+        reader = self._reader
+        for attributes, value, inline, row, margin in re.findall(_CELLS, stretch):
+            if value:
+                try:
+                    cells.append(reader(attributes)(value))
+                except (ValueError, OverflowError):
+                    cells.append(unescape(value))
+            if inline:
+                cells += _rich_texts(f"<si>{inline}")
+            elif row or margin:
+                yield "\t".join(filter(None, cells))
+                cells.clear()
+                if margin:
+                    yield re.sub(_MARGIN_CODES, " ", unescape(margin)).replace("&&", "&").strip()
+        yield "\t".join(filter(None, cells))
 
-    def _cell(self, node: Element) -> str:
-        if len(node):
-            return _rich_text(node)
-        value: str = node.text or ""
-        cell = node.getparent()
-        kind = cell.get("t")
-        try:
-            if kind == "s":
-                return self._string(int(value))
-            if kind is None or kind == "n":
-                style = cell.get("s")
-                if style not in self._formats:
-                    self._formats[style] = _formatter(self._codes.get(style, ""), self._epoch)
-                return self._formats[style](float(value))
-        except (ValueError, OverflowError):
-            return value
-        return {"0": "FALSE", "1": "TRUE"}.get(value, value) if kind == "b" else value
+    def _new_reader(self, attributes: str) -> Callable[[str], str]:
+        """What shows the value of a cell with these attributes."""
+        cell = tags.attributes(attributes)
+        kind = cell.get("t", "n")
+        if kind == "s":
+            return self._string
+        if kind == "n":
+            show = _formatter(self._codes.get(cell.get("s", ""), ""), self._epoch)
+            return lambda value: show(float(value))
+        if kind == "b":
+            return lambda value: {"0": "FALSE", "1": "TRUE"}.get(value, value)
+        return unescape
 
-    def _string(self, index: int) -> str:
+    def _string(self, value: str) -> str:
+        index = int(value)
         # Strings are mostly stored in the order of first use, so few are read ahead.
         while index >= len(self._strings):
             if (more := next(self._unread_strings, None)) is None:
@@ -77,29 +95,46 @@ class Workbook:
     def _read_strings(self, part: str | None) -> Iterator[list[str]]:
         if part:
             with self._package.open(part) as stream:
-                for batch in batches(stream, ("si",), whole=("si",)):
-                    yield [_rich_text(node) for node in batch]
+                yield from map(_rich_texts, tags.stretches(stream, whole="si"))
 
 
-def _rich_text(node: Element) -> str:
-    if len(node) == 1 and not len(node[0]):
-        text: str = node[0].text or ""
-    else:
-        runs = node.iter("{*}t")
-        # A phonetic reading is a word of its own.
-        text = "".join(" " * t.getparent().tag.endswith("rPh") + (t.text or "") for t in runs)
+def _rich_texts(markup: str) -> list[str]:
+    """The text of each `si` element."""
+    # Text holds no "<" until it is unescaped. A phonetic reading is a word of its own.
+    found = re.findall(_RUNS, markup)
+    joined = "".join([text or ("<" if item else " " * bool(sound)) for text, item, sound in found])
+    texts = joined.split("<")[1:]
+    if "&" in joined or "_x" in joined:
+        return [_without_codes(unescape(text)) for text in texts]
+    return texts
+
+
+def _without_codes(text: str) -> str:
     if "_x" in text:
         return re.sub("_x([0-9A-Fa-f]{4})_", lambda match: chr(int(match[1], 16)), text)
     return text
 
 
-def _format_codes(styles: Element) -> dict[str | None, str]:
+def _format_codes(package: Package, part: str | None) -> dict[str, str]:
     """The number format of each cell style."""
     codes = {str(key): code for key, code in _BUILT_IN_FORMATS.items()}
-    for node in styles.iterfind("{*}numFmts/{*}numFmt"):
-        codes[node.get("numFmtId")] = node.get("formatCode", "")
-    cells = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(index): codes.get(node.get("numFmtId"), "") for index, node in cells}
+    styles: dict[str, str] = {}
+    if not part:
+        return styles
+    pattern, of_cells = tags.pattern("xf|numFmt|cellXfs", "cellXfs"), False
+    with package.open(part) as stream, suppress(Unreadable):
+        for stretch in tags.stretches(stream):
+            for closed, name, attributes, _, _ in pattern.findall(stretch):
+                if closed:
+                    return styles
+                if name == "numFmt":
+                    found = tags.attributes(attributes)
+                    codes[found.get("numFmtId", "")] = found.get("formatCode", "")
+                elif of_cells:
+                    number = re.search(r"numFmtId\s*=\s*.(\d+)", attributes)
+                    styles[str(len(styles))] = codes.get(number[1], "") if number else ""
+                of_cells |= name == "cellXfs"
+    return styles
 
 
 def _formatter(code: str, epoch: datetime) -> Callable[[float], str]:

@@ -1,0 +1,101 @@
+"""The few tags that matter in an Office part, found by pattern and in bounded memory.
+
+Nearly all of such a part is formatting, and an XML parser spends its time building that.
+No entity is expanded but XML's own.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from esx.formats.file import Unreadable
+
+PREFIX = r"(?>[^\x00- /:<>]++:|)"
+ATTRIBUTES = r"""(?:\s(?:[^<>"'/]++|"[^<"]*+"|'[^<']*+')*+|)"""
+
+_CHUNK = 64 * 1024
+_ATTRIBUTE = r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++"""
+_DECLARED = rb"""<\?xml[^>]{1,50}?encoding\s*=\s*["']([\w.-]+)"""
+_WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
+_ASIDE = r"(?s)<(?:!--.*?-->|\?.*?\?>|!\[CDATA\[(.*?)]]>|(!--|\?|!\[CDATA\[).*)"
+_REFERENCE = r"&(?:#0*(\d{1,7})|#x0*([0-9a-fA-F]{1,6})|(\w+));"
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+
+
+def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
+    """Match tags by local name, given as `a|b`.
+
+    The groups: a closing tag's name; an opening tag's name, attributes, "/" if empty, and text.
+    """
+    start = rf"{PREFIX}({opening})({ATTRIBUTES})(/?)>([^<]*+)"
+    return re.compile(rf"(?a)<(?:/{PREFIX}({closing})\s*>|{start})")
+
+
+def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
+    """A part's markup, never cut inside a tag, the text after it, or an element named `whole`."""
+    data = stream.read(_CHUNK)
+    decode = codecs.getincrementaldecoder(_encoding(data))("replace").decode
+    text, root = re.sub(r"\A.?<\?xml[^<>]*>", "", decode(data), count=1), None
+    while data:
+        text, unfinished = _without_asides(text)
+        root = root or re.search(r"<([^!\s<>/]++)[^<>]*+>", text)
+        if data := stream.read(_CHUNK):
+            end = _boundary(text, whole)
+            yield text[:end]
+            text = text[end:] + unfinished
+            # Or else one huge element would take quadratic time.
+            data += stream.read(len(text)) if len(text) > _CHUNK else b""
+            text += decode(data)
+    yield text
+    if not root or not (root[0].endswith("/>") or f"</{root[1]}" in text):
+        raise Unreadable("it is damaged")
+
+
+def attributes(source: str) -> dict[str, str]:
+    """A tag's attributes, by local name."""
+    return {key: unescape(one or other) for key, one, other in re.findall(_ATTRIBUTE, source)}
+
+
+def unescape(text: str) -> str:
+    return re.sub(_REFERENCE, _character, text) if "&" in text else text
+
+
+def _character(match: re.Match[str]) -> str:
+    if match[3]:
+        return _ENTITIES.get(match[3], "")
+    code = int(match[1]) if match[1] else int(match[2], 16)
+    return chr(code) if code <= 0x10FFFF else "\ufffd"
+
+
+def _encoding(start: bytes) -> str:
+    declared = re.match(_DECLARED, start)
+    # A declaration that can be read as ASCII is not itself in UTF-16.
+    name = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else "utf-8"
+    return _WIDE.get(start[:2], name)
+
+
+def _without_asides(text: str) -> tuple[str, str]:
+    """Drop comments and instructions and escape CDATA. One that has not ended comes back apart."""
+    unfinished = ""
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal unfinished
+        unfinished = match[0] if match[2] else ""
+        return (match[1] or "").replace("&", "&amp;").replace("<", "&lt;")
+
+    # One character is found many times faster than two.
+    if ("!" in text and "<!" in text) or ("?" in text and "<?" in text):
+        text = re.sub(_ASIDE, replace, text)
+    return text, unfinished
+
+
+def _boundary(text: str, whole: str | None) -> int:
+    end = max(text.rfind("<"), 0)
+    # The last tag may prove to be a comment or CDATA, within the text of the one before it.
+    end = max(text.rfind("<", 0, end), 0)
+    if whole:
+        last = re.compile(rf"(?s).*<(/?){PREFIX}{whole}{ATTRIBUTES}>").match(text, 0, end)
+        if last and not last[1]:
+            return last.start(1) - 1
+    return end
