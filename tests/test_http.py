@@ -1,4 +1,5 @@
 import gzip
+import select
 import socket
 import socketserver
 import ssl
@@ -310,6 +311,63 @@ def test_https_is_tunnelled_through_a_proxy(serve, fetcher, tls, monkeypatch):
     echo = fetcher().request("GET", proxy.replace("http", "https") + "/x").data
     assert (seen[0].method, seen[0].headers["proxy-authorization"]) == ("CONNECT", "Basic YTpi")
     assert echo.startswith(b"GET /x ") and b"YTpi" not in echo
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_may_itself_be_https(serve, fetcher, tls, monkeypatch, scheme):
+    url, _ = serve(lambda _: reply(b"page"), tls if scheme == "https" else None)
+
+    def relay(request):
+        if request.method != "CONNECT":
+            yield reply(b"page")
+            return
+        yield b"HTTP/1.1 200 OK\r\n\r\n"
+        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as far:
+            other = {far: request.sock, request.sock: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+    proxy, seen = serve(relay, tls)
+    monkeypatch.setenv("all_proxy", proxy)
+    http = fetcher()
+    assert [http.request("GET", url).data for _ in range(2)] == [b"page", b"page"]
+    assert seen[0].method == ("CONNECT" if scheme == "https" else "GET")
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "CURL_CA_BUNDLE"])
+def test_each_variable_names_an_authority(serve, fetcher, tls, monkeypatch, tmp_path, variable):
+    url, _ = serve(lambda _: reply(), tls)
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
+    assert fetcher().request("GET", url).ok
+    monkeypatch.setenv(variable, str(tmp_path / "missing.pem"))
+    with pytest.raises(ItemError, match=f"cannot load {variable}"):
+        fetcher().request("GET", url)
+
+
+def test_a_stalled_look_up_hits_the_deadline(fetcher, monkeypatch):
+    over = threading.Event()
+
+    def look_up(host, port, family, kind, protocol=0, flags=0):
+        if not flags & socket.AI_NUMERICHOST:
+            over.wait(60)
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    with pytest.raises(ItemError, match="not finished within"):
+        fetcher(seconds=0.2).request("GET", "http://localhost:1/")
+    over.set()
+
+
+def test_a_redirects_cookie_stays_with_its_origin_and_request(serve, fetcher):
+    other, there = serve(lambda _: reply())
+    ways = {"/": reply(status=302, location="/a", set_cookie="s=new; Path=/"), "/b": reply()}
+    url, here = serve(lambda r: ways.get(r.path) or reply(status=302, location=other))
+    http = fetcher(url, headers={"Cookie": "s=old; t=1"})
+    http.request("GET", url)
+    http.request("GET", url + "/b")
+    assert [r.headers["cookie"] for r in here] == ["s=old; t=1", "s=new; t=1", "s=old; t=1"]
+    assert "cookie" not in there[0].headers
 
 
 def test_many_hosts_keep_few_connections_open(serve, fetcher, monkeypatch):

@@ -99,3 +99,11 @@ def test_robots_headers_for_other_crawlers_are_ignored():
         assert "noindex" not in in_header(header, "esx")
     assert "noindex" in in_header("googlebot: nofollow\nnoindex", "esx")
     assert "noindex" in in_header("unavailable_after: 1 Jan 2030 10:00:00 GMT, noindex", "esx")
+
+
+def test_a_long_retry_after_ends_the_crawl_of_that_host(site, crawl, page):
+    server = site({"/": page("Home", "a", "b", "c"), "/robots.txt": 404})
+    server.routes["*"] = 429, {"Retry-After": "3600"}, ""
+    report = crawl(server, concurrency=1, sitemaps=False)
+    assert (report.failed, len(server.requests)) == (3, 3)
+    assert "Retry-After" in report.failures[-1].reason

@@ -98,7 +98,7 @@ def test_many_pages_turning_identical_overwrite_nothing(site, crawl, page, notic
 
 def test_a_link_that_was_always_closed_is_no_failure(site, crawl, page):
     routes = {"/": page("Home", "admin", "account"), "/admin": 403, "/account": redirect("/login")}
-    report = crawl(site(routes | {"/login": LOGIN}))
+    report = crawl(site(routes | {"/login": LOGIN}), sitemaps=False)
     assert (report.ok, report.indexed, report.skipped, report.notices) == (True, 1, 2, [])
 
 
@@ -130,14 +130,14 @@ def test_a_large_page_is_sent_alone_and_a_refusal_fails_only_it(site, page, one_
 
 
 def test_crawls_that_share_an_index_delete_only_their_own(site, page, one_cluster):
-    routes = {f"/{part}/": page(part, "a") for part in ("news", "docs")}
+    routes = {f"/{part}": page(part, f"{part}/a", "news", "docs") for part in ("news", "docs")}
     server = site(routes | {"/news/a": page("News"), "/docs/a": page("Docs")})
     index = one_cluster.new_name()
     to = f"{one_cluster.url}/{index}"
     for seed in routes:
         esx.crawl(server.url + seed, connector="web", to=to)
     del server.routes["/news/a"]
-    assert esx.crawl(server.url + "/news/", connector="web", to=to).deleted == 1
+    assert esx.crawl(server.url + "/news", connector="web", to=to).deleted == 1
     bodies = {fields["body"] for fields in one_cluster.documents(index).values()}
     assert bodies == {"news", "docs", "Docs"}
 

@@ -87,6 +87,63 @@ def test_nothing_outside_the_scope_is_fetched(site, crawl, page):
     assert not other.requests
 
 
+def test_a_seed_that_links_below_itself_is_a_folder_from_then_on(site, crawl, page):
+    routes = {"/news": page("News", "/news/a", "/docs", "/newsletter"), "/news/a": page("A", "/")}
+    server = site(routes | {"*": lambda request: page(request.path)}, etag=True)
+    crawl(server, "/news")
+    assert crawl.documents.keys() == routes.keys()
+    assert crawl(server, "/news").unchanged == 2
+    server.routes["/news"] = page("No news", "/docs")
+    crawl(server, "/news", restart=True)
+    assert crawl.documents.keys() == {"/news"}
+
+
+def test_any_other_seed_is_a_page_in_its_folder(site, crawl, page):
+    server = site({"/wiki/Home": page("Home", "Other", "/shop"), "/wiki/Other": page("Other")})
+    assert crawl(server, "/wiki/Home").indexed == 2
+    assert "/shop" not in server.paths
+
+
+def test_a_section_that_moved_does_not_widen_to_the_host():
+    assert not admitted("/shop", seed="http://example.test/news", landing=SEED)
+
+
+@pytest.mark.parametrize(
+    "link",
+    ["/download?id=3", "/get.php?f=a.pdf&v=1", "/a.pdf/view", "/attachments/12", "/3/download"],
+)
+def test_a_download_is_followed_anywhere_on_the_host(link):
+    assert admitted(link)
+
+
+@pytest.mark.parametrize(
+    "link", ["/download", "/downloads/", "/downloads/linux", "/profile?id=3", "/blog/pdf-tips"]
+)
+def test_a_page_about_downloads_is_not(link):
+    assert not admitted(link)
+
+
+def test_outside_the_folder_only_documents_are_indexed(site, crawl, page):
+    routes = {"/d/": page("Home", "/download?id=1", "/download?id=2")}
+    routes |= {"/download?id=1": r"{\rtf1 Memo}", "/download?id=2": page("Choose a mirror")}
+    assert crawl(site(routes), "/d/").ok
+    assert crawl.bodies == {"/d/": "Home", "/download?id=1": "Memo"}
+
+
+@pytest.mark.parametrize("detour", ["{}", "/cookie?next={}"])
+def test_a_site_that_sets_a_cookie_and_redirects_is_crawled(site, crawl, page, detour):
+    def answer(request):
+        if "seen=1" in request.headers.get("Cookie", ""):
+            return page(request.path, "/a")
+        if request.path != "/cookie" and detour != "{}":
+            return redirect(detour.format(request.path))
+        cookie = "seen=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT"
+        return 302, {"Location": request.query.get("next", request.path), "Set-Cookie": cookie}, ""
+
+    assert crawl(site({"*": answer})).ok
+    assert crawl.bodies == {"/": "/", "/a": "/a"}
+
+
 def test_the_seeds_move_to_https_is_followed_with_the_login(site, crawl, page, monkeypatch):
     secure = site({"/": page("Home", "/a"), "/a": page("A")}, tls=True, etag=True)
     monkeypatch.setenv("SSL_CERT_FILE", secure.ca_file)

@@ -54,6 +54,17 @@ def test_a_sitemap_that_stops_working_deletes_nothing(site, crawl, page, fault):
         assert "/a" in crawl.documents
 
 
+def test_a_guessed_sitemap_that_vanishes_deletes_nothing_until_a_restart(site, crawl, page):
+    server = site({"/": page("Home"), "/a": page("A")})
+    server.routes["/sitemap.xml"] = listing("urlset", "url", server.url + "/a")
+    crawl(server)
+    del server.routes["/sitemap.xml"]
+    assert "--restart" in crawl(server).problems[0]
+    assert "/a" in crawl.documents
+    assert crawl(server, restart=True).deleted == 1
+    assert crawl(server).ok
+
+
 def test_a_site_that_never_had_a_sitemap_still_loses_its_orphans(site, crawl, page):
     server = site({"/": page("Home", "a"), "/a": page("A"), "/sitemap.xml": 403})
     crawl(server)

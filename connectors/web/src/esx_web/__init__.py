@@ -7,7 +7,7 @@ imports its own half: workers never load the HTTP client.
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
-from esx import Content, Document, Incomplete, Job, Plan, Resource, Skipped, hookimpl
+from esx import Content, Document, Incomplete, Job, Memo, Plan, Resource, Skipped, hookimpl
 from esx_web import fields, urls
 from esx_web.scope import check_patterns
 from esx_web.settings import Settings
@@ -67,7 +67,7 @@ def announce_seed(resource: Resource, job: Job) -> Generator[None, Any, Any]:
 
 
 @hookimpl
-def extract(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
+def extract(content: Content, job: Job) -> Iterator[Document | Resource | Skipped | Memo]:
     from esx_web.reading import read
 
     return read(content, job)

@@ -23,7 +23,7 @@ from esx import (
     UsageError,
 )
 from esx.http import Declined, Fetcher, HttpError, Response
-from esx_web import canonical, kinds, sitemaps, urls
+from esx_web import canonical, kinds, sections, sitemaps, urls
 from esx_web.redirects import Barred, Disallowed, MovedAway, Redirects
 from esx_web.robots import Robots
 from esx_web.scope import Scope
@@ -33,6 +33,7 @@ from esx_web.versions import Version
 Fetched = Content | Unchanged | Gone | Skipped | Incomplete
 
 _REMEMBERED_CANONICALS = 4096
+_LONGEST_RETRY_AFTER = 120
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Crawler:
         known, is_seed = Version.decode(known_version), url == resource.source
         if is_seed:
             # The scope stays as it was, should the seed fail.
-            self._land(site, known.landing)
+            self._land(site, known.landing, known.folder)
         elif site.scope.excludes(url):
             return Skipped("matches web.excludes")
         elif not site.scope.contains(url):
@@ -93,10 +94,10 @@ class Crawler:
         except Barred as reason:
             if is_seed or known_version is not None:
                 raise ItemError(str(reason)) from None
-            return Incomplete(url, str(reason), expected=True)
+            return Incomplete(url, str(reason), expected=True, if_known=True)
         except MovedAway as target:
             # Through `extract`, so that the engine notices many pages all leading to one.
-            version = Version(landing=site.scope.landing)
+            version = Version(landing=site.scope.landing, folder=site.scope.folder)
             return Content(resource, b"", url=str(target), version=version.encode() or None)
         except Declined as declined:
             media_type = declined.response.media_type
@@ -109,13 +110,16 @@ class Crawler:
 
     def _visit(self, resource: Resource, known: Version, site: _Site) -> Fetched:
         is_seed = resource.uri == resource.source
-        if not is_seed and known.landing != site.scope.landing:
+        if (known.landing, known.folder) != (site.scope.landing, site.scope.folder):
             known = known._replace(page="")
         found, target = self._get(resource, known, site.scope)
         if isinstance(found, Gone):
             return found
         if is_seed:
-            self._land(site, "" if target == resource.uri else target)
+            folder = known.folder
+            if isinstance(found, Content) and not self._settings.includes:
+                folder = sections.folder_of(found)
+            self._land(site, target, folder)
         scope = site.scope
         named = canonical.named_by(found, scope) if isinstance(found, Content) else known.canonical
         stand_in = ""
@@ -125,7 +129,8 @@ class Crawler:
             stand_in, ends_at = self._stand_in(named, former, scope)
             if ends_at == (target or resource.uri):
                 named = stand_in = ""
-        version = Version(found.version or known.page, scope.landing, target, named, stand_in)
+        page = found.version or known.page
+        version = Version(page, scope.landing, scope.folder, target, named, stand_in)
         if isinstance(found, Content):
             found.version = version.encode()
             return found
@@ -150,8 +155,10 @@ class Crawler:
         except HttpError as error:
             if error.response and error.response.status in (401, 403):
                 status = f"HTTP {error.response.status} {error.response.reason}".rstrip()
-                raise Barred(f"{status}; a login goes in web.auth or web.headers") from None
+                advice = _login_advice(redirects.target or resource.uri, scope)
+                raise Barred(f"{status}; {advice}") from None
             raise
+        redirects.check_return()
         if isinstance(found, Content):
             found.resource, found.url = resource, redirects.target or resource.uri
             if redirects.target:
@@ -173,9 +180,8 @@ class Crawler:
             return found.version or "", target
         return "", target
 
-    def _land(self, site: _Site, landing: str) -> None:
-        if landing != site.scope.landing:
-            site.scope = Scope(site.scope.seed, landing, self._job)
+    def _land(self, site: _Site, landing: str, folder: str) -> None:
+        site.scope = Scope(site.scope.seed, landing, self._job, folder)
 
 
 def _fetcher(job: Job) -> Fetcher:
@@ -191,6 +197,8 @@ def _fetcher(job: Job) -> Fetcher:
         job,
         per_host=settings.concurrency,
         delay=settings.delay,
+        max_wait=_LONGEST_RETRY_AFTER,
+        gives_up=True,
         headers=headers,
         login=(auth.username, auth.password) if auth.username else None,
     )
@@ -207,6 +215,12 @@ def _account_for_sitemap(resource: Resource, known_version: str | None) -> Fetch
         f"the sitemap {resource.uri} no longer works ({fault});"
         " if it is gone for good, run again with --restart",
     )
+
+
+def _login_advice(url: str, scope: Scope) -> str:
+    if urls.host(url) == urls.host(scope.seed):
+        return "a login goes in web.auth or web.headers"
+    return f"web.auth and web.headers go only to the seed's host, so start at {urls.origin(url)}"
 
 
 def _is_readable(response: Response) -> bool:

@@ -1,5 +1,9 @@
 """Which URLs and media types are pages, which are documents, and which are neither."""
 
+import re
+
+from esx_web import urls
+
 HTML = ("text/html", "application/xhtml+xml")
 
 _DOCUMENT_EXTENSIONS = (
@@ -11,19 +15,27 @@ _ASSET_EXTENSIONS = (
     " tiff heic mp3 m4a wav ogg flac mp4 m4v mov avi mkv webm wmv mpg mpeg zip gz tgz bz2 xz zst"
     " 7z rar tar iso exe msi dmg deb rpm apk jar whl"
 )
-_DOCUMENTS = frozenset(_DOCUMENT_EXTENSIONS.split())
+_NAMES_A_DOCUMENT = rf"(?i)\.(?:{_DOCUMENT_EXTENSIONS.replace(' ', '|')})(?:[/?&;]|$)"
+# A script that hands out files, and something that says which: /download alone is a page.
+_HANDS_OUT_A_FILE = (
+    r"(?i)[/_=-](?:(?:download|attachment|get[-_]?(?:file|doc)|show[-_]?(?:file|doc)|bitstream)"
+    r"[\w.]*|dl|pdf|files?|(?:file|doc|document)\.\w+)(?:/?[?&]|/[\w-]*\d)"
+    r"|/(?:\d+/download|pdf)/?$|[?&](?:download=|\w+=(?:pdf|download)(?:&|$))"
+)
 _ASSETS = frozenset(_ASSET_EXTENSIONS.split())
 _MEDIA = ("image/", "audio/", "video/", "font/", "multipart/")
 _FOR_MACHINES = ("/css", "script", "json", "/xml", "+xml", "/event-stream", "/wasm")
 
 
-def is_document(path: str) -> bool:
-    return _extension(path) in _DOCUMENTS
+def may_be_document(url: str) -> bool:
+    """By the URL alone, since asking the server about every link would leave the scope."""
+    rest = url[len(urls.origin(url)) :]
+    return bool(re.search(_NAMES_A_DOCUMENT, rest) or re.search(_HANDS_OUT_A_FILE, rest))
 
 
 def is_asset(path: str) -> bool:
     # A wiki's File:Photo.jpg is a page about the photo.
-    return _extension(path) in _ASSETS and ":" not in path.rpartition("/")[2]
+    return path.rpartition(".")[2].lower() in _ASSETS and ":" not in path.rpartition("/")[2]
 
 
 def is_readable(media_type: str) -> bool:
@@ -35,7 +47,3 @@ def is_readable(media_type: str) -> bool:
 
 def unwanted(media_type: str) -> str:
     return f"{media_type} is neither a page nor a document"
-
-
-def _extension(path: str) -> str:
-    return path.rpartition(".")[2].lower()

@@ -13,7 +13,9 @@ class Links:
     """Keeps a worker's scopes, and the links resolved within them."""
 
     def __init__(self, job: Job) -> None:
-        self.scope = lru_cache(None)(lambda seed, landing: Scope(seed, landing, job))
+        self.scope = lru_cache(None)(
+            lambda seed, landing, folder: Scope(seed, landing, job, folder)
+        )
         self._admit = lru_cache(_REMEMBERED)(Scope.admit)
 
     def resolve(self, links: list[str], base: str, scope: Scope) -> dict[str, str]:

@@ -18,6 +18,10 @@ def is_barrier(target: str, asked: str) -> bool:
     return not _signs(target) <= _signs(asked)
 
 
+def names_a_login(url: str) -> bool:
+    return re.search(_PLACE, url.partition("?")[0]) is not None
+
+
 def asks_for_password(page: bytes) -> bool:
     return re.search(_PASSWORD_BOX, page) is not None
 

@@ -49,7 +49,7 @@ def base(tree: LexborHTMLParser, url: str) -> str:
 
 def read(data: bytes, headers: Mapping[str, str], url: str, settings: Settings) -> Page:
     tree = parse(data, headers)
-    page = Page(base(tree, url), links=_links(tree))
+    page = Page(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
     _read_meta(tree, page, settings.robot_name)
@@ -66,7 +66,7 @@ def read(data: bytes, headers: Mapping[str, str], url: str, settings: Settings) 
     return page
 
 
-def _links(tree: LexborHTMLParser) -> list[str]:
+def links(tree: LexborHTMLParser) -> list[str]:
     found = []
     for node in tree.tags("a"):
         attributes = node.attrs

@@ -8,20 +8,22 @@ from functools import lru_cache
 from typing import Any
 
 import esx
-from esx import Content, Document, Job, Parsed, Resource, Skipped
-from esx_web import directives, kinds, page, traps
+from esx import Content, Document, Job, Memo, Parsed, Resource, Skipped
+from esx_web import directives, kinds, page, traps, urls
 from esx_web.links import Links
 from esx_web.settings import Settings
 from esx_web.versions import Version
 
 
-def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
+def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped | Memo]:
     resource, settings, links = content.resource, job.settings, job.shared(Links)
     if "sitemap" in resource.meta:
         yield Skipped("a sitemap")
         return
     url, version = content.url or resource.uri, Version.decode(content.version)
-    scope = links.scope(resource.source, version.landing)
+    scope = links.scope(resource.source, version.landing, version.folder)
+    if resource.uri == resource.source and version.folder:
+        yield Memo({urls.path(url): version.folder})
     if url != resource.uri and not scope.contains(url):
         reason = f"moved to {url}, outside the crawl's scope"
         yield _left_out(resource, reason, likeness=url.partition("?")[0])
@@ -29,6 +31,10 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped]:
     found, parsed = _parse(content, url, job)
     if not (parsed.text or parsed.warning or _is_worth_a_name(parsed.media_type)):
         reason = kinds.unwanted(parsed.media_type)
+        yield _left_out(resource, reason, likeness=reason)
+        return
+    if parsed.media_type in kinds.HTML and not scope.contains(url, documents=False):
+        reason = "a page, not a document, and outside the seed's folder"
         yield _left_out(resource, reason, likeness=reason)
         return
     rules = found.rules

@@ -26,7 +26,8 @@ class Redirects:
         self._scope = scope
         self._robots = robots
         self._is_permanent = True
-        #: Where those followed so far have led.
+        self._detour: Barred | None = None
+        #: Where those followed so far have led; empty if back to the start.
         self.target = ""
 
     def check(self, response: Response) -> None:
@@ -40,7 +41,10 @@ class Redirects:
         self._is_permanent &= is_permanent
         is_inside = self._scope.contains(target)
         if logins.is_barrier(target, self._url) and not (is_inside and is_permanent):
-            raise Barred(f"redirects to {shown}, which looks like a login or a notice")
+            self._detour = Barred(f"redirects to {shown}, which looks like a login or a notice")
+            # With only a way back in its query, it may just set a cookie.
+            if not is_inside or logins.names_a_login(target):
+                raise self._detour
         if self._url == self._scope.seed:
             is_inside = is_inside or is_permanent or _is_same_site(self.target or self._url, target)
         if not is_inside:
@@ -49,7 +53,12 @@ class Redirects:
             raise Barred(f"redirects for now to {shown}, outside the crawl's scope")
         if not self._robots.allows(target):
             raise Disallowed(target)
-        self.target = target
+        self.target = "" if target == self._url else target
+
+    def check_return(self) -> None:
+        """Once they have ended: a detour must have led back to the page."""
+        if self._detour and self.target:
+            raise self._detour
 
     def check_arrival(self, page: bytes, *, is_new_for_known_page: bool) -> None:
         """A password box alone is no sign, since some sites have one on every page."""
@@ -62,11 +71,5 @@ def _is_same_site(old: str, new: str) -> bool:
     """The same host, but for `www.` and a move to https."""
     before, after = (urls.origin(url).replace("://www.", "://", 1) for url in (old, new))
     if before.startswith("http:") and after.startswith("https:"):
-        return _host(before) == _host(after)
+        return urls.host(before) == urls.host(after)
     return before == after
-
-
-def _host(origin: str) -> str:
-    authority = origin.partition("://")[2]
-    host, colon, port = authority.rpartition(":")
-    return host if colon and port.isdecimal() else authority

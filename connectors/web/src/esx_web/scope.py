@@ -10,27 +10,32 @@ from esx_web.settings import Settings
 
 
 class Scope:
-    """The scope of one seed. `landing` is where the seed redirects to, if it does."""
+    """The scope of one seed. `landing` is where the seed redirects to, if it does.
 
-    def __init__(self, seed: str, landing: str, job: Job) -> None:
+    `folder` settles what a URL such as /news leaves open: whether it is a folder or lies in one.
+    """
+
+    def __init__(self, seed: str, landing: str, job: Job, folder: str = "") -> None:
         settings: Settings = job.settings
         self.keys = Keys(job.secrets, seed)
         self.seed = seed
         self.landing = landing
+        self.folder = folder
         start = landing or seed
         self.home = urls.origin(start)
         self._origins = _with_other_scheme(urls.origin(seed)) | _with_other_scheme(self.home)
-        # When /docs leads into /docs/, it named that folder and not the root.
-        named = urls.path(seed)
-        own = named + "/" if urls.path(start).startswith(named + "/") else urls.folder(named)
-        self._folders = (own, urls.folder(urls.path(start)))
+        named, reached = urls.path(seed), urls.path(start)
+        is_folder = urls.may_be_folder(named) or reached.startswith(named + "/")
+        self.main_folder = folder or urls.folder(reached)
+        self._folders = (self.main_folder, named + "/" if is_folder else urls.folder(named))
         self._excludes = _Patterns(settings.excludes) if settings.excludes else None
         self._includes = _Patterns(settings.includes) if settings.includes else None
 
     def excludes(self, url: str) -> bool:
         return self._excludes is not None and self._excludes.match(url, by_path=True)
 
-    def contains(self, url: str, *, linked: bool = True) -> bool:
+    def contains(self, url: str, *, documents: bool = True) -> bool:
+        """With `documents`, what looks like one may be anywhere on the host."""
         if url in (self.seed, self.landing):
             return True
         if self.excludes(url):
@@ -38,14 +43,13 @@ class Scope:
         is_own_host = self.is_own_host(url)
         if self._includes:
             return self._includes.match(url, by_path=is_own_host)
-        path = urls.path(url)
-        in_folder = (path + "/").startswith(self._folders)
-        return is_own_host and (in_folder or (linked and kinds.is_document(path)))
+        in_folder = (urls.path(url) + "/").startswith(self._folders)
+        return is_own_host and (in_folder or (documents and kinds.may_be_document(url)))
 
     def is_own_host(self, url: str) -> bool:
         return urls.origin(url) in self._origins
 
-    def admit(self, link: str, base: str, *, linked: bool = True) -> str | None:
+    def admit(self, link: str, base: str, *, documents: bool = True) -> str | None:
         """The URL to visit for a link, if there is one."""
         url = urls.resolve(link, base)
         if url is None:
@@ -57,7 +61,7 @@ class Scope:
             url = self.home + url[len(origin) :]
         if url == self.landing:
             return self.seed
-        wanted = self.contains(url, linked=linked) and not kinds.is_asset(urls.path(url))
+        wanted = self.contains(url, documents=documents) and not kinds.is_asset(urls.path(url))
         return url if wanted else None
 
 

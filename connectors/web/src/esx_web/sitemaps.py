@@ -24,8 +24,8 @@ class _Unusable(Exception):
 def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource | Incomplete]:
     """Pages, and each sitemap as a resource whose `meta["sitemap"]` is its fault, or empty.
 
-    Many sites name a sitemap that is missing. Only the ledger knows whether it once worked, and
-    so whether pages depend on it; `fetch` is told.
+    Many sites have no sitemap, or name a missing one. Only the ledger knows whether it once
+    worked, and so whether pages depend on it; `fetch` is told.
     """
     try:
         named = [urls.resolve(url, f"{scope.home}/") for url in robots.sitemaps(scope.home)]
@@ -33,7 +33,7 @@ def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource 
         named = []
         yield Incomplete("", f"the sitemaps are unknown: {error}")
     declared = [url for url in named if url and scope.is_own_host(url)]
-    usual_folders = (f"{scope.home}/", urls.folder(scope.landing or scope.seed))
+    usual_folders = (f"{scope.home}/", scope.home + scope.main_folder)
     guessed = [] if declared else [f"{folder}sitemap.xml" for folder in usual_folders]
     waiting = deque(dict.fromkeys(declared + guessed))
     seen = set(waiting)
@@ -41,11 +41,9 @@ def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource 
         sitemap = waiting.popleft()
         try:
             response = _download(sitemap, scope, fetcher, robots)
-            if sitemap in guessed and response.status in (404, 410):
-                continue
             for is_sitemap, link in _entries(response):
                 if not is_sitemap:
-                    if page := scope.admit(link, sitemap, linked=False):
+                    if page := scope.admit(link, sitemap, documents=False):
                         yield Resource(page)
                 elif (url := urls.resolve(link, sitemap)) and scope.is_own_host(url):
                     if len(seen) >= _MOST_SITEMAPS:
@@ -54,11 +52,11 @@ def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource 
                         seen.add(url)
                         waiting.append(url)
         except _Unusable as fault:
-            yield Resource(sitemap, meta={"sitemap": str(fault)})
+            yield Resource(sitemap, meta={"sitemap": str(fault), "uncounted": True})
         except (ItemError, Unavailable) as error:
             yield Incomplete("", f"a sitemap cannot be read: {error}")
         else:
-            yield Resource(sitemap, meta={"sitemap": ""})
+            yield Resource(sitemap, meta={"sitemap": "", "uncounted": True})
 
 
 def _download(url: str, scope: Scope, fetcher: Fetcher, robots: Robots) -> Response:

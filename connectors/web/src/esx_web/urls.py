@@ -1,6 +1,7 @@
 """One spelling for each URL: a browser's, less what only tracks the visitor."""
 
 import re
+from urllib.parse import urlsplit
 
 from ada_url import join_url
 
@@ -45,8 +46,17 @@ def origin(url: str) -> str:
     return url[: url.index("/", len("https://"))]
 
 
+def host(url: str) -> str:
+    return urlsplit(url).hostname or ""
+
+
 def path(url: str) -> str:
     return url[len(origin(url)) :].partition("?")[0]
+
+
+def may_be_folder(path: str) -> bool:
+    """Whether a path has neither a closing slash nor an extension, as /news and /v1.2 have not."""
+    return re.search(r"(?i)(?:/|\.[a-z][a-z\d]{1,4})$", path) is None
 
 
 def folder(url: str) -> str:

@@ -9,6 +9,8 @@ class Version(NamedTuple):
     page: str = ""
     #: Where the seed redirected to, which decides the scope.
     landing: str = ""
+    #: The folder to which the crawl keeps, if the seed's URL leaves that open.
+    folder: str = ""
     #: Where this page redirected to.
     target: str = ""
     #: Another page that this one names as canonical.

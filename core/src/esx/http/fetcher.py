@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from esx.errors import UsageError
 from esx.http import versions
 from esx.http.address import Address, Login, Origin, basic, checked, parse, resolve
-from esx.http.credentials import Credentials, harmless, is_upgrade
+from esx.http.credentials import Cookies, Credentials, harmless, is_upgrade
 from esx.http.response import Declined, HttpError, Response, TooLarge
 from esx.http.transport import FAULTS, Accept, Call, Transport, printable
 from esx.job import Job
@@ -21,12 +21,13 @@ class Fetcher:
     """A thread-safe HTTP client that keeps to `job.limits`. Get one through `job.shared`.
 
     At most `per_host` requests run at once for a host and port, starting `delay` seconds apart.
-    A Retry-After holds back the whole host, for `max_wait` seconds at most. A dropped connection
-    or a busy server is tried `retries` more times, whatever the method: esx only reads.
+    A Retry-After holds back the whole host, for `max_wait` seconds at most; with `gives_up`, a
+    longer one fails every request to that host until it is over. A dropped connection or a busy
+    server is tried `retries` more times, whatever the method: esx only reads.
 
     Of `headers`, User-Agent, From and the Accept family go to every host. The others, and
     `login`, go only to the origins of `job.sources`. Logins and keys typed inside a source's URL
-    are applied unasked. Cookies that servers set are not kept.
+    are applied unasked. A cookie that a redirect sets lasts for the rest of that request.
     """
 
     def __init__(
@@ -39,12 +40,13 @@ class Fetcher:
         delay: float = 0,
         retries: int = 2,
         max_wait: float = 60,
+        gives_up: bool = False,
         max_redirects: int = 10,
     ) -> None:
         self._secrets = job.secrets
         self._delay = delay
         self._max_redirects = max_redirects
-        self._transport = Transport(job, per_host, delay, retries, max_wait)
+        self._transport = Transport(job, per_host, delay, retries, max_wait, gives_up)
         self._credentials = Credentials(job.secrets)
         self._headers = {"User-Agent": USER_AGENT, "Accept": "*/*"}
         self._headers["Accept-Encoding"] = "gzip, deflate"
@@ -150,7 +152,7 @@ class Fetcher:
         known: versions.Version,
         on_redirect: OnRedirect | None = None,
     ) -> Response:
-        first_url, via = call.url, ""
+        first_url, via, cookies = call.url, "", Cookies()
         try:
             revealed = self._secrets.reveal(call.url)
             call.has_keys = revealed != call.url
@@ -159,11 +161,13 @@ class Fetcher:
             call.url = self._shown(call, address.url) if address.login else call.url
             for _ in range(self._max_redirects + 1):
                 sent = self._headers | self._credentials.of(address.origin) | own
+                sent = cookies.added_to(sent, address.origin)
                 response = self._transport.send(call, address, sent | known.conditions(call.url))
                 if response.location is None:
                     return response
                 old, address = address, self._target(call, address, response)
                 self._credentials.note_redirect(old.origin, address.origin)
+                cookies.note_redirect(old.origin, address.origin, response.headers)
                 if on_redirect:
                     on_redirect(response)
                 if follow and not follow(response.location):

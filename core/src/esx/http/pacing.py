@@ -12,6 +12,10 @@ class Stopped(Exception):
     """The fetcher was closed."""
 
 
+class Refused(Exception):
+    """The host asked to be left alone for longer than is waited."""
+
+
 class Host:
     """A context manager that waits for a turn at one host and port."""
 
@@ -19,13 +23,15 @@ class Host:
         self.delay = delay
         self._free = slots
         self._closed = closed
-        self._last_start = self._held_until = float("-inf")
+        self._last_start = self._held_until = self._refused_until = float("-inf")
         self._changed = threading.Condition(threading.Lock())
 
     def __enter__(self) -> None:
         with self._changed:
             while not self._closed.is_set():
                 now = time.monotonic()
+                if (left := self._refused_until - now) > 0:
+                    raise Refused(f"the host asks for a pause of {left:,.0f} s (Retry-After)")
                 early = max(self._last_start + self.delay, self._held_until) - now
                 if self._free and early <= 0:
                     self._free -= 1
@@ -44,6 +50,10 @@ class Host:
     def hold(self, seconds: float) -> None:
         with self._changed:
             self._held_until = max(self._held_until, time.monotonic() + seconds)
+
+    def refuse(self, seconds: float) -> None:
+        self._refused_until = time.monotonic() + seconds
+        self.wake()
 
     def wake(self) -> None:
         with self._changed:

@@ -55,8 +55,8 @@ class Reply(HTTPResponse):
             name, _, value = line.partition(":")
             name, value = name.strip().lower(), value.strip(" \t")
             is_list = name in fields and name not in _SINGLE
-            # Each X-Robots-Tag may name a crawler, for all the commas up to its end.
-            glue = "\n" if name == "x-robots-tag" else ", "
+            # In these two, a comma does not end a value.
+            glue = "\n" if name in ("x-robots-tag", "set-cookie") else ", "
             fields[name] = f"{fields[name]}{glue}{value}" if is_list else value
         return int(start[1])
 

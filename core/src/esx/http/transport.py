@@ -1,5 +1,6 @@
 """One hop of a request: its turn, its retries and its limits."""
 
+import logging
 import socket
 import ssl
 import threading
@@ -15,19 +16,22 @@ from esx.errors import describe
 from esx.http import body as bodies
 from esx.http.address import Address, Origin
 from esx.http.connections import Connection, Pool
-from esx.http.pacing import Host, Stopped, Watchdog
+from esx.http.pacing import Host, Refused, Stopped, Watchdog
 from esx.http.reply import Reply
 from esx.http.response import Response, TooLarge
 from esx.job import Job
 from esx.units import Size
+
+log = logging.getLogger("esx")
 
 Accept = Callable[[Response], bool]
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_FAULTS = (ConnectionError, IncompleteRead, ssl.SSLEOFError)
-FAULTS = (OSError, HTTPException, HTTPError, ValueError, zlib.error, Stopped)
+FAULTS = (OSError, HTTPException, HTTPError, ValueError, zlib.error, Refused, Stopped)
 _FIRST_BACKOFF = 0.2
+_NOTABLE_PAUSE = 10
 
 
 @dataclass(slots=True)
@@ -49,7 +53,7 @@ class _Stale(Exception):
 
 class Transport:
     def __init__(
-        self, job: Job, per_host: int, delay: float, retries: int, max_wait: float
+        self, job: Job, per_host: int, delay: float, retries: int, max_wait: float, gives_up: bool
     ) -> None:
         self._limits = job.limits
         self._secrets = job.secrets
@@ -57,6 +61,7 @@ class Transport:
         self._delay = delay
         self._retries = retries
         self._max_wait = max_wait
+        self._gives_up = gives_up
         self._closed = threading.Event()
         self._hosts: dict[tuple[str, int], Host] = {}
         self._pool = Pool(self._closed)
@@ -106,7 +111,7 @@ class Transport:
                 reply = connection.send(call.method, address.path, headers, call.body, deadline)
                 response = self._response(call, reply)
                 if wait := response.retry_after:
-                    host.hold(min(wait, self._max_wait))
+                    self._pause(host, address.origin, wait)
                 is_reusable = self._read(call, connection, reply, response)
         except FAULTS as error:
             if not connection.was_cut:
@@ -128,6 +133,14 @@ class Transport:
         if was_cut:
             raise TimeoutError
         return response
+
+    def _pause(self, host: Host, origin: Origin, seconds: float) -> None:
+        if seconds > self._max_wait and self._gives_up:
+            return host.refuse(seconds)
+        seconds = min(seconds, self._max_wait)
+        if seconds >= _NOTABLE_PAUSE:
+            log.info("Waiting %.0f s, as %s asks.", seconds, origin.authority)
+        host.hold(seconds)
 
     def _response(self, call: Call, reply: Reply) -> Response:
         headers = reply.fields
@@ -170,7 +183,7 @@ class Transport:
                 cause = "the reply was cut short"
             case zlib.error():
                 cause = "the reply's compression is damaged"
-            case OSError() | ValueError():
+            case OSError() | ValueError() | Refused():
                 cause = getattr(error, "strerror", None) or str(error)
             case _:
                 cause = f"not a valid HTTP reply ({describe(error)[:100]})"

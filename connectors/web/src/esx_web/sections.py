@@ -1,0 +1,27 @@
+"""Whether a seed such as /news is a section of its site, or a page such as /wiki/Home."""
+
+import logging
+
+from esx import Content
+from esx_web import urls
+
+log = logging.getLogger("esx")
+
+
+def folder_of(seed: Content) -> str:
+    """The folder to keep to; empty if the URL says it. A section links to pages below itself."""
+    url = seed.url or seed.resource.uri
+    path = urls.path(url)
+    if not urls.may_be_folder(path):
+        return ""
+    # Decided once, or one edit of this page could empty or flood the index.
+    if decided := (seed.resource.memo or {}).get(path):
+        return str(decided)
+    from esx_web import page
+
+    tree = page.parse(seed.data or b"", seed.headers)
+    base, below = page.base(tree, url), f"{urls.origin(url)}{path}/"
+    linked = (urls.resolve(link, base) or "" for link in page.links(tree))
+    folder = f"{path}/" if any(link.startswith(below) for link in linked) else urls.folder(path)
+    log.info("Keeping to %s%s. For another scope, set web.includes.", urls.origin(url), folder)
+    return folder
