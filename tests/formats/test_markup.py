@@ -38,6 +38,19 @@ def test_taking_text_leaves_the_tree_as_it_was():
     assert html_text("one<i>word</i><li>next &amp; last") == "oneword\nnext & last"
 
 
+@pytest.mark.parametrize("consume", [False, True])
+def test_a_node_gives_only_its_own_text(consume):
+    tree = parse_html("<div>a<p>b</p><style>no</style></div>c<div>d</div><script>no</script>")
+    assert html_text(tree.css_first("div"), consume=consume) == "a\nb"
+    assert html_text(tree.css_first("script"), consume=consume) == ""
+
+
+def test_a_content_type_gives_the_charset_and_marks_xhtml():
+    page = "<html><script/><p>да</p></html>".encode("koi8-r")
+    tree = parse_html(page, content_type="application/XHTML+xml; charset=koi8-r")
+    assert html_text(tree) == "да"
+
+
 def test_an_empty_xhtml_element_does_not_swallow_the_page():
     assert (
         read(b"<?xml version='1.0'?><html><head><title/></head><p>kept</p></html>").text == "kept"

@@ -1,11 +1,11 @@
 """One file being read: a resource itself, or something inside it."""
 
 import io
-import re
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from esx.formats import types
+from esx.formats.text import header_charset
 from esx.model import Content
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ class File:
         self.name = name
         self.stream = stream
         self.claimed_type = header.partition(";")[0].strip().lower()
-        charset = header and re.search(r"(?i)charset\s*=\s*[\"']?([\w.:-]+)", header)
-        self.charset = charset[1] if charset else None
+        self.charset = header_charset(header)
         self.media_type = types.UNKNOWN
         self.metadata: dict[str, str] = {}
         self._spool: IO[bytes] | None = None

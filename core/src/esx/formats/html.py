@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx.formats import types
-from esx.formats.text import decode_text
+from esx.formats.text import decode_text, header_charset
 
 if TYPE_CHECKING:
     from esx.formats.file import File
     from esx.formats.reading import Reading
 
-_UNSEEN = "script,style,template,title,iframe,noembed,noframes"
-_BLOCKS = (
-    "address,article,aside,blockquote,br,button,caption,center,dd,details,dialog,div,dl,dt,"
-    "fieldset,figcaption,figure,footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,menu,nav,"
-    "noscript,ol,option,p,pre,rt,section,select,summary,table,td,text,textarea,th,ul"
+_UNSEEN = frozenset({"script", "style", "template", "title", "iframe", "noembed", "noframes"})
+_NOT_INLINE = _UNSEEN | frozenset(
+    """address article aside blockquote br button caption center dd details dialog div dl dt
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav
+    noscript ol option p pre rt section select summary table td text textarea th ul""".split()  # noqa: SIM905
 )
 # A noncharacter, since the line ends in the source are only white space.
 _BREAK = "\ufdd0"
@@ -34,22 +34,31 @@ _META = {
 _PREFIXES = (2 * 2**20, 12 * 2**20, 48 * 2**20)
 
 
-def parse_html(data: bytes | str, charset: str | None = None) -> LexborHTMLParser:
-    """Parse a page or a fragment. `charset` is that of the HTTP header, if it had one."""
+def parse_html(
+    data: bytes | str, charset: str | None = None, *, content_type: str = ""
+) -> LexborHTMLParser:
+    """Parse a page or a fragment. `content_type` is its HTTP header, which may give `charset`."""
     if isinstance(data, bytes):
+        charset = charset or header_charset(content_type)
         if not charset and (declared := re.search(_DECLARED, data[:4096])):
             # A declaration that can be read as ASCII is not itself in UTF-16.
             charset = declared[1].decode().lower().replace("utf-16", "utf-8")
         data = decode_text(data, charset)
+    if types.XHTML in content_type.lower():
+        # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
+        data = re.sub(r"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", "", data)
     return LexborHTMLParser(data)
 
 
-def html_text(html: LexborHTMLParser | LexborNode | str) -> str:
-    """The text that a reader sees, a line for each block. A tree that is given stays as it is."""
+def html_text(html: LexborHTMLParser | LexborNode | str, *, consume: bool = False) -> str:
+    """The text that a reader sees, a line for each block.
+
+    A tree that is given stays as it is, unless `consume` allows spoiling it, which is quicker.
+    """
     if isinstance(html, str):
         return _consume(LexborHTMLParser(html).root)
     node = html.root if isinstance(html, LexborHTMLParser) else html
-    return _consume(node.clone()) if node else ""
+    return _consume(node if consume else node.clone()) if node else ""
 
 
 def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
@@ -70,10 +79,13 @@ def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
 def _consume(root: LexborNode | None) -> str:
     if root is None:
         return ""
-    for node in reversed(root.css(_UNSEEN)):
-        node.decompose(recursive=False)
-    for node in root.css(_BLOCKS):
-        if node.parent:
+    # Walking is quicker than a selector with this many names.
+    for node in reversed([node for node in root.traverse() if node.tag in _NOT_INLINE]):
+        if node.tag in _UNSEEN:
+            if node.mem_id == root.mem_id:
+                return ""
+            node.decompose(recursive=False)
+        elif node.parent:
             node.insert_before(_BREAK)
             node.insert_after(_BREAK)
     lines = map(" ".join, map(str.split, root.text().split(_BREAK)))
@@ -85,11 +97,7 @@ def read(file: "File", out: "Reading") -> None:
     for size in (None,) if out.room is None else _PREFIXES:
         data += file.stream.read(size - len(data) if size else -1)
         whole = len(data) != size
-        source = data
-        if file.media_type == types.XHTML:
-            # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
-            source = re.sub(rb"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", b"", data)
-        tree = parse_html(source, file.charset)
+        tree = parse_html(data, file.charset, content_type=file.media_type)
         file.describe(**html_metadata(tree))
         text = _consume(tree.root)
         if whole or len(text) > (out.room or 0):

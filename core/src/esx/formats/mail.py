@@ -111,6 +111,6 @@ def _read_part(part: Message, out: Reading) -> None:
         elif kind == types.HTML:
             from esx.formats.html import html_text, parse_html
 
-            out.write(html_text(parse_html(data, charset)))
+            out.write(html_text(parse_html(data, charset), consume=True))
         else:
             out.write(decode_text(data, charset))

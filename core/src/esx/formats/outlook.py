@@ -90,7 +90,7 @@ def _body(message: _Folder) -> str:
     if page := message.data(_HTML_BODY) or message.text(_HTML_BODY):
         from esx.formats.html import html_text, parse_html
 
-        return html_text(parse_html(page))
+        return html_text(parse_html(page), consume=True)
     if packed := message.data(_RTF_BODY):
         from compressed_rtf import decompress
 

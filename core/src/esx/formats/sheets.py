@@ -77,8 +77,7 @@ class Workbook:
         if kind == "s":
             return self._string
         if kind == "n":
-            show = _formatter(self._codes.get(cell.get("s", ""), ""), self._epoch)
-            return lambda value: show(float(value))
+            return _formatter(self._codes.get(cell.get("s", ""), ""), self._epoch)
         if kind == "b":
             return lambda value: {"0": "FALSE", "1": "TRUE"}.get(value, value)
         return unescape
@@ -137,7 +136,7 @@ def _format_codes(package: Package, part: str | None) -> dict[str, str]:
     return styles
 
 
-def _formatter(code: str, epoch: datetime) -> Callable[[float], str]:
+def _formatter(code: str, epoch: datetime) -> Callable[[str], str]:
     """Show a number much as Excel does, but with no thousands separator, as people search."""
     code = re.sub(r'"[^"]*"|\[(?![hms]+\])[^\]]*\]|[_*].|\\|general', "", code.lower())
     code = code.partition(";")[0]
@@ -145,10 +144,15 @@ def _formatter(code: str, epoch: datetime) -> Callable[[float], str]:
         return partial(_date, _date_pattern(code), epoch)
     digits = re.search(r"(0*)(?:\.(0*)(#*))?(%?)[^0#]*$", code) if "0" in code else None
     if digits is None or digits[3] or re.search(r"e[+-]|[/:]|,(?![0#])", code):
-        return "{:.15g}".format
+        return _general
     decimals = len(digits[2] or "")
     width = len(digits[1]) + (decimals and decimals + 1)
-    return f"{{:0{max(width, 1)}.{decimals}{digits[4] or 'f'}}}".format
+    layout = f"0{max(width, 1)}.{decimals}{digits[4] or 'f'}"
+    return lambda value: format(float(value), layout)
+
+
+def _general(value: str) -> str:
+    return value if value.isdigit() and len(value) <= 15 else f"{float(value):.15g}"
 
 
 def _date_pattern(code: str) -> str:
@@ -161,7 +165,7 @@ def _date_pattern(code: str) -> str:
     return f"{day.strip()} {clock}".strip()
 
 
-def _date(pattern: str, epoch: datetime, days: float) -> str:
+def _date(pattern: str, epoch: datetime, value: str) -> str:
     with suppress(OverflowError):
-        return (epoch + timedelta(seconds=round(days * 86400))).strftime(pattern)
-    return f"{days:.15g}"
+        return (epoch + timedelta(seconds=round(float(value) * 86400))).strftime(pattern)
+    return _general(value)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
+_PLAIN = bytes({*range(1, 128)} - {0x1B})
 # As in browsers: text with these labels is in practice written in their supersets.
 _SUPERSETS = {
     "ascii": "cp1252",
@@ -43,7 +44,16 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
     return data.decode(_guess(data), "replace").removeprefix("\ufeff")
 
 
+def header_charset(content_type: str) -> str | None:
+    found = content_type and re.search(r"(?i)charset\s*=\s*[\"']?([\w.:-]+)", content_type)
+    return found[1] if found else None
+
+
 def _guess(data: bytes) -> str:
+    # One accent is no evidence at all. NULs and escapes mark the wide and the 7-bit encodings.
+    odd = data.translate(None, _PLAIN)
+    if len(odd) == 1 and not odd.isascii():
+        return "cp1252"
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
