@@ -220,7 +220,7 @@ def test_large_and_declined_bodies_are_not_downloaded(serve, fetcher):
     [
         (reply(b"ab", content_length=9), "cut short"),
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n", "cut short"),
-        (reply(gzip.compress(b"abc" * 99)[:-9], content_encoding="gzip"), "cut short"),
+        (reply(gzip.compress(b"abc" * 99, mtime=0)[:-9], content_encoding="gzip"), "cut short"),
         (b"\x1b[31mnonsense\r\n", "not a valid HTTP reply"),
         (reply(status=302, location="ftp://127.0.0.1/"), "not a valid http or https URL"),
         (reply(status=302, location="/", connection="close"), "more than 10 redirects"),
@@ -368,6 +368,20 @@ def test_a_redirects_cookie_stays_with_its_origin_and_request(serve, fetcher):
     http.request("GET", url + "/b")
     assert [r.headers["cookie"] for r in here] == ["s=old; t=1", "s=new; t=1", "s=old; t=1"]
     assert "cookie" not in there[0].headers
+
+
+def test_a_refused_tunnel_names_the_proxy(serve, fetcher, monkeypatch):
+    proxy, _ = serve(lambda _: reply(status=407))
+    monkeypatch.setenv("https_proxy", proxy)
+    with pytest.raises(ItemError, match=r"HTTP 407.*through the proxy"):
+        fetcher().request("GET", "https://127.0.0.1:1/")
+
+
+def test_a_certificate_for_another_host_is_refused(serve, fetcher, tls):
+    url, seen = serve(lambda _: reply(), tls)
+    with pytest.raises(ItemError, match="not trusted"):
+        fetcher().request("GET", url.replace("127.0.0.1", "localhost"))
+    assert not seen
 
 
 def test_many_hosts_keep_few_connections_open(serve, fetcher, monkeypatch):

@@ -51,8 +51,16 @@ def test_a_new_date_and_new_markup_around_the_same_text_write_nothing(site, craw
 @pytest.mark.parametrize("pages", [1, 8])
 @pytest.mark.parametrize(
     "barrier",
-    [401, 403, redirect("/login?next=x"), redirect("/door"), redirect("/login", 301), "elsewhere"],
-    ids=["401", "403", "login", "password box", "permanent", "single sign-on"],
+    [
+        401,
+        403,
+        204,
+        redirect("/login?next=x"),
+        redirect("/door"),
+        redirect("/login", 301),
+        "elsewhere",
+    ],
+    ids=["401", "403", "204", "login", "password box", "permanent", "single sign-on"],
 )
 def test_an_expired_login_overwrites_and_deletes_nothing(site, crawl, page, barrier, pages):
     private = {f"/p{number}": page(f"Secret {number}") for number in range(pages)}
@@ -73,6 +81,7 @@ def test_an_expired_login_overwrites_and_deletes_nothing(site, crawl, page, barr
     "notice",
     [
         LOGIN,
+        lambda request: f"{LOGIN} Then on to {request.path}",
         "<meta name=robots content=noindex>Back soon",
         "<img src=soon.png>",
         "",
@@ -80,7 +89,7 @@ def test_an_expired_login_overwrites_and_deletes_nothing(site, crawl, page, barr
         "<link rel=canonical href=/login>Sign in",
         (200, {"Content-Type": "application/json"}, "{}"),
     ],
-    ids=["login", "noindex", "no text", "empty", "moved", "canonical", "json"],
+    ids=["login", "varying login", "noindex", "no text", "empty", "moved", "canonical", "json"],
 )
 def test_many_pages_turning_identical_overwrite_nothing(site, crawl, page, notice):
     routes = {f"/p{number}": page(f"Text {number}") for number in range(8)}

@@ -124,10 +124,17 @@ def test_a_page_about_downloads_is_not(link):
 
 
 def test_outside_the_folder_only_documents_are_indexed(site, crawl, page):
+    named = {"Content-Disposition": "attachment; filename*=UTF-8''M%C3%A9mo.rtf"}
     routes = {"/d/": page("Home", "/download?id=1", "/download?id=2")}
-    routes |= {"/download?id=1": r"{\rtf1 Memo}", "/download?id=2": page("Choose a mirror")}
+    routes |= {"/download?id=1": (200, named, r"{\rtf1 Memo}"), "/download?id=2": page("Mirrors")}
     assert crawl(site(routes), "/d/").ok
     assert crawl.bodies == {"/d/": "Home", "/download?id=1": "Memo"}
+    assert crawl.documents["/download?id=1"]["title"] == "Mémo.rtf"
+
+
+def test_a_page_about_logins_is_no_login(site, crawl, page):
+    crawl(site({"/": page("Home", "a"), "/a": redirect("/oauth-guide"), "/oauth-guide": page("A")}))
+    assert "/oauth-guide" in crawl.documents
 
 
 @pytest.mark.parametrize("detour", ["{}", "/cookie?next={}"])

@@ -38,7 +38,8 @@ def can_stand_in(content: Content, scope: Scope) -> bool:
 
 def _in_page(content: Content, url: str, scope: Scope) -> str | None:
     data = content.data or b""
-    if not content.headers.get("content-type", "text/html").lower().startswith(kinds.HTML):
+    content_type = content.headers.get("content-type", "text/html")
+    if not content_type.lower().startswith(kinds.HTML):
         return None
     # This runs beside the engine, so only a page that seems to name another is parsed.
     if data.find(b"anonical", 0, _HEAD_BYTES) < 0:
@@ -48,8 +49,9 @@ def _in_page(content: Content, url: str, scope: Scope) -> str | None:
     plain = re.search(_PLAIN_HREF, tag[0])
     if plain and scope.admit(plain[1].decode(), url) in (None, url):
         return None
+    from esx import parse_html
     from esx_web import page
 
-    tree = page.parse(data[:_HEAD_BYTES], content.headers)
+    tree = parse_html(data[:_HEAD_BYTES], content_type=content_type)
     link = tree.css_first("head link[rel~=canonical i][href]")
     return scope.admit(link.attributes["href"] or "", page.base(tree, url)) if link else None

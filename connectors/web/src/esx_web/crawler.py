@@ -153,6 +153,8 @@ class Crawler:
                 on_redirect=redirects.check,
             )
         except HttpError as error:
+            if error.response and error.response.status == 204:
+                raise Barred("HTTP 204 No Content") from None
             if error.response and error.response.status in (401, 403):
                 status = f"HTTP {error.response.status} {error.response.reason}".rstrip()
                 advice = _login_advice(redirects.target or resource.uri, scope)
@@ -224,7 +226,7 @@ def _login_advice(url: str, scope: Scope) -> str:
 
 
 def _is_readable(response: Response) -> bool:
-    return kinds.is_readable(response.media_type)
+    return response.status != 204 and kinds.is_readable(response.media_type)
 
 
 def _forbidden(url: str) -> str:

@@ -3,8 +3,10 @@
 import re
 
 _PLACE = (
-    r"(?i)(?<![a-z])(?:(?:log|sign)[-_]?(?:in|on)|sso|saml|oauth|openid|oidc|idp|adfs|cas"
-    r"|auth|authenticate|authorize|maintenance|unavailable|denied|expired|consent)(?![a-z])"
+    r"(?i)(?<![a-z])(?:(?:log|sign)[-_]?(?:in|on)|maintenance|unavailable|denied|expired"
+    # These begin the names of ordinary pages too, such as /oauth-guide.
+    r"|(?:sso|saml|oauth|openid|oidc|idp|adfs|cas|auth|authenticate|authorize|consent)(?![-_]))"
+    r"(?![a-z])"
 )
 _WAY_BACK = (
     r"(?i)[?&](?:next|continue|service|destination|goto|rd|came_from|return\w*|redirect\w*"

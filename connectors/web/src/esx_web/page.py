@@ -1,7 +1,6 @@
 """What an HTML page says: its text, its links and its wishes."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -32,23 +31,14 @@ class Page:
     rules: set[str] = field(default_factory=set)
 
 
-def parse(data: bytes, headers: Mapping[str, str]) -> LexborHTMLParser:
-    content_type = headers.get("content-type", "").lower()
-    if "xhtml" in content_type:
-        # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
-        data = re.sub(rb"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", b"", data)
-    charset = re.search(r"charset\s*=\s*[\"']?([\w.:-]+)", content_type)
-    return parse_html(data, charset[1] if charset else None)
-
-
 def base(tree: LexborHTMLParser, url: str) -> str:
     declared = (node.attributes for node in tree.tags("base"))
     href = next((attributes["href"] for attributes in declared if "href" in attributes), None)
     return (href and urls.resolve(href, url)) or url
 
 
-def read(data: bytes, headers: Mapping[str, str], url: str, settings: Settings) -> Page:
-    tree = parse(data, headers)
+def read(data: bytes, content_type: str, url: str, settings: Settings) -> Page:
+    tree = parse_html(data, content_type=content_type)
     page = Page(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
@@ -58,7 +48,7 @@ def read(data: bytes, headers: Mapping[str, str], url: str, settings: Settings) 
     headings = [_line(node.text()) for node in tree.css("h1,h2,h3,h4,h5,h6")]
     # A heading often ends in the sign of its own link.
     page.fields["headings"] = [text for heading in headings if (text := heading.rstrip("¶ "))]
-    page.fields["body"] = html_text(tree.body) if tree.body else ""
+    page.fields["body"] = html_text(tree.body, consume=True) if tree.body else ""
     for name, values in chosen.items():
         if values:
             is_single = len(values) == 1 or name in ("title", "body")

@@ -3,16 +3,19 @@
 import hashlib
 from collections.abc import Iterator
 from datetime import UTC
+from email.message import Message
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
 import esx
 from esx import Content, Document, Job, Memo, Parsed, Resource, Skipped
-from esx_web import directives, kinds, page, traps, urls
+from esx_web import directives, kinds, logins, page, traps, urls
 from esx_web.links import Links
 from esx_web.settings import Settings
 from esx_web.versions import Version
+
+_LOGIN_FORM_CHARS = 500
 
 
 def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped | Memo]:
@@ -22,8 +25,6 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped |
         return
     url, version = content.url or resource.uri, Version.decode(content.version)
     scope = links.scope(resource.source, version.landing, version.folder)
-    if resource.uri == resource.source and version.folder:
-        yield Memo({urls.path(url): version.folder})
     if url != resource.uri and not scope.contains(url):
         reason = f"moved to {url}, outside the crawl's scope"
         yield _left_out(resource, reason, likeness=url.partition("?")[0])
@@ -50,6 +51,8 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped |
     if found.links and "nofollow" not in rules:
         targets = links.resolve(found.links, found.base, scope)
         targets.pop(url, None)
+        if resource.uri == resource.source and version.folder:
+            yield Memo({urls.path(url): version.folder})
         yield from traps.follow(content, url, targets, document.fields["checksum"])
 
 
@@ -63,7 +66,7 @@ def _parse(content: Content, url: str, job: Job) -> tuple[page.Page, Parsed]:
     limit = None if settings.indexed_chars < 0 else settings.indexed_chars
     found = page.Page(url)
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
-        found = page.read(content.read(), content.headers, url, settings)
+        found = page.read(content.read(), content.headers.get("content-type", ""), url, settings)
         text = str(found.fields["body"])
         is_cut = limit is not None and len(text) > limit
         content.parsed = Parsed(text[:limit], media_type, truncated=is_cut)
@@ -86,7 +89,7 @@ def _is_worth_a_name(media_type: str) -> bool:
 def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> Document:
     headings = found.fields.get("headings")
     own_title = str(found.fields.get("title") or parsed.title or (headings[0] if headings else ""))
-    title, body = own_title or content.name or url, parsed.text
+    title, body = own_title or _file_name(content) or url, parsed.text
     optional = {
         "language": parsed.language or content.headers.get("content-language"),
         "last_modified": _iso_date(content.headers.get("last-modified")),
@@ -100,6 +103,9 @@ def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> D
     if body.strip() and not parsed.truncated:
         # A title that is only the file's name must not keep copies apart.
         document.duplicate_key = checksum if own_title else _sha256(body)
+        if len(body) < _LOGIN_FORM_CHARS and logins.asks_for_password(content.data or b""):
+            # A login form may repeat the URL that was asked for, or the time.
+            document.likeness = f"login {own_title}"
     else:
         # The text says too little to tell what is the same: think of two scans.
         data = content.read()
@@ -107,6 +113,12 @@ def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> D
         is_file = bool(data) and parsed.media_type not in kinds.HTML
         document.duplicate_key = document.likeness if is_file else _sha256(url)
     return document
+
+
+def _file_name(content: Content) -> str:
+    headers = Message()
+    headers["Content-Disposition"] = content.headers.get("content-disposition", "")
+    return headers.get_filename() or content.name
 
 
 def _sha256(text: str) -> str:

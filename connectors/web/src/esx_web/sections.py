@@ -17,9 +17,10 @@ def folder_of(seed: Content) -> str:
     # Decided once, or one edit of this page could empty or flood the index.
     if decided := (seed.resource.memo or {}).get(path):
         return str(decided)
+    from esx import parse_html
     from esx_web import page
 
-    tree = page.parse(seed.data or b"", seed.headers)
+    tree = parse_html(seed.data or b"", content_type=seed.headers.get("content-type", ""))
     base, below = page.base(tree, url), f"{urls.origin(url)}{path}/"
     linked = (urls.resolve(link, base) or "" for link in page.links(tree))
     folder = f"{path}/" if any(link.startswith(below) for link in linked) else urls.folder(path)

@@ -7,8 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from urllib3.util import parse_url
-
 Login = tuple[str, str | None]
 _PORTS = {"http": 80, "https": 443}
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
@@ -55,10 +53,15 @@ def parse(url: str) -> Address:
 @lru_cache(maxsize=1024)
 def _origin(scheme: str, authority: str) -> Origin:
     default_port = _PORTS[scheme]
-    parts = parse_url(f"{scheme}://{authority}")
-    if not parts.host or parts.path:
+    parts = urlsplit(f"//{authority}")
+    host = parts.hostname or ""
+    if not host.isascii():
+        import idna
+
+        host = idna.encode(host, uts46=True).decode()
+    if not re.fullmatch(r"[\w.:%~-]+", host):
         raise ValueError(authority)
-    return Origin(scheme, parts.host.strip("[]"), parts.port or default_port)
+    return Origin(scheme, host, parts.port or default_port)
 
 
 def resolve(base: str, location: str) -> str:

@@ -1,15 +1,13 @@
 """Keep-alive connections that another thread can cut at any stage."""
 
-import http.client
+import selectors
 import socket
 import threading
 import time
 from contextlib import suppress
+from http.client import HTTPConnection
 from queue import SimpleQueue
 from typing import Any, cast
-
-from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
-from urllib3.util import parse_url
 
 from esx.http.address import Origin, basic
 from esx.http.reply import Reply
@@ -17,6 +15,8 @@ from esx.http.routes import Routes
 
 # Over all hosts, so that thousands of them cannot use up the file descriptors.
 _MOST_IDLE = 64
+# Unlike the default, these need no descriptor of their own.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Connection:
@@ -29,45 +29,26 @@ class Connection:
         self._deadline = 0.0
         self._handle: socket.socket | None = None
         self._lookup: SimpleQueue[Any] = SimpleQueue()
-        self._prefix = ""
-        self._proxy_headers: dict[str, str] = {}
+        self._routes = routes
         self.proxy = routes.proxy(origin)
         self._peer = self.proxy.origin if self.proxy else origin
-        self._http = self._client(routes)
+        login = self.proxy and self.proxy.login
+        self._proxy_headers = {"Proxy-Authorization": basic(login)} if login else {}
+        self._http = HTTPConnection(origin.host, origin.port)
         self._http.response_class = Reply
-        # urllib3's own socket would be out of reach until it had connected and shaken hands.
-        self._http._new_conn = self._connect  # type: ignore[method-assign]
-
-    def _client(self, routes: Routes) -> HTTPConnection:
-        origin, (scheme, host, port) = self.origin, self._peer
-        if self.proxy:
-            login = {"Proxy-Authorization": basic(self.proxy.login)} if self.proxy.login else {}
-            if origin.scheme == "https":
-                tunnel = HTTPSConnection(
-                    host,
-                    port,
-                    ssl_context=routes.tls(),
-                    proxy=parse_url(self.proxy.url),
-                    proxy_config=ProxyConfig(routes.tls(), False, None, None),
-                )
-                tunnel.set_tunnel(origin.host, origin.port, login, scheme)
-                return tunnel
-            self._prefix, self._proxy_headers = f"http://{origin.authority}", login
-        if scheme == "https":
-            return HTTPSConnection(host, port, ssl_context=routes.tls())
-        return HTTPConnection(host, port)
 
     def send(
         self, method: str, path: str, headers: dict[str, str], body: bytes | None, deadline: float
     ) -> Reply:
         """Send a request and read the reply's headers."""
         self._deadline = deadline
-        self._http.timeout = self._time_left()
-        if self._http.is_closed:
-            self._http.connect()
-        self._http.request(method, self._prefix + path, body, headers | self._proxy_headers)
-        # urllib3's wrapper would parse the headers again, and log the URL if they are odd.
-        return cast(Reply, http.client.HTTPConnection.getresponse(self._http))
+        if self._http.sock is None:
+            self._open()
+        self._http.sock.settimeout(self._time_left())
+        if self.proxy and self.origin.scheme == "http":
+            path, headers = f"http://{self.origin.authority}{path}", headers | self._proxy_headers
+        self._http.request(method, path, body, {"Host": self.origin.authority} | headers)
+        return cast(Reply, self._http.getresponse())
 
     def skip(self, reply: Reply) -> None:
         """Leave a body unread, but keep the connection if all of it is here already."""
@@ -78,7 +59,12 @@ class Connection:
 
     @property
     def is_open(self) -> bool:
-        return self._http.is_connected
+        """An idle connection has something to read only if the server has ended it."""
+        if self._http.sock is None:
+            return False
+        with _Selector() as selector:
+            selector.register(self._http.sock, selectors.EVENT_READ)
+            return not selector.select(0)
 
     def cut(self) -> None:
         """From any thread: make whatever is in progress fail now."""
@@ -98,6 +84,32 @@ class Connection:
         if left <= 0 or self.was_cut:
             raise TimeoutError
         return left
+
+    def _open(self) -> None:
+        """Left to http.client, the socket would be out of `cut`'s reach until it was ready."""
+        http, tls = self._http, self._routes.tls
+        http.sock = self._connect()
+        if self._peer.scheme == "https":
+            http.sock = tls().wrap_socket(http.sock, server_hostname=self._peer.host)
+        if self.proxy and self.origin.scheme == "https":
+            self._tunnel()
+            if self._peer.scheme == "https":
+                # The ssl module cannot put one TLS session inside another.
+                from urllib3.util.ssltransport import SSLTransport
+
+                http.sock = SSLTransport(http.sock, tls(), self.origin.host)
+            else:
+                http.sock = tls().wrap_socket(http.sock, server_hostname=self.origin.host)
+
+    def _tunnel(self) -> None:
+        place = self.origin.authority + (":443" if self.origin.port == 443 else "")
+        fields = {"Host": place} | self._proxy_headers
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        self._http.send(f"CONNECT {place} HTTP/1.1\r\n{head}\r\n".encode())
+        with Reply(self._http.sock, method="CONNECT") as reply:
+            reply.begin()
+        if reply.status // 100 != 2:
+            raise OSError(f"no tunnel was opened (HTTP {reply.status})")
 
     def _connect(self) -> socket.socket:
         *others, last = self._resolve()

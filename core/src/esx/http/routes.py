@@ -5,14 +5,17 @@ import ssl
 import threading
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from esx.http.address import Address, Origin, parse
 
 
 class Routes:
     def __init__(self) -> None:
-        self._proxies = getproxies_environment()
+        self._proxies: dict[str, str] = {}
+        if any(name.lower().endswith("_proxy") for name in os.environ):
+            from urllib.request import getproxies_environment
+
+            self._proxies = getproxies_environment()
         self._context: ssl.SSLContext | None = None
         self._lock = threading.Lock()
 
@@ -27,6 +30,8 @@ class Routes:
             raise ValueError(f"{kind}_proxy must be an http or https URL") from None
 
     def _is_exempt(self, origin: Origin) -> bool:
+        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
         for entry in self._proxies.get("no", "").split(","):
             with suppress(ValueError):
                 if ip_address(origin.host) in ip_network(entry.strip(), strict=False):

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException, IncompleteRead
 
-from urllib3.exceptions import HTTPError
-
 from esx.errors import describe
 from esx.http import body as bodies
 from esx.http.address import Address, Origin
@@ -29,7 +27,7 @@ Accept = Callable[[Response], bool]
 _REDIRECTS = (301, 302, 303, 307, 308)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_FAULTS = (ConnectionError, IncompleteRead, ssl.SSLEOFError)
-FAULTS = (OSError, HTTPException, HTTPError, ValueError, zlib.error, Refused, Stopped)
+FAULTS = (OSError, HTTPException, ValueError, zlib.error, Refused, Stopped)
 _FIRST_BACKOFF = 0.2
 _NOTABLE_PAUSE = 10
 
