@@ -107,3 +107,10 @@ def test_a_long_retry_after_ends_the_crawl_of_that_host(site, crawl, page):
     report = crawl(server, concurrency=1, sitemaps=False)
     assert (report.failed, len(server.requests)) == (3, 3)
     assert "Retry-After" in report.failures[-1].reason
+
+
+@pytest.mark.parametrize(("agent", "fetched"), [("ESX/0.1", "/b"), ("es", "/a"), ("esxy", "/a")])
+def test_a_robots_group_is_ours_by_its_whole_name(site, crawl, page, agent, fetched):
+    robots = f"User-agent: {agent}\rDisallow: /a\r\rUser-agent: *\rDisallow: /b"
+    crawl(site({"/": page("Home", "a", "b"), "/a": "A", "/b": "B", "/robots.txt": robots}))
+    assert crawl.documents.keys() == {"/", fetched}

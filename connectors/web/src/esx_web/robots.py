@@ -1,6 +1,7 @@
 """robots.txt, as RFC 9309 has it."""
 
 import logging
+import re
 import threading
 import time
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ log = logging.getLogger("esx")
 _KEPT_FOR = 24 * 3600
 _PARSED_BYTES = 2 * 2**20
 _NOTABLE_DELAY = 5
+_AGENT_LINE = r"(?im)^[ \t]*user[- ]?agent[ \t]*:[ \t]*([^\s/#*]+).*"
 
 
 @dataclass
@@ -78,9 +80,14 @@ class Robots:
             return None
         from protego import Protego
 
-        rules = Protego.parse(decode_text(response.data[:_PARSED_BYTES], "utf-8"))
+        text = decode_text(response.data[:_PARSED_BYTES], "utf-8")
+        rules = Protego.parse(re.sub(_AGENT_LINE, self._exact_agent, "\n".join(text.splitlines())))
         if self._obey and (delay := rules.crawl_delay(self._name)):
             self._fetcher.set_delay(url, delay)
             if delay >= _NOTABLE_DELAY:
                 log.info("%s asks for %g seconds between requests.", url, delay)
         return rules
+
+    def _exact_agent(self, line: re.Match[str]) -> str:
+        """Protego would take a group for `es` as ours, and one for `esx/1.0` as another's."""
+        return f"User-agent: {self._name if line[1].lower() == self._name else '(another)'}"
