@@ -67,3 +67,12 @@ def test_a_module_in_the_current_folder_is_never_imported_by_a_worker(
     write_tree(root, {"pickle.py": "raise SystemExit(3)"})
     monkeypatch.chdir(root)
     assert crawl(local).indexed == 1
+
+
+def test_a_full_disk_never_costs_a_file_its_text(root, local, crawl, tmp_path):
+    write_tree(root, {"a.txt": "precious"})
+    crawl(local)
+    code = "@esx.hookimpl\ndef extract():\n    raise OSError(28, 'No space left on device')"
+    plugin = write_plugin(tmp_path / "full.py", code)
+    assert [crawl(local, plugins=[plugin]).failed for _ in range(3)] == [1, 1, 1]
+    assert local.texts(root) == {"a.txt": "precious"}

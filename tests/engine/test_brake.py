@@ -115,3 +115,19 @@ def test_an_export_of_an_emptied_source_leaves_the_earlier_one(root, tmp_path):
     assert len(export.read_text().splitlines()) == 3
     assert esx.crawl(root, to=export, allow_mass_delete=True).ok
     assert export.read_text() == ""
+
+
+def test_excluding_a_mount_point_is_no_accident(root, local, crawl, tmp_path):
+    plugin = write_plugin(
+        tmp_path / "mounts.py",
+        """
+        @esx.hookimpl(wrapper=True)
+        def discover(source, job):
+            mounts = [] if job.settings.excludes else [esx.Volume(source + "/media/disk/")]
+            return [*(yield), *mounts]
+        """,
+    )
+    write_tree(root, numbered(3) | numbered(2, "media/disk/"))
+    crawl(local, plugins=[plugin])
+    report = crawl(local, plugins=[plugin], settings={"fs.excludes": ["/media"]})
+    assert (report.ok, report.deleted) == (True, 2)

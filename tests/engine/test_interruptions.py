@@ -1,12 +1,16 @@
+import json
 import random
 import signal
+import socket
 import sqlite3
+import threading
 import time
 from contextlib import closing, suppress
 
 import psutil
 import pytest
 
+from esx.engine.signals import Interrupted, stopping_on_signals
 from support.stores import numbered, write_plugin, write_tree
 
 # Notes each file that is read, and hangs on one while the file `hang` exists.
@@ -134,3 +138,41 @@ def test_a_signal_leaves_no_worker_and_flushes_what_is_finished(esx, root, local
     if number != signal.SIGKILL:
         assert process.returncode == 130
         assert local.texts(root) == {"a.txt": "quick"}
+
+
+def test_a_signal_that_a_wrapper_passes_on_counts_once():
+    stop = threading.Event()
+    with pytest.raises(Interrupted), stopping_on_signals(stop):
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+    with pytest.raises(KeyboardInterrupt), stopping_on_signals(threading.Event()):
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(0.3)
+        signal.raise_signal(signal.SIGINT)
+
+
+def test_work_that_sends_nothing_outlasts_a_kill_too(esx, root, local, crawl, witness):
+    files = write_tree(root, {"a.txt": "quick", "hang.txt": "slow"})
+    crawl(local)
+    witness.hang.touch()
+    # The plugin has everything read again, and changes no document.
+    process = esx.start("crawl", root, "--plugin", witness.plugin, "--workers", 2)
+    wait_until(lambda: acknowledged(esx.home) == {str(root / "a.txt")})
+    process.kill()
+    process.wait()
+    witness.hang.unlink()
+    witness.forget()
+    assert crawl(local, plugins=[witness.plugin]).unchanged == len(files)
+    assert witness.read() == {str(root / "hang.txt")}
+
+
+def test_an_interruption_before_the_pass_begins_is_reported_too(esx, root):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        write_tree(root, numbered(1))
+        to = f"http://127.0.0.1:{silent.getsockname()[1]}/docs"
+        process = esx.start("crawl", root, "--to", to, "--json")
+        with silent.accept()[0]:
+            process.terminate()
+            output, _ = process.communicate(timeout=30)
+    assert (process.returncode, json.loads(output)["interrupted"]) == (130, True)

@@ -134,3 +134,24 @@ def test_a_site_that_changes_at_random_is_followed_exactly(visit, local, esx_hom
             visit(pages | {down: pages[down] | {"down": True}})
         report, found = visit(pages)
         assert (report.ok, found) == (True, expected(pages))
+
+
+def test_the_shortest_address_holds_shared_content_however_it_came_to_be_shared(visit):
+    pages = {"/": page("home", "/a", "/bb", "/ccc"), "/a": page("same"), "/bb": page("same")}
+    visit(pages | {"/ccc": page("other")})
+    pages |= {"/a": page("new"), "/ccc": page("same")}
+    report, found = visit(pages)
+    assert found == {"/": "home", "/a": "new", "/bb": "same"}
+    assert report.ok
+
+
+def test_a_document_stays_while_the_heir_to_its_id_cannot_be_read(visit):
+    pages = {"/": page("home", "/a"), "/a": page("text", id="x"), "/b": page("text", id="x")}
+    visit(pages)
+    pages["/"] = page("home", "/a", "/b")
+    visit(pages)
+    del pages["/a"]
+    assert "text" in visit(pages | {"/b": pages["/b"] | {"down": True}})[1].values()
+    report, found = visit(pages)
+    assert (report.ok, found) == (True, {"/": "home", "/b": "text"})
+    assert (report.indexed, report.unchanged, report.skipped) == (1, 1, 1)

@@ -100,3 +100,38 @@ def test_state_of_a_newer_format_is_refused_and_left_untouched(
     with pytest.raises(esx.UsageError, match="newer esx"):
         crawl(local, restart=True)
     assert path.read_bytes() == before
+
+
+def test_what_was_written_through_another_ledger_is_noticed(root, store, tmp_path, monkeypatch):
+    def crawl_with(home, **options):
+        if store.to == "local":
+            # One folder, alone and with another: two ledgers, and one owner.
+            sources = [root, tmp_path / "more"] if home == "first" else [root]
+            options["settings"] = {"elasticsearch.index": "docs", **options.get("settings", {})}
+            return esx.crawl(sources, workers=1, **options)
+        monkeypatch.setenv("ESX_HOME", str(tmp_path / home))
+        return esx.crawl(root, to=store.to, workers=1, **options)
+
+    (tmp_path / "more").mkdir()
+    write_tree(root, {"a.txt": "moving", "z.txt": "a long text"})
+    crawl_with("first")
+    (root / "a.txt").rename(root / "b.txt")
+    crawl_with("second", settings={"fs.indexed_chars": 6})
+    (root / "b.txt").rename(root / "c.txt")
+    assert crawl_with("first").ok
+    assert store.texts(root) == {"c.txt": "moving", "z.txt": "a long text"}
+
+
+def test_an_index_that_nobody_touched_is_not_read_back(root, store, crawl, monkeypatch):
+    write_tree(root, numbered(3))
+    crawl(store)
+    (root / "0000.txt").unlink()
+    monkeypatch.setattr("esx.engine.rebuild._compare", None)
+    assert [crawl(store).deleted for _ in range(2)] == [1, 0]
+
+
+def test_a_local_index_deleted_during_the_run_fails_it(root, local, crawl, tmp_path):
+    code = f"@esx.hookimpl\ndef extract():\n    os.unlink({str(local.path)!r})"
+    write_tree(root, numbered(1))
+    report = crawl(local, plugins=[write_plugin(tmp_path / "vandal.py", code)])
+    assert "replaced during the run" in report.problems[0]

@@ -41,10 +41,10 @@ def assemble(
     module = load_connector(connector)
     sections = _read_sections(values, connector_sections(connector, module) | CORE_SECTIONS)
     folder = str(file.resolve().parent) if file else None
-    name = name or _text(values, "name") or (file.stem if file else None)
+    name = redact(name or _text(values, "name") or (file.stem if file else ""))
     job = Job(
         connector=connector,
-        name=name or "",
+        name=name,
         named=bool(name),
         settings=sections.pop(connector),
         elasticsearch=sections.pop("elasticsearch"),

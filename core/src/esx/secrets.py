@@ -33,6 +33,12 @@ def redact(text: str) -> str:
     return re.sub(_PARAMETER, rf"\1{MASK}", re.sub(_LOGIN, "", text))
 
 
+def typed_passwords(arguments: Iterable[str]) -> list[str]:
+    """The password of each `user:password@host`, even where the scheme is missing or mistyped."""
+    login = r"(?:\w+:/+|^|=)[^/:=\s]*:(?!/)(.+)@"
+    return [found[1] for argument in arguments if (found := re.search(login, argument))]
+
+
 class Secrets:
     """What a job's user typed in confidence."""
 

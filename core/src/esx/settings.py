@@ -64,6 +64,8 @@ def read(model: type[S], raw: object, section: str) -> S:
 def unknown_key(key: str, known: Iterable[str], prefix: str = "") -> UsageError:
     import difflib
 
+    # After a mistyped separator comes the value, which may be a password.
+    key = re.sub(r"(?s)([:\s]).+", r"\1...", key)
     names = sorted(known)
     nearest = difflib.get_close_matches(key.lower(), names, n=1, cutoff=0.5)
     hint = f"Did you mean {prefix}{nearest[0]}?" if nearest else f"Known: {', '.join(names)}."

@@ -37,8 +37,13 @@ def slug(name: str) -> str:
     return plain.encode()[:100].decode(errors="ignore") or "esx"
 
 
-def open_database(path: Path, schema: str, version: int, *, create: bool) -> sqlite3.Connection:
-    """Open a SQLite file in autocommit mode. One of a newer format is refused, untouched."""
+def open_database(
+    path: Path, schema: str | None, version: int, *, create: bool
+) -> sqlite3.Connection:
+    """Open a SQLite file in autocommit mode. One of a newer format is refused, untouched.
+
+    An empty one is given the `schema`, if there is one.
+    """
     mode = "rwc" if create else "rw"
     database = sqlite3.connect(
         f"{path.as_uri()}?mode={mode}",
@@ -54,10 +59,10 @@ def open_database(path: Path, schema: str, version: int, *, create: bool) -> sql
                 f"{path} has format {found}, from a newer esx; this one reads format {version}."
                 " Upgrade esx."
             )
-        if found == 0:
+        if schema and found == 0:
             database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
-        if found == 0:
+        if schema and found == 0:
             database.executescript(
                 f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT"
             )

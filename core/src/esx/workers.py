@@ -103,11 +103,16 @@ class Worker:
 
         if self._process:
             return
-        # Temporary files go into a folder that is removed even if the process is killed.
-        self._folder = tempfile.mkdtemp(prefix="esx-", dir=self._scratch)
-        with open(os.path.join(self._folder, "dial"), "w+b") as file:
-            file.truncate(_DIAL.size)
-            self._dial = mmap.mmap(file.fileno(), _DIAL.size)
+        try:
+            # Temporary files go into a folder that is removed even if the process is killed.
+            self._folder = tempfile.mkdtemp(prefix="esx-", dir=self._scratch)
+            with open(os.path.join(self._folder, "dial"), "w+b", buffering=0) as file:
+                # Not a hole: on a full disk, touching one through a map kills the process.
+                file.write(bytes(_DIAL.size))
+                self._dial = mmap.mmap(file.fileno(), _DIAL.size)
+        except OSError as error:
+            place = self._scratch or "the folder for temporary files (TMPDIR)"
+            raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
         self._verdict, self._swollen = None, False
         self._process = process = subprocess.Popen(
             [sys.executable, *_COMMAND],

@@ -39,13 +39,18 @@ def main() -> None:
     except (KeyboardInterrupt, typer.Abort):
         code = 130
     except Exception as error:
-        code = _explain(error, debug)
+        code = _explain(error, arguments, debug)
     sys.exit(code if isinstance(code, int) else 0)
 
 
-def _explain(error: Exception, debug: bool) -> int:
-    from esx.secrets import redact
+def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
+    from esx.secrets import Secrets, typed_passwords
 
+    # An argument in the wrong place may be quoted before anything has taken it for a URL.
+    secrets = Secrets()
+    secrets.add(typed_passwords(arguments))
+    secrets.add(os.environ.get(name) for name in ("ESX_PASSWORD", "ESX_API_KEY"))
+    redact = secrets.redact
     if debug:
         import traceback
 

@@ -41,9 +41,10 @@ def crawl(
     from esx.engine.context import Options
     from esx.engine.report import Report
     from esx.engine.run import Pass
-    from esx.errors import Unavailable
+    from esx.errors import EsxError, UsageError
     from esx.jobfile import parse_assignments
 
+    report, export, default_target = Report(), False, False
     try:
         # What a plugin prints must not mix with the JSON.
         with redirect_stdout(sys.stderr):
@@ -58,15 +59,19 @@ def crawl(
             current = Pass(
                 job, module, plan, Options(workers, dry_run, restart, allow_mass_delete, dask)
             )
-            with nullcontext() if silent else progress(current.report):
-                report = current.run()
-    except Unavailable as error:
-        if as_json:
-            print_json(Report(problems=[str(error)]).as_dict())
+            report, export, default_target = current.report, current.exports, job.to is None
+            with nullcontext() if silent else progress(report):
+                current.run()
+    except KeyboardInterrupt:
+        report.interrupted = True
+    except EsxError as error:
+        if as_json and not isinstance(error, UsageError):
+            report.remark(str(error), problem=True)
+            print_json(report.as_dict())
         raise
     if not silent:
         summarise(report, list_changes=not as_json)
-        suggest(report, export=current.exports, default_target=job.to is None)
+        suggest(report, export=export, default_target=default_target)
     if as_json:
         print_json(report.as_dict())
     return report.exit_code

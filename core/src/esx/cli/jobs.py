@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -125,9 +126,11 @@ class StatusFiles:
     def write(self, current: Pass) -> None:
         report, marker = current.report, current.folder / _MARKER
         if not report.dry_run:
-            marker.unlink(missing_ok=True)
-            if self._save(self._status, _status_of(report)):
-                marker.write_bytes(os.fsencode(self._status))
+            # A full disk must not end a service; the pass itself has reported it.
+            with suppress(OSError):
+                marker.unlink(missing_ok=True)
+                if self._save(self._status, _status_of(report)):
+                    marker.write_bytes(os.fsencode(self._status))
             self._save(self._stats, report.as_dict())
 
     def failed(self, current: Pass, error: EsxError) -> None:

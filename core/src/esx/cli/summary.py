@@ -34,22 +34,26 @@ def summarise(report: Report, *, list_changes: bool) -> None:
     if report.seconds:
         say(f"{report.job}: {counts(report)} in {report.seconds:.1f} s")
     if report.interrupted:
-        say("Interrupted. Finished work is kept; run the same command to go on.")
-    elif report.dry_run:
+        say("Interrupted.")
+    if report.dry_run:
         say("Dry run: nothing was written.")
 
 
 def suggest(report: Report, *, export: bool, default_target: bool) -> None:
     job = shlex.quote(report.job)
-    if report.interrupted or report.dry_run:
+    if report.dry_run:
         return
-    if default_target:
+    if report.interrupted:
+        if export:
+            return say("An unfinished export replaces no earlier one. Run it again.")
+        return say("Finished work is kept; run the same command to go on.")
+    if default_target and (report.indexed or report.unchanged):
         say("No --to was given, so the documents are in the local index.")
     if report.failed or report.warnings:
         say(f"Details: esx status {job}")
-    if export:
+    if export and not report.problems:
         say(f"Next: head -n 1 {shlex.quote(report.target)}")
-    elif report.indexed or report.unchanged:
+    elif not export and (report.indexed or report.unchanged):
         say(f'Next: esx search "some words" --name {job}')
 
 

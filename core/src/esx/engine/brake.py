@@ -1,8 +1,10 @@
 """Withhold deletes that look like an accident: an unmounted disk, an emptied site."""
 
+import os
+
 from esx.engine.context import Context, Source
-from esx.engine.ledger import prefix_range
-from esx.engine.messages import uri_text
+from esx.engine.ledger import folders_of, prefix_range
+from esx.engine.messages import printable, uri_text
 
 # A source may lose half of its documents, or this many, without a question.
 _FREE_DELETES = 20
@@ -14,6 +16,10 @@ _PRESENT = (
     "SELECT 1 FROM resources r WHERE source = ? AND uri BETWEEN ? AND ? AND id NOT IN absent"
     " AND outcome IS NOT 'gone' AND (outcome IS NOT 'skipped' OR version IS NOT NULL"
     "   OR EXISTS (SELECT 1 FROM documents WHERE resource = r.id))"
+)
+_EXCLUDED = (
+    "SELECT 1 FROM resources WHERE source = ? AND uri = ?"
+    " AND outcome = 'skipped' AND id NOT IN absent"
 )
 
 
@@ -48,11 +54,29 @@ def apply(context: Context) -> list[int]:
     return spared
 
 
+def may_replace_export(context: Context, path: str) -> bool:
+    """An export of an unreachable or emptied source must not replace a good one."""
+    report = context.report
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return True
+    if context.options.allow_mass_delete or (report.indexed and not report.problems):
+        return True
+    cause = "the source was not seen in full" if report.problems else "nothing was exported"
+    report.remark(
+        f"{printable(path)} was left as it was, since {cause}."
+        " To replace it all the same, run again with --allow-mass-delete.",
+        problem=True,
+    )
+    return False
+
+
 def _check_volumes(context: Context, current: dict[int, Source]) -> None:
     ledger = context.ledger
     for row, scope in ledger.execute("SELECT source, scope FROM volumes").fetchall():
         within = (row, *prefix_range(scope))
         if row not in current or ledger.one(_PRESENT, *within):
+            continue
+        if any(ledger.one(_EXCLUDED, row, folder) for folder in folders_of(scope)):
             continue
         doomed = ledger.one(
             "SELECT count(*) FROM resources r CROSS JOIN documents d ON d.resource = r.id"

@@ -34,7 +34,7 @@ class Delivery(Struct):
     error: str | None = None
 
 
-def rank(uri: bytes) -> tuple[int, bytes]:
+def _rank(uri: bytes) -> tuple[int, bytes]:
     """Of resources with the same content, the lowest holds the document."""
     return len(uri), uri
 
@@ -48,6 +48,7 @@ class Claims:
         self._index = index
         self._indices = {""}
         self._recipes = Recipes(context.ledger, context.job)
+        self._counted: set[int] = set()
         #: Resources whose documents are not all acknowledged.
         self.unsettled: dict[int, Delivery] = {}
 
@@ -73,6 +74,11 @@ class Claims:
             self._outbox.add(
                 operation, lambda sent, outcome: self._receive(delivery, sent, outcome)
             )
+
+    def recount(self, documents: dict[int, int]) -> None:
+        """Let resources, each with so many documents, be read twice and counted once."""
+        self._counted.update(documents)
+        self._report.skipped -= sum(not count for count in documents.values())
 
     def confirm(self, task: Task, version: str | None) -> None:
         """Record that a resource was found unchanged."""
@@ -123,7 +129,7 @@ class Claims:
         delivery.documents += 1
         source.added += not held
         if held and held[0] == row and held[2] == entry.digest:
-            self._report.unchanged += 1
+            self._report.unchanged += row not in self._counted
             return None
         if self._report.dry_run:
             uri = self._context.clean(delivery.task.resource.uri)
@@ -141,12 +147,17 @@ class Claims:
         if not twin:
             return True
         uri = delivery.task.resource.uri
-        wins = rank(uri_bytes(uri)) < rank(twin[1])
+        wins = _rank(uri_bytes(uri)) < _rank(twin[1])
         loser = twin[0] if wins else row
         execute("INSERT INTO rivals (resource, twin) VALUES (?, ?)", (loser, entry.twin))
         reason = f"same content as {self._context.clean(uri if wins else uri_text(twin[1]))}"
         if not wins:
             delivery.reading.reason = reason
+            # A rebuilt ledger has no twins, and the sweep needs them to spare the last copy.
+            execute(
+                "UPDATE documents SET twin = ? WHERE idx = ? AND id = ? AND digest = ?",
+                (entry.twin, entry.index, entry.id, entry.digest),
+            )
             return False
         released = execute(
             "UPDATE documents SET claimed = 0 WHERE resource = ? AND twin = ?", (loser, entry.twin)

@@ -60,6 +60,9 @@ class PluginTarget:
     def count(self, index: str) -> None:
         return None
 
+    def revision(self, index: str) -> None:
+        return None
+
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
         return iter(())
 

@@ -13,6 +13,7 @@ from esx.engine.defaults import is_http
 from esx.engine.ledger import STALE, pack_ids, prefix_range, unpack_ids
 from esx.engine.listing import Listed
 from esx.engine.messages import Task, unpack_seed, uri_bytes
+from esx.engine.sightings import Sightings
 from esx.model import Incomplete, Resource, Skipped, Volume
 
 _REMEMBERED_LINKS = 50_000
@@ -32,10 +33,10 @@ class Frontier:
         self._ready: deque[Task] = deque()
         self._linked: defaultdict[int, deque[int]] = defaultdict(deque)
         self._link_ids: dict[tuple[int, bytes], int] = {}
-        self._listed = bytearray()
         self._reading: Counter[int] = Counter()
         self._fruitful = self._begun = 0
-        self.seen = bytearray(1 + (self._ledger.one("SELECT max(id) FROM resources") or 0))
+        self.sightings = Sightings(self._ledger)
+        self.seen = self.sightings.seen
 
     @property
     def wants_listing(self) -> bool:
@@ -74,7 +75,7 @@ class Frontier:
         if len(remembered) > _REMEMBERED_LINKS:
             remembered.clear()
         if unknown := [uri for uri in links if (source.id, uri) not in remembered]:
-            ids = self._rows(source, unknown)
+            ids = self.sightings.rows(source.id, unknown)
             remembered.update(((source.id, uri), row) for uri, row in ids.items())
             self._ledger.executemany(
                 "UPDATE resources SET seed = ?1, linked = 1"
@@ -126,18 +127,6 @@ class Frontier:
         self._cut_short(f"the crawl stopped at its limit of {plan.max_resources:,} pages")
         return True
 
-    def forget_unreachable(self) -> None:
-        """Unsee resources that were reached only through links which proved out of date."""
-        query = "SELECT links FROM resources WHERE id = ?"
-        reached = self._listed.ljust(len(self.seen), b"\0")
-        stack = [row for row, listed in enumerate(reached) if listed]
-        while stack:
-            for row in unpack_ids(self._ledger.one(query, stack.pop())):
-                if not reached[row]:
-                    reached[row] = 1
-                    stack.append(row)
-        self.seen[:] = bytes(a & b for a, b in zip(self.seen, reached, strict=True))
-
     def count_unchanged(self, row: int, depth: int) -> bool:
         """Account for a resource that stays as it is. Return whether it has documents."""
         documents, links, error = self._ledger.execute(
@@ -175,14 +164,13 @@ class Frontier:
                 resource.source = source.label
                 self._consider(row, resource, version)
         self._report.unchanged += unchanged
-        for row, resource in zip(self._insert(source, listed), listed.values(), strict=True):
+        new_rows = self.sightings.insert(source.id, listed)
+        for row, resource in zip(new_rows, listed.values(), strict=True):
             seen[row] = 1
             rows.append(row)
             resource.source = source.label
             self._ready.append(Task(row, _versioned(resource)))
-        self._listed.extend(bytes(len(seen) - len(self._listed)))
-        for row in rows:
-            self._listed[row] = 1
+        self.sightings.note_listed(rows)
 
     def _consider(self, row: int, resource: Resource, version: str | None) -> None:
         resource = _versioned(resource)
@@ -220,12 +208,12 @@ class Frontier:
         self._report.skipped += len(skips)
         reasons = {uri_bytes(skip.uri): skip.reason for skip in skips if skip.uri}
         cleaned = {reason: self._context.clean(reason) for reason in set(reasons.values())}
-        for uri, row in self._rows(source, list(reasons)).items():
+        rows = self.sightings.rows(source.id, list(reasons))
+        self.sightings.note_listed(rows.values())
+        for uri, row in rows.items():
             if self.seen[row]:
                 continue
             self.seen[row] = 1
-            self._listed.extend(bytes(len(self.seen) - len(self._listed)))
-            self._listed[row] = 1
             changed = self._ledger.execute(
                 f"UPDATE resources SET {STALE}, outcome = 'skipped', reason = ?1, documents = 0,"
                 " links = NULL, error = NULL, warning = NULL, failures = 0, strikes = 0"
@@ -236,19 +224,6 @@ class Frontier:
             if changed.rowcount:
                 self._ledger.execute("UPDATE documents SET claimed = 0 WHERE resource = ?", (row,))
                 self._ledger.execute("DELETE FROM rivals WHERE resource = ?", (row,))
-
-    def _rows(self, source: Source, uris: list[bytes]) -> dict[bytes, int]:
-        query = "SELECT uri, id FROM resources WHERE source = ? AND uri IN ({})"
-        rows = dict(self._ledger.among(query, uris, source.id))
-        new = [uri for uri in uris if uri not in rows]
-        return rows | dict(zip(new, self._insert(source, new), strict=True))
-
-    def _insert(self, source: Source, uris: Iterable[bytes]) -> range:
-        first = len(self.seen)
-        rows = [(row, source.id, uri) for row, uri in enumerate(uris, first)]
-        self._ledger.executemany("INSERT INTO resources (id, source, uri) VALUES (?, ?, ?)", rows)
-        self.seen.extend(bytes(len(rows)))
-        return range(first, len(self.seen))
 
     def _queue(self, rows: Iterable[int], depth: int) -> None:
         seen = self.seen

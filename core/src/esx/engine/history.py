@@ -1,8 +1,9 @@
 """Read what the ledgers remember, for `esx status` and `esx why`."""
 
+import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 from msgspec import Struct
 
 from esx.engine import workspace
-from esx.engine.ledger import FILE_NAME, Ledger, prefix_range
+from esx.engine.ledger import FILE_NAME, Ledger, folders_of, prefix_range
 from esx.engine.messages import printable, uri_bytes, uri_text
 from esx.engine.report import Note
 from esx.errors import UsageError
 from esx.secrets import Secrets, redact
 from esx.state import home, slug
+
+log = logging.getLogger("esx")
 
 
 class Record(Struct):
@@ -52,18 +55,27 @@ class Verdict(Struct):
 
 def records(name: str | None = None) -> list[Record]:
     """The jobs of this name, or all, the most recently run first."""
-    found, others = [], set()
+    found, others, faults = [], set(), []
     for path in (home() / "jobs").glob(f"*/{FILE_NAME}"):
         try:
             with closing(Ledger.open(path.parent, create=False)) as ledger:
                 job, last_run = ledger.fact("job"), ledger.fact("last_run")
                 unfinished = bool(ledger.fact("unfinished"))
-        except sqlite3.Error:
-            continue  # Being made, or damaged; the job's next run rebuilds it.
+        except UsageError as newer:
+            faults.append(str(newer))
+            continue
+        except sqlite3.Error as error:
+            if "no such table" not in str(error):  # Else its first run is just making it.
+                faults.append(f"Cannot read {path}: {error}.")
+            continue
         if job and (name is None or slug(name) == slug(job["name"])):
             found.append(Record(path.parent, **job, last_run=last_run, unfinished=unfinished))
         elif job:
             others.add(job["name"])
+    if faults and not found:
+        raise UsageError(faults[0])
+    for fault in faults if name is None else ():
+        log.warning("%s", fault)
     if name is not None and not found:
         known = f"Jobs: {', '.join(sorted(others))}." if others else "Start one with esx crawl."
         raise UsageError(f"No job named {name} has run. {known}")
@@ -156,7 +168,7 @@ def _as_document(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
 
 
 def _within_skipped(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
-    for folder in _folders(uri):
+    for folder in folders_of(uri):
         query = (
             "SELECT reason FROM resources WHERE uri = ? AND outcome = 'skipped' AND kind IS NULL"
         )
@@ -191,11 +203,6 @@ def _with_gap(ledger: Ledger, uri: bytes, verdict: Verdict) -> Verdict:
             verdict.reason = f"{verdict.reason}; {note}" if verdict.reason else note
             break
     return verdict
-
-
-def _folders(uri: bytes) -> Iterator[bytes]:
-    parts = uri.rstrip(b"/").split(b"/")
-    return (b"/".join(parts[:length]) + b"/" for length in range(1, len(parts) + 1))
 
 
 def _shown(uri: bytes) -> str:

@@ -83,7 +83,9 @@ class Ledger:
 
     @classmethod
     def open(cls, folder: Path, *, create: bool = True) -> Self:
-        return cls(open_database(folder / FILE_NAME, SCHEMA, FORMAT, create=create))
+        """Only the holder of the job's lock may `create`: two makers would collide."""
+        schema = SCHEMA if create else None
+        return cls(open_database(folder / FILE_NAME, schema, FORMAT, create=create))
 
     def copy_to(self, folder: Path) -> Self:
         copy = open_database(folder / FILE_NAME, SCHEMA, FORMAT, create=True)
@@ -143,6 +145,12 @@ def unpack_ids(packed: bytes | None) -> Sequence[int]:
 
 def merge_ids(first: bytes | None, second: bytes | None) -> bytes | None:
     return pack_ids(dict.fromkeys([*unpack_ids(first), *unpack_ids(second)]))
+
+
+def folders_of(uri: bytes) -> Iterator[bytes]:
+    """The folders that hold a URI, outermost first, and then itself as a folder."""
+    parts = uri.rstrip(b"/").split(b"/")
+    return (b"/".join(parts[:length]) + b"/" for length in range(1, len(parts) + 1))
 
 
 def prefix_range(prefix: bytes) -> tuple[bytes, bytes]:

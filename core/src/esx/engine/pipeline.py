@@ -16,9 +16,12 @@ from esx.engine.lookalikes import Lookalikes
 from esx.engine.messages import Reading, Status, Task, uri_bytes
 from esx.engine.outbox import Outbox, Parcel
 from esx.engine.pool import Finished, Pool
+from esx.engine.signals import Interrupted
 
 _TICK = 0.03
 _REVISIT_INTERVAL = 0.25
+# Work that sends nothing, such as pages found unchanged, must outlast a kill too.
+_COMMIT_INTERVAL = 1.0
 # The failures in a row after which a file is indexed by its name.
 _STRIKES = 3
 # After Ctrl-C, finished work has this long to reach the target.
@@ -27,10 +30,6 @@ _LOOKALIKE = (
     "many pages turned identical at once, as with an expired login or a maintenance notice;"
     " if that is right, run again with --allow-mass-delete"
 )
-
-
-class Interrupted(Exception):
-    """The user asked the pass to stop, and what was finished has been sent."""
 
 
 class Pipeline:
@@ -60,6 +59,7 @@ class Pipeline:
         self._under_way: set[int] = set()
         self._revisited: set[int] = set()
         self._revisit_at = 0.0
+        self._committed_at = time.monotonic()
         self._denied: set[int] = set()
         self._capacity = max(pool.capacity, 4 * context.plan.fetch_threads)
 
@@ -128,8 +128,9 @@ class Pipeline:
                 event = self._events.get_nowait()
         except queue.Empty:
             pass
-        if acknowledged:
+        if acknowledged or time.monotonic() - self._committed_at > _COMMIT_INTERVAL:
             self._ledger.commit()
+            self._committed_at = time.monotonic()
         while self._finished and not self.outbox.full:
             for task, reading in self._finished.popleft():
                 self._finish(task, reading)

@@ -1,5 +1,6 @@
 """Fetch, extract and map one resource. This is all that a worker does."""
 
+import errno
 import importlib
 import logging
 import os
@@ -36,6 +37,8 @@ log = logging.getLogger("esx")
 _BATCH_SECONDS = 0.15
 _BATCH_BYTES = 8 * 2**20
 _AHEAD_BYTES = 256 * 2**20
+# These say nothing about a file, so they must never cost it its text.
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EROFS)
 
 
 class Brief(Struct):
@@ -219,6 +222,7 @@ class Reader:
         if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
             return Reading(Status.DEFERRED, "removed while the crawl ran")
         own_file = error.filename in (None, content.location) and error.errno is not None
+        own_file &= error.errno not in _SHORTAGES
         transient = isinstance(error, ConnectionError | TimeoutError | FileNotFoundError)
         return self._failure(Status.DENIED if own_file and not transient else Status.FAILED, error)
 

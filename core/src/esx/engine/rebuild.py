@@ -6,6 +6,7 @@ import logging
 from esx.engine.ledger import STALE, Ledger
 from esx.engine.messages import unstamp_uri, uri_bytes
 from esx.engine.recipes import Recipes
+from esx.engine.report import Report
 from esx.job import Job
 from esx.targets.contract import Target
 
@@ -22,18 +23,42 @@ def recover_pending(ledger: Ledger) -> None:
 
 
 def check_indices(ledger: Ledger, target: Target, job: Job, settings: str) -> None:
-    """Compare with every index that is new to the ledger, was replaced, or has another count."""
+    """Compare with every index that is not as the last finished pass left it.
+
+    Equal counts prove too little: the same documents may be kept through another ledger too, as
+    when a folder is also crawled together with others, or from another machine.
+    """
     known = dict(ledger.execute("SELECT name, identity FROM indices"))
     if "" not in known:
         known = dict.fromkeys(["", *target.routed_indices()]) | known
+    revisions = ledger.fact("revisions") or {}
     for name, identity in known.items():
         present = target.identity(name or target.index)
-        if present != identity or present is None or not counts_agree(ledger, target, name):
+        agree = present is not None and _counts_agree(ledger, target, name)
+        revision = target.revision(name or target.index)
+        if present != identity or not agree or revision != revisions.get(name):
             _compare(ledger, target, job, settings, name, exists=present is not None)
         ledger.execute("INSERT OR REPLACE INTO indices VALUES (?, ?)", (name, present))
+        revisions[name] = revision
+    ledger.note("revisions", revisions)
 
 
-def counts_agree(ledger: Ledger, target: Target, name: str) -> bool:
+def note_indices(ledger: Ledger, target: Target, report: Report) -> None:
+    """After a pass: record how it left each index, unless that was replaced meanwhile."""
+    revisions = ledger.fact("revisions")
+    for name, known in ledger.execute("SELECT name, identity FROM indices").fetchall():
+        index = name or target.index
+        present = target.identity(index)
+        if known is None:
+            ledger.execute("UPDATE indices SET identity = ? WHERE name = ?", (present, name))
+        elif present != known and not (present and _counts_agree(ledger, target, name)):
+            report.remark(f"Index {index} was replaced during the run. Run again.", problem=True)
+        if report.indexed or report.deleted:
+            revisions[name] = target.revision(index)
+    ledger.note("revisions", revisions)
+
+
+def _counts_agree(ledger: Ledger, target: Target, name: str) -> bool:
     found = target.count(name or target.index)
     certain, possible = ledger.execute(
         "SELECT count(digest), count(*) FROM documents WHERE idx = ?", (name,)
@@ -71,10 +96,17 @@ def _compare(
         f" WHERE id IN (SELECT resource FROM documents WHERE claimed AND {differs})",
         (name,),
     )
+    missing = "FROM documents WHERE idx = ? AND id NOT IN (SELECT id FROM found)"
+    # What a killed run was still sending has no digest, and is no loss.
+    lost = ledger.one(f"SELECT count(digest) {missing}", name)
+    execute(
+        "UPDATE resources SET documents = max(documents - gone, 0)"
+        f" FROM (SELECT resource, count(*) AS gone {missing} AND claimed GROUP BY resource)"
+        " WHERE id = resource",
+        (name,),
+    )
+    execute(f"DELETE {missing}", (name,))
     execute(f"UPDATE documents SET digest = NULL WHERE {differs}", (name,))
-    lost = execute(
-        "DELETE FROM documents WHERE idx = ? AND id NOT IN (SELECT id FROM found)", (name,)
-    ).rowcount
     execute("DELETE FROM found WHERE id IN (SELECT id FROM documents WHERE idx = ?)", (name,))
     # A version is trusted only for a resource that is new here and gave exactly this document.
     execute(

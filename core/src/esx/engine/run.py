@@ -2,27 +2,26 @@
 
 import functools
 import logging
-import os
 import queue
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from types import ModuleType
 from typing import Any
 
 from esx import formats
-from esx.engine import defaults, destination, rebuild, recipes, workspace
+from esx.engine import brake, defaults, destination, rebuild, recipes, workspace
 from esx.engine.context import Context, Options, Source
 from esx.engine.ledger import Ledger
 from esx.engine.listing import Listing
 from esx.engine.messages import Task, printable
 from esx.engine.outbox import Outbox
-from esx.engine.pipeline import Interrupted, Pipeline
+from esx.engine.pipeline import Pipeline
 from esx.engine.pool import Fetchers, Lane, Pool
 from esx.engine.reader import Brief, Reader, start_reader
 from esx.engine.report import Report
+from esx.engine.signals import Interrupted, stopping_on_signals
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.job import Job
@@ -112,7 +111,7 @@ class Pass:
         pipeline = self._new_pipeline(stack, context, listing, pool)
         complete = False
         try:
-            with self._stopping_on_signals():
+            with stopping_on_signals(self._stop):
                 pipeline.drain()
                 Sweep(context, pipeline, target.index).run()
             complete = True
@@ -189,9 +188,6 @@ class Pass:
         unfinished = ledger.fact("unfinished")
         if unfinished:
             rebuild.recover_pending(ledger)
-        fresh = ledger.fact("fingerprint") is None
-        if fresh:
-            ledger.note("fingerprint", self._fingerprint)
         recipes.invalidate(ledger, job, self._fingerprint, restart=False)
         if not self._target.from_scratch:
             rebuild.check_indices(ledger, self._target, job, self._brief.settings)
@@ -239,53 +235,13 @@ class Pass:
         ledger.commit()
 
     def _finish_target(self, context: Context, pipeline: Pipeline, complete: bool) -> None:
-        ledger, report, target = context.ledger, self.report, self._target
+        target = self._target
         if not complete:
             target.abort()
             pipeline.outbox.close()
-            return target.finish(complete=False)
-        if target.from_scratch:
-            return target.finish(complete=self._may_replace_export())
-        target.finish(complete=True)
-        for name, known in ledger.execute("SELECT name, identity FROM indices").fetchall():
-            present = target.identity(name or target.index)
-            if known is None:
-                ledger.execute("UPDATE indices SET identity = ? WHERE name = ?", (present, name))
-            elif present != known and not (present and rebuild.counts_agree(ledger, target, name)):
-                message = f"Index {name or target.index} was replaced during the run. Run again."
-                report.remark(message, problem=True)
-
-    def _may_replace_export(self) -> bool:
-        """An export of an unreachable or emptied source must not replace a good one."""
-        report, path = self.report, self._target.files[0]
-        if not os.path.isfile(path) or not os.path.getsize(path):
-            return True
-        if self._options.allow_mass_delete or (report.indexed and not report.problems):
-            return True
-        cause = "the source was not seen in full" if report.problems else "nothing was exported"
-        report.remark(
-            f"{printable(path)} was left as it was, since {cause}."
-            " To replace it all the same, run again with --allow-mass-delete.",
-            problem=True,
-        )
-        return False
-
-    @contextmanager
-    def _stopping_on_signals(self) -> Iterator[None]:
-        """Let the first Ctrl-C or SIGTERM wind the pass down. A second ends it at once."""
-
-        def stop(*_: object) -> None:
-            if self._stop.is_set():
-                raise KeyboardInterrupt
-            self._stop.set()
-
-        main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-        former = {number: signal.signal(number, stop) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in former.items():
-                signal.signal(number, handler)
-        if self._stop.is_set():
-            raise Interrupted
+            target.finish(complete=False)
+        elif target.from_scratch:
+            target.finish(complete=brake.may_replace_export(context, target.files[0]))
+        else:
+            target.finish(complete=True)
+            rebuild.note_indices(context.ledger, target, self.report)

@@ -3,7 +3,6 @@
 import time
 
 from esx.engine import brake
-from esx.engine.claims import rank
 from esx.engine.context import Context
 from esx.engine.defaults import is_http
 from esx.engine.ledger import STALE, prefix_range, unpack_ids
@@ -31,7 +30,7 @@ class Sweep:
     def run(self) -> None:
         context = self._context
         if self._pipeline.lookalikes.used:
-            self._frontier.forget_unreachable()
+            self._frontier.sightings.forget_unreachable()
         self._find_absent()
         sweeping = not context.plan.append_only
         if sweeping:
@@ -102,29 +101,34 @@ class Sweep:
             self._find_absent()
 
     def _find_successors(self) -> None:
-        """Where a document's holder has let go of it, read a rival again, to take its place."""
-        execute = self._ledger.execute
+        """Read again each rival whose place has fallen vacant, or is held by a longer URI."""
+        ledger, seen = self._ledger, self._frontier.seen
         tried: set[int] = set()
-        while self._ledger.one("SELECT 1 FROM rivals"):
-            vacant = execute(
-                "SELECT coalesce(v.twin, v.idx || '/' || v.id), r.id, r.uri"
-                " FROM rivals v JOIN resources r ON r.id = v.resource"
-                " WHERE NOT EXISTS (SELECT 1 FROM documents d WHERE d.twin = v.twin"
-                "     AND d.claimed AND d.resource NOT IN absent)"
+        while ledger.one("SELECT 1 FROM rivals"):
+            entitled = ledger.execute(
+                "SELECT coalesce(v.twin, v.idx || '/' || v.id), r.id, r.documents"
+                " FROM rivals v JOIN resources r ON r.id = v.resource WHERE r.error IS NULL"
+                " AND NOT EXISTS (SELECT 1 FROM documents d JOIN resources h ON h.id = d.resource"
+                "     WHERE d.twin = v.twin AND d.claimed AND d.resource NOT IN absent"
+                "     AND (length(h.uri), h.uri) <= (length(r.uri), r.uri))"
                 " AND NOT EXISTS (SELECT 1 FROM documents d WHERE d.idx = v.idx AND d.id = v.id"
                 "     AND d.claimed AND d.resource NOT IN absent)"
-            ).fetchall()
-            heirs: dict[str, int] = {}
-            for place, row, _ in sorted(vacant, key=lambda rival: rank(rival[2])):
-                if self._frontier.seen[row] and row not in tried:
-                    heirs.setdefault(place, row)
-            if not heirs:
+                " ORDER BY length(r.uri), r.uri"
+            )
+            places: dict[str, tuple[int, int]] = {}
+            for place, row, documents in entitled:
+                if seen[row] and row not in tried:
+                    places.setdefault(place, (row, documents))
+            if not (heirs := dict(places.values())):
                 return
             self._release_absent()
-            rows = sorted(set(heirs.values()))
-            tried.update(rows)
-            self._frontier.revisit(rows, in_full=True)
+            tried.update(heirs)
+            self._pipeline.claims.recount(heirs)
+            self._frontier.revisit(sorted(heirs), in_full=True)
             self._pipeline.drain()
+            # An heir may have changed meanwhile, and link to what seemed absent.
+            met = [(row,) for (row,) in ledger.execute("SELECT id FROM absent") if seen[row]]
+            ledger.executemany("DELETE FROM absent WHERE id = ?", met)
 
     def _report_conflicts(self) -> None:
         conflicts = self._ledger.execute(
@@ -161,6 +165,8 @@ class Sweep:
             " AND (NOT EXISTS (SELECT 1 FROM rivals v WHERE v.twin = d.twin)"
             "   OR EXISTS (SELECT 1 FROM documents t"
             "     WHERE t.twin = d.twin AND t.claimed AND t.digest IS NOT NULL))"
+            # And a document whose heir could not be read.
+            " AND (d.idx, d.id) NOT IN (SELECT idx, id FROM rivals WHERE id IS NOT NULL)"
         )
         for source in self._context.sources.values():
             self._ledger.executemany(

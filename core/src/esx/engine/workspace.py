@@ -5,11 +5,11 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from esx.engine.ledger import FILE_NAME, Ledger, remove_ledger
-from esx.errors import EsxError, Unavailable
+from esx.errors import Unavailable
 from esx.job import Job, digest
 from esx.state import home, slug, state_folder
 
@@ -30,11 +30,17 @@ def has_ledger(folder: Path) -> bool:
 def locked(folder: Path, name: str) -> Iterator[None]:
     """Hold a job's lock. The system releases it when the process ends, however that happens."""
     state_folder("jobs", folder.name)
-    # Waits only long enough to outlast `esx status` looking at the lock.
-    with closing(sqlite3.connect(folder / "lock", timeout=0.1, isolation_level=None)) as lock:
+    with ExitStack() as stack:
         try:
+            # Waits only long enough to outlast `esx status` looking at the lock.
+            lock = sqlite3.connect(folder / "lock", timeout=0.1, isolation_level=None)
+            stack.callback(lock.close)
+            # Without a journal, the lock needs no room on the disk.
+            lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
+        except sqlite3.Error as error:
+            if _code(error) != "SQLITE_BUSY":
+                raise _unusable(folder / "lock", error) from error
             raise Unavailable(f"Job {name} is already running. Wait for it, or stop it.") from None
         yield
 
@@ -42,11 +48,11 @@ def locked(folder: Path, name: str) -> Iterator[None]:
 def is_running(folder: Path) -> bool:
     if not (folder / "lock").exists():
         return False
-    with closing(sqlite3.connect(folder / "lock", timeout=0)) as lock:
-        try:
+    try:
+        with closing(sqlite3.connect(folder / "lock", timeout=0)) as lock:
             lock.execute("PRAGMA user_version")
-        except sqlite3.OperationalError:
-            return True
+    except sqlite3.Error as error:
+        return _code(error) == "SQLITE_BUSY"
     return False
 
 
@@ -70,11 +76,19 @@ def open_ledger(folder: Path, *, dry_run: bool, from_scratch: bool) -> Iterator[
             with closing(_open(folder, from_scratch)) as ledger:
                 yield ledger
     except sqlite3.Error as error:
-        if error.sqlite_errorname.startswith("SQLITE_CORRUPT"):
-            advice = "Delete it; the next run rebuilds it from the index"
-        else:
-            advice = "Check that disk's space and permissions"
-        raise EsxError(f"Cannot use {folder / FILE_NAME}: {error}. {advice}.") from error
+        raise _unusable(folder / FILE_NAME, error) from error
+
+
+def _code(error: sqlite3.Error) -> str:
+    return getattr(error, "sqlite_errorname", "")
+
+
+def _unusable(path: Path, error: sqlite3.Error) -> Unavailable:
+    if _code(error).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        advice = "Delete it; the next run makes it again"
+    else:
+        advice = "Check that disk's space and permissions, or set ESX_HOME"
+    return Unavailable(f"Cannot use {path}: {error}. {advice}.")
 
 
 def _open(folder: Path, from_scratch: bool) -> Ledger:
@@ -93,7 +107,14 @@ def _open(folder: Path, from_scratch: bool) -> Ledger:
 
 
 def _copy(folder: Path | None, temporary: Path) -> Ledger:
-    if folder is None or not has_ledger(folder):
-        return Ledger.open(temporary)
-    with closing(Ledger.open(folder, create=False)) as original:
-        return original.copy_to(temporary)
+    if folder is not None and has_ledger(folder):
+        try:
+            with closing(Ledger.open(folder, create=False)) as original:
+                if original.one("PRAGMA user_version"):
+                    return original.copy_to(temporary)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            log.warning("%s is damaged; a real run would rebuild it.", folder / FILE_NAME)
+            remove_ledger(temporary)
+    return Ledger.open(temporary)

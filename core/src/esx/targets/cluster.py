@@ -28,6 +28,7 @@ from esx.targets.destination import index_name_fault
 from esx.targets.ownership import Stamped, trespass
 
 _DONE = Outcome()
+_PARTING_SECONDS = 1
 _NO_INDEX = "index_not_found_exception"
 _UNOWNED = {"bool": {"must_not": {"exists": {"field": "esx.owner"}}}}
 
@@ -74,6 +75,16 @@ class ClusterTarget:
         if self._hides_stamps(found):
             return sum(1 for _ in self.stamps(index))
         return self._count(found, self._owned())
+
+    def revision(self, index: str) -> str | None:
+        # Each write takes the next sequence number of its shard.
+        total = {"total": {"sum": {"field": "_seq_no"}}}
+        search = {"size": 0, "query": self._owned(), "aggs": total}
+        try:
+            reply = self._cluster.request("POST", path(index, "_search"), search)
+        except Refusal:
+            return None
+        return str(reply.get("aggregations"))
 
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
         found = self._find(index)
@@ -137,7 +148,9 @@ class ClusterTarget:
             # The writes are durable already, and the server's own refresh will show them. So a
             # run that has failed does not wait for it a second time.
             with suppress(Refusal, *(() if complete else (Unavailable,))):
-                self._cluster.request("POST", path(name, "_refresh"), retry=complete)
+                timeout = None if complete else _PARTING_SECONDS
+                refresh = path(name, "_refresh")
+                self._cluster.request("POST", refresh, retry=complete, timeout=timeout)
         self._written.clear()
 
     def close(self) -> None:

@@ -46,6 +46,9 @@ class Target(Protocol):
     def count(self, index: str) -> int | None:
         """The number of this job's documents in an index, or None if the target cannot tell."""
 
+    def revision(self, index: str) -> str | None:
+        """Text that changes whenever anyone writes one of this job's documents, if it can tell."""
+
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
         """The id and stamp of each of this job's documents in an index: all, or an exception."""
 

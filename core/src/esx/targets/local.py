@@ -44,12 +44,19 @@ class LocalTarget:
             self._writable(self.index)
 
     def identity(self, index: str) -> str | None:
-        found = self._existing(index)
-        return found.identity() if found else None
+        if index_name_fault(index) or not index_path(index).exists():
+            return None
+        # Opened afresh: a file that is held open lives on after it was deleted.
+        with closing(LocalIndex(index, create=False)) as found:
+            return found.identity()
 
     def count(self, index: str) -> int | None:
         found = self._existing(index)
         return sum(map(found.count, self._prefixes)) if found else 0
+
+    def revision(self, index: str) -> str | None:
+        found = self._existing(index)
+        return str(sum(map(found.sum_of_numbers, self._prefixes))) if found else None
 
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
         if found := self._existing(index):

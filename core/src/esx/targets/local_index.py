@@ -122,6 +122,9 @@ class LocalIndex:
     def count(self, prefix: str) -> int:
         return int(self._rows(f"SELECT count(*) FROM documents WHERE {_OWNED}", prefix)[0][0])
 
+    def sum_of_numbers(self, prefix: str) -> int:
+        return int(self._rows(f"SELECT total(number) FROM documents WHERE {_OWNED}", prefix)[0][0])
+
     def has_routed(self, prefix: str) -> bool:
         return bool(
             self._rows(f"SELECT 1 FROM documents WHERE {_OWNED} AND routed LIMIT 1", prefix)

@@ -60,6 +60,9 @@ class NdjsonTarget:
     def count(self, index: str) -> int | None:
         return None
 
+    def revision(self, index: str) -> str | None:
+        return None
+
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
         return iter(())
 
