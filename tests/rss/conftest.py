@@ -34,10 +34,12 @@ def rss():
 class Reading:
     """What one reply gives, read in this process."""
 
-    def __init__(self, body, url="http://feeds.test/news/feed.xml", content_type="", **settings):
+    def __init__(
+        self, body, url="http://feeds.test/news/feed.xml", content_type="", memo=None, **settings
+    ):
         data = body.encode() if isinstance(body, str) else body
         headers = {"content-type": content_type}
-        content = esx.Content(esx.Resource("feed"), data, url=url, headers=headers)
+        content = esx.Content(esx.Resource("feed", memo=memo), data, url=url, headers=headers)
         items = list(read(content, esx.Job(settings=RssSettings(**settings))))
         documents = [item for item in items if isinstance(item, esx.Document)]
         self.ids = [document.id for document in documents]

@@ -240,3 +240,24 @@ def test_the_corpus_agrees_with_another_parser(corpus, reading):
         assert results[name].titles == [entry["title"] for entry in wanted], name
         for entry, theirs in zip(results[name].entries, wanted, strict=True):
             assert theirs["published"] in (None, entry.get("publishedDate")), name
+
+
+@pytest.mark.parametrize(
+    ("shape", "points", "longitude"),
+    [("box", "0 177 2 -178", 179.5), ("line", "0 -170 2 178", -176), ("box", "0 -170 2 160", -5)],
+)
+def test_a_shapes_middle_may_lie_across_the_antimeridian(rss, reading, shape, points, longitude):
+    [entry] = reading(rss(f"<title>T</title><georss:{shape}>{points}</georss:{shape}>")).entries
+    assert entry["location"] == {"lat": 1, "lon": longitude}
+
+
+@pytest.mark.parametrize("day", ["mar., 05 déc. 2023", "Di, 5. Dez 2023", "mar, 05 dic 2023"])
+def test_a_month_may_be_in_another_language(rss, reading, day):
+    [entry] = reading(rss(f"<title>T</title><pubDate>{day} 10:00:00 +0100</pubDate>")).entries
+    assert entry["publishedDate"] == "2023-12-05T09:00:00Z"
+
+
+def test_a_description_without_markup_keeps_its_angle_brackets(rss, reading):
+    text = "Ask &lt;ann@example.org&gt; about Vec&lt;T&gt;"
+    [entry] = reading(rss(f"<description>{text}</description>")).entries
+    assert entry["description"] == "Ask <ann@example.org> about Vec<T>"

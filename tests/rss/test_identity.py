@@ -45,6 +45,74 @@ def test_entries_with_one_description_or_only_a_picture_stay_apart(rss, reading)
     assert len(set(reading(rss(*alike, *pictures, alike[0])).ids)) == 4
 
 
+def post(guid="", link="", title="", day=0, text=""):
+    date = day and f"2024-03-{day:02}"
+    parts = {"guid": guid, "link": link and f"/{link}", "title": title, "pubDate": date}
+    parts["description"] = text
+    return "".join(f"<{name}>{value}</{name}>" for name, value in parts.items() if value)
+
+
+def numbered(*titles):
+    return [post(str(place), title, title) for place, title in enumerate(titles, 1)]
+
+
+A, B, C = (post("g", name, name) for name in "abc")
+X, Y, Z = (post("", "news", name, 1) for name in "xyz")
+# Each is a feed's successive polls, and the titles that it must leave in the index.
+HISTORIES = {
+    "a guid comes to be shared": ([[A], [B, A], [B], [], [C, A]], "abc"),
+    "a guid is no longer shared": ([[B, A], [B], [post("g", "b", "e")]], "ae"),
+    "one guid for each single post": ([[A], [B], [C], [A]], "abc"),
+    "and one title too": ([[post("g", n, "t", int(n), n)] for n in "123"], "ttt"),
+    "a guid is a position": ([numbered(*"ba"), numbered(*"cb"), numbered(*"dc")], "abcd"),
+    "a link comes to be shared": ([[X], [Y, X], [Y], [Z]], "xyz"),
+    "a link is no longer shared": ([[Y, X], [Y]], "xy"),
+    "all but guid and link edited": ([[post("g", "a", n, int(n), n)] for n in "12"], "2"),
+    "all but guid and date edited": ([[post("g", n, n, 1, n)] for n in "12"], "2"),
+    "all but the guid edited, with no link": ([[post("g", "", n, int(n), n)] for n in "12"], "2"),
+    "all but the link edited": ([[post("", "a", n, int(n), n)] for n in "12"], "2"),
+    "a title edited": ([[post("", "", n, 1, "text")] for n in "12"], "2"),
+    "a date edited": ([[post("", "", "t", n, "text")] for n in (1, 2)], "t"),
+    "only the text in common": ([[post("", "", n, 0, "text")] for n in "12"], "12"),
+    "an old title used again": (
+        [
+            [post("", "", "a", 1, "1")],
+            [post("", "", "b", 1, "1")],
+            [post("", "", "b", 1, "1"), post("", "", "a", 1, "2")],
+        ],
+        "ab",
+    ),
+}
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+def test_each_post_has_one_document_whatever_the_polls_before(rss, reading, history):
+    polls, titles = HISTORIES[history]
+    memo, documents = None, {}
+    for items in polls:
+        read = reading(rss(*items), memo=memo)
+        memo, documents = read.memo, documents | dict(zip(read.ids, read.titles, strict=True))
+    assert "".join(sorted(documents.values())) == titles
+
+
+def test_the_record_of_a_feed_stops_growing_and_overwrites_nothing(rss, reading):
+    memo, ids, sizes = None, set(), []
+    for number in range(150):
+        read = reading(rss(post("g", str(number), str(number))), memo=memo)
+        memo, ids = read.memo, ids | {*read.ids}
+        sizes.append(len(str(memo)))
+    assert (len(ids), sizes[-1]) == (150, sizes[-20])
+
+
+def test_a_reused_guid_is_noticed_across_runs_and_restarts(rss, site, index):
+    host = site({})
+    for items, restart in (([A], False), ([B], False), ([C, B], True)):
+        host.routes["/f"] = rss(*items)
+        report = index.poll(f"{host.url}/f", restart=restart)
+    assert index.titles == ["a", "b", "c"]
+    assert "same guid" in report.warned[0].reason
+
+
 def test_only_edits_and_new_entries_are_sent(rss, site, index):
     host = site({"/f": rss("a", "b")})
     index.poll(f"{host.url}/f")

@@ -55,7 +55,7 @@ def test_a_rivers_bulk_settings_reach_the_writer():
     [
         ({}, "Name a feed"),
         ({"sources": ["ann:pa55@feeds.test/?key=k3y"]}, r"Start feeds.test/\?key=\*\*\* with"),
-        ({"rss.feeds": [{"url": "missing.xml"}]}, "missing.xml is no file"),
+        ({"rss.feeds": [{"url": "missing.xml"}]}, "missing.xml is neither a file"),
         ({"rss.feeds": [{"url": "http://feeds.test/", "update_rate": 60}]}, "milliseconds"),
         ({"rss.feeds": [{"url": "http://feeds.test/", "update_rate": "0s"}]}, "more than zero"),
     ],
@@ -77,7 +77,7 @@ def test_an_opml_file_is_a_source(rss, site, index, tmp_path, encoding):
     )
     report = index.poll(tmp_path / "list.xml")
     assert {(e["feedname"], e["title"]) for e in index.entries} == {("Café", "a"), ("Harbour", "b")}
-    assert "local.xml, which is no http" in report.problems[0]
+    assert "local.xml, which is not an http" in report.problems[0]
 
 
 def test_a_file_is_found_from_its_job_files_folder(rss, index, tmp_path):
@@ -102,6 +102,36 @@ def test_a_page_and_its_feed_together_give_each_entry_once(rss, site, index, nam
     host = site({"/": page("feed"), "/feed": rss("a")})
     assert index.poll(f"{host.url}/", f"{host.url}/feed", name=name).ok
     assert index.titles == ["a"]
+
+
+@pytest.mark.parametrize("name", [None, "job"])
+def test_pages_with_one_feed_give_each_entry_once(rss, site, index, name):
+    host = site({"*": page("/feed")}, etag=True)
+    pages = [f"{host.url}/{number}" for number in range(7)]
+    edited = "<guid>b</guid><title>e</title>"
+    for items, titles in (("a", "a"), ("ba", "ab"), (["c", edited], "ace"), (["c", edited], "ace")):
+        host.routes["/feed"] = rss(*items)
+        assert (index.poll(pages, name=name).ok, index.titles) == (True, list(titles))
+        pages.reverse()
+
+
+def test_an_opml_url_is_a_source(rss, site, index, tmp_path):
+    host = site({"/a": rss("a"), "/b": rss("b")}, etag=True)
+    (tmp_path / "local.xml").write_text(rss("local"))
+
+    def listing(*urls):
+        outlines = "".join(f'<outline text="Feed {u[-1]}" xmlUrl="{u}"/>' for u in urls)
+        host.routes["/list"] = f"<opml><body>{outlines}</body></opml>"
+        return index.poll(f"{host.url}/list")
+
+    assert listing(f"{host.url}/a").ok
+    host.routes["/a"] = rss("a", "a2")
+    assert listing(f"{host.url}/a").indexed == 1
+    report = listing(f"{host.url}/b", (tmp_path / "local.xml").as_uri(), f"{host.url}/c?token=k3y")
+    found = {entry["title"]: entry["feedname"] for entry in index.entries}
+    assert found == {"a": "Feed a", "a2": "Feed a", "b": "Feed b"}
+    problems = " ".join(report.problems)
+    assert ("not an http" in problems, "login or key" in problems, "k3y" in problems) == (1, 1, 0)
 
 
 def test_a_page_cannot_name_a_local_file(rss, site, index, tmp_path):

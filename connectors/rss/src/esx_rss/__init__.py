@@ -76,7 +76,7 @@ def fetch(resource: Resource, known_version: str | None, job: Job) -> Content | 
 
 
 @hookimpl
-def extract(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
+def extract(content: Content, job: Job) -> Iterator[Document | Resource | Incomplete | Memo]:
     from esx_rss.reading import read
 
     yield from read(content, job)

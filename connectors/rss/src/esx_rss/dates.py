@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import struct_time
 
-_STANDARD = r"(?:\w{3}, )?\d\d? [A-Za-z]{3} [12]\d{3} \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
+_STANDARD = r"(?:\w{3}, )?\d\d? (\w{3}) [12]\d{3} \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
 _HOURS_EAST = {
     -10: "HST",
     -9: "AKST",
@@ -31,6 +31,21 @@ _HOURS_EAST = {
     12: "NZST",
     13: "NZDT",
 }
+# How months begin in Dutch, French, German, Italian, Portuguese and Spanish.
+_MONTHS = {
+    "Jan": "jan|jän|gen|ene",
+    "Feb": "feb|f[eé]v",
+    "Mar": "mar|mär|mrz|mrt|maa",
+    "Apr": "a[pvb]r",
+    "May": "ma[iyg]|mei",
+    "Jun": "jun|juin|giu",
+    "Jul": "jul|juil|lug",
+    "Aug": "aug|ao[uû]|ago",
+    "Sep": "se[pt]",
+    "Oct": "o[cktu]t",
+    "Nov": "nov",
+    "Dec": "d[eéi][cz]",
+}
 
 
 def iso_date(text: str, guess: struct_time | None) -> str | None:
@@ -54,7 +69,7 @@ def _is_credible(text: str, moment: tuple[int, ...]) -> bool:
 def _read(text: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-    if re.fullmatch(_STANDARD, text):
+    if (standard := re.fullmatch(_STANDARD, text)) and standard[1].title() in _MONTHS:
         return parsedate_to_datetime(text)
     if re.search(r"(?<![\d.+-])000[01] \d\d:", text):
         raise ValueError("a program's way to say that there is no date")
@@ -67,6 +82,8 @@ def _read(text: str) -> datetime | None:
     from dateutil import parser
 
     text = re.sub(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日", r"\1-\2-\3 ", text)
+    for month, start in _MONTHS.items():
+        text = re.sub(rf"(?i)(?<=\d)\.? (?:{start})\w*\.? (?=\d{{4}})", f" {month} ", text)
     # The weekday may be in any language, and dateutil reads GMT+2 as two hours west.
     text = re.sub(r"^[^\W\d]+\.?,|(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text)
     zones = {

@@ -1,5 +1,6 @@
 """An entry's Media RSS, W3C geo and GeoRSS elements."""
 
+import itertools
 import math
 from typing import Any
 
@@ -71,10 +72,11 @@ def _location(item: Element) -> dict[str, float] | None:
     w3c = [part for text in (latitude, longitude) for part in text.replace(",", ".").split()[:1]]
     shapes = (text for name, text in texts.items() if name in _SHAPES)
     georss = (texts.get("georss:point") or " ".join(shapes)).replace(",", " ").split()
-    return _middle(w3c) or _middle(georss[:2] if len(georss) == 3 else georss)
+    is_box = "georss:box" in texts or "gml:lowercorner" in texts
+    return _middle(w3c) or _middle(georss[:2] if len(georss) == 3 else georss, is_box=is_box)
 
 
-def _middle(coordinates: list[str]) -> dict[str, float] | None:
+def _middle(coordinates: list[str], *, is_box: bool = False) -> dict[str, float] | None:
     try:
         numbers = [float(coordinate) for coordinate in coordinates]
     except ValueError:
@@ -84,7 +86,12 @@ def _middle(coordinates: list[str]) -> dict[str, float] | None:
     latitudes, longitudes = numbers[::2], numbers[1::2]
     if max(map(abs, latitudes)) > 90 or max(map(abs, longitudes)) > 180:
         return None
+    # A box runs from west to east, and an edge goes the short way: either may cross 180 degrees.
+    steps = [second - first for first, second in itertools.pairwise(longitudes)]
+    if any(step < -180 if is_box else 180 < abs(step) < 360 for step in steps):
+        longitudes = [longitude % 360 for longitude in longitudes]
+    longitude = (min(longitudes) + max(longitudes)) / 2
     return {
         "lat": (min(latitudes) + max(latitudes)) / 2,
-        "lon": (min(longitudes) + max(longitudes)) / 2,
+        "lon": longitude - 360 if longitude > 180 else longitude,
     }

@@ -1,6 +1,7 @@
 """The fields of one entry."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from esx_rss.values import absolute, distinct, plain, present, whole_number
 Parsed = dict[str, Any]
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+_TAG = r"<(?:[/!?]|[a-z][a-z\d:-]*[\s/>]|\w+\s+[\w-]+=)"
 
 
 def of_entry(
@@ -85,7 +87,8 @@ def _text(detail: Parsed | None, is_atom: bool) -> str:
     kind = detail.get("type")
     if is_atom and kind == "text/plain":
         return " ".join(value.split())
-    return plain(value, kind in _HTML_TYPES)
+    # feedparser takes all of RSS for HTML, which would swallow `Vec<T>` or `<ann@example.org>`.
+    return plain(value, kind in _HTML_TYPES and (is_atom or bool(re.search(_TAG, value))))
 
 
 def _author(parsed: Parsed, is_atom: bool) -> str:

@@ -6,7 +6,7 @@ from html import unescape
 from html.entities import html5
 from typing import Any, NamedTuple
 
-from esx import decode_text, parse_xml
+import esx
 
 Element = Any
 
@@ -46,21 +46,21 @@ def decode(data: bytes, content_type: str = "") -> str:
         own = declared[1].decode().lower()
         # A declaration that can be read as ASCII is not itself in UTF-16.
         charset = charset if own.startswith("utf") else own
-    return re.sub(_DECLARATION, "", decode_text(data, charset), count=1)
+    return re.sub(_DECLARATION, "", esx.decode_text(data, charset), count=1)
 
 
 def parse(text: str) -> Tree:
     try:
-        return Tree(parse_xml(text.encode()), text)
+        return Tree(esx.parse_xml(text.encode()), text)
     except SyntaxError as error:
         fault = str(error.msg)
     text = _mend(text)
     try:
-        return Tree(parse_xml(text.encode()), text, fault)
+        return Tree(esx.parse_xml(text.encode()), text, fault)
     except SyntaxError:
         pass
     try:
-        return Tree(parse_xml(text.encode(), recover=True), text, fault, sound=False)
+        return Tree(esx.parse_xml(text.encode(), recover=True), text, fault, sound=False)
     except SyntaxError:
         return Tree(None, text, fault, sound=False)
 

@@ -1,13 +1,17 @@
 """OPML, the list of subscriptions that feed readers export."""
 
-from pathlib import Path
-
 from esx_rss import markup
 
 
-def outlines(path: str) -> list[tuple[str, str | None]]:
+def is_list(text: str) -> bool:
+    head = text[:8192].lower()
+    before, found, _ = head.partition("<opml")
+    return bool(found) and not any(root in before for root in ("<rss", "<feed", "<rdf", "<html"))
+
+
+def outlines(text: str) -> list[tuple[str, str | None]]:
     """The URL and name of each feed, at any depth. Bad XML raises a `SyntaxError`."""
-    tree = markup.parse(markup.decode(Path(path).read_bytes()))
+    tree = markup.parse(text)
     if tree.root is None or not tree.sound:
         raise SyntaxError(tree.fault)
     found = []

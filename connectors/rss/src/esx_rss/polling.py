@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from esx import Content, Gone, ItemError, Job, Resource, Skipped, Unchanged
 from esx.http import Fetcher, HttpError
@@ -50,13 +51,12 @@ class Poller:
             and resource.depth
             and resource.uri not in self._subscriptions.uris[resource.source]
         ):
-            return Skipped("a page advertises it, but it is also listed by itself")
+            return Skipped("a page or a list names it, but it is also a source by itself")
         url = feed.url if listed else self._with_keys_of(feed.url, resource.uri)
         scope = addresses.identify(feed.first_url) if feed.first_url else resource.uri
         known = Version.decode(known_version)
-        settings = hashlib.sha256(json.encode([feed.name, feed.first_url and scope])).hexdigest()[
-            :8
-        ]
+        shaping = json.encode([feed.name, feed.first_url and scope])
+        settings = hashlib.sha256(shaping).hexdigest()[:8]
         validators = known.validators if known and known.settings == settings else None
         local = listed and not addresses.is_remote(url)
         found = self._read(url, validators) if local else self._download(url, validators)
@@ -72,7 +72,7 @@ class Poller:
             may_be_page=listed and (known is None or known.is_page),
         )
         # Unlike the resource that was asked for, this one is never stored.
-        found.resource = Resource(resource.uri, meta={"polled": polled})
+        found.resource = replace(resource, meta={"polled": polled})
         return found
 
     def _read(self, path: str, validators: str | None) -> Content | Unchanged:

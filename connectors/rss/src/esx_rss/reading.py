@@ -1,4 +1,4 @@
-"""Turn a reply into a document for each entry, or into the feed that it advertises."""
+"""Turn a reply into a document for each entry, or into the feeds that it leads to."""
 
 import re
 from collections.abc import Iterator
@@ -7,15 +7,16 @@ from urllib.parse import urldefrag
 from msgspec import convert
 from msgspec.structs import replace
 
-from esx import Content, Document, ItemError, Job, Memo, Resource, Secrets, parse_html
-from esx_rss import addresses, fields, identity, markup, parsing
+from esx import Content, Document, Incomplete, ItemError, Job, Memo, Resource, Secrets, parse_html
+from esx_rss import addresses, fields, identity, markup, opml, parsing
 from esx_rss.reply import Polled
+from esx_rss.subscriptions import taking_turns
 from esx_rss.values import absolute, present
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 
 
-def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
+def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplete | Memo]:
     # Content from a plugin's `fetch` comes without the poller's notes.
     polled = convert(content.resource.meta.get("polled", {"scope": content.resource.uri}), Polled)
     text = markup.decode(content.read(), content.headers.get("content-type", ""))
@@ -25,6 +26,9 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     feed = parsing.parse(text)
     if polled.version:
         content.version = replace(polled.version, is_page=feed is None).encode()
+    if feed is None and opml.is_list(text):
+        yield from _listed(text, content, polled)
+        return
     if feed is None:
         yield _advertised(text, base, content, polled)
         return
@@ -35,12 +39,46 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
         fields.of_entry(entry, feed, base, content.warn, raw=job.settings.raw)
         for entry in feed.entries
     ]
-    for key, own in identity.keyed(feed, made, content.warn).items():
+    resource = content.resource
+    record = (resource.memo or {}).get("entries", "")
+    entries, record = identity.identified(feed, made, record, content.warn)
+    for key, own in entries.items():
         own = present(shared) | own
         if polled.secrets:
             own = addresses.scrub(own, polled.secrets)
-        yield Document(f"{polled.scope}\0{key}", own)
-    yield Memo(feed.schedule)
+        document = Document(f"{polled.scope}\0{key}", own)
+        if resource.depth and not job.named:
+            # Each source of an unnamed crawl has ids of its own, and several may lead to one feed.
+            document.duplicate_key, document.likeness = document.id, resource.source + key
+        yield document
+    yield Memo(feed.schedule | {"entries": record})
+
+
+def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | Incomplete]:
+    """The feeds of an OPML list that a server sent."""
+    if not polled.may_be_page:
+        raise ItemError("not a feed: it is an OPML list of feeds")
+    try:
+        outlines = opml.outlines(text)
+    except SyntaxError as error:
+        raise ItemError(f"cannot be read as OPML: {error}") from None
+    if not outlines:
+        raise ItemError("it lists no feed: none of its outlines has an xmlUrl")
+    names = {}
+    for url, name in outlines:
+        url = addresses.normal(url)
+        if not addresses.is_remote(url):
+            fault = "which is not an http:// or https:// URL"
+        elif addresses.shown(url) != url:
+            # Links are kept in the job's record, where no secret may go.
+            fault = "which holds a login or key. Save the list as a file, and name that"
+        else:
+            names[url] = name
+            continue
+        shown = addresses.shown(url)
+        yield Incomplete(shown, f"{content.resource.uri} lists {shown}, {fault}")
+    for url in taking_turns(names):
+        yield Resource(url, meta={"list": content.resource.uri, "name": names[url]})
 
 
 def _advertised(text: str, base: str, content: Content, polled: Polled) -> Resource:

@@ -4,11 +4,12 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from esx import Job, Resource, Secrets, describe
-from esx_rss import addresses
+from esx_rss import addresses, markup, opml
 from esx_rss.settings import Feed
 
 # A source is part of its documents' ids, so a named job has just this one, and its feeds can move
@@ -43,13 +44,17 @@ class Subscriptions:
             self._add_list(*lists[path], path)
 
     def of(self, resource: Resource) -> Feed:
-        """The settings for a feed, which are its page's if that is how it was found."""
-        found = self.feeds.get(resource.uri) or self.feeds.get(resource.meta.get("page", ""))
-        return found or Feed(resource.uri)
+        """The settings for a feed, which are its page's or list's if it was found there."""
+        if feed := self.feeds.get(resource.uri):
+            return feed
+        meta = resource.meta
+        if parent := self.feeds.get(meta.get("list", "")):
+            return _member(parent, resource.uri, meta["name"])
+        return self.feeds.get(meta.get("page", "")) or Feed(resource.uri)
 
     def _add(self, source: str, feed: Feed, address: str) -> None:
         if not addresses.is_remote(address) and not os.path.isfile(address):
-            return self._fault(source, f"{_source(address)} is no file, and no {_WEB} URL")
+            return self._fault(source, f"{_source(address)} is neither a file nor an {_WEB} URL")
         uri, own = addresses.identify(address), Secrets()
         login = own.login(own.hide(address))
         if login and self._logins.setdefault(uri, login) != login:
@@ -61,10 +66,8 @@ class Subscriptions:
             self.uris[source].append(uri)
 
     def _add_list(self, source: str, parent: Feed, path: str) -> None:
-        from esx_rss.opml import outlines
-
         try:
-            listed = outlines(path)
+            listed = opml.outlines(markup.decode(Path(path).read_bytes()))
         except (OSError, SyntaxError) as error:
             return self._fault(source, f"{path} cannot be read as OPML: {describe(error)}")
         if not listed:
@@ -72,10 +75,11 @@ class Subscriptions:
         for url, name in listed:
             # Lists come from other people, so they may not name local files.
             if addresses.is_remote(address := addresses.normal(url)):
-                feed = replace(parent, name=name or parent.name, first_url=None)
-                self._add(source, feed, address)
+                self._add(source, _member(parent, address, name), address)
             else:
-                self._fault(source, f"{path} lists {addresses.shown(url)}, which is no {_WEB} URL")
+                self._fault(
+                    source, f"{path} lists {addresses.shown(url)}, which is not an {_WEB} URL"
+                )
 
     def _fault(self, source: str, message: str) -> None:
         self.faults[source].append(message)
@@ -93,6 +97,10 @@ def taking_turns(uris: Iterable[str]) -> list[str]:
     return [uri for turn in itertools.zip_longest(*by_host(uris)) for uri in turn if uri]
 
 
+def _member(parent: Feed, url: str, name: str | None) -> Feed:
+    return replace(parent, url=url, name=name or parent.name, first_url=None)
+
+
 def _source(address: str) -> str:
     usable = addresses.is_remote(address) or os.path.exists(address)
     return addresses.identify(address) if usable else addresses.shown(address)
@@ -102,6 +110,4 @@ def _is_opml(path: str) -> bool:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with open(path, "rb") as file:
-        head = file.read(8192).replace(b"\0", b"").lower()
-    start = head.find(b"<opml")
-    return start >= 0 and not any(root in head[:start] for root in (b"<rss", b"<feed", b"<rdf"))
+        return opml.is_list(file.read(8192).replace(b"\0", b"").decode("latin-1"))
