@@ -83,6 +83,26 @@ def test_the_crs_decides_the_axis_order_and_a_setting_overrides_it(records, fold
     assert documents["exchanged"]["location"] == documents["unlabelled"]["location"] == DUTCH
 
 
+def test_a_mappings_own_axis_order_is_questioned_and_a_setting_overrides_it(
+    records, folder, export, tmp_path
+):
+    (mapping := tmp_path / "own.yml").write_text(EAST_FIRST)
+    source = folder(
+        records.dc("crs84", box=("3.3 50.7", "7.2 53.6"), crs="urn:ogc:def:crs:OGC:1.3:CRS84"),
+        records.dc("urn", box=("50.7 3.3", "53.6 7.2"), crs=URN),
+        records.dc("exchanged", box=("7.2 50.7", "3.3 53.6")),
+    )
+    report, documents = export(source, mapping=str(mapping))
+    reasons = sorted(note.reason for note in report.warned)
+    assert documents["crs84"]["location"] == DUTCH
+    assert documents["urn"]["location"]["coordinates"] == [[50.7, 7.2], [53.6, 3.3]]
+    assert len(reasons) == 2
+    assert "long way round" in reasons[0] and "set csw.axis_order to lat-lon" in reasons[1]
+    for key, order in (("urn", "lat-lon"), ("exchanged", "east-south")):
+        report, documents = export(source, mapping=str(mapping), axis_order=order)
+        assert documents[key]["location"] == DUTCH
+
+
 def test_unusable_geometry_and_dates_are_left_out_with_a_warning(records, folder, harvest, cluster):
     source = folder(
         records.iso("off the globe", boxes=[(0, 0, 10, 95)]),

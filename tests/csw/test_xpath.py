@@ -110,6 +110,14 @@ def test_an_expression_sees_the_record_from_an_inner_node():
     assert values("reverse(//d)", "g/v") == ["2019-01-01", "2020-05-01"]
 
 
+@pytest.mark.parametrize(
+    "text", ["reverse(//a)/string()", "string-join(reverse(a), '')", "reverse(a[. = '123456'])"]
+)
+def test_text_is_whole_and_in_order_around_comments_and_children(text):
+    root = etree.fromstring("<r><a>1<!--no-->2<b>3<c>4</c></b>5<?no?>6</a></r>")
+    assert list(map(text_of, Compiler({}).compile(text)(root, Scope(root)))) == ["123456"]
+
+
 def test_a_file_that_declares_xpath_1_gets_its_meaning():
     assert values("g[1]/d > g[2]/d") == ["true"]
     assert values("g[1]/d > g[2]/d", version_1=True) == ["false"]

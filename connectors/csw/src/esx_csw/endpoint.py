@@ -156,8 +156,9 @@ class Endpoint:
             root = parse_xml(reply.data.lstrip())
         except SyntaxError as error:
             if reply.ok:
-                what = "an HTML page" if b"<html" in reply.data[:2000].lower() else error.msg
-                fault = f"the server sent no valid XML: {what}{_title(reply.data)}"
+                is_page = b"<html" in reply.data[:2000].lower()
+                what = "an HTML page" if is_page else f"no valid XML: {error.msg}"
+                fault = f"the server sent {what}{_title(reply.data)}"
         else:
             check_report(root)
             if reply.ok and local_name(root).lower() != "html":

@@ -49,8 +49,8 @@ class CswSettings(Settings, frozen=True):
     axis_order: Annotated[
         AxisOrder,
         setting(
-            "How built-in mappings read a Dublin Core box. `auto` goes by its CRS; `east-south`"
-            " is for servers whose lower corner is east and south."
+            "How to read a Dublin Core box. `auto` goes by its CRS, or by a mapping file's own"
+            " `coordinates`; `east-south` is for servers whose lower corner is east and south."
         ),
     ] = "auto"
     remove_deleted: Annotated[

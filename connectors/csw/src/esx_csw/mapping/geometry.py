@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from esx_csw.mapping.values import Unusable
@@ -92,22 +93,59 @@ def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) ->
     if local_name(element) == "EX_GeographicBoundingBox":
         bounds = [_text(element, name) for name in _ISO_BOUNDS.split()]
         return box(*map(number, bounds)) if any(bounds) else None
-    lower, upper = (_text(element, name).split() for name in ("LowerCorner", "UpperCorner"))
-    if not lower and not upper:
+    if not (corners := _corners(element)):
         return None
-    if len(lower) < 2 or len(upper) < 2:
-        raise Unusable("a corner of the box lacks a coordinate")
-    a, b, c, d = (number(text.rstrip(",")) for text in (*lower[:2], *upper[:2]))
+    a, b, c, d = corners
     used = _declared_order(element) if order == "auto" else order
     bounded = {"lon-lat": (a, b, c, d), "lat-lon": (b, a, d, c), "east-south": (c, b, a, d)}[used]
     try:
         result = box(*bounded)
     except Unusable as reason:
         raise Unusable(f"{reason}{_ADVICE}") from None
-    west, east = bounded[::2]
-    if order == "auto" and 0 < west - east < 180:
-        warn(f"the box runs the long way round, from {west:g} east to {east:g}{_ADVICE}")
+    if order == "auto":
+        _check_direction(*bounded[::2], warn)
     return result
+
+
+def order_read(element: Element, points: list[Point]) -> AxisOrder | None:
+    """How a mapping has read an OWS box, if its points are that box's corners as they stand."""
+    with suppress(Unusable):
+        if corners := _corners(element):
+            firsts, seconds = set(corners[::2]), set(corners[1::2])
+            read = {lon for lon, _ in points}, {lat for _, lat in points}
+            if read == (firsts, seconds):
+                return "lon-lat"
+            if read == (seconds, firsts):
+                return "lat-lon"
+    return None
+
+
+def check_reading(element: Element, read: AxisOrder, warn: Callable[[str], None]) -> None:
+    """A mapping file has the last word on the axes, so all that is left is to voice doubts."""
+    a, b, c, d = _corners(element)
+    if (crs := element.get("crs", "").strip()) and (a, c) != (b, d):
+        try:
+            declared = _declared_order(element)
+        except Unusable as reason:
+            return warn(str(reason))
+        if declared != read:
+            return warn(
+                f"the mapping reads the box as {read}, but its CRS, {crs[:80]}, is {declared};"
+                f" set csw.axis_order to {declared} to follow the CRS, or to {read} if it is wrong"
+            )
+    _check_direction(*((a, c) if read == "lon-lat" else (b, d)), warn)
+
+
+def _check_direction(west: float, east: float, warn: Callable[[str], None]) -> None:
+    if 0 < west - east < 180:
+        warn(f"the box runs the long way round, from {west:g} east to {east:g}{_ADVICE}")
+
+
+def _corners(element: Element) -> list[float]:
+    lower, upper = (_text(element, name).split() for name in ("LowerCorner", "UpperCorner"))
+    if (lower or upper) and (len(lower) < 2 or len(upper) < 2):
+        raise Unusable("a corner of the box lacks a coordinate")
+    return [number(text.rstrip(",")) for text in (*lower[:2], *upper[:2])]
 
 
 def _declared_order(element: Element) -> AxisOrder:

@@ -119,6 +119,14 @@ class Coordinates(Entry):
             return []
         numbers = list(map(geometry.number, texts))
         points = list(zip(numbers[::2], numbers[1::2], strict=True))
+        order = reading.axis_order
+        if read := geometry.order_read(node, points):
+            if order == "auto":
+                geometry.check_reading(node, read, reading.warn)
+            elif self.kind == "envelope":
+                return [geometry.read_box(node, order, reading.warn)]
+            elif (read == "lat-lon") != (order == "lat-lon"):
+                points = [(lat, lon) for lon, lat in points]
         if self.kind == "envelope":
             return [geometry.envelope(*points, east_first=self.east_first)]
         shape = geometry.shape(self.kind, points)

@@ -242,14 +242,13 @@ class Whole:
     downward: bool
 
     def __call__(self, node: Element, scope: Scope) -> Items:
-        from elementpath import XPathContext, XPathNode, get_node_tree
+        from elementpath import XPathContext, XPathNode
+
+        from esx_csw.xpath.tree import node_tree
 
         top = node if self.downward else scope.root
         if top not in scope.trees:
-            whole = top is scope.root
-            scope.trees[top] = get_node_tree(
-                top.getroottree() if whole else top, fragment=not whole
-            )
+            scope.trees[top] = node_tree(top, whole=top is scope.root)
 
         def plain(item: Any) -> Any:
             if not isinstance(item, XPathNode):
