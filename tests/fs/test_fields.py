@@ -225,6 +225,14 @@ def test_a_json_files_fields_are_the_document(root, index_on_each):
     assert len(index_on_each.search({"term": {"type": "Feature"}})) == 1
 
 
+def test_names_that_servers_reserve_make_way(root, index_on_each):
+    write(root, {"a.json": '{"_id": {"$oid": "5f"}, "_index": "old", "_rev": "1"}'})
+    report = index_on_each.crawl(root, json_support=True)
+    [found] = index_on_each.documents().values()
+    assert (found["esx_id"], found["esx_index"], found["_rev"]) == ({"$oid": "5f"}, "old", "1")
+    assert "_id is indexed as esx_id" in report.warned[0].reason
+
+
 def test_a_json_files_own_type_may_be_an_object(root, index):
     write(root, {"a.json": '{"type": {"code": 7}}'})
     assert index.crawl(root, json_support=True, **{"elasticsearch.type": "order"}).ok

@@ -22,6 +22,14 @@ _DEFAULT_TYPE = "doc"
 _LARGEST_WHOLE = Size("64mb")
 # A file that is sent whole is in a worker's memory several times over.
 _COPIES = 16
+# A server refuses a document with one of these at its top. Exports of databases often have them.
+_RESERVED = frozenset(
+    {
+        *("_id", "_index", "_type", "_source", "_routing", "_version", "_seq_no", "_ignored"),
+        *("_field_names", "_nested_path", "_doc_count", "_tier", "_tsid", "_feature"),
+        *("_primary_term", "_index_mode", "_ignored_source", "_data_stream_timestamp"),
+    }
+)
 
 
 def document_for(content: Content, job: Job) -> Document:
@@ -112,6 +120,9 @@ def _json_fields(content: Content, job: Job) -> Fields:
         raise ItemError(f"not usable JSON: {error}") from None
     if not isinstance(fields, dict):
         raise ItemError("not a JSON object: fs.json_support needs one {...} in each file")
+    for name in sorted(_RESERVED & fields.keys()):
+        renamed = _add(fields, f"esx{name}", fields.pop(name))
+        content.warn(f"{name} is indexed as {renamed}, since servers reserve that name")
     kind = job.elasticsearch.type
     if kind or "type" not in fields:
         _add(fields, "type", kind or _DEFAULT_TYPE)
@@ -128,16 +139,18 @@ def _checksum(content: Content, algorithm: str) -> str:
 
 def _attach(fields: Fields, content: Content, job: Job) -> None:
     if content.size <= (largest := _largest_whole(job)):
-        return _add(fields, "attachment", base64.b64encode(content.read()).decode())
+        _add(fields, "attachment", base64.b64encode(content.read()).decode())
+        return
     content.warn(f"no attachment: fs.store_source takes files of up to {largest!s}")
     content.parsed = content.parsed or Parsed()
     content.parsed.traits |= {"limited"}
 
 
-def _add(fields: Fields, name: str, value: str) -> None:
-    """Set a field. Where a JSON file has that name already, ours makes way."""
+def _add(fields: Fields, name: str, value: object) -> str:
+    """Set a field and return its name. Where a JSON file has that name already, ours makes way."""
     while fields.setdefault(name, value) != value:
         name = f"esx_{name}"
+    return name
 
 
 def _largest_whole(job: Job) -> Size:
