@@ -58,9 +58,6 @@ def test_values_arrive_digit_for_digit(run, cluster, fill, write, scripted):
     source, target = fill(cluster, mappings={"enabled": False}), cluster.new_name()
     values = ["1.10", "0.1234567890123456789012345", "123456789012345678901234567890", "1E+400"]
     cluster.request("PUT", f"/{source}/_doc/a", f'{{\n "v": [{",".join(values)}], "t": "é😀"\r\n}}')
-    cluster.request(
-        "PUT", f"/{source}/_doc/b", '{"cut": "half \\ud83d", "whole": "\\ud83d\\ude00"}'
-    )
     script = write("def index(item, o): return [{'index': {'_id': item['_id']}}, item['_source']]")
     result = copy(run, cluster, source, target, *[script] * scripted)
     assert result.returncode == 0, result
@@ -69,6 +66,16 @@ def test_values_arrive_digit_for_digit(run, cluster, fill, write, scripted):
         ",".join(values)
         in urllib3.request("GET", f"{cluster.url}/{target}/_source/a").data.decode()
     )
+
+
+@pytest.mark.xfail(strict=True, reason="msgspec refuses a reply that holds a lone surrogate")
+def test_half_a_surrogate_pair_arrives(run, one_cluster, fill, monkeypatch):
+    monkeypatch.setattr(
+        "esx.cluster.patience.Patience.wait", lambda self, fault: pytest.fail(str(fault))
+    )
+    source, target = fill(one_cluster, {"1": {"cut": "half \ud83d"}}), one_cluster.new_name()
+    assert copy(run, one_cluster, source, target).returncode == 0
+    assert one_cluster.documents(target) == one_cluster.documents(source)
 
 
 def test_children_keep_their_routing(run, one_cluster, fill):

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from esx import crawl
+from esx import Duration, crawl
+from esx.sections import ElasticsearchSettings
 from support.cluster import ClusterError
 from support.proxy import bulk_items, delay, lose_reply, rewrite, status
 
@@ -153,7 +154,8 @@ def test_what_a_script_drops_is_deleted(migrate, one_cluster, aliased, proxy, wr
     script = write("""
         def index(item, options):
             n = item["_source"]["n"]
-            return [] if n % 2 else [{"index": {"_index": options.index, "_id": item["_id"]}}, {"m": n}]
+            action = {"index": {"_index": options.index, "_id": item["_id"]}}
+            return [] if n % 2 else [action, {"m": n}]
     """)
     lines = [
         {"index": {"_id": "0", "routing": "r"}},
@@ -194,11 +196,14 @@ def test_a_dry_run_and_a_bad_body_change_nothing(migrate, one_cluster, aliased, 
     assert_as_it_was(one_cluster, alias, old)
 
 
-def test_pages_that_stay_partial_prevent_the_switch(migrate, one_cluster, aliased, proxy):
+def test_pages_that_stay_partial_prevent_the_switch(
+    migrate, one_cluster, aliased, proxy, monkeypatch
+):
+    impatient = ElasticsearchSettings(retry_for=Duration("300ms"))
+    monkeypatch.setattr("esx.cluster.connection.ElasticsearchSettings", lambda: impatient)
     (alias, old), faulty = aliased(one_cluster, 30), proxy(one_cluster.url)
-    partial = rewrite(lambda reply: reply | {"timed_out": True})
-    faulty.inject(partial, method="POST", path="^/_search/scroll")
-    result = migrate(faulty, alias, "-q", 1)
+    faulty.inject(rewrite(lambda reply: reply | {"timed_out": True}), path="scroll=")
+    result = migrate(faulty, alias)
     assert result.returncode == 1 and "timed out" in result.stderr
     assert_as_it_was(one_cluster, alias, old)
 

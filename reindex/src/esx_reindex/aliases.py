@@ -28,7 +28,7 @@ def add_to_alias(cluster: Cluster, alias: str, name: str, *, takes_writes: bool)
     index, members = _look_up(cluster, alias, name)
     writer = write_index(members, alias)
     if alias in index.aliases:
-        return writer and writer.name
+        return writer.name if writer else None
     if not members:
         change(cluster, [add(name, alias, {})])
         return name
@@ -56,7 +56,7 @@ def remove_from_alias(cluster: Cluster, alias: str, name: str) -> str | None:
                 add(writer.name, alias, writer.aliases[alias] | {"is_write_index": True})
             )
     change(cluster, actions)
-    return writer and writer.name
+    return writer.name if writer else None
 
 
 def _look_up(cluster: Cluster, alias: str, name: str) -> tuple[Index, list[Index]]:

@@ -39,7 +39,7 @@ class Tally(Struct):
     failed: int = 0
 
     def add(self, other: "Tally") -> None:
-        for name in self.__struct_fields__:
+        for name in Tally.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 

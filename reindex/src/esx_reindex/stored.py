@@ -21,7 +21,8 @@ def stored_outside_source(index: Index, *, accept_loss: bool) -> list[str]:
     nested = [name for name, field in fields.items() if field.get("type") == "nested"]
     # The target fills these again from the fields that are copied to them.
     derived = {name for field in fields.values() for name in field.get("copy_to", ())}
-    stored, lost = [], []
+    stored: list[str] = []
+    lost: list[str] = []
     for name, field in fields.items():
         if field.get("type", "object") in _NO_VALUES or name in derived or _is_kept(name, rules):
             continue

@@ -64,14 +64,14 @@ def repair(cluster: Cluster, alias: str, move: Move) -> str | None:
         stays_blocked = {move.old: move.was_blocked, move.new: move.new_was_blocked}
         if live and stays_blocked.get(live.name) is False:
             lift(cluster, live.name)
-        return live and live.name
+        return live.name if live else None
     if live and live.name == move.old:
         _discard(cluster, alias, live, move.new)
         live = _sole(cluster, alias)
     # Somebody may have added a second index to the alias meanwhile.
     if not move.was_blocked and any(i.uuid == move.old_uuid for i in find_indices(cluster, alias)):
         lift(cluster, move.old)
-    return live and live.name
+    return live.name if live else None
 
 
 def settle(records: Records, move: Move, live: str | None) -> None:
