@@ -70,9 +70,10 @@ def test_values_arrive_digit_for_digit(run, cluster, fill, write, scripted):
 
 @pytest.mark.xfail(strict=True, reason="msgspec refuses a reply that holds a lone surrogate")
 def test_half_a_surrogate_pair_arrives(run, one_cluster, fill, monkeypatch):
-    monkeypatch.setattr(
-        "esx.cluster.patience.Patience.wait", lambda self, fault: pytest.fail(str(fault))
-    )
+    def give_up(patience, fault):
+        raise fault
+
+    monkeypatch.setattr("esx.cluster.patience.Patience.wait", give_up)
     source, target = fill(one_cluster, {"1": {"cut": "half \ud83d"}}), one_cluster.new_name()
     assert copy(run, one_cluster, source, target).returncode == 0
     assert one_cluster.documents(target) == one_cluster.documents(source)
