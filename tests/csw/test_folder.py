@@ -75,7 +75,7 @@ def test_what_cannot_be_read_keeps_its_document(records, folder, harvest, tmp_pa
     assert (report.ok, report.indexed) == (True, 6)
 
     def scandir(path, real=os.scandir):
-        if str(path).endswith("locked"):
+        if os.path.samestat(os.stat(path), os.stat(source / "locked")):
             raise PermissionError(13, "Permission denied", path)
         return real(path)
 

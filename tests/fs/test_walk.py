@@ -19,7 +19,7 @@ def test_includes_and_excludes_work_as_in_the_manual(root, source):
     patterns = {"includes": ["*.doc", "*.pdf"], "excludes": ["resume*"]}
     assert listed(source, **patterns) == ["B.PDF", "a.doc", "deep/d.pdf"]
     assert skipped(source, **patterns) == {
-        "c.txt": "matches no pattern in fs.includes",
+        "c.txt": "does not match *.doc or *.pdf (fs.includes)",
         "Resume_david.pdf": "excluded by the pattern resume* (fs.excludes)",
         "resumes/": "excluded by the pattern resume* (fs.excludes)",
     }

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from esx.formats.xml import parse_xml as parse_xml
     from esx.hookspecs import hookimpl as hookimpl
     from esx.job import Job as Job
+    from esx.job import full_path as full_path
     from esx.model import Content as Content
     from esx.model import Document as Document
     from esx.model import Gone as Gone
@@ -56,7 +57,7 @@ _EXPORTS = {
     "formats.text": "decode_text",
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
-    "job": "Job",
+    "job": "Job full_path",
     "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"
     " Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",

@@ -1,6 +1,7 @@
 """A job: validated settings, and what its hooks share within one process."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,11 @@ def digest(*parts: Any, size: int = 8) -> str:
     """A short hash of JSON values that is the same in every process and release."""
     plain = msgspec.to_builtins(parts, enc_hook=str, order="deterministic")
     return hashlib.blake2b(ascii(plain).encode(), digest_size=size).hexdigest()
+
+
+def full_path(path: str, folder: str | None) -> str:
+    """Resolve a path that a user wrote. One in a job file starts at `job.folder`."""
+    return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
 
 
 @dataclass

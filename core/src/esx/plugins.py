@@ -16,6 +16,7 @@ import pluggy
 
 from esx import hookspecs
 from esx.errors import UsageError, describe
+from esx.job import full_path
 from esx.settings import Settings
 from esx.slips import HOOKS, declaration_slips, hook_slips, implemented, nearest
 
@@ -56,7 +57,7 @@ def connector_sections(name: str, module: ModuleType) -> dict[str, type[Settings
 def resolve_plugin(name: str, folder: str | None) -> str:
     """Turn what a user typed into the full path of a script, or the name of a module."""
     if name.lower().endswith(".py") or os.sep in name:
-        return os.path.abspath(os.path.join(folder or "", os.path.expanduser(name)))
+        return full_path(name, folder)
     points = installed("plugins")
     if name in points:
         return _module_name(points[name])

@@ -17,6 +17,7 @@ from esx import (
     Unchanged,
     UsageError,
     Volume,
+    full_path,
     hookimpl,
 )
 from esx_csw.settings import CswSettings as Settings
@@ -30,11 +31,13 @@ def plan(job: Job) -> Plan:
     from esx_csw.mapping.index import index_plan, layout
 
     settings: Settings = job.settings
-    mappings = load_mappings([_path(job, name) for name in settings.mapping])
+    mappings = load_mappings([full_path(name, job.folder) for name in settings.mapping])
     job.prepared = Mappings.of(mappings, settings)
     sources = job.sources
     if not sources and (url := settings.url):
-        sources = (job.secrets.hide(url) if "://" in url else os.path.realpath(_path(job, url)),)
+        sources = (
+            job.secrets.hide(url) if "://" in url else os.path.realpath(full_path(url, job.folder)),
+        )
     for source in sources:
         if "://" in source and not _is_endpoint(source):
             raise UsageError(f"{source} is neither a folder nor an http(s) URL.")
@@ -62,7 +65,7 @@ def discover(source: str, job: Job) -> Iterator[Resource | Skipped | Incomplete 
         return job.shared(Catalogues).by_source[source].harvest()
     from esx_csw.folder import list_files
 
-    return list_files(source, job.settings)
+    return list_files(source, job)
 
 
 @hookimpl
@@ -104,7 +107,3 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
 
 def _is_endpoint(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
-
-
-def _path(job: Job, name: str) -> str:
-    return os.path.join(job.folder or "", os.path.expanduser(name))

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from esx import Content, Document, Incomplete, Job, Plan, Resource, hookimpl
+from esx.folders import Listed, list_folder
 from esx_fs.fields import document_for
-from esx_fs.local import LocalStorage
 from esx_fs.mapping import index_plan, layout
 from esx_fs.settings import FsSettings, ServerSettings
 from esx_fs.sources import is_remote, locate, sources_of
-from esx_fs.walk import Listed, Walk
 
 if TYPE_CHECKING:
     from esx_fs.remote import RemoteStorage
@@ -36,8 +35,8 @@ def plan(job: Job) -> Plan:
 
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Listed]:
-    storage = _remote(source, job) if is_remote(source) else job.shared(LocalStorage)
-    return iter(Walk(source, storage, job))
+    storage = _remote(source, job) if is_remote(source) else None
+    return list_folder(source, job, job.settings.selection, storage)
 
 
 @hookimpl

@@ -11,9 +11,10 @@ from urllib.parse import quote
 
 import esx
 from esx import Content, Document, ItemError, Job, Parsed, Size
+from esx.folders import as_folder
 from esx_fs.facts import Facts, facts_of
 from esx_fs.settings import FsSettings
-from esx_fs.sources import as_folder, path_of, split
+from esx_fs.sources import path_of, split
 
 Fields = dict[str, Any]
 

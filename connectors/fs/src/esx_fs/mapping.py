@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from esx import Clash, IndexPlan, Job, Layout
+from esx import Clash, IndexPlan, Job, Layout, full_path
+from esx.folders import as_folder
 from esx_fs.settings import FsSettings
-from esx_fs.sources import as_folder, is_remote, local_path, path_of
+from esx_fs.sources import is_remote, path_of
 
 _TEXT = {"type": "text"}
 _KEYWORD = {"type": "keyword", "ignore_above": 8191}
@@ -85,7 +86,7 @@ def _clash(job: Job, sources: list[str]) -> Clash:
     roots = {path_of(source) for source in sources[:_ROOTS_CHECKED]}
     if (url := job.settings.url) and not job.sources and not is_remote(sources[0]):
         # FSCrawler keeps the path as it was typed, links and all.
-        roots.add(local_path(url, job.folder))
+        roots.add(full_path(url, job.folder))
     within = [
         clause
         for field in ("path.real", "path.real.keyword")

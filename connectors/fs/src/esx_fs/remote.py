@@ -12,11 +12,12 @@ from typing import IO
 from msgspec import to_builtins
 
 from esx import Content, Incomplete, ItemError, Job, Parsed, Resource
+from esx.folders import as_folder
 from esx_fs.connection import Connection
 from esx_fs.facts import Facts
 from esx_fs.session import CHUNK, RemoteStatus, Session
 from esx_fs.settings import FsSettings
-from esx_fs.sources import as_folder, is_ssh, split
+from esx_fs.sources import is_ssh, split
 
 Listing = list[tuple[str, RemoteStatus]]
 
@@ -71,6 +72,9 @@ class RemoteStorage:
             return uri
         path = self._connection.call(lambda session: session.resolve(self._path(session, uri)))
         return split(uri)[0] + path
+
+    def path(self, uri: str) -> str:
+        return split(uri)[1]
 
     def is_volume(self, uri: str) -> bool:
         return False

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 from esx import Duration, Settings, Size, setting
+from esx.folders import Selection
 
 _DEFAULT_CHARS = "100000"
 
@@ -101,6 +102,12 @@ class FsSettings(Settings, frozen=True):
     concurrency: Annotated[
         int, setting("Remote files that each worker reads at once.", alters=False, ge=1, le=256)
     ] = 32
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(
+            self.includes, self.excludes, self.hidden, self.follow_symlinks, self.ignore_above, "fs"
+        )
 
 
 class ServerSettings(Settings, frozen=True):

@@ -5,8 +5,8 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from esx import Job, UsageError
-from esx_fs.filters import Filters
+from esx import Job, UsageError, full_path
+from esx.folders import Filters
 from esx_fs.settings import ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
@@ -21,10 +21,6 @@ def is_remote(uri: str) -> bool:
 
 def is_ssh(uri: str) -> bool:
     return uri.startswith(("ssh://", "sftp://"))
-
-
-def as_folder(uri: str) -> str:
-    return uri if uri.endswith("/") else f"{uri}/"
 
 
 def split(uri: str) -> tuple[str, str]:
@@ -91,13 +87,8 @@ def login_for(source: str, job: Job) -> tuple[str | None, str | None]:
     return user or server.username, password or server.password
 
 
-def local_path(path: str, folder: str | None) -> str:
-    """A path in a job file is relative to that file."""
-    return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
-
-
 def _real(path: str, folder: str | None) -> str:
-    return os.path.realpath(os.path.join(folder or "", os.path.expanduser(path)))
+    return os.path.realpath(full_path(path, folder))
 
 
 def _unquoted(text: str) -> str:
@@ -133,7 +124,7 @@ def _host(server: ServerSettings) -> str:
 
 def _is_nested(source: str, known: set[str], job: Job) -> bool:
     return any(
-        Filters(job.settings, path_of(outer)).reaches(source[slash.end() :])
+        Filters(job.settings.selection, path_of(outer)).reaches(source[slash.end() :])
         for slash in re.finditer("/", source.removesuffix("/"))
         for outer in known & {source[: slash.start()], source[: slash.end()]}
     )

@@ -15,10 +15,10 @@ import asyncssh
 from sshfs import SSHFileSystem
 from sshfs.utils import wrap_exceptions
 
-from esx import Job, UsageError
+from esx import Job, UsageError, full_path
 from esx_fs.session import CHUNK, RemoteStatus, Write
 from esx_fs.settings import ServerSettings
-from esx_fs.sources import local_path, login_for, split
+from esx_fs.sources import login_for, split
 
 T = TypeVar("T")
 
@@ -155,7 +155,7 @@ def _options(source: str, job: Job) -> dict[str, Any]:
 
 
 def _file(path: str, setting: str, job: Job) -> str:
-    if not os.path.exists(path := local_path(path, job.folder)):
+    if not os.path.exists(path := full_path(path, job.folder)):
         raise UsageError(f"server.{setting}: there is no file {path}.")
     return path
 

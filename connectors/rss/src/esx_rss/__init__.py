@@ -18,6 +18,7 @@ from esx import (
     Skipped,
     Unchanged,
     UsageError,
+    full_path,
     hookimpl,
 )
 from esx_rss import addresses, mapping, schedule
@@ -86,5 +87,5 @@ def _anchored(feed: Feed, folder: str | None) -> Feed:
     """A path in a job file starts at that file's folder."""
     if "://" in feed.url:
         return feed
-    path = os.path.join(folder or "", os.path.expanduser(feed.url))
+    path = full_path(feed.url, folder)
     return replace(feed, url=path) if os.path.exists(path) else feed

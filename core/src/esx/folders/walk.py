@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from esx import Incomplete, Job, Resource, Skipped, Unavailable, UsageError, Volume, describe
-from esx_fs.filters import NOT_INCLUDED, Filters
-from esx_fs.settings import FsSettings
-from esx_fs.sources import as_folder, path_of
-from esx_fs.storage import Status, Storage
+from esx.errors import Unavailable, UsageError, describe
+from esx.folders.filters import Filters, Selection
+from esx.folders.storage import Status, Storage, as_folder
+from esx.job import Job
+from esx.model import Incomplete, Resource, Skipped, Volume
 
 Listed = Resource | Skipped | Incomplete | Volume
 Entries = Iterable[tuple[str, Status | OSError]]
@@ -60,11 +60,11 @@ class Reached:
 
 
 class Walk:
-    def __init__(self, source: str, storage: Storage, job: Job) -> None:
+    def __init__(self, source: str, storage: Storage, selection: Selection, job: Job) -> None:
         self._source = source
         self._storage = storage
         self._job = job
-        self._settings: FsSettings = job.settings
+        self._selection = selection
         self._own = frozenset(job.own_paths)
         self._reached = job.shared(Reached)
         self._waiting: list[Folder] = []
@@ -74,13 +74,15 @@ class Walk:
         source = self._source
         try:
             status = self._storage.stat(source)
-            real = self._storage.resolve(source) if self._settings.follow_symlinks else source
+            real = self._storage.resolve(source) if self._selection.follow_symlinks else source
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(f"There is no folder or file {source}.") from None
         except OSError as error:
             raise Unavailable(f"{source} cannot be read: {_cause(error)}") from None
         is_folder = S_ISDIR(status.st_mode)
-        self._filters = filters = Filters(self._settings, path_of(source), named=not is_folder)
+        self._filters = filters = Filters(
+            self._selection, self._storage.path(source), named=not is_folder
+        )
         if not is_folder:
             parent, _, name = source.rpartition("/")
             folder = Folder(f"{parent}/", "/", f"{parent}/", filters.includes_all)
@@ -93,7 +95,7 @@ class Walk:
 
     def _queue(self, folder: Folder) -> None:
         self._waiting.append(folder)
-        if self._settings.follow_symlinks:
+        if self._selection.follow_symlinks:
             self._reached.folders[folder.real] = folder, self._filters
 
     def _descend(self) -> Iterator[Listed]:
@@ -116,7 +118,7 @@ class Walk:
         excluded, included = self._filters.excluded_file, self._filters.included_file
         resource_for = self._storage.resource
         own = {path[len(real) :] for path in self._own if path.startswith(real)}
-        largest = math.inf if self._settings.ignore_above is None else self._settings.ignore_above
+        largest = math.inf if self._selection.ignore_above is None else self._selection.ignore_above
         now = time.time_ns()
         since, until = now - _RECENT_NS, now + _AHEAD_NS
         for name, status in entries:
@@ -128,9 +130,9 @@ class Walk:
             elif reason := excluded(virtual, name):
                 yield Skipped(reason, uri)
             elif not (all_included or included(virtual, name)):
-                yield Skipped(NOT_INCLUDED, uri)
+                yield Skipped(self._filters.not_included, uri)
             elif status.st_size > largest:
-                yield Skipped(f"larger than {largest!s} (fs.ignore_above)", uri)
+                yield Skipped(f"larger than {largest!s}{self._selection.hint('ignore_above')}", uri)
             else:
                 resource, modified = resource_for(uri, status), status.st_mtime_ns
                 if since < modified < until and not modified % _COARSE_NS:
@@ -147,10 +149,11 @@ class Walk:
             yield _unseen(uri, status)
         elif not S_ISLNK(status.st_mode):
             yield Skipped("not a regular file", uri)
-        elif self._settings.follow_symlinks:
+        elif self._selection.follow_symlinks:
             self._links.append(Link(folder, name))
         else:
-            yield Skipped("a symbolic link (fs.follow_symlinks follows it)", uri)
+            hint = self._selection.hint("follow_symlinks follows it")
+            yield Skipped(f"a symbolic link{hint}", uri)
 
     def _enter(self, parent: Folder, name: str, real: str) -> Iterator[Listed]:
         uri, filters = f"{parent.uri}{name}/", self._filters

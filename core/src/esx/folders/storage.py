@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from esx import Resource
+from esx.model import Resource
 
 
 class Status(Protocol):
@@ -29,6 +29,13 @@ class Storage(Protocol):
     def resolve(self, uri: str) -> str:
         """The URI that links lead to, which need not exist."""
 
+    def path(self, uri: str) -> str:
+        """The URI less its scheme and host, as a pattern would spell it."""
+
     def is_volume(self, uri: str) -> bool: ...
 
     def resource(self, uri: str, status: Any) -> Resource: ...
+
+
+def as_folder(uri: str) -> str:
+    return uri if uri.endswith("/") else f"{uri}/"

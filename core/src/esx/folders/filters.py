@@ -3,13 +3,12 @@
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from esx_fs.settings import FsSettings
+from msgspec import Struct
 
-NOT_INCLUDED = "matches no pattern in fs.includes"
+from esx.units import Size
 
-_HIDDEN = {".*": "hidden (fs.hidden includes it)"}
 _CLUTTER = {
     **dict.fromkeys(("~$*", ".~lock.*#"), "an Office lock file"),
     **dict.fromkeys(
@@ -26,6 +25,23 @@ _CLUTTER = {
     ),
     **dict.fromkeys(("lost+found/", "system volume information/"), "a system folder"),
 }
+
+
+class Selection(Struct, frozen=True):
+    """Which files are wanted. Patterns are globs, in any letter case.
+
+    If a `section` of the job has settings of these same names, reasons point the user to them.
+    """
+
+    includes: Sequence[str] = ()
+    excludes: Sequence[str] = ()
+    hidden: bool = False
+    follow_symlinks: bool = False
+    ignore_above: Size | None = None
+    section: str | None = None
+
+    def hint(self, setting: str) -> str:
+        return f" ({self.section}.{setting})" if self.section else ""
 
 
 class Patterns:
@@ -54,18 +70,21 @@ class Patterns:
 class Filters:
     """A job's rules for one root. A file that the user `named` is neither hidden nor clutter."""
 
-    def __init__(self, settings: FsSettings, root: str, *, named: bool = False) -> None:
+    def __init__(self, selection: Selection, root: str, *, named: bool = False) -> None:
         rules = {
-            glob: f"excluded by the pattern {pattern} (fs.excludes)"
-            for pattern in settings.excludes
+            glob: f"excluded by the pattern {pattern}" + selection.hint("excludes")
+            for pattern in selection.excludes
             for glob in _globs(pattern, root)
         }
         if not named:
-            rules = _CLUTTER | ({} if settings.hidden else _HIDDEN) | rules
-        wanted = {glob: pattern for pattern in settings.includes for glob in _globs(pattern, root)}
+            hidden = {".*": "hidden" + selection.hint("hidden includes it")}
+            rules = _CLUTTER | ({} if selection.hidden else hidden) | rules
+        wanted = {glob: pattern for pattern in selection.includes for glob in _globs(pattern, root)}
         # `*.pdf` and `*.*` are about files, whatever a folder may be called.
         places = {g: p for g, p in wanted.items() if "." not in g.rpartition("/")[2]}
         self.includes_all = not wanted
+        self.not_included = f"does not match {' or '.join(selection.includes)}"
+        self.not_included += selection.hint("includes")
         self.excluded_file = Patterns(_for_files(rules)).label
         self.excluded_folder = Patterns(_for_folders(rules)).label
         self.included_file = Patterns(_for_files(wanted)).label

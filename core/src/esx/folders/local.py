@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from esx import Job, Resource
+from esx.job import Job
+from esx.model import Resource
 
 
 class LocalStorage:
@@ -28,6 +29,9 @@ class LocalStorage:
 
     def resolve(self, uri: str) -> str:
         return os.path.realpath(uri)
+
+    def path(self, uri: str) -> str:
+        return uri
 
     def is_volume(self, uri: str) -> bool:
         # A bind mount may be on its parent's device, and a btrfs subvolume is in no table.
