@@ -161,3 +161,10 @@ def test_heavy_libraries_load_only_when_needed(esx, docs, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted
+
+
+def test_a_word_that_starts_with_a_hyphen_is_no_option(esx, tmp_path):
+    write_tree(tmp_path / "notes", {"a.txt": "report hidden", "b.txt": "report final"})
+    esx("crawl", tmp_path / "notes")
+    [hit] = esx("search", "report", "-hidden", "--json").json
+    assert hit["location"].endswith("a.txt")

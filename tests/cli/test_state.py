@@ -63,3 +63,10 @@ def test_looking_at_a_blank_or_damaged_ledger_leaves_it_alone(root, esx_home, co
     assert [record.name for record in history.records()] == ["sound"]
     assert package.crawl(root, name="docs", dry_run=True).unchanged == 2
     assert ledger.read_bytes() == content
+
+
+@pytest.mark.parametrize("option", ["to", "name"])
+def test_an_unset_shell_variable_picks_no_default(root, esx_home, option):
+    with pytest.raises(package.UsageError, match=f"--{option} is empty"):
+        package.crawl(root, **{option: ""})
+    assert not (esx_home / "local").exists()

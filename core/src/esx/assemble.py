@@ -34,6 +34,10 @@ def assemble(
     plugins: Sequence[str] = (),
 ) -> tuple[Job, ModuleType, Plan]:
     """Arguments win over `overrides`, whose keys are dotted, and those over the file."""
+    for option, given in (("--to", to), ("--name", name)):
+        if given is not None and not given.strip():
+            # An unset shell variable must not turn into another target or another job.
+            raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
     values = read_job_file(file) if file else {}
     for key, value in (overrides or {}).items():
         assign(values, key, copy.deepcopy(value))

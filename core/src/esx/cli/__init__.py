@@ -25,12 +25,14 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["search"]:
+        arguments = search.shield_hyphens(arguments)
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     debug = "--debug" in options or "--trace" in options
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     show_log(debug=debug, trace="--trace" in options, silent="--silent" in options)
     try:
-        code = _app(arguments)(prog_name="esx", standalone_mode=False)
+        code = _app(arguments)(arguments, prog_name="esx", standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
@@ -59,7 +61,8 @@ def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
     if callable(format_message := getattr(error, "format_message", None)):
         context = getattr(error, "ctx", None)
         hint = f" See {context.command_path} --help." if context else ""
-        complain(redact(format_message()) + hint)
+        message = redact(format_message())
+        complain(message + ("" if message.endswith((".", "?", "?)")) else ".") + hint)
         return 2
     if isinstance(error, EsxError):
         complain(redact(describe(error)))

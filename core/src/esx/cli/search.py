@@ -1,5 +1,6 @@
 """esx search"""
 
+import re
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,11 @@ def search(
         _print_styled(hits)
     else:
         _print_plain(hits)
+
+
+def shield_hyphens(arguments: list[str]) -> list[str]:
+    """Put a space before each `-word`, which is part of the query and no option."""
+    return [f" {each}" if re.match("-(?!-|h$)", each) else each for each in arguments]
 
 
 def _where(name: str | None, target: str | None, assignments: list[str]) -> "Job | None":

@@ -35,6 +35,8 @@ def why(
 
 def _lines(verdict: "Verdict", target: str) -> list[str]:
     state = "unchanged since it was indexed" if verdict.state == "unchanged" else verdict.state
+    if verdict.state == "unchanged" and verdict.reason:
+        state = "indexed by an earlier run"
     lines = [f"{state}: {verdict.reason}" if verdict.reason else state]
     if verdict.documents:
         when = f", written {moment(verdict.indexed_at)}" if verdict.indexed_at else ""

@@ -199,7 +199,9 @@ def _as_removed(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
 def _with_gap(ledger: Ledger, uri: bytes, verdict: Verdict) -> Verdict:
     for scope, reason in ledger.fact("gaps") or ():
         if (uri + b"/").startswith(uri_bytes(scope)):
-            note = f"the last run did not see all of {printable(scope)}: {reason}"
+            place = printable(scope)
+            unseen = "" if place in reason else f" {place} was not seen in full:"
+            note = f"in the last run,{unseen} {reason}"
             verdict.reason = f"{verdict.reason}; {note}" if verdict.reason else note
             break
     return verdict

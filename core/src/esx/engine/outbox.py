@@ -86,11 +86,13 @@ class Outbox:
             receipt(operation, outcome)
 
     def close(self) -> None:
+        if self._closed:
+            return
         self._closed = True
         for _ in self._threads:
             self._parcels.put(None)
         # Bounded: a request that is stuck on the network must not hold up the exit.
-        deadline = time.monotonic() + 2
+        deadline = time.monotonic() + 1
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 

@@ -35,7 +35,7 @@ def check_indices(ledger: Ledger, target: Target, job: Job, settings: str) -> No
     for name, identity in known.items():
         present = target.identity(name or target.index)
         agree = present is not None and _counts_agree(ledger, target, name)
-        revision = target.revision(name or target.index)
+        revision = present and target.revision(name or target.index)
         if present != identity or not agree or revision != revisions.get(name):
             _compare(ledger, target, job, settings, name, exists=present is not None)
         ledger.execute("INSERT OR REPLACE INTO indices VALUES (?, ?)", (name, present))
@@ -54,7 +54,7 @@ def note_indices(ledger: Ledger, target: Target, report: Report) -> None:
         elif present != known and not (present and _counts_agree(ledger, target, name)):
             report.remark(f"Index {index} was replaced during the run. Run again.", problem=True)
         if report.indexed or report.deleted:
-            revisions[name] = target.revision(index)
+            revisions[name] = present and target.revision(index)
     ledger.note("revisions", revisions)
 
 

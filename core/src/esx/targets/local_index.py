@@ -86,6 +86,8 @@ class LocalIndex:
             # The ledger trusts an acknowledgement, even after a power cut.
             self._database.execute("PRAGMA synchronous = FULL")
             self._database.execute("PRAGMA cache_size = -16000")
+            # A batch's undo log is small, and needs no room on another disk.
+            self._database.execute("PRAGMA temp_store = MEMORY")
             self._database.execute("PRAGMA wal_autocheckpoint = 2000")
 
     def close(self) -> None:
@@ -249,7 +251,10 @@ class LocalIndex:
             with self._lock:
                 yield
         except (sqlite3.OperationalError, OSError) as error:
-            raise Unavailable(f"Cannot use the local index {self._path}: {error}.") from None
+            raise Unavailable(
+                f"Cannot use the local index {self._path}: {error}."
+                " Check that disk's space and permissions."
+            ) from None
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:
                 raise
