@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import esx
-from support.stores import numbered, write_plugin, write_tree
+from support.stores import lose_ledgers, numbered, write_plugin, write_tree
 
 
 def empty(folder):
@@ -61,7 +61,9 @@ def test_moving_everything_is_no_shrinking(root, local, crawl):
     assert local.texts(root) == numbered(40, "b/")
 
 
-def test_a_former_mount_point_that_lists_nothing_is_spared_alone(root, local, crawl, tmp_path):
+def test_a_former_mount_point_that_lists_nothing_is_spared_alone(
+    root, local, crawl, tmp_path, esx_home
+):
     plugin = write_plugin(
         tmp_path / "mount.py",
         """
@@ -80,6 +82,8 @@ def test_a_former_mount_point_that_lists_nothing_is_spared_alone(root, local, cr
     report = crawl(local, plugins=[plugin])
     assert (report.exit_code, report.deleted, report.withheld) == (1, 1, 2)
     assert "mount point" in report.problems[0]
+    lose_ledgers(esx_home)
+    assert crawl(local, plugins=[plugin]).withheld == 2
     assert crawl(local, plugins=[plugin], allow_mass_delete=True).deleted == 2
 
 

@@ -80,6 +80,12 @@ def test_shared_content_is_one_document_that_survives_while_any_page_has_it(visi
     assert visit(pages)[1] == {"/": "home", "/long": "same"}
 
 
+def test_a_copy_that_is_met_before_its_original_counts_as_skipped(visit):
+    report, found = visit({"/": page("home", "/long"), "/long": page("x", "/b"), "/b": page("x")})
+    assert found == {"/": "home", "/b": "x"}
+    assert (report.indexed, report.skipped, report.deleted) == (2, 1, 0)
+
+
 def test_pages_that_all_turn_identical_overwrite_nothing_until_confirmed(visit):
     pages = {"/": page("home", *"abcdef")} | {name: page(name) for name in "abcdef"}
     _, everything = visit(pages)

@@ -65,3 +65,14 @@ def test_a_wrong_canonical_link_loses_no_page(site, crawl, page):
     assert crawl(site({"/": page("Home", *routes), **routes, **extra})).ok
     assert crawl.documents.keys() == {"/", *routes}
     assert not other.requests
+
+
+def test_an_ever_changing_page_and_a_redirect_to_it_are_one_document(site, crawl, page):
+    routes = {"/": page("Home", "old", "now"), "/old": redirect("/now")}
+    server = site(routes | {"/now": lambda request: page(request.time)})
+    for _ in range(2):
+        assert crawl(server).ok
+        assert crawl.documents.keys() == {"/", "/now"}
+    del server.routes["/old"]
+    assert crawl(server).ok
+    assert crawl.documents.keys() == {"/", "/now"}

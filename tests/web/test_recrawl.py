@@ -178,3 +178,11 @@ def test_why_explains_a_url_as_it_was_copied(site, crawl, page, esx):
     crawl(server)
     answer = esx("why", "site", server.url + "/a b?utm_source=mail#top", "--json")
     assert "robots.txt" in json.loads(answer.stdout)["reason"]
+
+
+def test_an_expired_login_fails_after_a_restart_too(site, crawl, page):
+    server = site({"/": page("Home", "a"), "/a": page("A")})
+    crawl(server)
+    server.routes["/a"] = 401
+    assert crawl(server, restart=True).failed == 1
+    assert crawl.bodies["/a"] == "A"

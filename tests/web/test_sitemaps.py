@@ -76,3 +76,9 @@ def test_a_site_that_never_had_a_sitemap_still_loses_its_orphans(site, crawl, pa
 def test_a_sitemap_that_swells_when_unzipped_is_refused(site, crawl, page):
     bomb = gzip.compress(b"<urlset>" + b" " * 60_000_000, 1)
     assert "50 MiB" in crawl(site({"/": page("Home"), "/sitemap.xml": bomb})).problems[0]
+
+
+@pytest.mark.parametrize("sitemap", [404, "<urlset/>"])
+def test_a_sitemap_is_not_counted_as_skipped(site, crawl, page, sitemap):
+    server = site({"/": page("Home"), "/sitemap.xml": sitemap})
+    assert [crawl(server).skipped for _ in range(2)] == [0, 0]

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from esx import settings
 from esx.errors import UsageError
-from esx.job import Job
+from esx.job import Job, full_path
 from esx.jobfile import assign, read_job_file
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
@@ -120,7 +120,7 @@ def _canonical(job: Job, sources: Sequence[str], folder: str | None) -> tuple[st
             raise UsageError("A source is empty. Name a folder, a file or a URL.")
         if "://" in source:
             return job.secrets.hide(source)
-        path = os.path.join(folder or "", os.path.expanduser(source))
+        path = full_path(source, folder)
         if os.path.exists(path):
             return os.path.realpath(path)
         if (shown := redact(f"://{source}")[3:]) != source and re.search(r":.*@|\?.*=", source):

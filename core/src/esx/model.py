@@ -214,7 +214,8 @@ class Stamp(Struct, omit_defaults=True):
     """The `esx` object in every document, from which a lost ledger is rebuilt.
 
     `settings` is present only if this document is all that its resource gave, so that `version`
-    can be trusted. `index` names the index that a plugin routed the document to.
+    can be trusted. `index` names the index that a plugin routed the document to, and
+    `volume` the mount point that the resource lies under.
     """
 
     owner: str
@@ -223,6 +224,7 @@ class Stamp(Struct, omit_defaults=True):
     digest: str | None = None
     settings: str | None = None
     index: str | None = None
+    volume: str | None = None
     linked: bool = False
     truncated: bool = False
     warning: str | None = None

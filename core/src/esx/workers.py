@@ -7,6 +7,7 @@
 result for each item of a batch. It may stop early; the caller then resubmits the rest.
 """
 
+import gc
 import mmap
 import os
 import pickle
@@ -230,6 +231,9 @@ def _serve() -> None:
     except Exception as error:
         return _send(replies, _portable(error))
     _send(replies, None)
+    # Parsers make many small objects and few cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
     with suppress(EOFError, BrokenPipeError):
         while True:
             with clock.paused():

@@ -99,7 +99,7 @@ def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> D
     fields["content_type"] = parsed.media_type
     fields |= {k: v for k, v in (optional | found.fields).items() if v and k not in fields}
     # A redeploy changes the date of pages whose text stays the same.
-    document = Document(content.resource.uri, fields, volatile=("last_modified",))
+    document = Document(url, fields, volatile=("last_modified",))
     if body.strip() and not parsed.truncated:
         # A title that is only the file's name must not keep copies apart.
         document.duplicate_key = checksum if own_title else _sha256(body)

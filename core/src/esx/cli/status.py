@@ -68,6 +68,6 @@ def _print(entry: dict[str, Any], notes_shown: int) -> None:
                 show(f"  {label:9} {message}")
     for label, notes in (("failed", entry["failed"]), ("warning", entry["warnings"])):
         for note in notes[:notes_shown]:
-            show(f"  {label:9} {note.uri}: {note.reason}")
+            show(f"  {label:9} {note}")
         if len(notes) > notes_shown:
             show(f"  {label:9} and {len(notes) - notes_shown:,} more; --json lists them all")

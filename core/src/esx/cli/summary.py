@@ -59,7 +59,6 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
 
 def _notes(label: str, notes: list[Note], total: int) -> None:
     for note in notes[:_NOTES_SHOWN]:
-        place = "" if note.uri in note.reason else f"{note.uri}: "
-        say(f"{label}: {place}{note.reason}")
+        say(f"{label}: {note}")
     if total > _NOTES_SHOWN:
         say(f"{label}: and {total - _NOTES_SHOWN:,} more")

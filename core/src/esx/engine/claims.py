@@ -49,6 +49,9 @@ class Claims:
         self._indices = {""}
         self._recipes = Recipes(context.ledger, context.job)
         self._counted: set[int] = set()
+        self._new_with_twin: set[int] = set()
+        #: The ids of documents that this pass added, and then found a shorter URI for.
+        self.outranked: set[str] = set()
         #: Resources whose documents are not all acknowledged.
         self.unsettled: dict[int, Delivery] = {}
 
@@ -107,6 +110,8 @@ class Claims:
 
     def _claim(self, delivery: Delivery, entry: Entry, source: Source) -> Operation | None:
         execute, row = self._ledger.execute, delivery.task.row
+        if entry.twin is not None and not self._outranks_twins(delivery, entry):
+            return None
         held = execute(
             "SELECT resource, claimed, digest FROM documents WHERE idx = ? AND id = ?",
             (entry.index, entry.id),
@@ -117,8 +122,6 @@ class Claims:
             execute("INSERT INTO rivals VALUES (?, ?, ?, ?, NULL)", rival)
             delivery.reading.reason = f"same id as {self._uri(held[0])}"
             return None
-        if entry.twin is not None and not self._outranks_twins(delivery, entry):
-            return None
         if entry.index not in self._indices:
             self._indices.add(entry.index)
             execute("INSERT OR IGNORE INTO indices VALUES (?, NULL)", (entry.index,))
@@ -128,6 +131,8 @@ class Claims:
         )
         delivery.documents += 1
         source.added += not held
+        if not held and entry.twin is not None:
+            self._new_with_twin.add(row)
         if held and held[0] == row and held[2] == entry.digest:
             self._report.unchanged += row not in self._counted
             return None
@@ -140,7 +145,7 @@ class Claims:
     def _outranks_twins(self, delivery: Delivery, entry: Entry) -> bool:
         execute, row = self._ledger.execute, delivery.task.row
         twin = execute(
-            "SELECT r.id, r.uri FROM documents d JOIN resources r ON r.id = d.resource"
+            "SELECT r.id, r.uri, d.id FROM documents d JOIN resources r ON r.id = d.resource"
             " WHERE d.twin = ? AND d.claimed AND d.resource != ?",
             (entry.twin, row),
         ).fetchone()
@@ -159,6 +164,8 @@ class Claims:
                 (entry.twin, entry.index, entry.id, entry.digest),
             )
             return False
+        if loser in self._new_with_twin:
+            self.outranked.add(twin[2])
         released = execute(
             "UPDATE documents SET claimed = 0 WHERE resource = ? AND twin = ?", (loser, entry.twin)
         ).rowcount
@@ -222,7 +229,7 @@ class Claims:
                 task.row,
             ),
         )
-        self._report.skipped += not delivery.documents
+        self._report.skipped += not delivery.documents and "uncounted" not in resource.meta
         self._report.truncated += reading.truncated and delivery.documents > 0
         if reading.warning:
             self._report.warn(self._context.clean(resource.uri), reading.warning)

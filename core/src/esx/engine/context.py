@@ -39,6 +39,8 @@ class Source:
     faulty: set[str] = field(default_factory=set)
     #: Some resource failed, so links to others may have been missed.
     had_failures: bool = False
+    #: The scopes of its mount points, outer before inner.
+    volumes: list[str] = field(default_factory=list)
     #: Documents new to the ledger.
     added: int = 0
 

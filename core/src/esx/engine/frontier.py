@@ -62,6 +62,7 @@ class Frontier:
                     else:
                         self._context.gap(source, item)
                 elif isinstance(item, Volume):
+                    source.volumes.append(item.scope)
                     self._ledger.execute(
                         "INSERT OR IGNORE INTO volumes VALUES (?, ?)",
                         (source.id, uri_bytes(item.scope)),
@@ -110,6 +111,10 @@ class Frontier:
         tasks = [self._ready.popleft() for _ in range(min(room, len(self._ready)))]
         self._reading.update(task.resource.depth for task in tasks)
         self._begun += len(tasks)
+        for task in tasks:
+            for scope in self._context.sources[task.resource.source].volumes:
+                if task.resource.uri.startswith(scope):
+                    task.volume = scope
         return tasks
 
     def finished(self, task: Task, *, fruitful: bool) -> None:

@@ -120,7 +120,7 @@ class Ledger:
     def source_id(self, owner: str, label: str | None = None) -> int:
         self.execute(
             "INSERT INTO sources (owner, label) VALUES (?1, ?2)"
-            " ON CONFLICT DO UPDATE SET label = coalesce(?2, label)",
+            " ON CONFLICT (owner) DO UPDATE SET label = coalesce(?2, label)",
             (owner, label),
         )
         return int(self.one("SELECT id FROM sources WHERE owner = ?", owner))

@@ -19,6 +19,7 @@ class Task(Struct, gc=False):
     known_version: str | None = None
     content: Content | None = None
     last_resort: str | None = None
+    volume: str | None = None
 
     @property
     def weight(self) -> int:

@@ -146,7 +146,11 @@ class Pipeline:
                 self._denied.add(row)
             task.last_resort = f"indexed by name only: {reading.reason}"
             return self._dispatch([task])
-        source = self._context.sources[task.resource.source]
+        source, uri = self._context.sources[task.resource.source], uri_bytes(task.resource.uri)
+        is_barred = status is Status.DEFERRED and any(gap.if_known for gap in reading.gaps)
+        if is_barred and self._context.has_documents(source, uri, uri):
+            status = Status.FAILED
+            reading = Reading(status, reading.reason)
         for gap in reading.gaps:
             if status is Status.DEFERRED and gap.expected and gap.scope == task.resource.uri:
                 self._pass_over(task, reading)
@@ -157,6 +161,7 @@ class Pipeline:
             self._take_in(task, reading)
         elif status is Status.UNCHANGED:
             fruitful = self.frontier.count_unchanged(row, depth)
+            self._context.report.skipped -= not fruitful and "uncounted" in task.resource.meta
             self.claims.confirm(task, reading.version)
         elif status is Status.DEFERRED:
             self._context.report.skipped += 1

@@ -147,13 +147,14 @@ class Reader:
                 items = list(extract(content=content, job=self._job))
             except Exception as error:
                 return self._extraction_failure(error, content)
-            return self._assemble(task.resource, content, items)
+            return self._assemble(task, content, items)
         except Exception as error:
             return self._failure(Status.FAILED, error)
         finally:
             content.close()
 
-    def _assemble(self, resource: Resource, content: Content, items: list[Any]) -> Reading:
+    def _assemble(self, task: Task, content: Content, items: list[Any]) -> Reading:
+        resource = task.resource
         version = content.version if resource.version is None else resource.version
         reading = Reading(Status.READ, version=version)
         documents: list[Document] = []
@@ -196,6 +197,7 @@ class Reader:
             stamp_uri(resource.uri),
             version,
             settings=self._brief.settings if whole and not documents[0].duplicate_key else None,
+            volume=task.volume and stamp_uri(task.volume),
             linked=resource.depth > 0,
             truncated=reading.truncated,
             warning=reading.warning,

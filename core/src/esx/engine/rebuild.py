@@ -78,6 +78,9 @@ def _compare(
     for key, stamp in target.stamps(name or target.index) if exists else ():
         version = stamp.version if stamp.settings == settings else None
         uri = uri_bytes(unstamp_uri(stamp.resource))
+        if stamp.volume:
+            volume = (source_id(stamp.owner), uri_bytes(unstamp_uri(stamp.volume)))
+            execute("INSERT OR IGNORE INTO volumes VALUES (?, ?)", volume)
         execute(
             "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
@@ -113,7 +116,7 @@ def _compare(
         "INSERT INTO resources (source, uri, version, outcome, documents, kind, linked, truncated)"
         " SELECT source, uri, iif(count(*) = 1, version, NULL), 'indexed', count(*), ?,"
         " max(linked), max(truncated) FROM found WHERE true GROUP BY uri, source"
-        f" ON CONFLICT DO UPDATE SET {STALE}, reason = NULL",
+        f" ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL",
         (Recipes(ledger, job).use(""),),
     )
     adopted = execute(

@@ -14,6 +14,9 @@ class Note(Struct):
     uri: str
     reason: str
 
+    def __str__(self) -> str:
+        return self.reason if self.uri in self.reason else f"{self.uri}: {self.reason}"
+
 
 class Change(Struct):
     """What a dry run would do to a document: "add", "change" or "delete"."""

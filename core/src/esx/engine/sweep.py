@@ -135,7 +135,7 @@ class Sweep:
             "SELECT r.id, r.uri, r.documents, v.id, holder.uri FROM rivals v"
             " JOIN documents d ON d.idx = v.idx AND d.id = v.id AND d.digest IS NOT v.digest"
             " JOIN resources r ON r.id = v.resource JOIN resources holder ON holder.id = d.resource"
-            " WHERE r.error IS NULL GROUP BY r.id"
+            " WHERE r.error IS NULL AND d.twin IS NULL GROUP BY r.id"
         ).fetchall()
         for row, uri, documents, key, holder in conflicts:
             if self._frontier.seen[row]:
@@ -191,10 +191,19 @@ class Sweep:
             if outcome.error is not None:
                 return context.fail(uri_text(uri), context.clean(f"not deleted: {outcome.error}"))
             execute("DELETE FROM documents WHERE idx = ? AND id = ?", (index, key))
+            report = context.report
+            shown = context.clean(uri_text(uri)) if report.dry_run else ""
+            if key in self._pipeline.claims.outranked and not outcome.missing:
+                # Whether a copy is written before its original is met depends only on timing.
+                report.indexed -= 1
+                report.skipped += 1
+                if Change("add", shown) in report.changes:
+                    report.changes.remove(Change("add", shown))
+                return
             execute("INSERT OR REPLACE INTO removed VALUES (?, ?)", (uri, time.time()))
-            context.report.deleted += not outcome.missing
-            if context.report.dry_run:
-                context.report.changes.append(Change("delete", context.clean(uri_text(uri))))
+            report.deleted += not outcome.missing
+            if report.dry_run:
+                report.changes.append(Change("delete", shown))
 
         self._pipeline.outbox.add(Operation(index or self._index, key, guarded=True), receive)
 
