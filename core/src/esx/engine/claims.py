@@ -166,6 +166,7 @@ class Claims:
             return False
         if loser in self._new_with_twin:
             self.outranked.add(twin[2])
+            self._report.skipped += loser not in self.unsettled
         released = execute(
             "UPDATE documents SET claimed = 0 WHERE resource = ? AND twin = ?", (loser, entry.twin)
         ).rowcount

@@ -196,7 +196,6 @@ class Sweep:
             if key in self._pipeline.claims.outranked and not outcome.missing:
                 # Whether a copy is written before its original is met depends only on timing.
                 report.indexed -= 1
-                report.skipped += 1
                 if Change("add", shown) in report.changes:
                     report.changes.remove(Change("add", shown))
                 return
