@@ -23,7 +23,10 @@ def new_connector(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As in esx crawl --connector NAME.")],
     debug: Debug = False,
 ) -> None:
-    """Write the package esx-NAME here, with a working connector and its test."""
+    """Start a connector of your own.
+
+    Writes the package esx-NAME here, with working code and a test.
+    """
     import shutil
     from importlib.resources import files
     from pathlib import Path

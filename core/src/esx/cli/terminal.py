@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -21,7 +21,7 @@ def safe(text: str) -> str:
 
 def say(message: str) -> None:
     """A line on stderr."""
-    sys.stderr.write(safe(message) + "\n")
+    sys.stderr.write(_fitted(safe(message), sys.stderr) + "\n")
 
 
 def complain(message: str) -> None:
@@ -31,7 +31,23 @@ def complain(message: str) -> None:
 def show(line: str = "") -> None:
     """A line on stdout, in whatever encoding that has."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(safe(line).encode(encoding, "replace").decode(encoding))
+    print(_fitted(safe(line), sys.stdout).encode(encoding, "replace").decode(encoding))
+
+
+def _fitted(line: str, stream: TextIO) -> str:
+    """On a terminal, break a long line between words. A path or URL stays whole."""
+    if not stream.isatty():
+        return line
+    import shutil
+    import textwrap
+
+    return textwrap.fill(
+        line,
+        shutil.get_terminal_size().columns,
+        subsequent_indent=" " * (len(line) - len(line.lstrip()) + 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def print_json(value: Any) -> None:
