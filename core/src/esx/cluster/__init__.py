@@ -11,6 +11,7 @@ The `elasticsearch` package is imported only when the first client is made.
 from esx.cluster.bulk import BulkWriter, Result, action
 from esx.cluster.client import Cluster, ServerInfo, path
 from esx.cluster.connection import Connection, split_url
+from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
 from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
@@ -26,6 +27,7 @@ __all__ = [
     "ServerInfo",
     "action",
     "check_shards",
+    "decode",
     "explain",
     "modern_date_format",
     "modern_field",

@@ -1,12 +1,15 @@
 """The one bulk writer."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from esx.cluster.client import Cluster
+from esx.cluster.decoding import decode
 from esx.cluster.faults import BLOCKED, Refusal, type_and_reason
 from esx.errors import Unavailable
 
@@ -41,8 +44,15 @@ class _Answer(Struct, gc=False):
     error: Any = None
 
 
+class _Entry(Struct, gc=False):
+    index: _Answer | None = None
+    create: _Answer | None = None
+    update: _Answer | None = None
+    delete: _Answer | None = None
+
+
 class _Reply(Struct):
-    items: list[dict[str, _Answer]]
+    items: list[_Entry]
 
 
 def action(verb: str, index: str, id: str, **options: Any) -> bytes:
@@ -70,33 +80,31 @@ class BulkWriter:
         Raises Unavailable if the server makes no progress for `retry_for`, or on `abort`; any
         of the items may then have been applied.
         """
-        results = {n: _LONG_ID for n, (line, _) in enumerate(items) if _has_long_id(line)}
-        for batch in self._batches(items, [n for n in range(len(items)) if n not in results]):
+        results = [_LONG_ID] * len(items)
+        sendable = [
+            n for n, (line, _) in enumerate(items) if len(line) <= _LONGEST_ID or _id_fits(line)
+        ]
+        for batch in self._batches(items, sendable):
             self._deliver(items, batch, results)
-        return [results[n] for n in range(len(items))]
+        return results
 
     def abort(self) -> None:
         self._cluster.abort()
 
     def _batches(self, items: Sequence[Item], positions: list[int]) -> Iterator[list[int]]:
-        batch: list[int] = []
-        total = 0
-        for position in positions:
-            line, source = items[position]
-            size = len(line) + len(source or b"") + 2
-            if batch and total + size > self._max_bytes:
-                yield batch
-                batch, total = [], 0
-            batch.append(position)
-            total += size
-        if batch:
-            yield batch
+        chosen = map(items.__getitem__, positions)
+        ends = [0, *accumulate([len(line) + len(source or b"") + 2 for line, source in chosen])]
+        first = 0
+        while first < len(positions):
+            last = max(first + 1, bisect_right(ends, ends[first] + self._max_bytes) - 1)
+            yield positions[first:last]
+            first = last
 
     def _deliver(
         self,
         items: Sequence[Item],
         batch: list[int],
-        results: dict[int, Result],
+        results: list[Result],
         resent: bool = False,
     ) -> None:
         patience = self._cluster.patience()
@@ -121,8 +129,12 @@ class BulkWriter:
                     self._deliver(items, half, results, resent)
                 return
             again = []
+            applied = {status: Result(status, resent=resent) for status in (200, 201, 404)}
             for position, answer in zip(batch, answers, strict=True):
-                results[position] = result = _result(answer, resent)
+                if answer.error is None and answer.status in applied:
+                    results[position] = applied[answer.status]
+                    continue
+                results[position] = result = _rejected(answer, resent)
                 if result.status in _PASSING or result.type == BLOCKED:
                     again.append(position)
             if not again:
@@ -141,7 +153,7 @@ class BulkWriter:
         reply = self._cluster.request(
             "POST", "/_bulk", body, params=self._params, type=_Reply, retry=False
         )
-        answers = [answer for item in reply.items for answer in item.values()]
+        answers = [a for e in reply.items if (a := e.index or e.create or e.update or e.delete)]
         if len(answers) != count:
             address = self._cluster.connection.address
             raise Unavailable(f"{address} answered for {len(answers)} of {count} items.")
@@ -151,27 +163,22 @@ class BulkWriter:
 _LONG_ID = Result(400, "id_too_long", f"The id is longer than {_LONGEST_ID} bytes.")
 
 
-def _has_long_id(line: bytes) -> bool:
-    return len(line) > _LONGEST_ID and any(
-        len(str(options.get("_id")).encode()) > _LONGEST_ID
-        for options in msgspec.json.decode(line).values()
+def _id_fits(line: bytes) -> bool:
+    return all(
+        len(str(options.get("_id")).encode()) <= _LONGEST_ID for options in decode(line).values()
     )
 
 
 def _body(items: list[Item]) -> bytes:
-    lines: list[bytes] = []
-    for line, source in items:
-        lines.append(line.rstrip())
-        if source is not None:
-            # A source that was stored with indentation comes back with it.
-            lines.append(bytes(source).replace(b"\n", b" "))
-    lines.append(b"")
-    return b"\n".join(lines)
+    lines: list[Any] = [line for item in items for line in item if line is not None]
+    body = b"\n".join([*lines, b""])
+    if body.count(b"\n") == len(lines):
+        return body
+    # A source that was stored with indentation comes back with it.
+    return b"".join(bytes(line).replace(b"\n", b" ") + b"\n" for line in lines)
 
 
-def _result(answer: _Answer, resent: bool) -> Result:
-    if answer.error is None and (answer.status < 300 or answer.status == 404):
-        return Result(answer.status, None, None, resent)
+def _rejected(answer: _Answer, resent: bool) -> Result:
     kind, reason = type_and_reason(answer.error)
     return Result(answer.status, kind or "error", reason or f"HTTP {answer.status}", resent)
 

@@ -12,12 +12,13 @@ from urllib.parse import quote
 import msgspec
 
 from esx.cluster.connection import Connection
+from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain, not_a_cluster
 from esx.cluster.patience import Patience
 from esx.errors import Unavailable
 
 if TYPE_CHECKING:
-    from elasticsearch import Elasticsearch
+    from elasticsearch import AsyncElasticsearch, Elasticsearch
 
 T = TypeVar("T")
 _FIRST_CONTACT_RETRY, _FIRST_CONTACT_TIMEOUT = 1.0, 5.0
@@ -54,6 +55,12 @@ class Cluster:
     def client(self) -> "Elasticsearch":
         """An ordinary client. It never retries; `explain` restates its exceptions."""
         return self._client(verbatim=False)
+
+    def async_client(self) -> "AsyncElasticsearch":
+        """A new client like `client`, for coroutines. The caller closes it."""
+        from esx.cluster.transport import make_async_client
+
+        return make_async_client(self.connection)
 
     def info(self) -> ServerInfo:
         """Ask the server what it is, once. One that is down is not waited for."""
@@ -104,7 +111,7 @@ class Cluster:
             if method == "HEAD":
                 return bool(reply)
             try:
-                return reply.body if type is bytes else msgspec.json.decode(reply.body, type=type)
+                return reply.body if type is bytes else decode(reply.body, type)
             except ValueError as error:
                 raise Unavailable(
                     f"{self.connection.address} sent a reply that cannot be read: {error}."

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import msgspec
-
 from esx.cluster.connection import Connection, transport_port_error
+from esx.cluster.decoding import decode
 from esx.errors import EsxError, Unavailable, UsageError, describe
 from esx.secrets import Secrets
 
@@ -56,7 +55,7 @@ def type_and_reason(error: Any) -> tuple[str, str]:
 def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
     if isinstance(body, bytes):
         try:
-            body = msgspec.json.decode(body)
+            body = decode(body)
         except ValueError:
             body = None
     kind, reason = type_and_reason(body.get("error") if isinstance(body, dict) else None)

@@ -1,9 +1,12 @@
 """Make the `elasticsearch` client work with every supported server. Slow to import."""
 
+import asyncio
 import re
 import ssl
 from base64 import b64encode
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from elastic_transport import (
@@ -16,7 +19,7 @@ from elastic_transport import (
     TransportApiResponse,
     TransportError,
 )
-from elasticsearch import Elasticsearch
+from elasticsearch import AsyncElasticsearch, Elasticsearch
 from urllib3 import Timeout
 from urllib3.exceptions import ConnectTimeoutError
 
@@ -24,6 +27,7 @@ from esx.cluster.connection import Connection
 from esx.errors import UsageError
 
 _CONNECT_SECONDS = 2
+_CONNECTIONS = 32
 _VENDOR_TYPE = re.compile(r"vnd\.elasticsearch\+([\w-]+); ?compatible-with=\d+")
 
 
@@ -57,6 +61,25 @@ class PortableTransport(Transport):
         return response
 
 
+class _ThreadedTransport:
+    """Makes the portable transport awaitable, which spares a second HTTP library."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._transport = PortableTransport(*arguments, **options)
+        self._threads = ThreadPoolExecutor(_CONNECTIONS)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    async def perform_request(self, *arguments: Any, **options: Any) -> TransportApiResponse:
+        send = partial(self._transport.perform_request, *arguments, **options)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, send)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False)
+        self._transport.close()
+
+
 class _StayWithNode(NodeSelector):
     """Keep to a node until it fails: taking turns would keep waiting for a dead one."""
 
@@ -80,6 +103,18 @@ class _Verbatim(SerializerCollection):
 
 
 def make_client(connection: Connection, *, verbatim: bool) -> Elasticsearch:
+    client = Elasticsearch(transport_class=PortableTransport, **_client_options(connection))
+    if verbatim:
+        client.transport.serializers = _Verbatim()
+    return client
+
+
+def make_async_client(connection: Connection) -> AsyncElasticsearch:
+    transport: Any = _ThreadedTransport
+    return AsyncElasticsearch(transport_class=transport, **_client_options(connection))
+
+
+def _client_options(connection: Connection) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if connection.api_key:
         key_id, colon, key = connection.api_key.partition(":")
@@ -93,23 +128,19 @@ def make_client(connection: Connection, *, verbatim: bool) -> Elasticsearch:
         if not all(secure):
             raise UsageError(f"The nodes {connection.address} mix http and https. Use one of them.")
         options |= _tls_options(connection)
-    client = Elasticsearch(
-        list(connection.urls),
-        transport_class=PortableTransport,
+    return dict(
+        hosts=list(connection.urls),
         node_selector_class=_StayWithNode,
         randomize_nodes_in_pool=False,
         dead_node_backoff_factor=30,
         max_dead_node_backoff=120,
-        connections_per_node=32,
+        connections_per_node=_CONNECTIONS,
         request_timeout=connection.timeout,
         # The client would resend at once, even a request that must not run twice.
         max_retries=0,
         http_compress=connection.compress,
         **options,
     )
-    if verbatim:
-        client.transport.serializers = _Verbatim()
-    return client
 
 
 def _tls_options(connection: Connection) -> dict[str, Any]:
