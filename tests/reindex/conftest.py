@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from esx import EsxError
-from esx_reindex import app
+from esx_reindex.cli import app
 from support.cli import Result
 
 

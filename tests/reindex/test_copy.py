@@ -68,15 +68,15 @@ def test_values_arrive_digit_for_digit(run, cluster, fill, write, scripted):
     )
 
 
-@pytest.mark.xfail(strict=True, reason="msgspec refuses a reply that holds a lone surrogate")
-def test_half_a_surrogate_pair_arrives(run, one_cluster, fill, monkeypatch):
-    def give_up(patience, fault):
-        raise fault
-
-    monkeypatch.setattr("esx.cluster.patience.Patience.wait", give_up)
-    source, target = fill(one_cluster, {"1": {"cut": "half \ud83d"}}), one_cluster.new_name()
-    assert copy(run, one_cluster, source, target).returncode == 0
-    assert one_cluster.documents(target) == one_cluster.documents(source)
+@pytest.mark.parametrize("scripted", [False, True])
+def test_half_a_surrogate_pair_arrives(run, cluster, fill, write, scripted):
+    cut = {"cut\udc00": ["half \ud83d", "\ude00\ud83d😀", "\\ud83d", "\\\ud83d", 1.5]}
+    source = fill(cluster, {"1": cut, "2": {"whole": "😀"}}, mappings={"enabled": False})
+    script = write("def index(item, o): return [{'index': {'_id': item['_id']}}, item['_source']]")
+    target, more = cluster.new_name(), [script] * scripted
+    assert copy(run, cluster, source, target, *more, "--dry-run").returncode == 0
+    assert copy(run, cluster, source, target, *more).returncode == 0
+    assert cluster.documents(target) == {"1": cut, "2": {"whole": "😀"}}
 
 
 def test_children_keep_their_routing(run, one_cluster, fill):

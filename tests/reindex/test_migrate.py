@@ -64,7 +64,7 @@ def test_writes_made_at_any_stage_arrive(migrate, cluster, aliased, proxy, write
     assert new == result.json["new_index"] and documents == cluster.documents(old)
     assert (documents["new5"], documents["5"], "6" in documents) == ({"n": -1}, {"n": -2}, False)
     about = cluster.request("GET", f"/{new}")[new]
-    assert about["mappings"] == AS_KEYWORD["mappings"]
+    assert about["mappings"]["properties"] == AS_KEYWORD["mappings"]["properties"]
     assert cluster.request("GET", f"/{alias}/_doc/5")["_version"] == 2
     assert result.json["blocked_seconds"] > 0
     assert takes_writes(cluster, alias) and not takes_writes(cluster, old)
@@ -277,14 +277,60 @@ def test_abort_lifts_the_block_that_a_killed_run_left(interrupt, migrate, one_cl
     assert_as_it_was(one_cluster, alias, old)
 
 
-def test_abort_works_without_the_record(
-    interrupt, migrate, one_cluster, aliased, monkeypatch, tmp_path
+@pytest.fixture
+def move_house(monkeypatch, tmp_path):
+    return lambda: monkeypatch.setenv("ESX_HOME", str(tmp_path / "elsewhere"))
+
+
+def test_abort_works_on_another_machine(interrupt, migrate, cluster, aliased, move_house):
+    alias, old = aliased(cluster, 5)
+    interrupt(cluster, alias, signal.SIGKILL, "_block")
+    move_house()
+    assert migrate(cluster, alias, "--abort").json["recovered"]
+    assert_as_it_was(cluster, alias, old)
+
+
+@pytest.mark.parametrize("path", ["_block", "_aliases"])
+def test_a_killed_rollback_is_put_right_on_another_machine(
+    interrupt, migrate, one_cluster, aliased, move_house, path
 ):
-    alias, _ = aliased(one_cluster, 5)
-    interrupt(one_cluster, alias, signal.SIGKILL, "_block")
-    monkeypatch.setenv("ESX_HOME", str(tmp_path / "elsewhere"))
+    alias, old = aliased(one_cluster, 5)
+    new = migrate(one_cluster, alias).json["new_index"]
+    interrupt(one_cluster, alias, signal.SIGKILL, path, "--rollback")
+    move_house()
     assert migrate(one_cluster, alias, "--abort").json["recovered"]
     assert takes_writes(one_cluster, alias)
+    assert not migrate(one_cluster, alias, "--abort").json["recovered"]
+    assert sorted(one_cluster.request("GET", f"/{alias}*")) == [old, new]
+
+
+def test_rollback_works_on_another_machine(migrate, cluster, aliased, move_house):
+    alias, old = aliased(cluster, 5)
+    assert [migrate(cluster, alias).returncode for _ in range(2)] == [0, 0]
+    move_house()
+    assert [migrate(cluster, alias, "--rollback").returncode for _ in range(2)] == [0, 0]
+    assert behind(cluster, alias) == [old] and takes_writes(cluster, alias)
+
+
+def test_abort_spares_an_index_that_has_taken_writes(migrate, one_cluster, aliased):
+    alias, old = aliased(one_cluster, 5)
+    new = migrate(one_cluster, alias).json["new_index"]
+    assert takes_writes(one_cluster, alias)
+    by_hand = [{"remove": {"index": new, "alias": alias}}, {"add": {"index": old, "alias": alias}}]
+    one_cluster.request("POST", "/_aliases", {"actions": by_hand})
+    assert not migrate(one_cluster, alias, "--abort").json["recovered"]
+    assert one_cluster.count(new) == 6
+
+
+def test_a_new_index_deleted_midway_is_not_replaced_by_a_guess(
+    migrate, one_cluster, aliased, proxy
+):
+    (alias, old), faulty = aliased(one_cluster, 5), proxy(one_cluster.url)
+    delete = before(lambda: one_cluster.request("DELETE", f"/{alias}_*,-{old}"))
+    faulty.inject(delete, path="_bulk", nth=1)
+    result = migrate(faulty, alias, "-c", 1)
+    assert result.returncode == 1 and "deleted" in result.stderr, result
+    assert_as_it_was(one_cluster, alias, old)
 
 
 @pytest.mark.parametrize("path", ["_block", "_aliases"])
@@ -337,8 +383,8 @@ def test_a_plain_index_is_replaced_only_on_request(migrate, cluster, fill):
     assert "deleted" in migrate(cluster, name, "--rollback").stderr
 
 
-def test_without_sequence_numbers_the_copy_is_made_under_the_block(
-    migrate, one_cluster, aliased, proxy
+def test_without_sequence_numbers_changes_are_found_by_comparison(
+    migrate, one_cluster, aliased, proxy, write
 ):
     (alias, old), faulty = aliased(one_cluster, 600), proxy(one_cluster.url)
     faulty.inject(
@@ -353,9 +399,18 @@ def test_without_sequence_numbers_the_copy_is_made_under_the_block(
         ),
         path="_search",
     )
-    result = migrate(faulty, alias)
-    assert result.returncode == 0 and "whole copy" in result.stderr, result
-    assert one_cluster.documents(alias) == one_cluster.documents(old)
+    script = write("""
+        def index(item, options):
+            return [{"index": {}}, item["_source"]] if item["_source"]["n"] >= 0 else []
+    """)
+    lines = [{"index": {"_id": "new"}}, {"n": 1}, {"index": {"_id": "1"}}, {"n": 9}]
+    lines += [{"delete": {"_id": "2"}}, {"index": {"_id": "3", "routing": "r"}}, {"n": 3}]
+    lines += [{"index": {"_id": "4"}}, {"n": -1}]
+    faulty.inject(before(lambda: one_cluster.request("POST", f"/{alias}/_bulk", lines)), **BLOCK)
+    result = migrate(faulty, alias, script)
+    assert result.returncode == 0 and "compared" in result.stderr, result
+    assert one_cluster.documents(alias) | {"4": {"n": -1}} == one_cluster.documents(old)
+    assert one_cluster.count(alias) == 599 and result.json["caught_up"] < 10
 
 
 def test_a_crawl_finds_everything_unchanged_afterwards(migrate, cluster, write, tmp_path):
@@ -369,8 +424,8 @@ def test_a_crawl_finds_everything_unchanged_afterwards(migrate, cluster, write, 
     result = migrate(cluster, alias, "--body", body)
     assert result.returncode == 0, result
     [after] = [about["mappings"] for about in cluster.request("GET", f"/{alias}").values()]
-    assert (after["_meta"], after["properties"]["esx"]) == (
-        before["_meta"],
+    assert (after["_meta"]["esx"], after["properties"]["esx"]) == (
+        before["_meta"]["esx"],
         before["properties"]["esx"],
     )
     again = crawl(str(folder), to=f"{cluster.url}/{alias}")

@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec import Struct
 
-from esx.cluster import BulkWriter, RawHit, Result
+from esx.cluster import BulkWriter, RawHit, Result, decode
 from esx_reindex.failures import Failures
 from esx_reindex.lanes import Lanes
 from esx_reindex.parts import Part
 from esx_reindex.script.actions import Batch, Item
 from esx_reindex.sharding import Sharding
 from esx_reindex.source import Source
-
-_SCRIPTED_PAGE = 2000
 
 
 @dataclass(frozen=True)
@@ -129,8 +126,6 @@ class Copier:
     def _page_size(self, source: Source) -> int:
         with self._lock:
             size = source.page_size(self.pace.page)
-        if self.scripted and not self.pace.page:
-            size = min(size, _SCRIPTED_PAGE)
         return min(size, max(1, int(self.pace.rate / 4))) if self.pace.rate else size
 
     def _keep_to_rate(self, documents: int) -> None:
@@ -148,8 +143,8 @@ def preview(hits: list[RawHit], batch: Batch) -> list[dict[str, object]]:
     return [
         {
             "from": f"{hits[origin].index}/{hits[origin].id}",
-            "action": msgspec.json.decode(line),
-            "source": None if source is None else msgspec.json.decode(source),
+            "action": decode(line),
+            "source": None if source is None else decode(bytes(source)),
         }
         for origin, (line, source) in zip(batch.origins, batch.items, strict=True)
     ]

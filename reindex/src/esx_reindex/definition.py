@@ -12,6 +12,9 @@ from esx import UsageError
 from esx.cluster import Cluster, Refusal, modern_mappings, path
 from esx_reindex.indices import Index, Json, find_indices
 
+#: The key in `_meta` under which an index says what it was migrated from.
+MIGRATION_NOTE = "esx_migration"
+
 # These describe one index's identity, history or present state.
 _PARTICULAR = """
     uuid creation_date* provided_name version.* history.uuid resize.* shrink.* blocks.*
@@ -68,6 +71,8 @@ def like(sources: Sequence[Index]) -> Json:
     for source in sources:
         settings |= _without(source.settings, _PARTICULAR + _LOCAL)
         mappings = _union(mappings, source.mappings, source.name)
+    if MIGRATION_NOTE in (meta := mappings.get("_meta", {})):
+        mappings["_meta"] = {key: value for key, value in meta.items() if key != MIGRATION_NOTE}
     mappings.pop("_data_stream_timestamp", None)
     return {"settings": settings, "mappings": mappings}
 

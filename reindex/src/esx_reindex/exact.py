@@ -1,5 +1,6 @@
 """JSON that comes out as it went in, though Python's floats would round or respell its numbers."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -35,5 +36,26 @@ def _write_other(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
 
-decode = msgspec.json.Decoder(float_hook=_read_float).decode
-encode = msgspec.json.Encoder(enc_hook=_write_other, decimal_format="number").encode
+_decoder = msgspec.json.Decoder(float_hook=_read_float)
+_encoder = msgspec.json.Encoder(enc_hook=_write_other, decimal_format="number")
+
+
+def decode(text: bytes | msgspec.Raw) -> Any:
+    try:
+        return _decoder.decode(text)
+    except msgspec.DecodeError:  # Only the slower library reads half a surrogate pair.
+        return json.loads(bytes(text), parse_float=_read_float)
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return _encoder.encode(value)
+    except UnicodeEncodeError:  # Half a surrogate pair can be written only as an escape.
+        if isinstance(value, str):
+            return json.dumps(value).encode()
+        if isinstance(value, msgspec.Struct):
+            return encode(msgspec.to_builtins(value))
+        if isinstance(value, Mapping):
+            pairs = (b"%b:%b" % (encode(str(key)), encode(item)) for key, item in value.items())
+            return b"{%b}" % b",".join(pairs)
+        return b"[%b]" % b",".join(map(encode, value))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from esx import Secrets, UsageError
-from esx.cluster import Connection, RawHit
+from esx.cluster import Connection, RawHit, decode
 from esx.state import state_folder
 
 _REPORTED = 100
@@ -50,9 +50,9 @@ class Failures:
             Failure(
                 hit.index,
                 hit.id,
-                self._secrets.redact(reason),
+                self._secrets.redact(reason).encode(errors="backslashreplace").decode(),
                 hit.routing,
-                line and msgspec.json.decode(line),
+                line and decode(line),
             )
             for hit, reason, line in failed
         ]

@@ -24,7 +24,7 @@ class Stopped(Exception):
 
 def default_lanes(script: Script) -> int:
     # A lane's worker idles while its lane waits for a server.
-    return max(4, usable_cores() * 3 // 2) if script.file else 4
+    return max(3, usable_cores() * 3 // 2) if script.file else 4
 
 
 class Lanes:

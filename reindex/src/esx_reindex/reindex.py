@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from esx import UsageError
-from esx.cluster import BulkWriter, Cluster, Refusal, Result
+from esx.cluster import BulkWriter, Cluster, Result
 from esx_reindex.address import Address
 from esx_reindex.copier import Copier, Pace, Progress, Tally, preview
-from esx_reindex.failures import Failure, Failures
-from esx_reindex.indices import Index, count, find_indices, is_pattern, refresh, write_index
+from esx_reindex.failures import Failures
+from esx_reindex.indices import Index, find_indices, is_pattern, refresh, write_index
 from esx_reindex.journal import Journal, exclusive, state_key
 from esx_reindex.lanes import Lanes, default_lanes
 from esx_reindex.parts import Part, first_documents, interleaved, part_size, plan_parts
+from esx_reindex.report import Report
 from esx_reindex.script.actions import Destination, Item
 from esx_reindex.script.calling import Transformer, read_script
 from esx_reindex.sharding import read_sharding
@@ -40,22 +41,6 @@ class Copy:
     accept_loss: bool = False
     restart: bool = False
     dry_run: bool = False
-
-
-class Report(Tally):
-    """The counts include `resumed`, the documents that an earlier run had finished."""
-
-    expected: int = 0
-    resumed: int = 0
-    outside_shards: int = 0
-    shards: list[dict[str, object]] = []
-    targets: list[str] = []
-    created: list[str] = []
-    problems: list[str] = []
-    failures: list[Failure] = []
-    log: str | None = None
-    sample: list[dict[str, object]] = []
-    seconds: float = 0
 
 
 def reindex(copy: Copy, progress: Progress) -> Report:
@@ -278,35 +263,9 @@ class _Run:
         return bound
 
     def _verify(self, sources: list[Source], written: list[str]) -> None:
-        report = self.report
         bound = self._count(sources)
         for name in written:
             refresh(self._target, name, if_allowed=True)
-        if report.read < report.expected:
-            report.problems.append(
-                f"Read {report.read:,} documents, but the source now counts {report.expected:,}."
-                " If it is being written to, copy again, or use esx migrate."
-            )
-        if report.acknowledged < report.emitted:
-            report.problems.append(
-                f"The target acknowledged {report.acknowledged:,} of {report.emitted:,} actions."
-            )
-        if report.problems or self._script.file or self._copy.pipeline:
-            return
-        held = sum(self._held(name, otherwise) for name, otherwise in bound.items())
-        if held < report.expected:
-            report.problems.append(
-                f"The target holds only {held:,} documents of {report.expected:,}. Some share an"
-                " id, and replaced each other: give them ids of their own with a script."
-            )
-
-    def _held(self, name: str, otherwise: int) -> int:
-        """Count past any filter of an alias, if the user may refresh and search there."""
-        try:
-            names = ",".join(index.name for index in find_indices(self._target, name))
-            refresh(self._target, name)
-            return count(self._target, names or name)
-        except Refusal as refusal:
-            if refusal.status != 403:
-                raise
-            return otherwise
+        self.report.check_tallies()
+        if not (self.report.problems or self._script.file or self._copy.pipeline):
+            self.report.check_target(self._target, bound)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator
 from contextlib import closing, suppress
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = 5000
 _SAMPLE = 10
 _FRUITLESS_TRIES = 5
+_identity = attrgetter("id", "routing")
 
 
 class Source:
@@ -76,9 +78,10 @@ class Source:
     ) -> Generator[list[RawHit], None, None]:
         """Yield pages. A scroll that breaks is opened again, and skips what it has yielded."""
         body = self._fetch | self._matching(*clauses)
-        seen: set[Any] = set()
+        seen: list[Any] = []
         patience, fruitless, broken = self.cluster.patience(), 0, False
         onward: list[Json] = []
+        skipped: set[Any] = set()
         while True:
             pages = scroll(
                 self.cluster,
@@ -95,13 +98,13 @@ class Source:
                     for page in pages:
                         opened, hits = True, page.hits
                         if broken:
-                            hits = [hit for hit in hits if _identity(hit) not in seen]
+                            hits = [hit for hit in hits if _identity(hit) not in skipped]
                         if broken and shard is not None:
                             onward = [sequence_range(page.hits[-1].seq_no or 0)]
                         if hits or onward:
                             patience.renew()
                             fruitless = 0
-                        seen.update(map(_identity, hits))
+                        seen += map(_identity, hits)
                         if hits:
                             yield self._completed(hits)
                 return
@@ -112,7 +115,7 @@ class Source:
                     raise
                 logging.getLogger("esx").debug("%s Reading that part again.", fault)
                 patience.wait(fault)
-            broken = True
+            broken, skipped = True, set(seen)
             if shard is not None:
                 # Slower, but in this order even a scroll that keeps breaking gets further.
                 body |= self._matching(*clauses, *onward)
@@ -160,7 +163,3 @@ class Source:
 def sequence_range(after: int, upto: int | None = None) -> Json:
     """Matches what a shard wrote last with a sequence number in this range."""
     return {"range": {"_seq_no": {"gt": after} | ({} if upto is None else {"lte": upto})}}
-
-
-def _identity(hit: RawHit) -> Any:
-    return hit.id if hit.routing is None else (hit.id, hit.routing)

@@ -4,10 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
-import msgspec
-
 from esx import UsageError
-from esx.cluster import Cluster
+from esx.cluster import Cluster, decode
 from esx_reindex.definition import create, like
 from esx_reindex.indices import Index, find_indices, is_pattern, write_index
 from esx_reindex.script.actions import Batch
@@ -82,7 +80,7 @@ def _withhold(batch: Batch, reasons: dict[str, str]) -> None:
     entries = list(zip(batch.origins, batch.items, strict=True))
     batch.origins, batch.items = [], []
     for origin, item in entries:
-        [meta] = msgspec.json.decode(item[0]).values()
+        [meta] = decode(item[0]).values()
         if reason := reasons.get(meta["_index"]):
             batch.faults[origin] = reason
         else:

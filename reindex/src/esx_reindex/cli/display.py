@@ -1,5 +1,6 @@
 """Show a copy while it runs, and its samples and failures afterwards."""
 
+import gc
 import json
 import sys
 import threading
@@ -18,6 +19,8 @@ _FAILURES_SHOWN = 10
 
 @contextmanager
 def displayed() -> Iterator[Progress]:
+    # A page is thousands of objects without cycles, which the collector would scan many times.
+    gc.set_threshold(50_000)
     progress, done = Progress(), threading.Event()
     display = _live if sys.stderr.isatty() else _plain
     thread = threading.Thread(target=display, args=(progress, done), daemon=True)
@@ -27,6 +30,7 @@ def displayed() -> Iterator[Progress]:
     finally:
         done.set()
         thread.join()
+        gc.freeze()  # Spares the exit a scan of everything imported.
 
 
 def show_sample(sample: list[dict[str, object]]) -> None:

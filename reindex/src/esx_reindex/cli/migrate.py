@@ -8,7 +8,7 @@ from esx.cli.terminal import AsJson, Debug, counted, print_json, say, show
 from esx_reindex.cli import options
 
 if TYPE_CHECKING:
-    from esx_reindex.migration.procedure import Report
+    from esx_reindex.migration.wishes import Report
 
 
 def migrate(
@@ -55,10 +55,11 @@ def migrate(
     from esx_reindex.cli.display import displayed, show_trouble
     from esx_reindex.copier import Pace
     from esx_reindex.indices import count, is_pattern
-    from esx_reindex.migration.procedure import Migration, Report, Wishes
+    from esx_reindex.migration.procedure import Migration
     from esx_reindex.migration.records import records_of
     from esx_reindex.migration.rollback import roll_back
-    from esx_reindex.migration.switch import live_index, recover, recover_unrecorded
+    from esx_reindex.migration.switch import live_index, recover, recover_from_notes
+    from esx_reindex.migration.wishes import Report, Wishes
 
     if dry_run + abort + rollback > 1:
         raise UsageError("Choose one of --dry-run, --abort and --rollback.")
@@ -71,8 +72,9 @@ def migrate(
     wishes = Wishes(script, body, pace, max_block, log, accept_loss, replace_index, dry_run)
     with Cluster(address.connection) as cluster, records_of(cluster, alias) as records:
         earlier = recover(cluster, alias, records)
+        elsewhere = not dry_run and recover_from_notes(cluster, alias, abort=abort)
         if abort:
-            recovered = bool(earlier) or recover_unrecorded(cluster, alias)
+            recovered = bool(earlier) or elsewhere
             _show_abort(alias, live_index(cluster, alias).name, recovered, as_json)
             return 0
         recipe = None if rollback else wishes.recipe

@@ -19,11 +19,15 @@ class Copied(NamedTuple):
     version: int | None
 
 
-class Ledger:
-    """Threads may share one. It lives in a temporary file, so that memory stays flat.
+class Counts(NamedTuple):
+    """The old index's documents, and those that the script did not drop."""
 
-    `read` counts the old index's documents, and `kept` those that the script did not drop.
-    """
+    read: int
+    kept: int
+
+
+class Ledger:
+    """Threads may share one. It lives in a temporary file, so that memory stays flat."""
 
     def __init__(self, highest: int) -> None:
         self.read = self.kept = 0
@@ -48,9 +52,9 @@ class Ledger:
         with self._lock:
             self._database.executemany("INSERT INTO copied VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._buckets[shard].update(number - number % self.width for number in numbers)
-        self.tally(len(hits), len(kept))
+        self._tally(len(hits), len(kept))
 
-    def tally(self, read: int, kept: int) -> None:
+    def _tally(self, read: int, kept: int) -> None:
         with self._lock:
             self.read += read
             self.kept += kept
@@ -85,7 +89,7 @@ class Ledger:
                 self._buckets[shard][number - number % self.width] -= 1
                 if kept:
                     held.append(Copied(*copied))
-        self.tally(-len(numbers), -len(held))
+        self._tally(-len(numbers), -len(held))
         return held
 
     def close(self) -> None:

@@ -3,24 +3,24 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-
-from msgspec import Struct
 
 from esx import Duration, EsxError, UsageError, describe
 from esx.cluster import BulkWriter, Cluster, Refusal, path
 from esx_reindex import aliases
-from esx_reindex.copier import Copier, Pace, Progress, preview
+from esx_reindex.copier import Copier, Progress, preview
 from esx_reindex.definition import create, read_body, successor, timestamped
-from esx_reindex.failures import Failure, Failures
-from esx_reindex.indices import Index, refresh
-from esx_reindex.journal import state_key
+from esx_reindex.failures import Failures
+from esx_reindex.indices import Index, find_indices, refresh
 from esx_reindex.lanes import Lanes, default_lanes
-from esx_reindex.migration.mirror import Mirror, Rejected, overrule_version, read_marks
+from esx_reindex.migration.comparison import Comparison
+from esx_reindex.migration.mirror import Mirror, Rejected, overrule_version
+from esx_reindex.migration.notes import with_note, write_note
 from esx_reindex.migration.records import Move, Records
+from esx_reindex.migration.sequence import Follower, read_marks
 from esx_reindex.migration.switch import block, live_index, repair, settle, swap
+from esx_reindex.migration.wishes import Report, Wishes
 from esx_reindex.script.actions import Destination
 from esx_reindex.script.calling import Transformer, read_script
 from esx_reindex.sharding import read_sharding
@@ -32,40 +32,6 @@ _SAMPLED, _PREVIEWED = 1000, 5
 _FEW_WRITES = 20
 _QUICK_STOP, _SLOW_STOP = 0.2, 30
 _FINAL_PIPELINE = "index.final_pipeline"
-
-
-@dataclass(frozen=True)
-class Wishes:
-    script: str | None = None
-    body: str | None = None
-    pace: Pace = field(default_factory=Pace)
-    max_block: float = 30
-    log: str | None = None
-    accept_loss: bool = False
-    replace_index: bool = False
-    dry_run: bool = False
-
-    @property
-    def recipe(self) -> str:
-        files = [Path(file) for file in (self.script, self.body) if file]
-        return state_key([file.read_bytes() for file in files if file.is_file()])
-
-
-class Report(Struct):
-    alias: str
-    old_index: str | None = None
-    new_index: str | None = None
-    switched: bool = False
-    documents: int = 0
-    dropped: int = 0
-    caught_up: int = 0
-    blocked_seconds: float = 0
-    seconds: float = 0
-    failed: int = 0
-    problems: list[str] = []
-    failures: list[Failure] = []
-    log: str | None = None
-    sample: list[dict[str, object]] = []
 
 
 class Migration:
@@ -139,7 +105,8 @@ class Migration:
     def _has_sequence_numbers(self) -> bool:
         if self._cluster.info().serverless or self._old.has("disable_sequence_numbers"):
             log.warning(
-                "%s shows no sequence numbers, so writes will be blocked for the whole copy.",
+                "%s shows no sequence numbers, so writes will be blocked while all of it is"
+                " read again and compared.",
                 self._old.name,
             )
             return False
@@ -162,14 +129,13 @@ class Migration:
         if self._wishes.dry_run:
             lanes.map(self._try_sample, [copier])
             return
-        mirror = Mirror(self._source, new.name, copier)
+        mirror = (Follower if self._numbered else Comparison)(self._source, new.name, copier)
         try:
-            if self._numbered:
-                log.info("Copying %s to %s.", self._old.name, new.name)
-                mirror.copy()
-                # At a limited rate, catching up might never end.
-                copier.pace = replace(copier.pace, rate=None)
-                self._close_in(mirror)
+            log.info("Copying %s to %s.", self._old.name, new.name)
+            mirror.copy()
+            # At a limited rate, catching up might never end.
+            copier.pace = replace(copier.pace, rate=None)
+            self._close_in(mirror)
             self._finish(lanes, mirror, new)
         except TimeoutError:
             raise EsxError(
@@ -177,14 +143,15 @@ class Migration:
                 " Try at a quieter time, or raise --max-block."
             ) from None
         finally:
-            self._report.documents = mirror.ledger.kept
-            self._report.dropped = mirror.ledger.read - mirror.ledger.kept
-            mirror.ledger.close()
+            read, kept = mirror.counts()
+            self._report.documents, self._report.dropped = kept, read - kept
+            mirror.close()
 
     def _create(self) -> Index:
         definition = successor(self._old, self._body)
         if self._repeats_pipeline():
             definition["settings"][_FINAL_PIPELINE] = "_none"
+        definition["mappings"] = with_note(definition["mappings"], self._move)
         new = create(self._working, self._move.new, definition, self._body.get("settings"))
         # A template may have put it under a live alias, where readers would see double.
         if early := [name for name in new.aliases if name in self._old.aliases]:
@@ -225,16 +192,16 @@ class Migration:
             )
 
     def _catch_up_while_it_pays(self, mirror: Mirror) -> float:
-        """Returns how long the last round took, if it left a backlog of the same size."""
+        """Returns how long the last round took, if the next would take as long."""
         previous = None
         while True:
             began = time.monotonic()
             writes = mirror.catch_up()
             refresh(self._working, self._move.new)
             self._report.caught_up += writes
-            if writes <= _FEW_WRITES:
+            if writes <= _FEW_WRITES and self._numbered:
                 return 0
-            if previous is not None and writes > previous * 0.8:
+            if writes <= _FEW_WRITES or (previous is not None and writes > previous * 0.8):
                 return time.monotonic() - began
             previous = writes
 
@@ -248,19 +215,26 @@ class Migration:
         self._blocked_at = time.monotonic()
         lanes.deadline = self._blocked_at + self._wishes.max_block
         lanes.together(lambda: block(cluster, old.name))
+        self._report.caught_up += mirror.catch_up(blocked=True)
         if self._numbered:
-            self._report.caught_up += mirror.catch_up(blocked=True)
             [move.marks] = lanes.together(lambda: read_marks(cluster, new))
-        else:
-            mirror.copy_blocked()
         if self._repeats_pipeline():
             setting = {_FINAL_PIPELINE: old.settings[_FINAL_PIPELINE]}
             lanes.together(lambda: cluster.request("PUT", path(new.name, "_settings"), setting))
+        move.filled = True
         self._records.update(move)
+        lanes.together(self._note_marks)
         mirror.verify(blocked=True)
         extra = self._body.get("aliases", {})
         lanes.together(lambda: swap(cluster, self._alias, old, new.name, extra))
         self._end_block(switched=True)
+
+    def _note_marks(self) -> None:
+        found = find_indices(self._working, self._move.new)
+        # Writing to an index that has been deleted creates another, with guessed mappings.
+        if [index.uuid for index in found] != [self._move.new_uuid]:
+            raise EsxError(f"Somebody deleted {self._move.new} meanwhile.")
+        write_note(self._working, found[0], self._move)
 
     def _end_block(self, *, switched: bool) -> None:
         self._report.switched = switched

@@ -15,7 +15,7 @@ _FORMAT = 1
 _SCHEMA = "CREATE TABLE moves (number INTEGER PRIMARY KEY, move BLOB NOT NULL)"
 
 
-class Move(Struct):
+class Move(Struct, omit_defaults=True):
     """A migration of an alias. It is `unsettled` while it, or its rollback, may be half done."""
 
     old: str
@@ -30,6 +30,8 @@ class Move(Struct):
     #: Whether the new index was blocked before the rollback began.
     new_was_blocked: bool = False
     new_uuid: str | None = None
+    #: The new index had everything, so that the swap may have followed.
+    filled: bool = False
     #: The new index's sequence numbers when it took over, to tell if it has been written to.
     marks: dict[int, int] | None = None
 
@@ -48,6 +50,11 @@ class Records:
 
     def push(self, move: Move) -> None:
         self._database.execute("INSERT INTO moves (move) VALUES (?)", [msgspec.json.encode(move)])
+
+    def keep(self, move: Move) -> None:
+        """Put a move on top, which may have been made on another machine."""
+        latest = self.latest()
+        (self.update if latest and latest.new == move.new else self.push)(move)
 
     def update(self, move: Move) -> None:
         self._database.execute(

@@ -5,28 +5,31 @@ import time
 from esx import EsxError, UsageError
 from esx.cluster import Cluster
 from esx_reindex.indices import Index, find_indices
-from esx_reindex.migration.mirror import read_marks
-from esx_reindex.migration.procedure import Report
+from esx_reindex.migration.notes import read_note, write_note
 from esx_reindex.migration.records import Move, Records
+from esx_reindex.migration.sequence import read_marks
 from esx_reindex.migration.switch import block, live_index, repair, settle, swap
+from esx_reindex.migration.wishes import Report
 
 
 def roll_back(cluster: Cluster, alias: str, records: Records, *, force: bool) -> Report:
     """The index that it leaves is kept, blocked."""
-    live, move = live_index(cluster, alias), records.latest()
+    live = live_index(cluster, alias)
+    move = records.latest()
+    # Another tool may have replaced the index's `_meta`, and the note with it.
     if not move or move.new_uuid != live.uuid:
-        raise UsageError(
-            f"There is no record here of a migration of {alias} to {live.name}."
-            " Roll back with the ESX_HOME that the migration had."
-        )
+        move = read_note(live)
+    if not move:
+        raise UsageError(f"There is no record of a migration of {alias} to {live.name}.")
     if not any(index.uuid == move.old_uuid for index in find_indices(cluster, move.old)):
         raise UsageError(f"The old index {move.old} has been deleted, so there is no way back.")
     if not force:
         _refuse_if_written(cluster, live, move)
     move.unsettled, move.rolling_back, move.new_was_blocked = True, True, live.blocked
-    records.update(move)
+    records.keep(move)
     began = time.monotonic()
     try:
+        write_note(cluster, live, move)
         block(cluster, live.name)
         if not force:
             _refuse_if_written(cluster, live, move)

@@ -1,14 +1,17 @@
 """Block, swap and unblock; and after any interruption, make the rest agree with the alias."""
 
 import logging
-import re
 from typing import NamedTuple
+
+from msgspec import structs
 
 from esx import EsxError, UsageError
 from esx.cluster import Cluster, path
 from esx_reindex import aliases
 from esx_reindex.indices import Index, Json, find_indices
+from esx_reindex.migration.notes import read_note, write_note
 from esx_reindex.migration.records import Move, Records
+from esx_reindex.migration.sequence import read_marks
 
 _DISCARD_SECONDS = 5
 
@@ -64,6 +67,10 @@ def repair(cluster: Cluster, alias: str, move: Move) -> str | None:
         stays_blocked = {move.old: move.was_blocked, move.new: move.new_was_blocked}
         if live and stays_blocked.get(live.name) is False:
             lift(cluster, live.name)
+        for new in find_indices(cluster, move.new):
+            # Left as it is, the note would later have somebody else's block lifted.
+            if (note := read_note(new)) and note.rolling_back:
+                write_note(cluster, new, structs.replace(note, rolling_back=False))
         return live.name if live else None
     if live and live.name == move.old:
         _discard(cluster, alias, live, move.new)
@@ -100,22 +107,33 @@ def recover(cluster: Cluster, alias: str, records: Records) -> Recovery | None:
     return recovery
 
 
-def recover_unrecorded(cluster: Cluster, alias: str) -> bool:
-    """Lift a block that, going by the half-built index beside it, a run elsewhere left."""
+def recover_from_notes(cluster: Cluster, alias: str, *, abort: bool) -> bool:
+    """Put right what a run on another machine left, and say whether there was any.
+
+    That run may still be copying. So only `abort`, or a block that refuses writers, ends it.
+    """
+    log, recovered = logging.getLogger("esx"), False
     live = live_index(cluster, alias)
-    created = int(live.settings.get("index.creation_date", 0))
-    for index in find_indices(cluster, f"{alias}_*") if live.has("blocks.write") else ():
-        stamp = re.fullmatch(rf"{re.escape(alias)}_(\d{{13}})", index.name)
-        newer = int(index.settings.get("index.creation_date", 0)) > created
-        if stamp and newer and not index.aliases and not index.blocked:
-            lift(cluster, live.name)
-            logging.getLogger("esx").info(
-                "Lifted the block on %s. %s looks half built; delete it if so.",
-                live.name,
-                index.name,
-            )
-            return True
-    return False
+    for index in find_indices(cluster, f"{alias}_*"):
+        move = read_note(index)
+        if not move or live.uuid not in (move.old_uuid, move.new_uuid):
+            continue
+        if not move.rolling_back and not _never_served(cluster, index, move):
+            continue
+        if abort or (live.blocked and not move.was_blocked):
+            repair(cluster, alias, move)
+            log.info("Cleaned up after an interrupted run: %s points to %s.", alias, live.name)
+            recovered = True
+        else:
+            log.warning("%s is half built. Delete it, unless a run is still on it.", index.name)
+    return recovered
+
+
+def _never_served(cluster: Cluster, new: Index, move: Move) -> bool:
+    """An index that was rolled back from, by esx or by hand, may hold the only copy of a write."""
+    if new.aliases or new.blocked:
+        return False
+    return not move.filled or (move.marks is not None and move.marks == read_marks(cluster, new))
 
 
 def _sole(cluster: Cluster, alias: str) -> Index | None:

@@ -21,6 +21,7 @@ _RESPELT = {
     "_version_type": "version_type",
     "_retry_on_conflict": "retry_on_conflict",
 }
+_KEEP_VERSION = "external_gte"
 _SHAPE = 'return a flat list, such as [{"index": {"_id": item["_id"]}}, item["_source"]]'
 
 
@@ -57,22 +58,32 @@ class _Meta(Struct, omit_defaults=True, gc=False, rename={"index": "_index", "id
 
 def mirrored(verb: str, index: str, id: str, routing: str | None, version: int | None) -> bytes:
     """An action that gives a document the version it had, on which its writers may rely."""
-    rule = None if version is None else "external_gte"
+    rule = None if version is None else _KEEP_VERSION
     return exact.encode({verb: _Meta(index, id, routing, version, rule)})
 
 
 def unchanged(hits: list[RawHit], to: Destination) -> Batch:
-    index, verb, encode = to.index, to.verb, exact.encode
-    items: list[Item]
-    if to.mirror:
-        items = [(mirrored(verb, index, h.id, h.routing, h.version), h.source) for h in hits]
-    else:
-        items = [(encode({verb: _Meta(index, h.id, h.routing)}), h.source) for h in hits]
-    return Batch(items, list(range(len(hits))), {index})
+    metas = [
+        {to.verb: _Meta(to.index, hit.id, hit.routing, hit.version, _KEEP_VERSION)}
+        if to.mirror and hit.version is not None
+        else {to.verb: _Meta(to.index, hit.id, hit.routing)}
+        for hit in hits
+    ]
+    lines = msgspec.json.Encoder().encode_lines(metas).splitlines()
+    items: list[Item] = list(zip(lines, [hit.source for hit in hits], strict=True))
+    return Batch(items, list(range(len(hits))), {to.index})
 
 
 def add_result(batch: Batch, position: int, hit: RawHit, result: Any, to: Destination) -> None:
     """Add all that a script returned for a hit, or raise and add nothing."""
+    if (
+        type(result) is list
+        and not to.mirror
+        and (item := _usual_item(result, hit, to, batch.indices))
+    ):
+        batch.items.append(item)
+        batch.origins.append(position)
+        return
     if result is None:
         result = ()
     elif not isinstance(result, list | tuple):
@@ -100,10 +111,26 @@ def add_result(batch: Batch, position: int, hit: RawHit, result: Any, to: Destin
     batch.dropped += not items
 
 
+def _usual_item(result: Any, hit: RawHit, to: Destination, indices: set[str]) -> Item | None:
+    """A short cut, at half the cost, for one index action with nothing to respell or convert."""
+    try:
+        action, source = result
+        given = action["index"]
+        index, id = given.get("_index", to.index), given["_id"]
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
+    plain = len(action) == 1 and len(given) == 1 + ("_index" in given)
+    if not (plain and type(source) is dict and type(id) is type(index) is str and index):
+        return None
+    item = exact.encode({"index": _Meta(index, id, hit.routing)}), exact.encode(source)
+    indices.add(index)
+    return item
+
+
 def _action(entry: Any, hit: RawHit, to: Destination, number: int) -> tuple[str, Json]:
     try:
         [(verb, given)] = entry.items()
-        meta = {"routing": hit.routing, **given}
+        meta = {**given}
     except (AttributeError, TypeError, ValueError):
         verb = None
     if verb not in _VERBS:
@@ -111,10 +138,8 @@ def _action(entry: Any, hit: RawHit, to: Destination, number: int) -> tuple[str,
     meta.pop("_type", None)
     for old in _RESPELT.keys() & meta.keys():
         meta[_RESPELT[old]] = meta.pop(old)
-    if meta["routing"] is None:
-        del meta["routing"]
-    else:
-        meta["routing"] = str(meta["routing"])
+    if (routing := meta.pop("routing", hit.routing)) is not None:
+        meta["routing"] = str(routing)
     meta["_index"] = str(meta.get("_index") or to.index)
     if meta.get("_id") is not None:
         meta["_id"] = str(meta["_id"])

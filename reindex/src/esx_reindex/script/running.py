@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from esx import UsageError, load_script, script_fault
-from esx.cluster import Cluster, Connection, RawHit
+from esx.cluster import Cluster, Connection, RawHit, decode
 from esx.workers import Clock, Handler
 from esx_reindex import exact
 from esx_reindex.script.actions import Batch, Destination, Malformed, add_result
@@ -45,19 +45,15 @@ class _Indexer:
         self._client: list[Any] = []
         self._loop: Any = None
         if _takes_client(self._index, file):
-            client = Cluster(target).client
-            if inspect.iscoroutinefunction(inspect.unwrap(self._index)):
-                from esx_reindex.script.awaitable import awaitable
-
-                self._client = [awaitable(client, _AWAITED_AT_ONCE)]
-            else:
-                self._client = [client]
+            cluster = Cluster(target)
+            awaits = inspect.iscoroutinefunction(inspect.unwrap(self._index))
+            self._client = [cluster.async_client() if awaits else cluster.client]
 
     def transform(self, page: bytes, to: Destination) -> Batch:
         batch = Batch()
         options = SimpleNamespace(index=to.index, type=to.type)
         pending = []
-        for position, hit in enumerate(msgspec.json.decode(page, type=list[RawHit])):
+        for position, hit in enumerate(decode(page, list[RawHit])):
             self._clock.start(position)
             try:
                 result = self._index(_item(hit), options, *self._client)
