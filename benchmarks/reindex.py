@@ -4,9 +4,19 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
-from benchmarks.harness import Row, esx_command, faster, measure, scratch, texts, within
+from benchmarks.harness import (
+    Measurement,
+    Row,
+    esx_command,
+    faster,
+    measure,
+    scratch,
+    texts,
+    within,
+)
 from support import servers
 from support.cluster import Cluster
 from support.distributions import FULLEST
@@ -33,6 +43,11 @@ def fill(cluster: Cluster, name: str, total: int) -> None:
     assert cluster.count(name) == total
 
 
+def median(runs: tuple[Measurement, ...]) -> Measurement:
+    figures = zip(*((run.seconds, run.cpu_seconds, run.peak_mb) for run in runs), strict=True)
+    return Measurement(*map(statistics.median, figures), "", "")
+
+
 def run(scale: float) -> Iterator[Row]:
     total = round(300_000 * scale)
     install = [find("npm"), "install", "--silent", "elasticdump@6.125.1", "--prefix"]
@@ -46,8 +61,8 @@ def run(scale: float) -> Iterator[Row]:
             cluster.request("DELETE", "/copy", check=False)
             cluster.request("PUT", "/copy", DEFINITION)
 
-        def timed(command, expected=total, repeat=3):
-            result = measure(command, env=place.env, before=reset, repeat=repeat)
+        def timed(command, expected=total):
+            result = measure(command, env=place.env, before=reset, repeat=1)
             assert cluster.count("copy") == expected
             return result
 
@@ -56,7 +71,7 @@ def run(scale: float) -> Iterator[Row]:
             body = {"source": {"index": "source", "size": 5000}, "dest": {"index": "copy"}}
             began = time.perf_counter()
             cluster.request("POST", "/_reindex?slices=auto&refresh=true", body)
-            return time.perf_counter() - began
+            return Measurement(time.perf_counter() - began, 0, 0, "", "")
 
         def copy(source):
             return esx_command("reindex", "-f", f"{server.url}/{source}", "-t", target)
@@ -65,18 +80,23 @@ def run(scale: float) -> Iterator[Row]:
         dump += [f"--output={target}", "--limit=5000", "--concurrency=2", "--noRefresh", "--quiet"]
         dump += ["--throttleInterval=0", "--intervalCap=1000000"]
 
-        on_the_server()  # Warms the server up.
-        limit = statistics.median(on_the_server() for _ in range(3))
-        ours, theirs = timed(copy("source")), timed(dump)
-        yield Row("Copy", "_reindex", limit, ours.seconds, "s", faster(0.85))
+        contenders = [
+            on_the_server,
+            partial(timed, copy("source")),
+            partial(timed, dump),
+            partial(timed, [*copy("source"), place.path / "double.py"]),
+            partial(timed, [*dump, "--transform=doc._source.n *= 2"]),
+        ]
+        # The server compiles each contender's code paths as they are used, and gets faster for
+        # a while. So all of them warm it up, and then they take turns.
+        _, *rounds = [[contender() for contender in contenders] for _ in range(4)]
+        limit, ours, theirs, mine, other = map(median, zip(*rounds, strict=True))
+        yield Row("Copy", "_reindex", limit.seconds, ours.seconds, "s", faster(0.85))
         yield Row("Copy", "elasticdump", theirs.seconds, ours.seconds, "s", faster(1.3))
         yield Row("Copy, CPU", "elasticdump", theirs.cpu_seconds, ours.cpu_seconds, "s", faster(4))
-
-        mine = timed([*copy("source"), place.path / "double.py"])
-        other = timed([*dump, "--transform=doc._source.n *= 2"])
         yield Row("Script", "elasticdump", other.seconds, mine.seconds, "s", faster(1))
         yield Row("Script, CPU", "elasticdump", other.cpu_seconds, mine.cpu_seconds, "s", faster(2))
 
         fill(cluster, "large", total * 10)
-        large = timed(copy("large"), total * 10, repeat=1)
+        large = timed(copy("large"), total * 10)
         yield Row("Memory at 10x", "esx at 1x", ours.peak_mb, large.peak_mb, "MB", within(1.25))
