@@ -27,6 +27,8 @@ DEFINITION = {
     "settings": {"number_of_shards": 2, "number_of_replicas": 0},
     "mappings": {"properties": {"n": {"type": "long"}, "text": {"type": "text"}}},
 }
+# The mapping makes no difference to a client's memory, and this one spares the server minutes.
+UNINDEXED = DEFINITION | {"mappings": {"enabled": False}}
 SCRIPT = """
 def index(item, options):
     item["_source"]["n"] *= 2
@@ -34,8 +36,8 @@ def index(item, options):
 """
 
 
-def fill(cluster: Cluster, name: str, total: int) -> None:
-    cluster.request("PUT", f"/{name}", DEFINITION)
+def fill(cluster: Cluster, name: str, total: int, definition: dict = DEFINITION) -> None:
+    cluster.request("PUT", f"/{name}", definition)
     documents = enumerate(islice(texts(380), total))
     while batch := list(islice(documents, 5000)):
         pairs = [({"index": {"_id": str(n)}}, {"n": n, "text": text}) for n, text in batch]
@@ -57,12 +59,12 @@ def run(scale: float) -> Iterator[Row]:
         fill(cluster, "source", total)
         (place.path / "double.py").write_text(SCRIPT)
 
-        def reset():
+        def reset(definition=DEFINITION):
             cluster.request("DELETE", "/copy", check=False)
-            cluster.request("PUT", "/copy", DEFINITION)
+            cluster.request("PUT", "/copy", definition)
 
-        def timed(command, expected=total):
-            result = measure(command, env=place.env, before=reset, repeat=1)
+        def timed(command, expected=total, before=reset):
+            result = measure(command, env=place.env, before=before, repeat=1)
             assert cluster.count("copy") == expected
             return result
 
@@ -97,6 +99,6 @@ def run(scale: float) -> Iterator[Row]:
         yield Row("Script", "elasticdump", other.seconds, mine.seconds, "s", faster(1))
         yield Row("Script, CPU", "elasticdump", other.cpu_seconds, mine.cpu_seconds, "s", faster(2))
 
-        fill(cluster, "large", total * 10)
-        large = timed(copy("large"), total * 10)
+        fill(cluster, "large", total * 10, UNINDEXED)
+        large = timed(copy("large"), total * 10, partial(reset, UNINDEXED))
         yield Row("Memory at 10x", "esx at 1x", ours.peak_mb, large.peak_mb, "MB", within(1.25))

@@ -78,7 +78,8 @@ class Source:
     ) -> Generator[list[RawHit], None, None]:
         """Yield pages. A scroll that breaks is opened again, and skips what it has yielded."""
         body = self._fetch | self._matching(*clauses)
-        seen: list[Any] = []
+        # Packed page by page: as objects, the ids of a large part would outweigh its pages.
+        seen: list[bytes] = []
         patience, fruitless, broken = self.cluster.patience(), 0, False
         onward: list[Json] = []
         skipped: set[Any] = set()
@@ -104,7 +105,7 @@ class Source:
                         if hits or onward:
                             patience.renew()
                             fruitless = 0
-                        seen += map(_identity, hits)
+                        seen.append(msgspec.msgpack.encode(list(map(_identity, hits))))
                         if hits:
                             yield self._completed(hits)
                 return
@@ -115,7 +116,8 @@ class Source:
                     raise
                 logging.getLogger("esx").debug("%s Reading that part again.", fault)
                 patience.wait(fault)
-            broken, skipped = True, set(seen)
+            broken = True
+            skipped = {tuple(pair) for ids in seen for pair in msgspec.msgpack.decode(ids)}
             if shard is not None:
                 # Slower, but in this order even a scroll that keeps breaking gets further.
                 body |= self._matching(*clauses, *onward)
