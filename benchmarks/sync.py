@@ -1,6 +1,7 @@
 """The engine at scale: rescans, growth with the number of files, and reading state."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -49,8 +50,17 @@ def _start_up(place: Scratch) -> Iterator[Row]:
 
 
 def _first_crawl(place: Scratch, folder, count: int, repeat: int):
+    def start_cold() -> None:
+        # Or a small tree would be read from memory, and a large one from disk.
+        place.reset()
+        os.sync()
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                with open(os.path.join(parent, name), "rb", buffering=0) as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     crawl = esx_command("crawl", folder, "--json")
-    result = measure(crawl, env=place.env, before=place.reset, repeat=repeat)
+    result = measure(crawl, env=place.env, before=start_cold, repeat=repeat)
     assert json.loads(result.stdout)["indexed"] == count
     return result
 

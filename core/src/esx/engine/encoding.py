@@ -39,8 +39,7 @@ class Encoder:
         stamp.index = document.index if document.index != self._own_index else None
         key = printable(str(document.id))
         if not document.verbatim_id:
-            scoped = f"{stamp.owner}\0{document.id}".encode("utf-8", "surrogatepass")
-            key = hashlib.sha256(scoped).hexdigest()[:32]
+            key = _generated_id(stamp.owner, str(document.id))
         glue = b',"esx":' if document.fields else b'"esx":'
         source = b"".join((memoryview(body)[:-1], glue, self._encode(stamp), b"}"))
         return Entry(
@@ -51,6 +50,13 @@ class Encoder:
             document.duplicate_key,
             document.verbatim_id,
         )
+
+
+def _generated_id(owner: str, key: str) -> str:
+    """Ids from one folder start alike. Wholly random ones dirty a B-tree page for each write."""
+    scoped = f"{owner}\0{key}".encode("utf-8", "surrogatepass")
+    folder = scoped.rpartition(b"/")[0]
+    return hashlib.sha256(folder).hexdigest()[:8] + hashlib.sha256(scoped).hexdigest()[:24]
 
 
 def _without(fields: dict[str, Any], path: str) -> dict[str, Any]:

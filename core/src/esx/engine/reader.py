@@ -7,6 +7,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -37,6 +38,7 @@ log = logging.getLogger("esx")
 _BATCH_SECONDS = 0.15
 _BATCH_BYTES = 8 * 2**20
 _AHEAD_BYTES = 256 * 2**20
+_READ_AHEAD_BYTES = 64 * 2**10
 # These say nothing about a file, so they must never cost it its text.
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EROFS)
 
@@ -63,6 +65,20 @@ def start_reader(brief: Brief, clock: Clock) -> Handler:
     return lambda tasks: reader.read_batch(tasks, clock)
 
 
+def _read_ahead(tasks: Sequence[Task], clock: Clock) -> None:
+    """Have the system load the start of each listed file, while the first ones are parsed."""
+    for position, task in enumerate(tasks):
+        if task.resource.version and task.resource.uri.startswith("/"):
+            clock.start(position)  # On a network share, even opening may hang.
+            with suppress(OSError, ValueError):
+                file = os.open(task.resource.uri, os.O_RDONLY | os.O_NONBLOCK)
+                try:
+                    os.posix_fadvise(file, 0, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(file)
+    clock.start(0)
+
+
 class Reader:
     def __init__(self, brief: Brief, hooks: Hooks) -> None:
         self._brief = brief
@@ -74,6 +90,8 @@ class Reader:
     def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Reading]:
         threaded = self._brief.fetch_threads > 1
         fetched = self._fetch_ahead(tasks, clock) if threaded else map(self.fetch, tasks)
+        if len(tasks) > 1 and hasattr(os, "posix_fadvise"):
+            _read_ahead(tasks, clock)
         deadline, size = time.monotonic() + _BATCH_SECONDS, 0
         for task, found in zip(tasks, fetched, strict=True):
             reading = found if isinstance(found, Reading) else self._read(task, found)
