@@ -80,7 +80,7 @@ def assert_takes_new_connectors(venv, esx):
     assert command(*crawl)["indexed"] == 2
     assert [hit["title"] for hit in command("search", "voles", "--name", "things")] == ["voles.txt"]
     assert command(*crawl, "--set", "my-notes.pattern=*.txt")["deleted"] == 1
-    assert command("why", "things", folder / "inbox.mbox")["reason"].endswith("does not match *.txt")
+    assert command("why", "things", folder / "inbox.mbox")["reason"] == "does not match *.txt"
     tests = run(venv / "bin/pytest", "esx-my-notes", "esx-mbox", **outside)
     assert "10 passed" in tests
 

@@ -45,13 +45,14 @@ Concurrency = Annotated[
     Option(
         "-c",
         "--concurrency",
+        metavar="N",
         min=1,
         max=256,
         help="Parts to copy at once; 4, or more for a script.",
     ),
 ]
 Bulk = Annotated[
-    int | None, Option("-b", "--bulk", min=1, help="Most actions in one bulk request.")
+    int | None, Option("-b", "--bulk", metavar="N", min=1, help="Most actions in one bulk request.")
 ]
 Page = Annotated[
     int | None,
@@ -59,6 +60,7 @@ Page = Annotated[
         "-q",
         "--query-size",
         "--query_size",
+        metavar="N",
         min=1,
         help="Documents in a page; by default, about 4 MB.",
     ),
@@ -79,6 +81,7 @@ Timeout = Annotated[
         "-o",
         "--request-timeout",
         "--request_timeout",
+        metavar="MS",
         min=1,
         help="Milliseconds to wait for a reply.",
     ),
@@ -94,7 +97,9 @@ Log = Annotated[
     ),
 ]
 Compress = Annotated[bool, Option("-z", "--compress", help="Compress requests and replies.")]
-Rate = Annotated[float | None, Option("--rate", min=0.01, help="Most documents to copy a second.")]
+Rate = Annotated[
+    float | None, Option("--rate", metavar="N", min=0.01, help="Most documents to copy a second.")
+]
 AcceptLoss = Annotated[
     bool,
     Option("--accept-loss", help="Go on without fields that are neither in _source nor stored."),

@@ -23,7 +23,14 @@ def reindex(
     scroll: options.Scroll = 300,
     limit: Annotated[
         int,
-        Option("-n", "--max-docs", "--max_docs", min=-1, help="Most documents to read; -1 is all."),
+        Option(
+            "-n",
+            "--max-docs",
+            "--max_docs",
+            metavar="N",
+            min=-1,
+            help="Most documents to read; -1 is all.",
+        ),
     ] = -1,
     log: options.Log = None,
     timeout: options.Timeout = 60_000,
