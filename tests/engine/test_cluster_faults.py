@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import esx as package
+from support.cluster import Cluster
 from support.proxy import bulk_items, cut, lose_reply, reject_items, status
 from support.stores import ClusterStore, numbered, write_tree
 
@@ -119,3 +120,21 @@ def test_a_crawl_waits_out_a_write_block(root, store, cluster, between, crawl):
     assert crawl().ok
     assert blocked.is_set()
     assert store.texts(root) == {"a.txt": "two"}
+
+
+def test_a_crawl_outlives_a_real_restart_of_its_server(root, private_server, proxy):
+    store, between = ClusterStore(Cluster(private_server.url)), proxy(private_server.url)
+    files = write_tree(root, numbered(100))
+    restart = threading.Thread(target=private_server.resume)
+
+    def restart_meanwhile(request, forward):
+        private_server.halt()
+        restart.start()
+        return forward(request)
+
+    between.inject(restart_meanwhile, path="_bulk", nth=4)
+    settings = SMALL_BULKS | {"elasticsearch.retry_for": "2m"}
+    report = package.crawl(root, to=f"{between.url}/{store.name}", settings=settings)
+    restart.join()
+    assert (report.exit_code, report.indexed) == (0, 100)
+    assert store.texts(root) == files
