@@ -92,3 +92,13 @@ def test_a_url_whose_password_cannot_be_told_apart_is_refused_unquoted(source):
     with pytest.raises(UsageError) as raised:
         assemble([source])
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("fs:\n\turl: x", "tabs"), ("```\nname: x\n```", "```"), ("name:\xa0x\nto: y", "no-break")],
+)
+def test_yaml_that_pasting_spoilt_gets_its_cause_named(tmp_path, text, cause):
+    (tmp_path / "job.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(UsageError, match=cause):
+        assemble(file=tmp_path / "job.yaml")

@@ -81,9 +81,19 @@ def _parse_yaml(data: bytes, path: Path) -> Any:
         where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         what = f"{error.context or ''} {error.problem}"
         hint = " Put quotes around a value that starts with *." if "alias" in what else ""
-        raise UsageError(f"{path}{where}: not valid YAML.{hint}") from None
+        raise UsageError(f"{path}{where}: not valid YAML.{hint or _stray(data)}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+
+
+def _stray(data: bytes) -> str:
+    """What pasting often brings along, and a reader cannot see or does not suspect."""
+    strays = {
+        rb"(?m)^```": " Remove the lines of ```.",
+        rb"(?m)^ *\t": " Indent with spaces, not tabs.",
+        rb"\xc2\xa0": " It holds no-break spaces; replace them with plain ones.",
+    }
+    return next((advice for pattern, advice in strays.items() if re.search(pattern, data)), "")
 
 
 def _expand(value: Any, path: Path) -> Any:
