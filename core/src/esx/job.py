@@ -21,6 +21,10 @@ def digest(*parts: Any, size: int = 8) -> str:
     return hashlib.blake2b(ascii(plain).encode(), digest_size=size).hexdigest()
 
 
+def is_http(uri: str) -> bool:
+    return uri[:8].lower().startswith(("http://", "https://"))
+
+
 def full_path(path: str, folder: str | None) -> str:
     """Resolve a path that a user wrote. One in a job file starts at `job.folder`."""
     return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))

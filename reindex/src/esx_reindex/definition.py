@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from esx import UsageError
-from esx.cluster import Cluster, Refusal, modern_mappings, path
+from esx.cluster import Cluster, Refusal, flat_settings, modern_mappings, path
 from esx_reindex.indices import Index, Json, find_indices
 
 #: The key in `_meta` under which an index says what it was migrated from.
@@ -49,7 +49,7 @@ def read_body(file: str) -> Json:
                 f"{file} may hold only the objects settings, mappings and aliases. Check {key!r}."
             )
     if "settings" in body:
-        body["settings"] = _flat(body["settings"])
+        body["settings"] = flat_settings(body["settings"])
     if "mappings" in body:
         try:
             body["mappings"] = modern_mappings(body["mappings"])
@@ -146,14 +146,3 @@ def _union(ours: Json, theirs: Json, index: str, prefix: str = "") -> Json:
 def _without(settings: Json, patterns: str) -> Json:
     unwanted = [f"index.{pattern}" for pattern in patterns.split()]
     return {k: v for k, v in settings.items() if not any(fnmatchcase(k, p) for p in unwanted)}
-
-
-def _flat(settings: Json) -> Json:
-    def leaves(node: Json) -> Json:
-        return {
-            f"{key}.{inner}".removesuffix("."): leaf
-            for key, value in node.items()
-            for inner, leaf in (leaves(value) if isinstance(value, dict) else {"": value}).items()
-        }
-
-    return {f"index.{key.removeprefix('index.')}": leaf for key, leaf in leaves(settings).items()}

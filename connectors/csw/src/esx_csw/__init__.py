@@ -19,6 +19,7 @@ from esx import (
     Volume,
     full_path,
     hookimpl,
+    is_http,
 )
 from esx_csw.settings import CswSettings as Settings
 
@@ -39,11 +40,11 @@ def plan(job: Job) -> Plan:
             job.secrets.hide(url) if "://" in url else os.path.realpath(full_path(url, job.folder)),
         )
     for source in sources:
-        if "://" in source and not _is_endpoint(source):
+        if "://" in source and not is_http(source):
             raise UsageError(f"{source} is neither a folder nor an http(s) URL.")
-        if settings.filter and not _is_endpoint(source):
+        if settings.filter and not is_http(source):
             raise UsageError(f"csw.filter needs a catalogue to apply it, and {source} is not one.")
-    remote = any(map(_is_endpoint, sources))
+    remote = any(map(is_http, sources))
     return Plan(
         index=index_plan(mappings),
         layout=layout(mappings),
@@ -59,7 +60,7 @@ def plan(job: Job) -> Plan:
 
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Resource | Skipped | Incomplete | Volume]:
-    if _is_endpoint(source):
+    if is_http(source):
         from esx_csw.catalogue import Catalogues
 
         return job.shared(Catalogues).by_source[source].harvest()
@@ -75,7 +76,7 @@ def fetch(
     """Answer for what the listing lacked. The core reads what it had."""
     if resource.version is not None:
         return None
-    if _is_endpoint(resource.source):
+    if is_http(resource.source):
         from esx_csw.catalogue import Catalogues
 
         return job.shared(Catalogues).by_source[resource.source].ask_again(resource, known_version)
@@ -103,7 +104,3 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
     if 0 < len(skipped) < len(results):
         content.warn(f"{len(skipped)} of its records were skipped: {skipped[0].reason}")
     yield from results or [Skipped("the reply holds no records")]
-
-
-def _is_endpoint(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))

@@ -13,10 +13,6 @@ _SHORTEST_SECRET = 4
 _LONGEST_WORD = 11
 
 
-def is_remote(address: str) -> bool:
-    return address[:8].lower().startswith(("http://", "https://"))
-
-
 def host_of(address: str) -> str:
     """The host and port of a URL without a login. Files have none."""
     return re.split("[/?#]", address.partition("://")[2], maxsplit=1)[0].lower()

@@ -7,7 +7,7 @@ from typing import Any
 
 import nh3
 
-from esx_rss.addresses import is_remote
+from esx import is_http
 from esx_rss.dates import iso_date
 from esx_rss.parsing import Entry, ParsedFeed
 from esx_rss.values import absolute, distinct, plain, present, whole_number
@@ -74,7 +74,7 @@ def link(parsed: Parsed) -> str:
             next((link for link in links if link.get("type") in _HTML_TYPES), links[0])["href"]
         )
     guid = str(parsed.get("link", ""))
-    return guid if is_remote(guid) or guid.startswith("/") else ""
+    return guid if is_http(guid) or guid.startswith("/") else ""
 
 
 def _is_text(body: Parsed) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from esx import Content, Gone, ItemError, Job, Resource, Skipped, Unchanged
+from esx import Content, Gone, ItemError, Job, Resource, Skipped, Unchanged, is_http
 from esx.http import Fetcher, HttpError
 from esx_rss import addresses
 from esx_rss.reply import Polled, Version
@@ -58,7 +58,7 @@ class Poller:
         shaping = json.encode([feed.name, feed.first_url and scope])
         settings = hashlib.sha256(shaping).hexdigest()[:8]
         validators = known.validators if known and known.settings == settings else None
-        local = listed and not addresses.is_remote(url)
+        local = listed and not is_http(url)
         found = self._read(url, validators) if local else self._download(url, validators)
         if isinstance(found, Unchanged):
             assert known

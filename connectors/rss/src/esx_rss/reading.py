@@ -7,7 +7,18 @@ from urllib.parse import urldefrag
 from msgspec import convert
 from msgspec.structs import replace
 
-from esx import Content, Document, Incomplete, ItemError, Job, Memo, Resource, Secrets, parse_html
+from esx import (
+    Content,
+    Document,
+    Incomplete,
+    ItemError,
+    Job,
+    Memo,
+    Resource,
+    Secrets,
+    is_http,
+    parse_html,
+)
 from esx_rss import addresses, fields, identity, markup, opml, parsing
 from esx_rss.reply import Polled
 from esx_rss.subscriptions import taking_turns
@@ -67,7 +78,7 @@ def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | 
     names = {}
     for url, name in outlines:
         url = addresses.normal(url)
-        if not addresses.is_remote(url):
+        if not is_http(url):
             fault = "which is not an http:// or https:// URL"
         elif addresses.shown(url) != url:
             # Links are kept in the job's record, where no secret may go.
@@ -90,7 +101,7 @@ def _advertised(text: str, base: str, content: Content, polled: Polled) -> Resou
         rel, kind = ((link.attributes[name] or "").lower() for name in ("rel", "type"))
         url = absolute(link.attributes["href"], base) or ""
         is_feed = kind.partition(";")[0].strip() in _FEED_TYPES
-        if is_feed and {"alternate", "feed"} & {*rel.split()} and addresses.is_remote(url):
+        if is_feed and {"alternate", "feed"} & {*rel.split()} and is_http(url):
             url = addresses.scrub(urldefrag(url).url, polled.secrets)
             if addresses.MASK in url and "#" in content.resource.uri:
                 url += "#" + content.resource.uri.rpartition("#")[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from esx import Job, Resource, Secrets, describe
+from esx import Job, Resource, Secrets, describe, is_http
 from esx_rss import addresses, markup, opml
 from esx_rss.settings import Feed
 
@@ -53,7 +53,7 @@ class Subscriptions:
         return self.feeds.get(meta.get("page", "")) or Feed(resource.uri)
 
     def _add(self, source: str, feed: Feed, address: str) -> None:
-        if not addresses.is_remote(address) and not os.path.isfile(address):
+        if not is_http(address) and not os.path.isfile(address):
             return self._fault(source, f"{_source(address)} is neither a file nor an {_WEB} URL")
         uri, own = addresses.identify(address), Secrets()
         login = own.login(own.hide(address))
@@ -74,7 +74,7 @@ class Subscriptions:
             self._fault(source, f"{path} lists no feed: none of its outlines has an xmlUrl")
         for url, name in listed:
             # Lists come from other people, so they may not name local files.
-            if addresses.is_remote(address := addresses.normal(url)):
+            if is_http(address := addresses.normal(url)):
                 self._add(source, _member(parent, address, name), address)
             else:
                 self._fault(
@@ -102,7 +102,7 @@ def _member(parent: Feed, url: str, name: str | None) -> Feed:
 
 
 def _source(address: str) -> str:
-    usable = addresses.is_remote(address) or os.path.exists(address)
+    usable = is_http(address) or os.path.exists(address)
     return addresses.identify(address) if usable else addresses.shown(address)
 
 

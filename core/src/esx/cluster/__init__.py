@@ -15,6 +15,7 @@ from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
 from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
+from esx.cluster.settings import flat_settings
 
 __all__ = [
     "BulkWriter",
@@ -29,6 +30,7 @@ __all__ = [
     "check_shards",
     "decode",
     "explain",
+    "flat_settings",
     "modern_date_format",
     "modern_field",
     "modern_mappings",

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator
 
 from esx.hookspecs import hookimpl
-from esx.job import Job
+from esx.job import Job, is_http
 from esx.model import Content, Document, Gone, Resource, Skipped, Unchanged
 
 
@@ -51,7 +51,3 @@ def extract(content: Content, job: Job) -> Iterator[Document]:
         "content_type": parsed.media_type,
     }
     yield Document(content.resource.uri, fields)
-
-
-def is_http(uri: str) -> bool:
-    return uri[:8].lower().startswith(("http://", "https://"))

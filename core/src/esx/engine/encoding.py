@@ -37,9 +37,8 @@ class Encoder:
         hashed.update(self._encode((self._pipeline, stamp.truncated, stamp.warning)))
         stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
-        key = printable(str(document.id))
-        if not document.verbatim_id:
-            key = _generated_id(stamp.owner, str(document.id))
+        given = str(document.id)
+        key = printable(given) if document.verbatim_id else _generated_id(stamp.owner, given)
         glue = b',"esx":' if document.fields else b'"esx":'
         source = b"".join((memoryview(body)[:-1], glue, self._encode(stamp), b"}"))
         return Entry(

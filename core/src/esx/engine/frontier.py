@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from esx.engine.context import Context, Source
-from esx.engine.defaults import is_http
 from esx.engine.ledger import STALE, pack_ids, prefix_range, unpack_ids
 from esx.engine.listing import Listed
 from esx.engine.messages import Task, unpack_seed, uri_bytes
 from esx.engine.sightings import Sightings
+from esx.job import is_http
 from esx.model import Incomplete, Resource, Skipped, Volume
 
 _REMEMBERED_LINKS = 50_000

@@ -15,6 +15,7 @@ from esx.engine.ledger import FILE_NAME, Ledger, folders_of, prefix_range
 from esx.engine.messages import printable, uri_bytes, uri_text
 from esx.engine.report import Note
 from esx.errors import UsageError
+from esx.job import full_path
 from esx.secrets import Secrets, redact
 from esx.state import home, slug
 
@@ -128,7 +129,7 @@ def _spellings(record: Record, typed: str) -> Sequence[str]:
     if locate := getattr(load_connector(record.connector), "locate", None):
         spellings.insert(0, Secrets().hide(locate(typed)))
     if "://" not in typed:
-        path = os.path.abspath(os.path.expanduser(typed))
+        path = full_path(typed, None)
         folder, name = os.path.split(path)
         spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path), path]
         for source in record.sources[:50]:

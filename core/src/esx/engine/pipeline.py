@@ -146,9 +146,9 @@ class Pipeline:
                 self._denied.add(row)
             task.last_resort = f"indexed by name only: {reading.reason}"
             return self._dispatch([task])
-        source, uri = self._context.sources[task.resource.source], uri_bytes(task.resource.uri)
+        source = self._context.sources[task.resource.source]
         is_barred = status is Status.DEFERRED and any(gap.if_known for gap in reading.gaps)
-        if is_barred and self._context.has_documents(source, uri, uri):
+        if is_barred and self._has_documents(task):
             status = Status.FAILED
             reading = Reading(status, reading.reason)
         for gap in reading.gaps:
@@ -181,12 +181,15 @@ class Pipeline:
 
     def _pass_over(self, task: Task, reading: Reading) -> None:
         """A resource that may not be looked at hides nothing, as long as its links are known."""
-        context, uri = self._context, uri_bytes(task.resource.uri)
-        source = context.sources[task.resource.source]
-        if context.has_documents(source, uri, uri):
+        context = self._context
+        if self._has_documents(task):
             message = f"{task.resource.uri}: {reading.reason}. Its document was kept as it was."
             context.report.remark(context.clean(message), problem=False)
-            source.had_failures |= task.known_version is None
+            context.sources[task.resource.source].had_failures |= task.known_version is None
+
+    def _has_documents(self, task: Task) -> bool:
+        uri = uri_bytes(task.resource.uri)
+        return self._context.has_documents(self._context.sources[task.resource.source], uri, uri)
 
     def _take_in(self, task: Task, reading: Reading) -> None:
         source, depth = self._context.sources[task.resource.source], task.resource.depth

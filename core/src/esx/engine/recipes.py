@@ -6,6 +6,8 @@ from esx.job import Job, digest
 from esx.plan import Plan
 from esx.plugins import Hooks
 
+_READ_ALL_AGAIN = f"UPDATE resources SET {STALE}, strikes = 0"
+
 
 def fingerprint(job: Job, plan: Plan, hooks: Hooks) -> str:
     """Covers what shapes every document. Extraction's settings shape only some: see Recipes."""
@@ -20,11 +22,14 @@ def stamp_settings(job: Job, general: str) -> str:
     return digest(general, _extraction(job))
 
 
-def invalidate(ledger: Ledger, job: Job, general: str, *, restart: bool) -> None:
-    if restart:
-        ledger.execute("UPDATE documents SET digest = NULL")
-    if restart or ledger.fact("fingerprint") != general:
-        ledger.execute(f"UPDATE resources SET {STALE}, strikes = 0")
+def restart(ledger: Ledger) -> None:
+    ledger.execute("UPDATE documents SET digest = NULL")
+    ledger.execute(_READ_ALL_AGAIN)
+
+
+def invalidate(ledger: Ledger, job: Job, general: str) -> None:
+    if ledger.fact("fingerprint") != general:
+        ledger.execute(_READ_ALL_AGAIN)
         ledger.note("fingerprint", general)
     for kind, recipe in ledger.execute("SELECT kind, recipe FROM recipes").fetchall():
         if recipe != _recipe(kind, job):

@@ -24,7 +24,7 @@ from esx.engine.report import Report
 from esx.engine.signals import Interrupted, stopping_on_signals
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
-from esx.job import Job
+from esx.job import Job, is_http
 from esx.plan import Plan
 from esx.plugins import Hooks
 from esx.state import home
@@ -154,7 +154,7 @@ class Pass:
         custom_fetch = hooks.overridden("fetch")
 
         def fetched_here(task: Task) -> bool:
-            remote = task.resource.data is None and defaults.is_http(task.resource.uri)
+            remote = task.resource.data is None and is_http(task.resource.uri)
             return not self.plan.fetch_in_workers and not task.content and (custom_fetch or remote)
 
         def dispatch(tasks: list[Task]) -> None:
@@ -188,11 +188,11 @@ class Pass:
         unfinished = ledger.fact("unfinished")
         if unfinished:
             rebuild.recover_pending(ledger)
-        recipes.invalidate(ledger, job, self._fingerprint, restart=False)
+        recipes.invalidate(ledger, job, self._fingerprint)
         if not self._target.from_scratch:
             rebuild.check_indices(ledger, self._target, job, self._brief.settings)
         if self._options.restart:
-            recipes.invalidate(ledger, job, self._fingerprint, restart=True)
+            recipes.restart(ledger)
         resumes = unfinished if unfinished and now - unfinished < _RESUME_WITHIN else None
         ledger.note("unfinished", resumes or now)
         ledger.note(

@@ -4,11 +4,11 @@ import time
 
 from esx.engine import brake
 from esx.engine.context import Context
-from esx.engine.defaults import is_http
 from esx.engine.ledger import STALE, prefix_range, unpack_ids
 from esx.engine.messages import uri_bytes, uri_text
 from esx.engine.pipeline import Pipeline
 from esx.engine.report import Change
+from esx.job import is_http
 from esx.model import Operation, Outcome
 
 # How many deletions `esx why` can recall.

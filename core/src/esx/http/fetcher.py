@@ -8,7 +8,7 @@ from esx.http.address import Address, Login, Origin, basic, checked, parse, reso
 from esx.http.credentials import Cookies, Credentials, harmless, is_upgrade
 from esx.http.response import Declined, HttpError, Response, TooLarge
 from esx.http.transport import FAULTS, Accept, Call, Transport, printable
-from esx.job import Job
+from esx.job import Job, is_http
 from esx.model import Content, Gone, Parsed, Resource, Unchanged
 
 Follow = Callable[[str], bool]
@@ -52,7 +52,7 @@ class Fetcher:
         self._headers["Accept-Encoding"] = "gzip, deflate"
         self._headers |= harmless(_configured(headers, login))
         for source in job.sources if headers or login else ():
-            if source.lower().startswith(("http://", "https://")):
+            if is_http(source):
                 self.authorize(source, headers=headers, login=login)
 
     def authorize(

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from esx.cluster import Cluster, Refusal, path
+from esx.cluster import Cluster, Refusal, flat_settings, path
 from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
@@ -171,11 +171,11 @@ def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan) -> Json:
     meta = _merged_meta(theirs.get("_meta", {}), plan)
     meta["esx"] |= {"alias": name, "own_dynamic": "dynamic" in mappings}
     mappings |= {"properties": fields, "_meta": meta}
-    preset = _flat(template.get("settings", {}))
-    settings = {k: v for k, v in _flat(plan.index.settings).items() if k not in preset}
+    preset = flat_settings(template.get("settings", {}))
+    settings = {k: v for k, v in flat_settings(plan.index.settings).items() if k not in preset}
     return {
         "aliases": {name: {}},
-        "settings": settings | _flat(adopted.get("settings", {})),
+        "settings": settings | flat_settings(adopted.get("settings", {})),
         "mappings": _overlay(adopted.get("mappings", {}), mappings),
     }
 
@@ -234,14 +234,3 @@ def _overlay(under: Json, over: Json) -> Json:
         else value
         for key, value in over.items()
     }
-
-
-def _flat(settings: Json, prefix: str = "") -> Json:
-    """Settings may be nested or dotted, and may leave out `index.`: give them one spelling."""
-    flat: Json = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
-        else:
-            flat["index." + f"{prefix}{key}".removeprefix("index.")] = value
-    return flat
