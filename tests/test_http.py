@@ -19,7 +19,7 @@ import trustme
 
 from esx import Content, Duration, Gone, ItemError, Job, Resource, Size, Unchanged, UsageError
 from esx.http import Declined, Fetcher, TooLarge
-from esx.sections import Limits
+from esx.settings.builtin import Limits
 
 OLD = "Mon, 01 Jan 2024 00:00:00 GMT"
 

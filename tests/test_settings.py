@@ -1,8 +1,8 @@
 import pytest
 
 from esx import UsageError
-from esx.assemble import assemble
-from esx.jobfile import parse_assignments
+from esx.config.assemble import assemble
+from esx.config.jobfile import parse_assignments
 from esx.secrets import Secrets, redact
 
 JSON = '{"name": "café", "limits": {"time": "2m"}, "elasticsearch": {"password": "0123"}}'

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from esx.cluster import Cluster, Connection
-from esx.sections import ElasticsearchSettings
+from esx.settings.builtin import ElasticsearchSettings
 
 
 @pytest.fixture

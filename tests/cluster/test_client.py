@@ -7,7 +7,7 @@ import pytest
 
 from esx import Unavailable, UsageError
 from esx.cluster import Cluster, Connection, ServerInfo, explain, split_url
-from esx.sections import ElasticsearchSettings
+from esx.settings.builtin import ElasticsearchSettings
 from support.loopback import json_response
 from support.proxy import status
 

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from esx.engine.signals import Interrupted, stopping_on_signals
+from esx.runtime.signals import Interrupted, stopping_on_signals
 from support.stores import numbered, write_plugin, write_tree
 
 # Notes each file that is read, and hangs on one while the file `hang` exists.

@@ -7,7 +7,7 @@ import zlib
 from xml.sax.saxutils import escape
 
 from esx import Content, Job, Resource, parse
-from esx.sections import ExtractSettings, Limits
+from esx.settings.builtin import ExtractSettings, Limits
 
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 OFFICE_TYPE = "application/vnd.openxmlformats-officedocument."

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from esx import Plan, hookspecs, model
-from esx.assemble import TOP_KEYS
+from esx.config.assemble import TOP_KEYS
 from esx.plugins import connector_sections, load_connector
-from esx.sections import CORE_SECTIONS
+from esx.plugins.validation import HOOKS
 from esx.settings import declared
-from esx.slips import HOOKS
+from esx.settings.builtin import CORE_SECTIONS
 
 ROOT = Path(__file__).resolve().parents[2]
 CONNECTORS = sorted(path.parent.name for path in ROOT.glob("connectors/*/pyproject.toml"))

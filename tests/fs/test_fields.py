@@ -12,7 +12,7 @@ from fs.trees import export, listing, write
 
 import esx_fs
 from esx import Content, Parsed, UsageError, crawl
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 
 OFFICE = 'xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0"'
 ODT = "application/vnd.oasis.opendocument.text"

@@ -14,7 +14,7 @@ import pytest
 from fs.trees import wait_for, write
 
 from esx import EsxError, crawl
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 from esx.engine.context import Options
 from esx.engine.schedule import repeat
 

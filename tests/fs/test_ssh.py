@@ -15,7 +15,7 @@ from fs.remotes import Relay, new_key
 from fs.trees import export, listed, listing, wait_for, write
 
 from esx import EsxError, UsageError, crawl
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 from support.programs import require
 
 PASSWORD = "p@ss/w0rd#1"

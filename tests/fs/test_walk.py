@@ -11,7 +11,7 @@ from fs.trees import export, listed, listing, skipped, write
 
 import esx_fs
 from esx import Incomplete, UsageError, Volume, crawl
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 
 
 def test_includes_and_excludes_work_as_in_the_manual(root, source):

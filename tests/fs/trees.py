@@ -7,7 +7,7 @@ from contextlib import closing
 
 import esx
 import esx_fs
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 
 YEAR_2010 = 1_262_304_000
 

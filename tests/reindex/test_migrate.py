@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from esx import Duration, crawl
-from esx.sections import ElasticsearchSettings
+from esx.settings.builtin import ElasticsearchSettings
 from support.cluster import ClusterError
 from support.proxy import bulk_items, delay, lose_reply, rewrite, status
 

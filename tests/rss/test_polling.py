@@ -6,7 +6,7 @@ import time
 import pytest
 
 import esx as api
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 
 MONDAY = calendar.timegm((2024, 3, 4, 0, 0, 0))
 URL = "http://feeds.test/f"

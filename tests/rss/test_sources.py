@@ -3,7 +3,7 @@ import json
 import pytest
 
 import esx as api
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 
 LEMONDE = {"name": "lemonde", "url": "/rss/une.xml"}
 LEFIGARO = {"name": "lefigaro", "url": "/lefigaro/laune", "update_rate": "30m", "ignore_ttl": True}

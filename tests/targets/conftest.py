@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from esx import Job, Operation, Plan
-from esx.sections import ElasticsearchSettings
+from esx.settings.builtin import ElasticsearchSettings
 from esx.targets import make_target
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from esx import IndexPlan, Job, Plan, UsageError
-from esx.sections import ElasticsearchSettings, Node
+from esx.settings.builtin import ElasticsearchSettings, Node
 from esx.targets import make_target
 
 

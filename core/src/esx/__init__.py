@@ -45,9 +45,9 @@ if TYPE_CHECKING:
     from esx.secrets import Secrets as Secrets
     from esx.settings import Settings as Settings
     from esx.settings import setting as setting
+    from esx.settings.units import Duration as Duration
+    from esx.settings.units import Size as Size
     from esx.state import home as home
-    from esx.units import Duration as Duration
-    from esx.units import Size as Size
 
 _EXPORTS = {
     "api": "crawl",
@@ -66,7 +66,7 @@ _EXPORTS = {
     "secrets": "Secrets",
     "settings": "Settings setting",
     "state": "home",
-    "units": "Duration Size",
+    "settings.units": "Duration Size",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from esx.assemble import assemble
+from esx.config.assemble import assemble
 from esx.engine.context import Options
 from esx.engine.report import Report
 from esx.engine.run import Pass

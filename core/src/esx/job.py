@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from esx.secrets import Secrets
-from esx.sections import ElasticsearchSettings, ExtractSettings, Limits
+from esx.settings.builtin import ElasticsearchSettings, ExtractSettings, Limits
 
 T = TypeVar("T")
 

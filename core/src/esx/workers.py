@@ -25,7 +25,7 @@ from esx.errors import EsxError, describe
 if TYPE_CHECKING:
     import subprocess
 
-    from esx.sections import Limits
+    from esx.settings.builtin import Limits
 
 Handler = Callable[[Sequence[Any]], Iterable[Any]]
 

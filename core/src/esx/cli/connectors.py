@@ -26,7 +26,7 @@ def connectors(
     import sys
     from contextlib import redirect_stdout
 
-    from esx.sections import CORE_SECTIONS
+    from esx.settings.builtin import CORE_SECTIONS
 
     # What a module prints as it loads must not mix with the JSON.
     with redirect_stdout(sys.stderr):
@@ -62,7 +62,7 @@ def _everything() -> list[Facts]:
 
 def _one(name: str) -> Facts:
     from esx.plugins import installed
-    from esx.sections import CORE_SECTIONS
+    from esx.settings.builtin import CORE_SECTIONS
 
     if name in CORE_SECTIONS:
         return {"name": name, "kind": "section", "settings": _settings({name: CORE_SECTIONS[name]})}
@@ -90,7 +90,7 @@ def _connector(name: str) -> Facts:
 
 def _plugin(name: str) -> Facts:
     from esx.plugins import load_plugin, resolve_plugin
-    from esx.slips import implemented
+    from esx.plugins.validation import implemented
 
     module = load_plugin(resolve_plugin(name, None))
     return {"summary": _summary(module.__doc__), "hooks": list(dict(implemented(module)))}

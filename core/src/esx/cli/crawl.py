@@ -35,14 +35,14 @@ def crawl(
     import sys
     from contextlib import nullcontext, redirect_stdout
 
-    from esx.assemble import assemble
     from esx.cli.progress import progress
     from esx.cli.summary import suggest, summarise
+    from esx.config.assemble import assemble
+    from esx.config.jobfile import parse_assignments
     from esx.engine.context import Options
     from esx.engine.report import Report
     from esx.engine.run import Pass
     from esx.errors import EsxError, UsageError
-    from esx.jobfile import parse_assignments
 
     report, export, default_target = Report(), False, False
     try:

@@ -12,10 +12,10 @@ import typer
 from msgspec.structs import replace
 
 from esx.cli.terminal import say, show
+from esx.config.jobfile import SUFFIXES
 from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError, UsageError
-from esx.jobfile import SUFFIXES
 
 log = logging.getLogger("esx")
 

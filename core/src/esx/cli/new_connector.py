@@ -73,9 +73,9 @@ def _check_free(name: str, module: str) -> None:
     from importlib.metadata import distributions
     from importlib.util import find_spec
 
-    from esx.assemble import TOP_KEYS
+    from esx.config.assemble import TOP_KEYS
     from esx.plugins import installed
-    from esx.sections import CORE_SECTIONS
+    from esx.settings.builtin import CORE_SECTIONS
 
     if name in installed("connectors"):
         holder = "an installed connector"

@@ -42,16 +42,16 @@ def run(
     import sys
     from contextlib import nullcontext, redirect_stdout
 
-    from esx.assemble import assemble
     from esx.cli.jobs import StatusFiles, find_job
     from esx.cli.progress import progress
     from esx.cli.summary import summarise
+    from esx.config.assemble import assemble
+    from esx.config.jobfile import parse_assignments
     from esx.engine.context import Options
     from esx.engine.report import Report
     from esx.engine.run import Pass
     from esx.engine.schedule import repeat
     from esx.errors import EsxError
-    from esx.jobfile import parse_assignments
 
     def run_pass(current: Pass) -> Report:
         try:

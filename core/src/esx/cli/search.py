@@ -52,9 +52,9 @@ def shield_hyphens(arguments: list[str]) -> list[str]:
 
 def _where(name: str | None, target: str | None, assignments: list[str]) -> "Job | None":
     from esx import settings
+    from esx.config.jobfile import assign, parse_assignments
     from esx.job import Job
-    from esx.jobfile import assign, parse_assignments
-    from esx.sections import ElasticsearchSettings
+    from esx.settings.builtin import ElasticsearchSettings
 
     if name and not target:
         from esx.engine.history import records

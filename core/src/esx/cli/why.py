@@ -7,7 +7,7 @@ import typer
 from esx.cli.terminal import AsJson, Debug, counted, moment, print_json, show
 
 if TYPE_CHECKING:
-    from esx.engine.history import Verdict
+    from esx.engine.history import Explanation
 
 
 def why(
@@ -33,7 +33,7 @@ def why(
             show(f"  {line}")
 
 
-def _lines(verdict: "Verdict", target: str) -> list[str]:
+def _lines(verdict: "Explanation", target: str) -> list[str]:
     state = "unchanged since it was indexed" if verdict.state == "unchanged" else verdict.state
     if verdict.state == "unchanged" and verdict.reason:
         state = "indexed by an earlier run"

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from esx.errors import UsageError
 from esx.secrets import Secrets
-from esx.sections import ElasticsearchSettings, Node
+from esx.settings.builtin import ElasticsearchSettings, Node
 
 Login = tuple[str, str | None]
 _PORTS = {"http": 80, "https": 443}

@@ -3,8 +3,8 @@
 import os
 
 from esx.engine.context import Context, Source
-from esx.engine.ledger import folders_of, prefix_range
-from esx.engine.messages import printable, uri_text
+from esx.ledger.database import folders_of, prefix_range
+from esx.runtime.messages import printable, uri_text
 
 # A source may lose half of its documents, or this many, without a question.
 _FREE_DELETES = 20

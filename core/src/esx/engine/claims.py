@@ -11,22 +11,22 @@ import time
 from msgspec import Struct
 
 from esx.engine.context import Context, Source
-from esx.engine.ledger import STALE
-from esx.engine.messages import Entry, Reading, Status, Task, pack_seed, uri_bytes, uri_text
-from esx.engine.outbox import Outbox
-from esx.engine.recipes import Recipes
+from esx.engine.fingerprints import Fingerprints
 from esx.engine.report import Change
+from esx.ledger.database import STALE
 from esx.model import Operation, Outcome
 from esx.plan import Visit
+from esx.runtime.bulk_buffer import BulkBuffer
+from esx.runtime.messages import Entry, Status, Task, TaskResult, pack_seed, uri_bytes, uri_text
 
 log = logging.getLogger("esx")
 
 
-class Delivery(Struct):
+class PendingWrite(Struct):
     """A reading whose documents are on their way."""
 
     task: Task
-    reading: Reading
+    reading: TaskResult
     links: bytes | None
     documents: int = 0
     unanswered: int = 0
@@ -40,22 +40,22 @@ def _rank(uri: bytes) -> tuple[int, bytes]:
 
 
 class Claims:
-    def __init__(self, context: Context, outbox: Outbox, index: str) -> None:
+    def __init__(self, context: Context, outbox: BulkBuffer, index: str) -> None:
         self._context = context
         self._ledger = context.ledger
         self._report = context.report
         self._outbox = outbox
         self._index = index
         self._indices = {""}
-        self._recipes = Recipes(context.ledger, context.job)
+        self._recipes = Fingerprints(context.ledger, context.job)
         self._counted: set[int] = set()
         self._new_with_twin: set[int] = set()
         #: The ids of documents that this pass added, and then found a shorter URI for.
         self.outranked: set[str] = set()
         #: Resources whose documents are not all acknowledged.
-        self.unsettled: dict[int, Delivery] = {}
+        self.unsettled: dict[int, PendingWrite] = {}
 
-    def accept(self, task: Task, reading: Reading, links: bytes | None) -> None:
+    def accept(self, task: Task, reading: TaskResult, links: bytes | None) -> None:
         """Claim a resource's documents, release those that it no longer gives, and send."""
         execute, row = self._ledger.execute, task.row
         execute(f"UPDATE resources SET {STALE}, pending = 1 WHERE id = ?", (row,))
@@ -63,7 +63,7 @@ class Claims:
         if not reading.gaps:
             execute("UPDATE documents SET claimed = 0 WHERE resource = ? AND claimed = 1", (row,))
         execute("DELETE FROM rivals WHERE resource = ?", (row,))
-        delivery = Delivery(task, reading, links)
+        delivery = PendingWrite(task, reading, links)
         source = self._context.sources[task.resource.source]
         # Every claim is made before the first write, which may commit the ledger.
         claimed = [self._claim(delivery, entry, source) for entry in reading.entries]
@@ -108,7 +108,7 @@ class Claims:
             due = next_visit(Visit(task.resource, json.loads(memo or "{}"), failures, time.time()))
             self._ledger.execute("UPDATE resources SET due = ? WHERE id = ?", (due, task.row))
 
-    def _claim(self, delivery: Delivery, entry: Entry, source: Source) -> Operation | None:
+    def _claim(self, delivery: PendingWrite, entry: Entry, source: Source) -> Operation | None:
         execute, row = self._ledger.execute, delivery.task.row
         if entry.twin is not None and not self._outranks_twins(delivery, entry):
             return None
@@ -142,7 +142,7 @@ class Claims:
         index = entry.index or self._index
         return Operation(index, entry.id, entry.source, bool(held), entry.verbatim)
 
-    def _outranks_twins(self, delivery: Delivery, entry: Entry) -> bool:
+    def _outranks_twins(self, delivery: PendingWrite, entry: Entry) -> bool:
         execute, row = self._ledger.execute, delivery.task.row
         twin = execute(
             "SELECT r.id, r.uri, d.id FROM documents d JOIN resources r ON r.id = d.resource"
@@ -180,7 +180,7 @@ class Claims:
             other.reading.reason = reason
         return True
 
-    def _receive(self, delivery: Delivery, operation: Operation, outcome: Outcome) -> None:
+    def _receive(self, delivery: PendingWrite, operation: Operation, outcome: Outcome) -> None:
         if outcome.error is None:
             self._report.indexed += 1
             delivery.written = True
@@ -195,7 +195,7 @@ class Claims:
             del self.unsettled[delivery.task.row]
             self._settle(delivery)
 
-    def _settle(self, delivery: Delivery) -> None:
+    def _settle(self, delivery: PendingWrite) -> None:
         task, reading, now = delivery.task, delivery.reading, time.time()
         if delivery.error:
             self._ledger.execute(

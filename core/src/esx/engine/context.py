@@ -3,12 +3,12 @@
 import logging
 from dataclasses import dataclass, field
 
-from esx.engine.ledger import Ledger
-from esx.engine.messages import printable
 from esx.engine.report import Report
 from esx.job import Job
+from esx.ledger.database import Ledger
 from esx.model import Incomplete
 from esx.plan import Plan
+from esx.runtime.messages import printable
 
 log = logging.getLogger("esx")
 

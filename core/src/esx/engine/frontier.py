@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from esx.engine.context import Context, Source
-from esx.engine.ledger import STALE, pack_ids, prefix_range, unpack_ids
-from esx.engine.listing import Listed
-from esx.engine.messages import Task, unpack_seed, uri_bytes
-from esx.engine.sightings import Sightings
+from esx.engine.seen import SeenSet
 from esx.job import is_http
+from esx.ledger.database import STALE, pack_ids, prefix_range, unpack_ids
 from esx.model import Incomplete, Resource, Skipped, Volume
+from esx.runtime.listing import Listed
+from esx.runtime.messages import Task, unpack_seed, uri_bytes
 
 _REMEMBERED_LINKS = 50_000
 # Under a limit on resources, those that give no document are free, within this many times it.
@@ -35,7 +35,7 @@ class Frontier:
         self._link_ids: dict[tuple[int, bytes], int] = {}
         self._reading: Counter[int] = Counter()
         self._fruitful = self._begun = 0
-        self.sightings = Sightings(self._ledger)
+        self.sightings = SeenSet(self._ledger)
         self.seen = self.sightings.seen
 
     @property

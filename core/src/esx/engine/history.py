@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from esx.engine import workspace
-from esx.engine.ledger import FILE_NAME, Ledger, folders_of, prefix_range
-from esx.engine.messages import printable, uri_bytes, uri_text
 from esx.engine.report import Note
 from esx.errors import UsageError
 from esx.job import full_path
+from esx.ledger import workspace
+from esx.ledger.database import FILE_NAME, Ledger, folders_of, prefix_range
+from esx.runtime.messages import printable, uri_bytes, uri_text
 from esx.secrets import Secrets, redact
 from esx.state import home, slug
 
@@ -36,13 +36,13 @@ class Record(Struct):
     unfinished: bool
 
 
-class Holdings(Struct):
+class JobContents(Struct):
     documents: int
     failed: list[Note]
     warnings: list[Note]
 
 
-class Verdict(Struct):
+class Explanation(Struct):
     """Why something is in the index, or is not. `state` is one word or two, for programs."""
 
     uri: str
@@ -96,7 +96,7 @@ def count_documents(record: Record) -> int:
         return int(ledger.one("SELECT count(digest) FROM documents"))
 
 
-def holdings(record: Record) -> Holdings:
+def holdings(record: Record) -> JobContents:
     failed: list[Note] = []
     warnings: list[Note] = []
     with closing(Ledger.open(record.folder, create=False)) as ledger:
@@ -105,10 +105,10 @@ def holdings(record: Record) -> Holdings:
             " WHERE error IS NOT NULL OR warning IS NOT NULL"
         ):
             (failed if error else warnings).append(Note(_shown(uri), error or warning))
-    return Holdings(count_documents(record), failed, warnings)
+    return JobContents(count_documents(record), failed, warnings)
 
 
-def explain(record: Record, typed: str) -> Verdict:
+def explain(record: Record, typed: str) -> Explanation:
     uris = [uri_bytes(uri) for uri in _spellings(record, typed)]
     with closing(Ledger.open(record.folder, create=False)) as ledger:
         for look in (_as_resource, _as_document, _within_skipped, _as_folder, _as_removed):
@@ -118,7 +118,7 @@ def explain(record: Record, typed: str) -> Verdict:
         inside = [uri for uri in uris if any(uri.startswith(uri_bytes(s)) for s in record.sources)]
         uri = (inside or uris)[0]
         outside = None if inside else f"it is not within {', '.join(record.sources[:3])}"
-        return _with_gap(ledger, uri, Verdict(_shown(uri), "never seen", outside))
+        return _with_gap(ledger, uri, Explanation(_shown(uri), "never seen", outside))
 
 
 def _spellings(record: Record, typed: str) -> Sequence[str]:
@@ -140,7 +140,7 @@ def _spellings(record: Record, typed: str) -> Sequence[str]:
     return list(dict.fromkeys(spellings))
 
 
-def _as_resource(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
+def _as_resource(ledger: Ledger, uri: bytes, record: Record) -> Explanation | None:
     row = ledger.execute(
         "SELECT outcome, reason, error, documents, written, warning, truncated, pending"
         " FROM resources WHERE uri = ? ORDER BY documents DESC",
@@ -149,7 +149,9 @@ def _as_resource(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
     if row is None:
         return None
     outcome, reason, error, documents, written, warning, truncated, pending = row
-    verdict = Verdict(_shown(uri), outcome, reason, documents, written, warning, bool(truncated))
+    verdict = Explanation(
+        _shown(uri), outcome, reason, documents, written, warning, bool(truncated)
+    )
     if error:
         verdict.state, verdict.reason = "failed", error
     elif pending or outcome is None:
@@ -159,7 +161,7 @@ def _as_resource(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
     return verdict
 
 
-def _as_document(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
+def _as_document(ledger: Ledger, uri: bytes, record: Record) -> Explanation | None:
     query = (
         "SELECT r.uri FROM documents d JOIN resources r ON r.id = d.resource"
         " WHERE d.idx = '' AND d.id = ?"
@@ -168,7 +170,7 @@ def _as_document(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
     return _as_resource(ledger, holder, record) if holder else None
 
 
-def _within_skipped(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
+def _within_skipped(ledger: Ledger, uri: bytes, record: Record) -> Explanation | None:
     for folder in folders_of(uri):
         query = (
             "SELECT reason FROM resources WHERE uri = ? AND outcome = 'skipped' AND kind IS NULL"
@@ -176,11 +178,11 @@ def _within_skipped(ledger: Ledger, uri: bytes, record: Record) -> Verdict | Non
         # A page may end in a slash too, but it has been fetched; a skipped folder has not.
         if reason := ledger.one(query + " AND checked IS NULL", folder):
             where = "" if folder.rstrip(b"/") == uri.rstrip(b"/") else f"in {_shown(folder)}: "
-            return Verdict(_shown(uri), "skipped", where + reason)
+            return Explanation(_shown(uri), "skipped", where + reason)
     return None
 
 
-def _as_folder(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
+def _as_folder(ledger: Ledger, uri: bytes, record: Record) -> Explanation | None:
     if not uri.strip(b"/"):
         return None
     resources, documents, failed = ledger.execute(
@@ -188,16 +190,16 @@ def _as_folder(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
         prefix_range(uri.rstrip(b"/") + b"/"),
     ).fetchone()
     reason = f"{resources:,} seen below it, {failed:,} failed"
-    return Verdict(_shown(uri), "folder", reason, int(documents)) if resources else None
+    return Explanation(_shown(uri), "folder", reason, int(documents)) if resources else None
 
 
-def _as_removed(ledger: Ledger, uri: bytes, record: Record) -> Verdict | None:
+def _as_removed(ledger: Ledger, uri: bytes, record: Record) -> Explanation | None:
     if ledger.one("SELECT time FROM removed WHERE uri = ?", uri) is None:
         return None
-    return Verdict(_shown(uri), "deleted", "the source no longer had it")
+    return Explanation(_shown(uri), "deleted", "the source no longer had it")
 
 
-def _with_gap(ledger: Ledger, uri: bytes, verdict: Verdict) -> Verdict:
+def _with_gap(ledger: Ledger, uri: bytes, verdict: Explanation) -> Explanation:
     for scope, reason in ledger.fact("gaps") or ():
         if (uri + b"/").startswith(uri_bytes(scope)):
             place = printable(scope)

@@ -10,13 +10,13 @@ from typing import Any
 from esx.engine.claims import Claims
 from esx.engine.context import Context
 from esx.engine.frontier import Frontier
-from esx.engine.ledger import merge_ids
-from esx.engine.listing import Listing
-from esx.engine.lookalikes import Lookalikes
-from esx.engine.messages import Reading, Status, Task, uri_bytes
-from esx.engine.outbox import Outbox, Parcel
-from esx.engine.pool import Finished, Pool
-from esx.engine.signals import Interrupted
+from esx.engine.guards import MassChangeGuard
+from esx.ledger.database import merge_ids
+from esx.runtime.bulk_buffer import Batch, BulkBuffer
+from esx.runtime.listing import Listing
+from esx.runtime.messages import Status, Task, TaskResult, uri_bytes
+from esx.runtime.pool import Finished, Pool
+from esx.runtime.signals import Interrupted
 
 _TICK = 0.03
 _REVISIT_INTERVAL = 0.25
@@ -40,7 +40,7 @@ class Pipeline:
         listing: Listing,
         pool: Pool,
         dispatch: Callable[[list[Task]], None],
-        outbox: Outbox,
+        outbox: BulkBuffer,
         index: str,
         stop: threading.Event,
     ) -> None:
@@ -54,7 +54,9 @@ class Pipeline:
         self.outbox = outbox
         self.frontier = Frontier(context)
         self.claims = Claims(context, outbox, index)
-        self.lookalikes = Lookalikes(self._ledger, enabled=not context.options.allow_mass_delete)
+        self.lookalikes = MassChangeGuard(
+            self._ledger, enabled=not context.options.allow_mass_delete
+        )
         self._finished: deque[Finished] = deque()
         self._under_way: set[int] = set()
         self._revisited: set[int] = set()
@@ -120,7 +122,7 @@ class Pipeline:
                     self._finished.append(event)
                 elif isinstance(event, tuple):
                     self._finish(*event)
-                elif isinstance(event, Parcel):
+                elif isinstance(event, Batch):
                     self.outbox.acknowledge(event)
                     acknowledged = True
                 elif isinstance(event, BaseException):
@@ -136,7 +138,7 @@ class Pipeline:
                 self._finish(task, reading)
             self._pool.consumed()
 
-    def _finish(self, task: Task, reading: Reading) -> None:
+    def _finish(self, task: Task, reading: TaskResult) -> None:
         status, row, depth = reading.status, task.row, task.resource.depth
         if task.last_resort:
             reading = self._judge_last_resort(task, reading)
@@ -150,7 +152,7 @@ class Pipeline:
         is_barred = status is Status.DEFERRED and any(gap.if_known for gap in reading.gaps)
         if is_barred and self._has_documents(task):
             status = Status.FAILED
-            reading = Reading(status, reading.reason)
+            reading = TaskResult(status, reading.reason)
         for gap in reading.gaps:
             if status is Status.DEFERRED and gap.expected and gap.scope == task.resource.uri:
                 self._pass_over(task, reading)
@@ -179,7 +181,7 @@ class Pipeline:
         self._under_way.discard(row)
         self.frontier.finished(task, fruitful=fruitful)
 
-    def _pass_over(self, task: Task, reading: Reading) -> None:
+    def _pass_over(self, task: Task, reading: TaskResult) -> None:
         """A resource that may not be looked at hides nothing, as long as its links are known."""
         context = self._context
         if self._has_documents(task):
@@ -191,7 +193,7 @@ class Pipeline:
         uri = uri_bytes(task.resource.uri)
         return self._context.has_documents(self._context.sources[task.resource.source], uri, uri)
 
-    def _take_in(self, task: Task, reading: Reading) -> None:
+    def _take_in(self, task: Task, reading: TaskResult) -> None:
         source, depth = self._context.sources[task.resource.source], task.resource.depth
         links = self.frontier.follow(source, reading.links, depth) if reading.links else None
         if task.last_resort or reading.gaps:
@@ -216,9 +218,9 @@ class Pipeline:
         strikes = self._ledger.one("SELECT strikes FROM resources WHERE id = ?", row)
         return bool(strikes == _STRIKES - 1)
 
-    def _judge_last_resort(self, task: Task, reading: Reading) -> Reading:
+    def _judge_last_resort(self, task: Task, reading: TaskResult) -> TaskResult:
         if reading.status is not Status.READ or not reading.entries:
-            return Reading(Status.UNREADABLE, str(task.last_resort).partition(": ")[2])
+            return TaskResult(Status.UNREADABLE, str(task.last_resort).partition(": ")[2])
         if task.row in self._denied:
             reading.version = None
         return reading

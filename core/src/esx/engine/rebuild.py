@@ -3,11 +3,11 @@
 import functools
 import logging
 
-from esx.engine.ledger import STALE, Ledger
-from esx.engine.messages import unstamp_uri, uri_bytes
-from esx.engine.recipes import Recipes
+from esx.engine.fingerprints import Fingerprints
 from esx.engine.report import Report
 from esx.job import Job
+from esx.ledger.database import STALE, Ledger
+from esx.runtime.messages import unstamp_uri, uri_bytes
 from esx.targets.contract import Target
 
 log = logging.getLogger("esx")
@@ -117,7 +117,7 @@ def _compare(
         " SELECT source, uri, iif(count(*) = 1, version, NULL), 'indexed', count(*), ?,"
         " max(linked), max(truncated) FROM found WHERE true GROUP BY uri, source"
         f" ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL",
-        (Recipes(ledger, job).use(""),),
+        (Fingerprints(ledger, job).use(""),),
     )
     adopted = execute(
         "INSERT INTO documents (idx, id, resource, digest)"

@@ -10,23 +10,24 @@ from contextlib import ExitStack, closing
 from types import ModuleType
 from typing import Any
 
-from esx import formats
-from esx.engine import brake, defaults, destination, rebuild, recipes, workspace
+from esx import defaults, formats
+from esx.engine import brake, destination, fingerprints, rebuild
 from esx.engine.context import Context, Options, Source
-from esx.engine.ledger import Ledger
-from esx.engine.listing import Listing
-from esx.engine.messages import Task, printable
-from esx.engine.outbox import Outbox
 from esx.engine.pipeline import Pipeline
-from esx.engine.pool import Fetchers, Lane, Pool
-from esx.engine.reader import Brief, Reader, start_reader
 from esx.engine.report import Report
-from esx.engine.signals import Interrupted, stopping_on_signals
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.job import Job, is_http
+from esx.ledger import workspace
+from esx.ledger.database import Ledger
 from esx.plan import Plan
 from esx.plugins import Hooks
+from esx.runtime.bulk_buffer import BulkBuffer
+from esx.runtime.listing import Listing
+from esx.runtime.messages import Task, printable
+from esx.runtime.pool import Executor, Fetchers, Pool
+from esx.runtime.signals import Interrupted, stopping_on_signals
+from esx.runtime.task_runner import TaskRunner, WorkerConfig, start_runner
 from esx.state import home
 from esx.workers import Worker, usable_cores
 
@@ -49,12 +50,12 @@ class Pass:
         self._hooks = Hooks(defaults, connector, job.plugins)
         self._target = destination.choose_target(job, plan, self._hooks)
         job.own_paths = tuple({*job.own_paths, str(home()), *self._target.files})
-        self._fingerprint = recipes.fingerprint(job, plan, self._hooks)
-        self._brief = Brief(
+        self._fingerprint = fingerprints.fingerprint(job, plan, self._hooks)
+        self._brief = WorkerConfig(
             job,
             connector.__name__,
             self._target.index,
-            recipes.stamp_settings(job, self._fingerprint),
+            fingerprints.stamp_settings(job, self._fingerprint),
             plan.fetch_threads if plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
         )
@@ -124,11 +125,11 @@ class Pass:
         self._end(context, pipeline, complete)
 
     def _new_pool(self, stack: ExitStack, first: bool) -> Pool:
-        new_lane: Callable[[], Lane]
+        new_lane: Callable[[], Executor]
         if self._options.dask:
-            from esx.engine.dask import DaskLanes
+            from esx.runtime.dask import DaskExecutors
 
-            lanes = DaskLanes(self._options.dask, self._brief, self._hooks)
+            lanes = DaskExecutors(self._options.dask, self._brief, self._hooks)
             stack.callback(lanes.close)
             new_lane, size, stride = lanes.new_lane, lanes.size, lanes.stride
         else:
@@ -136,7 +137,7 @@ class Pass:
             unowned = first or self._options.dry_run
             scratch = None if unowned else workspace.scratch_folder(self.folder)
             limits = self.job.limits
-            new_lane = functools.partial(Worker, start_reader, self._brief, limits, scratch)
+            new_lane = functools.partial(Worker, start_runner, self._brief, limits, scratch)
             size, stride = usable_cores(), 1
         threads = self._brief.fetch_threads
         smallest_batch = 8 * threads if threads > 1 else 1
@@ -148,7 +149,7 @@ class Pass:
     ) -> Pipeline:
         hooks, target, deliver = self._hooks, self._target, self._events.put
         fetchers = Fetchers(
-            Reader(self._brief, hooks).fetch, self.plan.fetch_threads, pool, deliver
+            TaskRunner(self._brief, hooks).fetch, self.plan.fetch_threads, pool, deliver
         )
         stack.callback(fetchers.close)
         custom_fetch = hooks.overridden("fetch")
@@ -167,7 +168,7 @@ class Pass:
             pool.submit(direct)
 
         write = functools.partial(destination.write, job=self.job, hooks=hooks, target=target)
-        outbox = Outbox(
+        outbox = BulkBuffer(
             destination.pretend if self._options.dry_run else write,
             target.writers,
             self.job.elasticsearch,
@@ -188,11 +189,11 @@ class Pass:
         unfinished = ledger.fact("unfinished")
         if unfinished:
             rebuild.recover_pending(ledger)
-        recipes.invalidate(ledger, job, self._fingerprint)
+        fingerprints.invalidate(ledger, job, self._fingerprint)
         if not self._target.from_scratch:
             rebuild.check_indices(ledger, self._target, job, self._brief.settings)
         if self._options.restart:
-            recipes.restart(ledger)
+            fingerprints.restart(ledger)
         resumes = unfinished if unfinished and now - unfinished < _RESUME_WITHIN else None
         ledger.note("unfinished", resumes or now)
         ledger.note(

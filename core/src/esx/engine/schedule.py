@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from types import ModuleType
 
-from esx.engine import workspace
 from esx.engine.context import Options
 from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError, UsageError
 from esx.job import Job
+from esx.ledger import workspace
 from esx.plan import Plan
 
 # After a pass that could not begin, the next comes no later than this.

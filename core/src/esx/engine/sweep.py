@@ -4,12 +4,12 @@ import time
 
 from esx.engine import brake
 from esx.engine.context import Context
-from esx.engine.ledger import STALE, prefix_range, unpack_ids
-from esx.engine.messages import uri_bytes, uri_text
 from esx.engine.pipeline import Pipeline
 from esx.engine.report import Change
 from esx.job import is_http
+from esx.ledger.database import STALE, prefix_range, unpack_ids
 from esx.model import Operation, Outcome
+from esx.runtime.messages import uri_bytes, uri_text
 
 # How many deletions `esx why` can recall.
 _REMOVALS_KEPT = 100_000

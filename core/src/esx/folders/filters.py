@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from esx.units import Size
+from esx.settings.units import Size
 
 _CLUTTER = {
     **dict.fromkeys(("~$*", ".~lock.*#"), "an Office lock file"),

@@ -18,7 +18,7 @@ from esx.http.pacing import Host, Refused, Stopped, Watchdog
 from esx.http.reply import Reply
 from esx.http.response import Response, TooLarge
 from esx.job import Job
-from esx.units import Size
+from esx.settings.units import Size
 
 log = logging.getLogger("esx")
 

@@ -10,13 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from esx import settings
+from esx.config.jobfile import assign, read_job_file
 from esx.errors import UsageError
 from esx.job import Job, full_path
-from esx.jobfile import assign, read_job_file
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
 from esx.secrets import redact
-from esx.sections import CORE_SECTIONS
+from esx.settings.builtin import CORE_SECTIONS
 
 DEFAULT_CONNECTOR = "fs"
 # Beside its sections, a job file may hold these. `type` is how a river names its connector.
@@ -85,7 +85,7 @@ def _read_sections(
 ) -> dict[str, Any]:
     for key in values:
         if key not in models and key not in TOP_KEYS:
-            # A setting typed without its section is the likeliest slip.
+            # A setting typed without its section is the likeliest mistake.
             for section, model in models.items():
                 if key in model.__struct_fields__:
                     raise UsageError(f"Unknown setting {key}. Did you mean {section}.{key}?")

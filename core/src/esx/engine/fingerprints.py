@@ -1,8 +1,8 @@
 """Notice changed settings and plugins, and mark what must be read again."""
 
 from esx import formats, settings
-from esx.engine.ledger import STALE, Ledger
 from esx.job import Job, digest
+from esx.ledger.database import STALE, Ledger
 from esx.plan import Plan
 from esx.plugins import Hooks
 
@@ -10,7 +10,7 @@ _READ_ALL_AGAIN = f"UPDATE resources SET {STALE}, strikes = 0"
 
 
 def fingerprint(job: Job, plan: Plan, hooks: Hooks) -> str:
-    """Covers what shapes every document. Extraction's settings shape only some: see Recipes."""
+    """Covers what shapes every document. Extraction's settings shape only some."""
     sections = {"": job.settings, "elasticsearch": job.elasticsearch, **job.sections}
     altering = {name: settings.altering(section) for name, section in sections.items()}
     present = {name: values for name, values in altering.items() if values}
@@ -37,7 +37,7 @@ def invalidate(ledger: Ledger, job: Job, general: str) -> None:
             ledger.execute("DELETE FROM recipes WHERE kind = ?", (kind,))
 
 
-class Recipes:
+class Fingerprints:
     """Keeps, for each kind of file in the ledger, the settings that could change its text."""
 
     def __init__(self, ledger: Ledger, job: Job) -> None:

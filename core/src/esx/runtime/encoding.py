@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from esx.engine.messages import Entry, printable
 from esx.errors import ItemError
 from esx.model import Document, Stamp
+from esx.runtime.messages import Entry, printable
 
 
 class Encoder:

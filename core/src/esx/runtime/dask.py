@@ -13,14 +13,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from esx.engine import dask_worker
-from esx.engine.dask_client import CONNECT_SECONDS, connect
-from esx.engine.dask_worker import Order, Unseen, worker_label
-from esx.engine.messages import Reading, Status, Task, printable
-from esx.engine.reader import Brief
 from esx.errors import EsxError, Unavailable, UsageError, describe
-from esx.fingerprints import code_digest
 from esx.plugins import Hooks
+from esx.plugins.digests import code_digest
+from esx.runtime import dask_worker
+from esx.runtime.dask_client import CONNECT_SECONDS, connect
+from esx.runtime.dask_worker import BatchRequest, Unseen, worker_label
+from esx.runtime.messages import Status, Task, TaskResult, printable
+from esx.runtime.task_runner import WorkerConfig
 from esx.workers import WorkerLost
 
 _FIRST_WORKER_SECONDS = 15
@@ -35,18 +35,18 @@ _RESUBMISSIONS = 3
 _WORKERS_NAMED = 3
 
 
-class DaskLanes:
+class DaskExecutors:
     """A connection to a scheduler, all of whose workers have been found fit for the job."""
 
     #: A trip through the scheduler is slow, so batches are this many times a local one.
     stride = 8
 
-    def __init__(self, address: str, brief: Brief, hooks: Hooks) -> None:
+    def __init__(self, address: str, brief: WorkerConfig, hooks: Hooks) -> None:
         self.address = address
         labels = {"esx": "esx", brief.connector_module: f"connector {brief.job.connector}"}
         labels |= {name: f"plugin {name}" for name in hooks.plugin_names}
         digests = {name: (label, code_digest(name)) for name, label in labels.items()}
-        self.order = Order(f"esx-{uuid.uuid4().hex}", pickle.dumps((brief, digests)))
+        self.order = BatchRequest(f"esx-{uuid.uuid4().hex}", pickle.dumps((brief, digests)))
         self.client = connect(address)
         try:
             with self.faults():
@@ -57,8 +57,8 @@ class DaskLanes:
             raise
         self.order.room = min(_DOCUMENT_BYTES, _DOCUMENT_BYTES_OF_ALL_LANES // self.size)
 
-    def new_lane(self) -> "DaskLane":
-        return DaskLane(self)
+    def new_lane(self) -> "DaskExecutor":
+        return DaskExecutor(self)
 
     def close(self) -> None:
         # Children that this does not reach end by themselves.
@@ -116,10 +116,10 @@ class DaskLanes:
         return max(1, sum(int(worker["nthreads"]) for worker in workers.values()))
 
 
-class DaskLane:
+class DaskExecutor:
     """Keeps one batch at a time on the cluster, on whichever worker the scheduler picks."""
 
-    def __init__(self, lanes: DaskLanes) -> None:
+    def __init__(self, lanes: DaskExecutors) -> None:
         self._lanes = lanes
         self._killed: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
@@ -133,7 +133,7 @@ class DaskLane:
         with suppress(concurrent.futures.InvalidStateError):
             self._killed.set_result(None)
 
-    def run(self, items: Sequence[Task]) -> list[Reading]:
+    def run(self, items: Sequence[Task]) -> list[TaskResult]:
         try:
             readings = self._read(list(_portable(items)))
         except WorkerLost as lost:
@@ -142,10 +142,10 @@ class DaskLane:
         _discard_downloads(items[: len(readings)])
         return readings
 
-    def _read(self, tasks: list[Task]) -> list[Reading]:
+    def _read(self, tasks: list[Task]) -> list[TaskResult]:
         """Read the tasks, but fail those whose file is here and is not where they were sent."""
         paths = {place: path for place, task in enumerate(tasks) if (path := _local_path(task))}
-        readings: dict[int, Reading] = {}
+        readings: dict[int, TaskResult] = {}
         while places := [place for place in range(len(tasks)) if place not in readings]:
             try:
                 answer = self._send([tasks[place] for place in places], tuple(paths.values()))
@@ -158,11 +158,11 @@ class DaskLane:
             missing = set(answer.paths)
             for place in [place for place, path in paths.items() if path in missing]:
                 if os.access(paths.pop(place), os.F_OK):
-                    readings[place] = Reading(Status.FAILED, printable(reason))
+                    readings[place] = TaskResult(Status.FAILED, printable(reason))
         done = next((place for place in range(len(tasks)) if place not in readings), len(tasks))
         return [readings[place] for place in range(done)]
 
-    def _send(self, tasks: list[Task], paths: tuple[str, ...]) -> list[Reading] | Unseen:
+    def _send(self, tasks: list[Task], paths: tuple[str, ...]) -> list[TaskResult] | Unseen:
         pickled = pickle.dumps(tasks, pickle.HIGHEST_PROTOCOL)
         order = replace(self._lanes.order, tasks=pickled, paths=paths)
         answer = self._submit(order)
@@ -173,7 +173,7 @@ class DaskLane:
             raise answer
         return answer if isinstance(answer, Unseen) else pickle.loads(answer)
 
-    def _submit(self, order: Order) -> bytes | Unseen | EsxError:
+    def _submit(self, order: BatchRequest) -> bytes | Unseen | EsxError:
         from distributed import KilledWorker
 
         with self._lanes.faults():
@@ -182,7 +182,7 @@ class DaskLane:
                     return self._submit_once(order)
             return self._submit_once(order)
 
-    def _submit_once(self, order: Order) -> bytes | Unseen | EsxError:
+    def _submit_once(self, order: BatchRequest) -> bytes | Unseen | EsxError:
         client = self._lanes.client
         future = client.submit(dask_worker.read_batch, order, key=f"esx-{uuid.uuid4().hex}")
         # Not `future.result()`, which no other thread could interrupt.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from esx.engine.ledger import Ledger, unpack_ids
+from esx.ledger.database import Ledger, unpack_ids
 
 
-class Sightings:
+class SeenSet:
     """`seen` has a byte for each row: set once it was listed or linked to."""
 
     def __init__(self, ledger: Ledger) -> None:

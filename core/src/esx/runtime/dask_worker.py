@@ -16,10 +16,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from esx.engine.messages import Reading, Task
-from esx.engine.reader import Brief, start_reader
 from esx.errors import EsxError, UsageError
-from esx.fingerprints import code_digest
+from esx.plugins.digests import code_digest
+from esx.runtime.messages import Task, TaskResult
+from esx.runtime.task_runner import WorkerConfig, start_runner
 from esx.workers import Clock, Handler, Worker
 
 # A coordinator that was killed cannot say goodbye, so a child ends when left this long.
@@ -29,10 +29,10 @@ _CANCEL_INTERVAL = 0.5
 _BATCH_SECONDS = 1.0
 
 
-class Order(Struct):
+class BatchRequest(Struct):
     """A batch of the pass `key`. Dask carries the pickles without looking into them.
 
-    `terms` holds the Brief, and the digests of the code that the coordinator runs. `paths` are the
+    `terms` holds the WorkerConfig and the digests of the coordinator's code. `paths` are the
     files that the worker must be able to see. The batch ends when its documents fill `room` bytes.
     `afresh` asks for a new child process.
     """
@@ -56,7 +56,7 @@ class Unseen(Struct):
     paths: list[str]
 
 
-def read_batch(order: Order) -> bytes | Unseen | EsxError:
+def read_batch(order: BatchRequest) -> bytes | Unseen | EsxError:
     """The Dask task: the pickled readings of the first tasks. Faults are returned, not raised."""
     from distributed import get_worker
 
@@ -77,7 +77,7 @@ def read_batch(order: Order) -> bytes | Unseen | EsxError:
     return answer
 
 
-async def prepare(order: Order, dask_worker: Any) -> bytes | EsxError:
+async def prepare(order: BatchRequest, dask_worker: Any) -> bytes | EsxError:
     """Start a child, which shows whether this worker has what the job needs."""
     import asyncio
 
@@ -88,7 +88,7 @@ def dismiss(key: str, dask_worker: Any) -> None:
     _children(dask_worker).close(key)
 
 
-def start_checked_reader(terms: bytes, clock: Clock) -> Handler:
+def start_checked_runner(terms: bytes, clock: Clock) -> Handler:
     brief, digests = pickle.loads(terms)
     for name, (label, expected) in digests.items():
         found = code_digest(name)
@@ -96,14 +96,14 @@ def start_checked_reader(terms: bytes, clock: Clock) -> Handler:
             raise UsageError(f"{label} is missing")
         if found != expected:
             raise UsageError(f"{label} is not the same code as here")
-    read = start_reader(brief, clock)
+    read = start_runner(brief, clock)
     return lambda batches: (_read_pickled(read, clock, *batch) for batch in batches)
 
 
 def _read_pickled(read: Handler, clock: Clock, pickled: bytes, room: int) -> bytes:
     """A batch stays pickled all the way to the child, which spares the Dask worker that work."""
     tasks: list[Task] = pickle.loads(pickled)
-    readings: list[Reading] = []
+    readings: list[TaskResult] = []
     deadline = time.monotonic() + _BATCH_SECONDS
     while len(readings) < len(tasks) and room > 0:
         for reading in read(tasks[len(readings) :]):
@@ -120,14 +120,18 @@ def _read_pickled(read: Handler, clock: Clock, pickled: bytes, room: int) -> byt
 class _Child:
     """A Worker on a thread of its own, since on Linux it ends with the thread that began it."""
 
-    def __init__(self, order: Order, scratch: str, retire: Callable[["_Child"], bool]) -> None:
-        brief: Brief = pickle.loads(order.terms)[0]
+    def __init__(
+        self, order: BatchRequest, scratch: str, retire: Callable[["_Child"], bool]
+    ) -> None:
+        brief: WorkerConfig = pickle.loads(order.terms)[0]
         self.key = order.key
-        self._worker = Worker(start_checked_reader, order.terms, brief.job.limits, scratch)
-        self._requests: queue.SimpleQueue[tuple[Order, Future[bytes]] | None] = queue.SimpleQueue()
+        self._worker = Worker(start_checked_runner, order.terms, brief.job.limits, scratch)
+        self._requests: queue.SimpleQueue[tuple[BatchRequest, Future[bytes]] | None] = (
+            queue.SimpleQueue()
+        )
         threading.Thread(target=self._serve, args=(retire,), daemon=True).start()
 
-    def submit(self, order: Order) -> Future[bytes]:
+    def submit(self, order: BatchRequest) -> Future[bytes]:
         answer: Future[bytes] = Future()
         self._requests.put((order, answer))
         return answer
@@ -153,7 +157,7 @@ class _Child:
                 except Exception as error:
                     answer.set_exception(error)
 
-    def _read(self, order: Order) -> bytes:
+    def _read(self, order: BatchRequest) -> bytes:
         if order.afresh:
             self._worker.close()
         self._worker.start()
@@ -168,7 +172,7 @@ class _Children:
         self._idle: list[_Child] = []
         self._lock = threading.RLock()
 
-    def run(self, order: Order, cancelled: Callable[[], bool]) -> bytes | EsxError:
+    def run(self, order: BatchRequest, cancelled: Callable[[], bool]) -> bytes | EsxError:
         with self._lock:
             waiting = (child for child in reversed(self._idle) if child.key == order.key)
             child = next(waiting, None) or _Child(order, self._scratch, self._retire)

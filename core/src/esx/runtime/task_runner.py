@@ -12,9 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from esx.engine import defaults
-from esx.engine.encoding import Encoder
-from esx.engine.messages import Reading, Status, Task, pack_seed, printable, stamp_uri, uri_bytes
+from esx import defaults
 from esx.errors import EsxError, ItemError
 from esx.job import Job
 from esx.model import (
@@ -30,6 +28,16 @@ from esx.model import (
     Unchanged,
 )
 from esx.plugins import Hooks
+from esx.runtime.encoding import Encoder
+from esx.runtime.messages import (
+    Status,
+    Task,
+    TaskResult,
+    pack_seed,
+    printable,
+    stamp_uri,
+    uri_bytes,
+)
 from esx.workers import Clock, Handler
 
 log = logging.getLogger("esx")
@@ -43,7 +51,7 @@ _READ_AHEAD_BYTES = 64 * 2**10
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EROFS)
 
 
-class Brief(Struct):
+class WorkerConfig(Struct):
     """All that a worker is told. `settings` goes into the stamps of whole documents."""
 
     job: Job
@@ -54,14 +62,14 @@ class Brief(Struct):
     debug: bool = False
 
 
-def start_reader(brief: Brief, clock: Clock) -> Handler:
+def start_runner(brief: WorkerConfig, clock: Clock) -> Handler:
     # Libraries' own complaints would garble the progress display.
     logging.getLogger().addHandler(logging.NullHandler())
     if brief.debug:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.DEBUG)
     connector = importlib.import_module(brief.connector_module)
-    reader = Reader(brief, Hooks(defaults, connector, brief.job.plugins))
+    reader = TaskRunner(brief, Hooks(defaults, connector, brief.job.plugins))
     return lambda tasks: reader.read_batch(tasks, clock)
 
 
@@ -79,29 +87,29 @@ def _read_ahead(tasks: Sequence[Task], clock: Clock) -> None:
     clock.start(0)
 
 
-class Reader:
-    def __init__(self, brief: Brief, hooks: Hooks) -> None:
+class TaskRunner:
+    def __init__(self, brief: WorkerConfig, hooks: Hooks) -> None:
         self._brief = brief
         self._job = job = brief.job
         self._hooks = hooks
         self._encoder = Encoder(brief.index, job.elasticsearch.pipeline)
         self._owners = {source: job.owner(source) for source in job.sources}
 
-    def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Reading]:
+    def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[TaskResult]:
         threaded = self._brief.fetch_threads > 1
         fetched = self._fetch_ahead(tasks, clock) if threaded else map(self.fetch, tasks)
         if len(tasks) > 1 and hasattr(os, "posix_fadvise"):
             _read_ahead(tasks, clock)
         deadline, size = time.monotonic() + _BATCH_SECONDS, 0
         for task, found in zip(tasks, fetched, strict=True):
-            reading = found if isinstance(found, Reading) else self._read(task, found)
+            reading = found if isinstance(found, TaskResult) else self._read(task, found)
             yield reading
             for entry in reading.entries:
                 size += len(entry.source)
             if size > _BATCH_BYTES or (not threaded and time.monotonic() > deadline):
                 return
 
-    def fetch(self, task: Task) -> Content | Reading:
+    def fetch(self, task: Task) -> Content | TaskResult:
         """The content to extract, or else the task's end."""
         if task.content:
             return task.content
@@ -119,16 +127,16 @@ class Reader:
             case Content():
                 return found
             case Unchanged(version) if task.known_version is not None:
-                return Reading(Status.UNCHANGED, version=version)
+                return TaskResult(Status.UNCHANGED, version=version)
             case Gone(reason):
-                return Reading(Status.GONE, self._clean(reason))
+                return TaskResult(Status.GONE, self._clean(reason))
             case Skipped(reason):
-                return Reading(Status.SKIPPED, self._clean(reason))
+                return TaskResult(Status.SKIPPED, self._clean(reason))
             case Incomplete(reason=reason):
-                return Reading(Status.DEFERRED, self._clean(reason), gaps=[found])
-        return Reading(Status.FAILED, f"fetch gave {type(found).__name__} where Content was due")
+                return TaskResult(Status.DEFERRED, self._clean(reason), gaps=[found])
+        return TaskResult(Status.FAILED, f"fetch gave {type(found).__name__} where Content was due")
 
-    def _fetch_ahead(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Content | Reading]:
+    def _fetch_ahead(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Content | TaskResult]:
         from concurrent.futures import ThreadPoolExecutor
 
         threads, waiting = self._brief.fetch_threads, deque(tasks)
@@ -151,7 +159,7 @@ class Reader:
                         if not future.cancel() and isinstance(future.result(), Content):
                             future.result().close()
 
-    def _read(self, task: Task, content: Content) -> Reading:
+    def _read(self, task: Task, content: Content) -> TaskResult:
         extract = self._hooks.extract
         if task.last_resort:
             from esx.formats import parse
@@ -171,10 +179,10 @@ class Reader:
         finally:
             content.close()
 
-    def _assemble(self, task: Task, content: Content, items: list[Any]) -> Reading:
+    def _assemble(self, task: Task, content: Content, items: list[Any]) -> TaskResult:
         resource = task.resource
         version = content.version if resource.version is None else resource.version
-        reading = Reading(Status.READ, version=version)
+        reading = TaskResult(Status.READ, version=version)
         documents: list[Document] = []
         for item in items:
             match item:
@@ -233,25 +241,25 @@ class Reader:
                     "map returned a value; it must edit document.fields or call document.drop()"
                 )
 
-    def _extraction_failure(self, error: Exception, content: Content) -> Reading:
+    def _extraction_failure(self, error: Exception, content: Content) -> TaskResult:
         if isinstance(error, EsxError):
             return self._failure(Status.FAILED, error)
         if not isinstance(error, OSError):
             return self._failure(Status.UNREADABLE, error)
         listed = content.resource.version is not None and content.location is not None
         if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
-            return Reading(Status.DEFERRED, "removed while the crawl ran")
+            return TaskResult(Status.DEFERRED, "removed while the crawl ran")
         own_file = error.filename in (None, content.location) and error.errno is not None
         own_file &= error.errno not in _SHORTAGES
         transient = isinstance(error, ConnectionError | TimeoutError | FileNotFoundError)
         return self._failure(Status.DENIED if own_file and not transient else Status.FAILED, error)
 
-    def _failure(self, status: Status, error: Exception) -> Reading:
+    def _failure(self, status: Status, error: Exception) -> TaskResult:
         if log.isEnabledFor(logging.DEBUG):
             import traceback
 
             log.debug("%s", self._clean("".join(traceback.format_exception(error))))
-        return Reading(status, self._clean(self._hooks.fault(error)))
+        return TaskResult(status, self._clean(self._hooks.fault(error)))
 
     def _clean(self, message: str) -> str:
         return printable(self._job.secrets.redact(message))[:2000]

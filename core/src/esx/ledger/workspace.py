@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from esx.engine.ledger import FILE_NAME, Ledger, remove_ledger
 from esx.errors import Unavailable
 from esx.job import Job, digest
+from esx.ledger.database import FILE_NAME, Ledger, remove_ledger
 from esx.state import home, slug, state_folder
 
 log = logging.getLogger("esx")

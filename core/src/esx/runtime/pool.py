@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from esx.engine.messages import Reading, Status, Task
 from esx.model import Content
+from esx.runtime.messages import Status, Task, TaskResult
 from esx.workers import WorkerLost
 
-Finished = list[tuple[Task, Reading]]
+Finished = list[tuple[Task, TaskResult]]
 
 _BATCH_SECONDS = 0.05
 _BATCH_TASKS = 256
@@ -19,7 +19,7 @@ _BATCH_BYTES = 4 * 2**20
 _QUEUED_BYTES = 32 * 2**20
 
 
-class Lane(Protocol):
+class Executor(Protocol):
     """One place where batches run, one after another: `esx.workers.Worker`, or a remote one."""
 
     def start(self) -> None: ...
@@ -38,7 +38,7 @@ class Pool:
 
     def __init__(
         self,
-        new_lane: Callable[[], Lane],
+        new_lane: Callable[[], Executor],
         size: int,
         deliver: Callable[[Finished | BaseException], None],
         smallest_batch: int = 1,
@@ -54,7 +54,7 @@ class Pool:
         self._bytes = 0
         self._changed = threading.Condition()
         self._undelivered = threading.Semaphore(3 * size)
-        self._lanes: list[tuple[Lane, threading.Thread]] = []
+        self._lanes: list[tuple[Executor, threading.Thread]] = []
         self._idle = 0
         self._closed = False
 
@@ -101,7 +101,7 @@ class Pool:
             self._idle += 1
             thread.start()
 
-    def _drive(self, lane: Lane) -> None:
+    def _drive(self, lane: Executor) -> None:
         try:
             lane.start()
             count = self._smallest_batch
@@ -136,14 +136,14 @@ class Pool:
                 self._changed.notify_all()
             return batch
 
-    def _run(self, lane: Lane, batch: list[Task]) -> Finished:
+    def _run(self, lane: Executor, batch: list[Task]) -> Finished:
         try:
             readings = lane.run(batch)
             finished, rest = list(zip(batch, readings, strict=False)), batch[len(readings) :]
         except WorkerLost as lost:
             if self._closed:
                 raise
-            finished = [(batch.pop(lost.position), Reading(Status.UNREADABLE, lost.reason))]
+            finished = [(batch.pop(lost.position), TaskResult(Status.UNREADABLE, lost.reason))]
             rest = batch
         with self._changed:
             self._idle += 1
@@ -157,10 +157,10 @@ class Fetchers:
 
     def __init__(
         self,
-        fetch: Callable[[Task], Content | Reading],
+        fetch: Callable[[Task], Content | TaskResult],
         size: int,
         pool: Pool,
-        deliver: Callable[[tuple[Task, Reading]], None],
+        deliver: Callable[[tuple[Task, TaskResult]], None],
     ) -> None:
         self._fetch = fetch
         self._size = size
@@ -189,7 +189,7 @@ class Fetchers:
             try:
                 found = self._fetch(task)
             except SystemExit:
-                found = Reading(Status.FAILED, "fetch tried to end the program")
+                found = TaskResult(Status.FAILED, "fetch tried to end the program")
             if isinstance(found, Content):
                 task.content = found
                 self._pool.submit([task])

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from esx.settings import Settings, setting
-from esx.units import Duration, Size
+from esx.settings.declaration import Settings, setting
+from esx.settings.units import Duration, Size
 
 
 class ExtractSettings(Settings, frozen=True):

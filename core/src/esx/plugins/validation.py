@@ -12,7 +12,7 @@ from esx import hookspecs
 from esx.plan import Plan
 from esx.settings import Settings
 
-HOOKS = ("discover", "fetch", "extract", "map", "index")
+HOOKS = tuple(name for name, spec in vars(hookspecs).items() if hasattr(spec, "esx_spec"))
 # The attribute in which pluggy keeps the options of `@hookimpl`.
 _MARK = f"{hookspecs.hookimpl.project_name}_impl"
 
@@ -34,10 +34,10 @@ def implemented(module: ModuleType) -> list[tuple[str, Callable[..., Any]]]:
     ]
 
 
-def hook_slips(module: ModuleType) -> Iterator[str]:
+def hook_errors(module: ModuleType) -> Iterator[str]:
     """What is wrong with a module's hooks, each with its file and line."""
     for hook, function in implemented(module):
-        yield from (_place(function) + slip for slip in _function_slips(hook, function))
+        yield from (_place(function) + mistake for mistake in _function_errors(hook, function))
     for hook in HOOKS:
         unmarked = vars(module).get(hook)
         if not inspect.isfunction(unmarked) or hasattr(unmarked, _MARK):
@@ -48,7 +48,7 @@ def hook_slips(module: ModuleType) -> Iterator[str]:
             yield f"{_place(unmarked)}{hook} lacks @hookimpl. Add it, or rename the function."
 
 
-def declaration_slips(module: ModuleType) -> Iterator[str]:
+def declaration_errors(module: ModuleType) -> Iterator[str]:
     """What is wrong with the `plan` and the settings that a connector declares.
 
     A type that cannot be validated raises.
@@ -72,7 +72,7 @@ def declaration_slips(module: ModuleType) -> Iterator[str]:
                 yield f"its settings are never read. Add the line: Settings = {name}"
 
 
-def _function_slips(hook: str, function: Callable[..., Any]) -> Iterator[str]:
+def _function_errors(hook: str, function: Callable[..., Any]) -> Iterator[str]:
     if hook not in HOOKS:
         hint = nearest(hook, HOOKS) or f" The hooks are {', '.join(HOOKS)}."
         yield f"there is no hook named {hook}.{hint}"

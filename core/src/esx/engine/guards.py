@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from esx.engine.ledger import Ledger
-from esx.engine.messages import Reading, Task
+from esx.ledger.database import Ledger
+from esx.runtime.messages import Task, TaskResult
 
 _MANY = 5
 # How many later readings a changed page waits for, and how many bytes may wait.
@@ -18,14 +18,14 @@ _HELD_BYTES = 32 * 2**20
 
 class Held(Struct):
     task: Task
-    reading: Reading
+    reading: TaskResult
     links: bytes | None
     size: int
     #: The number of its reading; zero for a page that had no document to lose.
     since: int
 
 
-class Lookalikes:
+class MassChangeGuard:
     def __init__(self, ledger: Ledger, *, enabled: bool) -> None:
         self._ledger = ledger
         self._known = ledger.one("SELECT count(*) FROM documents") if enabled else 0
@@ -39,7 +39,7 @@ class Lookalikes:
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def hold(self, task: Task, reading: Reading, links: bytes | None) -> bool:
+    def hold(self, task: Task, reading: TaskResult, links: bytes | None) -> bool:
         """Keep a reading, if it would give a known page other content."""
         self._readings += 1
         likeness = reading.likeness

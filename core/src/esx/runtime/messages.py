@@ -51,7 +51,7 @@ class Entry(Struct, gc=False):
     verbatim: bool = False
 
 
-class Reading(Struct, gc=False):
+class TaskResult(Struct, gc=False):
     """What became of a task. `links` are stored URIs, each with its seed."""
 
     status: Status

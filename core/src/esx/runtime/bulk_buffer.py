@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from esx.model import Operation, Outcome
-from esx.sections import ElasticsearchSettings
+from esx.settings.builtin import ElasticsearchSettings
 
 Receipt = Callable[[Operation, Outcome], None]
 
 
-class Parcel(Struct):
+class Batch(Struct):
     """A batch. Each operation's receipt is called in the main thread, with its outcome."""
 
     operations: list[Operation] = []
@@ -23,7 +23,7 @@ class Parcel(Struct):
     opened: float = 0.0
 
 
-class Outbox:
+class BulkBuffer:
     """`before_sending` runs ahead of each request, to put its ids on record."""
 
     def __init__(
@@ -32,14 +32,14 @@ class Outbox:
         writers: int,
         settings: ElasticsearchSettings,
         before_sending: Callable[[], None],
-        deliver: Callable[[Parcel | BaseException], None],
+        deliver: Callable[[Batch | BaseException], None],
     ) -> None:
         self._write = write
         self._settings = settings
         self._before_sending = before_sending
         self._deliver = deliver
-        self._open = Parcel()
-        self._parcels: queue.SimpleQueue[Parcel | None] = queue.SimpleQueue()
+        self._open = Batch()
+        self._parcels: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
         self._under_way = 0
         self._closed = False
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(writers)]
@@ -75,9 +75,9 @@ class Outbox:
             self._before_sending()
             self._under_way += 1
             self._parcels.put(self._open)
-            self._open = Parcel()
+            self._open = Batch()
 
-    def acknowledge(self, parcel: Parcel) -> None:
+    def acknowledge(self, parcel: Batch) -> None:
         self._under_way -= 1
         self.unanswered -= len(parcel.operations)
         for receipt, operation, outcome in zip(

@@ -1,0 +1,1 @@
+"""Options and job files to a validated, frozen Job."""

@@ -1,0 +1,84 @@
+"""Call the hooks of one job."""
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from esx import hookspecs
+from esx.errors import UsageError
+from esx.plugins.loading import load_plugin, package_files
+from esx.plugins.scripts import script_fault
+from esx.plugins.validation import HOOKS
+
+# Errors that point at the code that raised them, rather than at its source or input.
+_BUGS = (ArithmeticError, AttributeError, ImportError, LookupError, NameError, TypeError)
+
+
+class Hooks:
+    """The hook callers of one job, from the core's defaults, a connector and plugins."""
+
+    def __init__(self, defaults: ModuleType, connector: ModuleType, plugins: Sequence[str]) -> None:
+        self.connector = connector
+        self.plugin_names = list(dict.fromkeys(plugins))
+        loaded = [load_plugin(name) for name in self.plugin_names]
+        self._plugin_files = [plugin.__file__ for plugin in loaded if plugin.__file__]
+        # pluggy calls the latest registration first.
+        self._manager = manager = _manager([defaults, connector, *loaded])
+        for hook in HOOKS:
+            for found in getattr(manager.hook, hook).get_hookimpls():
+                wraps = found.wrapper or found.hookwrapper
+                lazy = found.plugin in loaded and inspect.isgeneratorfunction(found.function)
+                if lazy and not wraps:
+                    found.function = _passing_when_empty(found.function)
+        self.discover = manager.hook.discover
+        self.fetch = manager.hook.fetch
+        self.extract = manager.hook.extract
+        self.index = manager.hook.index
+        self.extract_without_plugins = manager.subset_hook_caller("extract", loaded)
+        self.map = _manager([*reversed(loaded), connector]).hook.map
+        self._defaults = defaults
+
+    def overridden(self, hook: str) -> bool:
+        """Whether anything but the core implements a hook."""
+        implementations = getattr(self._manager.hook, hook).get_hookimpls()
+        return any(found.plugin is not self._defaults for found in implementations)
+
+    def fingerprint(self) -> list[str | None]:
+        """Hashes of the plugins' code, wherever it is kept."""
+        from esx.plugins.digests import code_digest
+
+        return [code_digest(name) for name in self.plugin_names]
+
+    def fault(self, error: BaseException) -> str:
+        """Describe what a hook raised, with the line of the plugin or connector to blame."""
+        suspects = package_files(self.connector.__name__) if isinstance(error, _BUGS) else []
+        return script_fault(error, [*self._plugin_files, *suspects])
+
+
+def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator[Any] | None]:
+    """A generator would win a first-result hook even for the items that it ignores."""
+
+    @functools.wraps(generator)
+    def call(*arguments: Any) -> Iterator[Any] | None:
+        items = generator(*arguments)
+        for first in items:
+            return itertools.chain([first], items)
+        return None
+
+    return call
+
+
+def _manager(modules: Sequence[ModuleType]) -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("esx")
+    manager.add_hookspecs(hookspecs)
+    for module in dict.fromkeys(modules):
+        try:
+            manager.register(module)
+        except pluggy.PluginValidationError as error:
+            raise UsageError(f"{module.__file__}: {str(error).splitlines()[-1]}") from None
+    return manager

@@ -1,0 +1,44 @@
+"""Run a user's Python file, and name the line at fault."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from esx.errors import UsageError, describe
+
+
+def load_script(path: str) -> ModuleType:
+    """Run a user's Python file as a module. A fault in it is a UsageError that names its line."""
+    path = os.path.abspath(path)
+    name = "esx_script_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+    try:
+        with open(path, "rb") as file:
+            code = file.read()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if b"\0" in code:
+        raise UsageError(f"Cannot read {path}: save it as UTF-8 text.")
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = path
+    if os.path.dirname(path) not in sys.path:
+        sys.path.append(os.path.dirname(path))
+    try:
+        # Not through importlib, whose bytecode cache misses an edit made within the second.
+        exec(compile(code, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise UsageError(script_fault(error, [path])) from error
+    return module
+
+
+def script_fault(error: BaseException, paths: Sequence[str]) -> str:
+    """Describe an error, with the last line of these files that it passed through."""
+    if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
+        return f"{error.filename}, line {error.lineno}: {error.msg}"
+    place, trace = "", error.__traceback__
+    while trace:
+        if (path := trace.tb_frame.f_code.co_filename) in paths:
+            place = f"{path}, line {trace.tb_lineno}: "
+        trace = trace.tb_next
+    return place + describe(error)

@@ -1,0 +1,1 @@
+"""Threads, processes and Dask. They report through typed events, and know no ledger."""

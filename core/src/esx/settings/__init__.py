@@ -1,0 +1,17 @@
+"""Settings: how they are declared and validated, and those that every job has."""
+
+from esx.settings.declaration import Declared, Settings, altering, declared, secret_values, setting
+from esx.settings.validation import Repeated, Typed, read, unknown_key
+
+__all__ = [
+    "Declared",
+    "Repeated",
+    "Settings",
+    "Typed",
+    "altering",
+    "declared",
+    "read",
+    "secret_values",
+    "setting",
+    "unknown_key",
+]
