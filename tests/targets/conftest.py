@@ -1,5 +1,6 @@
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -38,7 +39,7 @@ def writer():
         to=None, plan=None, *, name="docs", named=False, source="/data", read_only=False, **settings
     ):
         job = Job("test", name, named, (source,), elasticsearch=ElasticsearchSettings(**settings))
-        job.to = to and job.secrets.hide(str(to))
+        job = replace(job, to=to and job.secrets.hide(str(to)))
         made = Writer(job, plan or Plan())
         stack.callback(made.target.close)
         made.target.open(read_only=read_only)

@@ -1,6 +1,7 @@
 import base64
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,10 +10,10 @@ from esx.settings.builtin import ElasticsearchSettings, Node
 from esx.targets import make_target
 
 
-def target(to, planned=None, **settings):
+def target(to, planned=None, plugin_indexes=False, **settings):
     job = Job(name="My Docs", elasticsearch=ElasticsearchSettings(**settings))
-    job.to = to and job.secrets.hide(to)
-    return make_target(job, Plan(index=IndexPlan(name=planned)))
+    job = replace(job, to=to and job.secrets.hide(to))
+    return make_target(job, Plan(index=IndexPlan(name=planned)), plugin_indexes=plugin_indexes)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,17 @@ def test_a_bad_target_gets_advice(to, advice):
     with pytest.raises(UsageError, match=advice) as raised:
         target(to)
     assert "hunter22" not in str(raised.value)
+
+
+@pytest.mark.parametrize("to", ["s3://bucket/out.ndjson", "queue.test:9092", "out.csv"])
+def test_a_plugin_that_indexes_gets_every_other_form_of_target(to):
+    assert target(to, plugin_indexes=True).address == to
+
+
+def test_a_plugin_that_indexes_does_not_hide_a_mistake_in_a_form_of_the_core():
+    assert target("local", plugin_indexes=True).address == "local:my-docs"
+    with pytest.raises(UsageError, match="lower case"):
+        target("http://es.test/Docs", plugin_indexes=True)
 
 
 def test_making_a_target_neither_loads_the_client_nor_makes_state(esx_home):

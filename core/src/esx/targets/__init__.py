@@ -1,15 +1,23 @@
-"""The places that hold documents: a cluster, the embedded index, or an NDJSON file."""
+"""The places that hold documents: a cluster, the embedded index, an NDJSON file or a plugin's."""
 
 from esx.job import Job
 from esx.plan import Plan
 from esx.state import slug
 from esx.targets.contract import Hit as Hit
 from esx.targets.contract import Target as Target
-from esx.targets.destination import read_destination
+from esx.targets.destination import read_destination, target_kind
 
 
-def make_target(job: Job, plan: Plan) -> Target:
-    """The target that `job.to` names. Nothing is opened yet."""
+def make_target(job: Job, plan: Plan, *, plugin_indexes: bool = False) -> Target:
+    """The target that `job.to` names. Nothing is opened yet.
+
+    `plugin_indexes` says that a plugin implements the `index` hook. A `job.to` in none of the
+    core's forms is then left to that plugin, and is no error.
+    """
+    if plugin_indexes and target_kind(job) is None:
+        from esx.targets.plugin import PluginTarget
+
+        return PluginTarget(job, plan)
     destination = read_destination(job, plan.index.name)
     index = destination.index or slug(job.name)
     if destination.connection:

@@ -3,10 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from esx.errors import UsageError
-from esx.job import Job
+from esx.job import Job, is_http
 
 if TYPE_CHECKING:
     from esx.cluster import Connection
@@ -23,15 +23,24 @@ class Destination:
     file: str | None = None
 
 
+def target_kind(job: Job) -> Literal["cluster", "file", "local"] | None:
+    """Which of the core's forms `job.to` has, if any. It may still be mistyped within that form."""
+    to = _typed(job).lower()
+    if to == "elasticsearch" or is_http(to):
+        return "cluster"
+    if to.endswith((".ndjson", ".jsonl")) and "://" not in to:
+        return "file"
+    return "local" if to == "local" else None
+
+
 def read_destination(job: Job, default_index: str | None = None) -> Destination:
-    to = (job.to or "local").strip()
-    word = to.lower()
+    to, kind = _typed(job), target_kind(job)
     index = job.elasticsearch.index or default_index
     connection = file = None
-    if word == "elasticsearch" or word.startswith(("http://", "https://")):
+    if kind == "cluster":
         from esx.cluster import Connection, split_url
 
-        url, typed_index = (None, None) if word == "elasticsearch" else split_url(to)
+        url, typed_index = split_url(to) if is_http(to) else (None, None)
         index = typed_index or index
         connection = Connection.from_settings(
             job.elasticsearch,
@@ -40,9 +49,9 @@ def read_destination(job: Job, default_index: str | None = None) -> Destination:
             secrets=job.secrets,
             folder=job.folder,
         )
-    elif word.endswith((".ndjson", ".jsonl")) and "://" not in to:
+    elif kind == "file":
         file = os.path.realpath(os.path.expanduser(to))
-    elif word != "local":
+    elif kind is None:
         # Without a scheme, nothing has yet hidden a typed password.
         shown = to.rpartition("@")[2]
         if re.fullmatch(r"(?:[\w.-]+|\[[\w:]+\]):\d+(?:/.*)?", shown):
@@ -51,6 +60,10 @@ def read_destination(job: Job, default_index: str | None = None) -> Destination:
     if index is not None and (fault := index_name_fault(index)):
         raise UsageError(fault)
     return Destination(index, connection, file)
+
+
+def _typed(job: Job) -> str:
+    return (job.to or "local").strip()
 
 
 def index_name_fault(name: str) -> str | None:
