@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from esx.errors import Unavailable as Unavailable
     from esx.errors import UsageError as UsageError
     from esx.errors import describe as describe
+    from esx.errors import did_you_mean as did_you_mean
     from esx.formats import media_type as media_type
     from esx.formats import parse as parse
     from esx.formats.html import html_metadata as html_metadata
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": "crawl",
     "engine.report": "Report",
-    "errors": "EsxError ItemError Unavailable UsageError describe",
+    "errors": "EsxError ItemError Unavailable UsageError describe did_you_mean",
     "formats": "media_type parse",
     "formats.html": "html_metadata html_text parse_html",
     "formats.text": "decode_text",

@@ -1,5 +1,7 @@
 """One exception for each way in which a caller reacts."""
 
+from collections.abc import Iterable
+
 
 class EsxError(Exception):
     """A fault whose message is one line that a user can act on."""
@@ -30,3 +32,11 @@ def describe(error: BaseException) -> str:
     else:
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
     return " ".join(text.splitlines())
+
+
+def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """A question to append to a message, with its leading space, if a known name is close."""
+    import difflib
+
+    found = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean {prefix}{found[0]}?" if found else ""

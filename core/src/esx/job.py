@@ -55,6 +55,7 @@ class Job:
     own_paths: tuple[str, ...] = ()
     prepared: Any = field(default=None, repr=False)
     secrets: Secrets = field(default_factory=Secrets, repr=False)
+    connector_module: str = ""
 
     def __post_init__(self) -> None:
         self._shared: dict[object, Any] = {}
@@ -70,6 +71,10 @@ class Job:
                 if factory not in self._shared:
                     self._shared[factory] = factory(self)
         return cast(T, self._shared[factory])
+
+    def memo(self, source: str) -> dict[str, Any]:
+        """For `discover`: the last `Memo` that it yielded for this source, in an earlier pass."""
+        return self.shared(SourceMemos).get(source)
 
     def close(self) -> None:
         shared, self._shared = self._shared, {}
@@ -98,3 +103,27 @@ class Job:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.__post_init__()
+
+
+class SourceMemos:
+    """Hands the sources' memos to `discover`, which starts before the ledger is open."""
+
+    def __init__(self, job: Job) -> None:
+        self._memos: dict[str, dict[str, Any]] = {}
+        self._ready = threading.Event()
+        self._ready.set()
+
+    def expect(self) -> None:
+        """Make `get` wait for `provide`."""
+        self._ready.clear()
+
+    def provide(self, memos: dict[str, dict[str, Any]]) -> None:
+        self._memos = memos
+        self._ready.set()
+
+    def get(self, source: str) -> dict[str, Any]:
+        self._ready.wait()
+        return self._memos.get(source, {})
+
+    def close(self) -> None:
+        self._ready.set()

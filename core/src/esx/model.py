@@ -75,7 +75,11 @@ class Volume(Struct, frozen=True):
 
 
 class Memo(Struct, frozen=True):
-    """From `extract`: JSON to remember about this resource, for its next visit."""
+    """JSON to remember for the next pass.
+
+    From `extract` it is about the resource, and comes back as `resource.memo`. From `discover` it
+    is about the source, and comes back as `job.memo(source)`.
+    """
 
     values: dict[str, Any]
 
@@ -106,6 +110,7 @@ class Content(Struct):
     `version` is needed only if the resource had none. `url` is where redirects ended, and
     `headers` have lower-case names. A `temporary` location is removed after use. `parsed` is
     what `esx.parse` found; when it is set beforehand, `esx.parse` returns it as it is.
+    `context` is anything picklable that `fetch` wants `extract` to have. It is never stored.
     """
 
     resource: Resource
@@ -117,6 +122,7 @@ class Content(Struct):
     temporary: bool = False
     parsed: Parsed | None = None
     warnings: list[str] = []
+    context: Any = None
 
     @property
     def name(self) -> str:

@@ -83,3 +83,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     max_resources: int | None = None
     #: A listing is no proof: fetch each resource that it lacks, and delete only what is `Gone`.
     confirm_gone: bool = False
+    #: The listed resources are pages of a site: like linked ones, they are not fetched again when
+    #: a crawl resumes, and a failure elsewhere may be what hides them.
+    site: bool = False
+    #: Settings that follow from the connector's own, by dotted key: `{"elasticsearch.index": x}`.
+    overrides: dict[str, Any] = {}

@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from esx import settings
 from esx.config.jobfile import assign, read_job_file
 from esx.errors import UsageError
@@ -56,6 +58,7 @@ def assemble(
         limits=sections.pop("limits"),
         sections=sections,
         folder=folder,
+        connector_module=module.__name__,
         plugins=(
             *(resolve_plugin(plugin, folder) for plugin in _texts(values, "plugins")),
             *(resolve_plugin(plugin, None) for plugin in plugins),
@@ -71,6 +74,9 @@ def assemble(
     job.name = job.name or _default_name(job)
     declared = getattr(module, "plan", Plan())
     plan: Plan = declared(job) if callable(declared) else declared
+    for key, value in plan.overrides.items():
+        section, _, field = key.partition(".")
+        setattr(job, section, replace(getattr(job, section), **{field: value}))
     if plan.sources is not None:
         job.sources = tuple(dict.fromkeys(map(job.secrets.hide, plan.sources)))
     if not job.sources:

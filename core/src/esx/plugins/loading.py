@@ -7,10 +7,10 @@ import os
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from esx.errors import UsageError, describe
+from esx.errors import UsageError, describe, did_you_mean
 from esx.job import full_path
 from esx.plugins.scripts import load_script, script_fault
-from esx.plugins.validation import HOOKS, declaration_errors, hook_errors, implemented, nearest
+from esx.plugins.validation import HOOKS, declaration_errors, hook_errors, implemented
 from esx.settings import Settings
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def load_plugin(name: str) -> ModuleType:
 def _unknown(kind: str, name: str, advice: str = "") -> UsageError:
     known = sorted(installed(f"{kind}s"))
     return UsageError(
-        f"There is no {kind} named {name!r}.{nearest(name, known)}"
+        f"There is no {kind} named {name!r}.{did_you_mean(name, known)}"
         f" Installed: {', '.join(known) or 'none'}.{advice}"
     )
 

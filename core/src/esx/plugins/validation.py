@@ -1,7 +1,7 @@
 """Find the mistakes in a connector or plugin that would otherwise show late, or never."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -9,20 +9,13 @@ from msgspec import Meta
 from msgspec.inspect import StructType, type_info
 
 from esx import hookspecs
+from esx.errors import did_you_mean
 from esx.plan import Plan
 from esx.settings import Settings
 
 HOOKS = tuple(name for name, spec in vars(hookspecs).items() if hasattr(spec, "esx_spec"))
 # The attribute in which pluggy keeps the options of `@hookimpl`.
 _MARK = f"{hookspecs.hookimpl.project_name}_impl"
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A question to append to a message, if a known name is close to the word."""
-    import difflib
-
-    found = difflib.get_close_matches(word.lower(), list(known), n=1)
-    return f" Did you mean {found[0]}?" if found else ""
 
 
 def implemented(module: ModuleType) -> list[tuple[str, Callable[..., Any]]]:
@@ -74,7 +67,7 @@ def declaration_errors(module: ModuleType) -> Iterator[str]:
 
 def _function_errors(hook: str, function: Callable[..., Any]) -> Iterator[str]:
     if hook not in HOOKS:
-        hint = nearest(hook, HOOKS) or f" The hooks are {', '.join(HOOKS)}."
+        hint = did_you_mean(hook, HOOKS) or f" The hooks are {', '.join(HOOKS)}."
         yield f"there is no hook named {hook}.{hint}"
         return
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):

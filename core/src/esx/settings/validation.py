@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from esx.errors import UsageError
+from esx.errors import UsageError, did_you_mean
 from esx.secrets import is_secret_name
 from esx.settings.declaration import Settings, bare_type, field_options, field_values, type_name
 
@@ -37,14 +37,11 @@ def read(model: type[S], raw: object, section: str) -> S:
 
 
 def unknown_key(key: str, known: Iterable[str], prefix: str = "") -> UsageError:
-    import difflib
-
     # After a mistyped separator comes the value, which may be a password.
     key = re.sub(r"(?s)([:\s]).+", r"\1...", key)
     names = sorted(known)
-    nearest = difflib.get_close_matches(key.lower(), names, n=1, cutoff=0.5)
-    hint = f"Did you mean {prefix}{nearest[0]}?" if nearest else f"Known: {', '.join(names)}."
-    return UsageError(f"Unknown setting {prefix}{key}. {hint if names else ''}".strip())
+    hint = did_you_mean(key, names, prefix) or (f" Known: {', '.join(names)}." if names else "")
+    return UsageError(f"Unknown setting {prefix}{key}.{hint}")
 
 
 def _check_bounds(settings: Settings, section: str) -> None:

@@ -1,4 +1,4 @@
-"""A worker process that is killed and replaced when it hangs, crashes or swells.
+"""A worker process that is killed and replaced when it hangs, crashes or outgrows its memory.
 
     worker = Worker(setup, argument, limits)
     results = worker.run(items)
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Handler = Callable[[Sequence[Any]], Iterable[Any]]
 
 # The item in hand, and when it began: zero while the clock is paused.
-_DIAL = struct.Struct("qd")
+_HEARTBEAT = struct.Struct("qd")
 _WATCH_INTERVAL = 0.05
 # A fresh interpreter, so that the parent's main module is never run again. -P keeps files of the
 # current folder, which may be the one being crawled, from being imported.
@@ -39,17 +39,21 @@ _COMMAND = (
     "-Wignore",
     "-c",
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
-    " import esx.workers; esx.workers._serve()",
+    " import esx.workers.process as process; process._serve()",
 )
 
 
 class WorkerLost(EsxError):
-    """The process ended over the item at `position`. No result of its batch survives."""
+    """The process ended over the item at `position`. No result of its batch survives.
 
-    def __init__(self, reason: str, position: int) -> None:
-        super().__init__(reason, position)
+    `over_limit` says that it was killed for passing a limit, rather than ending by itself.
+    """
+
+    def __init__(self, reason: str, position: int, over_limit: bool = False) -> None:
+        super().__init__(reason, position, over_limit)
         self.reason = reason
         self.position = position
+        self.over_limit = over_limit
 
     def __str__(self) -> str:
         return self.reason
@@ -58,18 +62,18 @@ class WorkerLost(EsxError):
 class Clock:
     """Shows the parent which item is in hand, in memory that they share."""
 
-    def __init__(self, dial: mmap.mmap) -> None:
-        self._dial = dial
+    def __init__(self, heartbeat: mmap.mmap) -> None:
+        self._heartbeat = heartbeat
         self._position = 0
 
     def start(self, position: int) -> None:
         self._position = position
-        _DIAL.pack_into(self._dial, 0, position, time.monotonic())
+        _HEARTBEAT.pack_into(self._heartbeat, 0, position, time.monotonic())
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For a wait that has time limits of its own, such as a download."""
-        _DIAL.pack_into(self._dial, 0, self._position, 0)
+        _HEARTBEAT.pack_into(self._heartbeat, 0, self._position, 0)
         try:
             yield
         finally:
@@ -93,8 +97,8 @@ class Worker:
         self._limits = limits
         self._scratch = scratch
         self._process: subprocess.Popen[bytes] | None = None
-        self._verdict: str | None = None
-        self._swollen = False
+        self._exceeded_limit: str | None = None
+        self._near_memory_limit = False
         self._killed = False
 
     def start(self) -> None:
@@ -107,14 +111,14 @@ class Worker:
         try:
             # Temporary files go into a folder that is removed even if the process is killed.
             self._folder = tempfile.mkdtemp(prefix="esx-", dir=self._scratch)
-            with open(os.path.join(self._folder, "dial"), "w+b", buffering=0) as file:
+            with open(os.path.join(self._folder, "heartbeat"), "w+b", buffering=0) as file:
                 # Not a hole: on a full disk, touching one through a map kills the process.
-                file.write(bytes(_DIAL.size))
-                self._dial = mmap.mmap(file.fileno(), _DIAL.size)
+                file.write(bytes(_HEARTBEAT.size))
+                self._heartbeat = mmap.mmap(file.fileno(), _HEARTBEAT.size)
         except OSError as error:
             place = self._scratch or "the folder for temporary files (TMPDIR)"
             raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
-        self._verdict, self._swollen = None, False
+        self._exceeded_limit, self._near_memory_limit = None, False
         self._process = process = subprocess.Popen(
             [sys.executable, *_COMMAND],
             stdin=subprocess.PIPE,
@@ -133,14 +137,14 @@ class Worker:
             self.close()
             raise fault
         if self._limits:
-            watched = (process, self._dial, self._limits)
+            watched = (process, self._heartbeat, self._limits)
             threading.Thread(target=self._watch, args=watched, daemon=True).start()
 
     def run(self, items: Sequence[Any]) -> list[Any]:
         """The results of the first items, at least one. Raises WorkerLost."""
         self.start()
         results: list[Any] | EsxError = self._exchange(items)
-        if self._swollen or self._verdict:
+        if self._near_memory_limit or self._exceeded_limit:
             # Start afresh, or the next item would be blamed for what earlier ones left behind.
             self.close()
         if isinstance(results, EsxError):
@@ -171,13 +175,16 @@ class Worker:
                 _send(process.stdin, message)
             return pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            position, _ = _DIAL.unpack_from(self._dial)
+            position, _ = _HEARTBEAT.unpack_from(self._heartbeat)
             self.close()
             code = process.returncode
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            raise WorkerLost(self._verdict or f"the worker crashed ({cause})", position) from None
+            reason = self._exceeded_limit or f"the worker crashed ({cause})"
+            raise WorkerLost(reason, position, bool(self._exceeded_limit)) from None
 
-    def _watch(self, process: "subprocess.Popen[bytes]", dial: mmap.mmap, limits: "Limits") -> None:
+    def _watch(
+        self, process: "subprocess.Popen[bytes]", heartbeat: mmap.mmap, limits: "Limits"
+    ) -> None:
         time.sleep(_WATCH_INTERVAL)
         import psutil
 
@@ -185,15 +192,17 @@ class Worker:
             watched = psutil.Process(process.pid)
             while self._process is process:
                 memory = watched.memory_info().rss
-                _, began = _DIAL.unpack_from(dial)
+                _, began = _HEARTBEAT.unpack_from(heartbeat)
                 if self._process is not process:
                     return
-                self._swollen = memory > limits.memory * 0.75
+                self._near_memory_limit = memory > limits.memory * 0.75
                 if memory > limits.memory:
-                    self._verdict = f"needed over {limits.memory} of memory (limits.memory)"
+                    self._exceeded_limit = f"needed over {limits.memory} of memory (limits.memory)"
                 elif began and time.monotonic() - began > limits.time:
-                    self._verdict = f"took over the time limit of {limits.time} (limits.time)"
-                if self._verdict:
+                    self._exceeded_limit = (
+                        f"took over the time limit of {limits.time} (limits.time)"
+                    )
+                if self._exceeded_limit:
                     return _kill(process)
                 time.sleep(_WATCH_INTERVAL)
 
@@ -221,10 +230,10 @@ def _serve() -> None:
     # What plugins print must reach neither the replies nor the JSON on the parent's stdout.
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    parent, dial_path, setup = pickle.load(requests)
+    parent, heartbeat_path, setup = pickle.load(requests)
     _end_with(parent)
-    with open(dial_path, "r+b") as file:
-        clock = Clock(mmap.mmap(file.fileno(), _DIAL.size))
+    with open(heartbeat_path, "r+b") as file:
+        clock = Clock(mmap.mmap(file.fileno(), _HEARTBEAT.size))
     try:
         function, argument = pickle.loads(setup)
         handle = function(argument, clock)
