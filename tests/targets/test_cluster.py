@@ -168,7 +168,7 @@ def test_lost_replies_change_no_outcome(one_cluster, proxy, writer):
     assert not one_cluster.exists(f"{name}_2")
 
 
-@pytest.mark.parametrize("request_path", ["_refresh", "_count"])
+@pytest.mark.parametrize("request_path", ["_refresh", "_search"])
 def test_a_failed_shard_gives_no_count(one_cluster, proxy, writer, request_path):
     front = proxy(one_cluster.url)
     job = writer(front.url, name=one_cluster.new_name(), retry_for=0)

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from esx import IndexPlan, Job, Layout, Plan, UsageError
-from esx.targets.search import search
+from esx.retrieval.search import search
 
 
 def query(path, statement):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from esx import UsageError
-from esx.targets.search import search
+from esx.retrieval.search import search
 
 
 @pytest.fixture

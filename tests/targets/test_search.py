@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from esx import IndexPlan, Job, Layout, Plan, UsageError
-from esx.targets.search import search
+from esx.retrieval.search import search
 
 DOCUMENTS = {
     "cpp": "Templates in C++ are compiled.",

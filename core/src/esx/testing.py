@@ -10,10 +10,8 @@ class TestNotes(Conformance):
         (self.folder / f"{key}.txt").unlink()
 """
 
-import json
 import os
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -23,7 +21,7 @@ from unittest import mock
 
 from esx.api import crawl
 from esx.engine.report import Report
-from esx.targets.local_index import index_names, index_path
+from esx.targets.local_index import LocalIndex, index_names
 
 __all__ = ["Conformance"]
 
@@ -81,9 +79,9 @@ class Conformance:
         """The fields of every document that the crawls have left, by `index/id`."""
         found = {}
         for index in index_names():
-            with closing(sqlite3.connect(index_path(index))) as database:
-                for key, source in database.execute("SELECT id, source FROM documents"):
-                    found[f"{index}/{key}"] = fields = json.loads(source)
+            with closing(LocalIndex(index, create=False)) as opened:
+                for key, fields in opened.sources().items():
+                    found[f"{index}/{key}"] = fields
                     del fields["esx"]
         return found
 

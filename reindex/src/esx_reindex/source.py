@@ -80,7 +80,7 @@ class Source:
         body = self._fetch | self._matching(*clauses)
         # Packed page by page: as objects, the ids of a large part would outweigh its pages.
         seen: list[bytes] = []
-        patience, fruitless, broken = self.cluster.patience(), 0, False
+        backoff, fruitless, broken = self.cluster.backoff(), 0, False
         onward: list[Json] = []
         skipped: set[Any] = set()
         while True:
@@ -103,7 +103,7 @@ class Source:
                         if broken and shard is not None:
                             onward = [sequence_range(page.hits[-1].seq_no or 0)]
                         if hits or onward:
-                            patience.renew()
+                            backoff.renew()
                             fruitless = 0
                         seen.append(msgspec.msgpack.encode(list(map(_identity, hits))))
                         if hits:
@@ -115,7 +115,7 @@ class Source:
                 if not opened or fruitless > _FRUITLESS_TRIES:
                     raise
                 logging.getLogger("esx").debug("%s Reading that part again.", fault)
-                patience.wait(fault)
+                backoff.wait(fault)
             broken = True
             skipped = {tuple(pair) for ids in seen for pair in msgspec.msgpack.decode(ids)}
             if shard is not None:

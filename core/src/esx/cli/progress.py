@@ -3,10 +3,10 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
 
-from esx.cli.terminal import safe, say
+from esx.cli.terminal import progress_thread, safe, say
 from esx.engine.report import Report
 
 # A pass that ends sooner needs no display, nor the time that loading one takes.
@@ -14,17 +14,8 @@ _LIVE_AFTER = 0.4
 _PLAIN_EVERY = 10
 
 
-@contextmanager
-def progress(report: Report) -> Iterator[None]:
-    done = threading.Event()
-    display = _live if sys.stderr.isatty() else _plain
-    thread = threading.Thread(target=display, args=(report, done), daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+def progress(report: Report) -> AbstractContextManager[None]:
+    return progress_thread(live=partial(_live, report), plain=partial(_plain, report))
 
 
 def _line(report: Report) -> str:

@@ -8,11 +8,9 @@ import typer
 
 from esx.cli import options
 from esx.cli.terminal import AsJson, Debug, print_json, safe, say, show
-from esx.errors import UsageError
 
 if TYPE_CHECKING:
-    from esx.job import Job
-    from esx.targets import Hit
+    from esx.retrieval.searcher import Hit
 
 
 def search(
@@ -32,9 +30,11 @@ def search(
     debug: Debug = False,
 ) -> None:
     """Find documents. By default, look in every local index."""
-    from esx.targets.search import search as find
+    from esx import lookup
 
-    hits = find(" ".join(words), _where(name, target, assignments or []), limit=limit)
+    hits = lookup.search(
+        " ".join(words), name=name, target=target, assignments=assignments or (), limit=limit
+    )
     if as_json:
         print_json(hits)
     elif not hits:
@@ -48,31 +48,6 @@ def search(
 def shield_hyphens(arguments: list[str]) -> list[str]:
     """Put a space before each `-word`, which is part of the query and no option."""
     return [f" {each}" if re.match("-(?!-|h$)", each) else each for each in arguments]
-
-
-def _where(name: str | None, target: str | None, assignments: list[str]) -> "Job | None":
-    from esx import settings
-    from esx.config.jobfile import assign, parse_assignments
-    from esx.job import Job
-    from esx.settings.builtin import ElasticsearchSettings
-
-    if name and not target:
-        from esx.engine.history import records
-
-        record = records(name)[0]
-        local = record.to in (None, "local")
-        name, target = record.index, "local" if local else record.target
-    if not name and target in (None, "local"):
-        return None
-    values: dict[str, object] = {}
-    for key, value in parse_assignments(assignments).items():
-        assign(values, key, value)
-    if values.keys() - {"elasticsearch"}:
-        raise UsageError("A search takes only elasticsearch.* settings.")
-    cluster = settings.read(ElasticsearchSettings, values.get("elasticsearch"), "elasticsearch")
-    job = Job(name=name or "", named=bool(name), elasticsearch=cluster)
-    job.to = job.secrets.hide(target or "local")
-    return job
 
 
 def _print_plain(hits: "list[Hit]") -> None:

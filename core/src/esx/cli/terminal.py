@@ -1,22 +1,32 @@
 """Printing, for every command, a plugin's too. Users' text is never markup or an escape code."""
 
 import logging
-import re
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, TextIO
 
 import typer
 
+from esx.safe_text import safe
+
+__all__ = [
+    "AsJson",
+    "Debug",
+    "complain",
+    "counted",
+    "moment",
+    "print_json",
+    "progress_thread",
+    "safe",
+    "say",
+    "show",
+    "show_log",
+]
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Log each item, and show tracebacks.")]
-
-# Control codes, the marks that reorder text, and what is not Unicode.
-_UNSAFE = "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-
-
-def safe(text: str) -> str:
-    """One line that a terminal shows rather than obeys. Its length stays the same."""
-    return re.sub(_UNSAFE, lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
 def say(message: str) -> None:
@@ -25,6 +35,7 @@ def say(message: str) -> None:
 
 
 def complain(message: str) -> None:
+    """An error on stderr, after the program's name."""
     say(f"esx: {message}")
 
 
@@ -51,6 +62,7 @@ def _fitted(line: str, stream: TextIO) -> str:
 
 
 def print_json(value: Any) -> None:
+    """One line of JSON on stdout, from plain values, dataclasses and structs."""
     import json
 
     import msgspec
@@ -59,13 +71,34 @@ def print_json(value: Any) -> None:
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as `1 file` or `2,000 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def moment(seconds: float) -> str:
+    """A Unix time as a local date and time."""
     import time
 
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+@contextmanager
+def progress_thread(
+    *, live: Callable[[threading.Event], None], plain: Callable[[threading.Event], None]
+) -> Iterator[None]:
+    """Run a display beside the block: `live` if stderr is a terminal, or else `plain`.
+
+    It gets an event that is set when the block ends, and must then return.
+    """
+    done = threading.Event()
+    display = live if sys.stderr.isatty() else plain
+    thread = threading.Thread(target=display, args=(done,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def show_log(*, debug: bool, trace: bool, silent: bool) -> None:

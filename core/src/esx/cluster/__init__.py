@@ -8,19 +8,32 @@
 The `elasticsearch` package is imported only when the first client is made.
 """
 
+from esx.backoff import Backoff
+from esx.chunking import chunks
 from esx.cluster.bulk import BulkWriter, Result, action
 from esx.cluster.client import Cluster, ServerInfo, path
 from esx.cluster.connection import Connection, split_url
 from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain
+from esx.cluster.indices import (
+    Index,
+    count_documents,
+    find_indices,
+    refresh_index,
+    search_index,
+    write_index,
+)
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
+from esx.cluster.mappings import mapped_fields, merge_mappings
 from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
 from esx.cluster.settings import flat_settings
 
 __all__ = [
+    "Backoff",
     "BulkWriter",
     "Cluster",
     "Connection",
+    "Index",
     "Page",
     "RawHit",
     "Refusal",
@@ -28,13 +41,21 @@ __all__ = [
     "ServerInfo",
     "action",
     "check_shards",
+    "chunks",
+    "count_documents",
     "decode",
     "explain",
+    "find_indices",
     "flat_settings",
+    "mapped_fields",
+    "merge_mappings",
     "modern_date_format",
     "modern_field",
     "modern_mappings",
     "path",
+    "refresh_index",
     "scroll",
+    "search_index",
     "split_url",
+    "write_index",
 ]

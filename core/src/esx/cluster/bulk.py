@@ -17,7 +17,7 @@ from esx.errors import Unavailable
 Item = tuple[bytes, bytes | msgspec.Raw | None]
 
 _LONGEST_ID = 512
-_PASSING = (429, 502, 503, 504)
+_RETRYABLE = (429, 502, 503, 504)
 # Every item has a status, so that filtering cannot shift their positions.
 _FILTER = "items.*.status,items.*.error"
 
@@ -44,15 +44,15 @@ class _Answer(Struct, gc=False):
     error: Any = None
 
 
-class _Entry(Struct, gc=False):
+class _ItemReply(Struct, gc=False):
     index: _Answer | None = None
     create: _Answer | None = None
     update: _Answer | None = None
     delete: _Answer | None = None
 
 
-class _Reply(Struct):
-    items: list[_Entry]
+class _BulkReply(Struct):
+    items: list[_ItemReply]
 
 
 def action(verb: str, index: str, id: str, **options: Any) -> bytes:
@@ -61,7 +61,12 @@ def action(verb: str, index: str, id: str, **options: Any) -> bytes:
 
 
 class BulkWriter:
-    """Threads may share one. `params` go with each request: a `pipeline`, say."""
+    """Sends items in requests of at most `max_bytes`, and checks the answer for each.
+
+    Items that the server is too busy for are sent again. A request that it refuses as a whole is
+    halved until the items to blame stand alone. Threads may share a writer. `params` go with each
+    request: a `pipeline`, say.
+    """
 
     def __init__(
         self,
@@ -80,6 +85,8 @@ class BulkWriter:
         Raises Unavailable if the server makes no progress for `retry_for`, or on `abort`; any
         of the items may then have been applied.
         """
+        # One id that is too long would fail its whole request. Such an item is never sent, and
+        # keeps this result.
         results = [_LONG_ID] * len(items)
         sendable = [
             n for n, (line, _) in enumerate(items) if len(line) <= _LONGEST_ID or _id_fits(line)
@@ -107,14 +114,15 @@ class BulkWriter:
         results: list[Result],
         resent: bool = False,
     ) -> None:
-        patience = self._cluster.patience()
+        """Send the items at the positions in `batch`, and fill in their `results`."""
+        backoff = self._cluster.backoff()
         while True:
             body = _body([items[position] for position in batch])
             try:
                 answers = self._send(body, len(batch))
             except Unavailable as fault:
                 resent = True
-                patience.wait(fault)
+                backoff.wait(fault)
                 continue
             except Refusal as refusal:
                 if refusal.status not in (400, 413):
@@ -135,14 +143,14 @@ class BulkWriter:
                     results[position] = applied[answer.status]
                     continue
                 results[position] = result = _rejected(answer, resent)
-                if result.status in _PASSING or result.type == BLOCKED:
+                if result.status in _RETRYABLE or result.type == BLOCKED:
                     again.append(position)
             if not again:
                 return
             if len(again) < len(batch):
-                patience.renew()
+                backoff.renew()
             batch, first = again, results[again[0]]
-            patience.wait(
+            backoff.wait(
                 Unavailable(
                     f"{self._cluster.connection.address} takes no writes now"
                     f" (HTTP {first.status}: {first.reason or first.type})."
@@ -151,7 +159,7 @@ class BulkWriter:
 
     def _send(self, body: bytes, count: int) -> list[_Answer]:
         reply = self._cluster.request(
-            "POST", "/_bulk", body, params=self._params, type=_Reply, retry=False
+            "POST", "/_bulk", body, params=self._params, type=_BulkReply, retry=False
         )
         answers = [a for e in reply.items if (a := e.index or e.create or e.update or e.delete)]
         if len(answers) != count:

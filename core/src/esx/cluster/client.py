@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import msgspec
 
+from esx.backoff import Backoff
 from esx.cluster.connection import Connection
 from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain, not_a_cluster
-from esx.cluster.patience import Patience
 from esx.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _FIRST_CONTACT_RETRY, _FIRST_CONTACT_TIMEOUT = 1.0, 5.0
+_FIRST_DELAY, _LONGEST_DELAY = 0.05, 2.0
 _SECONDS_BETWEEN_WARNINGS = 30
 
 
@@ -41,7 +42,10 @@ def path(*parts: str) -> str:
 
 
 class Cluster:
-    """Threads may share one. Making one does not connect; call `info` first, to fail fast."""
+    """Sends requests to a cluster, and retries those whose fault may pass.
+
+    Threads may share one. Making one does not connect; call `info` first, to fail fast.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -70,7 +74,7 @@ class Cluster:
                 self._info = self._info or self._identify()
         if self._info is None:
             seconds = min(_FIRST_CONTACT_RETRY, self.connection.retry_for)
-            self._info = self.retrying(self._identify, Patience(seconds, self._aborted))
+            self._info = self.retrying(self._identify, self._backoff(seconds, None))
         return self._info
 
     def request(
@@ -119,17 +123,18 @@ class Cluster:
 
         return self.retrying(send) if retry else send()
 
-    def retrying(self, attempt: Callable[[], T], patience: Patience | None = None) -> T:
-        """Call `attempt` again, with backoff, for as long as it raises Unavailable and may."""
-        patience = patience or self.patience()
+    def retrying(self, attempt: Callable[[], T], backoff: Backoff | None = None) -> T:
+        """Call `attempt` until it stops raising Unavailable, or the backoff gives up."""
+        backoff = backoff or self.backoff()
         while True:
             try:
                 return attempt()
             except Unavailable as fault:
-                patience.wait(fault)
+                backoff.wait(fault)
 
-    def patience(self) -> Patience:
-        return Patience(self.connection.retry_for, self._aborted, self._announce)
+    def backoff(self) -> Backoff:
+        """The delays for a request that the caller retries itself, until `retry_for` or `abort`."""
+        return self._backoff(self.connection.retry_for, self._announce)
 
     def abort(self) -> None:
         """From any thread: end all waiting. From now on, each request is tried only once."""
@@ -147,8 +152,18 @@ class Cluster:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _announce(self, fault: Unavailable) -> None:
-        # A busy server pushes back on every batch of every thread.
+    def _backoff(self, seconds: float, on_retry: Callable[[Exception], None] | None) -> Backoff:
+        return Backoff(
+            self._aborted,
+            first=_FIRST_DELAY,
+            longest=_LONGEST_DELAY,
+            jitter=True,
+            give_up_after=seconds,
+            on_retry=on_retry,
+        )
+
+    def _announce(self, fault: Exception) -> None:
+        # A busy server refuses every batch of every thread, so warn only now and then.
         with self._lock:
             if time.monotonic() < self._quiet_until:
                 return

@@ -77,7 +77,7 @@ class Connection:
 
 
 def split_url(url: str) -> tuple[str, str | None]:
-    """Part `http://host:port[/prefix][/index]` into the cluster's URL, with login, and index."""
+    """Split `http://host:port[/prefix][/index]` into the cluster's URL, with login, and index."""
     public = Secrets().hide(url)
     _canonical(public)
     tail = urlsplit(public).path.rstrip("/").rpartition("/")[2]

@@ -16,6 +16,7 @@ def decode(data: bytes, type: Any = Any) -> Any:
     except msgspec.DecodeError:
         masked = bytearray(re.sub(_ESCAPES, lambda m: rb"\ufffd" if m[1] else m[0], data))
     decoded = msgspec.json.decode(masked, type=type)
-    # Each Raw is a view of this buffer, and masking has moved nothing.
+    # Each Raw is a view of this buffer, and a mask is as long as what it hides. So copying the
+    # original bytes back restores them in every Raw.
     masked[:] = data
     return decoded

@@ -28,7 +28,7 @@ def explain(error: BaseException, connection: Connection) -> EsxError:
         return error
     if isinstance(error, ApiError):
         return _explain_reply(error.meta.status, error.body, connection)
-    return _explain_silence(error, connection)
+    return _explain_no_reply(error, connection)
 
 
 def not_a_cluster(connection: Connection, evidence: str) -> UsageError:
@@ -85,7 +85,7 @@ def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
     return Refusal(message, status, kind, reason)
 
 
-def _explain_silence(error: BaseException, connection: Connection) -> EsxError:
+def _explain_no_reply(error: BaseException, connection: Connection) -> EsxError:
     import ssl
     from http.client import BadStatusLine, RemoteDisconnected
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from esx.cluster.mappings import merge_mappings
+
 _ROOT_KEYS = {
     "properties",
     "dynamic",
@@ -75,7 +77,9 @@ def modern_mappings(mappings: Mapping[str, Any]) -> dict[str, Any]:
     if _has_types(mappings):
         merged: dict[str, Any] = {}
         for name in sorted(mappings, key=lambda name: name == "_default_"):
-            merged = _merge(merged, modern_mappings(mappings[name]))
+            merged = merge_mappings(
+                modern_mappings(mappings[name]), merged, should_merge=_has_fields
+            )
         return merged
     root = {key: value for key, value in mappings.items() if key not in _REMOVED_FROM_ROOT}
     if "properties" in root:
@@ -176,15 +180,9 @@ def _modern_template(template: Mapping[str, Any]) -> dict[str, Any]:
     return {**template, "mapping": modern_field(template["mapping"])}
 
 
-def _merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    merged = second | first
-    if "properties" in first and "properties" in second:
-        ours, theirs = first["properties"], second["properties"]
-        merged["properties"] = theirs | {
-            name: _merge(field, theirs[name]) if "properties" in field and name in theirs else field
-            for name, field in ours.items()
-        }
-    return merged
+def _has_fields(name: str, later: Mapping[str, Any], earlier: Mapping[str, Any]) -> bool:
+    """Two types share the fields of an object. Any other field is taken whole from the first."""
+    return "properties" in earlier
 
 
 def _without(field: dict[str, Any], keys: set[str]) -> dict[str, Any]:

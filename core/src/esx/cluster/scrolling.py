@@ -13,7 +13,10 @@ from esx.errors import EsxError, Unavailable
 
 
 class RawHit(Struct, gc=False):
-    """`source` is the JSON as it was stored, and empty if there is none. It pins its whole page."""
+    """`source` is the JSON as it was stored, and empty if there is none.
+
+    It is a view of the reply, so holding one hit keeps its whole page in memory.
+    """
 
     index: str = field(name="_index")
     id: str = field(name="_id")
@@ -42,7 +45,7 @@ class _Hits(Struct):
     hits: list[RawHit] = []
 
 
-class _Reply(Struct):
+class _ScrollReply(Struct):
     hits: _Hits
     scroll_id: str | None = field(name="_scroll_id", default=None)
     shards: dict[str, Any] = field(name="_shards", default_factory=dict)
@@ -84,7 +87,9 @@ def scroll(
 
     def fetch(path: str, body: dict[str, Any], params: dict[str, Any]) -> _Hits:
         nonlocal scroll_id
-        reply: _Reply = cluster.request("POST", path, body, params=params, type=_Reply, retry=False)
+        reply: _ScrollReply = cluster.request(
+            "POST", path, body, params=params, type=_ScrollReply, retry=False
+        )
         scroll_id = reply.scroll_id or scroll_id
         check_shards(index, reply.shards, reply.timed_out)
         return reply.hits

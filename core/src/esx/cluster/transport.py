@@ -41,7 +41,8 @@ class PortableTransport(Transport):
             if name in headers:
                 headers[name] = _VENDOR_TYPE.sub(r"\1", headers[name])
         seconds = options.get("request_timeout")
-        # urllib3 also sends the body under the connect timeout, so only bare requests get less.
+        # urllib3 also sends the body under the connect timeout, so only a request without a
+        # body gets the short one.
         if isinstance(seconds, int | float) and options.get("body") is None:
             options["request_timeout"] = Timeout(
                 connect=min(seconds, _CONNECT_SECONDS), read=seconds
@@ -56,6 +57,7 @@ class PortableTransport(Transport):
                 # This covers refused connections and unknown hosts: nothing was sent.
                 if not nodes_left or not isinstance(error.__cause__, ConnectTimeoutError):
                     raise
+        # The client refuses a server that lacks this header, as OpenSearch does.
         response.meta.headers["x-elastic-product"] = "Elasticsearch"
         response.meta.headers.pop("warning", None)
         return response

@@ -3,9 +3,8 @@
 from esx.job import Job
 from esx.plan import Plan
 from esx.state import slug
-from esx.targets.contract import Hit as Hit
+from esx.targets.address import read_address, target_kind
 from esx.targets.contract import Target as Target
-from esx.targets.destination import read_destination, target_kind
 
 
 def make_target(job: Job, plan: Plan, *, plugin_indexes: bool = False) -> Target:
@@ -18,16 +17,16 @@ def make_target(job: Job, plan: Plan, *, plugin_indexes: bool = False) -> Target
         from esx.targets.plugin import PluginTarget
 
         return PluginTarget(job, plan)
-    destination = read_destination(job, plan.index.name)
-    index = destination.index or slug(job.name)
-    if destination.connection:
+    address = read_address(job, plan.index.name)
+    index = address.index or slug(job.name)
+    if address.connection:
         from esx.targets.cluster import ClusterTarget
 
-        return ClusterTarget(destination.connection, index, job, plan)
-    if destination.file:
+        return ClusterTarget(address.connection, index, job, plan)
+    if address.file:
         from esx.targets.ndjson import NdjsonTarget
 
-        return NdjsonTarget(destination.file, index)
+        return NdjsonTarget(address.file, index)
     from esx.targets.local import LocalTarget
 
     return LocalTarget(index, job, plan)

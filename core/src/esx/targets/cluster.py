@@ -16,24 +16,32 @@ from esx.cluster import (
     Result,
     action,
     check_shards,
+    count_documents,
     path,
+    refresh_index,
     scroll,
 )
 from esx.errors import Unavailable, UsageError
 from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
 from esx.plan import Plan
-from esx.targets.cluster_index import Found, complete_mapping, create_index, find_index
-from esx.targets.destination import index_name_fault
-from esx.targets.ownership import Stamped, trespass
+from esx.targets.address import index_name_fault
+from esx.targets.cluster_index import WriteIndex, complete_mapping, create_index, find_write_index
+from esx.targets.ownership import Stamped, check_owner
 
 _DONE = Outcome()
-_PARTING_SECONDS = 1
+_REFRESH_SECONDS_AFTER_FAILURE = 1
 _NO_INDEX = "index_not_found_exception"
 _UNOWNED = {"bool": {"must_not": {"exists": {"field": "esx.owner"}}}}
 
 
 class ClusterTarget:
+    """Writes one job's documents to a cluster, and reads their stamps back.
+
+    An index is checked, created or given its missing fields once, before the first write to it.
+    The job's documents are those whose `esx.owner` starts with one of its prefixes.
+    """
+
     from_scratch = False
     writers = 3
     files: tuple[str, ...] = ()
@@ -52,7 +60,7 @@ class ClusterTarget:
             params={"pipeline": settings.pipeline} if settings.pipeline else None,
         )
         self._lock = threading.Lock()
-        self._prepared: dict[str, Found] = {}
+        self._prepared: dict[str, WriteIndex] = {}
         self._written: set[str] = set()
 
     def open(self, *, read_only: bool) -> None:
@@ -65,19 +73,19 @@ class ClusterTarget:
 
     def identity(self, index: str) -> str | None:
         found = self._find(index)
-        return found.uuid if found else None
+        return found.index.uuid if found else None
 
     def count(self, index: str) -> int | None:
         found = self._find(index)
         if found is None:
             return 0
-        self._catch_up(found)
+        self._refresh(found)
         if self._hides_stamps(found):
             return sum(1 for _ in self.stamps(index))
         return self._count(found, self._owned())
 
     def revision(self, index: str) -> str | None:
-        # Each write takes the next sequence number of its shard.
+        # Each write takes the next sequence number of its shard, so any write changes the sum.
         total = {"total": {"sum": {"field": "_seq_no"}}}
         search = {"size": 0, "query": self._owned(), "aggs": total}
         try:
@@ -90,11 +98,11 @@ class ClusterTarget:
         found = self._find(index)
         if found is None:
             return
-        self._catch_up(found)
+        self._refresh(found)
         hidden = self._hides_stamps(found)
         query = {"bool": {"should": [self._owned(), _UNOWNED]}} if hidden else self._owned()
         search = {"query": query, "_source": ["esx"]}
-        size = min(5000, int(found.settings.get("max_result_window", 5000)))
+        size = min(5000, int(found.index.settings.get("index.max_result_window", 5000)))
         decode = msgspec.json.Decoder(Stamped).decode
         for page in scroll(self._cluster, found.readable, search, size=size):
             for hit in page.hits:
@@ -147,8 +155,9 @@ class ClusterTarget:
         for name in sorted(self._written):
             # The writes are durable already, and the server's own refresh will show them. So a
             # run that has failed does not wait for it a second time.
-            with suppress(Refusal, *(() if complete else (Unavailable,))):
-                timeout = None if complete else _PARTING_SECONDS
+            ignored = (Refusal,) if complete else (Refusal, Unavailable)
+            with suppress(*ignored):
+                timeout = None if complete else _REFRESH_SECONDS_AFTER_FAILURE
                 refresh = path(name, "_refresh")
                 self._cluster.request("POST", refresh, retry=complete, timeout=timeout)
         self._written.clear()
@@ -176,7 +185,8 @@ class ClusterTarget:
         if found is None:
             outcomes.update(dict.fromkeys(group, Outcome(missing=True)))
             return
-        # Only an alias can be required. A write would recreate a plain index, with no mapping.
+        # A write to a deleted index would recreate it without its mapping. `require_alias` prevents
+        # that for an alias; for a plain index, all that can be done is to look first.
         if not found.is_alias and not self._cluster.request("HEAD", path(name)):
             raise _dropped(name)
         self._written.add(name)
@@ -193,11 +203,11 @@ class ClusterTarget:
         guarded = {n: each for n, each in group.items() if each.guarded and n in items}
         owners = self._owners(found, [operation.id for operation in guarded.values()])
         for (position, operation), owner in zip(guarded.items(), owners, strict=True):
-            if refusal := trespass(operation, owner, self._prefixes):
+            if refusal := check_owner(operation, owner, self._prefixes):
                 outcomes[position] = refusal
                 del items[position]
 
-    def _owners(self, found: Found, ids: list[str]) -> list[object]:
+    def _owners(self, found: WriteIndex, ids: list[str]) -> list[object]:
         def look_up() -> list[object]:
             documents = self._cluster.request(
                 "POST",
@@ -213,10 +223,10 @@ class ClusterTarget:
 
         return self._cluster.retrying(look_up) if ids else []
 
-    def _find(self, name: str) -> Found | None:
-        return None if index_name_fault(name) else find_index(self._cluster, name)
+    def _find(self, name: str) -> WriteIndex | None:
+        return None if index_name_fault(name) else find_write_index(self._cluster, name)
 
-    def _inspect(self, name: str) -> Found | None:
+    def _inspect(self, name: str) -> WriteIndex | None:
         """Find an index, and raise if the plan forbids writing to it."""
         if fault := index_name_fault(name):
             raise UsageError(fault)
@@ -229,9 +239,9 @@ class ClusterTarget:
                 )
             return None
         if plan.check:
-            plan.check(found.meta)
+            plan.check(found.index.meta)
         if plan.clash:
-            self._catch_up(found)
+            self._refresh(found)
             theirs = {"bool": {"filter": [plan.clash.query, _UNOWNED]}}
             if (doubled := self._count(found, theirs)) and not all(self._stamped(found, theirs)):
                 raise UsageError(
@@ -240,11 +250,11 @@ class ClusterTarget:
                 )
         return found
 
-    def _prepare(self, name: str) -> Found:
+    def _prepare(self, name: str) -> WriteIndex:
         with self._lock:
             if name not in self._prepared:
                 found = self._inspect(name) or create_index(self._cluster, name, self._plan)
-                complete_mapping(self._cluster, found, self._plan)
+                complete_mapping(self._cluster, found.index, self._plan)
                 self._prepared[name] = found
             return self._prepared[name]
 
@@ -262,7 +272,8 @@ class ClusterTarget:
                     ) from None
 
     def _owned(self) -> dict[str, Any]:
-        # The prefixes of an unnamed job are whole owners, and too many for a clause each.
+        # A named job has one prefix. An unnamed job has a whole owner for each of its sources,
+        # which may be more than a query can have clauses, so they go into one `terms`.
         clauses = [
             {"prefix": {field: self._prefixes[0]}}
             if self._job.named
@@ -271,40 +282,28 @@ class ClusterTarget:
         ]
         return {"bool": {"should": clauses, "minimum_should_match": 1}}
 
-    def _count(self, found: Found, query: dict[str, Any]) -> int:
-        def count() -> int:
-            reply = self._cluster.request(
-                "POST", path(found.readable, "_count"), {"query": query}, retry=False
-            )
-            check_shards(found.readable, reply["_shards"])
-            return int(reply["count"])
+    def _count(self, found: WriteIndex, query: dict[str, Any]) -> int:
+        return count_documents(self._cluster, found.readable, {"query": query})
 
-        return self._cluster.retrying(count)
-
-    def _hides_stamps(self, found: Found) -> bool:
+    def _hides_stamps(self, found: WriteIndex) -> bool:
         """Documents copied under a mapping that ignores unknown fields have unsearchable stamps."""
-        ignores = str(found.mappings.get("dynamic")).lower() == "false"
+        ignores = str(found.index.mappings.get("dynamic")).lower() == "false"
         return ignores and any(self._stamped(found, _UNOWNED))
 
-    def _stamped(self, found: Found, query: dict[str, Any]) -> list[bool]:
+    def _stamped(self, found: WriteIndex, query: dict[str, Any]) -> list[bool]:
         """For a sample of a query's hits, whether each has a stamp in its source."""
         search = {"query": query, "_source": ["esx.owner"], "size": 100, "track_total_hits": False}
         reply = self._cluster.request("POST", path(found.readable, "_search"), search)
         check_shards(found.readable, reply["_shards"], reply["timed_out"])
         return [bool(hit.get("_source")) for hit in reply["hits"]["hits"]]
 
-    def _catch_up(self, found: Found) -> None:
+    def _refresh(self, found: WriteIndex) -> None:
         """Make every acknowledged write visible to searches."""
-
-        def refresh() -> None:
-            reply = self._cluster.request("POST", path(found.readable, "_refresh"), retry=False)
-            # Its total counts replicas that were never assigned, so only failures tell.
-            check_shards(found.readable, reply.get("_shards", {}) | {"total": 0})
-
         try:
-            self._cluster.retrying(refresh)
+            refresh_index(self._cluster, found.readable)
         except Refusal as refusal:
-            if refusal.status != 403 or found.settings.get("refresh_interval", "1s") != "1s":
+            interval = found.index.settings.get("index.refresh_interval", "1s")
+            if refusal.status != 403 or interval != "1s":
                 raise
             # This user may not refresh, but the server does so every second.
             time.sleep(1.5)

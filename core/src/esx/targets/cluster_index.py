@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from esx.cluster import Cluster, Refusal, flat_settings, path
+from esx.cluster import Cluster, Index, Refusal, find_indices, flat_settings, path, write_index
 from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
@@ -31,56 +31,35 @@ _STAMP = {
 
 
 @dataclass(frozen=True)
-class Found:
+class WriteIndex:
     """The index that receives what is written to a name."""
 
-    concrete: str
-    uuid: str
+    index: Index
     is_alias: bool
     #: The name under which exactly this index can be read, unfiltered.
     readable: str
-    mappings: Json
-    settings: Json
-    aliases: Json
-
-    @property
-    def meta(self) -> Json:
-        return dict(self.mappings.get("_meta", {}))
 
 
-def find_index(cluster: Cluster, name: str) -> Found | None:
-    try:
-        indices: Json = cluster.request("GET", path(name))
-    except Refusal as refusal:
-        if refusal.status == 404:
-            return None
-        raise
-    aliases = {index: about.get("aliases", {}).get(name, {}) for index, about in indices.items()}
-    writable = [i for i, alias in aliases.items() if alias.get("is_write_index", len(indices) == 1)]
+def find_write_index(cluster: Cluster, name: str) -> WriteIndex | None:
+    indices = find_indices(cluster, name)
     if not indices:
         return None
-    if any("data_stream" in about for about in indices.values()):
+    if any(index.data_stream for index in indices):
         raise UsageError(f"{name} is a data stream, which cannot be updated. Choose another index.")
-    if len(writable) != 1:
+    index = write_index(indices, name)
+    if index is None:
+        names = ", ".join(each.name for each in indices)
         raise UsageError(
-            f"The alias {name} has no write index among {', '.join(sorted(indices))}."
+            f"The alias {name} has no write index among {names}."
             " Set is_write_index on one of them, or name that index."
         )
-    [concrete] = writable
-    about = indices[concrete]
-    settings = about.get("settings", {}).get("index", {})
-    return Found(
-        concrete=concrete,
-        uuid=settings.get("uuid", concrete),
-        is_alias=concrete != name,
-        readable=name if len(indices) == 1 and "filter" not in aliases[concrete] else concrete,
-        mappings=about.get("mappings", {}),
-        settings=settings,
-        aliases=about.get("aliases", {}),
+    shows_exactly_it = len(indices) == 1 and "filter" not in index.aliases.get(name, {})
+    return WriteIndex(
+        index, is_alias=index.name != name, readable=name if shows_exactly_it else index.name
     )
 
 
-def create_index(cluster: Cluster, name: str, plan: Plan) -> Found:
+def create_index(cluster: Cluster, name: str, plan: Plan) -> WriteIndex:
     """Create NAME_1 behind the alias NAME, or take the next number if that one is in other use."""
     for number in count(1):
         concrete = f"{name}_{number}"
@@ -88,7 +67,7 @@ def create_index(cluster: Cluster, name: str, plan: Plan) -> Found:
             cluster.request("PUT", path(concrete), _creation(cluster, name, concrete, plan))
         except Refusal as refusal:
             # Another job may have won the race, or this request may have run twice.
-            if found := find_index(cluster, name):
+            if found := find_write_index(cluster, name):
                 return found
             plain = _without_shapes(plan.index.mappings)
             if "geo_shape" in refusal.reason and plain != plan.index.mappings:
@@ -97,22 +76,22 @@ def create_index(cluster: Cluster, name: str, plan: Plan) -> Found:
                 return create_index(cluster, name, msgspec.structs.replace(plan, index=index))
             if "already exists" not in refusal.reason:
                 raise UsageError(f"Cannot create the index {concrete}: {refusal}") from None
-            if _lost_its_alias(find_index(cluster, concrete), name):
+            if _lost_its_alias(find_write_index(cluster, concrete), name):
                 cluster.request("PUT", path(concrete, "_alias", name))
-        if found := find_index(cluster, name):
+        if found := find_write_index(cluster, name):
             return found
     raise AssertionError("unreachable")
 
 
-def complete_mapping(cluster: Cluster, found: Found, plan: Plan) -> None:
+def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
     """Add what the mapping lacks, and change nothing that it has."""
-    fields = _lacking_fields(found.mappings, plan)
-    meta = _merged_meta(found.meta, plan)
+    fields = _lacking_fields(index.mappings, plan)
+    meta = _merged_meta(index.meta, plan)
 
     def put(change: Json) -> None:
-        cluster.request("PUT", path(found.concrete, "_mapping"), change)
+        cluster.request("PUT", path(index.name, "_mapping"), change)
 
-    if fields or meta != found.meta:
+    if fields or meta != index.meta:
         try:
             put({"properties": fields, "_meta": meta})
         except Refusal:
@@ -122,7 +101,7 @@ def complete_mapping(cluster: Cluster, found: Found, plan: Plan) -> None:
             for change in [{"_meta": meta}, *({"properties": {n: f}} for n, f in fields.items())]:
                 with suppress(Refusal):
                     put(change)
-    _check_stamp(found)
+    _check_stamp(index)
 
 
 def _without_shapes(field: Json) -> Json:
@@ -132,26 +111,29 @@ def _without_shapes(field: Json) -> Json:
     return field | {"properties": inner} if inner else field
 
 
-def _check_stamp(found: Found) -> None:
-    stamp = found.mappings.get("properties", {}).get("esx", {})
+def _check_stamp(index: Index) -> None:
+    stamp = index.mappings.get("properties", {}).get("esx", {})
     owner = stamp.get("properties", {}).get("owner", {"type": "keyword"})
     # Dynamic mapping, as after a copy into a bare index, makes text with a keyword sub-field.
     searchable = owner.get("type") == "keyword" or "keyword" in owner.get("fields", {})
     if not searchable or stamp.get("type", "object") != "object" or stamp.get("enabled") is False:
         raise UsageError(
-            f"{found.concrete} maps `esx` in a way that hides who owns a document."
+            f"{index.name} maps `esx` in a way that hides who owns a document."
             " Leave that field out of the mapping, or map esx.owner as a keyword."
         )
 
 
-def _lost_its_alias(found: Found | None, name: str) -> bool:
-    """An index that a migration retired is blocked, and must stay as it is."""
-    return (
-        found is not None
-        and found.meta.get("esx", {}).get("alias") == name
-        and not found.aliases
-        and "true" not in found.settings.get("blocks", {}).values()
-    )
+def _lost_its_alias(found: WriteIndex | None, name: str) -> bool:
+    """Whether esx made this index for the alias `name`, and somebody then removed the alias.
+
+    An index that a migration left behind looks the same, but is blocked, and must not be reused.
+    """
+    if found is None:
+        return False
+    index = found.index
+    blocks = [value for key, value in index.settings.items() if key.startswith("index.blocks.")]
+    made_for_alias = index.meta.get("esx", {}).get("alias") == name
+    return made_for_alias and not index.aliases and "true" not in blocks
 
 
 def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan) -> Json:
@@ -193,6 +175,8 @@ def _template(cluster: Cluster, name: str) -> Json:
 
 
 def _lacking_fields(present: Json, plan: Plan) -> Json:
+    """The plan's fields and the stamp's that the mapping `present` lacks and may be given."""
+    # A mapping that esx itself closed to new fields is still open to the connector's.
     if present.get("_meta", {}).get("esx", {}).get("own_dynamic"):
         present = present | {"dynamic": True}
     fields = _lacking(present, plan.index.mappings)
@@ -205,7 +189,8 @@ def _lacking_fields(present: Json, plan: Plan) -> Json:
 
 def _lacking(present: Json, wanted: Json) -> Json:
     """The properties to add to an object. One that its author closed to new fields gets none."""
-    if str(present.get("dynamic")).lower() in ("strict", "false") or not present.get("enabled", 1):
+    closed = str(present.get("dynamic")).lower() in ("strict", "false")
+    if closed or not present.get("enabled", True):
         return {}
     lacking = {}
     for name, field in wanted.get("properties", {}).items():

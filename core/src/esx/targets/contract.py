@@ -1,23 +1,9 @@
-"""What the engine and `esx search` ask of a place that holds documents."""
+"""What the engine asks of a place that holds documents."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from msgspec import Struct
-
 from esx.model import Operation, Outcome, Stamp
-
-
-class Hit(Struct):
-    """A search result. `matches` are the start and end of each matched word in `passage`."""
-
-    index: str
-    id: str
-    score: float
-    title: str
-    location: str
-    passage: str
-    matches: list[tuple[int, int]] = []
 
 
 class Target(Protocol):

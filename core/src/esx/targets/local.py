@@ -11,15 +11,23 @@ from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
 from esx.plan import Plan
 from esx.state import slug
-from esx.targets.destination import index_name_fault
+from esx.targets.address import index_name_fault
 from esx.targets.fields import SearchFields
-from esx.targets.local_index import Entry, LocalIndex, index_names, index_path, make_entry
-from esx.targets.ownership import trespass
+from esx.targets.local_index import (
+    LocalIndex,
+    StoredDocument,
+    index_names,
+    index_path,
+    prepare_document,
+)
+from esx.targets.ownership import check_owner
 
 _DONE, _MISSING = Outcome(), Outcome(missing=True)
 
 
 class LocalTarget:
+    """Writes one job's documents to embedded indices, each opened when it is first needed."""
+
     from_scratch = False
     # One batch is decoded while SQLite, which needs no GIL, stores another.
     writers = 2
@@ -97,12 +105,14 @@ class LocalTarget:
             return [(operation.id, Outcome(fault)) for operation in operations]
         notable = []
         valid = []
-        entries: dict[str, Entry] = {}
+        entries: dict[str, StoredDocument] = {}
         for operation in operations:
             try:
                 operation.id.encode()
                 if operation.source is not None:
-                    entries[operation.id] = make_entry(operation.id, operation.source, self._fields)
+                    entries[operation.id] = prepare_document(
+                        operation.id, operation.source, self._fields
+                    )
                 valid.append(operation)
             except (MsgspecError, UnicodeError, RecursionError) as error:
                 notable.append((operation.id, Outcome(f"The document cannot be stored: {error}")))
@@ -115,7 +125,7 @@ class LocalTarget:
                 if operation.id not in present:
                     if operation.source is None:
                         notable.append((operation.id, _MISSING))
-                elif refusal := trespass(operation, present[operation.id], self._prefixes):
+                elif refusal := check_owner(operation, present[operation.id], self._prefixes):
                     notable.append((operation.id, refusal))
                     del present[operation.id]
                     entries.pop(operation.id, None)

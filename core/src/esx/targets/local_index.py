@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
+from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
 from esx.model import Stamp
 from esx.state import home, open_database, state_folder
+from esx.targets.analysis import FOLDING, fold
 from esx.targets.fields import SearchFields
 from esx.targets.ownership import Stamped
-from esx.targets.words import FOLDING, fold
 
 FORMAT = 1
 # `words` keeps no copy of the text: a delete works it out again from the source and the layout
@@ -43,7 +44,7 @@ _OWNED = "owner >= ?1 AND owner < ?1 || char(1114111)"
 _ROWS_PER_STATEMENT = 2000
 
 
-class Entry(NamedTuple):
+class StoredDocument(NamedTuple):
     """A document that is ready to be stored."""
 
     id: str
@@ -53,10 +54,12 @@ class Entry(NamedTuple):
     words: tuple[str, str]
 
 
-def make_entry(id: str, source: bytes, fields: SearchFields) -> Entry:
+def prepare_document(id: str, source: bytes, fields: SearchFields) -> StoredDocument:
     document = json.decode(source, type=dict)
     stamp = document.get("esx") or {}
-    return Entry(id, stamp.get("owner"), "index" in stamp, source, _words(document, fields))
+    return StoredDocument(
+        id, stamp.get("owner"), "index" in stamp, source, _words(document, fields)
+    )
 
 
 def _words(document: dict[str, Any], fields: SearchFields) -> tuple[str, str]:
@@ -72,7 +75,11 @@ def index_names() -> list[str]:
 
 
 class LocalIndex:
-    """Threads may share one, and processes may each have the same file open."""
+    """All the SQL about one embedded index.
+
+    Threads may share one, and processes may each have the same file open. A layout is the set of
+    fields, and the folding, with which a document's words were indexed.
+    """
 
     def __init__(self, name: str, *, create: bool) -> None:
         self.name = name
@@ -145,6 +152,11 @@ class LocalIndex:
                 return
             yield from page
 
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """Every document by its id, all in memory."""
+        rows = self._rows("SELECT id, source FROM documents")
+        return {id: json.decode(source) for id, source in rows}
+
     def owners(self, ids: Sequence[str]) -> dict[str, str | None]:
         """The owner of each of these ids that is present."""
         return dict(self._select("id, owner", ids))
@@ -162,7 +174,7 @@ class LocalIndex:
             json.encode([row[0] for row in rows]).decode(),
         )
 
-    def add(self, entries: Sequence[Entry], layout: int) -> None:
+    def add(self, entries: Sequence[StoredDocument], layout: int) -> None:
         last = self._rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0]
         numbered = list(enumerate(entries, last + 1))
         self._insert(
@@ -229,15 +241,13 @@ class LocalIndex:
         return self._layouts[layout]
 
     def _select(self, columns: str, ids: Sequence[str]) -> Iterator[Any]:
-        for start in range(0, len(ids), _ROWS_PER_STATEMENT):
-            part = ids[start : start + _ROWS_PER_STATEMENT]
+        for part in chunks(ids, _ROWS_PER_STATEMENT):
             marks = ",".join("?" * len(part))
             yield from self._rows(f"SELECT {columns} FROM documents WHERE id IN ({marks})", *part)
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         # executemany would have to win the GIL back from the crawl's threads after every row.
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            part = rows[start : start + _ROWS_PER_STATEMENT]
+        for part in chunks(rows, _ROWS_PER_STATEMENT):
             marks = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
             self._rows(f"INSERT INTO {table} VALUES {marks}", *chain.from_iterable(part))
 

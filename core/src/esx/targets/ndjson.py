@@ -17,6 +17,12 @@ _DONE = Outcome()
 
 
 class NdjsonTarget:
+    """Appends to a hidden file, which takes the export's name when the run finishes.
+
+    A document that is replaced or deleted during the run already has a line there. Such lines are
+    dropped at the end, by copying the others to a second hidden file.
+    """
+
     from_scratch = True
     writers = 1
 

@@ -11,8 +11,11 @@ class Stamped(Struct):
     esx: Stamp
 
 
-def trespass(operation: Operation, owner: object, prefixes: tuple[str, ...]) -> Outcome | None:
-    """The outcome of an operation that must not be applied to a document with this owner."""
+def check_owner(operation: Operation, owner: object, prefixes: tuple[str, ...]) -> Outcome | None:
+    """None if the operation may be applied to a document with this owner, or else its outcome.
+
+    A delete of another job's document counts as done, since this job has none under that id.
+    """
     if not operation.guarded or not isinstance(owner, str) or owner.startswith(prefixes):
         return None
     if operation.source is None:

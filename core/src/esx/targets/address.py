@@ -15,7 +15,7 @@ _FORMS = "Use http(s)://HOST:9200[/INDEX], elasticsearch, local or FILE.ndjson."
 
 
 @dataclass(frozen=True)
-class Destination:
+class TargetAddress:
     """A cluster, a file or, with neither, the embedded index. `index` is None if none is named."""
 
     index: str | None
@@ -33,7 +33,7 @@ def target_kind(job: Job) -> Literal["cluster", "file", "local"] | None:
     return "local" if to == "local" else None
 
 
-def read_destination(job: Job, default_index: str | None = None) -> Destination:
+def read_address(job: Job, default_index: str | None = None) -> TargetAddress:
     to, kind = _typed(job), target_kind(job)
     index = job.elasticsearch.index or default_index
     connection = file = None
@@ -59,7 +59,7 @@ def read_destination(job: Job, default_index: str | None = None) -> Destination:
         raise UsageError(f"{shown!r} is not a target. {_FORMS}")
     if index is not None and (fault := index_name_fault(index)):
         raise UsageError(fault)
-    return Destination(index, connection, file)
+    return TargetAddress(index, connection, file)
 
 
 def _typed(job: Job) -> str:

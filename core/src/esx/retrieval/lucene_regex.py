@@ -9,9 +9,9 @@ from collections import defaultdict
 from functools import cache
 from itertools import chain
 
-from esx.targets.words import PLUS_PLUS, SHARP, UNSPACED, fold, words_of
+from esx.targets.analysis import PLUS_PLUS, SHARP, UNSPACED, fold, words_of
 
-#: What parts words inside one token, as in `annual_report.pdf`, or inside a keyword.
+#: What separates words inside one token, as in `annual_report.pdf`, or inside a keyword.
 _JOINT = r"[ -/:-@_`{-~’\[\]]"
 _ELISION = "([a-z]{1,2}['’])?"
 #: Katakana, Hangul, and Thai to Khmer: the standard tokenizer leaves runs of these whole.
@@ -21,7 +21,7 @@ _ACCENTS = "[\u0300-\u036f]*"
 
 
 def tokens_of(typed: str) -> list[str]:
-    """The folded words of a term, parted as the standard tokenizer parts them."""
+    """The folded words of a term, split as the standard tokenizer splits them."""
     tokens = []
     for piece in typed.split():
         text = " ".join(word for word in words_of(piece) if word not in (PLUS_PLUS, SHARP))

@@ -1,17 +1,17 @@
 """Search a cluster's indices, whoever wrote them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from esx.cluster import Cluster, Refusal, check_shards, path
+from esx.cluster import Cluster, Refusal, check_shards, chunks, mapped_fields, path
 from esx.errors import EsxError, UsageError
-from esx.targets.contract import Hit
+from esx.retrieval.highlight import make_hit
+from esx.retrieval.lucene_regex import token_pattern, tokens_of
+from esx.retrieval.query import Query, Term
+from esx.retrieval.searcher import Hit
 from esx.targets.fields import SearchFields, texts_at
-from esx.targets.passage import make_hit
-from esx.targets.query import Query, Term
-from esx.targets.spellings import token_pattern, tokens_of
 
 Json = dict[str, Any]
 
@@ -31,7 +31,14 @@ _TITLE_BOOST = 4
 _PAGE, _MOST_CANDIDATES = 200, 2000
 
 
-class ClusterSearch:
+class ClusterSearcher:
+    """Searches one index or, if none is named, all that esx wrote to the cluster.
+
+    The mapping may be anyone's, so each term is looked for both through the index's own analyzer
+    and by regular expressions that ignore accents. Those first match only at the start of a
+    token, which is quick, and inside a token only if that finds nothing.
+    """
+
     def __init__(self, cluster: Cluster, index: str | None) -> None:
         self._cluster = cluster
         cluster.info()
@@ -92,7 +99,7 @@ class ClusterSearch:
         check_shards(names, reply["_shards"], reply["timed_out"])
         return list(reply["hits"]["hits"])
 
-    def _body(self, query: Query, patterns: str | None) -> Json:
+    def _body(self, query: Query, patterns: Literal["starts", "inside"] | None) -> Json:
         terms = [*query.terms, *query.excluded]
         words = sum(len(term.words) for term in terms)
         ranked = sorted(
@@ -123,13 +130,12 @@ class ClusterSearch:
 
         def fit(fields: SearchFields) -> int:
             paths = (*fields.title, *fields.text, fields.link)
-            return sum(bool(texts_at(source, field)) for field in paths)
+            return len([field for field in paths if texts_at(source, field)])
 
         return source, max(self._layouts.get(hit["_index"], [_USUAL]), key=fit)
 
     def _name_lists(self) -> Iterator[str]:
-        for start in range(0, len(self._names), _NAMES_PER_REQUEST):
-            yield ",".join(self._names[start : start + _NAMES_PER_REQUEST])
+        return map(",".join, chunks(self._names, _NAMES_PER_REQUEST))
 
     def _indices_of_esx(self) -> list[str]:
         wanted = "*.aliases,*.mappings.properties.esx.properties.owner,*.settings.index.blocks"
@@ -161,7 +167,7 @@ class ClusterSearch:
             stored = mappings.get("_meta", {}).get("esx", {}).get("layouts", {})
             layouts = msgspec.convert(list(stored.values()), list[SearchFields]) or [_USUAL]
             self._layouts[index] = layouts
-            for field, kind in _leaves(mappings):
+            for field, kind in _searchable_fields(mappings):
                 for layout in layouts:
                     if _is_under(field, layout.title):
                         self._titles.add(field)
@@ -198,13 +204,10 @@ def _pattern_clauses(term: Term, field: str, kind: str, inside: bool) -> Iterato
             yield {"span_near": {"clauses": spans, "slop": 0, "in_order": True}}
 
 
-def _leaves(mapping: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, field in mapping.get("properties", {}).items():
-        kind = field.get("type", "object")
-        if kind == "object":
-            yield from _leaves(field, f"{prefix}{name}.")
-        elif kind in _TEXT_TYPES + _EXACT_TYPES and field.get("index", True):
-            yield prefix + name, kind
+def _searchable_fields(mapping: Json) -> Iterator[tuple[str, str]]:
+    for name, field in mapped_fields(mapping, objects_only=True):
+        if field.get("type") in _TEXT_TYPES + _EXACT_TYPES and field.get("index", True):
+            yield name, field["type"]
 
 
 def _is_under(field: str, paths: tuple[str, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""The one spelling in which text and queries are compared.
+"""Text analysis: fold text and split it into words, alike for documents and queries.
 
 The embedded index deletes a document by folding its text again, so any change to `fold` needs a
 new FOLDING.
@@ -13,7 +13,7 @@ FOLDING = f"1/{unicodedata.unidata_version}"
 PLUS_PLUS, SHARP = "\ue000", "\ue001"
 #: Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel signs, and invisible joiners.
 _IGNORED = "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\u00ad\u200c\u200d\u2060\ufe0f]+"
-#: Scripts that do not part words by spaces, or that attach particles: Thai to Khmer, and CJK.
+#: Scripts that do not separate words by spaces, or that attach particles: Thai to Khmer, and CJK.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff"
     "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
@@ -42,7 +42,7 @@ def fold(text: str) -> str:
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    """The folded words of a short text, parted as the embedded index parts them."""
+    """The folded words of a short text, split as the embedded index splits them."""
     kept = (
         char if unicodedata.category(char)[0] in "LNM" or char in (PLUS_PLUS, SHARP) else " "
         for char in fold(text)

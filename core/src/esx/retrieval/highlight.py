@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from esx.targets.contract import Hit
+from esx.retrieval.query import Term
+from esx.retrieval.searcher import Hit
+from esx.safe_text import safe
+from esx.targets.analysis import UNSPACED, fold, words_of
 from esx.targets.fields import SearchFields, texts_at
-from esx.targets.query import Term
-from esx.targets.words import UNSPACED, fold, words_of
 
 _LENGTH, _LEAD = 240, 60
 _BLOCK = 2000
@@ -31,7 +32,7 @@ def make_hit(
         in_title = best_passage(" ".join(titles), terms)
         passage, matches = in_title if in_title[1] else (passage, matches)
     title = titles[0] if titles else location.rstrip("/").rpartition("/")[2] or id
-    return Hit(index, id, score, _one_line(title), _printable(location or id), passage, matches)
+    return Hit(index, id, score, _one_line(title), safe(location or id, " "), passage, matches)
 
 
 def best_passage(text: str, terms: list[Term]) -> tuple[str, list[Span]]:
@@ -40,10 +41,10 @@ def best_passage(text: str, terms: list[Term]) -> tuple[str, list[Span]]:
     block = _one_line(text[offset : offset + _BLOCK + 2 * _LENGTH])
     found = _find(block, terms)
 
-    def variety(first: int) -> int:
+    def distinct_terms(first: int) -> int:
         return len({term for start, end, term in found if first <= start < first + _LENGTH - _LEAD})
 
-    focus = max((start for start, _, _ in found), key=variety, default=0)
+    focus = max((start for start, _, _ in found), key=distinct_terms, default=0)
     start = max(focus - _LEAD, 0)
     if start or offset:
         start = max(block.find(" ", start, focus) + 1, start)
@@ -67,7 +68,8 @@ def _best_block(text: str, terms: list[Term]) -> int:
         start = max(text.rfind(" ", max(offset - _LENGTH, 0), max(offset - _LEAD, 0)), 0)
         start = start or max(offset - _LEAD, 0)
         folded = fold(text[start : offset + _BLOCK + _LEAD])
-        if (count := sum(bool(term.pattern.search(folded)) for term in terms)) > most:
+        count = len([term for term in terms if term.pattern.search(folded)])
+        if count > most:
             best, most = start, count
         if most == len(terms):
             break
@@ -89,8 +91,4 @@ def _find(text: str, terms: list[Term]) -> list[tuple[int, int, Term]]:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(_printable(text).split())
-
-
-def _printable(text: str) -> str:
-    return re.sub("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
+    return " ".join(safe(text, " ").split())

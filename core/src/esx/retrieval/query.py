@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from esx.targets.words import PLUS_PLUS, SHARP, fold, words_of
+from esx.targets.analysis import PLUS_PLUS, SHARP, fold, words_of
 
 _PIECE = r'["“„«]([^"“”«»]*)["”“»]|([^\s"“”„«»]+)'
 _PUNCTUATION = r"[!$-),-/:-@\[-`{-~、。・，]+|[*+]+(?=\w)"
@@ -43,7 +43,7 @@ class Query:
         return [term for group in self.groups for term in group]
 
     def signs_match(self, text: str) -> bool:
-        """Whether a text has C++ and the like where asked, which a cluster reads as a mere C."""
+        """Whether a text really has each C++ or C# asked for. A cluster indexes both as C."""
         folded = fold(text)
         return all(
             any(not term.has_sign or term.pattern.search(folded) for term in group)
@@ -74,7 +74,7 @@ def read_query(text: str, *, loose: bool = False) -> Query:
     return Query(tuple(dict.fromkeys(map(tuple, groups))), tuple(excluded))
 
 
-#: A word is an operator after a term, or after the operator beside it here.
+#: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
 _OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
 
 
