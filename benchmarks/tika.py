@@ -8,7 +8,6 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from formats import documents
 from formats.peer import compiled, java
 
 from benchmarks.harness import (
@@ -24,6 +23,7 @@ from benchmarks.harness import (
     text_files,
     texts,
 )
+from formats import documents
 
 NOT_DOCUMENTS = shutil.ignore_patterns("SOURCES.tsv", "reference.jsonl.gz")
 

@@ -9,15 +9,21 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from formats.documents import pdf
 
+from support.loopback import Response
 from support.programs import require
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv"]
 PINS = ["-c", ROOT / "constraints.txt"]
+DOCUMENT_LIBRARIES = {
+    "compressed-rtf", "esx-formats", "firecrawl-anydoc", "office-oxide", "olefile", "pypdfium2",
+    "striprtf", "tika",
+}  # fmt: skip
 LOAD_PLUGINS = """
 from importlib.metadata import entry_points
-for group in ("esx.connectors", "esx.commands"):
+for group in ("esx.connectors", "esx.commands", "esx.formats"):
     for point in entry_points(group=group):
         point.load()
         print(point.name)
@@ -42,6 +48,7 @@ def assert_works(venv, esx):
     folder.mkdir()
     (folder / "plain.txt").write_text("Otters hold hands.")
     (folder / "page.html").write_text("<html><title>Page</title><p>Herons stand still.</p></html>")
+    (folder / "paper.pdf").write_bytes(pdf("Newts wait."))
     outside = {"cwd": esx.cwd, "env": esx.environment()}
 
     summary = run(venv / "bin/esx", "crawl", folder, "--to", "out.ndjson", "--json", **outside)
@@ -50,6 +57,7 @@ def assert_works(venv, esx):
     written = (esx.cwd / "out.ndjson").read_text()
     assert "Otters hold hands." in written
     assert "Herons stand still." in written
+    assert "Newts wait." in written
     plugins = run(venv / "bin/python", "-c", LOAD_PLUGINS, **outside).split()
     assert {"fs", "rss", "csw", "web", "reindex"} <= set(plugins)
 
@@ -85,6 +93,18 @@ def assert_takes_new_connectors(venv, esx):
     assert "10 passed" in tests
 
 
+def assert_crawls_a_feed_without_document_libraries(venv, esx, site):
+    feed = b"<rss><channel><item><guid>1</guid><title>Eels</title></item></channel></rss>"
+    url = site({"/feed": Response(200, feed)}).url + "/feed"
+    outside = {"cwd": esx.cwd, "env": esx.environment()}
+
+    run(venv / "bin/esx", "crawl", "--connector", "rss", url, "--to", "feed.ndjson", **outside)
+
+    assert "Eels" in (esx.cwd / "feed.ndjson").read_text()
+    listed = json.loads(run(*UV, "pip", "list", "-p", venv, "--format", "json"))
+    assert not {package["name"] for package in listed} & DOCUMENT_LIBRARIES
+
+
 def test_pip_installs_the_last_commit_from_git(venv, esx):
     require("git")
     if not (ROOT / ".git").exists():
@@ -96,14 +116,29 @@ def test_pip_installs_the_last_commit_from_git(venv, esx):
     assert_takes_new_connectors(venv, esx)
 
 
-def test_the_cores_wheel_works_alone_and_the_six_work_together(venv, esx, tmp_path):
+def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
         member = (ROOT / package).parents[1]
         run(*UV, "build", "--wheel", "-p", sys.executable, "-o", tmp_path / "dist", member)
     wheels = list((tmp_path / "dist").glob("*.whl"))
-    assert len(wheels) == 6
+    assert len(wheels) == 7
     run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_core-*.whl"))
     assert_takes_new_connectors(venv, esx)
+    run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_rss-*.whl"))
+    assert_crawls_a_feed_without_document_libraries(venv, esx, site)
+
+    outside = {"cwd": esx.cwd, "env": esx.environment()}
+    (esx.cwd / "papers").mkdir()
+    paper = esx.cwd / "papers/weir.pdf"
+    paper.write_bytes(pdf("Lampreys climb."))
+    crawl = (venv / "bin/esx", "crawl", "--connector", "my-notes", paper.parent, "--json")
+    run(*crawl, **outside)
+    assert "install esx-formats" in run(
+        venv / "bin/esx", "why", "papers", paper, "--json", **outside
+    )
+
     run(*UV, "pip", "install", "-p", venv, *PINS, *wheels)
+    assert json.loads(run(*crawl, **outside))["indexed"] == 1
+    assert "weir.pdf" in run(venv / "bin/esx", "search", "lampreys", "--name", "papers", **outside)
     assert_works(venv, esx)

@@ -1,4 +1,4 @@
-"""Read property lists, binary ones too. The connector still makes the document."""
+"""Read property lists, binary ones too, also inside archives and mail."""
 
 import plistlib
 
@@ -6,8 +6,9 @@ from esx import Content, Parsed, hookimpl
 
 
 @hookimpl
-def extract(content: Content) -> None:
-    if content.name.lower().endswith(".plist"):
-        values = plistlib.loads(content.read())
-        text = "\n".join(f"{key}: {value}" for key, value in values.items())
-        content.parsed = Parsed(text, media_type="application/x-plist")
+def parse(content: Content) -> Parsed | None:
+    if not content.name.lower().endswith(".plist"):
+        return None
+    values = plistlib.loads(content.read())
+    text = "\n".join(f"{key}: {value}" for key, value in values.items())
+    return Parsed(text, media_type="application/x-plist")

@@ -62,7 +62,7 @@ def test_a_wrong_argument_is_a_usage_error(notes, options, message):
 
 
 @pytest.mark.parametrize(
-    "package", ["esx", "esx_fs", "esx_rss", "esx_csw", "esx_web", "esx_reindex"]
+    "package", ["esx", "esx_formats", "esx_fs", "esx_rss", "esx_csw", "esx_web", "esx_reindex"]
 )
 def test_the_packages_are_typed(package):
     assert (files(package) / "py.typed").is_file()

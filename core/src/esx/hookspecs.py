@@ -1,4 +1,4 @@
-"""The five hooks. An implementation takes only the arguments that it needs.
+"""The hooks: five stages, and `parse`. An implementation takes only the arguments that it needs.
 
 Except for `map`, the first implementation with an answer wins: the user's plugins, then the
 connector, then the core. To pass, return None; a plugin's generator passes by yielding nothing.
@@ -17,6 +17,7 @@ from esx.model import (
     Memo,
     Operation,
     Outcome,
+    Parsed,
     Resource,
     Skipped,
     Unchanged,
@@ -56,8 +57,8 @@ def extract(
     """Turn content into documents, and into further resources. Runs in worker processes.
 
     Documents that the resource gave before and does not give now are deleted. `Skipped` says why
-    it gives none. An exception fails the resource and discards what was yielded. To add a file
-    format, set `content.parsed` and pass. The default makes one document with `esx.parse`.
+    it gives none. An exception fails the resource and discards what was yielded. The default
+    makes one document with `esx.parse`.
     """
 
 
@@ -75,4 +76,14 @@ def index(operations: Sequence[Operation], job: Job) -> Iterable[Outcome] | None
 
     Runs in the main process, on threads. An outcome without an error promises that the operation
     is stored for good. Raise `Unavailable` to end the run. The default writes to `job.to`.
+    """
+
+
+@hookspec(firstresult=True)
+def parse(content: Content, job: Job) -> Parsed | None:
+    """Read one file, at any depth of an archive or mail. `esx.parse` calls this.
+
+    `content` is an `esx.formats.File`, which also has the detected `media_type`. The packages in
+    the entry-point group `esx.formats` are asked after the connector. An exception means that the
+    file is damaged: it is indexed with a warning. The core reads text, HTML and XML.
     """

@@ -56,6 +56,8 @@ class Job:
     prepared: Any = field(default=None, repr=False)
     secrets: Secrets = field(default_factory=Secrets, repr=False)
     connector_module: str = ""
+    # The entry points of `esx.formats`, listed once so that no worker has to look for them.
+    formats: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self._shared: dict[object, Any] = {}

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from esx import settings
 from esx.config.jobfile import assign, read_job_file
 from esx.errors import UsageError
+from esx.formats.registry import installed_formats
 from esx.job import Job, full_path
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
@@ -59,6 +60,7 @@ def assemble(
         sections=sections,
         folder=folder,
         connector_module=module.__name__,
+        formats=installed_formats(),
         plugins=(
             *(resolve_plugin(plugin, folder) for plugin in _texts(values, "plugins")),
             *(resolve_plugin(plugin, None) for plugin in plugins),

@@ -1,42 +1,39 @@
-"""Bytes to text and metadata. A family's module and library load when such a file is met."""
+"""Bytes to text and metadata, and all that a reader of a format needs.
 
-from msgspec.structs import replace
+The core detects types and reads text, HTML and XML. Every other reader implements the `parse`
+hook, and is imported when a file of its type is first met.
+"""
+
+from typing import IO
 
 from esx.formats import types
-from esx.formats.detect import detect
-from esx.formats.file import File
-from esx.formats.options import check, recipe
-from esx.formats.reading import Reading
-from esx.job import Job
-from esx.model import Content, Parsed
+from esx.formats.collector import TextCollector
+from esx.formats.file import File, Unreadable
+from esx.formats.limits import StopReading, UnpackLimits
+from esx.formats.options import check as check
+from esx.formats.options import recipe as recipe
+from esx.formats.reading import media_type, parse, read_attachment, read_member
+from esx.formats.text import declared_xml_encoding, is_text
 
-__all__ = ["check", "media_type", "parse", "recipe"]
-
-
-def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Parsed:
-    """Read a file's text, up to `max_chars`, and its metadata.
-
-    A file that is encrypted, damaged or past a limit comes back with a `warning`. Only faults
-    that may pass are raised: the disk failing, or the Tika server being away.
-    """
-    parsed = content.parsed
-    if parsed is None:
-        with content.open() as stream:
-            parsed = Reading(job, max_chars).parse(File.of(content, stream))
-    else:
-        if parsed.media_type == types.UNKNOWN:
-            parsed = replace(parsed, media_type=types.by_name(content.name))
-        if max_chars is not None and len(parsed.text) > max_chars:
-            parsed = replace(parsed, text=parsed.text[:max_chars], truncated=True)
-    content.parsed = parsed
-    return parsed
+__all__ = [
+    "File",
+    "StopReading",
+    "TextCollector",
+    "UnpackLimits",
+    "Unreadable",
+    "declared_xml_encoding",
+    "is_text",
+    "media_type",
+    "parse",
+    "read_attachment",
+    "read_html",
+    "read_member",
+    "types",
+]
 
 
-def media_type(content: Content) -> str:
-    """Tell a file's type from its bytes, without reading its text."""
-    with content.open() as stream:
-        file = File.of(content, stream)
-        try:
-            return detect(file)
-        finally:
-            file.close()
+def read_html(out: TextCollector, stream: IO[bytes], content_type: str = "") -> None:
+    """Add the visible text of a page that is part of a document, such as a book's chapter."""
+    from esx.formats.html import read_page
+
+    read_page(out, stream, None, content_type)

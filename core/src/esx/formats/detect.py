@@ -46,7 +46,7 @@ def detect(file: File) -> str:
         return types.TAR
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return types.BZIP2
-    named = types.by_name(file.name)
+    named = types.by_name(file.label)
     if not head:
         return types.TEXT if named == types.UNKNOWN else named
     if b"%PDF-" in head[:1024] and re.match(rb"(?s).{0,1024}%PDF-\d\.\d\s.{0,64}\d obj", head):
@@ -61,17 +61,19 @@ def detect(file: File) -> str:
     if found != types.UNKNOWN:
         return found
     # A crash often leaves NULs in a log.
-    if types.reader(named) == "text" and (rest := head.replace(b"\0", b"")) and is_text(rest):
+    if types.family(named) == "text" and (rest := head.replace(b"\0", b"")) and is_text(rest):
         return _text(file, named)
-    # The name of a document on unknown bytes leads to a warning that it is damaged.
+    # Unknown bytes that are named like a document go to its reader, which warns of the damage.
     claimed = file.claimed_type if named == types.UNKNOWN and file.claimed_type else named
-    return types.UNKNOWN if types.reader(claimed) in _TEXTUAL else claimed
+    return types.UNKNOWN if types.family(claimed) in _TEXTUAL else claimed
 
 
 def _container(file: File, generic: str) -> str:
-    named = types.by_name(file.name)
+    named = types.by_name(file.label)
     try:
         found = _zip(file) if generic == types.ZIP else _ole(file)
+    except ImportError:
+        found = None
     except Exception as error:
         if not file.stream.seekable() or isinstance(error, MemoryError):
             raise
@@ -81,8 +83,8 @@ def _container(file: File, generic: str) -> str:
         return found
     plausible = named in types.FOR_TIKA or named == "application/java-archive"
     if generic == types.OLE:
-        return named if plausible or types.reader(named) in ("ooxml", "ole", "outlook") else generic
-    damaged = "zip" not in vars(file) and types.reader(named) in ("ooxml", "odf", "epub")
+        return named if plausible or types.family(named) in ("ooxml", "ole", "outlook") else generic
+    damaged = "zip" not in vars(file) and types.family(named) in ("ooxml", "odf", "epub")
     return named if plausible or damaged else generic
 
 
@@ -91,7 +93,7 @@ def _zip(file: File) -> str | None:
     if "mimetype" in names:
         with file.zip.open("mimetype") as part:
             declared = part.read(100).decode("ascii", "ignore").strip()
-        if declared in types.READERS:
+        if declared in types.FAMILIES:
             return declared
     if "[Content_Types].xml" in names:
         with file.zip.open("[Content_Types].xml") as part:
@@ -99,7 +101,7 @@ def _zip(file: File) -> str | None:
         for stem in re.findall(r"application/[\w.-]+(?=\.main(?:\+xml)?[\"'])", listed):
             stem = stem.replace("macroenabledtemplate", "macroenabled")
             for candidate in (stem, f"{stem}.12"):
-                if candidate in types.READERS or candidate in types.FOR_TIKA:
+                if candidate in types.FAMILIES or candidate in types.FOR_TIKA:
                     return str(candidate)
     if "META-INF/container.xml" in names:
         return types.EPUB
@@ -117,7 +119,7 @@ def _text(file: File, named: str) -> str:
     # Markup and headers are ASCII, so only wide encodings matter here.
     start = file.head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     text = start.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("latin-1")
-    claimed = file.claimed_type if types.reader(file.claimed_type) else named
+    claimed = file.claimed_type if types.family(file.claimed_type) else named
     if text.startswith("{\\rtf"):
         return types.RTF
     if text.startswith("<") and (found := _markup(text, claimed)):
@@ -126,7 +128,7 @@ def _text(file: File, named: str) -> str:
         return types.MBOX
     if ":" in text[:80] and _is_mail(text, claimed):
         return types.MAIL
-    if types.reader(claimed) in ("text", "html"):
+    if types.family(claimed) in ("text", "html"):
         return claimed
     return types.TEXT
 
@@ -141,12 +143,12 @@ def _markup(text: str, claimed: str) -> str | None:
         return types.SVG
     if root == "office:document":
         flat = re.search(r"office:mimetype=[\"']([^\"']+)", text)
-        return flat[1] if flat and flat[1] in types.READERS else types.ODF + "text"
-    if declared or (root and "xmlns" in text[:500] and types.reader(claimed) != "html"):
+        return flat[1] if flat and flat[1] in types.FAMILIES else types.ODF + "text"
+    if declared or (root and "xmlns" in text[:500] and types.family(claimed) != "html"):
         return types.XML
-    if types.reader(claimed) == "xml":
+    if types.family(claimed) == "xml":
         return claimed
-    if root in ("table", "div", "title", "p", "h1") and types.reader(claimed) != "text":
+    if root in ("table", "div", "title", "p", "h1") and types.family(claimed) != "text":
         return types.HTML
     return None
 

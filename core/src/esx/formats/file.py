@@ -1,17 +1,19 @@
 """One file being read: a resource itself, or something inside it."""
 
 import io
+import os
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from esx.formats import types
+from esx.formats.collector import TextCollector
+from esx.formats.limits import HEAD
 from esx.formats.text import header_charset
-from esx.model import Content
+from esx.model import Content, Resource
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
-HEAD = 16 * 1024
 _IN_MEMORY = 16 * 2**20
 
 
@@ -19,40 +21,88 @@ class Unreadable(Exception):
     """Why a file cannot be read, worded to follow "cannot be read:"."""
 
 
-class File:
-    """Bytes, what others claim about them, and the metadata that a reader finds in them.
+class File(Content, kw_only=True, dict=True):
+    """The `content` that the `parse` hook is given, at any depth of an archive or mail.
 
-    `stream` is at its start, and may be readable only once: `rewound` gives random access.
+    `read`, `open` and `path` work as for any content, and may be used before passing. `stream`
+    copies nothing, but inside an archive it can be read only once, so it is for the reader that
+    takes the file. `head` is the first bytes, and `label` the name, with any folders that the
+    archive gives. `claimed_type` and `charset` come from an HTTP or mail header.
     """
 
-    def __init__(self, name: str, stream: IO[bytes], header: str = "") -> None:
-        if stream.seekable():
-            self.head = stream.read(HEAD)
-            if len(self.head) < HEAD:
-                stream = io.BytesIO(self.head)
-            stream.seek(0)
-        else:
-            self.head = cast(io.BufferedReader, stream).peek(HEAD)[:HEAD]
-        self.name = name
-        self.stream = stream
-        self.claimed_type = header.partition(";")[0].strip().lower()
-        self.charset = header_charset(header)
-        self.media_type = types.UNKNOWN
-        self.metadata: dict[str, str] = {}
-        self._spool: IO[bytes] | None = None
+    label: str
+    stream: IO[bytes]
+    head: bytes
+    collector: TextCollector
+    claimed_type: str
+    charset: str | None
+    media_type: str = types.UNKNOWN
+    metadata: dict[str, str] = {}
+    spooled: bool = False
 
     @classmethod
-    def of(cls, content: Content, stream: IO[bytes]) -> Self:
-        return cls(content.name, stream, content.headers.get("content-type", ""))
+    def of(
+        cls, content: Content, stream: IO[bytes], collector: TextCollector, label: str | None = None
+    ) -> Self:
+        """Begin to read content, given a stream at its start."""
+        if stream.seekable():
+            head = stream.read(HEAD)
+            if len(head) < HEAD:
+                stream = io.BytesIO(head)
+            stream.seek(0)
+        else:
+            head = cast(io.BufferedReader, stream).peek(HEAD)[:HEAD]
+        header = content.headers.get("content-type", "")
+        return cls(
+            content.resource,
+            content.data,
+            content.location,
+            content.version,
+            content.url,
+            content.headers,
+            context=content.context,
+            label=content.name if label is None else label,
+            stream=stream,
+            head=head,
+            collector=collector,
+            claimed_type=header.partition(";")[0].strip().lower(),
+            charset=header_charset(header),
+        )
+
+    @classmethod
+    def nested(cls, name: str, stream: IO[bytes], header: str, collector: TextCollector) -> Self:
+        content = Content(Resource(name), headers={"content-type": header} if header else {})
+        return cls.of(content, stream, collector, name)
+
+    @property
+    def path(self) -> str:
+        """A local file with these bytes, made on demand."""
+        if self.location is None:
+            import shutil
+            import tempfile
+
+            position = self.stream.tell() if self.stream.seekable() else 0
+            descriptor, self.location = tempfile.mkstemp(os.path.splitext(self.name)[1][:16])
+            self.temporary = True
+            with open(descriptor, "wb") as copy:
+                shutil.copyfileobj(self.rewound(), copy)
+            self.stream.seek(position)
+        return self.location
 
     def rewound(self) -> IO[bytes]:
+        """The stream at its start, with random access. Call this before reading from `stream`."""
         if not self.stream.seekable():
             import shutil
             import tempfile
 
-            self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-            shutil.copyfileobj(self.stream, self._spool)
-            self.stream = self._spool
+            source = self.stream
+            spool = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+            try:
+                shutil.copyfileobj(source, spool)
+            except BaseException:
+                spool.close()
+                raise
+            self.stream, self.spooled = spool, True
         self.stream.seek(0)
         return self.stream
 
@@ -64,6 +114,7 @@ class File:
 
     @cached_property
     def ole(self) -> Any:
+        # Comes with esx-formats. Without it, detection tells these files by their names.
         import olefile
 
         return olefile.OleFileIO(self.rewound())
@@ -74,6 +125,11 @@ class File:
             if value and value.strip("\0 \t\r\n"):
                 self.metadata.setdefault(key, value)
 
+    def warn(self, message: str) -> None:
+        self.collector.warn(message)
+
     def close(self) -> None:
-        if self._spool:
-            self._spool.close()
+        if self.spooled:
+            self.stream.close()
+        if self.temporary:
+            Content.close(self)

@@ -1,16 +1,16 @@
 """HTML, parsed as a browser would."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import IO
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx.formats import types
-from esx.formats.text import decode_text, header_charset
-
-if TYPE_CHECKING:
-    from esx.formats.file import File
-    from esx.formats.reading import Reading
+from esx.formats.collector import TextCollector
+from esx.formats.file import File
+from esx.formats.text import ascii_label, decode_text, header_charset
+from esx.hookspecs import hookimpl
+from esx.model import Parsed
 
 _UNSEEN = frozenset({"script", "style", "template", "title", "iframe", "noembed", "noframes"})
 _NOT_INLINE = _UNSEEN | frozenset(
@@ -41,8 +41,7 @@ def parse_html(
     if isinstance(data, bytes):
         charset = charset or header_charset(content_type)
         if not charset and (declared := re.search(_DECLARED, data[:4096])):
-            # A declaration that can be read as ASCII is not itself in UTF-16.
-            charset = declared[1].decode().lower().replace("utf-16", "utf-8")
+            charset = ascii_label(declared[1])
         data = decode_text(data, charset)
     if types.XHTML in content_type.lower():
         # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
@@ -92,16 +91,30 @@ def _consume(root: LexborNode | None) -> str:
     return "\n".join(filter(None, lines))
 
 
-def read(file: "File", out: "Reading") -> None:
+@hookimpl
+def parse(content: File) -> Parsed:
+    read_page(content.collector, content.stream, content.charset, content.media_type, content)
+    return Parsed()
+
+
+def read_page(
+    out: TextCollector,
+    stream: IO[bytes],
+    charset: str | None,
+    content_type: str,
+    described: File | None = None,
+) -> None:
+    """Add a page's text, and give its metadata to the file that is `described`."""
     data = b""
-    for size in (None,) if out.room is None else _PREFIXES:
-        data += file.stream.read(size - len(data) if size else -1)
+    for size in (None,) if out.remaining is None else _PREFIXES:
+        data += stream.read(size - len(data) if size else -1)
         whole = len(data) != size
-        tree = parse_html(data, file.charset, content_type=file.media_type)
-        file.describe(**html_metadata(tree))
+        tree = parse_html(data, charset, content_type=content_type)
+        if described:
+            described.describe(**html_metadata(tree))
         text = _consume(tree.root)
-        if whole or len(text) > (out.room or 0):
+        if whole or len(text) > (out.remaining or 0):
             break
     out.write(text)
     if not whole:
-        out.cut()
+        out.truncate()

@@ -3,8 +3,9 @@
 from urllib.parse import urlsplit
 
 from esx.errors import UsageError
-from esx.formats import types
+from esx.formats import registry, types
 from esx.job import Job
+from esx.plugins.loading import load_plugin
 
 _LIMITS = ("archive_depth", "archive_size", "archive_members", "time", "memory", "download_size")
 
@@ -22,10 +23,18 @@ def check(job: Job) -> None:
                 f"extract.tika_for: unknown extension {choice!r}; "
                 "give a media type such as application/pdf, or all"
             )
-    if extract.ocr:
-        from esx.formats.ocr import check_tesseract
+    for setting in registry.OCR, registry.TIKA:
+        if getattr(extract, setting):
+            _check_reader(setting, job)
 
-        check_tesseract(extract.ocr_languages)
+
+def _check_reader(setting: str, job: Job) -> None:
+    modules = [module for name, module in registry.entries(job) if name == setting]
+    if not modules:
+        raise UsageError(f"extract.{setting} needs a reader: {registry.INSTALL_ADVICE}")
+    for module in map(load_plugin, modules):
+        if hasattr(module, "check"):
+            module.check(job)
 
 
 def recipe(media_type: str, traits: frozenset[str], job: Job) -> object:
@@ -42,11 +51,32 @@ def recipe(media_type: str, traits: frozenset[str], job: Job) -> object:
         parts["ocr"] = list(extract.ocr_languages)
     if "limited" in traits:
         parts["limits"] = [float(getattr(job.limits, name)) for name in _LIMITS]
+    if readers := _unusual_readers(media_type, traits, job):
+        parts["readers"] = readers
     return parts
 
 
+def _unusual_readers(media_type: str, traits: frozenset[str], job: Job) -> list[str]:
+    """How the readers that could matter to a file differ from those of the standard install.
+
+    The standard install gives an empty list, which is what the recipes in older ledgers assume.
+    """
+    # A file's stored kind tells neither its extension nor the types of the files inside it.
+    any_reader = "unread" in traits or "nested" in traits
+    matching = (media_type, types.wildcard(media_type))
+    found = [
+        f"{name} {module}"
+        for name, module in registry.entries(job)
+        if registry.package_of(module) != registry.STANDARD_PACKAGE
+        and (any_reader or name in matching or name.startswith("."))
+    ]
+    if "unread" in traits and registry.STANDARD_PACKAGE not in registry.format_packages(job):
+        found.append("no standard readers")
+    return found
+
+
 def goes_to_tika_first(media_type: str, job: Job) -> bool:
-    matching = ("all", media_type, media_type.partition("/")[0] + "/*")
+    matching = ("all", media_type, types.wildcard(media_type))
     return any(_pattern(choice) in matching for choice in job.extract.tika_for)
 
 

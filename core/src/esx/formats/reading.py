@@ -1,232 +1,212 @@
-"""The reading of one resource: its text so far, its limits, and which reader gets each file."""
+"""Give each file to its reader or to Tika, and turn a reader's faults into warnings."""
 
 import errno
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from typing import IO, Any, NoReturn, cast
+from collections.abc import Callable
+from typing import IO
 
-from esx.errors import EsxError, describe
+from msgspec.structs import replace
+
+from esx.errors import EsxError, ItemError, describe
 from esx.formats import types
+from esx.formats.collector import TextCollector
 from esx.formats.detect import detect
-from esx.formats.file import HEAD, File, Unreadable
+from esx.formats.file import File, Unreadable
+from esx.formats.limits import StopReading
 from esx.formats.options import goes_to_tika_first
+from esx.formats.registry import INSTALL_ADVICE, ParseHook, Readers
 from esx.formats.text import clean
 from esx.job import Job
-from esx.model import Parsed
+from esx.model import Content, Parsed
 
-_WARNINGS_SHOWN = 3
 _LONGEST_VALUE = 2000
-_LIMITS = {
-    "archive_depth": "nested more than {} levels deep",
-    "archive_size": "unpacks to more than {}",
-    "archive_members": "holds more than {} files",
-}
 
 
-class Stop(BaseException):
-    """The cap or a limit is reached. Not an Exception, so that no library takes it for damage."""
+def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Parsed:
+    """Read a file's text, up to `max_chars`, and its metadata.
+
+    A file that is encrypted, damaged or past a limit comes back with a `warning`. Only faults
+    that may pass are raised: the disk failing, or the Tika server being away.
+    """
+    parsed = content.parsed
+    if parsed is None:
+        with content.open() as stream:
+            parsed = _read_resource(File.of(content, stream, TextCollector(job, max_chars)))
+    else:
+        if parsed.media_type == types.UNKNOWN:
+            parsed = replace(parsed, media_type=types.by_name(content.name))
+        if max_chars is not None and len(parsed.text) > max_chars:
+            parsed = replace(parsed, text=parsed.text[:max_chars], truncated=True)
+    content.parsed = parsed
+    return parsed
 
 
-class Reading:
-    def __init__(self, job: Job, max_chars: int | None) -> None:
-        self.job = job
-        self.room = max_chars
-        self.traits: set[str] = set()
-        self._parts: list[str] = []
-        self._truncated = False
-        self._warnings: dict[str, None] = {}
-        self._path: list[str] = []
-        self._unpacked = 0
-        self._members = 0
-
-    def parse(self, file: File) -> Parsed:
+def media_type(content: Content) -> str:
+    """Tell a file's type from its bytes, without reading its text."""
+    with content.open() as stream:
+        file = File.of(content, stream, TextCollector(Job(), 0))
         try:
-            file.media_type = detect(file)
-            self.read(file)
-        except Stop:
-            pass
+            return detect(file)
         finally:
             file.close()
-        parsed = Parsed("".join(self._parts), file.media_type, truncated=self._truncated)
-        if file.metadata:
-            _add_metadata(parsed, file.metadata)
-        if self._warnings:
-            parsed.warning = "; ".join(list(self._warnings)[:_WARNINGS_SHOWN])
-            if (more := len(self._warnings) - _WARNINGS_SHOWN) > 0:
-                parsed.warning += f"; and {more} more"
-        parsed.traits = frozenset(self.traits)
-        return parsed
 
-    def write(self, text: str | None) -> None:
-        """Add text on a line of its own. At the cap, this ends the reading."""
-        if not text or (text := clean(text)).isspace() or not text:
-            return
-        if self._parts and not self._parts[-1].endswith("\n"):
-            text = "\n" + text
-        if self.room is not None:
-            if len(text) > self.room:
-                self._parts.append(text[: self.room])
-                self.cut()
-            self.room -= len(text)
-        self._parts.append(text)
 
-    def cut(self) -> NoReturn:
-        self._truncated = True
-        raise Stop
+def read_member(
+    out: TextCollector,
+    name: str,
+    opener: Callable[[], IO[bytes]],
+    *,
+    size: int = 0,
+    packed: bool = False,
+    header: str = "",
+) -> None:
+    """Read a file inside the current one, of any format, within the job's limits.
 
-    def warn(self, message: str, trait: str) -> None:
-        self.traits.add(trait)
-        place = "/".join(name[-80:] for name in self._path if name)
-        line = clean(f"{place}: {message}" if place else message)
-        self._warnings["".join(c if c.isprintable() else " " for c in line)] = None
-
-    def read(self, file: File) -> None:
-        """Give a file of known type to the reader for it, or to Tika."""
-        if not file.head:
-            return
-        extract = self.job.extract
-        module = types.reader(file.media_type)
-        if file.media_type in types.OCR_IMAGES:
-            self.traits.add("scan")
-            module = "ocr" if extract.ocr else None
-        if extract.tika and module not in (None, "text", "archive"):
-            # Tika will need the bytes again if the reader fails.
-            file.rewound()
-        first = bool(extract.tika_for) and goes_to_tika_first(file.media_type, self.job)
-        if first:
-            if self._attempt("tika", file) is None:
-                return
-            file.rewound()
-        if module is None and types.is_media(file.media_type):
-            if file.media_type == "image/tiff":
-                self.needs_ocr()
-            return
-        mark = len(self._parts), self.room
-        fault = self._attempt(module, file) if module else f"no reader for {file.media_type}"
-        if fault is None:
-            return
-        self.traits.add("unread")
-        if module and not self._path:
-            # Libraries report a failing disk as damage, but that fault may pass, and must raise.
-            _drain(file.rewound())
-        if extract.tika and not first and (module is None or file.stream.seekable()):
-            own, own_room = self._parts[mark[0] :], self.room
-            del self._parts[mark[0] :]
-            self.room = mark[1]
-            if self._attempt("tika", file) is None and (self._parts[mark[0] :] or not module):
-                return
-            self._parts[mark[0] :], self.room = own, own_room
-        if module not in (None, "embedded") or file.media_type in types.FOR_TIKA:
-            self.unreadable(fault)
-
-    def unreadable(self, reason: str) -> None:
-        advice = "Tika failed too" if self.job.extract.tika else "set extract.tika to try Tika"
-        self.warn(f"cannot be read: {reason} ({advice})", "unread")
-
-    def needs_ocr(self) -> None:
-        self.warn("scanned pages were not read (set extract.ocr=true)", "scan")
-
-    def member(
-        self,
-        name: str,
-        opener: Callable[[], IO[bytes]],
-        *,
-        size: int = 0,
-        packed: bool = False,
-        header: str = "",
-    ) -> None:
-        """Read a file inside the current one. `packed` bytes count as they are unpacked."""
-        self.traits.add("nested")
-        if not self.expect(members=1):
-            raise Stop
-        self._members += 1
-        # Pictures and films are not unpacked, so their size does not matter.
-        if not types.is_media(types.by_name(name)) and not self.expect(size=size):
-            return
-        with self.inside(name) as allowed:
-            if not allowed:
-                return
-            file = None
-            try:
-                with opener() as stream:
-                    file = File(name, self.metered(stream) if packed else stream, header)
-                    file.media_type = detect(file)
-                    self.read(file)
-                    if not file.head.strip(file.head[:1]):
-                        # No reader wants filler, but a file that is full of it is a bomb.
-                        _drain(file.stream)
-            except Exception as error:
-                self.unreadable(explain(error))
-            finally:
-                if file:
-                    file.close()
-
-    def attachment(self, name: str, data: bytes, header: str = "") -> None:
-        self.member(name, lambda: io.BytesIO(data), header=header)
-
-    @contextmanager
-    def inside(self, name: str) -> Iterator[bool]:
-        """Go a level down, and say whether that is within the limit."""
-        allowed = len(self._path) < self.job.limits.archive_depth
+    `size` is what the container declares, and `header` a Content-Type. `packed` bytes count
+    against the limit as they are unpacked. A fault in the member becomes a warning.
+    """
+    out.traits.add("nested")
+    out.limits.count_member()
+    # Pictures and films are not unpacked, so their size does not matter.
+    if not types.is_media(types.by_name(name)) and not out.limits.allows(size=size):
+        return
+    with out.limits.inside(name) as allowed:
         if not allowed:
-            self._pass("archive_depth")
-        self._path.append(name)
+            return
+        file = None
         try:
-            yield allowed
-        finally:
-            self._path.pop()
-
-    def metered(self, stream: IO[bytes], *, free: bool = False) -> IO[bytes]:
-        """Count what is read from a decompressor, whose declared size may be a lie."""
-        meter = _Meter(stream, None if free else self.charge)
-        return cast(IO[bytes], io.BufferedReader(meter, HEAD))
-
-    def charge(self, size: int) -> None:
-        if not self.expect(size=size):
-            raise Stop
-        self._unpacked += size
-
-    def expect(self, *, size: int = 0, members: int = 0) -> bool:
-        """Say whether what a file declares is within the limits, and warn if it is not."""
-        if self._members + members > self.job.limits.archive_members:
-            self._pass("archive_members")
-        elif self._unpacked + size > self.job.limits.archive_size:
-            self._pass("archive_size")
-        else:
-            return True
-        return False
-
-    def _pass(self, limit: str) -> None:
-        self.traits.add("limited")
-        fact = _LIMITS[limit].format(getattr(self.job.limits, limit))
-        self._warnings = {f"partly read: {fact} (raise limits.{limit})": None, **self._warnings}
-
-    def _attempt(self, module: str, file: File) -> str | None:
-        """Run a reader, and say why it failed if it did."""
-        reader = import_module(f"esx.formats.{module}")
-        try:
-            reader.read(file, self)
+            with opener() as stream:
+                file = File.nested(
+                    name, out.limits.metered(stream) if packed else stream, header, out
+                )
+                file.media_type = detect(file)
+                _read(file)
+                if not file.head.strip(file.head[:1]):
+                    # One byte repeated has no reader, but it is what archive bombs are made of.
+                    # Unpacking it all lets the size limit report that.
+                    _drain(file.stream)
         except Exception as error:
-            return explain(error)
-        except BaseException as error:
-            # Each Rust library has a class of this name, and none is an Exception.
-            if type(error).__name__ != "PanicException":
-                raise
-            return "it is damaged"
-        return None
+            out.warn_unreadable(_explain(error))
+        finally:
+            if file:
+                file.close()
 
 
-def explain(error: Exception) -> str:
+def read_attachment(out: TextCollector, name: str, data: bytes, header: str = "") -> None:
+    """Read a file inside the current one, whose bytes are at hand."""
+    read_member(out, name, lambda: io.BytesIO(data), header=header)
+
+
+def _read_resource(file: File) -> Parsed:
+    try:
+        file.media_type = detect(file)
+        _read(file)
+    except StopReading:
+        pass
+    finally:
+        file.close()
+    parsed = file.collector.result(file.media_type)
+    if file.metadata:
+        _add_metadata(parsed, file.metadata)
+    return parsed
+
+
+def _read(file: File) -> None:
+    """Try Tika if the job prefers it for this type, then the readers, then Tika as a fallback."""
+    if not file.head:
+        return
+    out, detected = file.collector, file.media_type
+    job = out.job
+    readers = job.shared(Readers)
+    hook = readers.for_file(file.label, detected)
+    if detected in types.OCR_IMAGES:
+        out.traits.add("scan")
+    if job.extract.tika and hook and types.family(detected) not in ("text", "archive"):
+        # Tika will need the bytes again if the reader fails.
+        file.rewound()
+    tika_first = bool(job.extract.tika_for) and goes_to_tika_first(detected, job)
+    if tika_first:
+        if _attempt(readers.tika(after_plugins=True), file) is True:
+            return
+        file.rewound()
+    mark = out.mark()
+    outcome = _attempt(hook, file)
+    if outcome is True:
+        return
+    if not outcome and types.is_media(file.media_type):
+        if file.media_type == "image/tiff":
+            out.warn_scanned()
+        return
+    out.traits.add("unread")
+    if outcome and not out.limits.depth:
+        # A library reports a failing disk as a damaged file. Reading the file once more raises
+        # the disk's own error, so that the item fails and is tried again on the next run.
+        _drain(file.rewound())
+    if job.extract.tika and not tika_first and (not outcome or file.stream.seekable()):
+        own_text = out.roll_back(mark)
+        tika_read_it = _attempt(readers.tika(after_plugins=False), file) is True
+        if tika_read_it and (out.mark() != mark or not outcome):
+            return
+        out.roll_back(mark)
+        out.restore(own_text)
+    _warn_unread(file, detected, outcome or None)
+
+
+def _warn_unread(file: File, detected: str, fault: str | None) -> None:
+    """Warn of a file that probably holds text. A program or an unknown binary file does not."""
+    out, no_reader = file.collector, f"no reader for {detected}"
+    if fault is None and types.family(detected):
+        out.warn_unreadable(no_reader, INSTALL_ADVICE)
+    elif (fault and detected != types.OLE) or file.media_type in types.FOR_TIKA:
+        out.warn_unreadable(fault or no_reader)
+
+
+def _attempt(hook: ParseHook | None, file: File) -> bool | str:
+    """Call `parse`. Give True if the file was read, False if all passed, or else the fault."""
+    try:
+        parsed = hook(content=file, job=file.collector.job) if hook else None
+    except Exception as error:
+        return _explain(error)
+    except BaseException as error:
+        # Each Rust library has a class of this name, and none is an Exception.
+        if type(error).__name__ != "PanicException":
+            raise
+        return "it is damaged"
+    if parsed is None:
+        return False
+    if not isinstance(parsed, Parsed):
+        raise ItemError(f"parse gave {type(parsed).__name__} where Parsed or None was due")
+    if parsed != _NOTHING_MORE:
+        _collect(parsed, file)
+    return True
+
+
+# What a reader returns when it has written everything to the collector.
+_NOTHING_MORE = Parsed()
+
+
+def _collect(parsed: Parsed, file: File) -> None:
+    out = file.collector
+    if parsed.media_type != types.UNKNOWN:
+        file.media_type = parsed.media_type
+    file.describe(title=parsed.title, author=parsed.author, date=parsed.date)
+    file.describe(keywords=", ".join(parsed.keywords), language=parsed.language)
+    out.traits.update(parsed.traits)
+    out.truncated |= parsed.truncated
+    if parsed.warning:
+        out.warn(parsed.warning)
+    out.write(parsed.text)
+
+
+def _explain(error: Exception) -> str:
     """Word a reader's fault for a warning, or raise it if the file is not to blame."""
     # Parsers raise OSError too: with no number, or EINVAL from a seek to a nonsense offset.
     from_system = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
     if from_system or isinstance(error, EsxError | MemoryError | ImportError):
         raise error
     if isinstance(error, Unreadable):
-        return str(error)
+        return str(error) or "it is damaged"
     if re.search("(?i)encrypt|password", str(error)):
         return "it is encrypted"
     return f"it is damaged or of an unusual kind, {describe(error)[:160]}"
@@ -247,19 +227,3 @@ def _add_metadata(parsed: Parsed, metadata: dict[str, str]) -> None:
     parsed.date = iso_date(values["date"]) if "date" in values else None
     keywords = (word.strip() for word in re.split("[,;]", values.get("keywords", "")))
     parsed.keywords = list(dict.fromkeys(filter(None, keywords)))
-
-
-class _Meter(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], charge: Callable[[int], None] | None) -> None:
-        self._stream = stream
-        self._charge = charge
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        if self._charge:
-            self._charge(len(data))
-        buffer[: len(data)] = data
-        return len(data)

@@ -1,13 +1,8 @@
-"""Plain text, in any common encoding."""
+"""Bytes to text, in any common encoding."""
 
 import codecs
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from esx.formats.file import File
-    from esx.formats.reading import Reading
 
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
@@ -21,7 +16,6 @@ _SUPERSETS = {
     "shift_jis": "cp932",
     "euc_kr": "cp949",
 }
-_WIDEST_CHARACTER = 4
 _SOUND_PER_STRAY = 4
 _WEAK_EVIDENCE = 0.05
 
@@ -47,6 +41,18 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
 def header_charset(content_type: str) -> str | None:
     found = content_type and re.search(r"(?i)charset\s*=\s*[\"']?([\w.:-]+)", content_type)
     return found[1] if found else None
+
+
+def declared_xml_encoding(data: bytes) -> str | None:
+    """The encoding, in lower case, that an XML declaration at the start of the bytes names."""
+    declared = re.match(rb"\s*<\?xml[^<>]*encoding\s*=\s*[\"']([\w.:-]+)", data)
+    return ascii_label(declared[1]) if declared else None
+
+
+def ascii_label(label: bytes) -> str:
+    """A file whose declaration can be read as ASCII is not in UTF-16, even if it says so."""
+    name = label.decode().lower()
+    return "utf-8" if name.startswith("utf-16") else name
 
 
 def _guess(data: bytes) -> str:
@@ -92,12 +98,3 @@ def clean(text: str) -> str:
         except UnicodeEncodeError:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text
-
-
-def read(file: "File", out: "Reading") -> None:
-    size = -1 if out.room is None else (out.room + 2) * _WIDEST_CHARACTER
-    text = decode_text(file.stream.read(size), file.charset)
-    # A log's colour codes would stick to the words after them.
-    out.write(re.sub(r"\x1b\[[\d;]*[mK]", "", text) if "\x1b" in text else text)
-    if file.stream.read(1):
-        out.cut()

@@ -1,4 +1,4 @@
-"""Media types: their usual extensions, and the module that reads each."""
+"""Media types: their usual extensions, and the family of formats that each belongs to."""
 
 UNKNOWN = "application/octet-stream"
 TEXT = "text/plain"
@@ -25,7 +25,7 @@ OOXML = "application/vnd.openxmlformats-officedocument."
 ODF = "application/vnd.oasis.opendocument."
 XLSB = XLS + ".sheet.binary.macroenabled.12"
 
-# Media type -> the module that reads it, and its extensions.
+# Media type -> its family, and its extensions.
 _READABLE = {
     TEXT: ("text", "txt text log"),
     "text/csv": ("text", "csv"),
@@ -111,7 +111,7 @@ _FOR_TIKA = {
 }
 _WITHOUT_TEXT = {"application/java-archive": "jar war ear", "image/webp": "webp"}
 
-READERS = {media_type: module for media_type, (module, _) in _READABLE.items()}
+FAMILIES = {media_type: name for media_type, (name, _) in _READABLE.items()}
 FOR_TIKA = frozenset(_FOR_TIKA)
 OCR_IMAGES = frozenset(f"image/{name}" for name in ("png", "jpeg", "tiff", "gif", "bmp", "webp"))
 EXTENSIONS = {
@@ -134,8 +134,13 @@ def by_name(name: str) -> str:
     return mimetypes.types_map.get(f".{extension}", UNKNOWN)
 
 
-def reader(media_type: str) -> str | None:
-    return READERS.get(media_type) or ("text" if media_type.startswith("text/") else None)
+def wildcard(media_type: str) -> str:
+    return media_type.partition("/")[0] + "/*"
+
+
+def family(media_type: str) -> str | None:
+    """Such as "text", "mail" or "archive", for a type that the core or esx-formats reads."""
+    return FAMILIES.get(media_type) or ("text" if media_type.startswith("text/") else None)
 
 
 def is_media(media_type: str) -> bool:

@@ -1,17 +1,15 @@
 """XML, with no entity ever fetched, and none expanded without bound."""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import IO, TYPE_CHECKING, Any
+from typing import Any
 
 from lxml import etree
 
-from esx.formats.file import Unreadable
+from esx.formats.collector import TextCollector
+from esx.formats.file import File, Unreadable
 from esx.formats.text import decode_text
-
-if TYPE_CHECKING:
-    from esx.formats.file import File
-    from esx.formats.reading import Reading
+from esx.hookspecs import hookimpl
+from esx.model import Parsed
 
 Element = Any
 
@@ -30,35 +28,6 @@ _BASE64 = ("}binData", "}binaryData", "}docOleData", "}fldData", "}binary")
 def parse_xml(data: bytes, *, recover: bool = False) -> Element:
     """Parse a document into its lxml root. Bad XML raises a `SyntaxError`."""
     return etree.fromstring(data, etree.XMLParser(recover=recover, **_SAFE))
-
-
-def local_name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
-
-
-def batches(
-    stream: IO[bytes], names: Collection[str], *, whole: Collection[str] = ()
-) -> Iterator[list[Element]]:
-    """Yield the elements with these local names as they end, in bounded memory.
-
-    Between batches, all that has ended is dropped, except inside an open element named in `whole`.
-    """
-    # Documents hold pictures as huge text nodes, but never entities.
-    options = {**_SAFE, "resolve_entities": False, "huge_tree": True}
-    parser = etree.XMLPullParser(tag=[f"{{*}}{name}" for name in names], **options)
-    root = None
-    while chunk := stream.read(_CHUNK):
-        parser.feed(chunk)
-        if batch := [element for _, element in parser.read_events()]:
-            root = batch[0].getroottree().getroot()
-            yield batch
-            batch.clear()
-        node = root
-        while node is not None and len(node) and local_name(node) not in whole:
-            del node[:-1]
-            node = node[0]
-    parser.close()
-    yield [element for _, element in parser.read_events()]
 
 
 class _Text:
@@ -91,7 +60,13 @@ class _Text:
         self.pieces.append("\0")
 
 
-def read(file: "File", out: "Reading") -> None:
+@hookimpl
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     target, source = _Text(), bytearray()
     parser = etree.XMLParser(target=target, **_SAFE)
     try:
@@ -99,7 +74,7 @@ def read(file: "File", out: "Reading") -> None:
             if len(source) < _LARGEST_MALFORMED:
                 source += chunk
             parser.feed(chunk)
-            if out.room is not None and target.size > out.room:
+            if out.remaining is not None and target.size > out.remaining:
                 break
         else:
             parser.close()
@@ -116,7 +91,7 @@ def read(file: "File", out: "Reading") -> None:
         raise
     out.write(_lines("".join(target.pieces)))
     if chunk:
-        out.cut()
+        out.truncate()
 
 
 def _strip_tags(source: str) -> str:

@@ -60,6 +60,12 @@ class Hooks:
         return script_fault(error, [*self._plugin_files, *suspects])
 
 
+@functools.lru_cache(256)
+def parse_hook(modules: tuple[ModuleType, ...]) -> Callable[..., Any]:
+    """The caller of `parse` that asks these modules, the last one first."""
+    return _manager(modules).hook.parse
+
+
 def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator[Any] | None]:
     """A generator would win a first-result hook even for the items that it ignores."""
 

@@ -12,7 +12,7 @@ from esx.errors import UsageError, describe
 def load_script(path: str) -> ModuleType:
     """Run a user's Python file as a module. A fault in it is a UsageError that names its line."""
     path = os.path.abspath(path)
-    name = "esx_script_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+    name = _module_name(path)
     try:
         with open(path, "rb") as file:
             code = file.read()
@@ -28,8 +28,18 @@ def load_script(path: str) -> ModuleType:
         # Not through importlib, whose bytecode cache misses an edit made within the second.
         exec(compile(code, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
+        sys.modules.pop(name, None)
         raise UsageError(script_fault(error, [path])) from error
     return module
+
+
+def loaded_script(path: str) -> ModuleType | None:
+    """What `load_script` last made of a full path in this process."""
+    return sys.modules.get(_module_name(path))
+
+
+def _module_name(path: str) -> str:
+    return "esx_script_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def script_fault(error: BaseException, paths: Sequence[str]) -> str:

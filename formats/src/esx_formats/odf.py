@@ -2,10 +2,14 @@
 
 from typing import IO
 
-from esx.formats.file import File, Unreadable
-from esx.formats.package import Package, describe
-from esx.formats.reading import Reading
-from esx.formats.xml import Element, batches, local_name
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+)
+from esx_formats.elements import Element, batches, local_name
+from esx_formats.package import Package, describe
 
 _PARAGRAPHS = ("p", "h")
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
@@ -16,7 +20,13 @@ _COMMENT_DATE = "{http://purl.org/dc/elements/1.1/}date"
 _TABLE_NAME = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}name"
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     if not file.head.startswith(b"PK"):
         _read_xml(file.stream, file, out)
         return
@@ -40,7 +50,7 @@ def read(file: File, out: Reading) -> None:
             package.embedded(name)
 
 
-def _read_xml(stream: IO[bytes], file: File, out: Reading) -> None:
+def _read_xml(stream: IO[bytes], file: File, out: TextCollector) -> None:
     table = None
     for batch in batches(stream, _NAMES, whole=(*_PARAGRAPHS, "meta")):
         lines = []

@@ -7,11 +7,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from esx.errors import ItemError
-from esx.formats import types
-from esx.formats.file import File, Unreadable
-from esx.formats.reading import Reading
-from esx.job import Job
+from esx import ItemError, Job, Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    types,
+)
 
 _PROPERTIES = {
     "title": ("dc:title",),
@@ -27,7 +29,13 @@ _CONNECT_SECONDS = 10
 _SLACK = 1000
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     top, *inner = _ask(file, out)
     texts = [part.get("X-TIKA:content", "").strip() for part in (top, *inner)]
     if "X-TIKA:EXCEPTION:container_exception" in top and not any(texts):
@@ -42,17 +50,17 @@ def read(file: File, out: Reading) -> None:
     for text in texts:
         out.write(text)
     if any("X-TIKA:EXCEPTION:write_limit_reached" in part for part in (top, *inner)):
-        out.cut()
+        out.truncate()
 
 
-def _ask(file: File, out: Reading) -> list[dict[str, Any]]:
+def _ask(file: File, out: TextCollector) -> list[dict[str, Any]]:
     job = out.job
     client = job.shared(_client)
     shown = job.secrets.hide(job.extract.tika or "")
-    name = quote(file.name, errors="replace")
+    name = quote(file.label, errors="replace")
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    if out.room is not None:
-        headers["writeLimit"] = str(out.room + _SLACK)
+    if out.remaining is not None:
+        headers["writeLimit"] = str(out.remaining + _SLACK)
     if job.extract.ocr:
         headers["X-Tika-OCRLanguage"] = "+".join(job.extract.ocr_languages)
     else:

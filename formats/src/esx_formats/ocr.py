@@ -3,27 +3,26 @@
 import os
 import re
 import subprocess
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from esx.errors import ItemError, UsageError, describe
-from esx.formats.file import File, Unreadable
-from esx.job import Job
-
-if TYPE_CHECKING:
-    from esx.formats.reading import Reading
+from esx import ItemError, Job, Parsed, UsageError, describe, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+)
 
 _SIGNATURES = rb"(?s)\x89PNG\r\n\x1a\n|\xff\xd8|II\*|MM\0\*|GIF8[79]a|BM|RIFF....WEBP"
 _INSTALL = "install Tesseract (Debian: apt install tesseract-ocr; macOS: brew install tesseract)"
 
 
-def check_tesseract(languages: Sequence[str]) -> None:
+def check(job: Job) -> None:
+    """Refuse a job whose Tesseract or languages are not installed."""
     try:
         listing = _run(["--list-langs"], b"", timeout=30)
     except ItemError as error:
         raise UsageError(f"extract.ocr needs the tesseract program: {_INSTALL}") from error
     installed = listing.stdout.decode(errors="replace").splitlines()[1:]
-    for language in "+".join(languages).split("+"):
+    for language in "+".join(job.extract.ocr_languages).split("+"):
         if language not in installed:
             raise UsageError(
                 f"Tesseract has no language {language!r}: install it, or set "
@@ -43,7 +42,13 @@ def recognise(image: bytes, job: Job, dpi: int | None = None) -> str:
     return result.stdout.decode(errors="replace").replace("\f", "\n").strip()
 
 
-def read(file: File, out: "Reading") -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     # Tesseract takes input that it does not know as a list of paths and URLs to open.
     if not re.match(_SIGNATURES, file.head):
         raise Unreadable("it is damaged")

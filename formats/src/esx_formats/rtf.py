@@ -1,4 +1,7 @@
-"""Rich Text Format, through striprtf."""
+"""Rich Text Format, through striprtf.
+
+anydoc is quicker, but it leaves out headers, footers and comments.
+"""
 
 import re
 from contextlib import suppress
@@ -6,9 +9,12 @@ from functools import lru_cache
 
 from striprtf.striprtf import destinations, rtf_to_text, specialchars
 
-from esx.formats.embedded import read_wrapped
-from esx.formats.file import File
-from esx.formats.reading import Reading
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+)
+from esx_formats.embedded import read_wrapped
 
 # striprtf drops these groups, so they are turned into ordinary ones first.
 _ASIDES = (
@@ -33,18 +39,24 @@ _OBJECTS_WITHIN = 64 * 2**20
 _CHUNK = 2**17
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     stream = file.rewound()
     # Under a cap, ever longer prefixes are tried until one holds enough text.
-    chunks, size, wanted = [], 0, out.room or 0
+    chunks, size, wanted = [], 0, out.remaining or 0
     while True:
         chunk = stream.read(_CHUNK).decode("latin-1")
         chunks.append(re.sub(_BULK, "", chunk))
         size += len(chunks[-1])
-        if not chunk or (out.room is not None and size > wanted):
+        if not chunk or (out.remaining is not None and size > wanted):
             source = "".join(chunks)
             text, wanted = rtf_text(source), size * 4
-            if not chunk or len(text) > (out.room or 0):
+            if not chunk or len(text) > (out.remaining or 0):
                 break
     _describe(file, source)
     out.write(text)
@@ -77,7 +89,7 @@ def _without_formatting(words: str) -> str:
         if word[1] in _DECODING or word[1] in destinations or word[1] in specialchars:
             kept, last = kept + word[0], ""
         else:
-            # The last word stays, since it parts the others from the text.
+            # The last control word stays, or the kept ones would run into the text after them.
             last = word[0]
     return kept + last
 

@@ -4,9 +4,14 @@ from functools import partial
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, cast
 
-from esx.formats import types
-from esx.formats.file import HEAD, File, Unreadable
-from esx.formats.reading import Reading
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    read_member,
+    types,
+)
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo
@@ -16,10 +21,16 @@ _ENCRYPTED = 0x1
 _UTF8_NAME = 0x800
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     if file.media_type == types.ZIP:
         entries = [entry for entry in file.zip.infolist() if not entry.is_dir()]
-        out.expect(members=len(entries))
+        out.limits.allows(members=len(entries))
         for entry in entries:
             if not _is_resource_fork(name := _name(entry)):
                 out.write(name)
@@ -28,17 +39,17 @@ def read(file: File, out: Reading) -> None:
         _read_tar(file.stream, out)
     else:
         with import_module(_DECOMPRESSORS[file.media_type]).open(file.stream) as unpacked:
-            stream = out.metered(unpacked)
-            if b"ustar" in stream.peek(HEAD)[257:263]:  # type: ignore[attr-defined]
+            stream = out.limits.metered(unpacked)
+            if b"ustar" in stream.peek()[257:263]:  # type: ignore[attr-defined]
                 _read_tar(stream, out)
             else:
-                out.member(file.name.rpartition(".")[0], partial(_opened, stream))
+                read_member(out, file.label.rpartition(".")[0], partial(_opened, stream))
 
 
-def read_entry(file: File, entry: "ZipInfo", out: Reading, name: str | None = None) -> None:
+def read_entry(file: File, entry: "ZipInfo", out: TextCollector, name: str | None = None) -> None:
     """Read a member of a zip as a file in its own right."""
     opener = partial(_open, file, entry)
-    out.member(name or entry.filename, opener, size=entry.file_size, packed=True)
+    read_member(out, name or entry.filename, opener, size=entry.file_size, packed=True)
 
 
 def _open(file: File, entry: "ZipInfo") -> IO[bytes]:
@@ -65,7 +76,7 @@ def _is_resource_fork(name: str) -> bool:
     return name.rpartition("/")[2].startswith("._")
 
 
-def _read_tar(stream: IO[bytes], out: Reading) -> None:
+def _read_tar(stream: IO[bytes], out: TextCollector) -> None:
     import tarfile
 
     with tarfile.open(fileobj=stream, mode="r:" if stream.seekable() else "r|") as tar:
@@ -77,7 +88,7 @@ def _read_tar(stream: IO[bytes], out: Reading) -> None:
                 member = cast(IO[bytes], tar.extractfile(entry))
                 if entry.issparse() or not stream.seekable():
                     # The decompressor has counted all but the holes of a sparse file.
-                    member = out.metered(member, free=not entry.issparse())
-                    if not out.expect(size=entry.size):
+                    member = out.limits.metered(member, counted=entry.issparse())
+                    if not out.limits.allows(size=entry.size):
                         return  # Even skipping it would mean unpacking it.
-                out.member(entry.name, partial(_opened, member))
+                read_member(out, entry.name, partial(_opened, member))

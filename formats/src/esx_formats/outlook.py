@@ -4,9 +4,13 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from esx.formats.file import File
-from esx.formats.reading import Reading
-from esx.formats.text import decode_text
+import esx
+from esx import Parsed, decode_text, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    read_attachment,
+)
 
 _SENT, _DELIVERED, _CREATED = "0039", "0E06", "3007"
 _SUBJECT, _SENDER, _TO, _CC, _BCC = "0037", "0C1A", "0E04", "0E03", "0E02"
@@ -57,14 +61,20 @@ class _Folder:
         return ""
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     message = _Folder(file.ole, file.ole.root, [])
     file.describe(title=message.text(_SUBJECT), author=message.text(_SENDER, *_SENDER_ADDRESSES))
     file.describe(date=message.time(_SENT) or message.time(_DELIVERED) or message.time(_CREATED))
     _read_message(message, out)
 
 
-def _read_message(message: _Folder, out: Reading) -> None:
+def _read_message(message: _Folder, out: TextCollector) -> None:
     sender = f"{message.text(_SENDER)} {message.text(*_SENDER_ADDRESSES)}"
     recipients = " ".join(each.text(*_ADDRESSES) for each in message.folders("__RECIP"))
     shown = {"From": sender, "To": message.text(_TO), "Cc": message.text(_CC)}
@@ -77,9 +87,9 @@ def _read_message(message: _Folder, out: Reading) -> None:
         name = attachment.text(*_FILE_NAMES)
         out.write(name)
         if data := attachment.data(_DATA):
-            out.attachment(name, data)
+            read_attachment(out, name, data)
         for inner in attachment.folders(f"__SUBSTG1.0_{_DATA}{_FOLDER}"):
-            with out.inside(name) as allowed:
+            with out.limits.inside(name) as allowed:
                 if allowed:
                     _read_message(inner, out)
 
@@ -88,13 +98,11 @@ def _body(message: _Folder) -> str:
     if (text := message.text(_TEXT_BODY)).strip():
         return text
     if page := message.data(_HTML_BODY) or message.text(_HTML_BODY):
-        from esx.formats.html import html_text, parse_html
-
-        return html_text(parse_html(page), consume=True)
+        return esx.html_text(esx.parse_html(page), consume=True)
     if packed := message.data(_RTF_BODY):
         from compressed_rtf import decompress
 
-        from esx.formats.rtf import rtf_text
+        from esx_formats.rtf import rtf_text
 
         return rtf_text(decompress(packed).decode("latin-1"))
     return ""

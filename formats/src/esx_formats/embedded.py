@@ -5,10 +5,15 @@ import zlib
 from contextlib import suppress
 from typing import Any
 
-from esx.formats import types
-from esx.formats.file import File, Unreadable
-from esx.formats.reading import Reading
-from esx.formats.text import is_text
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    is_text,
+    read_attachment,
+    types,
+)
 
 _WHOLE_FILES = ("package", "contents", "package_stream")
 _DOCUMENTS = ("worddocument", "workbook", "powerpoint document")
@@ -21,22 +26,28 @@ _SIGNATURES = rb"%PDF-|PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf"
 _LABEL = rb"[^\0-\x1f\\/]{1,200}\.\w{2,5}(?=\0)"
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     """Read an OLE file that is no document itself."""
     if file.ole.exists("EncryptedPackage"):
-        out.unreadable("it is encrypted")
+        out.warn_unreadable("it is encrypted")
     elif not read_objects(file, out):
         raise Unreadable(f"no reader for {file.media_type}")
 
 
-def read_objects(file: File, out: Reading) -> bool:
+def read_objects(file: File, out: TextCollector) -> bool:
     """Read each embedded file, and say whether there was one."""
     found = False
     # In a damaged file a folder can contain itself.
     folders, seen = [(file.ole.root, list[str]())], {file.ole.root.sid}
     for folder, path in folders:
         if path and any(entry.name.lower() in _DOCUMENTS for entry in folder.kids):
-            out.attachment("", _rooted_at(folder, file))
+            read_attachment(out, "", _rooted_at(folder, file))
             found = True
             continue
         for entry in folder.kids:
@@ -50,16 +61,16 @@ def read_objects(file: File, out: Reading) -> bool:
     return found
 
 
-def read_slide_objects(file: File, out: Reading) -> None:
+def read_slide_objects(file: File, out: TextCollector) -> None:
     """PowerPoint keeps each object as a whole OLE file, deflated."""
     slides = file.ole.openstream("PowerPoint Document").read()
     for match in re.finditer(_DEFLATED_OBJECT, slides):
         packed = memoryview(slides)[match.end() :][: int.from_bytes(match[1], "little")]
-        if out.expect(size=(size := int.from_bytes(match[2], "little"))):
+        if out.limits.allows(size=(size := int.from_bytes(match[2], "little"))):
             with suppress(zlib.error):
                 data = zlib.decompressobj().decompress(packed, size + 1)
-                out.charge(len(data))
-                out.attachment("", data)
+                out.limits.count_bytes(len(data))
+                read_attachment(out, "", data)
 
 
 def _rooted_at(folder: Any, file: File) -> bytes:
@@ -69,16 +80,16 @@ def _rooted_at(folder: Any, file: File) -> bytes:
     return b"".join((data[:at], folder.sid_child.to_bytes(4, "little"), data[at + 4 :]))
 
 
-def read_wrapped(data: bytes, out: Reading, *, labelled: bool = True) -> bool:
+def read_wrapped(data: bytes, out: TextCollector, *, labelled: bool = True) -> bool:
     """Find a file by its signature, or a text file as the longest run without a NUL."""
     label = re.search(_LABEL, data[:_WRAPPER_SIZE]) if labelled else None
     name = label[0].decode("cp1252", "replace") if label else ""
     out.write(name)
     if signature := re.search(_SIGNATURES, data[:_WRAPPER_SIZE]):
-        out.attachment(name, data[signature.start() :])
+        read_attachment(out, name, data[signature.start() :])
         return True
-    if types.reader(types.by_name(name)) in ("text", "html", "xml", "mail"):
+    if types.family(types.by_name(name)) in ("text", "html", "xml", "mail"):
         text = max(data.split(b"\0"), key=len)
         if is_text(text):
-            out.attachment(name, text)
+            read_attachment(out, name, text)
     return bool(signature or name)

@@ -9,14 +9,16 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from esx.formats.file import Unreadable
+from esx.formats import (
+    Unreadable,
+    declared_xml_encoding,
+)
 
 PREFIX = r"(?>[^\x00- /:<>]++:|)"
 ATTRIBUTES = r"""(?:\s(?:[^<>"'/]++|"[^<"]*+"|'[^<']*+')*+|)"""
 
 _CHUNK = 64 * 1024
 _ATTRIBUTE = r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++"""
-_DECLARED = rb"""<\?xml[^>]{1,50}?encoding\s*=\s*["']([\w.-]+)"""
 _WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 _ASIDE = r"(?s)<(?:!--.*?-->|\?.*?\?>|!\[CDATA\[(.*?)]]>|(!--|\?|!\[CDATA\[).*)"
 _REFERENCE = r"&(?:#0*(\d{1,7})|#x0*([0-9a-fA-F]{1,6})|(\w+));"
@@ -44,7 +46,7 @@ def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
             end = _boundary(text, whole)
             yield text[:end]
             text = text[end:] + unfinished
-            # Or else one huge element would take quadratic time.
+            # Double what is read while one huge element lasts, so that time stays linear.
             data += stream.read(len(text)) if len(text) > _CHUNK else b""
             text += decode(data)
     yield text
@@ -69,10 +71,7 @@ def _character(match: re.Match[str]) -> str:
 
 
 def _encoding(start: bytes) -> str:
-    declared = re.match(_DECLARED, start)
-    # A declaration that can be read as ASCII is not itself in UTF-16.
-    name = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else "utf-8"
-    return _WIDE.get(start[:2], name)
+    return _WIDE.get(start[:2]) or declared_xml_encoding(start) or "utf-8"
 
 
 def _without_asides(text: str) -> tuple[str, str]:
@@ -84,7 +83,7 @@ def _without_asides(text: str) -> tuple[str, str]:
         unfinished = match[0] if match[2] else ""
         return (match[1] or "").replace("&", "&amp;").replace("<", "&lt;")
 
-    # One character is found many times faster than two.
+    # The search for one character comes first because it is many times faster.
     if ("!" in text and "<!" in text) or ("?" in text and "<?" in text):
         text = re.sub(_ASIDE, replace, text)
     return text, unfinished

@@ -1,12 +1,23 @@
 """EPUB: its pages, in reading order."""
 
-from esx.formats import html, types
-from esx.formats.file import File, Unreadable
-from esx.formats.package import Package, describe
-from esx.formats.reading import Reading
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    read_html,
+    types,
+)
+from esx_formats.package import Package, describe
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     package = Package(file, out)
     listed = package.tree("meta-inf/container.xml").iter("{*}rootfile")
     contents = next((package.resolve("", node.get("full-path", "")) for node in listed), None)
@@ -26,8 +37,6 @@ def read(file: File, out: Reading) -> None:
             if name in encrypted:
                 raise Unreadable("it is encrypted")
             with package.open(name) as stream:
-                page = File(name, stream)
-                page.media_type = types.XHTML
-                html.read(page, out)
+                read_html(out, stream, types.XHTML)
         elif item.get("media-type", "").startswith("image/"):
             package.picture(name)

@@ -6,15 +6,19 @@ from contextlib import contextmanager
 from typing import IO
 from urllib.parse import unquote
 
-from esx.formats import types
-from esx.formats.archive import read_entry
-from esx.formats.file import File
-from esx.formats.reading import Reading, Stop
-from esx.formats.xml import Element, local_name, parse_xml
+import esx
+from esx.formats import (
+    File,
+    StopReading,
+    TextCollector,
+    types,
+)
+from esx_formats.archive import read_entry
+from esx_formats.elements import Element, local_name
 
 # For the parts that are parsed whole: metadata, styles and lists of other parts.
 _LARGEST_TREE = 32 * 2**20
-_HONEST_RATIO = 100
+_PLAUSIBLE_RATIO = 100
 _PROPERTIES = {
     "title": ("title",),
     "author": ("initial-creator", "creator"),
@@ -25,7 +29,9 @@ _PROPERTIES = {
 
 
 class Package:
-    def __init__(self, file: File, out: Reading) -> None:
+    """Finds and opens parts by name, and counts what they unpack to against the limits."""
+
+    def __init__(self, file: File, out: TextCollector) -> None:
         self.file = file
         self.out = out
         # Part names are not case-sensitive, and some writers use backslashes.
@@ -46,20 +52,21 @@ class Package:
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         entry = self.entries[name]
-        # A huge sheet is read up to the cap, but no honest part shrinks this much.
-        suspect = entry.file_size > _HONEST_RATIO * entry.compress_size
-        if suspect and not self.out.expect(size=entry.file_size):
-            raise Stop
+        # A huge sheet is simply read up to the cap. A part that is compressed this well is
+        # probably an archive bomb, so its declared size is checked before it is opened.
+        suspect = entry.file_size > _PLAUSIBLE_RATIO * entry.compress_size
+        if suspect and not self.out.limits.allows(size=entry.file_size):
+            raise StopReading
         with self.file.zip.open(entry) as part:
-            yield self.out.metered(part)
+            yield self.out.limits.metered(part)
 
     def tree(self, name: str | None) -> Element:
         """A small part's root, or an empty element if it is missing or broken."""
         root = None
         if name in self.entries and (size := self.entries[name].file_size):
             with self.open(name) as part:
-                root = parse_xml(part.read(min(size, _LARGEST_TREE)), recover=True)
-        return parse_xml(b"<missing/>") if root is None else root
+                root = esx.parse_xml(part.read(min(size, _LARGEST_TREE)), recover=True)
+        return esx.parse_xml(b"<missing/>") if root is None else root
 
     def embedded(self, name: str) -> None:
         self._name(name)

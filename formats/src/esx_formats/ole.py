@@ -8,10 +8,13 @@ from typing import Any
 
 from office_oxide._native import Document
 
-from esx.formats import types
-from esx.formats.embedded import read_objects, read_slide_objects
-from esx.formats.file import File
-from esx.formats.reading import Reading
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    types,
+)
+from esx_formats.embedded import read_objects, read_slide_objects
 
 _FORMATS = {types.DOC: "doc", types.XLS: "xls", types.PPT: "ppt"}
 _SUMMARY = "\x05SummaryInformation"
@@ -19,7 +22,13 @@ _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
 _PROPERTIES = {"title": 2, "author": 4, "keywords": 5}
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     _describe(file)
     if file.media_type == types.PPT:
         _read_slides(file, out)
@@ -30,7 +39,7 @@ def read(file: File, out: Reading) -> None:
         read_objects(file, out)
 
 
-def read_binary(file: File, kind: str, out: Reading) -> None:
+def read_binary(file: File, kind: str, out: TextCollector) -> None:
     out.write(_plain_text(file.rewound().read(), kind))
 
 
@@ -38,7 +47,7 @@ def _plain_text(data: bytes, kind: Any) -> str:
     return Document.from_bytes(data, kind).plain_text()
 
 
-def _read_slides(file: File, out: Reading) -> None:
+def _read_slides(file: File, out: TextCollector) -> None:
     """office-oxide misses tables and some notes, which anydoc finds, and the other way round."""
     import anydoc
 

@@ -11,8 +11,13 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from esx.formats.file import File, Unreadable
-from esx.formats.reading import Reading
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    read_attachment,
+)
 
 # PDFium must never be entered by two threads, even for different documents.
 _PDFIUM = threading.RLock()
@@ -24,7 +29,13 @@ _OCR_DPI = 300
 _OCR_PIXELS = 40e6
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     size = file.rewound().seek(0, os.SEEK_END)
     with _PDFIUM, ExitStack() as opened:
         pdf = opened.enter_context(closing(_open(file, size)))
@@ -59,7 +70,7 @@ def _open(file: File, size: int) -> Any:
         raise Unreadable("it is encrypted" if locked else "it is damaged") from error
 
 
-def _read_page(pdf: Any, page: Any, out: Reading) -> None:
+def _read_page(pdf: Any, page: Any, out: TextCollector) -> None:
     with closing(page.get_textpage()) as textpage:
         # U+FFFE stands for a hyphen at the end of a line.
         text = textpage.get_text_range().replace("\ufffe", "")
@@ -68,8 +79,9 @@ def _read_page(pdf: Any, page: Any, out: Reading) -> None:
         if out.job.extract.ocr:
             text = _recognise(page, out) or text
         else:
-            out.needs_ocr()
-    # PDFium turns the Arabic lam-alef ligature round. After an article, that gives no real word.
+            out.warn_scanned()
+    # PDFium swaps the two letters of the Arabic lam-alef ligature. After the article, the swapped
+    # order occurs in no real word, so there it is safe to swap them back.
     out.write(re.sub("\u0627([\u0622\u0623\u0625\u0627])\u0644", "\u0627\u0644\\1", text))
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
@@ -88,8 +100,8 @@ def _is_scan(page: Any, stamped: bool) -> bool:
     return any((x1 - x0) * (y1 - y0) > 0.8 * width * height for x0, y0, x1, y1 in boxes)
 
 
-def _recognise(page: Any, out: Reading) -> str:
-    from esx.formats.ocr import recognise
+def _recognise(page: Any, out: TextCollector) -> str:
+    from esx_formats.ocr import recognise
 
     width, height = page.get_size()
     scale = min(_OCR_DPI / 72, (_OCR_PIXELS / max(width * height, 1)) ** 0.5)
@@ -100,7 +112,7 @@ def _recognise(page: Any, out: Reading) -> str:
     return recognise(image, out.job, dpi=round(scale * 72))
 
 
-def _annotation(pdf: Any, annotation: Any, out: Reading) -> Iterator[str]:
+def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
     kind = raw.FPDFAnnot_GetSubtype(annotation)
     if kind == raw.FPDF_ANNOT_LINK:
         if action := raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation)):
@@ -114,15 +126,15 @@ def _annotation(pdf: Any, annotation: Any, out: Reading) -> Iterator[str]:
             yield _string(raw.FPDFAnnot_GetStringValue, annotation, key)
 
 
-def _read_attachment(attachment: Any, out: Reading) -> None:
+def _read_attachment(attachment: Any, out: TextCollector) -> None:
     size = ctypes.c_ulong()
     if attachment and raw.FPDFAttachment_GetFile(attachment, None, 0, size):
-        out.charge(size.value)
+        out.limits.count_bytes(size.value)
         buffer = ctypes.create_string_buffer(size.value)
         raw.FPDFAttachment_GetFile(attachment, buffer, size.value, size)
         name = _string(raw.FPDFAttachment_GetName, attachment)
         out.write(name)
-        out.attachment(name, buffer.raw)
+        read_attachment(out, name, buffer.raw)
 
 
 def _fetch(function: Callable[..., int], *arguments: object) -> bytes:

@@ -8,10 +8,14 @@ from email.header import decode_header
 from email.message import Message
 from typing import IO, cast
 
-from esx.formats import types
-from esx.formats.file import File
-from esx.formats.reading import Reading
-from esx.formats.text import decode_text
+import esx
+from esx import Parsed, decode_text, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    read_attachment,
+    types,
+)
 
 _SHOWN = ("From", "To", "Cc", "Bcc", "Subject")
 _CHUNK = 2**16
@@ -20,8 +24,14 @@ _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pk
 _LARGEST_MESSAGE = 64 * 2**20
 
 
-def read(file: File, out: Reading) -> None:
-    limit = -1 if out.room is None else _LARGEST_MESSAGE
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
+    limit = -1 if out.remaining is None else _LARGEST_MESSAGE
     single = file.media_type == types.MAIL
     for data in [file.stream.read(limit)] if single else _split(file.stream, limit):
         cut = 0 < limit <= len(data)
@@ -33,7 +43,7 @@ def read(file: File, out: Reading) -> None:
             file.describe(date=_header(message, "Date"), keywords=_header(message, "Keywords"))
         _read_message(message, out)
         if cut:
-            out.cut()
+            out.truncate()
 
 
 def _parse(data: bytes) -> Message:
@@ -74,18 +84,18 @@ def _words(match: re.Match[str]) -> str:
     return "".join(decode_text(p, label) if isinstance(p, bytes) else p for p, label in pieces)
 
 
-def _read_message(message: Message, out: Reading) -> None:
+def _read_message(message: Message, out: TextCollector) -> None:
     for name in _SHOWN:
         if value := _header(message, name):
             out.write(f"{name}: {value}")
     _read_part(message, out)
 
 
-def _read_part(part: Message, out: Reading) -> None:
+def _read_part(part: Message, out: TextCollector) -> None:
     kind = part.get_content_type()
     name = _decode(part.get_filename() or "", None)
     if kind in _ENCRYPTED and part.get_param("smime-type") != "signed-data":
-        out.unreadable("it is encrypted")
+        out.warn_unreadable("it is encrypted")
     elif part.is_multipart():
         children = cast(list[Message], part.get_payload())
         if kind == "multipart/alternative":
@@ -95,7 +105,7 @@ def _read_part(part: Message, out: Reading) -> None:
             children = [c for c in children if c not in bodies or c in filled[-1:]]
         for child in children:
             if kind.startswith("message/"):
-                with out.inside(name) as allowed:
+                with out.limits.inside(name) as allowed:
                     if allowed:
                         _read_message(child, out)
             else:
@@ -107,10 +117,8 @@ def _read_part(part: Message, out: Reading) -> None:
             out.write(name)
             # Mail programs often call any attachment plain text.
             claimed = "" if name and kind == types.TEXT else kind
-            out.attachment(name, data, f"{claimed}; charset={charset or ''}")
+            read_attachment(out, name, data, f"{claimed}; charset={charset or ''}")
         elif kind == types.HTML:
-            from esx.formats.html import html_text, parse_html
-
-            out.write(html_text(parse_html(data, charset), consume=True))
+            out.write(esx.html_text(esx.parse_html(data, charset), consume=True))
         else:
             out.write(decode_text(data, charset))

@@ -6,12 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from esx.formats import tags, types
-from esx.formats.file import File, Unreadable
-from esx.formats.package import Package, describe
-from esx.formats.reading import Reading
-from esx.formats.sheets import Workbook
-from esx.formats.xml import Element
+from esx import Parsed, hookimpl
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    types,
+)
+from esx_formats import tags
+from esx_formats.elements import Element
+from esx_formats.package import Package, describe
+from esx_formats.sheets import Workbook
 
 _TEXT_PARTS = frozenset(
     """header footer footnotes endnotes comments glossaryDocument slide notesSlide commentAuthors
@@ -41,14 +46,22 @@ class _Link(NamedTuple):
     part: str
 
 
-def read(file: File, out: Reading) -> None:
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    _read(content, content.collector)
+    return Parsed()
+
+
+def _read(file: File, out: TextCollector) -> None:
     if file.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise Unreadable("it is encrypted")
     _Document(file, out).read()
 
 
 class _Document(Package):
-    def __init__(self, file: File, out: Reading) -> None:
+    """Reads the main part, then each part that it links to, and so on, each only once."""
+
+    def __init__(self, file: File, out: TextCollector) -> None:
         super().__init__(file, out)
         self._seen: set[str] = set()
 
@@ -60,7 +73,7 @@ class _Document(Package):
         self._seen.add(main)
         links = self._links(main)
         if self.file.media_type == types.XLSB:
-            from esx.formats.ole import read_binary
+            from esx_formats.ole import read_binary
 
             read_binary(self.file, "xlsx", self.out)
             for link in links.values():
@@ -124,13 +137,15 @@ class _Document(Package):
                 if further.kind in ("slideMaster", "image"):
                     self._follow(further)
 
-    def _read_text(self, part: str, sift: Callable[[Iterator[str]], Iterator[list[str]]]) -> None:
+    def _read_text(
+        self, part: str, text_of: Callable[[Iterator[str]], Iterator[list[str]]]
+    ) -> None:
         rest = ""
         with self.open(part) as stream:
-            for pieces in sift(tags.stretches(stream)):
+            for pieces in text_of(tags.stretches(stream)):
                 lines, _, rest = (rest + tags.unescape("".join(pieces))).rpartition("\n")
                 self.out.write(_tidy(lines))
-                if self.out.room is not None and len(rest) > self.out.room:
+                if self.out.remaining is not None and len(rest) > self.out.remaining:
                     self.out.write(rest)
                     rest = ""
         self.out.write(_tidy(rest))

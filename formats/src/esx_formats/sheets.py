@@ -6,11 +6,13 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
-from esx.formats import tags
-from esx.formats.file import Unreadable
-from esx.formats.package import Package
-from esx.formats.tags import ATTRIBUTES, PREFIX, unescape
-from esx.formats.xml import Element
+from esx.formats import (
+    Unreadable,
+)
+from esx_formats import tags
+from esx_formats.elements import Element
+from esx_formats.package import Package
+from esx_formats.tags import ATTRIBUTES, PREFIX, unescape
 
 # A cell's attributes without its place, its value, and its own rich text; or a row's start;
 # or a page's header or footer.
@@ -36,6 +38,12 @@ _DATE_CODES = {
 
 
 class Workbook:
+    """Writes a sheet as a line for each row, with its values formatted much as Excel shows them.
+
+    A cell refers to text by its place in the table of shared strings. That table is read only as
+    far as the cells need it.
+    """
+
     def __init__(
         self, package: Package, root: Element, strings: str | None, styles: str | None
     ) -> None:
