@@ -7,6 +7,8 @@ from pathlib import Path
 
 from esx.errors import UsageError
 
+__all__ = ["home", "open_database", "slug", "state_folder"]
+
 
 def home() -> Path:
     if chosen := os.environ.get("ESX_HOME"):
