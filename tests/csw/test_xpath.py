@@ -5,7 +5,7 @@ import pytest
 from lxml import etree
 
 from esx_csw.xpath.compiler import Compiler
-from esx_csw.xpath.program import Native, Scope, Whole, XPathError, text_of
+from esx_csw.xpath.program import Native, Whole, XPathError, XPathScope, text_of
 
 NAMESPACES = {"p": "urn:p"}
 RECORD = b"""<r xmlns:p="urn:p" xml:lang="en">
@@ -88,7 +88,7 @@ WHOLE = [
 def values(text, node=None, **options):
     root = etree.fromstring(RECORD)
     expression = pickle.loads(pickle.dumps(Compiler(NAMESPACES, **options).compile(text)))
-    return list(map(text_of, expression(root.find(node or "."), Scope(root))))
+    return list(map(text_of, expression(root.find(node or "."), XPathScope(root))))
 
 
 @pytest.mark.parametrize("text", IN_LXML + IN_PARTS + WHOLE)
@@ -115,7 +115,7 @@ def test_an_expression_sees_the_record_from_an_inner_node():
 )
 def test_text_is_whole_and_in_order_around_comments_and_children(text):
     root = etree.fromstring("<r><a>1<!--no-->2<b>3<c>4</c></b>5<?no?>6</a></r>")
-    assert list(map(text_of, Compiler({}).compile(text)(root, Scope(root)))) == ["123456"]
+    assert list(map(text_of, Compiler({}).compile(text)(root, XPathScope(root)))) == ["123456"]
 
 
 def test_a_file_that_declares_xpath_1_gets_its_meaning():
@@ -126,7 +126,7 @@ def test_a_file_that_declares_xpath_1_gets_its_meaning():
 
 def test_a_record_with_thousands_of_matches_gives_them_all():
     root = etree.fromstring("<r>" + "".join(f"<k>{n}</k>" for n in range(3000)) + "</r>")
-    found = Compiler({}).compile("//k/text()")(root, Scope(root))
+    found = Compiler({}).compile("//k/text()")(root, XPathScope(root))
     assert found == [str(n) for n in range(3000)]
 
 

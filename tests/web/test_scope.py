@@ -2,14 +2,14 @@ import pytest
 
 from esx import Job
 from esx_web.scope import Scope
-from esx_web.settings import Settings
+from esx_web.settings import WebSettings
 from support.site import redirect
 
 SEED = "http://example.test/docs/"
 
 
 def admitted(link, seed=SEED, landing="", **settings):
-    return Scope(seed, landing, Job(settings=Settings(**settings))).admit(link, landing or seed)
+    return Scope(seed, landing, Job(settings=WebSettings(**settings))).admit(link, landing or seed)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from esx.api import crawl as crawl
+    from esx.config.yamlfile import read_yaml as read_yaml
     from esx.engine.report import Report as Report
     from esx.errors import EsxError as EsxError
     from esx.errors import ItemError as ItemError
@@ -49,9 +50,11 @@ if TYPE_CHECKING:
     from esx.settings.units import Duration as Duration
     from esx.settings.units import Size as Size
     from esx.state import home as home
+    from esx.urls import origin_of as origin_of
 
 _EXPORTS = {
     "api": "crawl",
+    "config.yamlfile": "read_yaml",
     "engine.report": "Report",
     "errors": "EsxError ItemError Unavailable UsageError describe did_you_mean",
     "formats": "media_type parse",
@@ -67,6 +70,7 @@ _EXPORTS = {
     "secrets": "Secrets",
     "settings": "Settings setting",
     "state": "home",
+    "urls": "origin_of",
     "settings.units": "Duration Size",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -33,7 +33,9 @@ def fetch(
         return Skipped("not a regular file")
     if resource.version is not None or stat.S_ISDIR(status.st_mode):
         return Content(resource, location=resource.uri)
-    version = f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+    from esx.folders.local import file_version
+
+    version = file_version(status)
     if version == known_version:
         return Unchanged()
     return Content(resource, location=resource.uri, version=version)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from esx.errors import UsageError
+from esx.urls import origin_of
 
 MASK = "***"
 _NAMES = (
@@ -40,7 +41,11 @@ def typed_passwords(arguments: Iterable[str]) -> list[str]:
 
 
 class Secrets:
-    """What a job's user typed in confidence."""
+    """The passwords and keys that a job's user typed.
+
+    `hide` turns a typed URL into the form that is shown and stored, and remembers the rest.
+    `reveal` and `login` give that back for a request. `redact` masks all of it in a message.
+    """
 
     def __init__(self) -> None:
         self._values: set[str] = set()
@@ -73,7 +78,7 @@ class Secrets:
             user, colon, password = login[0][:-1].partition(":")
             credentials = (unquote(user), unquote(password) if colon else None)
             self._logins[public] = credentials
-            self._logins.setdefault(_origin(public), credentials)
+            self._logins.setdefault(origin_of(public), credentials)
             self.add([password, unquote(password)])
         return public
 
@@ -81,9 +86,13 @@ class Secrets:
         """Put the keys that `hide` masked back into a URL's query, to send a request."""
         return self._queries.get(url, url)
 
+    def keys_of(self, source: str) -> "Keys":
+        """The keys that `hide` masked in this URL, for use with the links that it leads to."""
+        return Keys(self, source)
+
     def login(self, url: str) -> tuple[str, str | None] | None:
         """The user and password typed for this URL, or else for its scheme, host and port."""
-        return self._logins.get(url) or self._logins.get(_origin(url))
+        return self._logins.get(url) or self._logins.get(origin_of(url))
 
     def redact(self, text: str) -> str:
         text = redact(text)
@@ -93,7 +102,43 @@ class Secrets:
         return text
 
 
-def _origin(url: str) -> str:
-    scheme, _, rest = url.lower().partition("://")
-    host = re.split("[/?#]", rest, maxsplit=1)[0]
-    return f"{scheme}://{host.removesuffix({'http': ':80', 'https': ':443'}.get(scheme, ''))}"
+class Keys:
+    """The keys that were typed in one source's URL. A site may repeat them in all its links.
+
+    `by_name` has the real value of each, by its parameter's name.
+    """
+
+    def __init__(self, secrets: Secrets, source: str) -> None:
+        self._secrets = secrets
+        self._source = source
+        typed = secrets.reveal(source)
+        pairs = zip(_query(typed), _query(source), strict=False)
+        self._masked = {real: masked for real, masked in pairs if real != masked}
+        self._real = {masked: real for real, masked in self._masked.items()}
+        # One mask may cover several parameters, on sites that separate them with semicolons.
+        shown, parts = (re.split("[?&;#]", url) for url in (source, typed))
+        hidden = (part.partition("=") for part in parts if part not in shown)
+        self.by_name = {name: value for name, _, value in hidden if value}
+
+    def mask(self, url: str) -> str:
+        """A link with these keys masked as they are in the source, so that it can be stored."""
+        return _replace_parameters(url, self._masked)
+
+    def for_request(self, url: str) -> str:
+        """For a link in which these keys are masked: a URL that `Secrets.reveal` can restore."""
+        if url == self._source:
+            return url
+        real = _replace_parameters(url, self._real)
+        for name, value in self.by_name.items():
+            real = real.replace(f"{name}={MASK}", f"{name}={value}")
+        return url if real == url else self._secrets.hide(real)
+
+
+def _query(url: str) -> list[str]:
+    return url.partition("?")[2].split("&")
+
+
+def _replace_parameters(url: str, replacements: dict[str, str]) -> str:
+    if not replacements or "?" not in url:
+        return url
+    return f"{url.partition('?')[0]}?{'&'.join(replacements.get(p, p) for p in _query(url))}"

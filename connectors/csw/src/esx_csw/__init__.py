@@ -86,14 +86,14 @@ def fetch(
 @hookimpl
 def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
     from esx import parse_xml
-    from esx_csw.records import check_report, holder
+    from esx_csw.records import check_report, records_parent
 
     try:
         root = parse_xml(content.read().lstrip())
     except SyntaxError as error:
         raise ItemError(f"not well-formed XML: {error.msg}") from None
     check_report(root)
-    if (reply := holder(root)) is None:
+    if (reply := records_parent(root)) is None:
         yield job.prepared.document(root, content.warn)
         return
     # In a saved reply, each record becomes a document of its own, so that `//` stays inside it.

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from esx import Content, Gone, Incomplete, ItemError, Job, Resource, Skipped, Unavailable, Unchanged
 from esx.http import Fetcher, HttpError
-from esx_csw.endpoint import Endpoint, Page, Query, record_prefix
+from esx_csw.endpoint import Endpoint, RecordQuery, ResultPage, record_prefix
 from esx_csw.paging import Paging, Span
-from esx_csw.records import CSW, GMD, Record, Refused
+from esx_csw.records import CSW, GMD, CatalogueRecord, Refused
 from esx_csw.settings import CswSettings
 
 
@@ -34,7 +34,14 @@ class Catalogues:
 
 
 class Catalogue:
-    """Without a `schema`, it takes ISO where the server has it and Dublin Core elsewhere."""
+    """The harvest of one endpoint, for one pass.
+
+    `harvest` tries ways of asking until the server accepts one, and then reads every page. Pages
+    shift while a catalogue is edited, so a record that the listing lacks may still exist: the
+    engine passes each such record to `ask_again` before it deletes anything.
+
+    Without a `schema`, it takes ISO where the server has it and Dublin Core elsewhere.
+    """
 
     def __init__(self, endpoint: Endpoint, settings: CswSettings, schema: str | None) -> None:
         self._endpoint = endpoint
@@ -42,9 +49,9 @@ class Catalogue:
         self._schema = schema
         self._prefix = record_prefix(endpoint.source)
         self._has_dublin_core = False
-        self._query: Query | None = None
+        self._query: RecordQuery | None = None
         # A record that was listed, to see whether the server can find any by identifier.
-        self._witness: str | None = None
+        self._listed_identifier: str | None = None
         self._finds_records: bool | None = None
         self._relisted: tuple[set[str], list[Incomplete]] | None = None
         self._lock = threading.Lock()
@@ -56,7 +63,7 @@ class Catalogue:
             raise Unavailable(f"{self._endpoint.source}: {error}") from None
         paging = Paging(partial(self._page, self._query), self._settings)
         for record in paging.records(first, page):
-            self._witness = self._witness or record.identifier
+            self._listed_identifier = self._listed_identifier or record.identifier
             yield Resource(self._uri(record), record.version, data=record.data)
         yield from paging.gaps()
 
@@ -82,15 +89,15 @@ class Catalogue:
             return Unchanged()
         return Content(resource, record.data, version=record.version)
 
-    def _uri(self, record: Record) -> str:
+    def _uri(self, record: CatalogueRecord) -> str:
         if record.identifier:
             return self._prefix + quote(record.identifier, safe=":")
         return f"{self._endpoint.source}#{record.version}"
 
-    def _negotiate(self) -> tuple[Query, Span, Page]:
+    def _negotiate(self) -> tuple[RecordQuery, Span, ResultPage]:
         settings = self._settings
         first = Span(settings.start, min(settings.page_size, settings.limit or settings.page_size))
-        refusals: dict[Query, Refused] = {}
+        refusals: dict[RecordQuery, Refused] = {}
         queries, methods = list(self._queries()), {"GET", "POST"}
         for query in queries:
             try:
@@ -101,7 +108,7 @@ class Catalogue:
             except ItemError:
                 if query.method == queries[0].method:
                     raise
-                # POST was only a second choice, so its faults are no news.
+                # POST was only a fallback, so the refusal of GET is the fault to report.
                 methods.remove(query.method)
         # The page may be too large, or hold a record that the server cannot write.
         with suppress(Refused):
@@ -109,7 +116,7 @@ class Catalogue:
         # The plainest request has the most telling answer.
         raise refusals[next(query for query in refusals if not query.sort_by)]
 
-    def _queries(self) -> Iterator[Query]:
+    def _queries(self) -> Iterator[RecordQuery]:
         """The ways of asking, best first. Unsorted pages may overlap, so those come last."""
         settings = self._settings
         methods = ["GET", "POST"] if settings.method == "auto" else [settings.method]
@@ -121,20 +128,22 @@ class Catalogue:
             types = [settings.type_names] if settings.type_names else types
             for is_sorted, method, name in itertools.product((True, False), methods, types):
                 key = "dc:identifier" if name == "csw:Record" else "apiso:Identifier"
-                yield Query(schema, name, key if is_sorted else None, method, settings.filter)
+                yield RecordQuery(schema, name, key if is_sorted else None, method, settings.filter)
 
     def _offered(self) -> list[str]:
         try:
             offered = self._endpoint.schemas()
         except (Refused, HttpError) as error:
-            # Capabilities are a convenience, unless the server itself is away.
+            # A harvest can do without capabilities, but not without a reply of any kind.
             if isinstance(error, HttpError) and error.response is None:
                 raise
             offered = []
         self._has_dublin_core = CSW in offered or not offered
-        return [GMD] if GMD in offered else [CSW] if offered else [GMD, CSW]
+        if not offered:
+            return [GMD, CSW]
+        return [GMD] if GMD in offered else [CSW]
 
-    def _page(self, query: Query, start: int, size: int) -> Page:
+    def _page(self, query: RecordQuery, start: int, size: int) -> ResultPage:
         page = self._endpoint.page(query, start, size)
         if not self._has_dublin_core or query.schema == CSW or page.next_record is None:
             return page
@@ -145,25 +154,31 @@ class Catalogue:
             plain = self._endpoint.page(query._replace(schema=CSW), start, end - start)
             records = {record.key: record for record in plain.records}
             written = {record.key: record for record in page.records}
-            # Other ids mean other positions, whose records may well have an ISO form.
+            # If the two pages disagree, the Dublin Core one may hold records of other positions,
+            # which must not replace their ISO forms.
             if written.keys() <= records.keys():
                 return page._replace(records=list((records | written).values()))
         return page
 
-    def _record(self, query: Query, identifier: str) -> Record | None:
+    def _record(self, query: RecordQuery, identifier: str) -> CatalogueRecord | None:
         record = self._endpoint.record(identifier, query.schema, query.method)
         if record is None and self._has_dublin_core and query.schema != CSW:
             return self._endpoint.record(identifier, CSW, query.method)
         return record
 
-    def _can_find(self, query: Query) -> bool:
-        """A server that denies every record proves nothing by denying one."""
+    def _can_find(self, query: RecordQuery) -> bool:
+        """Whether GetRecordById works here, tried on a record that is known to exist.
+
+        Some servers answer "not found" for every identifier, which must not delete anything.
+        """
         with self._lock:
             if self._finds_records is None:
-                self._finds_records = bool(self._witness and self._record(query, self._witness))
+                self._finds_records = bool(
+                    self._listed_identifier and self._record(query, self._listed_identifier)
+                )
             return self._finds_records
 
-    def _relist(self, query: Query) -> set[str]:
+    def _relist(self, query: RecordQuery) -> set[str]:
         """The identifiers in a second listing: the first may have skipped a record."""
         with self._lock:
             if self._relisted is None:

@@ -10,13 +10,13 @@ from esx.http import Fetcher, HttpError
 from esx_csw.records import (
     CSW,
     GMD,
+    CatalogueRecord,
     Element,
-    Record,
     Refused,
     check_report,
-    cut_out,
-    holder,
     local_name,
+    read_record,
+    records_parent,
 )
 
 _OGC = "http://www.opengis.net/ogc"
@@ -39,7 +39,7 @@ _PROTOCOL_PARAMETERS = (
 _REFUSALS = (200, 400, 405, 411, 414, 415, 422, 500, 501)
 
 
-class Query(NamedTuple):
+class RecordQuery(NamedTuple):
     """One way of asking for the catalogue's records."""
 
     schema: str
@@ -50,8 +50,8 @@ class Query(NamedTuple):
     element_set: str = "full"
 
 
-class Page(NamedTuple):
-    records: list[Record]
+class ResultPage(NamedTuple):
+    records: list[CatalogueRecord]
     matched: int | None
     next_record: int | None
 
@@ -62,6 +62,11 @@ def record_prefix(source: str) -> str:
 
 
 class Endpoint:
+    """Sends GetCapabilities, GetRecords and GetRecordById, and checks each reply.
+
+    Raises Refused if another way of asking may succeed, and HttpError otherwise.
+    """
+
     def __init__(self, job: Job, fetcher: Fetcher, source: str) -> None:
         self._secrets = job.secrets
         self._fetcher = fetcher
@@ -79,7 +84,7 @@ class Endpoint:
             for value in parameter.iter("{*}Value")
         ]
 
-    def page(self, query: Query, start: int, count: int) -> Page:
+    def page(self, query: RecordQuery, start: int, count: int) -> ResultPage:
         options = {
             "resultType": "results",
             "outputSchema": query.schema,
@@ -90,16 +95,16 @@ class Endpoint:
             root = self._post(_page_body(query, options))
         else:
             root = self._get(_request("GetRecords") | options | _page_parameters(query))
-        results = holder(root)
+        results = records_parent(root)
         if results is None or results is root:
             raise Refused(f"the server sent <{local_name(root)}>, not CSW search results")
-        return Page(
-            [cut_out(element) for element in results.iterchildren(etree.Element)],
+        return ResultPage(
+            [read_record(element) for element in results.iterchildren(etree.Element)],
             _number(results.get("numberOfRecordsMatched")),
             _number(results.get("nextRecord")),
         )
 
-    def record(self, identifier: str, schema: str, method: str) -> Record | None:
+    def record(self, identifier: str, schema: str, method: str) -> CatalogueRecord | None:
         """None only if the server says that it has no such record."""
         try:
             # In a URL, a comma would separate two identifiers.
@@ -121,7 +126,9 @@ class Endpoint:
             raise
         # Some servers send the record bare.
         bare = local_name(root) != "GetRecordByIdResponse"
-        records = [cut_out(each) for each in ([root] if bare else root.iterchildren(etree.Element))]
+        records = [
+            read_record(each) for each in ([root] if bare else root.iterchildren(etree.Element))
+        ]
         found = next((record for record in records if record.identifier == identifier), None)
         if records and not found:
             raise Refused(f"the server sent <{local_name(root)}> without the record asked for")
@@ -191,7 +198,7 @@ def _url(source: str, parameters: dict[str, str]) -> str:
     return f"{base}?{query}" if query else base
 
 
-def _page_parameters(query: Query) -> dict[str, str]:
+def _page_parameters(query: RecordQuery) -> dict[str, str]:
     parameters = {"typeNames": query.type_names, "elementSetName": query.element_set}
     prefix = query.type_names.partition(":")[0]
     if prefix in _NAMESPACES:
@@ -205,7 +212,7 @@ def _page_parameters(query: Query) -> dict[str, str]:
     return parameters
 
 
-def _page_body(query: Query, options: dict[str, str]) -> Element:
+def _page_body(query: RecordQuery, options: dict[str, str]) -> Element:
     body = _body("GetRecords", options)
     inner = _add(body, CSW, "Query")
     inner.set("typeNames", query.type_names)

@@ -6,12 +6,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from esx import Incomplete, ItemError
-from esx_csw.endpoint import Page
-from esx_csw.records import Record, Refused
+from esx_csw.endpoint import ResultPage
+from esx_csw.records import CatalogueRecord, Refused
 from esx_csw.settings import CswSettings
 
 # A server that is down, or ignores the start position, is left after so many useless replies.
-_PATIENCE = 8
+_MOST_USELESS_REPLIES = 8
 
 
 class Span(NamedTuple):
@@ -27,9 +27,11 @@ class Paging:
     """One walk over the positions that the settings ask for.
 
     The count of matches decides where it ends, because servers disagree on the last `nextRecord`.
+    Spans of positions are requested side by side. A refused span is halved until the record at
+    fault stands alone, and the rest of a short page is requested again.
     """
 
-    def __init__(self, read: Callable[[int, int], Page], settings: CswSettings) -> None:
+    def __init__(self, read: Callable[[int, int], ResultPage], settings: CswSettings) -> None:
         self._read = read
         self._start = self._next = settings.start
         self._limit = settings.limit
@@ -41,7 +43,7 @@ class Paging:
         self._faults: list[str] = []
         self._seen: set[str] = set()
 
-    def records(self, first: Span, first_page: Page) -> Iterator[Record]:
+    def records(self, first: Span, first_page: ResultPage) -> Iterator[CatalogueRecord]:
         covered = _covered(first, first_page)
         # Servers cap pages silently, so a short first page sets the size of the others.
         if 0 < covered < first.size:
@@ -49,7 +51,7 @@ class Paging:
         self._next = first.end
         arrived = self._take(first, first_page)
         pool = ThreadPoolExecutor(self._concurrency, "esx-csw")
-        running: dict[Future[Page], Span] = {}
+        running: dict[Future[ResultPage], Span] = {}
         try:
             while True:
                 while len(running) < self._concurrency and (span := self._next_span()):
@@ -58,7 +60,7 @@ class Paging:
                 if not running:
                     return
                 done = wait(running, return_when=FIRST_COMPLETED).done
-                arrived = [r for future in done for r in self._settle(running.pop(future), future)]
+                arrived = [r for future in done for r in self._finish(running.pop(future), future)]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -90,7 +92,7 @@ class Paging:
         return min(ends + ([] if self._matched is None else [self._matched + 1]), default=2**62)
 
     def _next_span(self) -> Span | None:
-        if self._useless >= _PATIENCE:
+        if self._useless >= _MOST_USELESS_REPLIES:
             return None
         if self._retries:
             return self._retries.popleft()
@@ -100,7 +102,7 @@ class Paging:
         self._next = span.end
         return span
 
-    def _settle(self, span: Span, future: Future[Page]) -> list[Record]:
+    def _finish(self, span: Span, future: Future[ResultPage]) -> list[CatalogueRecord]:
         try:
             return self._take(span, future.result())
         except ItemError as error:
@@ -111,15 +113,18 @@ class Paging:
                 self._retries.extendleft(halves)
             else:
                 self._faults.append(f"at record {span.start:,}: {error}")
-                self._useless += 1 if isinstance(error, Refused) else _PATIENCE // 2
+                # A server that is down is given up sooner than one that refuses some records.
+                self._useless += 1 if isinstance(error, Refused) else _MOST_USELESS_REPLIES // 2
             return []
 
-    def _take(self, span: Span, page: Page) -> list[Record]:
-        # A count below what the page itself holds is no count.
+    def _take(self, span: Span, page: ResultPage) -> list[CatalogueRecord]:
+        # Ignore a count of matches that is less than this page alone holds.
         if page.matched is not None and page.matched >= len(page.records):
             self._matched = max(self._matched or 0, page.matched)
         new = {record.key: record for record in page.records if record.key not in self._seen}
-        fresh = list(new.values())[: self._limit and self._limit - len(self._seen)]
+        fresh = list(new.values())
+        if self._limit:
+            fresh = fresh[: self._limit - len(self._seen)]
         self._seen.update(record.key for record in fresh)
         covered = _covered(span, page)
         self._useless = 0 if fresh or (covered and not page.records) else self._useless + 1
@@ -130,7 +135,7 @@ class Paging:
             self._retries.append(Span(position, span.end - position))
         return fresh
 
-    def _follow(self, position: int, page: Page, advanced: bool) -> None:
+    def _follow(self, position: int, page: ResultPage, advanced: bool) -> None:
         """Without a count, pages can only be read one after another."""
         if page.next_record is not None and page.next_record < position:
             return
@@ -140,7 +145,7 @@ class Paging:
             self._faults.append(f"at record {position:,}: the server repeats its pages")
 
 
-def _covered(span: Span, page: Page) -> int:
+def _covered(span: Span, page: ResultPage) -> int:
     """The positions that a page accounts for. Records that a server cannot write leave holes."""
     skipped_to = page.next_record or 0
     reach = skipped_to - span.start if skipped_to <= span.end else 0

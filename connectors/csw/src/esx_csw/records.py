@@ -24,7 +24,7 @@ class Refused(ItemError):
     not_found = False
 
 
-class Record(NamedTuple):
+class CatalogueRecord(NamedTuple):
     """One without an `identifier` can be told from others only by its `version`."""
 
     identifier: str | None
@@ -54,7 +54,7 @@ def check_report(root: Element) -> None:
     raise refused
 
 
-def holder(root: Element) -> Element | None:
+def records_parent(root: Element) -> Element | None:
     """The element whose children are records, if this document is a reply."""
     match local_name(root):
         case "GetRecordsResponse":
@@ -64,13 +64,13 @@ def holder(root: Element) -> Element | None:
     return None
 
 
-def cut_out(element: Element) -> Record:
+def read_record(element: Element) -> CatalogueRecord:
     data = etree.tostring(element, encoding="utf-8", with_tail=False)
     # The first tag inherits the page's namespace declarations, which vary with its other records.
     head = data.index(b">")
     digest = hashlib.sha256(_DECLARATION.sub(b"", data[:head]))
     digest.update(memoryview(data)[head:])
-    return Record(_identifier(element), digest.hexdigest()[:32], data)
+    return CatalogueRecord(_identifier(element), digest.hexdigest()[:32], data)
 
 
 def _identifier(record: Element) -> str | None:

@@ -15,11 +15,18 @@ T = TypeVar("T")
 
 _PAUSES = (0.1, 1.0, 3.0)
 # After this many requests in a row have run out of tries, the server is left alone for a while.
-_LOSSES = 2
-_ANSWERS = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
+_MOST_FAILED_REQUESTS = 2
+_PATH_FAULTS = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
 
 
-class Connection:
+class RemoteConnection:
+    """One session with a remote source, shared by threads and opened on first use.
+
+    When the connection fails, `call` opens a new session and tries again, after each of `_PAUSES`.
+    Once several requests in a row have run out of tries, all calls fail at once for `fs.timeout`,
+    so that a dead server does not cost a timeout for each file. A refused login is never repeated.
+    """
+
     def __init__(self, source: str, job: Job) -> None:
         self._source = source
         self._job = job
@@ -27,9 +34,9 @@ class Connection:
         self._opening = threading.Lock()
         self._retrying = threading.Lock()
         self._opened_once = False
-        self._refusal: str | None = None
-        self._losses = 0
-        self._last_loss = (0.0, "")
+        self._fatal_error: str | None = None
+        self._failed_requests = 0
+        self._last_failure = (0.0, "")
 
     def call(self, request: Callable[[Session], T]) -> T:
         """Raises OSError if this request fails, and EsxError if none can succeed for now."""
@@ -42,7 +49,7 @@ class Connection:
             for pause in _PAUSES:
                 if isinstance(fault, ConnectionRefusedError) and not self._opened_once:
                     break
-                if self._session is None and self._losses < _LOSSES:
+                if self._session is None and self._failed_requests < _MOST_FAILED_REQUESTS:
                     time.sleep(pause)
                 try:
                     return self._try(request)
@@ -51,12 +58,12 @@ class Connection:
                 except TimeoutError as error:
                     fault = error
                     break
-            self._losses += 1
-            self._last_loss = time.monotonic(), str(fault)
+            self._failed_requests += 1
+            self._last_failure = time.monotonic(), str(fault)
         raise fault
 
     def close(self) -> None:
-        self._refusal = "The pass has ended."
+        self._fatal_error = "The pass has ended."
         if self._session:
             self._drop(self._session)
 
@@ -65,7 +72,7 @@ class Connection:
         try:
             session = self._open()
             result = request(session)
-        except (EsxError, *_ANSWERS):
+        except (EsxError, *_PATH_FAULTS):
             raise
         except (OSError, EOFError) as error:
             if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ENOSPC):
@@ -76,27 +83,30 @@ class Connection:
         except Exception as error:
             # Each back end has errors of its own, for a damaged archive, say.
             raise OSError(errno.EIO, describe(error)) from error
-        self._losses = 0
+        self._failed_requests = 0
         return result
 
     def _open(self) -> Session:
         with self._opening:
-            if self._refusal:
+            if self._fatal_error:
                 # A wrong password, tried for each file, would lock the account.
-                raise UsageError(self._refusal)
-            when, cause = self._last_loss
-            if self._losses >= _LOSSES and time.monotonic() < when + self._job.settings.timeout:
+                raise UsageError(self._fatal_error)
+            when, cause = self._last_failure
+            if (
+                self._failed_requests >= _MOST_FAILED_REQUESTS
+                and time.monotonic() < when + self._job.settings.timeout
+            ):
                 raise Unavailable(f"{self._source} is not answering: {cause}")
             if self._session is None:
                 try:
                     self._session = self._new_session()
                 except UsageError as error:
-                    self._refusal = str(error)
+                    self._fatal_error = str(error)
                     raise
                 except TimeoutError as error:
-                    # Or each thread that waits here would sit out the same silence in turn.
-                    self._losses += 1
-                    self._last_loss = time.monotonic(), str(self._connection_fault(error))
+                    # Count it now, or each thread that waits for this lock would time out in turn.
+                    self._failed_requests += 1
+                    self._last_failure = time.monotonic(), str(self._connection_fault(error))
                     raise
                 self._opened_once = True
             return self._session

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import esx
 from esx import Content, Document, ItemError, Job, Parsed, Size
 from esx.folders import as_folder
-from esx_fs.facts import Facts, facts_of
+from esx_fs.attributes import FileAttributes, attributes_of
 from esx_fs.settings import FsSettings
 from esx_fs.sources import path_of, split
 
@@ -35,15 +35,15 @@ _RESERVED = frozenset(
 
 def document_for(content: Content, job: Job) -> Document:
     settings: FsSettings = job.settings
-    facts = facts_of(content, with_owner=settings.attributes_support)
-    size = content.size if facts.size is None else facts.size
-    # So it is when a file was too large to download, or has failed again and again.
+    attributes = attributes_of(content, with_owner=settings.attributes_support)
+    size = content.size if attributes.size is None else attributes.size
+    # The bytes are not to be read if the file was too large to download, or keeps failing.
     readable = content.parsed is None or "limited" not in content.parsed.traits
     if settings.json_support and settings.index_content and readable:
         fields, volatile = _json_fields(content, job), []
     else:
         volatile = ["file.indexing_date"]
-        fields = _file_fields(content, job, facts, size)
+        fields = _file_fields(content, job, attributes, size)
         if settings.checksum and readable:
             fields["file"]["checksum"] = _checksum(content, settings.checksum)
     if settings.store_source and readable:
@@ -52,7 +52,7 @@ def document_for(content: Content, job: Job) -> Document:
     return Document(key, fields, verbatim_id=settings.filename_as_id, volatile=tuple(volatile))
 
 
-def _file_fields(content: Content, job: Job, facts: Facts, size: int) -> Fields:
+def _file_fields(content: Content, job: Job, attributes: FileAttributes, size: int) -> Fields:
     settings: FsSettings = job.settings
     if not settings.index_content and content.parsed is None:
         content.parsed = Parsed()
@@ -64,7 +64,7 @@ def _file_fields(content: Content, job: Job, facts: Facts, size: int) -> Fields:
         "filename": name,
         "extension": os.path.splitext(name)[1][1:].lower() or None,
         "content_type": parsed.media_type,
-        "last_modified": _moment(facts.modified),
+        "last_modified": _moment(attributes.modified),
         "indexing_date": _iso(datetime.now(UTC)),
         "filesize": size if settings.add_filesize else None,
         "indexed_chars": limit if settings.index_content else None,
@@ -85,11 +85,11 @@ def _file_fields(content: Content, job: Job, facts: Facts, size: int) -> Fields:
         }
         fields |= {"meta": _present(meta), "content": parsed.text}
     if settings.attributes_support:
-        attributes: Fields = _present({"owner": facts.owner, "group": facts.group})
-        if facts.mode is not None:
-            mode = f"{S_IMODE(facts.mode):04o}"
-            attributes |= {"mode": mode, "permissions": int(mode[1:])}
-        fields["attributes"] = attributes
+        stored: Fields = _present({"owner": attributes.owner, "group": attributes.group})
+        if attributes.mode is not None:
+            mode = f"{S_IMODE(attributes.mode):04o}"
+            stored |= {"mode": mode, "permissions": int(mode[1:])}
+        fields["attributes"] = stored
     return fields
 
 

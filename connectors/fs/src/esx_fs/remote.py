@@ -13,18 +13,18 @@ from msgspec import to_builtins
 
 from esx import Content, Incomplete, ItemError, Job, Parsed, Resource
 from esx.folders import as_folder
-from esx_fs.connection import Connection
-from esx_fs.facts import Facts
+from esx_fs.attributes import FileAttributes
+from esx_fs.connection import RemoteConnection
 from esx_fs.session import CHUNK, RemoteStatus, Session
 from esx_fs.settings import FsSettings
 from esx_fs.sources import is_ssh, split
 
-Listing = list[tuple[str, RemoteStatus]]
+Entries = list[tuple[str, RemoteStatus]]
 
 _LISTING_THREADS = 16
 
 
-class TooLarge(ItemError):
+class FileTooLarge(ItemError):
     """A file has grown past the limit since it was listed."""
 
 
@@ -48,21 +48,23 @@ class Remotes:
 
 
 class RemoteStorage:
+    """The walker's `Storage` for one remote source, and its downloads. Scans run on threads."""
+
     def __init__(self, source: str, job: Job) -> None:
         self._source = source
         self._settings: FsSettings = job.settings
         self._largest = job.limits.download_size
-        self._connection = Connection(source, job)
+        self._connection = RemoteConnection(source, job)
         self._listers = ThreadPoolExecutor(_LISTING_THREADS)
 
     def stat(self, uri: str) -> RemoteStatus:
         return self._connection.call(lambda session: session.stat(self._path(session, uri)))
 
     def scan(self, folder: str) -> Iterator[tuple[str, RemoteStatus]]:
-        def ask(session: Session) -> Listing:
+        def ask(session: Session) -> Entries:
             return session.scan(self._path(session, folder))
 
-        def wait(listing: Future[Listing]) -> Iterator[tuple[str, RemoteStatus]]:
+        def wait(listing: Future[Entries]) -> Iterator[tuple[str, RemoteStatus]]:
             yield from listing.result()
 
         return wait(self._listers.submit(self._connection.call, ask))
@@ -80,13 +82,17 @@ class RemoteStorage:
         return False
 
     def resource(self, uri: str, status: RemoteStatus) -> Resource:
-        facts = Facts(status.st_size, status.st_mtime_ns / 1e9 or None)
+        attributes = FileAttributes(status.st_size, status.st_mtime_ns / 1e9 or None)
         version = f"{status.st_mtime_ns}-{status.st_size}-{status.tag}".removesuffix("-")
         if self._settings.attributes_support:
-            facts.mode, facts.owner, facts.group = status.permissions, status.owner, status.group
-            version += f"-{facts.mode}-{facts.owner}-{facts.group}"
+            attributes.mode, attributes.owner, attributes.group = (
+                status.permissions,
+                status.owner,
+                status.group,
+            )
+            version += f"-{attributes.mode}-{attributes.owner}-{attributes.group}"
         return Resource(
-            uri, version if status.st_mtime_ns or status.tag else None, to_builtins(facts)
+            uri, version if status.st_mtime_ns or status.tag else None, to_builtins(attributes)
         )
 
     def fetch(self, resource: Resource) -> Content | Incomplete:
@@ -95,9 +101,9 @@ class RemoteStorage:
             return Content(resource, b"")
         try:
             if size > self._largest:
-                raise TooLarge
+                raise FileTooLarge
             return self._connection.call(lambda session: self._download(session, resource, size))
-        except TooLarge:
+        except FileTooLarge:
             warning = f"not read: larger than {self._largest!s} (limits.download_size)"
             parsed = Parsed(warning=warning, traits=frozenset({"limited"}))
             return Content(resource, b"", parsed=parsed)
@@ -122,7 +128,7 @@ class RemoteStorage:
         def save(file: IO[bytes]) -> None:
             def write(chunk: bytes) -> None:
                 if file.tell() + len(chunk) > self._largest:
-                    raise TooLarge
+                    raise FileTooLarge
                 file.write(chunk)
 
             session.download(self._path(session, resource.uri), size, write)

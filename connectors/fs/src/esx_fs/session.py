@@ -69,6 +69,8 @@ def open_session(source: str, job: Job) -> Session:
 
 
 class FsspecSession:
+    """A `Session` on any back end. Those that are not asynchronous take one request at a time."""
+
     def __init__(self, source: str, protocols: list[str], job: Job) -> None:
         from fsspec.core import url_to_fs
 
@@ -92,16 +94,16 @@ class FsspecSession:
             raise UsageError(f"{source}: check fs.storage_options: {error}") from None
         except ftplib.error_perm as error:
             raise UsageError(f"{source} refused the login: {error}") from None
-        self._turn: AbstractContextManager[object] = (
+        self._lock: AbstractContextManager[object] = (
             nullcontext() if self._fs.async_impl else threading.RLock()
         )
 
     def stat(self, path: str) -> RemoteStatus:
-        with self._turn:
+        with self._lock:
             return _status(self._fs.info(path))
 
     def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
-        with self._turn:
+        with self._lock:
             infos = self._fs.ls(path, detail=True)
             self._fs.invalidate_cache(path)
         # Object stores may list a marker for the folder itself.
@@ -112,7 +114,7 @@ class FsspecSession:
         return path
 
     def download(self, path: str, size: int, write: Write) -> None:
-        with self._turn:
+        with self._lock:
             if self._fs.async_impl and size <= CHUNK:
                 write(self._fs.cat_file(path))
                 return
@@ -130,11 +132,11 @@ class FtpSession(FsspecSession):
     """fsspec's FTP lists a refused folder as empty, and lists a folder for each file it opens."""
 
     def stat(self, path: str) -> RemoteStatus:
-        with self._conversation():
+        with self._control_connection():
             return super().stat(path)
 
     def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
-        with self._conversation() as ftp:
+        with self._control_connection() as ftp:
             if not (entries := super().scan(path)):
                 lines: list[str] = []
                 ftp.cwd(path)
@@ -146,16 +148,16 @@ class FtpSession(FsspecSession):
             return entries
 
     def download(self, path: str, size: int, write: Write) -> None:
-        with self._conversation() as ftp:
+        with self._control_connection() as ftp:
             ftp.retrbinary(f"RETR {path}", write, CHUNK)
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._fs.ftp.close()
 
     @contextmanager
-    def _conversation(self) -> Iterator[ftplib.FTP]:
-        with self._turn:
+    def _control_connection(self) -> Iterator[ftplib.FTP]:
+        with self._lock:
             if self._fs.ftp.sock is None:
                 raise ConnectionError("the connection was lost")
             try:

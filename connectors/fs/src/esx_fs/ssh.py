@@ -28,9 +28,9 @@ _OWNERS = re.compile(rb"\S{10,11} +\S+ +(\S+) +(\S+) ")
 
 
 class SshSession:
-    """sshfs's `ls` has no owners' names, and its reads cannot tell a slow file from a stalled one.
+    """A `Session` over SFTP, which uses the channels in sshfs's pool directly.
 
-    So this borrows channels from its pool.
+    sshfs's own `ls` has no owners' names, and its reads cannot tell a slow file from a stalled one.
     """
 
     def __init__(self, source: str, job: Job) -> None:
@@ -38,7 +38,7 @@ class SshSession:
         self.root = "." + path[2:] if f"{path}/".startswith("/~/") else path
         self._timeout: float = job.settings.timeout
         self._fs = _connect(origin, _options(source, job), job)
-        self._heard = time.monotonic()
+        self._last_reply = time.monotonic()
 
     def stat(self, path: str) -> RemoteStatus:
         async def ask() -> RemoteStatus:
@@ -52,7 +52,7 @@ class SshSession:
             entries = []
             async with self._fs._pool.get() as channel:
                 async for entry in channel.scandir(channel.encode(path)):
-                    self._heard = time.monotonic()
+                    self._last_reply = time.monotonic()
                     if entry.filename not in (b".", b".."):
                         status = _status(entry.attrs, entry.longname or b"")
                         entries.append((channel.decode(entry.filename), status))
@@ -78,7 +78,7 @@ class SshSession:
                 while True:
                     wanted = min(CHUNK, size - offset + 1) if offset <= size else CHUNK
                     chunk = await file.read(wanted, offset)
-                    self._heard = time.monotonic()
+                    self._last_reply = time.monotonic()
                     write(chunk)
                     offset += len(chunk)
                     if not chunk or (offset == size and len(chunk) < wanted):
@@ -93,14 +93,14 @@ class SshSession:
         """A request may queue behind others on a slow line, so any answer restarts the clock."""
         began = time.monotonic()
         future = asyncio.run_coroutine_threadsafe(_as_os_errors(request), self._fs.loop)
-        while (left := max(began, self._heard) + self._timeout - time.monotonic()) > 0:
+        while (left := max(began, self._last_reply) + self._timeout - time.monotonic()) > 0:
             try:
                 result: T = future.result(left)
             except TimeoutError:
                 if future.done():
                     raise
             else:
-                self._heard = time.monotonic()
+                self._last_reply = time.monotonic()
                 return result
         future.cancel()
         raise TimeoutError
@@ -118,8 +118,8 @@ async def _as_os_errors(request: Coroutine[Any, Any, T]) -> T:
     return result
 
 
-class _KeyWitness(asyncssh.SSHClient):
-    """Is asked only about a host key that known_hosts lacks."""
+class _HostKeyRecorder(asyncssh.SSHClient):
+    """Refuses a host key that known_hosts lacks, and keeps it for the error message."""
 
     seen: tuple[str, int, asyncssh.SSHKey] | None = None
 
@@ -149,7 +149,7 @@ def _options(source: str, job: Job) -> dict[str, Any]:
     if password:
         options["password"] = password
         if not server.pem_path:
-            # An agent with many keys could use up the server's patience first.
+            # An agent with many keys could use up the server's allowed attempts first.
             options["preferred_auth"] = "password,keyboard-interactive,publickey"
     return options | dict(job.settings.storage_options)
 
@@ -169,13 +169,15 @@ def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
         address = None
     if not address or not address.hostname:
         raise UsageError(f"{origin} is no address. Use ssh://USER@HOST:PORT/PATH.")
-    witness = _KeyWitness()
+    recorder = _HostKeyRecorder()
     try:
         return SSHFileSystem(
-            address.hostname, client_factory=lambda: witness, skip_instance_cache=True, **options
+            address.hostname, client_factory=lambda: recorder, skip_instance_cache=True, **options
         )
     except asyncssh.HostKeyNotVerifiable as error:
-        raise UsageError(_distrust(origin, witness, options["known_hosts"], error)) from None
+        raise UsageError(
+            _untrusted_key_message(origin, recorder, options["known_hosts"], error)
+        ) from None
     except PermissionError as error:
         if not isinstance(error.__cause__, asyncssh.PermissionDenied):
             raise
@@ -196,10 +198,12 @@ def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
         raise UsageError(f"{origin}: check ~/.ssh and fs.storage_options: {error}") from None
 
 
-def _distrust(origin: str, witness: _KeyWitness, file: object, error: Exception) -> str:
-    if witness.seen is None:
+def _untrusted_key_message(
+    origin: str, recorder: _HostKeyRecorder, file: object, error: Exception
+) -> str:
+    if recorder.seen is None:
         return f"The host key of {origin} is not trusted: {error}."
-    host, port, key = witness.seen
+    host, port, key = recorder.seen
     known = shlex.quote(str(file)) if file else "~/.ssh/known_hosts"
     return (
         f"The host key of {origin} is not in {known}: the host is unknown, or its key has changed."

@@ -23,7 +23,7 @@ from esx import (
 )
 from esx_rss import addresses, mapping, schedule
 from esx_rss.settings import Feed, IndexSettings, RssSettings
-from esx_rss.subscriptions import Subscriptions, by_host, taking_turns
+from esx_rss.subscriptions import Subscriptions, by_origin, round_robin
 
 Settings = RssSettings
 SECTIONS = {"index": IndexSettings}
@@ -39,21 +39,21 @@ def plan(job: Job) -> Plan:
         # The job would be named after it, password and all.
         if "://" not in source and not os.path.exists(source) and addresses.shown(source) != source:
             raise UsageError(f"Start {addresses.shown(source)} with http:// or https://.")
-    listed = [_anchored(feed, job.folder) for feed in job.settings.feeds]
-    job.settings = replace(job.settings, feeds=(*listed, *map(Feed, job.sources)))
-    river = asdict(job.sections["index"])
-    job.elasticsearch = replace(job.elasticsearch, **{k: v for k, v in river.items() if v})
-    if not job.settings.feeds:
+    listed = [_with_full_path(feed, job.folder) for feed in job.settings.feeds]
+    job.prepared = (*listed, *map(Feed, job.sources))
+    if not job.prepared:
         raise UsageError("Name a feed: esx crawl --connector rss URL_OR_FILE, or set rss.feeds.")
     subscriptions = Subscriptions(job)
     if not subscriptions.feeds:
         raise UsageError(next(iter(subscriptions.faults.values()))[0])
-    most_on_one_host = max(map(len, by_host(subscriptions.feeds)))
+    most_on_one_host = max(map(len, by_origin(subscriptions.feeds)))
+    river = asdict(job.sections["index"])
     return Plan(
         index=IndexPlan(mapping.MAPPINGS),
         layout=mapping.LAYOUT,
         append_only=True,
-        sources=taking_turns(subscriptions.uris),
+        overrides={f"elasticsearch.{key}": value for key, value in river.items() if value},
+        sources=round_robin(subscriptions.uris),
         update_rate=min(job.settings.update_rate, _LONGEST_SLEEP),
         next_visit=functools.partial(schedule.next_visit, job),
         # However many threads wait for their turn at one host, enough are left for the rest.
@@ -66,7 +66,7 @@ def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
     subscriptions = job.shared(Subscriptions)
     for fault in subscriptions.faults.get(source, ()):
         yield Incomplete(fault, fault)
-    yield from map(Resource, taking_turns(subscriptions.uris.get(source, ())))
+    yield from map(Resource, round_robin(subscriptions.uris.get(source, ())))
 
 
 @hookimpl
@@ -83,7 +83,7 @@ def extract(content: Content, job: Job) -> Iterator[Document | Resource | Incomp
     yield from read(content, job)
 
 
-def _anchored(feed: Feed, folder: str | None) -> Feed:
+def _with_full_path(feed: Feed, folder: str | None) -> Feed:
     """A path in a job file starts at that file's folder."""
     if "://" in feed.url:
         return feed

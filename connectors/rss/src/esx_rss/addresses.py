@@ -13,11 +13,6 @@ _SHORTEST_SECRET = 4
 _LONGEST_WORD = 11
 
 
-def host_of(address: str) -> str:
-    """The host and port of a URL without a login. Files have none."""
-    return re.split("[/?#]", address.partition("://")[2], maxsplit=1)[0].lower()
-
-
 def normal(address: str) -> str:
     """Turn `feed:` and `file:` URLs into what they stand for, and a path into its real one."""
     address = re.sub(r"(?i)^feed:(?://)?(?=https?:)", "", address.strip())
@@ -48,13 +43,6 @@ def shown(address: str) -> str:
     if "://" in address:
         return Secrets().redact(address)
     return Secrets().redact(f"://{address}").removeprefix("://")
-
-
-def keys_of(public: str, secrets: Secrets) -> dict[str, str]:
-    """The parameters that were masked in a URL, with their real values."""
-    shown, real = (re.split("[?&;#]", url) for url in (public, secrets.reveal(public)))
-    pairs = (part.partition("=") for part in real if part not in shown)
-    return {name: value for name, _, value in pairs if value}
 
 
 def scrub(value: Any, secrets: list[str]) -> Any:

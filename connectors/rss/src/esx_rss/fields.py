@@ -9,17 +9,17 @@ import nh3
 
 from esx import is_http
 from esx_rss.dates import iso_date
-from esx_rss.parsing import Entry, ParsedFeed
+from esx_rss.parsing import FeedEntry, ParsedFeed
 from esx_rss.values import absolute, distinct, plain, present, whole_number
 
-Parsed = dict[str, Any]
+FeedDict = dict[str, Any]
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TAG = r"<(?:[/!?]|[a-z][a-z\d:-]*[\s/>]|\w+\s+[\w-]+=)"
 
 
 def of_entry(
-    entry: Entry, feed: ParsedFeed, base: str, warn: Callable[[str], None], *, raw: bool
+    entry: FeedEntry, feed: ParsedFeed, base: str, warn: Callable[[str], None], *, raw: bool
 ) -> dict[str, Any]:
     parsed, extras = entry.parsed, dict(entry.extras)
     borrowed = extras.pop("media", {})
@@ -56,13 +56,13 @@ def of_entry(
     return present(fields)
 
 
-def title(parsed: Parsed, is_atom: bool = False) -> str:
+def title(parsed: FeedDict, is_atom: bool = False) -> str:
     if is_atom:
         return " ".join(_text(parsed.get("title_detail"), is_atom).split("\n"))
     return plain(parsed.get("title") or "").replace("\n", " ")
 
 
-def link(parsed: Parsed) -> str:
+def link(parsed: FeedDict) -> str:
     """The entry's page as the feed spells it. feedparser would offer any id in its place."""
     links = [
         link
@@ -77,11 +77,11 @@ def link(parsed: Parsed) -> str:
     return guid if is_http(guid) or guid.startswith("/") else ""
 
 
-def _is_text(body: Parsed) -> bool:
+def _is_text(body: FeedDict) -> bool:
     return bool(body["type"].startswith("text/") or body["type"].endswith("xml"))
 
 
-def _text(detail: Parsed | None, is_atom: bool) -> str:
+def _text(detail: FeedDict | None, is_atom: bool) -> str:
     if not detail or not (value := detail["value"]):
         return ""
     kind = detail.get("type")
@@ -91,14 +91,14 @@ def _text(detail: Parsed | None, is_atom: bool) -> str:
     return plain(value, kind in _HTML_TYPES and (is_atom or bool(re.search(_TAG, value))))
 
 
-def _author(parsed: Parsed, is_atom: bool) -> str:
+def _author(parsed: FeedDict, is_atom: bool) -> str:
     people = parsed.get("authors", ())
     if not is_atom and len(people) < 2:
         return plain(parsed.get("author") or "")
     return ", ".join(distinct(person.get("name") or person.get("email") or "" for person in people))
 
 
-def _date(parsed: Parsed, warn: Callable[[str], None]) -> str | None:
+def _date(parsed: FeedDict, warn: Callable[[str], None]) -> str | None:
     names = [name for name in ("published", "created", "updated") if parsed.get(name)]
     for name in names:
         if date := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed")):
@@ -108,7 +108,7 @@ def _date(parsed: Parsed, warn: Callable[[str], None]) -> str | None:
     return None
 
 
-def _enclosures(parsed: Parsed, base: str) -> list[dict[str, Any]]:
+def _enclosures(parsed: FeedDict, base: str) -> list[dict[str, Any]]:
     return [
         present({"url": url, "type": link.get("type"), "length": whole_number(link.get("length"))})
         for link in parsed.get("links", ())

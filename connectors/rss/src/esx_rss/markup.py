@@ -7,6 +7,7 @@ from html.entities import html5
 from typing import Any, NamedTuple
 
 import esx
+from esx.formats import declared_xml_encoding
 
 Element = Any
 
@@ -21,7 +22,7 @@ _NAMESPACES = {
     "itunes": "http://www.itunes.com/dtds/podcast-1.0.dtd",
     "media": "http://search.yahoo.com/mrss/",
 }
-# What servers say of every file, whatever is in it.
+# Servers send these by default, whatever a file holds, so its own declaration overrides them.
 _DEFAULT_CHARSETS = ("utf-8", "utf8", "iso-8859-1", "us-ascii")
 _DECLARATION = r"\A\s*<\?xml\b[^<>]*>"
 _CONTROLS = "[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
@@ -40,12 +41,11 @@ class Tree(NamedTuple):
 def decode(data: bytes, content_type: str = "") -> str:
     """The text, without the XML declaration, whose encoding then no longer holds."""
     served = re.search(r"charset=[\"']?([\w.:-]+)", content_type.lower())
-    declared = re.match(rb"\s*<\?xml[^<>]*encoding\s*=\s*[\"']([\w.:-]+)", data)
     charset = served[1] if served else None
-    if declared and charset in (None, *_DEFAULT_CHARSETS):
-        own = declared[1].decode().lower()
-        # A declaration that can be read as ASCII is not itself in UTF-16.
-        charset = charset if own.startswith("utf") else own
+    declared = declared_xml_encoding(data)
+    # UTF needs no label, since `decode_text` recognises it from the bytes.
+    if declared and not declared.startswith("utf") and charset in (None, *_DEFAULT_CHARSETS):
+        charset = declared
     return re.sub(_DECLARATION, "", esx.decode_text(data, charset), count=1)
 
 

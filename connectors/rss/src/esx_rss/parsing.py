@@ -20,7 +20,7 @@ _ENTRY_END = r"(?is).*</(?:\w+:)?(?:item|entry)\s*>"
 _MEDIA_TEXT = r"<media:(title|description)\b[^<>]*>(?:[^<]|<!\[CDATA\[[^\]]*\]\]>)*+</media:\1>"
 
 
-class Entry(Struct):
+class FeedEntry(Struct):
     """`parsed` is from feedparser, and `extras` are finished fields."""
 
     parsed: dict[str, Any]
@@ -29,7 +29,7 @@ class Entry(Struct):
 
 class ParsedFeed(Struct):
     channel: dict[str, Any]
-    entries: list[Entry]
+    entries: list[FeedEntry]
     is_atom: bool
     schedule: dict[str, Any]
     warnings: list[str]
@@ -63,7 +63,7 @@ def parse(text: str) -> ParsedFeed | None:
             result, taken = _feedparser(tree.text.encode()), []
         warnings.append("its entries' media, locations and channel could not be read")
         extras = [{} for _ in result.entries]
-    entries = list(map(Entry, map(dict, result.entries), extras))
+    entries = list(map(FeedEntry, map(dict, result.entries), extras))
     for entry, values in zip(entries, taken, strict=False):
         links = entry.parsed.get("links", []) + values.pop("links", [])
         entry.parsed |= values | {"links": links}

@@ -1,17 +1,14 @@
 """Fetch feeds, so that no host holds up another."""
 
 import hashlib
-import re
-import threading
 from pathlib import Path
 
-from msgspec import Struct, json
-from msgspec.structs import replace
+from msgspec import json
 
 from esx import Content, Gone, ItemError, Job, Resource, Skipped, Unchanged, is_http
-from esx.http import Fetcher, HttpError
+from esx.http import Fetcher
 from esx_rss import addresses
-from esx_rss.reply import Polled, Version
+from esx_rss.reply import FeedVersion, Polled
 from esx_rss.subscriptions import Subscriptions
 
 _ACCEPT = (
@@ -19,25 +16,29 @@ _ACCEPT = (
     " application/xml;q=0.9, text/xml;q=0.9, */*;q=0.5"
 )
 # A host that leaves this many requests in a row unanswered is left alone until the next pass.
-_SILENCES = 32
-
-
-class _Host(Struct):
-    turn: threading.Semaphore
-    silences: int = 0
+_MOST_UNANSWERED = 32
 
 
 class Poller:
+    """Fetches a feed's URL or file, and tells the worker that reads it what it needs to know.
+
+    A feed's version holds a hash of its own settings beside its validators, so that a change to
+    one feed's `name` has that feed read again, and no other.
+    """
+
     def __init__(self, job: Job) -> None:
         self._secrets = job.secrets
         self._largest = job.limits.download_size
         self._subscriptions = job.shared(Subscriptions)
-        self._per_host = job.settings.per_host
-        self._connections = threading.Semaphore(job.settings.concurrency)
-        self._hosts: dict[str, _Host] = {}
-        # A feed that fails is soon polled again anyway, so little is gained by waiting for it.
         self._fetcher = Fetcher(
-            job, per_host=self._per_host, headers={"Accept": _ACCEPT}, retries=1, max_wait=5
+            job,
+            per_host=job.settings.per_host,
+            overall=job.settings.concurrency,
+            headers={"Accept": _ACCEPT},
+            # A feed that fails is soon polled again anyway, so little is gained by waiting for it.
+            retries=1,
+            max_wait=5,
+            max_unanswered=_MOST_UNANSWERED,
         )
 
     def close(self) -> None:
@@ -54,7 +55,7 @@ class Poller:
             return Skipped("a page or a list names it, but it is also a source by itself")
         url = feed.url if listed else self._with_keys_of(feed.url, resource.uri)
         scope = addresses.identify(feed.first_url) if feed.first_url else resource.uri
-        known = Version.decode(known_version)
+        known = FeedVersion.decode(known_version)
         shaping = json.encode([feed.name, feed.first_url and scope])
         settings = hashlib.sha256(shaping).hexdigest()[:8]
         validators = known.validators if known and known.settings == settings else None
@@ -62,17 +63,16 @@ class Poller:
         found = self._read(url, validators) if local else self._download(url, validators)
         if isinstance(found, Unchanged):
             assert known
-            version = found.version and Version(settings, found.version, known.is_page).encode()
+            version = found.version and FeedVersion(settings, found.version, known.is_page).encode()
             return Unchanged(version)
-        polled = Polled(
+        found.context = Polled(
             name=feed.name,
             scope=scope,
-            version=Version(settings, found.version or ""),
+            version=FeedVersion(settings, found.version or ""),
             secrets=self._secrets_of(feed.url),
             may_be_page=listed and (known is None or known.is_page),
         )
-        # Unlike the resource that was asked for, this one is never stored.
-        found.resource = replace(resource, meta={"polled": polled})
+        found.resource = resource
         return found
 
     def _read(self, path: str, validators: str | None) -> Content | Unchanged:
@@ -85,20 +85,7 @@ class Poller:
         return Content(Resource(path), data, version=version)
 
     def _download(self, url: str, validators: str | None) -> Content | Unchanged:
-        fresh = _Host(threading.Semaphore(self._per_host))
-        host = self._hosts.setdefault(addresses.host_of(url), fresh)
-        # The host's turn comes first, so that waiting for it takes nothing from other hosts.
-        with host.turn, self._connections:
-            if host.silences >= _SILENCES:
-                raise ItemError(
-                    f"not tried: its host left {_SILENCES} requests in a row unanswered"
-                )
-            try:
-                found = self._fetcher.fetch(Resource(url), validators)
-            except HttpError as error:
-                host.silences = 0 if error.response else host.silences + 1
-                raise
-            host.silences = 0
+        found = self._fetcher.fetch(Resource(url), validators)
         if isinstance(found, Gone):
             raise ItemError(f"{found.reason}; its entries stay in the index")
         if isinstance(found, Content) and found.parsed:
@@ -107,13 +94,10 @@ class Poller:
 
     def _with_keys_of(self, page: str, feed: str) -> str:
         """A private page may repeat its keys in its feed's URL, where they have been masked."""
-        for name, key in addresses.keys_of(page, self._secrets).items():
-            feed = feed.replace(f"{name}={addresses.MASK}", f"{name}={key}")
-        return self._secrets.hide(re.sub("#.*", "", feed))
+        url = self._secrets.keys_of(page).for_request(feed.partition("#")[0])
+        return self._secrets.hide(url)
 
     def _secrets_of(self, url: str) -> list[str]:
         user, password = self._secrets.login(url) or (None, None)
         # With no password, the user's name is itself the token.
-        return list(
-            filter(None, [*addresses.keys_of(url, self._secrets).values(), password or user])
-        )
+        return list(filter(None, [*self._secrets.keys_of(url).by_name.values(), password or user]))

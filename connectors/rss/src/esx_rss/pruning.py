@@ -1,4 +1,4 @@
-"""Leave feedparser only what needs it: its time goes by the element, and it mixes some up."""
+"""Remove the elements that feedparser need not see: it is slow on each, and confuses some."""
 
 import re
 from typing import Any

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urldefrag
 
-from msgspec import convert
 from msgspec.structs import replace
 
 from esx import (
@@ -21,15 +20,16 @@ from esx import (
 )
 from esx_rss import addresses, fields, identity, markup, opml, parsing
 from esx_rss.reply import Polled
-from esx_rss.subscriptions import taking_turns
+from esx_rss.subscriptions import round_robin
 from esx_rss.values import absolute, present
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 
 
 def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplete | Memo]:
-    # Content from a plugin's `fetch` comes without the poller's notes.
-    polled = convert(content.resource.meta.get("polled", {"scope": content.resource.uri}), Polled)
+    # Content from a plugin's `fetch` comes without the poller's context.
+    context = content.context
+    polled = context if isinstance(context, Polled) else Polled(scope=content.resource.uri)
     text = markup.decode(content.read(), content.headers.get("content-type", ""))
     base = content.url or ""
     if polled.secrets:
@@ -88,7 +88,7 @@ def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | 
             continue
         shown = addresses.shown(url)
         yield Incomplete(shown, f"{content.resource.uri} lists {shown}, {fault}")
-    for url in taking_turns(names):
+    for url in round_robin(names):
         yield Resource(url, meta={"list": content.resource.uri, "name": names[url]})
 
 

@@ -5,7 +5,7 @@ from typing import Self
 from msgspec import DecodeError, Struct, json
 
 
-class Version(Struct, array_like=True):
+class FeedVersion(Struct, array_like=True):
     """`settings` is a hash of those of the feed's own settings that shape its documents."""
 
     settings: str
@@ -28,6 +28,6 @@ class Polled(Struct):
 
     scope: str
     name: str | None = None
-    version: Version | None = None
+    version: FeedVersion | None = None
     secrets: list[str] = []
     may_be_page: bool = False

@@ -8,20 +8,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from esx import Job, Resource, Secrets, describe, is_http
+from esx import Job, Resource, Secrets, describe, is_http, origin_of
 from esx_rss import addresses, markup, opml
 from esx_rss.settings import Feed
 
-# A source is part of its documents' ids, so a named job has just this one, and its feeds can move
-# between its file and its lists. Unnamed crawls have nothing but what was typed to stay apart.
+# A source is part of its documents' ids. A named job has just this one, so a feed keeps its ids
+# when it moves between the job file and an OPML list. In an unnamed crawl, each typed address is a
+# source, since nothing else tells one such crawl from another.
 _SOURCE_OF_NAMED_JOBS = "feeds"
 _WEB = "http:// or https://"
 
 
 class Subscriptions:
-    """`feeds` is keyed by resource URI, and its URLs are safe to show. Made anew for each pass.
+    """The feeds that `plan` left in `job.prepared`, with each OPML file replaced by its members.
 
-    `uris` and `faults` are keyed by source.
+    It is made anew for each pass, since those files may change. `feeds` is keyed by resource URI,
+    and its URLs are safe to show. `uris` and `faults` are keyed by source.
     """
 
     def __init__(self, job: Job) -> None:
@@ -31,7 +33,7 @@ class Subscriptions:
         self._secrets = job.secrets
         self._logins: dict[str, object] = {}
         lists = {}
-        for feed in job.settings.feeds:
+        for feed in job.prepared:
             address = addresses.normal(self._secrets.reveal(feed.url))
             source = _SOURCE_OF_NAMED_JOBS if job.named else _source(feed.first_url or address)
             self.uris.setdefault(source, [])
@@ -85,16 +87,16 @@ class Subscriptions:
         self.faults[source].append(message)
 
 
-def by_host(uris: Iterable[str]) -> list[list[str]]:
+def by_origin(uris: Iterable[str]) -> list[list[str]]:
     groups = defaultdict(list)
     for uri in uris:
-        groups[addresses.host_of(uri)].append(uri)
+        groups[origin_of(uri)].append(uri)
     return list(groups.values())
 
 
-def taking_turns(uris: Iterable[str]) -> list[str]:
+def round_robin(uris: Iterable[str]) -> list[str]:
     """A URI from each host in turn, so that no host's feeds queue behind another's."""
-    return [uri for turn in itertools.zip_longest(*by_host(uris)) for uri in turn if uri]
+    return [uri for turn in itertools.zip_longest(*by_origin(uris)) for uri in turn if uri]
 
 
 def _member(parent: Feed, url: str, name: str | None) -> Feed:

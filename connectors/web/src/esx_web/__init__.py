@@ -7,30 +7,44 @@ imports its own half: workers never load the HTTP client.
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
-from esx import Content, Document, Incomplete, Job, Memo, Plan, Resource, Skipped, hookimpl
+from esx import (
+    Content,
+    Document,
+    Incomplete,
+    Job,
+    Memo,
+    Plan,
+    Resource,
+    Skipped,
+    hookimpl,
+    origin_of,
+)
 from esx_web import fields, urls
 from esx_web.scope import check_patterns
-from esx_web.settings import Settings
+from esx_web.settings import WebSettings
 
 if TYPE_CHECKING:
     from esx_web.crawler import Crawler, Fetched
 
 __all__ = ["Settings", "discover", "extract", "fetch", "locate", "plan"]
 
+Settings = WebSettings
+
 _HOSTS_AT_ONCE = 8
 
 
 def plan(job: Job) -> Plan:
-    settings: Settings = job.settings
+    settings: WebSettings = job.settings
     check_patterns(settings)
     fields.check(settings.fields)
     typed = job.sources or map(job.secrets.hide, settings.urls)
     seeds = [urls.seed(job.secrets.reveal(source)) for source in typed]
-    hosts = len({urls.origin(seed) for seed in seeds})
+    hosts = len({origin_of(seed) for seed in seeds})
     return Plan(
         index=fields.index_plan(settings.fields),
         layout=fields.layout(settings.fields),
         sources=seeds,
+        site=True,
         update_rate=settings.update_rate,
         fetch_threads=settings.concurrency * min(hosts, _HOSTS_AT_ONCE),
         max_depth=settings.max_depth,

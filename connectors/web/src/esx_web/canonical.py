@@ -27,7 +27,7 @@ def named_by(content: Content, scope: Scope) -> str:
     return "" if is_front_page and url.partition("?")[0] != (scope.landing or found) else found
 
 
-def can_stand_in(content: Content, scope: Scope) -> bool:
+def is_indexable(content: Content, scope: Scope) -> bool:
     """Whether the page named is sure to be indexed itself. Otherwise, both would be lost."""
     return not (
         named_by(content, scope)

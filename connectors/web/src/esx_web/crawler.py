@@ -1,7 +1,7 @@
 """List and fetch a site's pages. This is the half that runs in the main process.
 
-`Gone` and `Skipped` delete a page's document, so they are given only on proof. Being refused,
-by robots.txt or by a login, is none.
+`Gone` and `Skipped` delete a page's document, so they are given only on proof that it should go.
+A page that robots.txt or a login keeps from us may still exist, so its document stays.
 """
 
 import threading
@@ -21,14 +21,15 @@ from esx import (
     Unavailable,
     Unchanged,
     UsageError,
+    origin_of,
 )
 from esx.http import Declined, Fetcher, HttpError, Response
 from esx_web import canonical, kinds, sections, sitemaps, urls
-from esx_web.redirects import Barred, Disallowed, MovedAway, Redirects
+from esx_web.redirects import AccessDenied, Disallowed, MovedAway, Redirects
 from esx_web.robots import Robots
 from esx_web.scope import Scope
-from esx_web.settings import Settings
-from esx_web.versions import Version
+from esx_web.settings import WebSettings
+from esx_web.versions import PageVersion
 
 Fetched = Content | Unchanged | Gone | Skipped | Incomplete
 
@@ -44,13 +45,23 @@ class _Site:
 
 
 class Crawler:
+    """The `discover` and `fetch` of all of a job's seeds, for one pass.
+
+    A seed is fetched before anything else of its site, because its redirect decides the scope.
+    The scope is then written into each page's version. That tells the workers which links to
+    follow, and has every page read again when the scope changes.
+
+    A page that names another as canonical is left out only after that page has been fetched and
+    found indexable. Otherwise both could be lost.
+    """
+
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._settings: Settings = job.settings
+        self._settings: WebSettings = job.settings
         self._fetcher = _fetcher(job)
         self._robots = Robots(self._fetcher, job.settings.robot_name, obey=job.settings.robots)
         self._sites = {seed: _Site(Scope(seed, "", job)) for seed in job.sources}
-        self._stand_in = lru_cache(_REMEMBERED_CANONICALS)(self._try_canonical)
+        self._check_canonical = lru_cache(_REMEMBERED_CANONICALS)(self._fetch_canonical)
 
     def close(self) -> None:
         self._fetcher.close()
@@ -77,10 +88,10 @@ class Crawler:
         url, site = resource.uri, self._sites[resource.source]
         if "sitemap" in resource.meta:
             return _account_for_sitemap(resource, known_version)
-        known, is_seed = Version.decode(known_version), url == resource.source
+        known, is_seed = PageVersion.decode(known_version), url == resource.source
         if is_seed:
             # The scope stays as it was, should the seed fail.
-            self._land(site, known.landing, known.folder)
+            self._set_scope(site, known.landing, known.folder)
         elif site.scope.excludes(url):
             return Skipped("matches web.excludes")
         elif not site.scope.contains(url):
@@ -91,13 +102,14 @@ class Crawler:
             if is_seed:
                 raise Unavailable(_forbidden(str(place))) from None
             return Incomplete(url, f"robots.txt disallows {place}", expected=True)
-        except Barred as reason:
+        except AccessDenied as reason:
             if is_seed or known_version is not None:
                 raise ItemError(str(reason)) from None
             return Incomplete(url, str(reason), expected=True, if_known=True)
         except MovedAway as target:
-            # Through `extract`, so that the engine notices many pages all leading to one.
-            version = Version(landing=site.scope.landing, folder=site.scope.folder)
+            # Not `Skipped`: `extract` gives it a likeness, by which the engine notices when many
+            # pages suddenly redirect to one place, and keeps their documents.
+            version = PageVersion(landing=site.scope.landing, folder=site.scope.folder)
             return Content(resource, b"", url=str(target), version=version.encode() or None)
         except Declined as declined:
             media_type = declined.response.media_type
@@ -108,7 +120,7 @@ class Crawler:
             raise ItemError(found.reason)
         return found
 
-    def _visit(self, resource: Resource, known: Version, site: _Site) -> Fetched:
+    def _visit(self, resource: Resource, known: PageVersion, site: _Site) -> Fetched:
         is_seed = resource.uri == resource.source
         if (known.landing, known.folder) != (site.scope.landing, site.scope.folder):
             known = known._replace(page="")
@@ -119,27 +131,28 @@ class Crawler:
             folder = known.folder
             if isinstance(found, Content) and not self._settings.includes:
                 folder = sections.folder_of(found)
-            self._land(site, target, folder)
+            self._set_scope(site, target, folder)
         scope = site.scope
         named = canonical.named_by(found, scope) if isinstance(found, Content) else known.canonical
-        stand_in = ""
+        canonical_version = ""
         # At the limit on depth, the canonical page might never be reached.
         if named and not is_seed and resource.depth != self._settings.max_depth:
-            former = known.stand_in if named == known.canonical else ""
-            stand_in, ends_at = self._stand_in(named, former, scope)
+            former = known.canonical_version if named == known.canonical else ""
+            canonical_version, ends_at = self._check_canonical(named, former, scope)
             if ends_at == (target or resource.uri):
-                named = stand_in = ""
+                named = canonical_version = ""
         page = found.version or known.page
-        version = Version(page, scope.landing, scope.folder, target, named, stand_in)
+        version = PageVersion(page, scope.landing, scope.folder, target, named, canonical_version)
         if isinstance(found, Content):
             found.version = version.encode()
             return found
-        if bool(stand_in) != bool(known.stand_in):
+        if bool(canonical_version) != bool(known.canonical_version):
+            # The page is unchanged, but its canonical page has come or gone: download it again.
             return self._visit(resource, version._replace(page=""), site)
         return Unchanged(None if version == known else version.encode())
 
     def _get(
-        self, resource: Resource, known: Version, scope: Scope
+        self, resource: Resource, known: PageVersion, scope: Scope
     ) -> tuple[Content | Unchanged | Gone, str]:
         """What a request gave, and where its redirects led."""
         if not self._robots.allows(resource.uri):
@@ -154,11 +167,11 @@ class Crawler:
             )
         except HttpError as error:
             if error.response and error.response.status == 204:
-                raise Barred("HTTP 204 No Content") from None
+                raise AccessDenied("HTTP 204 No Content") from None
             if error.response and error.response.status in (401, 403):
                 status = f"HTTP {error.response.status} {error.response.reason}".rstrip()
                 advice = _login_advice(redirects.target or resource.uri, scope)
-                raise Barred(f"{status}; {advice}") from None
+                raise AccessDenied(f"{status}; {advice}") from None
             raise
         redirects.check_return()
         if isinstance(found, Content):
@@ -168,26 +181,26 @@ class Crawler:
                 redirects.check_arrival(found.data or b"", is_new_for_known_page=is_new)
         return found, redirects.target
 
-    def _try_canonical(self, url: str, former: str, scope: Scope) -> tuple[str, str]:
-        """A canonical page's version, if it can stand in for others, and where it redirects."""
+    def _fetch_canonical(self, url: str, former: str, scope: Scope) -> tuple[str, str]:
+        """A canonical page's version, if it is indexable, and where it redirects."""
         try:
-            found, target = self._get(Resource(url), Version(former), scope)
+            found, target = self._get(Resource(url), PageVersion(former), scope)
         except (Disallowed, MovedAway, Declined):
             return "", ""
-        except (Barred, HttpError, Unavailable):
+        except (AccessDenied, HttpError, Unavailable):
             return former, ""
         if isinstance(found, Unchanged):
             return found.version or former, target
-        if isinstance(found, Content) and canonical.can_stand_in(found, scope):
+        if isinstance(found, Content) and canonical.is_indexable(found, scope):
             return found.version or "", target
         return "", target
 
-    def _land(self, site: _Site, landing: str, folder: str) -> None:
+    def _set_scope(self, site: _Site, landing: str, folder: str) -> None:
         site.scope = Scope(site.scope.seed, landing, self._job, folder)
 
 
 def _fetcher(job: Job) -> Fetcher:
-    settings: Settings = job.settings
+    settings: WebSettings = job.settings
     auth, headers = settings.auth, dict(settings.headers)
     if auth.password and not auth.username:
         raise UsageError("Setting web.auth.password needs web.auth.username.")
@@ -222,7 +235,7 @@ def _account_for_sitemap(resource: Resource, known_version: str | None) -> Fetch
 def _login_advice(url: str, scope: Scope) -> str:
     if urls.host(url) == urls.host(scope.seed):
         return "a login goes in web.auth or web.headers"
-    return f"web.auth and web.headers go only to the seed's host, so start at {urls.origin(url)}"
+    return f"web.auth and web.headers go only to the seed's host, so start at {origin_of(url)}"
 
 
 def _is_readable(response: Response) -> bool:
@@ -231,6 +244,6 @@ def _is_readable(response: Response) -> bool:
 
 def _forbidden(url: str) -> str:
     return (
-        f"{urls.origin(url)}/robots.txt disallows {url}."
+        f"{origin_of(url)}/robots.txt disallows {url}."
         " If the site is yours, use --set web.robots=false"
     )

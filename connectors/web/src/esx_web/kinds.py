@@ -2,7 +2,7 @@
 
 import re
 
-from esx_web import urls
+from esx import origin_of
 
 HTML = ("text/html", "application/xhtml+xml")
 
@@ -29,7 +29,7 @@ _FOR_MACHINES = ("/css", "script", "json", "/xml", "+xml", "/event-stream", "/wa
 
 def may_be_document(url: str) -> bool:
     """By the URL alone, since asking the server about every link would leave the scope."""
-    rest = url[len(urls.origin(url)) :]
+    rest = url[len(origin_of(url)) :]
     return bool(re.search(_NAMES_A_DOCUMENT, rest) or re.search(_HANDS_OUT_A_FILE, rest))
 
 

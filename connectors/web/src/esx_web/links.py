@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from esx import Job
+from esx import Job, origin_of
 from esx_web import urls
 from esx_web.scope import Scope
 
@@ -20,7 +20,7 @@ class Links:
 
     def resolve(self, links: list[str], base: str, scope: Scope) -> dict[str, str]:
         """The URLs to visit, each with a link that leads to it."""
-        admit, folder, root = self._admit, urls.folder(base), urls.origin(base) + "/"
+        admit, folder, root = self._admit, urls.folder(base), origin_of(base) + "/"
         found = {}
         for link in links:
             if link.startswith("data:"):  # A whole file, which the cache must not keep.

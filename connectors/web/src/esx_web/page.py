@@ -1,4 +1,4 @@
-"""What an HTML page says: its text, its links and its wishes."""
+"""What an HTML page says: its text, its links and its robots rules."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx import html_metadata, html_text, parse_html
 from esx_web import directives, selectors, urls
-from esx_web.settings import Settings
+from esx_web.settings import WebSettings
 
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
 _NAVIGATION_ROLES = frozenset({"navigation", "banner", "contentinfo", "search", "menubar"})
@@ -22,7 +22,7 @@ _NOSCRIPT_NOTICE = 200
 
 
 @dataclass
-class Page:
+class HtmlPage:
     """`links` are as written, without fragments, and relative to `base`."""
 
     base: str
@@ -37,9 +37,9 @@ def base(tree: LexborHTMLParser, url: str) -> str:
     return (href and urls.resolve(href, url)) or url
 
 
-def read(data: bytes, content_type: str, url: str, settings: Settings) -> Page:
+def read(data: bytes, content_type: str, url: str, settings: WebSettings) -> HtmlPage:
     tree = parse_html(data, content_type=content_type)
-    page = Page(base(tree, url), links=links(tree))
+    page = HtmlPage(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
     _read_meta(tree, page, settings.robot_name)
@@ -73,7 +73,7 @@ def links(tree: LexborHTMLParser) -> list[str]:
     return list(dict.fromkeys([link.partition("#")[0].strip() for link in found]))
 
 
-def _read_meta(tree: LexborHTMLParser, page: Page, robot_name: str) -> None:
+def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> None:
     for node in tree.tags("meta"):
         attributes = node.attributes
         name = attributes.get("name") or attributes.get("property") or attributes.get("http-equiv")
@@ -109,12 +109,12 @@ def _is_navigation(node: LexborNode) -> bool:
         content += ",h1"
         names = f"{attributes.get('class')} {attributes.get('id')}".split()
         is_marked = role in _NAVIGATION_ROLES or not _NAVIGATION_NAMES.isdisjoint(names)
-        if tag in ("html", "body") or not (is_marked or _frames_the_page(node)):
+        if tag in ("html", "body") or not (is_marked or _is_page_header_or_footer(node)):
             return False
     return node.css_first(content) is None
 
 
-def _frames_the_page(node: LexborNode) -> bool:
+def _is_page_header_or_footer(node: LexborNode) -> bool:
     """A header or footer of the page, not of an article or quotation within it."""
     if node.tag not in ("header", "footer"):
         return False

@@ -12,8 +12,8 @@ import esx
 from esx import Content, Document, Job, Memo, Parsed, Resource, Skipped
 from esx_web import directives, kinds, logins, page, traps, urls
 from esx_web.links import Links
-from esx_web.settings import Settings
-from esx_web.versions import Version
+from esx_web.settings import WebSettings
+from esx_web.versions import PageVersion
 
 _LOGIN_FORM_CHARS = 500
 
@@ -23,14 +23,14 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped |
     if "sitemap" in resource.meta:
         yield Skipped("a sitemap")
         return
-    url, version = content.url or resource.uri, Version.decode(content.version)
+    url, version = content.url or resource.uri, PageVersion.decode(content.version)
     scope = links.scope(resource.source, version.landing, version.folder)
     if url != resource.uri and not scope.contains(url):
         reason = f"moved to {url}, outside the crawl's scope"
         yield _left_out(resource, reason, likeness=url.partition("?")[0])
         return
     found, parsed = _parse(content, url, job)
-    if not (parsed.text or parsed.warning or _is_worth_a_name(parsed.media_type)):
+    if not (parsed.text or parsed.warning or _is_indexed_without_text(parsed.media_type)):
         reason = kinds.unwanted(parsed.media_type)
         yield _left_out(resource, reason, likeness=reason)
         return
@@ -44,7 +44,7 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped |
     document = _document(content, url, found, parsed)
     if "noindex" in rules:
         document.drop("marked noindex")
-    elif version.stand_in:
+    elif version.canonical_version:
         document.drop(f"its canonical URL is {version.canonical}")
         yield Resource(version.canonical)
     yield document
@@ -61,10 +61,10 @@ def _left_out(resource: Resource, reason: str, likeness: str) -> Document:
     return Document(resource.uri, {}, likeness=likeness, dropped=reason)
 
 
-def _parse(content: Content, url: str, job: Job) -> tuple[page.Page, Parsed]:
-    settings: Settings = job.settings
+def _parse(content: Content, url: str, job: Job) -> tuple[page.HtmlPage, Parsed]:
+    settings: WebSettings = job.settings
     limit = None if settings.indexed_chars < 0 else settings.indexed_chars
-    found = page.Page(url)
+    found = page.HtmlPage(url)
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
         found = page.read(content.read(), content.headers.get("content-type", ""), url, settings)
         text = str(found.fields["body"])
@@ -81,12 +81,12 @@ def _media_type(content: Content) -> str:
     return claimed if claimed in kinds.HTML and start[:1] == b"<" else esx.media_type(content)
 
 
-def _is_worth_a_name(media_type: str) -> bool:
+def _is_indexed_without_text(media_type: str) -> bool:
     """Whether a file of this type is indexed even without text."""
     return kinds.is_readable(media_type) and media_type != "application/octet-stream"
 
 
-def _document(content: Content, url: str, found: page.Page, parsed: Parsed) -> Document:
+def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) -> Document:
     headings = found.fields.get("headings")
     own_title = str(found.fields.get("title") or parsed.title or (headings[0] if headings else ""))
     title, body = own_title or _file_name(content) or url, parsed.text

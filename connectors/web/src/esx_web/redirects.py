@@ -1,12 +1,13 @@
 """Decide which redirects to follow."""
 
+from esx import origin_of
 from esx.http import Response
 from esx_web import logins, urls
 from esx_web.robots import Robots
 from esx_web.scope import Scope
 
 
-class Barred(Exception):
+class AccessDenied(Exception):
     """The page may well exist, but this visitor is not shown it."""
 
 
@@ -26,7 +27,7 @@ class Redirects:
         self._scope = scope
         self._robots = robots
         self._is_permanent = True
-        self._detour: Barred | None = None
+        self._detour: AccessDenied | None = None
         #: Where those followed so far have led; empty if back to the start.
         self.target = ""
 
@@ -35,14 +36,16 @@ class Redirects:
         # A query is not shown, since that of a login may hold a ticket.
         shown = (response.location or "").partition("?")[0]
         if target is None:
-            raise Barred(f"redirects to {shown}, which is not a valid URL")
+            raise AccessDenied(f"redirects to {shown}, which is not a valid URL")
         target = self._scope.keys.mask(target)
         is_permanent = response.status in (301, 308)
         self._is_permanent &= is_permanent
         is_inside = self._scope.contains(target)
-        if logins.is_barrier(target, self._url) and not (is_inside and is_permanent):
-            self._detour = Barred(f"redirects to {shown}, which looks like a login or a notice")
-            # With only a way back in its query, it may just set a cookie.
+        if logins.is_login_or_notice(target, self._url) and not (is_inside and is_permanent):
+            self._detour = AccessDenied(
+                f"redirects to {shown}, which looks like a login or a notice"
+            )
+            # If its only sign is a parameter such as ?next=, it may just set a cookie and return.
             if not is_inside or logins.names_a_login(target):
                 raise self._detour
         if self._url == self._scope.seed:
@@ -50,26 +53,34 @@ class Redirects:
         if not is_inside:
             if self._is_permanent:
                 raise MovedAway(target)
-            raise Barred(f"redirects for now to {shown}, outside the crawl's scope")
+            raise AccessDenied(f"redirects for now to {shown}, outside the crawl's scope")
         if not self._robots.allows(target):
             raise Disallowed(target)
         self.target = "" if target == self._url else target
 
     def check_return(self) -> None:
-        """Once they have ended: a detour must have led back to the page."""
+        """After the last redirect: raise if one looked like a login, and did not lead back."""
         if self._detour and self.target:
             raise self._detour
 
     def check_arrival(self, page: bytes, *, is_new_for_known_page: bool) -> None:
-        """A password box alone is no sign, since some sites have one on every page."""
+        """Raise if the redirects ended at a login form.
+
+        Some sites have a password box on every page, so it counts only if the URL looks like a
+        login too, or if a known page has begun to redirect there temporarily.
+        """
         is_odd = is_new_for_known_page and not self._is_permanent
-        if (is_odd or logins.is_barrier(self.target, self._url)) and logins.asks_for_password(page):
-            raise Barred(f"redirects to {self.target.partition('?')[0]}, which asks for a password")
+        if (
+            is_odd or logins.is_login_or_notice(self.target, self._url)
+        ) and logins.asks_for_password(page):
+            raise AccessDenied(
+                f"redirects to {self.target.partition('?')[0]}, which asks for a password"
+            )
 
 
 def _is_same_site(old: str, new: str) -> bool:
     """The same host, but for `www.` and a move to https."""
-    before, after = (urls.origin(url).replace("://www.", "://", 1) for url in (old, new))
+    before, after = (origin_of(url).replace("://www.", "://", 1) for url in (old, new))
     if before.startswith("http:") and after.startswith("https:"):
         return urls.host(before) == urls.host(after)
     return before == after

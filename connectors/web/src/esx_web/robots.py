@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from esx import Unavailable, decode_text
+from esx import Unavailable, decode_text, origin_of
 from esx.http import Fetcher, HttpError
-from esx_web import logins, urls
+from esx_web import logins
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -23,7 +23,7 @@ _AGENT_LINE = r"(?im)^[ \t]*user[- ]?agent[ \t]*:[ \t]*([^\s/#*]+).*"
 
 
 @dataclass
-class _File:
+class _RobotsFile:
     rules: "Protego | None" = None
     fault: str | None = None
     expires: float = float("-inf")
@@ -37,13 +37,13 @@ class Robots:
         self._fetcher = fetcher
         self._name = robot_name
         self._obey = obey
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _RobotsFile] = {}
 
     def allows(self, url: str) -> bool:
         """Raises Unavailable if the rules cannot be had, which forbids everything."""
         if not self._obey:
             return True
-        file = self._file(urls.origin(url))
+        file = self._file(origin_of(url))
         if file.fault:
             raise Unavailable(f"{file.fault}; a host is not crawled while its robots.txt fails")
         return file.rules is None or file.rules.can_fetch(url, self._name)
@@ -55,8 +55,8 @@ class Robots:
             raise Unavailable(file.fault)
         return list(file.rules.sitemaps) if file.rules else []
 
-    def _file(self, origin: str) -> _File:
-        file = self._files.get(origin) or self._files.setdefault(origin, _File())
+    def _file(self, origin: str) -> _RobotsFile:
+        file = self._files.get(origin) or self._files.setdefault(origin, _RobotsFile())
         if file.expires < time.monotonic():
             with file.lock:
                 if file.expires < time.monotonic():
@@ -71,7 +71,7 @@ class Robots:
         response = self._fetcher.request(
             "GET",
             url,
-            follow=lambda target: not logins.is_barrier(target, url),
+            follow=lambda target: not logins.is_login_or_notice(target, url),
             accept=lambda response: response.ok,
         )
         if response.status >= 500 or response.status == 429:

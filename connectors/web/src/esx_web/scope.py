@@ -3,10 +3,9 @@
 import re
 from urllib.parse import unquote
 
-from esx import Job, UsageError
+from esx import Job, UsageError, origin_of
 from esx_web import kinds, urls
-from esx_web.keys import Keys
-from esx_web.settings import Settings
+from esx_web.settings import WebSettings
 
 
 class Scope:
@@ -16,14 +15,14 @@ class Scope:
     """
 
     def __init__(self, seed: str, landing: str, job: Job, folder: str = "") -> None:
-        settings: Settings = job.settings
-        self.keys = Keys(job.secrets, seed)
+        settings: WebSettings = job.settings
+        self.keys = job.secrets.keys_of(seed)
         self.seed = seed
         self.landing = landing
         self.folder = folder
         start = landing or seed
-        self.home = urls.origin(start)
-        self._origins = _with_other_scheme(urls.origin(seed)) | _with_other_scheme(self.home)
+        self.home = origin_of(start)
+        self._origins = _with_other_scheme(origin_of(seed)) | _with_other_scheme(self.home)
         named, reached = urls.path(seed), urls.path(start)
         is_folder = urls.may_be_folder(named) or reached.startswith(named + "/")
         self.main_folder = folder or urls.folder(reached)
@@ -47,14 +46,14 @@ class Scope:
         return is_own_host and (in_folder or (documents and kinds.may_be_document(url)))
 
     def is_own_host(self, url: str) -> bool:
-        return urls.origin(url) in self._origins
+        return origin_of(url) in self._origins
 
     def admit(self, link: str, base: str, *, documents: bool = True) -> str | None:
         """The URL to visit for a link, if there is one."""
         url = urls.resolve(link, base)
         if url is None:
             return None
-        url, origin = self.keys.mask(url), urls.origin(url)
+        url, origin = self.keys.mask(url), origin_of(url)
         is_downgrade = origin.startswith("https:") and self.home.startswith("http:")
         if origin != self.home and origin in self._origins and not is_downgrade:
             # A link to the site's old address would cost a redirect, and be read twice.
@@ -72,12 +71,12 @@ class _Patterns:
 
     def match(self, url: str, *, by_path: bool) -> bool:
         """Without `by_path`, only patterns that name a host count."""
-        origin = urls.origin(url)
+        origin = origin_of(url)
         rest = unquote(url[len(origin) :])
         return bool((by_path and self._paths.match(rest)) or self._urls.match(origin + rest))
 
 
-def check_patterns(settings: Settings) -> None:
+def check_patterns(settings: WebSettings) -> None:
     for name, patterns in (("includes", settings.includes), ("excludes", settings.excludes)):
         for pattern in patterns:
             if not pattern.strip() or re.search(r"^\^|\\|\$$|(?:^|/)\.[*+]", pattern):

@@ -2,7 +2,7 @@
 
 import logging
 
-from esx import Content
+from esx import Content, origin_of
 from esx_web import urls
 
 log = logging.getLogger("esx")
@@ -21,8 +21,8 @@ def folder_of(seed: Content) -> str:
     from esx_web import page
 
     tree = parse_html(seed.data or b"", content_type=seed.headers.get("content-type", ""))
-    base, below = page.base(tree, url), f"{urls.origin(url)}{path}/"
+    base, below = page.base(tree, url), f"{origin_of(url)}{path}/"
     linked = (urls.resolve(link, base) or "" for link in page.links(tree))
     folder = f"{path}/" if any(link.startswith(below) for link in linked) else urls.folder(path)
-    log.info("Keeping to %s%s. For another scope, set web.includes.", urls.origin(url), folder)
+    log.info("Keeping to %s%s. For another scope, set web.includes.", origin_of(url), folder)
     return folder

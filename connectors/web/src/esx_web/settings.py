@@ -12,7 +12,7 @@ class Auth(esx.Settings, frozen=True):
     token: Annotated[str | None, setting("A bearer token, in their place.", secret=True)] = None
 
 
-class Settings(esx.Settings, frozen=True):
+class WebSettings(esx.Settings, frozen=True):
     urls: Annotated[
         tuple[str, ...], setting("The seeds, unless the command names some.", alters=False)
     ] = ()

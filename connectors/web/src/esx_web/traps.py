@@ -1,8 +1,8 @@
-"""Leave links that would go on for ever.
+"""Stop at crawler traps: links that would go on for ever.
 
 Only links that lead *onward* from a page can: into a deeper folder, to itself with another
-query, or to its own URL with the next number. These few carry a trail, which tells the page
-behind them how long the same thing has been repeating.
+query, or to its own URL with the next number. These few carry a `trail` in their `meta`:
+hashes of the linking page and of its subfolders' names, and how often in a row each has repeated.
 """
 
 import hashlib
@@ -40,17 +40,23 @@ def follow(content: Content, url: str, links: dict[str, str], text_key: str) -> 
     yield from map(Resource, others)
     if not (deeper or sideways or endless):
         return
-    page = _mark(text_key, *deeper.values(), *(links[link] for link in others))
+    page = _short_hash(text_key, *deeper.values(), *(links[link] for link in others))
     # Archives and generated trees do have the same numbers at every level.
-    shape = _mark(*(way for way in deeper.values() if urls.folder(way).strip("0123456789/")))
+    shape = _short_hash(*(way for way in deeper.values() if urls.folder(way).strip("0123456789/")))
     former_page, same_pages, former_shape, same_shapes = content.resource.meta.get(
         "trail", ("", 0, "", 0)
     )
     same_pages = same_pages + 1 if page == former_page else 0
     same_shapes = same_shapes + 1 if shape and shape == former_shape else 0
     onward: list[str] = []
-    (endless if same_pages or same_shapes >= _SAME_FOLDERS else onward).extend(deeper)
-    (endless if same_pages >= _SAME_PAGES else onward).extend(sideways)
+    if same_pages or same_shapes >= _SAME_FOLDERS:
+        endless += deeper
+    else:
+        onward += deeper
+    if same_pages >= _SAME_PAGES:
+        endless += sideways
+    else:
+        onward += sideways
     if endless:
         content.warn(f"a trap of endless URLs: links such as {endless[0][:200]} were not followed")
     trail = {"trail": (page, same_pages, shape, same_shapes)}
@@ -65,5 +71,5 @@ def _next_number(url: str) -> str | None:
     return f"{url[: -len(number[0])]}{int(number[1]) + 1}{number[2] or ''}"
 
 
-def _mark(*parts: str) -> str:
+def _short_hash(*parts: str) -> str:
     return hashlib.blake2b("\n".join(parts).encode(), digest_size=6).hexdigest() if parts else ""

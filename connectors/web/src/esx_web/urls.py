@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from ada_url import join_url
 
-from esx import UsageError
+from esx import UsageError, origin_of
 
 _TRACKING = (
     r"(?i)(?:utm_\w+|mtm_\w+|pk_(?:campaign|kwd|source|medium)|(?:g|d|fb|ms|msc|tt|tw|y)clid"
@@ -41,17 +41,12 @@ def seed(typed: str) -> str:
     return url
 
 
-def origin(url: str) -> str:
-    """Of a resolved URL: its scheme, host and port, without a closing slash."""
-    return url[: url.index("/", len("https://"))]
-
-
 def host(url: str) -> str:
     return urlsplit(url).hostname or ""
 
 
 def path(url: str) -> str:
-    return url[len(origin(url)) :].partition("?")[0]
+    return url[len(origin_of(url)) :].partition("?")[0]
 
 
 def may_be_folder(path: str) -> bool:

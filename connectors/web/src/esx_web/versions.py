@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 
-class Version(NamedTuple):
+class PageVersion(NamedTuple):
     """The ledger keeps this for the next `fetch`, and `extract` reads it from the content."""
 
     page: str = ""
@@ -15,8 +15,8 @@ class Version(NamedTuple):
     target: str = ""
     #: Another page that this one names as canonical.
     canonical: str = ""
-    #: That page's version, if it can stand in for this one.
-    stand_in: str = ""
+    #: That page's version, if it is indexed in place of this one.
+    canonical_version: str = ""
 
     @classmethod
     def decode(cls, text: str | None) -> Self:

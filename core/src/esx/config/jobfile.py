@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from esx.config.yamlfile import read_yaml
 from esx.errors import UsageError
 from esx.settings import Repeated, Typed
 
@@ -20,7 +21,10 @@ def read_job_file(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        values = json.loads(data) if path.suffix.lower() == ".json" else _parse_yaml(data, path)
+        if path.suffix.lower() == ".json":
+            values = json.loads(data)
+        else:
+            values = read_yaml(data, str(path), scalar=Typed)
     except json.JSONDecodeError as error:
         raise UsageError(
             f"{path}, line {error.lineno}, column {error.colno}: {error.msg}"
@@ -64,36 +68,6 @@ def _nested(values: dict[str, Any]) -> dict[str, Any]:
     for key, value in values.items():
         assign(nested, str(key), value)
     return nested
-
-
-def _parse_yaml(data: bytes, path: Path) -> Any:
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        """Leaves scalars to their settings' types: YAML would read a password 0123 as 83."""
-
-    for tag in ("int", "float", "bool", "timestamp"):
-        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _, node: Typed(node.value))
-    try:
-        return yaml.load(data, Loader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        what = f"{error.context or ''} {error.problem}"
-        hint = " Put quotes around a value that starts with *." if "alias" in what else ""
-        raise UsageError(f"{path}{where}: not valid YAML.{hint or _stray(data)}") from None
-    except yaml.YAMLError:
-        raise UsageError(f"{path} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
-
-
-def _stray(data: bytes) -> str:
-    """What pasting often brings along, and a reader cannot see or does not suspect."""
-    strays = {
-        rb"(?m)^```": " Remove the lines of ```.",
-        rb"(?m)^ *\t": " Indent with spaces, not tabs.",
-        rb"\xc2\xa0": " It holds no-break spaces; replace them with plain ones.",
-    }
-    return next((advice for pattern, advice in strays.items() if re.search(pattern, data)), "")
 
 
 def _expand(value: Any, path: Path) -> Any:

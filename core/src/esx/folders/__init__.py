@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from esx.folders.filters import Filters, Selection
 from esx.folders.local import LocalStorage
-from esx.folders.storage import Storage, as_folder
+from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.folders.walk import Listed, Walk
 from esx.job import Job
 
-__all__ = ["Filters", "Listed", "Selection", "Storage", "as_folder", "list_folder"]
+__all__ = ["FileStatus", "Filters", "Listed", "Selection", "Storage", "as_folder", "list_folder"]
 
 
 def list_folder(

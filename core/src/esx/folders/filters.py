@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from esx.settings.units import Size
 
-_CLUTTER = {
+_ALWAYS_EXCLUDED = {
     **dict.fromkeys(("~$*", ".~lock.*#"), "an Office lock file"),
     **dict.fromkeys(
         (
@@ -68,7 +68,7 @@ class Patterns:
 
 
 class Filters:
-    """A job's rules for one root. A file that the user `named` is neither hidden nor clutter."""
+    """A job's rules for one root. A file that the user `named` is wanted even if it is hidden."""
 
     def __init__(self, selection: Selection, root: str, *, named: bool = False) -> None:
         rules = {
@@ -78,7 +78,7 @@ class Filters:
         }
         if not named:
             hidden = {".*": "hidden" + selection.hint("hidden includes it")}
-            rules = _CLUTTER | ({} if selection.hidden else hidden) | rules
+            rules = _ALWAYS_EXCLUDED | ({} if selection.hidden else hidden) | rules
         wanted = {glob: pattern for pattern in selection.includes for glob in _globs(pattern, root)}
         # `*.pdf` and `*.*` are about files, whatever a folder may be called.
         places = {g: p for g, p in wanted.items() if "." not in g.rpartition("/")[2]}
@@ -104,7 +104,9 @@ def _globs(pattern: str, root: str) -> list[str]:
     """A pattern, and the same from the root down if it spells the root out."""
     glob = re.sub(r"^\./", "/", pattern.strip())
     inside = root.rstrip("/") + "/"
-    return [glob, glob[len(inside) - 1 :]] if glob.startswith(inside) else [glob] if glob else []
+    if glob.startswith(inside):
+        return [glob, glob[len(inside) - 1 :]]
+    return [glob] if glob else []
 
 
 def _for_files(labels: dict[str, str]) -> dict[str, str]:

@@ -38,7 +38,12 @@ class LocalStorage:
         return uri in self._mount_points or os.path.ismount(uri)
 
     def resource(self, uri: str, status: os.stat_result) -> Resource:
-        return Resource(uri, f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}")
+        return Resource(uri, file_version(status))
+
+
+def file_version(status: os.stat_result) -> str:
+    """The change time is part of it, since a copy or restore may keep the modification time."""
+    return f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
 
 
 def _mount_points() -> frozenset[str]:

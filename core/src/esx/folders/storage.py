@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from esx.model import Resource
 
 
-class Status(Protocol):
+class FileStatus(Protocol):
     """The part of `os.stat_result` that every back end can give."""
 
     @property
@@ -20,10 +20,10 @@ class Status(Protocol):
 class Storage(Protocol):
     """Places are named by their URIs, and a folder's ends with a slash. Faults are OSErrors."""
 
-    def stat(self, uri: str) -> Status:
+    def stat(self, uri: str) -> FileStatus:
         """Follows links."""
 
-    def scan(self, folder: str) -> Iterable[tuple[str, Status | OSError]]:
+    def scan(self, folder: str) -> Iterable[tuple[str, FileStatus | OSError]]:
         """Names, without following links. The work may start at once; faults come on iteration."""
 
     def resolve(self, uri: str) -> str:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from esx.errors import Unavailable, UsageError, describe
 from esx.folders.filters import Filters, Selection
-from esx.folders.storage import Status, Storage, as_folder
+from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
 
 Listed = Resource | Skipped | Incomplete | Volume
-Entries = Iterable[tuple[str, Status | OSError]]
+Entries = Iterable[tuple[str, FileStatus | OSError]]
 
 _FOLDERS_AHEAD = 16
 _OWN = "written by esx itself"
@@ -60,6 +60,16 @@ class Reached:
 
 
 class Walk:
+    """One listing of one source.
+
+    Real folders are listed first, with a few scans started ahead so that a remote server's delays
+    overlap. Symbolic links are put aside and followed last, so that a file which can be reached
+    in two ways is listed once, under its real name.
+
+    Every entry gives something: a Resource, a Skipped with its reason, or an Incomplete if it could
+    not be examined. The engine deletes what a listing lacks, so silence would lose documents.
+    """
+
     def __init__(self, source: str, storage: Storage, selection: Selection, job: Job) -> None:
         self._source = source
         self._storage = storage
@@ -135,11 +145,12 @@ class Walk:
                 yield Skipped(f"larger than {largest!s}{self._selection.hint('ignore_above')}", uri)
             else:
                 resource, modified = resource_for(uri, status), status.st_mtime_ns
-                if since < modified < until and not modified % _COARSE_NS:
+                if since < modified < until and modified % _COARSE_NS == 0:
+                    # A version that never recurs, so that the next pass reads the file again.
                     resource.version = f"{resource.version}-{now}"
                 yield resource
 
-    def _other(self, folder: Folder, name: str, status: Status | OSError) -> Iterator[Listed]:
+    def _other(self, folder: Folder, name: str, status: FileStatus | OSError) -> Iterator[Listed]:
         uri = folder.uri + name
         if not isinstance(status, OSError) and S_ISDIR(status.st_mode):
             yield from self._enter(folder, name, folder.real + name)
@@ -173,7 +184,7 @@ class Walk:
 
     def _follow_links(self) -> Iterator[Listed]:
         """Real names come first, then links to folders, then to files: each in a stable order."""
-        to_files: list[tuple[Link, str, Status]] = []
+        to_files: list[tuple[Link, str, FileStatus]] = []
         while self._links:
             links, self._links = sorted(self._links), []
             for link in links:

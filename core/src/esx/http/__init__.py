@@ -1,4 +1,4 @@
-"""The one polite HTTP fetcher.
+"""An HTTP client for connectors, which keeps to the job's limits and is polite to each host.
 
     fetcher = job.shared(Fetcher)                  # or job.shared(a_factory_of_your_own)
     response = fetcher.request("POST", url, headers={"Content-Type": "text/xml"}, body=query)

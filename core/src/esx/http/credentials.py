@@ -1,14 +1,21 @@
 """Which origin may see which headers."""
 
-from esx.http.address import Address, Origin, basic
+from esx.http.wire.address import Origin, ParsedUrl, basic
 from esx.secrets import Secrets
 
-_HARMLESS = ("Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "From", "User-Agent")
+_PUBLIC_HEADERS = (
+    "Accept",
+    "Accept-Encoding",
+    "Accept-Language",
+    "Content-Type",
+    "From",
+    "User-Agent",
+)
 
 
-def harmless(headers: dict[str, str]) -> dict[str, str]:
+def public_headers(headers: dict[str, str]) -> dict[str, str]:
     """The headers that any host may see. Any other could be a key."""
-    return {name: value for name, value in headers.items() if name in _HARMLESS}
+    return {name: value for name, value in headers.items() if name in _PUBLIC_HEADERS}
 
 
 def is_upgrade(old: Origin, new: Origin) -> bool:
@@ -53,7 +60,7 @@ class Credentials:
         if is_upgrade(old, new):
             self._upgraded_from[new] = old
 
-    def typed(self, url: str, address: Address) -> dict[str, str]:
+    def typed(self, url: str, address: ParsedUrl) -> dict[str, str]:
         """The login that was typed inside this very URL, or another of its origin."""
         login = address.login or self._secrets.login(url)
         return {"Authorization": basic(login)} if login else {}

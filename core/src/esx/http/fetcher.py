@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 
 from esx.errors import UsageError
 from esx.http import versions
-from esx.http.address import Address, Login, Origin, basic, checked, parse, resolve
-from esx.http.credentials import Cookies, Credentials, harmless, is_upgrade
+from esx.http.credentials import Cookies, Credentials, is_upgrade, public_headers
 from esx.http.response import Declined, HttpError, Response, TooLarge
-from esx.http.transport import FAULTS, Accept, Call, Transport, printable
+from esx.http.transport import FAULTS, Accept, Politeness, Request, Transport
+from esx.http.wire.address import Login, Origin, ParsedUrl, basic, checked, parse, resolve
 from esx.job import Job, is_http
 from esx.model import Content, Gone, Parsed, Resource, Unchanged
+from esx.safe_text import safe
 
 Follow = Callable[[str], bool]
 OnRedirect = Callable[[Response], None]
@@ -20,7 +21,10 @@ USER_AGENT = "esx/0.1 (search indexer)"
 class Fetcher:
     """A thread-safe HTTP client that keeps to `job.limits`. Get one through `job.shared`.
 
-    At most `per_host` requests run at once for a host and port, starting `delay` seconds apart.
+    At most `per_host` requests run at once for a host and port, starting `delay` seconds apart,
+    and at most `overall` for all hosts together. A host that leaves `max_unanswered` requests in a
+    row without a reply is not asked again.
+
     A Retry-After holds back the whole host, for `max_wait` seconds at most; with `gives_up`, a
     longer one fails every request to that host until it is over. A dropped connection or a busy
     server is tried `retries` more times, whatever the method: esx only reads.
@@ -35,22 +39,33 @@ class Fetcher:
         job: Job,
         *,
         per_host: int = 4,
+        overall: int | None = None,
         headers: Mapping[str, str] | None = None,
         login: Login | None = None,
         delay: float = 0,
         retries: int = 2,
         max_wait: float = 60,
         gives_up: bool = False,
+        max_unanswered: int | None = None,
         max_redirects: int = 10,
     ) -> None:
         self._secrets = job.secrets
         self._delay = delay
         self._max_redirects = max_redirects
-        self._transport = Transport(job, per_host, delay, retries, max_wait, gives_up)
+        politeness = Politeness(
+            per_host=per_host,
+            overall=overall,
+            delay=delay,
+            retries=retries,
+            max_wait=max_wait,
+            gives_up=gives_up,
+            max_unanswered=max_unanswered,
+        )
+        self._transport = Transport(job, politeness)
         self._credentials = Credentials(job.secrets)
         self._headers = {"User-Agent": USER_AGENT, "Accept": "*/*"}
         self._headers["Accept-Encoding"] = "gzip, deflate"
-        self._headers |= harmless(_configured(headers, login))
+        self._headers |= public_headers(_configured(headers, login))
         for source in job.sources if headers or login else ():
             if is_http(source):
                 self.authorize(source, headers=headers, login=login)
@@ -87,8 +102,8 @@ class Fetcher:
         that response comes back marked `declined`. Private `headers` stay with the URL's origin.
         A body over `max_size` or the job's limit raises `TooLarge`.
         """
-        call = Call(method.upper(), url, body, accept, max_size)
-        return self._run(call, headers, follow, versions.Version())
+        request = Request(method.upper(), url, body, accept, max_size)
+        return self._run(request, headers, follow, versions.ResponseVersion())
 
     def fetch(
         self,
@@ -113,11 +128,13 @@ class Fetcher:
 
         known, parsed = versions.decode(known_version), None
         try:
-            call = Call("GET", resource.uri, None, wanted, max_size)
-            response = self._run(call, headers, follow, known, on_redirect)
+            request = Request("GET", resource.uri, None, wanted, max_size)
+            response = self._run(request, headers, follow, known, on_redirect)
             if response.status == 304 and not known.is_confirmed_by(response):
-                call = Call("GET", resource.uri, None, wanted, max_size)
-                response = self._run(call, headers, follow, versions.Version(), on_redirect)
+                request = Request("GET", resource.uri, None, wanted, max_size)
+                response = self._run(
+                    request, headers, follow, versions.ResponseVersion(), on_redirect
+                )
         except TooLarge as error:
             response = error.response
             parsed = Parsed(warning=str(error), traits=frozenset({"limited"}))
@@ -146,26 +163,28 @@ class Fetcher:
 
     def _run(
         self,
-        call: Call,
+        request: Request,
         headers: Mapping[str, str] | None,
         follow: Follow | None,
-        known: versions.Version,
+        known: versions.ResponseVersion,
         on_redirect: OnRedirect | None = None,
     ) -> Response:
-        first_url, via, cookies = call.url, "", Cookies()
+        first_url, via, cookies = request.url, "", Cookies()
         try:
-            revealed = self._secrets.reveal(call.url)
-            call.has_keys = revealed != call.url
+            revealed = self._secrets.reveal(request.url)
+            request.has_keys = revealed != request.url
             address = parse(revealed)
-            own = self._credentials.typed(call.url, address) | checked(headers)
-            call.url = self._shown(call, address.url) if address.login else call.url
+            own = self._credentials.typed(request.url, address) | checked(headers)
+            request.url = self._shown(request, address.url) if address.login else request.url
             for _ in range(self._max_redirects + 1):
                 sent = self._headers | self._credentials.of(address.origin) | own
                 sent = cookies.added_to(sent, address.origin)
-                response = self._transport.send(call, address, sent | known.conditions(call.url))
+                response = self._transport.send(
+                    request, address, sent | known.conditions(request.url)
+                )
                 if response.location is None:
                     return response
-                old, address = address, self._target(call, address, response)
+                old, address = address, self._target(request, address, response)
                 self._credentials.note_redirect(old.origin, address.origin)
                 cookies.note_redirect(old.origin, address.origin, response.headers)
                 if on_redirect:
@@ -174,30 +193,31 @@ class Fetcher:
                     response.declined = True
                     return response
                 if address.origin != old.origin and not is_upgrade(old.origin, address.origin):
-                    own = harmless(own)
-                if response.status <= 303 and call.method not in ("GET", "HEAD"):
-                    call.method, call.body = "GET", None
+                    own = public_headers(own)
+                if response.status <= 303 and request.method not in ("GET", "HEAD"):
+                    request.method, request.body = "GET", None
                     own.pop("Content-Type", None)
-                call.url = response.location
-                via = f" (redirected to {call.url})"
+                request.url = response.location
+                via = f" (redirected to {request.url})"
             raise ValueError(f"more than {self._max_redirects} redirects")
         except FAULTS as error:
             message = f"{self._secrets.redact(first_url + via)}: {self._transport.cause(error)}"
             # The original error may quote the URL with its keys.
-            raise HttpError(printable(self._secrets.redact(message))) from None
+            raise HttpError(safe(self._secrets.redact(message), " ")) from None
 
-    def _target(self, call: Call, address: Address, response: Response) -> Address:
+    def _target(self, request: Request, address: ParsedUrl, response: Response) -> ParsedUrl:
         """Parse a redirect's target, and leave only its public form in the response."""
         try:
             target = parse(resolve(address.url, response.location or ""))
         except ValueError as error:
             raise ValueError(f"redirects to {response.location}, which is {error}") from None
-        response.location = response.headers["location"] = self._shown(call, target.url)
+        response.location = response.headers["location"] = self._shown(request, target.url)
         return target
 
-    def _shown(self, call: Call, url: str) -> str:
-        # A site's own `?key=` is part of a page's name, so only typed keys are reason to mask.
-        return self._secrets.redact(url) if call.has_keys else url
+    def _shown(self, request: Request, url: str) -> str:
+        # Mask only if the user typed a key. Otherwise `?key=` is the site's own, and tells its
+        # pages apart.
+        return self._secrets.redact(url) if request.has_keys else url
 
     def _origin(self, url: str) -> Origin:
         try:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from esx.http.response import Response
 
 
-class Version(Struct, array_like=True, frozen=True):
+class ResponseVersion(Struct, array_like=True, frozen=True):
     """`place` is a hash of the URL that the validators are from, at the end of any redirects."""
 
     digest: str = ""
@@ -27,20 +27,24 @@ class Version(Struct, array_like=True, frozen=True):
         return {name: value for name, value in headers.items() if value}
 
     def is_confirmed_by(self, not_modified: Response) -> bool:
-        """X-Robots-Tag changes while the validators do not, and a 304 need not repeat it."""
+        """Whether a 304 proves that the stored page is still right.
+
+        A site can change X-Robots-Tag without changing a page's ETag or date, and a 304 need not
+        repeat that header. So a page that was restricted is downloaded again, unless it does.
+        """
         if "x-robots-tag" in not_modified.headers:
             return not_modified.headers["x-robots-tag"] == self.robots
         return not any(word in self.robots.lower() for word in ("noindex", "nofollow", "none"))
 
 
-def decode(text: str | None) -> Version:
+def decode(text: str | None) -> ResponseVersion:
     try:
-        return msgspec.json.decode(text or "[]", type=Version)
+        return msgspec.json.decode(text or "[]", type=ResponseVersion)
     except msgspec.DecodeError:
-        return Version()
+        return ResponseVersion()
 
 
-def version_of(response: Response, *, is_whole: bool) -> Version:
+def version_of(response: Response, *, is_whole: bool) -> ResponseVersion:
     headers = response.headers
     etag, modified = headers.get("etag", ""), headers.get("last-modified", "")
     changed_at = response.date("last-modified")
@@ -54,7 +58,7 @@ def version_of(response: Response, *, is_whole: bool) -> Version:
     robots = headers.get("x-robots-tag", "")
     context = (response.url.partition("?")[0], headers.get("content-type"), robots, is_whole)
     digest = _hash(ascii(context), response.data)
-    return Version(digest, _hash(response.url), etag, modified, robots)
+    return ResponseVersion(digest, _hash(response.url), etag, modified, robots)
 
 
 def _hash(text: str, data: bytes = b"") -> str:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from esx import Document, ItemError, Skipped, UsageError
-from esx_csw.mapping.model import Mapping, Reading, Warn
+from esx_csw.mapping.model import Mapping, RecordContext, Warn
 from esx_csw.records import CSW, GMD, Element, local_name
 from esx_csw.settings import AxisOrder, CswSettings
-from esx_csw.xpath.program import Scope, XPathError, is_true
+from esx_csw.xpath.program import XPathError, XPathScope, is_true
 
 _SCHEMAS = {"iso": GMD, "gmd": GMD, "dc": CSW, "csw": CSW, "auto": None}
 
@@ -35,10 +35,10 @@ class Mappings:
 
     def document(self, record: Element, warn: Warn) -> Document | Skipped:
         for mapping in self.mappings:
-            scope = Scope(record, mapping.tags)
+            scope = XPathScope(record, mapping.tags)
             try:
                 if is_true(mapping.applies(record, scope)):
-                    return mapping.document(Reading(scope, self.axis_order, warn))
+                    return mapping.document(RecordContext(scope, self.axis_order, warn))
             except XPathError as error:
                 raise ItemError(f"the mapping {mapping.name} fails on it: {error}") from None
         names = ", ".join(mapping.name for mapping in self.mappings)

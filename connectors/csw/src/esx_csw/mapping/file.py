@@ -8,7 +8,7 @@ from typing import Any
 from esx import UsageError
 from esx_csw.mapping import geometry, model
 from esx_csw.mapping.index import field_schema, properties_of
-from esx_csw.mapping.model import Entry, Mapping
+from esx_csw.mapping.model import Field, Mapping
 from esx_csw.mapping.source import Section, read_yaml, typed
 from esx_csw.mapping.values import check_for
 from esx_csw.records import CSW, GMD
@@ -33,7 +33,7 @@ def _load(path: Path) -> Mapping:
     except OSError as error:
         raise UsageError(f"Cannot read the mapping file {path}: {error.strerror}.") from None
     faults: list[str] = []
-    file = _File(Section(read_yaml(data, str(path)), "", faults), str(path))
+    file = _MappingReader(Section(read_yaml(data, str(path)), "", faults), str(path))
     mapping = file.mapping(hashlib.sha256(data).hexdigest())
     if faults:
         more = [f"and {len(faults) - _FAULTS_SHOWN} more"] if faults[_FAULTS_SHOWN:] else []
@@ -41,7 +41,9 @@ def _load(path: Path) -> Mapping:
     return mapping
 
 
-class _File:
+class _MappingReader:
+    """Compiles one mapping file. Faults gather in its sections, to be reported together."""
+
     def __init__(self, top: Section, path: str) -> None:
         self._top = top
         self._path = path
@@ -79,7 +81,7 @@ class _File:
             top.fault(f"only one field may have `location: true`, but {' and '.join(locations)} do")
         settings = index.values.get("settings")
         if isinstance(settings, str):
-            settings = read_yaml(settings, f"{self._path}: index.settings")
+            settings = read_yaml(settings.encode(), f"{self._path}: index.settings")
         index_settings = typed(Section(settings, "index.settings", top.faults).values)
         return Mapping(
             name=top.text("name", "<unnamed>"),
@@ -119,12 +121,12 @@ class _File:
             section.fault(f'{key} "{" ".join(text.split())}" is not valid XPath: {error}')
         return Constant("")
 
-    def _entries(self, fields: Section, depth: int, at: str = "{}") -> dict[str, Entry]:
+    def _entries(self, fields: Section, depth: int, at: str = "{}") -> dict[str, Field]:
         if depth > _DEEPEST:
             raise UsageError(f"{self._path}: children are nested over {_DEEPEST} deep.")
         return {key: self._entry(key, fields.section(key), depth, at) for key in fields.values}
 
-    def _entry(self, key: str, entry: Section, depth: int, at: str) -> Entry:
+    def _entry(self, key: str, entry: Section, depth: int, at: str) -> Field:
         properties = entry.section("properties")
         name = properties.text("index_name") or entry.text("index_name") or key
         if name == "esx" and not depth:
@@ -162,7 +164,7 @@ class _File:
 
     def _coordinates(
         self, entry: Section, schema: dict[str, Any], common: dict[str, Any], at: str
-    ) -> Entry:
+    ) -> Field:
         kind = entry.text("coordinates_type").lower()
         points = entry.section("coordinates").sections("points")
         if kind not in geometry.POINTS:
@@ -181,7 +183,7 @@ class _File:
             **common,
         )
 
-    def _suggest(self, suggest: Section, entries: dict[str, Entry]) -> model.Suggest:
+    def _suggest(self, suggest: Section, entries: dict[str, Field]) -> model.Suggest:
         options = suggest.section("mappingConfiguration")
         suggest.values.pop("mappingConfiguration", None)
         weight = options.text("weight", "1")
@@ -213,4 +215,6 @@ def _output(entry: Section) -> dict[str, Any]:
     indent = output.flag("indent")
     declaration = f'<?xml version="1.0" encoding="{output.text("encoding", "UTF-8")}"?>'
     omitted = output.flag("omit-xml-declaration")
-    return {"indent": indent, "declaration": "" if omitted else declaration + "\n" * indent}
+    if indent:
+        declaration += "\n"
+    return {"indent": indent, "declaration": "" if omitted else declaration}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from esx_csw.mapping.values import Unusable
+from esx_csw.mapping.values import UnusableValue
 from esx_csw.records import Element, local_name
 from esx_csw.settings import AxisOrder
 
@@ -36,7 +36,7 @@ def number(text: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise Unusable(f"the coordinate {text.strip()[:40]!r} is not a number")
+        raise UnusableValue(f"the coordinate {text.strip()[:40]!r} is not a number")
     return value
 
 
@@ -44,7 +44,7 @@ def box(west: float, south: float, east: float, north: float) -> Shape:
     """A west beyond the east crosses the antimeridian. Servers refuse an envelope without area."""
     (west, south), (east, north) = _on_globe((west, south)), _on_globe((east, north))
     if south > north:
-        raise Unusable(f"the box's south, {south:g}, lies above its north, {north:g}")
+        raise UnusableValue(f"the box's south, {south:g}, lies above its north, {north:g}")
     if west > east:
         west, east = (-180.0 if west == 180 else west), (180.0 if east == -180 else east)
     if west != east and south != north:
@@ -64,9 +64,11 @@ def envelope(first: Point, second: Point, *, east_first: bool | None) -> Shape:
     says if it knows which is the eastern one.
     """
     if east_first is None:
-        # From north to south is the server's own order, to be taken as it is. Else the short way.
-        east_first = first[1] < second[1] and 0 < first[0] - second[0] <= 180
-        east_first |= first[1] < second[1] and (first[0], second[0]) == (180, -180)
+        # North to south is the server's own order, and is taken as it is. For south to north,
+        # take the narrower of the two possible boxes.
+        is_northward = first[1] < second[1]
+        is_whole_globe = (first[0], second[0]) == (180, -180)
+        east_first = is_northward and (0 < first[0] - second[0] <= 180 or is_whole_globe)
     west, east = (second[0], first[0]) if east_first else (first[0], second[0])
     return box(west, min(first[1], second[1]), east, max(first[1], second[1]))
 
@@ -84,7 +86,7 @@ def shape(kind: str, points: list[Point]) -> Shape:
     edges = list(itertools.pairwise(ring))
     flat = not any(_turn(*edges[0], point) for point in points)
     if flat or any(_cross(*pair) for pair in itertools.combinations(edges, 2)):
-        raise Unusable("the polygon has no area, or crosses itself")
+        raise UnusableValue("the polygon has no area, or crosses itself")
     return {"type": kind, "coordinates": [list(map(list, ring))]}
 
 
@@ -100,8 +102,8 @@ def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) ->
     bounded = {"lon-lat": (a, b, c, d), "lat-lon": (b, a, d, c), "east-south": (c, b, a, d)}[used]
     try:
         result = box(*bounded)
-    except Unusable as reason:
-        raise Unusable(f"{reason}{_ADVICE}") from None
+    except UnusableValue as reason:
+        raise UnusableValue(f"{reason}{_ADVICE}") from None
     if order == "auto":
         _check_direction(*bounded[::2], warn)
     return result
@@ -109,7 +111,7 @@ def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) ->
 
 def order_read(element: Element, points: list[Point]) -> AxisOrder | None:
     """How a mapping has read an OWS box, if its points are that box's corners as they stand."""
-    with suppress(Unusable):
+    with suppress(UnusableValue):
         if corners := _corners(element):
             firsts, seconds = set(corners[::2]), set(corners[1::2])
             read = {lon for lon, _ in points}, {lat for _, lat in points}
@@ -120,13 +122,13 @@ def order_read(element: Element, points: list[Point]) -> AxisOrder | None:
     return None
 
 
-def check_reading(element: Element, read: AxisOrder, warn: Callable[[str], None]) -> None:
-    """A mapping file has the last word on the axes, so all that is left is to voice doubts."""
+def check_axis_order(element: Element, read: AxisOrder, warn: Callable[[str], None]) -> None:
+    """Warn if a mapping file reads the axes in another order than the box's CRS declares."""
     a, b, c, d = _corners(element)
     if (crs := element.get("crs", "").strip()) and (a, c) != (b, d):
         try:
             declared = _declared_order(element)
-        except Unusable as reason:
+        except UnusableValue as reason:
             return warn(str(reason))
         if declared != read:
             return warn(
@@ -144,7 +146,7 @@ def _check_direction(west: float, east: float, warn: Callable[[str], None]) -> N
 def _corners(element: Element) -> list[float]:
     lower, upper = (_text(element, name).split() for name in ("LowerCorner", "UpperCorner"))
     if (lower or upper) and (len(lower) < 2 or len(upper) < 2):
-        raise Unusable("a corner of the box lacks a coordinate")
+        raise UnusableValue("a corner of the box lacks a coordinate")
     return [number(text.rstrip(",")) for text in (*lower[:2], *upper[:2])]
 
 
@@ -159,7 +161,7 @@ def _declared_order(element: Element) -> AxisOrder:
     in_degrees = code and (4000 <= int(code[1]) < 5000 or int(code[1]) in _GEOGRAPHIC)
     if in_degrees or re.search(r"(?i)WGS ?(?:19)?84$", crs):
         return "lat-lon"
-    raise Unusable(f"the box's CRS, {crs[:80]}, is not known to be in degrees{_ADVICE}")
+    raise UnusableValue(f"the box's CRS, {crs[:80]}, is not known to be in degrees{_ADVICE}")
 
 
 def _text(element: Element, name: str) -> str:
@@ -170,7 +172,7 @@ def _text(element: Element, name: str) -> str:
 def _on_globe(point: Point) -> Point:
     lon, lat = point
     if abs(lon) > 180 + _OVERSHOOT or abs(lat) > 90 + _OVERSHOOT:
-        raise Unusable(f"longitude {lon:g}, latitude {lat:g} is not on the globe")
+        raise UnusableValue(f"longitude {lon:g}, latitude {lat:g} is not on the globe")
     return max(-180.0, min(lon, 180.0)), max(-90.0, min(lat, 90.0))
 
 

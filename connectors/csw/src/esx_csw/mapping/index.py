@@ -6,7 +6,7 @@ from typing import Any
 
 from esx import IndexPlan, Layout, UsageError
 from esx.cluster import modern_field
-from esx_csw.mapping.model import Entry, Json, Mapping, Objects, Text
+from esx_csw.mapping.model import Field, Json, Mapping, Objects, Text
 from esx_csw.mapping.source import Section, typed
 from esx_csw.mapping.values import ISO_FORMAT
 
@@ -46,7 +46,7 @@ def field_schema(properties: Section, default_type: str) -> Json:
     return schema
 
 
-def properties_of(entries: list[Entry]) -> Json:
+def properties_of(entries: list[Field]) -> Json:
     """Where several entries write one field, the first says how it is mapped."""
     return {entry.name: entry.schema for entry in reversed(entries)}
 
@@ -122,7 +122,7 @@ def _version(text: str) -> Any:
     return int(text) if text.isdecimal() else text
 
 
-def _leaves(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, Entry]]:
+def _leaves(entries: list[Field], prefix: str = "") -> Iterator[tuple[str, Field]]:
     for entry in entries:
         if isinstance(entry, Objects):
             yield from _leaves(entry.children, f"{prefix}{entry.name}.")

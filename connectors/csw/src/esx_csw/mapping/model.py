@@ -9,26 +9,34 @@ from lxml import etree
 
 from esx import Document, Skipped
 from esx_csw.mapping import geometry
-from esx_csw.mapping.values import Unusable
+from esx_csw.mapping.values import UnusableValue
 from esx_csw.records import Element
 from esx_csw.settings import AxisOrder
-from esx_csw.xpath.program import Expression, Items, Scope, XPathError, is_node, is_true, text_of
+from esx_csw.xpath.program import (
+    Expression,
+    Items,
+    XPathError,
+    XPathScope,
+    is_node,
+    is_true,
+    text_of,
+)
 
 Json = dict[str, Any]
 Warn = Callable[[str], None]
 
 
-class Reading(NamedTuple):
-    """One record on its way to a document."""
+class RecordContext(NamedTuple):
+    """What every field needs while one record is mapped."""
 
-    scope: Scope
+    scope: XPathScope
     axis_order: AxisOrder
     warn: Warn
 
 
 @dataclass(kw_only=True)
-class Entry:
-    """A field. `schema` is its mapping in the index."""
+class Field:
+    """One entry of a mapping file. `select` finds its nodes, and `schema` maps it in the index."""
 
     name: str
     select: Expression
@@ -36,10 +44,10 @@ class Entry:
     condition: Expression | None = None
     as_list: bool = False
 
-    def values(self, found: Items, reading: Reading) -> Items:
+    def values(self, found: Items, context: RecordContext) -> Items:
         raise NotImplementedError
 
-    def is_wanted(self, node: Element, scope: Scope) -> bool:
+    def is_wanted(self, node: Element, scope: XPathScope) -> bool:
         if self.condition is None:
             return True
         found = self.condition(node, scope)
@@ -47,24 +55,24 @@ class Entry:
             return any(text_of(item).strip() for item in found)
         return is_true(found)
 
-    def leave_out(self, reason: Exception, reading: Reading) -> None:
-        reading.warn(f"left out of {self.name}: {reason}")
+    def leave_out(self, reason: Exception, context: RecordContext) -> None:
+        context.warn(f"left out of {self.name}: {reason}")
 
 
 @dataclass(kw_only=True)
-class Text(Entry):
+class Text(Field):
     """`check` gives a value as the field's type takes it, or raises Unusable."""
 
     replacements: list[tuple[str, str]] = field(default_factory=list)
     split: re.Pattern[str] | None = None
     check: Callable[[str], str] | None = None
 
-    def values(self, found: Items, reading: Reading) -> Items:
+    def values(self, found: Items, context: RecordContext) -> Items:
         texts = list(map(text_of, found))
         for old, new in self.replacements:
             texts = [text.replace(old, new) for text in texts]
         if self.split:
-            texts = [part for text in texts for part in cut(self.split, text)]
+            texts = [part for text in texts for part in split_text(self.split, text)]
         texts = list(filter(None, map(str.strip, texts)))
         if self.check is None:
             return texts
@@ -72,26 +80,26 @@ class Text(Entry):
         for text in texts:
             try:
                 usable.append(self.check(text))
-            except Unusable as reason:
-                self.leave_out(reason, reading)
+            except UnusableValue as reason:
+                self.leave_out(reason, context)
         return usable
 
 
 @dataclass(kw_only=True)
-class Objects(Entry):
-    children: list[Entry]
+class Objects(Field):
+    children: list[Field]
 
-    def values(self, found: Items, reading: Reading) -> Items:
-        objects = (fields_of(self.children, _element(item), reading) for item in found)
+    def values(self, found: Items, context: RecordContext) -> Items:
+        objects = (fields_of(self.children, _element(item), context) for item in found)
         return list(filter(None, objects))
 
 
 @dataclass(kw_only=True)
-class RawXml(Entry):
+class RawXml(Field):
     declaration: str
     indent: bool
 
-    def values(self, found: Items, reading: Reading) -> Items:
+    def values(self, found: Items, context: RecordContext) -> Items:
         if not found or not etree.iselement(found[0]):
             return [text_of(item) for item in found[:1]]
         data = etree.tostring(found[0], encoding="utf-8", with_tail=False)
@@ -101,17 +109,17 @@ class RawXml(Entry):
 
 
 @dataclass(kw_only=True)
-class Coordinates(Entry):
+class Coordinates(Field):
     """`points` are pairs of longitude and latitude. For `east_first`, see `geometry.envelope`."""
 
     kind: str
     points: list[tuple[Expression, Expression]]
     east_first: bool | None
 
-    def values(self, found: Items, reading: Reading) -> Items:
+    def values(self, found: Items, context: RecordContext) -> Items:
         if not found:
             return []
-        node, scope = _element(found[0]), reading.scope
+        node, scope = _element(found[0]), context.scope
         items = [next(iter(axis(node, scope)), "") for point in self.points for axis in point]
         texts = [str(item) if isinstance(item, float) else text_of(item) for item in items]
         # As for an extent that is only a place's name.
@@ -119,12 +127,12 @@ class Coordinates(Entry):
             return []
         numbers = list(map(geometry.number, texts))
         points = list(zip(numbers[::2], numbers[1::2], strict=True))
-        order = reading.axis_order
+        order = context.axis_order
         if read := geometry.order_read(node, points):
             if order == "auto":
-                geometry.check_reading(node, read, reading.warn)
+                geometry.check_axis_order(node, read, context.warn)
             elif self.kind == "envelope":
-                return [geometry.read_box(node, order, reading.warn)]
+                return [geometry.read_box(node, order, context.warn)]
             elif (read == "lat-lon") != (order == "lat-lon"):
                 points = [(lat, lon) for lon, lat in points]
         if self.kind == "envelope":
@@ -134,16 +142,16 @@ class Coordinates(Entry):
 
 
 @dataclass(kw_only=True)
-class Boxes(Entry):
+class Boxes(Field):
     """One shape from all the matched OWS or ISO bounding boxes."""
 
-    def values(self, found: Items, reading: Reading) -> Items:
+    def values(self, found: Items, context: RecordContext) -> Items:
         shapes: list[Json] = []
         for element in map(_element, found):
             try:
-                shape = geometry.read_box(element, reading.axis_order, reading.warn)
-            except Unusable as reason:
-                self.leave_out(reason, reading)
+                shape = geometry.read_box(element, context.axis_order, context.warn)
+            except UnusableValue as reason:
+                self.leave_out(reason, context)
             else:
                 shapes += [shape] if shape else []
         shapes = _distinct(shapes)
@@ -165,7 +173,7 @@ class Suggest:
         suggestions = []
         for name in self.entries:
             texts = [text for text in _listed(fields.get(name, [])) if isinstance(text, str)]
-            words = [word.strip() for text in texts for word in cut(self.split, text)]
+            words = [word.strip() for text in texts for word in split_text(self.split, text)]
             words = [word for word in words if not self._is_excluded(word)]
             for removal in self.removals:
                 words = [word.replace(removal, "").strip() for word in words]
@@ -188,7 +196,7 @@ class Mapping:
     digest: str
     applies: Expression
     identifier: Expression | None
-    entries: list[Entry]
+    entries: list[Field]
     suggest: Suggest | None
     schemas: set[str]
     tags: set[str]
@@ -197,29 +205,29 @@ class Mapping:
     create: bool
     dynamic: bool
 
-    def document(self, reading: Reading) -> Document | Skipped:
-        record = reading.scope.root
+    def document(self, context: RecordContext) -> Document | Skipped:
+        record = context.scope.root
         if self.identifier is None:
             return Skipped(f"the mapping {self.name} has no fields")
-        texts = (text_of(item).strip() for item in self.identifier(record, reading.scope))
+        texts = (text_of(item).strip() for item in self.identifier(record, context.scope))
         if not (identifier := next(filter(None, texts), None)):
             return Skipped(f"the mapping {self.name} finds no identifier in it")
-        fields = fields_of(self.entries, record, reading)
+        fields = fields_of(self.entries, record, context)
         if self.suggest and (suggestions := self.suggest.values(fields)):
             fields["suggest"] = suggestions if suggestions[1:] else suggestions[0]
         return Document(identifier, fields, verbatim_id=True)
 
 
-def fields_of(entries: list[Entry], node: Element, reading: Reading) -> Json:
+def fields_of(entries: list[Field], node: Element, context: RecordContext) -> Json:
     fields: Json = {}
-    scope = reading.scope
+    scope = context.scope
     for entry in entries:
         try:
             if not entry.is_wanted(node, scope) or not (found := entry.select(node, scope)):
                 continue
-            values = entry.values(found, reading)
-        except (XPathError, Unusable) as reason:
-            entry.leave_out(reason, reading)
+            values = entry.values(found, context)
+        except (XPathError, UnusableValue) as reason:
+            entry.leave_out(reason, context)
             continue
         if entry.name in fields:
             # `index_name` may send several entries to one field.
@@ -231,7 +239,7 @@ def fields_of(entries: list[Entry], node: Element, reading: Reading) -> Json:
     return fields
 
 
-def cut(pattern: re.Pattern[str], text: str) -> list[str]:
+def split_text(pattern: re.Pattern[str], text: str) -> list[str]:
     """Split as Java does, without the pattern's groups."""
     return pattern.split(text)[:: pattern.groups + 1]
 

@@ -5,18 +5,11 @@ from typing import Any
 
 import yaml
 
-from esx import UsageError
+import esx
 
 
 class Bare(str):
     """A scalar that YAML would take for a number, boolean or date: `with: no` means the word."""
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    yaml_constructors = yaml.SafeLoader.yaml_constructors | {
-        f"tag:yaml.org,2002:{tag}": lambda _, node: Bare(node.value)
-        for tag in ("int", "float", "bool", "timestamp", "value")
-    }
 
 
 class Section:
@@ -74,14 +67,8 @@ class Section:
         return f"{self.place}.{key}" if self.place else key
 
 
-def read_yaml(data: bytes | str, where: str) -> Any:
-    try:
-        return yaml.load(data, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{where}{line}: not valid YAML: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise UsageError(f"{where} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+def read_yaml(data: bytes, where: str) -> Any:
+    return esx.read_yaml(data, where, scalar=Bare, may_quote=True)
 
 
 def typed(value: Any) -> Any:

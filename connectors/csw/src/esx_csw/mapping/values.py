@@ -24,8 +24,8 @@ _STRPTIME |= {"MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "M": "
 _STRPTIME |= dict.fromkeys(("X", "XX", "XXX", "Z"), "%z")
 
 
-class Unusable(Exception):
-    """A record's value cannot be indexed. The record is, without it."""
+class UnusableValue(Exception):
+    """A value cannot be indexed, so its record is indexed without it."""
 
 
 def check_for(schema: dict[str, Any]) -> Callable[[str], str] | None:
@@ -46,14 +46,14 @@ class Date:
 
     def __call__(self, text: str) -> str:
         custom = [name for name in self.formats if not _ISO_NAMES.fullmatch(name)]
-        verdicts = [_fits(name, text) for name in custom]
-        if True in verdicts:
+        fits = [_fits(name, text) for name in custom]
+        if True in fits:
             return text
         with suppress(ValueError):
             return _iso_date(text)
-        if None in verdicts:
+        if None in fits:
             return text
-        raise Unusable(f"{text[:60]!r} is not a date")
+        raise UnusableValue(f"{text[:60]!r} is not a date")
 
 
 @dataclass
@@ -62,14 +62,14 @@ class Number:
 
     def __call__(self, text: str) -> str:
         if not _NUMBER.fullmatch(text) or not abs(float(text)) < _LARGEST[self.kind]:
-            raise Unusable(f"{text[:60]!r} is not a number of type {self.kind}")
+            raise UnusableValue(f"{text[:60]!r} is not a number of type {self.kind}")
         return text
 
 
 def boolean(text: str) -> str:
     word = {"1": "true", "0": "false"}.get(text, text.lower())
     if word not in ("true", "false"):
-        raise Unusable(f"{text[:60]!r} is neither true nor false")
+        raise UnusableValue(f"{text[:60]!r} is neither true nor false")
     return word
 
 

@@ -5,17 +5,17 @@ from contextlib import suppress
 from elementpath import XPath1Parser, XPath2Parser
 
 from esx_csw.xpath import program
-from esx_csw.xpath.native import (
+from esx_csw.xpath.program import Constant, Expression, XPathError, library_faults
+from esx_csw.xpath.translator import (
     COMPARISONS,
-    Foreign,
     Kind,
-    Speller,
     Token,
+    Untranslatable,
+    XPath1Translator,
     is_constructor,
     is_function,
     unprefixed,
 )
-from esx_csw.xpath.program import Constant, Expression, XPathError, library_faults
 
 _OPERATORS = (*COMPARISONS, "+", "-", "*", "div", "idiv", "mod", "to")
 # Functions that look at nodes, return them, or depend on their context.
@@ -32,7 +32,7 @@ _LOOK_OUTWARD = (
 
 
 class Compiler:
-    """For the expressions of one mapping file. `tags` gathers those to give their `Scope`."""
+    """For the expressions of one mapping file. `tags` gathers those to give their `XPathScope`."""
 
     def __init__(self, namespaces: dict[str, str], *, version_1: bool = False) -> None:
         self._namespaces = XPath2Parser.DEFAULT_NAMESPACES | namespaces
@@ -56,14 +56,14 @@ class Compiler:
             return program.Now()
         try:
             return self._part(token, frozenset())
-        except Foreign:
+        except Untranslatable:
             return program.Whole(text, self._namespaces, _looks_downward(token))
 
     def _part(self, token: Token, variables: frozenset[str]) -> Expression:
         token = unprefixed(token)
         if token.symbol in ("(string)", "(integer)", "(decimal)", "(float)"):
             return Constant(token.value)
-        with suppress(Foreign):
+        with suppress(Untranslatable):
             return self._native(token, variables)
 
         def parts() -> list[Expression]:
@@ -101,24 +101,24 @@ class Compiler:
             case name, count if is_function(token) and name not in _NEED_NODES.split():
                 arguments = ", ".join(f"$a{number}" for number in range(count))
                 return program.Call(f"{prefix}{name}({arguments})", parts())
-        raise Foreign
+        raise Untranslatable
 
     def _native(
         self, token: Token, variables: frozenset[str], kind: Kind | None = None
     ) -> program.Native:
-        def speller(anchoring: bool) -> Speller:
-            return Speller(
+        def translator(anchoring: bool) -> XPath1Translator:
+            return XPath1Translator(
                 self._namespaces, variables, lambda t: self._part(t, variables), anchoring=anchoring
             )
 
-        plain, anchoring = speller(False), speller(True)
-        spelt = plain.spell(token)
-        if kind not in (None, spelt.kind):
-            raise Foreign
-        anchored = anchoring.spell(token).text
+        plain, anchoring = translator(False), translator(True)
+        translation = plain.translate(token)
+        if kind not in (None, translation.kind):
+            raise Untranslatable
+        anchored = anchoring.translate(token).text
         self.tags.update(tag for tag in anchoring.anchors.values() if not tag.startswith("{*}"))
         return program.Native(
-            spelt.text, self._namespaces, anchored, anchoring.anchors, plain.tests
+            translation.text, self._namespaces, anchored, anchoring.anchors, plain.tests
         )
 
 

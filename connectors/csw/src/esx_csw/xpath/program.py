@@ -11,9 +11,10 @@ from typing import Any
 
 from lxml import etree
 
-Element = Any
+from esx_csw.xpath.nodes import Element, element_text
+
 Items = list[Any]
-Expression = Callable[[Element, "Scope"], Items]
+Expression = Callable[[Element, "XPathScope"], Items]
 
 CALLBACK = "esx-test"
 # lxml takes quadratic time to accept a list of nodes.
@@ -29,7 +30,7 @@ class Leaf(str):
     """A text or attribute node."""
 
 
-class Scope:
+class XPathScope:
     """What the expressions share while they run over one record.
 
     `tags` are those that `named` will be asked for, so that one walk can find them all.
@@ -63,9 +64,7 @@ def text_of(item: Any) -> str:
     if isinstance(item, str):
         return item
     if isinstance(item, etree._Element):
-        if not len(item):
-            return item.text or ""
-        return str(etree.tostring(item, method="text", encoding=str, with_tail=False))
+        return element_text(item)
     if isinstance(item, bool):
         return "true" if item else "false"
     if isinstance(item, float) and item.is_integer():
@@ -75,7 +74,13 @@ def text_of(item: Any) -> str:
 
 def is_true(items: Items) -> bool:
     """XPath's `boolean()`."""
-    return bool(items) and (is_node(items[0]) or (bool(items[0]) and items[0] == items[0]))
+    if not items:
+        return False
+    first = items[0]
+    if is_node(first):
+        return True
+    is_nan = first != first
+    return bool(first) and not is_nan
 
 
 @dataclass
@@ -93,7 +98,7 @@ class Native:
     anchors: dict[str, str] = field(default_factory=dict)
     tests: list[Expression] = field(default_factory=list)
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         found = {name: scope.named(tag) for name, tag in self.anchors.items()}
         try:
             if found and max(map(len, found.values())) <= _MOST_ANCHORS:
@@ -121,14 +126,14 @@ class Native:
 
     def _test(self, context: Any, number: float) -> bool:
         node = context.context_node
-        return is_true(self.tests[int(number)](node, Scope(node.getroottree().getroot())))
+        return is_true(self.tests[int(number)](node, XPathScope(node.getroottree().getroot())))
 
 
 @dataclass
 class Constant:
     value: Any
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return [self.value]
 
 
@@ -136,7 +141,7 @@ class Constant:
 class Sequence:
     parts: list[Expression]
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return [item for part in self.parts for item in part(node, scope)]
 
 
@@ -147,7 +152,7 @@ class Pick:
     items: Expression
     position: int
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return self.items(node, scope)[self.position - 1 : self.position]
 
 
@@ -157,7 +162,7 @@ class Choice:
     then: Expression
     otherwise: Expression
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return (self.then if is_true(self.test(node, scope)) else self.otherwise)(node, scope)
 
 
@@ -168,7 +173,7 @@ class Each:
     elements: Expression
     body: Expression
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return [item for each in self.elements(node, scope) for item in self.body(each, scope)]
 
 
@@ -180,7 +185,7 @@ class Loop:
     elements: Expression
     body: Expression
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         outer, items = scope.variables, []
         try:
             for element in self.elements(node, scope):
@@ -198,7 +203,7 @@ class Call:
     text: str
     arguments: list[Expression]
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         arguments = [argument(node, scope) for argument in self.arguments]
         # Nearly every mapping has these, and most then need no elementpath in their workers.
         match self.text, arguments:
@@ -226,7 +231,7 @@ class Call:
 class Now:
     """`current-dateTime()`, as text."""
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         return [datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")]
 
 
@@ -241,7 +246,7 @@ class Whole:
     namespaces: dict[str, str]
     downward: bool
 
-    def __call__(self, node: Element, scope: Scope) -> Items:
+    def __call__(self, node: Element, scope: XPathScope) -> Items:
         from elementpath import XPathContext, XPathNode
 
         from esx_csw.xpath.tree import node_tree

@@ -7,7 +7,7 @@ from elementpath import get_node_tree
 from elementpath.datatypes import UntypedAtomic
 from elementpath.xpath_nodes import EtreeElementNode
 
-from esx_csw.xpath.program import Element, text_of
+from esx_csw.xpath.nodes import Element, element_text
 
 
 class _ElementNode(EtreeElementNode):
@@ -17,7 +17,7 @@ class _ElementNode(EtreeElementNode):
 
     @property
     def string_value(self) -> str:
-        return text_of(self.value)
+        return element_text(self.value)
 
     compat_string_value = string_value
 

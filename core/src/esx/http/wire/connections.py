@@ -1,4 +1,4 @@
-"""Keep-alive connections that another thread can cut at any stage."""
+"""Keep-alive connections that another thread can abort at any stage."""
 
 import selectors
 import socket
@@ -9,9 +9,9 @@ from http.client import HTTPConnection
 from queue import SimpleQueue
 from typing import Any, cast
 
-from esx.http.address import Origin, basic
-from esx.http.reply import Reply
-from esx.http.routes import Routes
+from esx.http.wire.address import Origin, basic
+from esx.http.wire.reply import Reply
+from esx.http.wire.routes import Routes
 
 # Over all hosts, so that thousands of them cannot use up the file descriptors.
 _MOST_IDLE = 64
@@ -19,12 +19,12 @@ _MOST_IDLE = 64
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
-class Connection:
+class OriginConnection:
     """A connection to one origin, opened by the first `send`."""
 
     def __init__(self, origin: Origin, routes: Routes) -> None:
         self.origin = origin
-        self.was_cut = False
+        self.was_aborted = False
         self.was_used = False
         self._deadline = 0.0
         self._handle: socket.socket | None = None
@@ -66,9 +66,9 @@ class Connection:
             selector.register(self._http.sock, selectors.EVENT_READ)
             return not selector.select(0)
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         """From any thread: make whatever is in progress fail now."""
-        self.was_cut = True
+        self.was_aborted = True
         self._lookup.put(TimeoutError())
         if handle := self._handle:
             with suppress(OSError):
@@ -81,12 +81,12 @@ class Connection:
 
     def _time_left(self) -> float:
         left = self._deadline - time.monotonic()
-        if left <= 0 or self.was_cut:
+        if left <= 0 or self.was_aborted:
             raise TimeoutError
         return left
 
     def _open(self) -> None:
-        """Left to http.client, the socket would be out of `cut`'s reach until it was ready."""
+        """Left to http.client, the socket would be out of `abort`'s reach until it was ready."""
         http, tls = self._http, self._routes.tls
         http.sock = self._connect()
         if self._peer.scheme == "https":
@@ -116,14 +116,16 @@ class Connection:
         for number, address in enumerate(others):
             # An address that never answers must leave time for the rest.
             with suppress(OSError):
-                return self._dial(address, min(5, self._time_left() / (len(others) + 1 - number)))
-        return self._dial(last, self._time_left())
+                return self._connect_to(
+                    address, min(5, self._time_left() / (len(others) + 1 - number))
+                )
+        return self._connect_to(last, self._time_left())
 
-    def _dial(self, address: Any, timeout: float) -> socket.socket:
+    def _connect_to(self, address: Any, timeout: float) -> socket.socket:
         family, kind, protocol, _, place = address
         sock = socket.socket(family, kind, protocol)
         try:
-            # TLS takes the socket over, so `cut` needs a descriptor of its own.
+            # TLS takes the socket over, so `abort` needs a descriptor of its own.
             former, self._handle = self._handle, sock.dup()
             if former:
                 former.close()
@@ -155,30 +157,30 @@ class Connection:
         return found
 
 
-class Pool:
+class ConnectionPool:
     """Idle connections, of which the least recently used is closed first."""
 
     def __init__(self, closed: threading.Event) -> None:
         self._closed = closed
         self._routes = Routes()
-        self._idle: list[Connection] = []
+        self._idle: list[OriginConnection] = []
         self._lock = threading.Lock()
 
-    def take(self, origin: Origin) -> Connection:
+    def take(self, origin: Origin) -> OriginConnection:
         while connection := self._pop(origin):
             if connection.is_open:
                 return connection
             connection.close()
-        return Connection(origin, self._routes)
+        return OriginConnection(origin, self._routes)
 
-    def _pop(self, origin: Origin) -> Connection | None:
+    def _pop(self, origin: Origin) -> OriginConnection | None:
         with self._lock:
             for place in reversed(range(len(self._idle))):
                 if self._idle[place].origin == origin:
                     return self._idle.pop(place)
         return None
 
-    def keep(self, connection: Connection) -> None:
+    def keep(self, connection: OriginConnection) -> None:
         connection.was_used = True
         with self._lock:
             self._idle.append(connection)

@@ -1,8 +1,8 @@
-"""Spell a parsed XPath 2.0 expression in XPath 1.0, where that keeps its meaning.
+"""Translate a parsed XPath 2.0 expression to XPath 1.0, where that keeps its meaning.
 
-Whatever is not listed here is foreign: `<` between texts, say, which 1.0 takes for numbers, and
-all fractions, which it reads and prints differently. One leniency remains: a function that wants
-one node and gets several takes the first, where 2.0 fails.
+Whatever is not listed here raises Untranslatable: `<` between texts, say, which 1.0 takes for
+numbers, and all fractions, which it reads and prints differently. One leniency remains: a function
+that wants one node and gets several takes the first, where 2.0 fails.
 """
 
 from collections.abc import Callable
@@ -14,11 +14,16 @@ from esx_csw.xpath.program import CALLBACK, Expression
 Token = Any
 
 
-class Foreign(Exception):
-    """The expression cannot be run in this way."""
+class Untranslatable(Exception):
+    """XPath 1.0 has no equivalent, so elementpath must run this part."""
 
 
 class Kind(Flag):
+    """The type of a result, which decides whether an operation means the same in both versions.
+
+    `LEAVES` are text and attribute nodes.
+    """
+
     ELEMENTS = auto()
     LEAVES = auto()
     STRING = auto()
@@ -47,7 +52,7 @@ COMPARISONS = ("=", "!=", "<", "<=", ">", ">=", "eq", "ne", "lt", "le", "gt", "g
 _TESTS = (*COMPARISONS, "and", "or", "not", "matches", "contains", "starts-with", "ends-with")
 
 
-class Spelt(NamedTuple):
+class Translation(NamedTuple):
     text: str
     kind: Kind
 
@@ -66,8 +71,13 @@ def is_constructor(token: Token) -> bool:
     return str(token.label) == "constructor function"
 
 
-class Speller:
-    """`compile_test` compiles a foreign predicate. With `anchoring`, see `program.Native`."""
+class XPath1Translator:
+    """Turns one tree of elementpath's tokens into text that lxml can run.
+
+    A predicate that cannot be translated goes to `compile_test`, and is added to `tests`, for lxml
+    to call back. With `anchoring`, each `//name` becomes a variable, and is added to `anchors`.
+    `program.Native` supplies both when the expression runs.
+    """
 
     def __init__(
         self,
@@ -84,49 +94,49 @@ class Speller:
         self.anchors: dict[str, str] = {}
         self.tests: list[Expression] = []
 
-    def spell(self, token: Token, focus: Kind | None = None) -> Spelt:
+    def translate(self, token: Token, focus: Kind | None = None) -> Translation:
         """`focus` is the kind of node that the enclosing predicate tests, if there is one."""
         token = unprefixed(token)
         match token.symbol, len(token):
             case "(string)", _ if "'" not in token.value or '"' not in token.value:
                 quote = '"' if "'" in token.value else "'"
-                return Spelt(f"{quote}{token.value}{quote}", Kind.STRING)
+                return Translation(f"{quote}{token.value}{quote}", Kind.STRING)
             case "(integer)", _ if token.value < 10**9:
-                return Spelt(str(token.value), Kind.INTEGER)
+                return Translation(str(token.value), Kind.INTEGER)
             case "$", _ if token[0].value in self._variables:
-                return Spelt(f"${token[0].value}", Kind.ELEMENTS)
+                return Translation(f"${token[0].value}", Kind.ELEMENTS)
             case "(", 1:
-                inner = self.spell(token[0], focus)
-                return Spelt(f"({inner.text})", inner.kind)
+                inner = self.translate(token[0], focus)
+                return Translation(f"({inner.text})", inner.kind)
             case "/", 0:
                 # lxml cannot return the document node. Its element has the same text.
-                raise Foreign
+                raise Untranslatable
             case "//", 1 if anchored := self._anchored(token[0]):
                 return anchored
             case "/" | "//", 1:
                 step = self._step(token[0], NODES)
-                return Spelt(token.symbol + step.text, step.kind)
+                return Translation(token.symbol + step.text, step.kind)
             case "/" | "//", 2:
                 return self._path(self._of(NODES, token[0], focus), token.symbol, token[1])
             case "[", 2:
                 return self._filtered(self._of(NODES, token[0], focus), token[1])
             case "|" | "union", 2:
                 left, right = (self._of(NODES, side, focus) for side in token)
-                return Spelt(f"{left.text} | {right.text}", left.kind | right.kind)
+                return Translation(f"{left.text} | {right.text}", left.kind | right.kind)
             case "and" | "or" | "+" | "-" | "*" | "mod" | "=" | "!=" | "<" | "<=" | ">" | ">=", 2:
                 return self._operator(token, focus)
         if is_function(token):
             return self._function(token, focus)
         return self._step(token, focus or Kind.ELEMENTS)
 
-    def _of(self, kinds: Kind, token: Token, focus: Kind | None) -> Spelt:
-        spelt = self.spell(token, focus)
-        if spelt.kind not in kinds:
-            raise Foreign
-        return spelt
+    def _of(self, kinds: Kind, token: Token, focus: Kind | None) -> Translation:
+        translation = self.translate(token, focus)
+        if translation.kind not in kinds:
+            raise Untranslatable
+        return translation
 
-    def _operator(self, token: Token, focus: Kind | None) -> Spelt:
-        left, right = (self.spell(side, focus) for side in token)
+    def _operator(self, token: Token, focus: Kind | None) -> Translation:
+        left, right = (self.translate(side, focus) for side in token)
         symbol, both = token.symbol, left.kind | right.kind
         if symbol in ("and", "or"):
             same = True
@@ -135,11 +145,11 @@ class Speller:
         else:
             same = both == Kind.INTEGER
         if not same:
-            raise Foreign
+            raise Untranslatable
         kind = Kind.BOOLEAN if symbol in _TESTS else Kind.INTEGER
-        return Spelt(f"({left.text} {symbol} {right.text})", kind)
+        return Translation(f"({left.text} {symbol} {right.text})", kind)
 
-    def _function(self, token: Token, focus: Kind | None) -> Spelt:
+    def _function(self, token: Token, focus: Kind | None) -> Translation:
         name = token.symbol
         collated = name in ("contains", "starts-with", "substring-before", "substring-after")
         unfocused = name in ("position", "last") and focus is None
@@ -149,68 +159,68 @@ class Speller:
             or unfocused
             or (collated and len(token) > 2)
         ):
-            raise Foreign
+            raise Untranslatable
         result, *kinds = _FUNCTIONS[name]
         arguments = [
             self._of(kinds[min(number, len(kinds) - 1)], argument, focus).text
             for number, argument in enumerate(token)
         ]
-        return Spelt(f"{_RENAMED.get(name, name)}({', '.join(arguments)})", result)
+        return Translation(f"{_RENAMED.get(name, name)}({', '.join(arguments)})", result)
 
-    def _path(self, start: Spelt, slash: str, token: Token) -> Spelt:
+    def _path(self, start: Translation, slash: str, token: Token) -> Translation:
         if token.symbol == "(" and len(token) == 1:
             return self._path(start, slash, token[0])
         if token.symbol in ("|", "union") and len(token) == 2:
             left, right = (self._path(start, slash, side) for side in token)
-            return Spelt(f"({left.text} | {right.text})", left.kind | right.kind)
+            return Translation(f"({left.text} | {right.text})", left.kind | right.kind)
         if token.symbol in ("/", "//") and len(token) == 2:
             return self._path(self._path(start, slash, token[0]), token.symbol, token[1])
         step = self._step(token, start.kind if slash == "/" else NODES)
-        return Spelt(f"{start.text}{slash}{step.text}", step.kind)
+        return Translation(f"{start.text}{slash}{step.text}", step.kind)
 
-    def _step(self, token: Token, focus: Kind) -> Spelt:
+    def _step(self, token: Token, focus: Kind) -> Translation:
         match token.symbol, len(token):
             case ".", _:
-                return Spelt("self::node()", focus)
+                return Translation("self::node()", focus)
             case "..", _:
-                return Spelt("parent::node()", Kind.ELEMENTS)
+                return Translation("parent::node()", Kind.ELEMENTS)
             case "(name)" | "*", 0:
-                return Spelt(token.value, Kind.ELEMENTS)
+                return Translation(token.value, Kind.ELEMENTS)
             case ":", 2 if not is_function(token[1]):
                 prefix, name = token[0].value, token[1].value
                 text = f"*[local-name() = '{name}']" if prefix == "*" else f"{prefix}:{name}"
-                return Spelt(text, Kind.ELEMENTS)
+                return Translation(text, Kind.ELEMENTS)
             case "text" | "node" | "comment", 0:
-                return Spelt(f"{token.symbol}()", NODES)
+                return Translation(f"{token.symbol}()", NODES)
             case "@", 1:
-                return Spelt(f"@{self._step(token[0], focus).text}", Kind.LEAVES)
+                return Translation(f"@{self._step(token[0], focus).text}", Kind.LEAVES)
             case "[", 2:
                 return self._filtered(self._step(token[0], focus), token[1])
             case axis, 1 if token.label == "axis" and axis != "namespace":
                 test = self._step(token[0], focus)
                 kind = Kind.LEAVES if axis == "attribute" else test.kind
-                return Spelt(f"{axis}::{test.text}", kind)
-        raise Foreign
+                return Translation(f"{axis}::{test.text}", kind)
+        raise Untranslatable
 
-    def _filtered(self, nodes: Spelt, predicate: Token) -> Spelt:
+    def _filtered(self, nodes: Translation, predicate: Token) -> Translation:
         try:
-            test = self.spell(predicate, nodes.kind).text
-        except Foreign:
+            test = self.translate(predicate, nodes.kind).text
+        except Untranslatable:
             boolean = unprefixed(predicate).symbol in _TESTS
             if not boolean or nodes.kind != Kind.ELEMENTS or self._variables:
                 raise
             self.tests.append(self._compile_test(predicate))
             test = f"{CALLBACK}({len(self.tests) - 1})"
-        return Spelt(f"{nodes.text}[{test}]", nodes.kind)
+        return Translation(f"{nodes.text}[{test}]", nodes.kind)
 
-    def _anchored(self, step: Token) -> Spelt | None:
+    def _anchored(self, step: Token) -> Translation | None:
         """`//step` as a variable, unless a predicate counts positions among siblings."""
         if not self._anchoring:
             return None
         if tag := self._tag(step):
             name = f"esx-{len(self.anchors)}"
             self.anchors[name] = tag
-            return Spelt(f"${name}", Kind.ELEMENTS)
+            return Translation(f"${name}", Kind.ELEMENTS)
         if step.symbol == "[" and step[1].symbol in _TESTS:
             counts = list(step[1].iter("position", "last"))
             if not counts and (elements := self._anchored(step[0])):

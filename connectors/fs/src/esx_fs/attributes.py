@@ -10,8 +10,8 @@ from esx import Content
 from esx_fs.sources import is_remote
 
 
-class Facts(Struct, omit_defaults=True):
-    """A remote file's travel in its resource's `meta`. An owner or group is a name or a number."""
+class FileAttributes(Struct, omit_defaults=True):
+    """For a remote file, these are in its resource's `meta`. An owner is a name or a number."""
 
     size: int | None = None
     modified: float | None = None
@@ -20,19 +20,19 @@ class Facts(Struct, omit_defaults=True):
     group: str | None = None
 
 
-def facts_of(content: Content, *, with_owner: bool) -> Facts:
+def attributes_of(content: Content, *, with_owner: bool) -> FileAttributes:
     resource = content.resource
     if is_remote(resource.uri) or resource.data is not None:
-        return convert(resource.meta, Facts)
+        return convert(resource.meta, FileAttributes)
     status = os.stat(resource.uri)
-    facts = Facts(status.st_size, status.st_mtime, status.st_mode)
+    attributes = FileAttributes(status.st_size, status.st_mtime, status.st_mode)
     if with_owner:
         import grp
         import pwd
 
-        facts.owner = _name(pwd.getpwuid, status.st_uid)
-        facts.group = _name(grp.getgrgid, status.st_gid)
-    return facts
+        attributes.owner = _name(pwd.getpwuid, status.st_uid)
+        attributes.group = _name(grp.getgrgid, status.st_gid)
+    return attributes
 
 
 @cache

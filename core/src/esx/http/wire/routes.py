@@ -6,10 +6,12 @@ import threading
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
-from esx.http.address import Address, Origin, parse
+from esx.http.wire.address import Origin, ParsedUrl, parse
 
 
 class Routes:
+    """Chooses the proxy for an origin, and holds the TLS context that all connections share."""
+
     def __init__(self) -> None:
         self._proxies: dict[str, str] = {}
         if any(name.lower().endswith("_proxy") for name in os.environ):
@@ -19,7 +21,7 @@ class Routes:
         self._context: ssl.SSLContext | None = None
         self._lock = threading.Lock()
 
-    def proxy(self, origin: Origin) -> Address | None:
+    def proxy(self, origin: Origin) -> ParsedUrl | None:
         kind = origin.scheme if origin.scheme in self._proxies else "all"
         url = self._proxies.get(kind)
         if not url or self._is_exempt(origin):

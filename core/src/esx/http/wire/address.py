@@ -7,13 +7,16 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from esx.urls import DEFAULT_PORTS
+
 Login = tuple[str, str | None]
-_PORTS = {"http": 80, "https": 443}
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 _SAFE_IN_PATH = "!$%&'()*+,/:;=?@[]^|~"
 
 
 class Origin(NamedTuple):
+    """Where to connect: checked, with the host in ASCII and the port filled in."""
+
     scheme: str
     host: str
     port: int
@@ -21,10 +24,10 @@ class Origin(NamedTuple):
     @property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == _PORTS[self.scheme] else f"{host}:{self.port}"
+        return host if self.port == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
 
-class Address(NamedTuple):
+class ParsedUrl(NamedTuple):
     """`url` is as it was given, without its `login`; `path` includes the query."""
 
     url: str
@@ -33,7 +36,7 @@ class Address(NamedTuple):
     login: Login | None
 
 
-def parse(url: str) -> Address:
+def parse(url: str) -> ParsedUrl:
     """Raises ValueError, with a message that repeats nothing of the URL."""
     try:
         parts = urlsplit(url)
@@ -44,15 +47,15 @@ def parse(url: str) -> Address:
     except (ValueError, KeyError):
         raise ValueError("not a valid http or https URL") from None
     if not at:
-        return Address(url, origin, path, None)
+        return ParsedUrl(url, origin, path, None)
     user, _, password = login.partition(":")
     bare = parts._replace(netloc=authority).geturl()
-    return Address(bare, origin, path, (unquote(user), unquote(password)))
+    return ParsedUrl(bare, origin, path, (unquote(user), unquote(password)))
 
 
 @lru_cache(maxsize=1024)
 def _origin(scheme: str, authority: str) -> Origin:
-    default_port = _PORTS[scheme]
+    default_port = DEFAULT_PORTS[scheme]
     parts = urlsplit(f"//{authority}")
     host = parts.hostname or ""
     if not host.isascii():

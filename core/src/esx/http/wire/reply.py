@@ -25,7 +25,7 @@ class Reply(HTTPResponse):
     _method: str
 
     def begin(self) -> None:
-        self._room = _LONGEST_HEAD
+        self._bytes_left = _LONGEST_HEAD
         if not self.fp.peek(1):
             raise RemoteDisconnected("the server closed the connection without a reply")
         minor = self._read_head()
@@ -34,7 +34,10 @@ class Reply(HTTPResponse):
         has_body = self._method != "HEAD" and self.status not in (204, 304)
         self.chunked = has_body and "chunked" in self.fields.get("transfer-encoding", "").lower()
         self.chunk_left = None
-        self.length = 0 if not has_body else None if self.chunked else self._stated_length()
+        if has_body:
+            self.length = None if self.chunked else self._stated_length()
+        else:
+            self.length = 0
         connection = self.fields.get("connection", "").lower()
         is_kept = "close" not in connection if minor else "keep-alive" in connection
         self.will_close = not is_kept or (self.length is None and not self.chunked)
@@ -56,15 +59,19 @@ class Reply(HTTPResponse):
             name, value = name.strip().lower(), value.strip(" \t")
             is_list = name in fields and name not in _SINGLE
             # In these two, a comma does not end a value.
-            glue = "\n" if name in ("x-robots-tag", "set-cookie") else ", "
-            fields[name] = f"{fields[name]}{glue}{value}" if is_list else value
+            separator = "\n" if name in ("x-robots-tag", "set-cookie") else ", "
+            fields[name] = f"{fields[name]}{separator}{value}" if is_list else value
         return int(start[1])
 
     def _line(self) -> str:
-        line = self.fp.readline(self._room)
-        self._room -= len(line)
+        line = self.fp.readline(self._bytes_left)
+        self._bytes_left -= len(line)
         if not line.endswith(b"\n"):
-            raise IncompleteRead(b"") if self._room else HTTPException("its headers are too long")
+            raise (
+                IncompleteRead(b"")
+                if self._bytes_left
+                else HTTPException("its headers are too long")
+            )
         return line[:-1].decode("latin-1").replace("\r", "")
 
     def _stated_length(self) -> int | None:
