@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from esx import UsageError
-from esx_reindex.indices import Index
+from esx.cluster import Index
 from esx_reindex.sharding import read_sharding
 from support.proxy import lose_reply
 

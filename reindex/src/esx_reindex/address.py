@@ -9,7 +9,9 @@ from esx.cluster import Connection
 
 
 @dataclass(frozen=True)
-class Address:
+class IndexUrl:
+    """A cluster, and the index and type that its URL named, if any."""
+
     connection: Connection
     index: str | None = None
     type: str | None = None
@@ -22,7 +24,7 @@ def parse_address(
     ca_cert: str | None = None,
     timeout_ms: int = 60_000,
     compress: bool = False,
-) -> Address:
+) -> IndexUrl:
     """Without a scheme, it is http and the port defaults to 9200."""
     typed = typed.strip()
     has_scheme = re.match(r"[A-Za-z]+://", typed)
@@ -42,10 +44,14 @@ def parse_address(
     connection = replace(
         connection, timeout=timeout_ms / 1000, ca_cert=ca_cert or connection.ca_cert
     )
-    return Address(connection, *map(unquote, names))
+    return IndexUrl(connection, *map(unquote, names))
 
 
-def share_credentials(end: Address, other: Address) -> Address:
+def is_pattern(expression: str) -> bool:
+    return "*" in expression or "," in expression or expression == "_all"
+
+
+def share_credentials(end: IndexUrl, other: IndexUrl) -> IndexUrl:
     """Fill in what one end lacks from the other, but never send a secret to a different server."""
     ours, theirs = end.connection, other.connection
     if ours.urls != theirs.urls:

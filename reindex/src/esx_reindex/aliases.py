@@ -1,8 +1,8 @@
 """Change which indices an alias points to, always in one atomic request."""
 
 from esx import EsxError, UsageError
-from esx.cluster import Cluster
-from esx_reindex.indices import Index, Json, find_indices, is_pattern, write_index
+from esx.cluster import Cluster, Index, Json, find_indices, write_index
+from esx_reindex.address import is_pattern
 
 
 def add(index: str, alias: str, properties: Json) -> Json:

@@ -1,4 +1,4 @@
-"""Move one part's documents from a source, through the script, into a target."""
+"""MigrationRecord one part's documents from a source, through the script, into a target."""
 
 import threading
 import time
@@ -10,15 +10,15 @@ from msgspec import Struct
 
 from esx.cluster import BulkWriter, RawHit, Result, decode
 from esx_reindex.failures import Failures
-from esx_reindex.lanes import Lanes
 from esx_reindex.parts import Part
-from esx_reindex.script.actions import Batch, Item
+from esx_reindex.pool import CopyPool
+from esx_reindex.script.actions import Item, PageActions
 from esx_reindex.sharding import Sharding
-from esx_reindex.source import Source
+from esx_reindex.source import SourceIndex
 
 
 @dataclass(frozen=True)
-class Pace:
+class CopyOptions:
     """What the user set; None leaves it to esx. `rate` is in documents read a second."""
 
     concurrency: int | None = None
@@ -28,15 +28,17 @@ class Pace:
     rate: float | None = None
 
 
-class Tally(Struct):
+class Counts(Struct):
+    """Hits `read` and `dropped` by the script; actions `emitted` and `acknowledged`; failures."""
+
     read: int = 0
     dropped: int = 0
     emitted: int = 0
     acknowledged: int = 0
     failed: int = 0
 
-    def add(self, other: "Tally") -> None:
-        for name in Tally.__struct_fields__:
+    def add(self, other: "Counts") -> None:
+        for name in Counts.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
@@ -68,20 +70,24 @@ class Progress:
 
 @dataclass
 class Copier:
-    """`excuse` may turn a rejection into another result, by trying again or by accepting it."""
+    """Reads a part's pages and writes their actions. The pool's threads share one.
+
+    `on_rejection` gets each item that the target rejected, and returns its final result. It may
+    send the item again, or accept the rejection.
+    """
 
     writer: BulkWriter
-    lanes: Lanes
+    pool: CopyPool
     sharding: Sharding
-    pace: Pace
+    options: CopyOptions
     failures: Failures
     progress: Progress
-    excuse: Callable[[Item, Result], Result]
+    on_rejection: Callable[[Item, Result], Result]
     scripted: bool
     _due: float = 0.0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def pages(self, source: Source, part: Part) -> Iterator[list[RawHit]]:
+    def pages(self, source: SourceIndex, part: Part) -> Iterator[list[RawHit]]:
         """Yield a part's hits, enough at a time to fill a bulk request."""
         size = self._page_size(source)
         left = part.size if part.capped else None
@@ -95,50 +101,53 @@ class Copier:
                 hits = page[:left]
                 self._keep_to_rate(len(hits))
                 held += hits
-                if len(held) >= (self.pace.bulk or 0):
+                if len(held) >= (self.options.bulk or 0):
                     yield held
                     self.progress.advance(part.label(self.sharding), len(held))
                     held = []
-                if left is not None and not (left := left - len(hits)):
-                    break
+                if left is not None:
+                    left -= len(hits)
+                    if not left:
+                        break
         if held:
             yield held
             self.progress.advance(part.label(self.sharding), len(held))
 
-    def deliver(self, hits: list[RawHit], batch: Batch) -> Tally:
+    def deliver(self, hits: list[RawHit], batch: PageActions) -> Counts:
+        """Write a page's actions, and log each hit that the script or the target failed."""
         failed: list[tuple[RawHit, str, bytes | None]]
         failed = [(hits[position], fault, None) for position, fault in batch.faults.items()]
         acknowledged = 0
-        step = self.pace.bulk or len(batch.items) or 1
+        step = self.options.bulk or len(batch.items) or 1
         for first in range(0, len(batch.items), step):
-            self.lanes.pause()
+            self.pool.pause()
             results = self.writer.write(batch.items[first : first + step])
             acknowledged += len(results)
             for number in [n for n, r in enumerate(results, first) if r.type is not None]:
                 item = batch.items[number]
-                if not (result := self.excuse(item, results[number - first])).ok:
+                if not (result := self.on_rejection(item, results[number - first])).ok:
                     reason = f"{result.type}: {result.reason}"
                     failed.append((hits[batch.origins[number]], reason, item[0]))
                     acknowledged -= 1
         self.failures.add(failed)
-        return Tally(len(hits), batch.dropped, len(batch.items), acknowledged, len(failed))
+        return Counts(len(hits), batch.dropped, len(batch.items), acknowledged, len(failed))
 
-    def _page_size(self, source: Source) -> int:
+    def _page_size(self, source: SourceIndex) -> int:
         with self._lock:
-            size = source.page_size(self.pace.page)
-        return min(size, max(1, int(self.pace.rate / 4))) if self.pace.rate else size
+            size = source.page_size(self.options.page)
+        return min(size, max(1, int(self.options.rate / 4))) if self.options.rate else size
 
     def _keep_to_rate(self, documents: int) -> None:
         delay = 0.0
-        if rate := self.pace.rate:
+        if rate := self.options.rate:
             with self._lock:
                 now = time.monotonic()
                 self._due = max(self._due, now) + documents / rate
                 delay = self._due - now
-        self.lanes.pause(delay)
+        self.pool.pause(delay)
 
 
-def preview(hits: list[RawHit], batch: Batch) -> list[dict[str, object]]:
+def preview(hits: list[RawHit], batch: PageActions) -> list[dict[str, object]]:
     """What a dry run shows of each item."""
     return [
         {

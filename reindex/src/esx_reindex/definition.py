@@ -6,28 +6,38 @@ import re
 import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from esx import UsageError
-from esx.cluster import Cluster, Refusal, flat_settings, modern_mappings, path
-from esx_reindex.indices import Index, Json, find_indices
+from esx.cluster import (
+    Cluster,
+    Index,
+    Json,
+    Refusal,
+    find_indices,
+    flat_settings,
+    merge_mappings,
+    modern_mappings,
+    path,
+)
 
 #: The key in `_meta` under which an index says what it was migrated from.
 MIGRATION_NOTE = "esx_migration"
 
 # These describe one index's identity, history or present state.
-_PARTICULAR = """
+_PER_INDEX = """
     uuid creation_date* provided_name version.* history.uuid resize.* shrink.* blocks.*
     routing.allocation.initial_recovery.* verified_* frozen search.throttled store.snapshot.*
     mapping.single_type soft_deletes.enabled translog.retention.* lifecycle.indexing_complete
     downsample.* remote_store.* xpack.ccr.*
 """
 # These name a cluster's nodes, policies and pipelines, or are for it to choose.
-_LOCAL = """
+_PER_CLUSTER = """
     routing.allocation.* lifecycle.* plugins.* opendistro.* default_pipeline final_pipeline
     search.default_pipeline hidden replication.type
 """
-_UNWANTED = re.compile(r"(?:unknown|private index|internal) setting \[([^\]]+)\]")
+_REFUSED_SETTING = re.compile(r"(?:unknown|private index|internal) setting \[([^\]]+)\]")
 _COMPONENT = re.compile(r"index\.(?:analysis\.[^.]+|similarity)\.[^.]+\.")
 
 
@@ -64,13 +74,15 @@ def timestamped(name: str) -> str:
     return f"{name}_{time.time_ns() // 10**6}"
 
 
-def like(sources: Sequence[Index]) -> Json:
+def definition_for(sources: Sequence[Index]) -> Json:
     """The definition of an index that can hold the documents of all these, on any cluster."""
     settings: Json = {}
     mappings: Json = {}
     for source in sources:
-        settings |= _without(source.settings, _PARTICULAR + _LOCAL)
-        mappings = _union(mappings, source.mappings, source.name)
+        settings |= _without(source.settings, _PER_INDEX + _PER_CLUSTER)
+        mappings = merge_mappings(
+            mappings, source.mappings, should_merge=partial(_same_type, source.name)
+        )
     if MIGRATION_NOTE in (meta := mappings.get("_meta", {})):
         mappings["_meta"] = {key: value for key, value in meta.items() if key != MIGRATION_NOTE}
     mappings.pop("_data_stream_timestamp", None)
@@ -83,7 +95,7 @@ def successor(old: Index, body: Json) -> Json:
     redefined = tuple(match[0] for key in given if (match := _COMPONENT.match(key)))
     if "index.number_of_shards" in given:
         redefined += ("index.number_of_routing_shards",)
-    kept = _without(old.settings, _PARTICULAR)
+    kept = _without(old.settings, _PER_INDEX)
     settings = {key: value for key, value in kept.items() if not key.startswith(redefined)} | given
     return {
         "settings": {key: value for key, value in settings.items() if value is not None},
@@ -107,9 +119,10 @@ def create(cluster: Cluster, name: str, definition: Json, chosen: Json | None = 
             cluster.retrying(attempt)
             break
         except Refusal as refusal:
+            # An earlier try, whose reply was lost, has created it.
             if tries > 1 and refusal.type == "resource_already_exists_exception":
                 break
-            unwanted = {*_UNWANTED.findall(refusal.reason)} & {*settings} - {*(chosen or ())}
+            unwanted = {*_REFUSED_SETTING.findall(refusal.reason)} & {*settings} - {*(chosen or ())}
             if not unwanted:
                 reason = refusal.reason or refusal
                 raise UsageError(f"Cannot create the index {name}: {reason}") from None
@@ -130,17 +143,13 @@ def _with_ownership(mappings: Json, old: Index) -> Json:
     return mappings | ({"_meta": meta} if meta else {})
 
 
-def _union(ours: Json, theirs: Json, index: str, prefix: str = "") -> Json:
-    fields = dict(ours.get("properties", {}))
-    for name, field in theirs.get("properties", {}).items():
-        known = fields.get(name, field)
-        if known.get("type", "object") != field.get("type", "object"):
-            raise UsageError(
-                f"{index} gives {prefix}{name} another type than the other sources do."
-                " Create the target first, with esx create-index."
-            )
-        fields[name] = _union(known, field, index, f"{prefix}{name}.")
-    return ours | theirs | ({"properties": fields} if fields else {})
+def _same_type(index: str, name: str, known: Json, field: Json) -> bool:
+    if known.get("type", "object") != field.get("type", "object"):
+        raise UsageError(
+            f"{index} gives {name} another type than the other sources do."
+            " Create the target first, with esx create-index."
+        )
+    return True
 
 
 def _without(settings: Json, patterns: str) -> Json:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 
 
-class _Spelt(float):
+class _ExactFloat(float):
     """A float such as 1.10 that remembers its digits. Arithmetic on it gives a plain one."""
 
     text: str
@@ -20,11 +20,11 @@ class _Spelt(float):
 
 def _read_float(text: str) -> float:
     number = float(text)
-    return number if repr(number) == text else _Spelt(text)
+    return number if repr(number) == text else _ExactFloat(text)
 
 
 def _write_other(value: Any) -> Any:
-    if isinstance(value, _Spelt):
+    if isinstance(value, _ExactFloat):
         return msgspec.Raw(value.text)
     if isinstance(value, Mapping):
         return dict(value)

@@ -25,17 +25,19 @@ class Failure(Struct, omit_defaults=True):
 
 
 class Failures:
-    """Appends to the file that the user `chose`, or else starts one of its own when needed."""
+    """Logs failures: at the end of `chosen_path`, or else to a new file in the state folder."""
 
-    def __init__(self, chose: str | None, key: str, target: Connection) -> None:
+    def __init__(self, chosen_path: str | None, key: str, target: Connection) -> None:
         self.count = 0
         self.first: list[Failure] = []
-        self._path = Path(chose) if chose else state_folder("reindex") / f"{key}.failed.ndjson"
+        self._path = (
+            Path(chosen_path) if chosen_path else state_folder("reindex") / f"{key}.failed.ndjson"
+        )
         self._lock = threading.Lock()
         self._secrets = Secrets()
         self._secrets.add([target.api_key, target.login and target.login[1]])
-        self._mode = "ab" if chose else "wb"
-        if chose:
+        self._mode = "ab" if chosen_path else "wb"
+        if chosen_path:
             self._open().close()
 
     @property

@@ -11,7 +11,7 @@ import msgspec
 
 from esx import UsageError
 from esx.state import open_database, state_folder
-from esx_reindex.copier import Tally
+from esx_reindex.copier import Counts
 from esx_reindex.parts import Part
 
 _FORMAT = 1
@@ -38,6 +38,11 @@ def exclusive(key: str, what: str) -> Iterator[Path]:
 
 
 class Journal:
+    """The planned parts, the counts of those that are finished, and the indices involved.
+
+    The indices' uuids show whether one was recreated, in which case the copy starts again.
+    """
+
     def __init__(self, file: Path) -> None:
         self._file = file
         self._database = open_database(file, _SCHEMA, _FORMAT, create=True)
@@ -47,16 +52,16 @@ class Journal:
         """The uuid of each "source" or "target" by name."""
         return dict(self._database.execute("SELECT name, uuid FROM indices WHERE role = ?", [role]))
 
-    def note(self, role: str, name: str, uuid: str) -> None:
+    def add_index(self, role: str, name: str, uuid: str) -> None:
         with self._lock:
             self._database.execute("REPLACE INTO indices VALUES (?, ?, ?)", [role, name, uuid])
 
-    def parts(self) -> dict[Part, Tally | None]:
-        """In the order planned, each with its tally if it is finished."""
+    def parts(self) -> dict[Part, Counts | None]:
+        """In the order planned, each with its counts if it is finished."""
         decode = msgspec.json.decode
         return {
-            decode(part, type=Part): tally and decode(tally, type=Tally)
-            for part, tally in self._database.execute("SELECT * FROM parts ORDER BY rowid")
+            decode(part, type=Part): counts and decode(counts, type=Counts)
+            for part, counts in self._database.execute("SELECT * FROM parts ORDER BY rowid")
         }
 
     def begin(self, sources: dict[str, str], parts: list[Part]) -> None:
@@ -68,8 +73,8 @@ class Journal:
             rows = [[msgspec.json.encode(part)] for part in parts]
             database.executemany("INSERT INTO parts VALUES (?, NULL)", rows)
 
-    def finish(self, part: Part, tally: Tally) -> None:
-        row = [msgspec.json.encode(tally), msgspec.json.encode(part)]
+    def finish(self, part: Part, counts: Counts) -> None:
+        row = [msgspec.json.encode(counts), msgspec.json.encode(part)]
         with self._lock:
             self._database.execute("UPDATE parts SET tally = ? WHERE part = ?", row)
 

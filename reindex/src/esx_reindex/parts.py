@@ -11,10 +11,9 @@ from math import ceil
 
 from msgspec import Struct, structs
 
-from esx.cluster import Refusal
-from esx_reindex.indices import Json
+from esx.cluster import Json, Refusal
 from esx_reindex.sharding import Sharding
-from esx_reindex.source import Source, sequence_range
+from esx_reindex.source import SourceIndex, sequence_range
 
 _PARTS = 32
 _LARGEST = 100_000
@@ -24,7 +23,12 @@ _BUCKETS_PER_PART, _MOST_BUCKETS = 8, 8000
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
-    """`size` is how many documents it had when planned; with `capped`, how many to read."""
+    """Some documents of one index: those of a window, in either a range or a slice.
+
+    A range has the sequence numbers of `shard` above `after`, up to and including `upto`. `size`
+    is how many documents it had when planned; with `capped`, how many to read. A journal stores
+    it as JSON.
+    """
 
     index: str
     size: int
@@ -37,7 +41,11 @@ class Part(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_tail(self) -> bool:
-        """A write moves a document out of its range and into the tail, so tails are read last."""
+        """Whether it holds all that a shard has written since the copy was planned.
+
+        An update gives a document a new sequence number, which moves it from its range to the
+        tail. So tails are read last.
+        """
         return self.shard is not None and self.upto is None
 
     def clauses(self, sharding: Sharding) -> list[Json]:
@@ -54,8 +62,8 @@ def part_size(total: int, *, scripted: bool) -> int:
     return min(_LARGEST, max(ceil(total / _PARTS), 10 if scripted else 250))
 
 
-def plan_parts(source: Source, sharding: Sharding, size: int, *, sliced: bool) -> list[Part]:
-    """Cover all of a source. Only where it has no sequence numbers, and `sliced`, with slices."""
+def plan_parts(source: SourceIndex, sharding: Sharding, size: int, *, sliced: bool) -> list[Part]:
+    """Cover a source with ranges or, if it has no sequence numbers, with slices if `sliced`."""
     if source.index.shards and not source.index.has("disable_sequence_numbers"):
         try:
             tops = {}
@@ -72,7 +80,7 @@ def plan_parts(source: Source, sharding: Sharding, size: int, *, sliced: bool) -
 
 
 def plan_ranges(
-    source: Source, sharding: Sharding, size: int, tops: Mapping[int, int]
+    source: SourceIndex, sharding: Sharding, size: int, tops: Mapping[int, int]
 ) -> list[Part]:
     """Cover each shard up to a sequence number."""
     parts: list[Part] = []
@@ -83,7 +91,7 @@ def plan_ranges(
     return parts
 
 
-def plan_slices(source: Source, sharding: Sharding, size: int | None) -> list[Part]:
+def plan_slices(source: SourceIndex, sharding: Sharding, size: int | None) -> list[Part]:
     parts = []
     for window, found in _window_counts(source, sharding, None):
         slices = min(_MOST_SLICES, ceil(found / (size or found)))
@@ -111,7 +119,7 @@ def first_documents(parts: list[Part], limit: int) -> list[Part]:
 
 
 def _window_counts(
-    source: Source, sharding: Sharding, shard: int | None, *clauses: Json
+    source: SourceIndex, sharding: Sharding, shard: int | None, *clauses: Json
 ) -> Iterator[tuple[int, int]]:
     for first in range(0, len(sharding.windows), _WINDOWS_AT_ONCE):
         queries = [window.query for window in sharding.windows[first : first + _WINDOWS_AT_ONCE]]
@@ -121,7 +129,7 @@ def _window_counts(
                 yield window, bucket["doc_count"]
 
 
-def _split(source: Source, sharding: Sharding, whole: Part, size: int) -> Iterator[Part]:
+def _split(source: SourceIndex, sharding: Sharding, whole: Part, size: int) -> Iterator[Part]:
     assert whole.upto is not None
     buckets = min(_MOST_BUCKETS, ceil(whole.size / size) * _BUCKETS_PER_PART)
     width = ceil((whole.upto + 1) / buckets)

@@ -8,19 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from esx import UsageError
-from esx.cluster import BulkWriter, Cluster, Result
-from esx_reindex.address import Address
-from esx_reindex.copier import Copier, Pace, Progress, Tally, preview
+from esx.cluster import BulkWriter, Cluster, Index, Result, find_indices, refresh_index, write_index
+from esx_reindex.address import IndexUrl, is_pattern
+from esx_reindex.copier import Copier, CopyOptions, Counts, Progress, preview
 from esx_reindex.failures import Failures
-from esx_reindex.indices import Index, find_indices, is_pattern, refresh, write_index
 from esx_reindex.journal import Journal, exclusive, state_key
-from esx_reindex.lanes import Lanes, default_lanes
 from esx_reindex.parts import Part, first_documents, interleaved, part_size, plan_parts
-from esx_reindex.report import Report
+from esx_reindex.pool import CopyPool, default_concurrency
+from esx_reindex.report import CopyReport
 from esx_reindex.script.actions import Destination, Item
 from esx_reindex.script.calling import Transformer, read_script
 from esx_reindex.sharding import read_sharding
-from esx_reindex.source import Source
+from esx_reindex.source import SourceIndex
 from esx_reindex.targets import Targets
 
 _PREVIEWED = 5
@@ -31,10 +30,10 @@ _STOP_SECONDS = 2
 class Copy:
     """What to copy, and how."""
 
-    source: Address
-    target: Address
+    source: IndexUrl
+    target: IndexUrl
     script: str | None = None
-    pace: Pace = field(default_factory=Pace)
+    options: CopyOptions = field(default_factory=CopyOptions)
     limit: int | None = None
     log: str | None = None
     pipeline: str | None = None
@@ -43,7 +42,7 @@ class Copy:
     dry_run: bool = False
 
 
-def reindex(copy: Copy, progress: Progress) -> Report:
+def reindex(copy: Copy, progress: Progress) -> CopyReport:
     began = time.monotonic()
     with ExitStack() as stack:
         origin = stack.enter_context(Cluster(copy.source.connection))
@@ -64,10 +63,15 @@ def reindex(copy: Copy, progress: Progress) -> Report:
 
 
 class _Run:
+    """One copy: plan its parts or take them from the journal, copy them, and check the counts.
+
+    Making one checks the script and the source, and changes nothing.
+    """
+
     def __init__(self, copy: Copy, origin: Cluster, target: Cluster, progress: Progress) -> None:
         if not copy.source.index:
             raise UsageError("Name the index to copy: -f HOST[:PORT]/INDEX.")
-        self.report = Report()
+        self.report = CopyReport()
         self._copy, self._origin, self._target, self._progress = copy, origin, target, progress
         self._expression = copy.source.index
         self._script = script = read_script(copy.script)
@@ -97,7 +101,7 @@ class _Run:
                     names |= batch.indices
                     self.failures.add([(hits[n], why, None) for n, why in batch.faults.items()])
                     self.report.sample += preview(hits, batch)
-                    self.report.add(Tally(len(hits), batch.dropped, len(batch.items)))
+                    self.report.add(Counts(len(hits), batch.dropped, len(batch.items)))
         self.report.targets = sorted(names)
         self.report.created = [name for name in sorted(names) if not targets.existing(name)]
 
@@ -115,11 +119,11 @@ class _Run:
                 targets.prepare(self._destination(index).index)
         parts = journal.parts()
         self._progress.expect(list(parts), self._sharding)
-        for part, tally in parts.items():
-            if tally:
-                self.report.add(tally)
-                self.report.resumed += tally.read
-                self._progress.advance(part.label(self._sharding), tally.read)
+        for part, counts in parts.items():
+            if counts:
+                self.report.add(counts)
+                self.report.resumed += counts.read
+                self._progress.advance(part.label(self._sharding), counts.read)
         if self.report.resumed:
             logging.getLogger("esx").info(
                 "Resuming after %s documents; --restart would copy them again.",
@@ -138,7 +142,10 @@ class _Run:
         self._verify(sources, self.report.targets)
 
     def _leave_out_own_targets(self, journal: Journal) -> bool:
-        """Say whether every index that an earlier run wrote to is still that index."""
+        """Drop from the sources what an earlier run wrote to.
+
+        Returns whether all of those targets still exist, with the same uuids.
+        """
         earlier = journal.indices("target")
         # The source's pattern may match what that run created.
         others = [index for index in self._indices if index.uuid not in earlier.values()]
@@ -149,7 +156,8 @@ class _Run:
                 return False
         return True
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[SourceIndex]:
+        # An alias's filter and routing apply only if it is read under the name that was typed.
         narrowed = any(
             {"filter", "search_routing"} & {*alias}
             for index in self._indices
@@ -157,25 +165,25 @@ class _Run:
         )
         as_typed = narrowed or len(self._indices) == 1
         sources = [
-            Source(
+            SourceIndex(
                 self._origin,
                 index,
                 self._expression if as_typed else index.name,
                 self._script.request,
                 accept_loss=self._copy.accept_loss,
-                keep_alive=self._copy.pace.keep_alive,
+                keep_alive=self._copy.options.keep_alive,
             )
             for index in self._indices
         ]
-        refresh(self._origin, self._expression, if_allowed=True)
+        refresh_index(self._origin, self._expression, if_allowed=True)
         return sources
 
     def _targets(self, journal: Journal | None) -> Targets:
-        def note(name: str, index: Index) -> None:
+        def remember(name: str, index: Index) -> None:
             if journal:
-                journal.note("target", name, index.uuid)
+                journal.add_index("target", name, index.uuid)
 
-        targets = Targets(self._target, self._indices, note)
+        targets = Targets(self._target, self._indices, remember)
         # A script that is given no target may well send everything elsewhere.
         if self._copy.target.index or not self._script.file:
             for name in {self._destination(index).index for index in self._indices}:
@@ -191,7 +199,7 @@ class _Run:
         kind = self._copy.target.type or self._copy.source.type
         return Destination(name, kind, verb="create" if streams else "index")
 
-    def _plan(self, sources: list[Source]) -> list[Part]:
+    def _plan(self, sources: list[SourceIndex]) -> list[Part]:
         limit = self._copy.limit
         total = sum(source.count(self._sharding.cover) for source in sources)
         size = part_size(min(total, limit or total), scripted=bool(self._script.file))
@@ -205,67 +213,68 @@ class _Run:
         return parts if limit is None else first_documents(parts, limit)
 
     def _copy_parts(
-        self, parts: list[Part], sources: list[Source], targets: Targets, journal: Journal
+        self, parts: list[Part], sources: list[SourceIndex], targets: Targets, journal: Journal
     ) -> None:
         by_name = {source.index.name: source for source in sources}
-        pace = self._copy.pace
+        options = self._copy.options
         ranges = [part for part in parts if not part.is_tail]
-        width = min(pace.concurrency or default_lanes(self._script), max(len(ranges), 1))
-        lanes = Lanes(width, self._script, self._origin, self._target)
+        width = min(options.concurrency or default_concurrency(self._script), max(len(ranges), 1))
+        pool = CopyPool(width, self._script, self._origin, self._target)
         copier = Copier(
-            # The documents have been through their pipeline once.
+            # The documents have been through their pipeline, so no default one may run again.
             BulkWriter(self._target, params={"pipeline": self._copy.pipeline or "_none"}),
-            lanes,
+            pool,
             self._sharding,
-            pace,
+            options,
             self.failures,
             self._progress,
-            self._excuse,
+            self._accept_own_create,
             scripted=bool(self._script.file),
         )
 
-        def copy_part(part: Part, transform: Transformer) -> Tally:
-            source, tally = by_name[part.index], Tally()
+        def copy_part(part: Part, transform: Transformer) -> Counts:
+            source, counts = by_name[part.index], Counts()
             to = self._destination(source.index, targets)
             for hits in copier.pages(source, part):
                 batch = transform(hits, to)
                 targets.prepare_for(batch)
-                tally.add(copier.deliver(hits, batch))
-            if not tally.failed and not part.is_tail:
-                journal.finish(part, tally)
-            return tally
+                counts.add(copier.deliver(hits, batch))
+            if not counts.failed and not part.is_tail:
+                journal.finish(part, counts)
+            return counts
 
         try:
-            tallies = lanes.map(copy_part, ranges)
-            refresh(self._origin, self._expression, if_allowed=True)
-            tallies += lanes.map(copy_part, [part for part in parts if part.is_tail])
+            part_counts = pool.map(copy_part, ranges)
+            refresh_index(self._origin, self._expression, if_allowed=True)
+            part_counts += pool.map(copy_part, [part for part in parts if part.is_tail])
         except BaseException:
-            lanes.abandon(_STOP_SECONDS)
+            pool.abandon(_STOP_SECONDS)
             raise
-        lanes.close()
-        for tally in tallies:
-            self.report.add(tally)
+        pool.close()
+        for counts in part_counts:
+            self.report.add(counts)
 
-    def _excuse(self, item: Item, result: Result) -> Result:
+    def _accept_own_create(self, item: Item, result: Result) -> Result:
+        """A create that conflicts is no failure if an earlier try or run may have made it."""
         created_before = result.status == 409 and item[0].startswith(b'{"create"')
         return Result(200) if created_before and (result.resent or self._resuming) else result
 
-    def _count(self, sources: list[Source]) -> Counter[str]:
+    def _count(self, sources: list[SourceIndex]) -> Counter[str]:
         """Count what should be read, by where it goes."""
-        bound: Counter[str] = Counter()
+        by_target: Counter[str] = Counter()
         for source in sources:
-            bound[self._destination(source.index).index] += source.count(self._sharding.cover)
+            by_target[self._destination(source.index).index] += source.count(self._sharding.cover)
         if self._script.sharded is not None:
             outside = {"bool": {"must_not": self._sharding.cover}}
             self.report.outside_shards = sum(source.count(outside) for source in sources)
         limit = self._copy.limit
-        self.report.expected = bound.total() if limit is None else min(bound.total(), limit)
-        return bound
+        self.report.expected = by_target.total() if limit is None else min(by_target.total(), limit)
+        return by_target
 
-    def _verify(self, sources: list[Source], written: list[str]) -> None:
-        bound = self._count(sources)
+    def _verify(self, sources: list[SourceIndex], written: list[str]) -> None:
+        by_target = self._count(sources)
         for name in written:
-            refresh(self._target, name, if_allowed=True)
-        self.report.check_tallies()
+            refresh_index(self._target, name, if_allowed=True)
+        self.report.check_counts()
         if not (self.report.problems or self._script.file or self._copy.pipeline):
-            self.report.check_target(self._target, bound)
+            self.report.check_target(self._target, by_target)

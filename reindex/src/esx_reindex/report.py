@@ -2,13 +2,12 @@
 
 from collections import Counter
 
-from esx.cluster import Cluster, Refusal
-from esx_reindex.copier import Tally
+from esx.cluster import Cluster, Refusal, count_documents, find_indices, refresh_index
+from esx_reindex.copier import Counts
 from esx_reindex.failures import Failure
-from esx_reindex.indices import count, find_indices, refresh
 
 
-class Report(Tally):
+class CopyReport(Counts):
     """The counts include `resumed`, the documents that an earlier run had finished."""
 
     expected: int = 0
@@ -23,7 +22,7 @@ class Report(Tally):
     sample: list[dict[str, object]] = []
     seconds: float = 0
 
-    def check_tallies(self) -> None:
+    def check_counts(self) -> None:
         if self.read < self.expected:
             self.problems.append(
                 f"Read {self.read:,} documents, but the source now counts {self.expected:,}."
@@ -34,9 +33,9 @@ class Report(Tally):
                 f"The target acknowledged {self.acknowledged:,} of {self.emitted:,} actions."
             )
 
-    def check_target(self, target: Cluster, bound: Counter[str]) -> None:
-        """`bound` counts the documents that went to each name."""
-        held = sum(_held(target, name, otherwise) for name, otherwise in bound.items())
+    def check_target(self, target: Cluster, by_target: Counter[str]) -> None:
+        """`by_target` counts the documents that went to each name."""
+        held = sum(_held(target, name, otherwise) for name, otherwise in by_target.items())
         if held < self.expected:
             self.problems.append(
                 f"The target holds only {held:,} documents of {self.expected:,}. Some share an"
@@ -48,8 +47,8 @@ def _held(target: Cluster, name: str, otherwise: int) -> int:
     """Count past any filter of an alias, if the user may refresh and search there."""
     try:
         names = ",".join(index.name for index in find_indices(target, name))
-        refresh(target, name)
-        return count(target, names or name)
+        refresh_index(target, name)
+        return count_documents(target, names or name)
     except Refusal as refusal:
         if refusal.status != 403:
             raise

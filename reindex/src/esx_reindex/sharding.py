@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from esx import UsageError
-from esx_reindex.indices import Index, Json, mapped_fields
+from esx.cluster import Index, Json, mapped_fields
 
 _MOST = 20_000
 _DAYS = {"day": 1, "week": 7}

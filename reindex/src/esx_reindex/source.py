@@ -10,18 +10,27 @@ from typing import Any
 import msgspec
 
 from esx import Unavailable
-from esx.cluster import Cluster, RawHit, Refusal, path, scroll
-from esx_reindex.indices import Index, Json, count, search
+from esx.cluster import (
+    Cluster,
+    Index,
+    Json,
+    RawHit,
+    Refusal,
+    count_documents,
+    path,
+    scroll,
+    search_index,
+)
 from esx_reindex.stored import restore, stored_outside_source
 
 _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = 5000
 _SAMPLE = 10
-_FRUITLESS_TRIES = 5
+_TRIES_WITHOUT_PROGRESS = 5
 _identity = attrgetter("id", "routing")
 
 
-class Source:
+class SourceIndex:
     """An index, read through `name` so that an alias's filter applies, and through `request`."""
 
     def __init__(
@@ -49,12 +58,12 @@ class Source:
         self._fetch.setdefault("_source", self._whole_source())
 
     def count(self, *clauses: Json) -> int:
-        return count(self.cluster, self.name, self._matching(*clauses))
+        return count_documents(self.cluster, self.name, self._matching(*clauses))
 
     def aggregate(self, aggregation: Json, *clauses: Json, shard: int | None = None) -> Json:
         body = self._matching(*clauses) | {"size": 0, "aggs": {"it": aggregation}}
-        reply = search(self.cluster, self.name, body, self._preference(shard))
-        # An alias's routing may rule the shard out.
+        reply = search_index(self.cluster, self.name, body, self._preference(shard))
+        # There is no aggregation in the reply if an alias's routing excludes the shard.
         return dict(reply.get("aggregations", {}).get("it", {}))
 
     def page_size(self, wanted: int | None) -> int:
@@ -78,9 +87,9 @@ class Source:
     ) -> Generator[list[RawHit], None, None]:
         """Yield pages. A scroll that breaks is opened again, and skips what it has yielded."""
         body = self._fetch | self._matching(*clauses)
-        # Packed page by page: as objects, the ids of a large part would outweigh its pages.
+        # The ids yielded so far, packed: as objects, they would take more memory than the pages.
         seen: list[bytes] = []
-        backoff, fruitless, broken = self.cluster.backoff(), 0, False
+        backoff, stalled, broken = self.cluster.backoff(), 0, False
         onward: list[Json] = []
         skipped: set[Any] = set()
         while True:
@@ -104,22 +113,23 @@ class Source:
                             onward = [sequence_range(page.hits[-1].seq_no or 0)]
                         if hits or onward:
                             backoff.renew()
-                            fruitless = 0
+                            stalled = 0
                         seen.append(msgspec.msgpack.encode(list(map(_identity, hits))))
                         if hits:
                             yield self._completed(hits)
                 return
             except Unavailable as fault:
-                fruitless += 1
+                stalled += 1
                 # Opening a scroll has had its own retries.
-                if not opened or fruitless > _FRUITLESS_TRIES:
+                if not opened or stalled > _TRIES_WITHOUT_PROGRESS:
                     raise
                 logging.getLogger("esx").debug("%s Reading that part again.", fault)
                 backoff.wait(fault)
             broken = True
             skipped = {tuple(pair) for ids in seen for pair in msgspec.msgpack.decode(ids)}
             if shard is not None:
-                # Slower, but in this order even a scroll that keeps breaking gets further.
+                # Read by sequence number from now on. That is slower, but each new scroll can start
+                # where the last one broke, so even one that keeps breaking gets to the end.
                 body |= self._matching(*clauses, *onward)
                 body |= {"sort": ["_seq_no"], "seq_no_primary_term": True}
 
@@ -127,7 +137,8 @@ class Source:
     def _fitting_page(self) -> int:
         hits = self.sample(_SAMPLE)
         size = sum(len(hit.source) for hit in hits) / max(len(hits), 1)
-        # The first documents need not be typical, and what is on disk is compressed.
+        # Both estimates may be too low: the sample may not be typical, and the size on disk is
+        # compressed. So take the larger.
         with suppress(Refusal, KeyError, ZeroDivisionError):
             reply = self.cluster.request("GET", path(self.index.name, "_stats", "docs,store"))
             totals = reply["_all"]["primaries"]
@@ -138,10 +149,12 @@ class Source:
         return self._runtime | {"query": {"bool": {"filter": [*self._filters, *clauses]}}}
 
     def _preference(self, shard: int | None) -> Json:
-        # Replicas that copy segments lag behind a refresh.
+        # Under segment replication, a replica may still be behind after a refresh.
         lagging = self.index.settings.get("index.replication.type") == "SEGMENT"
-        wishes = [f"_shards:{shard}"] * (shard is not None) + ["_primary"] * lagging
-        return {"preference": "|".join(wishes)} if wishes else {}
+        preferences = [] if shard is None else [f"_shards:{shard}"]
+        if lagging:
+            preferences.append("_primary")
+        return {"preference": "|".join(preferences)} if preferences else {}
 
     def _whole_source(self) -> Json | bool:
         if not self.index.mappings.get("_source", {}).get("enabled", True):

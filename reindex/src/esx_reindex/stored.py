@@ -7,9 +7,8 @@ from typing import Any
 import msgspec
 
 from esx import UsageError
-from esx.cluster import RawHit
+from esx.cluster import Index, Json, RawHit, mapped_fields
 from esx_reindex import exact
-from esx_reindex.indices import Index, Json, mapped_fields
 
 _NO_VALUES = ("object", "nested", "alias", "constant_keyword")
 
@@ -37,7 +36,7 @@ def stored_outside_source(index: Index, *, accept_loss: bool) -> list[str]:
 
 
 def restore(hit: RawHit, names: list[str]) -> None:
-    """Move stored fields into the hit's source."""
+    """MigrationRecord stored fields into the hit's source."""
     found = hit.fields or {}
     if present := [name for name in names if name in found]:
         source = exact.decode(hit.source)

@@ -5,14 +5,17 @@ import threading
 from collections.abc import Callable
 
 from esx import UsageError
-from esx.cluster import Cluster, decode
-from esx_reindex.definition import create, like
-from esx_reindex.indices import Index, find_indices, is_pattern, write_index
-from esx_reindex.script.actions import Batch
+from esx.cluster import Cluster, Index, decode, find_indices, write_index
+from esx_reindex.address import is_pattern
+from esx_reindex.definition import create, definition_for
+from esx_reindex.script.actions import PageActions
 
 
 class Targets:
-    """`on_ready` hears of each name, and the index behind it, before anything is written there."""
+    """Prepares each name once, whichever thread first writes to it.
+
+    `on_ready` gets the name, and the index behind it, before anything is written there.
+    """
 
     def __init__(
         self, cluster: Cluster, sources: list[Index], on_ready: Callable[[str, Index], None]
@@ -50,7 +53,7 @@ class Targets:
                 self._admit(name, self.existing(name) or self._create(name))
             return self.ready[name]
 
-    def prepare_for(self, batch: Batch) -> None:
+    def prepare_for(self, batch: PageActions) -> None:
         """An index that cannot be created fails the documents that a script sent to it."""
         with self._lock:
             for name in sorted(batch.indices - self.ready.keys() - self._impossible.keys()):
@@ -61,7 +64,7 @@ class Targets:
                     self._impossible[name] = str(error)
             reasons = {name: self._impossible[name] for name in batch.indices & {*self._impossible}}
         if reasons:
-            _withhold(batch, reasons)
+            _fail_items(batch, reasons)
 
     def _admit(self, name: str, index: Index) -> None:
         if index.settings.get("index.final_pipeline", "_none") != "_none":
@@ -70,13 +73,13 @@ class Targets:
         self.ready[name] = index
 
     def _create(self, name: str) -> Index:
-        namesakes = [source for source in self._sources if source.name == name]
-        index = create(self._cluster, name, like(namesakes or self._sources))
+        same_name = [source for source in self._sources if source.name == name]
+        index = create(self._cluster, name, definition_for(same_name or self._sources))
         self.created.append(name)
         return index
 
 
-def _withhold(batch: Batch, reasons: dict[str, str]) -> None:
+def _fail_items(batch: PageActions, reasons: dict[str, str]) -> None:
     entries = list(zip(batch.origins, batch.items, strict=True))
     batch.origins, batch.items = [], []
     for origin, item in entries:

@@ -24,7 +24,7 @@ from esx.cluster.indices import (
     write_index,
 )
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
-from esx.cluster.mappings import mapped_fields, merge_mappings
+from esx.cluster.mappings import Json, mapped_fields, merge_mappings
 from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
 from esx.cluster.settings import flat_settings
 
@@ -34,6 +34,7 @@ __all__ = [
     "Cluster",
     "Connection",
     "Index",
+    "Json",
     "Page",
     "RawHit",
     "Refusal",

@@ -1,19 +1,17 @@
 """Search a cluster's indices, whoever wrote them."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
-from esx.cluster import Cluster, Refusal, check_shards, chunks, mapped_fields, path
+from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, mapped_fields, path
 from esx.errors import EsxError, UsageError
 from esx.retrieval.highlight import make_hit
 from esx.retrieval.lucene_regex import token_pattern, tokens_of
 from esx.retrieval.query import Query, Term
 from esx.retrieval.searcher import Hit
 from esx.targets.fields import SearchFields, texts_at
-
-Json = dict[str, Any]
 
 #: For documents that esx did not write.
 _USUAL = SearchFields(

@@ -5,11 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import count
-from typing import Any
 
 import msgspec
 
-from esx.cluster import Cluster, Index, Refusal, find_indices, flat_settings, path, write_index
+from esx.cluster import (
+    Cluster,
+    Index,
+    Json,
+    Refusal,
+    find_indices,
+    flat_settings,
+    path,
+    write_index,
+)
 from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
@@ -17,7 +25,6 @@ from esx.targets.fields import SearchFields
 
 log = logging.getLogger("esx")
 
-Json = dict[str, Any]
 
 # The rest of a stamp is only ever read from `_source`.
 _STAMP = {

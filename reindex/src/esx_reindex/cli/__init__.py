@@ -3,10 +3,10 @@
 import typer
 
 from esx_reindex.cli import indices, migrate, reindex
-from esx_reindex.cli.options import WordySwitches
+from esx_reindex.cli.options import SwitchesWithValues
 
 app = typer.Typer()
-app.command("reindex", cls=WordySwitches)(reindex.reindex)
-app.command("migrate", cls=WordySwitches)(migrate.migrate)
-app.command("create-index", cls=WordySwitches)(indices.create_index)
+app.command("reindex", cls=SwitchesWithValues)(reindex.reindex)
+app.command("migrate", cls=SwitchesWithValues)(migrate.migrate)
+app.command("create-index", cls=SwitchesWithValues)(indices.create_index)
 app.command("add-to-alias")(indices.add_to_alias)

@@ -7,8 +7,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from esx.cli.terminal import complain, safe, say, show
+from esx.cli.terminal import complain, progress_thread, safe, say, show
 from esx_reindex.copier import Bar, Progress
 from esx_reindex.failures import Failure
 
@@ -21,16 +22,12 @@ _FAILURES_SHOWN = 10
 def displayed() -> Iterator[Progress]:
     # A page is thousands of objects without cycles, which the collector would scan many times.
     gc.set_threshold(50_000)
-    progress, done = Progress(), threading.Event()
-    display = _live if sys.stderr.isatty() else _plain
-    thread = threading.Thread(target=display, args=(progress, done), daemon=True)
-    thread.start()
+    progress = Progress()
     try:
-        yield progress
+        with progress_thread(live=partial(_live, progress), plain=partial(_plain, progress)):
+            yield progress
     finally:
-        done.set()
-        thread.join()
-        gc.freeze()  # Spares the exit a scan of everything imported.
+        gc.freeze()  # So that Python does not scan every imported object as it exits.
 
 
 def show_sample(sample: list[dict[str, object]]) -> None:
@@ -40,7 +37,9 @@ def show_sample(sample: list[dict[str, object]]) -> None:
                 show(json.dumps(part, ensure_ascii=False))
 
 
-def show_trouble(failed: int, failures: list[Failure], log: str | None, problems: list[str]) -> int:
+def show_failures(
+    failed: int, failures: list[Failure], log: str | None, problems: list[str]
+) -> int:
     """Returns the exit code."""
     for failure in failures[:_FAILURES_SHOWN]:
         say(f"Failed {failure.index}/{failure.id}: {failure.reason}")
@@ -48,7 +47,7 @@ def show_trouble(failed: int, failures: list[Failure], log: str | None, problems
         complain(f"{failed:,} failed. The ids and reasons are in {log}")
     for problem in problems:
         complain(problem)
-    return int(bool(failed or problems))
+    return 1 if failed or problems else 0
 
 
 def _plain(progress: Progress, done: threading.Event) -> None:
@@ -63,7 +62,8 @@ def _plain(progress: Progress, done: threading.Event) -> None:
             complete = bar.done >= bar.total
             if name not in ended and (complete or (bar.done and (periodic or last))):
                 say(f"{name}: {bar.done:,} of {bar.total:,}")
-                ended.update([name] * complete)
+                if complete:
+                    ended.add(name)
         if last:
             return
 
@@ -84,9 +84,9 @@ def _live(progress: Progress, done: threading.Event) -> None:
         bars = progress.bars
         rows = list(bars.items())
         if len(rows) > (room := max(1, console.height - 3)):
-            rows = sorted(rows, key=lambda row: (row[1].done >= row[1].total, not row[1].done))[
-                :room
-            ]
+            # Those under way first, then those that wait, then the finished.
+            rows.sort(key=lambda row: (row[1].done >= row[1].total, not row[1].done))
+            del rows[room:]
         if len(bars) > 1:
             whole = Bar(sum(b.total for b in bars.values()), sum(b.done for b in bars.values()))
             rows.append(("all", whole))

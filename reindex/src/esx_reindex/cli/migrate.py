@@ -8,7 +8,7 @@ from esx.cli.terminal import AsJson, Debug, counted, print_json, say, show
 from esx_reindex.cli import options
 
 if TYPE_CHECKING:
-    from esx_reindex.migration.wishes import Report
+    from esx_reindex.migration.options import MigrationReport
 
 
 def migrate(
@@ -45,53 +45,55 @@ def migrate(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> int:
-    """Move an alias to a new index while it is in use.
+    """MigrationRecord an alias to a new index while it is in use.
 
     Readers notice nothing. Writers are refused during a short block at the end, and must retry.
     """
     from esx import UsageError
-    from esx.cluster import Cluster
-    from esx_reindex.address import parse_address
-    from esx_reindex.cli.display import displayed, show_trouble
-    from esx_reindex.copier import Pace
-    from esx_reindex.indices import count, is_pattern
+    from esx.cluster import Cluster, count_documents
+    from esx_reindex.address import is_pattern, parse_address
+    from esx_reindex.cli.display import displayed, show_failures
+    from esx_reindex.copier import CopyOptions
+    from esx_reindex.migration.options import MigrationOptions, MigrationReport
     from esx_reindex.migration.procedure import Migration
-    from esx_reindex.migration.records import records_of
+    from esx_reindex.migration.records import open_history
     from esx_reindex.migration.rollback import roll_back
     from esx_reindex.migration.switch import live_index, recover, recover_from_notes
-    from esx_reindex.migration.wishes import Report, Wishes
 
-    if dry_run + abort + rollback > 1:
+    if [dry_run, abort, rollback].count(True) > 1:
         raise UsageError("Choose one of --dry-run, --abort and --rollback.")
     if force and not rollback:
         raise UsageError("--force goes with --rollback.")
     address = parse_address(url, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
     if not (alias := address.index) or is_pattern(alias):
         raise UsageError("Name the one alias to migrate: HOST[:PORT]/ALIAS.")
-    pace = Pace(concurrency, bulk, page, scroll, rate)
-    wishes = Wishes(script, body, pace, max_block, log, accept_loss, replace_index, dry_run)
-    with Cluster(address.connection) as cluster, records_of(cluster, alias) as records:
-        earlier = recover(cluster, alias, records)
+    copying = CopyOptions(concurrency, bulk, page, scroll, rate)
+    requested = MigrationOptions(
+        script, body, copying, max_block, log, accept_loss, replace_index, dry_run
+    )
+    with Cluster(address.connection) as cluster, open_history(cluster, alias) as history:
+        earlier = recover(cluster, alias, history)
         elsewhere = not dry_run and recover_from_notes(cluster, alias, abort=abort)
         if abort:
             recovered = bool(earlier) or elsewhere
             _show_abort(alias, live_index(cluster, alias).name, recovered, as_json)
             return 0
-        recipe = None if rollback else wishes.recipe
-        if earlier and earlier.switched and earlier.recipe == recipe and not dry_run:
-            # Only the record was missing. A second time would run the script on its own output.
-            report = Report(alias, earlier.left, earlier.reached, switched=True)
-            report.documents = count(cluster, earlier.reached)
+        fingerprint = None if rollback else requested.fingerprint
+        if earlier and earlier.switched and earlier.fingerprint == fingerprint and not dry_run:
+            # The same command was killed just after its swap. Migrating again would run the
+            # script on its own output.
+            report = MigrationReport(alias, earlier.left, earlier.reached, switched=True)
+            report.documents = count_documents(cluster, earlier.reached)
         elif rollback:
-            report = roll_back(cluster, alias, records, force=force)
+            report = roll_back(cluster, alias, history, force=force)
         else:
             with displayed() as progress:
-                report = Migration(cluster, alias, wishes, records, progress).run()
+                report = Migration(cluster, alias, requested, history, progress).run()
     if as_json:
         print_json(report)
     else:
         _summarize(report, dry_run=dry_run, rollback=rollback)
-    return show_trouble(report.failed, report.failures, report.log, report.problems)
+    return show_failures(report.failed, report.failures, report.log, report.problems)
 
 
 def _show_abort(alias: str, index: str, recovered: bool, as_json: bool) -> None:
@@ -101,7 +103,7 @@ def _show_abort(alias: str, index: str, recovered: bool, as_json: bool) -> None:
         show(f"{'' if recovered else 'Nothing to abort. '}{alias} points to {index}.")
 
 
-def _summarize(report: "Report", *, dry_run: bool, rollback: bool) -> None:
+def _summarize(report: "MigrationReport", *, dry_run: bool, rollback: bool) -> None:
     from esx_reindex.cli.display import show_sample
 
     documents = f"{counted(report.documents, 'document')}, {report.dropped:,} dropped"

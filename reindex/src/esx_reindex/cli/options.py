@@ -10,7 +10,7 @@ _SWITCHES = ("-m", "--promise", "-z", "--compress", "--addtimestamp")
 _WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class WordySwitches(TyperCommand):
+class SwitchesWithValues(TyperCommand):
     """es-reindex writes a switch as `-m true` or `--addtimestamp=false`, as well as bare."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -20,7 +20,8 @@ class WordySwitches(TyperCommand):
             if plain and plain[-1] in _SWITCHES and argument.lower() in _WORDS:
                 plain = plain if _WORDS[argument.lower()] else plain[:-1]
             elif name in _SWITCHES and value.lower() in _WORDS:
-                plain += [name] * _WORDS[value.lower()]
+                if _WORDS[value.lower()]:
+                    plain.append(name)
             else:
                 plain.append(argument)
         return super().parse_args(ctx, plain)

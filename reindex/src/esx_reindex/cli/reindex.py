@@ -59,8 +59,8 @@ def reindex(
     """Copy indices, on one cluster or between two."""
     from esx_reindex import reindex as engine
     from esx_reindex.address import parse_address, share_credentials
-    from esx_reindex.cli.display import displayed, show_sample, show_trouble
-    from esx_reindex.copier import Pace
+    from esx_reindex.cli.display import displayed, show_failures, show_sample
+    from esx_reindex.copier import CopyOptions
 
     origin = parse_address(
         source, prefix="ESX_FROM_", ca_cert=from_ca_cert, timeout_ms=timeout, compress=compress
@@ -70,7 +70,7 @@ def reindex(
         share_credentials(origin, destination),
         share_credentials(destination, origin),
         script,
-        Pace(concurrency, bulk, page, scroll, rate),
+        CopyOptions(concurrency, bulk, page, scroll, rate),
         limit=None if limit < 0 else limit,
         log=log,
         pipeline=pipeline,
@@ -103,4 +103,4 @@ def reindex(
         )
     if report.outside_shards:
         say(f"Left out {counted(report.outside_shards, 'document')} outside every shard.")
-    return show_trouble(report.failed, report.failures, report.log, report.problems)
+    return show_failures(report.failed, report.failures, report.log, report.problems)

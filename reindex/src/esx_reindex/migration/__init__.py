@@ -1,1 +1,1 @@
-"""Move an alias to a new index while it is being read and written."""
+"""MigrationRecord an alias to a new index while it is being read and written."""

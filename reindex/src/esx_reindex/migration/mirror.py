@@ -1,33 +1,32 @@
-"""What it takes to keep a new index level with an old one, however changes are found."""
+"""Keep a new index equal to an old one: what both ways of finding changes share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Sequence
 
 import msgspec
 
 from esx import EsxError
-from esx.cluster import BulkWriter, RawHit, Result
+from esx.cluster import BulkWriter, RawHit, Result, chunks, count_documents, refresh_index
 from esx_reindex.copier import Copier
-from esx_reindex.indices import count, refresh
-from esx_reindex.migration.ledger import Copied, Counts
+from esx_reindex.migration.seq_no_log import Copied, MirrorSize
 from esx_reindex.parts import Part, part_size
 from esx_reindex.script.actions import Destination, Item, mirrored
 from esx_reindex.script.calling import Transformer
-from esx_reindex.source import Source
-
-T = TypeVar("T")
+from esx_reindex.source import SourceIndex
 
 WRITES_AT_ONCE = 5000
 _ENOUGH_FAILURES = 1000
 
 
 class Rejected(EsxError):
-    """Some documents did not arrive, and are on record."""
+    """Some documents did not arrive. The log of failures names them."""
 
 
-def overrule_version(writer: BulkWriter, item: Item, result: Result) -> Result:
-    """A document that was deleted and created again may have a lower version than its copy had."""
+def retry_without_version(writer: BulkWriter, item: Item, result: Result) -> Result:
+    """After a version conflict, write the item again without its version.
+
+    A document that was deleted and created again may have a lower version than its copy has.
+    """
     if result.status != 409:
         return result
     [(verb, meta)] = msgspec.json.decode(item[0]).items()
@@ -36,14 +35,18 @@ def overrule_version(writer: BulkWriter, item: Item, result: Result) -> Result:
 
 
 class Mirror(ABC):
-    """Every request is made in a lane, so that the lanes' deadline bounds each method."""
+    """Copies the old index once, then applies its later changes, a round at a time.
 
-    def __init__(self, source: Source, new: str, copier: Copier) -> None:
+    A subclass finds those changes. Requests run in the pool, so that its deadline limits how long
+    each method takes while writes are blocked.
+    """
+
+    def __init__(self, source: SourceIndex, new: str, copier: Copier) -> None:
         self._source = source
         self._cluster = source.cluster
         self._to = Destination(new, mirror=True)
         self._copier = copier
-        self._lanes = copier.lanes
+        self._pool = copier.pool
 
     @abstractmethod
     def copy(self) -> None:
@@ -54,7 +57,7 @@ class Mirror(ABC):
         """One round. Returns how many writes the old index had taken since the last."""
 
     @abstractmethod
-    def counts(self) -> Counts: ...
+    def counts(self) -> MirrorSize: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -64,18 +67,18 @@ class Mirror(ABC):
 
     def verify(self, *, blocked: bool = False) -> None:
         """Count the new index and, under the block, the old one."""
-
         read, kept = self.counts()
 
         def check_new() -> None:
-            refresh(self._cluster, self._to.index)
-            if (held := count(self._cluster, self._to.index)) != kept:
+            refresh_index(self._cluster, self._to.index)
+            if (held := count_documents(self._cluster, self._to.index)) != kept:
                 raise EsxError(
                     f"{self._to.index} holds {held:,} documents, not {kept:,}."
                     " Do some share an id and differ only in routing?"
                 )
 
-        self._lanes.together(check_new, *[lambda: self._check_old(read)] * blocked)
+        checks = [check_new, lambda: self._check_old(read)] if blocked else [check_new]
+        self._pool.together(*checks)
 
     def _check_old(self, read: int) -> None:
         if (held := self._source.count()) != read:
@@ -85,7 +88,7 @@ class Mirror(ABC):
         return part_size(self._source.count(), scripted=self._copier.scripted)
 
     def _copy(self, parts: list[Part]) -> None:
-        self._lanes.map(self._copy_part, parts)
+        self._pool.map(self._copy_part, parts)
         if self._copier.failures.count:
             raise Rejected
 
@@ -102,15 +105,11 @@ class Mirror(ABC):
         return set(batch.origins)
 
     def _delete_all(self, gone: list[Copied]) -> None:
-        self._lanes.map(lambda some, _: self._delete(some), chunks(gone, WRITES_AT_ONCE))
+        self._pool.map(lambda some, _: self._delete(some), chunks(gone, WRITES_AT_ONCE))
 
-    def _delete(self, gone: list[Copied]) -> None:
+    def _delete(self, gone: Sequence[Copied]) -> None:
         writer = self._copier.writer
         items = [(mirrored("delete", self._to.index, *copied), None) for copied in gone]
         for copied, item, result in zip(gone, items, writer.write(items), strict=True):
-            if not (result := overrule_version(writer, item, result)).ok:
+            if not (result := retry_without_version(writer, item, result)).ok:
                 raise EsxError(f"Cannot delete {copied.id} from {self._to.index}: {result.reason}")
-
-
-def chunks(items: list[T], size: int) -> Iterator[list[T]]:
-    return (items[first : first + size] for first in range(0, len(items), size))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from esx.cluster import Cluster
 from esx.state import open_database
@@ -15,8 +15,11 @@ _FORMAT = 1
 _SCHEMA = "CREATE TABLE moves (number INTEGER PRIMARY KEY, move BLOB NOT NULL)"
 
 
-class Move(Struct, omit_defaults=True):
-    """A migration of an alias. It is `unsettled` while it, or its rollback, may be half done."""
+class MigrationRecord(Struct, omit_defaults=True):
+    """A migration of an alias. It is `unsettled` while it, or its rollback, may be half done.
+
+    Its JSON is stored on disk and in clusters, so the keys must not change.
+    """
 
     old: str
     old_uuid: str
@@ -24,42 +27,42 @@ class Move(Struct, omit_defaults=True):
     #: Somebody else had blocked the old index, so esx never lifts that block.
     was_blocked: bool
     #: A digest of the script and the body.
-    recipe: str
+    fingerprint: str = field(name="recipe")
     unsettled: bool = True
     rolling_back: bool = False
     #: Whether the new index was blocked before the rollback began.
     new_was_blocked: bool = False
     new_uuid: str | None = None
-    #: The new index had everything, so that the swap may have followed.
+    #: The new index was complete, so the swap may have happened.
     filled: bool = False
     #: The new index's sequence numbers when it took over, to tell if it has been written to.
-    marks: dict[int, int] | None = None
+    checkpoints: dict[int, int] | None = field(name="marks", default=None)
 
 
-class Records:
-    """A stack of moves, the latest on top."""
+class MigrationHistory:
+    """The records of one alias, as a stack with the latest on top."""
 
     def __init__(self, file: Path) -> None:
         self.key = file.stem
         self._database = open_database(file, _SCHEMA, _FORMAT, create=True)
         self._database.execute("PRAGMA synchronous = FULL")
 
-    def latest(self) -> Move | None:
+    def latest(self) -> MigrationRecord | None:
         row = self._database.execute("SELECT move FROM moves ORDER BY number DESC").fetchone()
-        return msgspec.json.decode(row[0], type=Move) if row else None
+        return msgspec.json.decode(row[0], type=MigrationRecord) if row else None
 
-    def push(self, move: Move) -> None:
-        self._database.execute("INSERT INTO moves (move) VALUES (?)", [msgspec.json.encode(move)])
+    def push(self, record: MigrationRecord) -> None:
+        self._database.execute("INSERT INTO moves (move) VALUES (?)", [msgspec.json.encode(record)])
 
-    def keep(self, move: Move) -> None:
-        """Put a move on top, which may have been made on another machine."""
+    def adopt(self, record: MigrationRecord) -> None:
+        """Make this the latest record. It may have come from another machine."""
         latest = self.latest()
-        (self.update if latest and latest.new == move.new else self.push)(move)
+        (self.update if latest and latest.new == record.new else self.push)(record)
 
-    def update(self, move: Move) -> None:
+    def update(self, record: MigrationRecord) -> None:
         self._database.execute(
             "UPDATE moves SET move = ? WHERE number = (SELECT max(number) FROM moves)",
-            [msgspec.json.encode(move)],
+            [msgspec.json.encode(record)],
         )
 
     def pop(self) -> None:
@@ -70,7 +73,10 @@ class Records:
 
 
 @contextmanager
-def records_of(cluster: Cluster, alias: str) -> Iterator[Records]:
+def open_history(cluster: Cluster, alias: str) -> Iterator[MigrationHistory]:
     key = state_key("migrate", cluster.info().cluster_uuid or cluster.connection.address, alias)
-    with exclusive(key, f"A migration of {alias}") as file, closing(Records(file)) as records:
-        yield records
+    with (
+        exclusive(key, f"A migration of {alias}") as file,
+        closing(MigrationHistory(file)) as history,
+    ):
+        yield history

@@ -6,23 +6,22 @@ from typing import NamedTuple
 from msgspec import structs
 
 from esx import EsxError, UsageError
-from esx.cluster import Cluster, path
+from esx.cluster import Cluster, Index, Json, find_indices, path
 from esx_reindex import aliases
-from esx_reindex.indices import Index, Json, find_indices
 from esx_reindex.migration.notes import read_note, write_note
-from esx_reindex.migration.records import Move, Records
-from esx_reindex.migration.sequence import read_marks
+from esx_reindex.migration.records import MigrationHistory, MigrationRecord
+from esx_reindex.migration.seq_no_mirror import read_checkpoints
 
 _DISCARD_SECONDS = 5
 
 
 class Recovery(NamedTuple):
-    """What an interrupted run had set out to do. A rollback has no `recipe`."""
+    """What an interrupted run had set out to do. A rollback has no `fingerprint`."""
 
     left: str
     reached: str
     switched: bool
-    recipe: str | None
+    fingerprint: str | None
 
 
 def live_index(cluster: Cluster, alias: str) -> Index:
@@ -45,12 +44,12 @@ def block(cluster: Cluster, index: str) -> None:
         raise EsxError(f"The cluster did not confirm the block on {index}.")
 
 
-def lift(cluster: Cluster, index: str) -> None:
+def unblock(cluster: Cluster, index: str) -> None:
     cluster.request("PUT", path(index, "_settings"), {"index.blocks.write": None})
 
 
 def swap(cluster: Cluster, alias: str, old: Index, new: str, extra: Json) -> None:
-    """Move all of the old index's aliases: one left behind would serve a frozen copy."""
+    """MigrationRecord all of the old index's aliases: one left behind would serve a frozen copy."""
     actions = [aliases.remove(cluster, old.name, name) for name in old.aliases]
     moved = old.aliases
     if old.name == alias:
@@ -60,47 +59,55 @@ def swap(cluster: Cluster, alias: str, old: Index, new: str, extra: Json) -> Non
     aliases.change(cluster, actions)
 
 
-def repair(cluster: Cluster, alias: str, move: Move) -> str | None:
-    """Returns the index that the alias points to. It may be repeated."""
-    live = _sole(cluster, alias)
-    if move.rolling_back:
-        stays_blocked = {move.old: move.was_blocked, move.new: move.new_was_blocked}
+def repair(cluster: Cluster, alias: str, record: MigrationRecord) -> str | None:
+    """Make the indices agree with where the alias points, and return the name of that index.
+
+    If a migration did not reach its swap, the new index is deleted and the old one unblocked.
+    After a rollback, finished or not, the index that serves the alias is unblocked. A block that
+    somebody else had set always stays. Calling this twice does no harm.
+    """
+    live = _only_index(cluster, alias)
+    if record.rolling_back:
+        stays_blocked = {record.old: record.was_blocked, record.new: record.new_was_blocked}
         if live and stays_blocked.get(live.name) is False:
-            lift(cluster, live.name)
-        for new in find_indices(cluster, move.new):
-            # Left as it is, the note would later have somebody else's block lifted.
+            unblock(cluster, live.name)
+        for new in find_indices(cluster, record.new):
+            # Otherwise a later run would take the rollback for unfinished, and might lift a block
+            # that somebody else has set since.
             if (note := read_note(new)) and note.rolling_back:
                 write_note(cluster, new, structs.replace(note, rolling_back=False))
         return live.name if live else None
-    if live and live.name == move.old:
-        _discard(cluster, alias, live, move.new)
-        live = _sole(cluster, alias)
+    if live and live.name == record.old:
+        _discard(cluster, alias, live, record.new)
+        live = _only_index(cluster, alias)
     # Somebody may have added a second index to the alias meanwhile.
-    if not move.was_blocked and any(i.uuid == move.old_uuid for i in find_indices(cluster, alias)):
-        lift(cluster, move.old)
+    if not record.was_blocked and any(
+        i.uuid == record.old_uuid for i in find_indices(cluster, alias)
+    ):
+        unblock(cluster, record.old)
     return live.name if live else None
 
 
-def settle(records: Records, move: Move, live: str | None) -> None:
-    """Record how a move that has been repaired came out."""
-    if live == move.new:
-        move.unsettled = move.rolling_back = False
-        records.update(move)
+def settle(history: MigrationHistory, record: MigrationRecord, live: str | None) -> None:
+    """After `repair`: keep the record if the alias is on the new index, or else drop it."""
+    if live == record.new:
+        record.unsettled = record.rolling_back = False
+        history.update(record)
     else:
-        records.pop()
+        history.pop()
 
 
-def recover(cluster: Cluster, alias: str, records: Records) -> Recovery | None:
-    """Put right what a killed run left, if there is any."""
-    move = records.latest()
-    if not move or not move.unsettled:
+def recover(cluster: Cluster, alias: str, history: MigrationHistory) -> Recovery | None:
+    """Repair what a killed run on this machine left. None if there was no such run."""
+    record = history.latest()
+    if not record or not record.unsettled:
         return None
-    live = repair(cluster, alias, move)
-    if move.rolling_back:
-        recovery = Recovery(move.new, move.old, live == move.old, None)
+    live = repair(cluster, alias, record)
+    if record.rolling_back:
+        recovery = Recovery(record.new, record.old, live == record.old, None)
     else:
-        recovery = Recovery(move.old, move.new, live == move.new, move.recipe)
-    settle(records, move, live)
+        recovery = Recovery(record.old, record.new, live == record.new, record.fingerprint)
+    settle(history, record, live)
     logging.getLogger("esx").info(
         "Cleaned up after an interrupted run: %s points to %s.", alias, live or "no single index"
     )
@@ -110,18 +117,19 @@ def recover(cluster: Cluster, alias: str, records: Records) -> Recovery | None:
 def recover_from_notes(cluster: Cluster, alias: str, *, abort: bool) -> bool:
     """Put right what a run on another machine left, and say whether there was any.
 
-    That run may still be copying. So only `abort`, or a block that refuses writers, ends it.
+    That run may still be copying, and there is no way to tell. So it is cleaned up only if the
+    user said `abort`, or if it left the live index blocked.
     """
     log, recovered = logging.getLogger("esx"), False
     live = live_index(cluster, alias)
     for index in find_indices(cluster, f"{alias}_*"):
-        move = read_note(index)
-        if not move or live.uuid not in (move.old_uuid, move.new_uuid):
+        record = read_note(index)
+        if not record or live.uuid not in (record.old_uuid, record.new_uuid):
             continue
-        if not move.rolling_back and not _never_served(cluster, index, move):
+        if not record.rolling_back and not _never_served(cluster, index, record):
             continue
-        if abort or (live.blocked and not move.was_blocked):
-            repair(cluster, alias, move)
+        if abort or (live.blocked and not record.was_blocked):
+            repair(cluster, alias, record)
             log.info("Cleaned up after an interrupted run: %s points to %s.", alias, live.name)
             recovered = True
         else:
@@ -129,14 +137,19 @@ def recover_from_notes(cluster: Cluster, alias: str, *, abort: bool) -> bool:
     return recovered
 
 
-def _never_served(cluster: Cluster, new: Index, move: Move) -> bool:
-    """An index that was rolled back from, by esx or by hand, may hold the only copy of a write."""
+def _never_served(cluster: Cluster, new: Index, record: MigrationRecord) -> bool:
+    """Whether the new index never took a user's write, and so is safe to delete.
+
+    One that did, and was then rolled back from, may hold the only copy of that write.
+    """
     if new.aliases or new.blocked:
         return False
-    return not move.filled or (move.marks is not None and move.marks == read_marks(cluster, new))
+    return not record.filled or (
+        record.checkpoints is not None and record.checkpoints == read_checkpoints(cluster, new)
+    )
 
 
-def _sole(cluster: Cluster, alias: str) -> Index | None:
+def _only_index(cluster: Cluster, alias: str) -> Index | None:
     found = find_indices(cluster, alias)
     return found[0] if len(found) == 1 else None
 

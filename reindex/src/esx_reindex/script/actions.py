@@ -6,14 +6,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from esx.cluster import RawHit
+from esx.cluster import Json, RawHit
 from esx_reindex import exact
 
-Json = dict[str, Any]
 Item = tuple[bytes, bytes | msgspec.Raw | None]
 
 _VERBS = ("index", "create", "update", "delete")
-_RESPELT = {
+_LEGACY_KEYS = {
     "_routing": "routing",
     "_parent": "routing",
     "parent": "routing",
@@ -34,7 +33,7 @@ class Destination(Struct, frozen=True):
     verb: str = "index"
 
 
-class Batch(Struct):
+class PageActions(Struct):
     """What a page of hits became. `origins` gives, for each item, the position of its hit."""
 
     items: list[Item] = []
@@ -62,7 +61,7 @@ def mirrored(verb: str, index: str, id: str, routing: str | None, version: int |
     return exact.encode({verb: _Meta(index, id, routing, version, rule)})
 
 
-def unchanged(hits: list[RawHit], to: Destination) -> Batch:
+def unchanged(hits: list[RawHit], to: Destination) -> PageActions:
     metas = [
         {to.verb: _Meta(to.index, hit.id, hit.routing, hit.version, _KEEP_VERSION)}
         if to.mirror and hit.version is not None
@@ -71,10 +70,12 @@ def unchanged(hits: list[RawHit], to: Destination) -> Batch:
     ]
     lines = msgspec.json.Encoder().encode_lines(metas).splitlines()
     items: list[Item] = list(zip(lines, [hit.source for hit in hits], strict=True))
-    return Batch(items, list(range(len(hits))), {to.index})
+    return PageActions(items, list(range(len(hits))), {to.index})
 
 
-def add_result(batch: Batch, position: int, hit: RawHit, result: Any, to: Destination) -> None:
+def add_result(
+    batch: PageActions, position: int, hit: RawHit, result: Any, to: Destination
+) -> None:
     """Add all that a script returned for a hit, or raise and add nothing."""
     if (
         type(result) is list
@@ -108,18 +109,19 @@ def add_result(batch: Batch, position: int, hit: RawHit, result: Any, to: Destin
     batch.items += items
     batch.origins += [position] * len(items)
     batch.indices.update(indices)
-    batch.dropped += not items
+    if not items:
+        batch.dropped += 1
 
 
 def _usual_item(result: Any, hit: RawHit, to: Destination, indices: set[str]) -> Item | None:
-    """A short cut, at half the cost, for one index action with nothing to respell or convert."""
+    """A short cut, at half the cost, for one index action with nothing to rename or convert."""
     try:
         action, source = result
         given = action["index"]
         index, id = given.get("_index", to.index), given["_id"]
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
-    plain = len(action) == 1 and len(given) == 1 + ("_index" in given)
+    plain = len(action) == 1 and len(given) == (2 if "_index" in given else 1)
     if not (plain and type(source) is dict and type(id) is type(index) is str and index):
         return None
     item = exact.encode({"index": _Meta(index, id, hit.routing)}), exact.encode(source)
@@ -136,8 +138,8 @@ def _action(entry: Any, hit: RawHit, to: Destination, number: int) -> tuple[str,
     if verb not in _VERBS:
         raise Malformed(f"{entry!r:.80} is not an action; {_SHAPE}")
     meta.pop("_type", None)
-    for old in _RESPELT.keys() & meta.keys():
-        meta[_RESPELT[old]] = meta.pop(old)
+    for old in _LEGACY_KEYS.keys() & meta.keys():
+        meta[_LEGACY_KEYS[old]] = meta.pop(old)
     if (routing := meta.pop("routing", hit.routing)) is not None:
         meta["routing"] = str(routing)
     meta["_index"] = str(meta.get("_index") or to.index)

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from esx import EsxError, UsageError
-from esx.cluster import Connection, RawHit
+from esx.cluster import Connection, Json, RawHit
 from esx.workers import Worker, WorkerLost
-from esx_reindex.script.actions import Batch, Destination, Json, unchanged
+from esx_reindex.script.actions import Destination, PageActions, unchanged
 from esx_reindex.script.running import inspect_script, run_script
 
 _PASSED_ON = {"query", "_source", "fields", "script_fields", "runtime_mappings", "version"}
@@ -52,11 +52,11 @@ class Transformer:
         if self._worker:
             self._worker.start()
 
-    def __call__(self, hits: list[RawHit], to: Destination) -> Batch:
+    def __call__(self, hits: list[RawHit], to: Destination) -> PageActions:
         if not self._worker:
             return unchanged(hits, to)
         try:
-            batch: Batch = self._worker.run([(msgspec.json.encode(hits), to)])[0]
+            batch: PageActions = self._worker.run([(msgspec.json.encode(hits), to)])[0]
         except WorkerLost as lost:
             hit = hits[min(lost.position, len(hits) - 1)]
             raise EsxError(f"{self._file}, at the document {hit.index}/{hit.id}: {lost}.") from None

@@ -11,7 +11,7 @@ from esx import UsageError, load_script, script_fault
 from esx.cluster import Cluster, Connection, RawHit, decode
 from esx.workers import Clock, Handler
 from esx_reindex import exact
-from esx_reindex.script.actions import Batch, Destination, Malformed, add_result
+from esx_reindex.script.actions import Destination, Malformed, PageActions, add_result
 
 _AWAITED_AT_ONCE = 16
 
@@ -38,6 +38,8 @@ def run_script(argument: tuple[str, Connection], clock: Clock) -> Handler:
 
 
 class _Indexer:
+    """Calls the script's `index` for each hit of a page. An exception fails only that hit."""
+
     def __init__(self, file: str, target: Connection, clock: Clock) -> None:
         self._file = file
         self._clock = clock
@@ -49,8 +51,8 @@ class _Indexer:
             awaits = inspect.iscoroutinefunction(inspect.unwrap(self._index))
             self._client = [cluster.async_client() if awaits else cluster.client]
 
-    def transform(self, page: bytes, to: Destination) -> Batch:
-        batch = Batch()
+    def transform(self, page: bytes, to: Destination) -> PageActions:
+        batch = PageActions()
         options = SimpleNamespace(index=to.index, type=to.type)
         pending = []
         for position, hit in enumerate(decode(page, list[RawHit])):
@@ -68,7 +70,10 @@ class _Indexer:
         return batch
 
     def _await_all(
-        self, batch: Batch, pending: Iterator[tuple[int, RawHit, Awaitable[Any]]], to: Destination
+        self,
+        batch: PageActions,
+        pending: Iterator[tuple[int, RawHit, Awaitable[Any]]],
+        to: Destination,
     ) -> None:
         import asyncio
 
@@ -87,7 +92,9 @@ class _Indexer:
         self._loop = self._loop or asyncio.new_event_loop()
         self._loop.run_until_complete(drain_together())
 
-    def _add(self, batch: Batch, position: int, hit: RawHit, result: Any, to: Destination) -> None:
+    def _add(
+        self, batch: PageActions, position: int, hit: RawHit, result: Any, to: Destination
+    ) -> None:
         if type(result) is not list and inspect.isgenerator(result):
             result = list(result)
         try:

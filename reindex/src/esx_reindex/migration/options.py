@@ -5,16 +5,18 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from esx_reindex.copier import Pace
+from esx_reindex.copier import CopyOptions
 from esx_reindex.failures import Failure
 from esx_reindex.journal import state_key
 
 
 @dataclass(frozen=True)
-class Wishes:
+class MigrationOptions:
+    """The flags of `esx migrate`. `script`, `body` and `log` are paths."""
+
     script: str | None = None
     body: str | None = None
-    pace: Pace = field(default_factory=Pace)
+    copy: CopyOptions = field(default_factory=CopyOptions)
     max_block: float = 30
     log: str | None = None
     accept_loss: bool = False
@@ -22,12 +24,15 @@ class Wishes:
     dry_run: bool = False
 
     @property
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
+        """A digest of the script and the body, by which the same command is recognised."""
         files = [Path(file) for file in (self.script, self.body) if file]
         return state_key([file.read_bytes() for file in files if file.is_file()])
 
 
-class Report(Struct):
+class MigrationReport(Struct):
+    """What `--json` prints. `caught_up` counts the writes made while the copy ran."""
+
     alias: str
     old_index: str | None = None
     new_index: str | None = None

@@ -1,4 +1,4 @@
-"""Threads that each own a transformer, and that the main thread can walk away from."""
+"""The threads that copy parts side by side."""
 
 import queue
 import threading
@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from esx import EsxError
 from esx.cluster import Cluster
-from esx.workers import usable_cores
+from esx.workers import ThreadPool, usable_cores
 from esx_reindex.script.calling import Script, Transformer
 
 T = TypeVar("T")
@@ -18,17 +19,21 @@ R = TypeVar("R")
 _Job = tuple[Future[Any], Callable[[Any, Transformer], Any], Any]
 
 
-class Stopped(Exception):
-    """Ends a lane's work once nobody waits for it."""
+class Cancelled(Exception):
+    """Ends a thread's work once the pool is closed."""
 
 
-def default_lanes(script: Script) -> int:
-    # A lane's worker idles while its lane waits for a server.
+def default_concurrency(script: Script) -> int:
+    # A script's process idles while its thread waits for a server, so there are more than cores.
     return max(3, usable_cores() * 3 // 2) if script.file else 4
 
 
-class Lanes:
-    """`clusters` are those that the work uses, the target last."""
+class CopyPool:
+    """Threads that each own a Transformer, and so one process of the script.
+
+    The main thread only waits for them. It can therefore give up at a deadline or on Ctrl-C, even
+    while a request hangs. `clusters` are those that the work uses, the target last.
+    """
 
     def __init__(self, count: int, script: Script, *clusters: Cluster) -> None:
         #: On the monotonic clock. After it, `map` raises TimeoutError.
@@ -37,12 +42,9 @@ class Lanes:
         self._stopped = threading.Event()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._transformers = [Transformer(script, clusters[-1].connection) for _ in range(count)]
-        self._threads = [
-            threading.Thread(target=self._serve, args=[transformer], daemon=True)
-            for transformer in self._transformers
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._threads = ThreadPool(count)
+        for transformer in self._transformers:
+            self._threads.submit(partial(self._serve, transformer))
 
     def map(self, work: Callable[[T, Transformer], R], items: Iterable[T]) -> list[R]:
         """Raises the first failure at once; the caller must then `abandon`."""
@@ -61,33 +63,31 @@ class Lanes:
         return [future.result() for future in futures]
 
     def together(self, *calls: Callable[[], R]) -> list[R]:
+        """Run these calls side by side, under the deadline."""
         return self.map(lambda call, _: call(), calls)
 
     def pause(self, seconds: float = 0) -> None:
-        """For work to call between its steps."""
+        """Sleep, or raise Cancelled if the pool is closed. Work calls it between its steps."""
         if self._stopped.wait(seconds) if seconds > 0 else self._stopped.is_set():
-            raise Stopped
+            raise Cancelled
 
-    def close(self, patience: float = 2) -> bool:
-        """Say whether every lane ended within so many seconds, so that none has a request out."""
+    def close(self, timeout: float = 2) -> bool:
+        """Return whether every thread ended within `timeout`, so that no request is pending."""
         self._stopped.set()
         for transformer in self._transformers:
             transformer.kill()
             self._jobs.put(None)
-        deadline = time.monotonic() + patience
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        return not any(thread.is_alive() for thread in self._threads)
+        return self._threads.close(timeout)
 
-    def abandon(self, patience: float) -> bool:
-        """Close while there is work in hand. The clusters never retry again."""
+    def abandon(self, timeout: float) -> bool:
+        """Close without finishing the work. The clusters never retry again."""
         for cluster in self._clusters:
             cluster.abort()
-        return self.close(patience)
+        return self.close(timeout)
 
     def _serve(self, transformer: Transformer) -> None:
         with closing(transformer):
-            # The first page meets the same fault, and has a caller to tell.
+            # A failure to start recurs on the first page, where it reaches the caller.
             with suppress(EsxError):
                 transformer.start()
             while (job := self._jobs.get()) and not self._stopped.is_set():

@@ -3,31 +3,37 @@
 import sqlite3
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from esx.cluster import RawHit
 
-#: Each finer look at a range of sequence numbers cuts it into so many.
+#: A range of sequence numbers whose count has fallen is split into this many narrower ones.
 FAN_OUT = 32
 _MOST_BUCKETS = 4096
 
 
 class Copied(NamedTuple):
+    """What it takes to delete a document from the new index."""
+
     id: str
     routing: str | None
     version: int | None
 
 
-class Counts(NamedTuple):
+class MirrorSize(NamedTuple):
     """The old index's documents, and those that the script did not drop."""
 
     read: int
     kept: int
 
 
-class Ledger:
-    """Threads may share one. It lives in a temporary file, so that memory stays flat."""
+class SeqNoLog:
+    """The sequence number of each document read, and how many fall in each range of `width`.
+
+    Those counts are compared with the old index's, to find the documents that have changed since.
+    Threads may share one. The rows live in a temporary file, so that memory stays flat.
+    """
 
     def __init__(self, highest: int) -> None:
         self.read = self.kept = 0
@@ -52,9 +58,9 @@ class Ledger:
         with self._lock:
             self._database.executemany("INSERT INTO copied VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._buckets[shard].update(number - number % self.width for number in numbers)
-        self._tally(len(hits), len(kept))
+        self._count(len(hits), len(kept))
 
-    def _tally(self, read: int, kept: int) -> None:
+    def _count(self, read: int, kept: int) -> None:
         with self._lock:
             self.read += read
             self.kept += kept
@@ -64,7 +70,7 @@ class Ledger:
         with self._lock:
             return dict(self._buckets[shard])
 
-    def finer_buckets(self, shard: int, firsts: list[int], width: int) -> dict[int, int]:
+    def finer_buckets(self, shard: int, firsts: Sequence[int], width: int) -> dict[int, int]:
         """The same for ranges of this width, inside the wider ones that start at `firsts`."""
         query = (
             "SELECT number / ?1 * ?1, count(*) FROM copied"
@@ -77,7 +83,7 @@ class Ledger:
         return counts
 
     def forget(self, shard: int, numbers: list[int]) -> list[Copied]:
-        """Returns those that the new index holds."""
+        """Remove these numbers, and return those of their documents that the new index holds."""
         where = "FROM copied WHERE shard = ? AND number = ?"
         held = []
         with self._lock:
@@ -89,7 +95,7 @@ class Ledger:
                 self._buckets[shard][number - number % self.width] -= 1
                 if kept:
                     held.append(Copied(*copied))
-        self._tally(-len(numbers), -len(held))
+        self._count(-len(numbers), -len(held))
         return held
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Bring a new index level with an old one that shows no sequence numbers.
+"""Keep a new index equal to an old one that shows no sequence numbers.
 
 Each round reads all of the old index, and writes what differs from the round before.
 """
@@ -7,20 +7,25 @@ import hashlib
 import sqlite3
 import threading
 
-from esx.cluster import RawHit
+from esx.cluster import RawHit, refresh_index
 from esx_reindex.copier import Copier
-from esx_reindex.indices import refresh
-from esx_reindex.migration.ledger import Copied, Counts
 from esx_reindex.migration.mirror import Mirror
+from esx_reindex.migration.seq_no_log import Copied, MirrorSize
 from esx_reindex.parts import Part, plan_slices
 from esx_reindex.script.calling import Transformer
-from esx_reindex.source import Source
+from esx_reindex.source import SourceIndex
 
 _SAME = "id = ? AND routing IS ?"
 
 
-class Comparison(Mirror):
-    def __init__(self, source: Source, new: str, copier: Copier) -> None:
+class DiffMirror(Mirror):
+    """Keeps a row for each document read: its digest, and the last round that saw it.
+
+    A new digest means an update, and a row that a round did not see means a delete. `kept` is
+    false where the script dropped the document.
+    """
+
+    def __init__(self, source: SourceIndex, new: str, copier: Copier) -> None:
         super().__init__(source, new, copier)
         self._round = self._changed = 0
         self._lock = threading.Lock()
@@ -41,10 +46,10 @@ class Comparison(Mirror):
         self._compare(self._plan())
         return self._changed - before
 
-    def counts(self) -> Counts:
+    def counts(self) -> MirrorSize:
         with self._lock:
             query = "SELECT count(*), count(*) FILTER (WHERE kept) FROM copied"
-            return Counts(*self._database.execute(query).fetchone())
+            return MirrorSize(*self._database.execute(query).fetchone())
 
     def close(self) -> None:
         with self._lock:
@@ -52,10 +57,10 @@ class Comparison(Mirror):
 
     def _plan(self) -> list[Part]:
         def plan() -> list[Part]:
-            refresh(self._cluster, self._source.name)
+            refresh_index(self._cluster, self._source.name)
             return plan_slices(self._source, self._copier.sharding, self._part_size())
 
-        return self._lanes.together(plan)[0]
+        return self._pool.together(plan)[0]
 
     def _compare(self, parts: list[Part]) -> None:
         self._round += 1
@@ -63,14 +68,15 @@ class Comparison(Mirror):
         unseen, execute = "FROM copied WHERE round < ?", self._database.execute
         with self._lock:
             gone = execute(f"SELECT id, routing, version {unseen} AND kept", [self._round])
-            doomed = [Copied(*row) for row in gone]
-            # Deleting an id under its former routing may also hit it under its present one.
+            to_delete = [Copied(*row) for row in gone]
+            # If a document's routing changed, deleting its former copy may delete the new one too,
+            # since both may be in one shard. Forget its digest, so that it is copied again.
             rerouted = execute(
                 f"UPDATE copied SET digest = NULL WHERE round = ? AND id IN (SELECT id {unseen})",
                 [self._round] * 2,
             ).rowcount
             self._changed += execute(f"DELETE {unseen}", [self._round]).rowcount
-        self._delete_all(doomed)
+        self._delete_all(to_delete)
         if rerouted:
             self._compare(self._plan())
 
