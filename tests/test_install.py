@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from formats.documents import pdf
 
-from support.loopback import Response
 from support.programs import require
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -62,14 +61,10 @@ def assert_works(venv, esx):
     assert {"fs", "rss", "csw", "web", "reindex"} <= set(plugins)
 
 
-def assert_takes_new_connectors(venv, esx):
-    """The scaffold and the tutorial's package install with pip, crawl, and pass their tests."""
+def install_new_connectors(venv, esx):
+    """The scaffold and the tutorial's package install with pip."""
     outside = {"cwd": esx.cwd, "env": esx.environment()}
     pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--no-index"]
-
-    def command(*arguments):
-        return json.loads(run(venv / "bin/esx", *arguments, "--json", **outside))
-
     run(venv / "bin/esx", "new-connector", "my-notes", **outside)
     shutil.copytree(ROOT / "examples/esx-mbox", esx.cwd / "esx-mbox")
     run(*UV, "pip", "install", "-p", venv, *PINS, "hatchling", "pytest")
@@ -77,6 +72,14 @@ def assert_takes_new_connectors(venv, esx):
     run(
         *pip, "--no-build-isolation", "--force-reinstall", "./esx-my-notes", "./esx-mbox", **outside
     )
+
+
+def assert_new_connectors_work(venv, esx):
+    """They crawl, and pass their tests."""
+    outside = {"cwd": esx.cwd, "env": esx.environment()}
+
+    def command(*arguments):
+        return json.loads(run(venv / "bin/esx", *arguments, "--json", **outside))
 
     folder = esx.cwd / "things"
     (folder / "deep").mkdir(parents=True)
@@ -95,7 +98,7 @@ def assert_takes_new_connectors(venv, esx):
 
 def assert_crawls_a_feed_without_document_libraries(venv, esx, site):
     feed = b"<rss><channel><item><guid>1</guid><title>Eels</title></item></channel></rss>"
-    url = site({"/feed": Response(200, feed)}).url + "/feed"
+    url = site({"/feed": (200, {"Content-Type": "application/rss+xml"}, feed)}).url + "/feed"
     outside = {"cwd": esx.cwd, "env": esx.environment()}
 
     run(venv / "bin/esx", "crawl", "--connector", "rss", url, "--to", "feed.ndjson", **outside)
@@ -113,7 +116,8 @@ def test_pip_installs_the_last_commit_from_git(venv, esx):
     run(*UV, "pip", "install", "-p", venv, *PINS, "-r", "pyproject.toml")
     run(sys.executable, "-m", "pip", "--python", venv, "install", *PINS, f"git+{ROOT.as_uri()}")
     assert_works(venv, esx)
-    assert_takes_new_connectors(venv, esx)
+    install_new_connectors(venv, esx)
+    assert_new_connectors_work(venv, esx)
 
 
 def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_path):
@@ -124,7 +128,7 @@ def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_
     wheels = list((tmp_path / "dist").glob("*.whl"))
     assert len(wheels) == 7
     run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_core-*.whl"))
-    assert_takes_new_connectors(venv, esx)
+    install_new_connectors(venv, esx)
     run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_rss-*.whl"))
     assert_crawls_a_feed_without_document_libraries(venv, esx, site)
 
@@ -138,7 +142,10 @@ def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_
         venv / "bin/esx", "why", "papers", paper, "--json", **outside
     )
 
-    run(*UV, "pip", "install", "-p", venv, *PINS, *wheels)
+    run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_formats-*.whl"))
     assert json.loads(run(*crawl, **outside))["indexed"] == 1
     assert "weir.pdf" in run(venv / "bin/esx", "search", "lampreys", "--name", "papers", **outside)
+    assert_new_connectors_work(venv, esx)
+
+    run(*UV, "pip", "install", "-p", venv, *PINS, *wheels)
     assert_works(venv, esx)

@@ -8,6 +8,7 @@ MODULES = (
     "esx.cli.terminal",
     "esx.cluster",
     "esx.folders",
+    "esx.formats",
     "esx.http",
     "esx.state",
     "esx.testing",

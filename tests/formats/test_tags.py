@@ -3,9 +3,12 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
+from lxml import etree
 
+from esx_formats import tags
 from formats.documents import docx, paragraph, read, xlsx, zipped
 
 BODY = (
@@ -92,3 +95,34 @@ def test_a_part_that_was_cut_short_keeps_its_start():
 def test_a_declared_entity_is_not_expanded():
     entity = '<!DOCTYPE d [<!ENTITY e "no">]>'
     assert read(respelt(docx(paragraph("a&e;b")), lambda xml: entity + xml)).text == "ab"
+
+
+@pytest.mark.parametrize("name", ["letter.docx", "sheet.xlsx", "slides.pptx", "tricky"])
+def test_the_patterns_find_the_tags_that_lxml_finds(name):
+    samples = Path(__file__).with_name("samples")
+    data = docx(BODY * 500) if name == "tricky" else (samples / name).read_bytes()
+    compared = 0
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in (archive.read(each) for each in archive.namelist() if each.endswith(".xml")):
+            root = etree.fromstring(part, etree.XMLParser(remove_comments=True, remove_pis=True))
+            expected = [
+                (local(node.tag), {local(k): v for k, v in node.items()}, node.text or "")
+                for node in root.iterdescendants()
+            ]
+            found = [
+                (tag, attributes_of(attributes), "" if empty else tags.unescape(text))
+                for stretch in tags.stretches(io.BytesIO(part))
+                for _, tag, attributes, empty, text in tags.pattern(r"[\w.-]+").findall(stretch)
+            ]
+            assert found[1:] == expected
+            compared += len(expected)
+    assert compared > 100
+
+
+def attributes_of(source):
+    """To lxml, a namespace's declaration is no attribute."""
+    return tags.attributes(re.sub(r'xmlns(:\w+)?="[^"]*"', "", source))
+
+
+def local(name):
+    return etree.QName(name).localname

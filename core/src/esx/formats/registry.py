@@ -19,7 +19,8 @@ from esx.plugins.validation import implemented
 
 # The package that reads the families in `types` which the core does not.
 STANDARD_PACKAGE = "esx_formats"
-INSTALL_ADVICE = "install esx-formats"
+# It is not on PyPI, where the name could be anyone's.
+INSTALL_ADVICE = "install esx-formats, from the folder formats/ of esx's repository"
 OCR, TIKA = "ocr", "tika"
 CORE_READERS = {"text": "esx.formats.plain", "html": "esx.formats.html", "xml": "esx.formats.xml"}
 
