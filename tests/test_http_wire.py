@@ -5,6 +5,7 @@ import io
 from http.client import HTTPResponse
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,6 +93,14 @@ def test_a_reply_that_is_cut_short_never_passes_for_a_shorter_one(sent):
             assert read(data[:length]) == whole
         except FAULTS:
             continue
+
+
+def test_a_negative_chunk_size_does_not_lift_the_limit_on_size():
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n-1\r\n"
+    reply, stream = begin(Reply, head + b"a" * 100 * LIMIT)
+    with pytest.raises(FAULTS):
+        bodies.read(reply, "", LIMIT)
+    assert stream.tell() == len(head)
 
 
 damage = st.binary(max_size=4) | st.sampled_from(

@@ -74,6 +74,13 @@ class Reply(HTTPResponse):
             )
         return line[:-1].decode("latin-1").replace("\r", "")
 
+    def _read_next_chunk_size(self) -> int:
+        """The base class takes -1 to mean all that follows, and would hold it in memory."""
+        size: int = super()._read_next_chunk_size()  # type: ignore[misc]
+        if size < 0:
+            raise HTTPException("a chunk's size is negative")
+        return size
+
     def _stated_length(self) -> int | None:
         if "content-length" not in self.fields:
             return None
