@@ -8,7 +8,6 @@ MODULES = (
     "esx.cli.terminal",
     "esx.cluster",
     "esx.folders",
-    "esx.formats",
     "esx.http",
     "esx.state",
     "esx.testing",

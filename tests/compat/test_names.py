@@ -90,7 +90,7 @@ def entries(module):
     return found
 
 
-@pytest.mark.parametrize("module", names.MODULES)
+@pytest.mark.parametrize("module", [*names.MODULES, "esx.formats"])
 def test_every_public_name_has_an_entry_in_the_manual(module):
     public = getattr(import_module(module), "__all__", None) or OLD["names"][module].split()
     assert set(public) - entries(module) == set(), "add a row to docs/api.md"
