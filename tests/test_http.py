@@ -17,7 +17,18 @@ import psutil
 import pytest
 import trustme
 
-from esx import Content, Duration, Gone, ItemError, Job, Resource, Size, Unchanged, UsageError
+from esx import (
+    Content,
+    Duration,
+    Gone,
+    ItemError,
+    Job,
+    Resource,
+    Secrets,
+    Size,
+    Unchanged,
+    UsageError,
+)
 from esx.http import Declined, Fetcher, TooLarge
 from esx.settings.builtin import Limits
 
@@ -93,8 +104,9 @@ def fetcher():
     jobs = []
 
     def make(*sources, seconds=30, size="1mb", **options):
-        job = Job(limits=Limits(download_time=Duration(seconds), download_size=Size(size)))
-        job.sources = tuple(map(job.secrets.hide, sources))
+        limits = Limits(download_time=Duration(seconds), download_size=Size(size))
+        secrets = Secrets()
+        job = Job(sources=tuple(map(secrets.hide, sources)), limits=limits, secrets=secrets)
         jobs.append(job)
         return job.shared(lambda job: Fetcher(job, **options))
 
@@ -151,6 +163,34 @@ def test_a_host_is_paced_and_queueing_is_not_timed(serve, fetcher):
     for _ in range(3):
         http.request("GET", url)
     assert seen[-1].at - started >= 1
+
+
+def test_the_overall_limit_spans_hosts(serve, fetcher):
+    running, counts = [], []
+
+    def answer(_):
+        running.append(None)
+        counts.append(len(running))
+        time.sleep(0.03)
+        running.pop()
+        return reply()
+
+    urls = [serve(answer)[0] for _ in range(3)] * 3
+    http = fetcher(overall=2)
+    with ThreadPoolExecutor(9) as threads:
+        assert all(threads.map(lambda url: http.request("GET", url).ok, urls))
+    assert max(counts) <= 2
+
+
+def test_a_host_is_given_up_only_after_unanswered_requests_in_a_row(serve, fetcher):
+    url, seen = serve(lambda r: reply(status=500) if r.path == "/answered" else b"junk\r\n")
+    http = fetcher(max_unanswered=2, retries=0)
+    for path in ("/1", "/answered", "/2", "/3"):
+        with suppress(ItemError):
+            http.request("GET", url + path)
+    with pytest.raises(ItemError, match="not tried"):
+        http.request("GET", url + "/4")
+    assert [request.path for request in seen] == ["/1", "/answered", "/2", "/3"]
 
 
 @pytest.mark.parametrize("value", ["9999", "Fri, 01 Jan 2100 00:00:00 GMT"])

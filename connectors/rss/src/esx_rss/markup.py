@@ -7,7 +7,7 @@ from html.entities import html5
 from typing import Any, NamedTuple
 
 import esx
-from esx.formats import declared_xml_encoding
+from esx.formats import declared_xml_encoding, header_charset
 
 Element = Any
 
@@ -40,8 +40,7 @@ class Tree(NamedTuple):
 
 def decode(data: bytes, content_type: str = "") -> str:
     """The text, without the XML declaration, whose encoding then no longer holds."""
-    served = re.search(r"charset=[\"']?([\w.:-]+)", content_type.lower())
-    charset = served[1] if served else None
+    charset = header_charset(content_type.lower())
     declared = declared_xml_encoding(data)
     # UTF needs no label, since `decode_text` recognises it from the bytes.
     if declared and not declared.startswith("utf") and charset in (None, *_DEFAULT_CHARSETS):

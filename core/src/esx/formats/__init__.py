@@ -13,7 +13,7 @@ from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.options import check as check
 from esx.formats.options import recipe as recipe
 from esx.formats.reading import media_type, parse, read_attachment, read_member
-from esx.formats.text import declared_xml_encoding, is_text
+from esx.formats.text import declared_xml_encoding, header_charset, is_text
 
 __all__ = [
     "File",
@@ -22,6 +22,7 @@ __all__ = [
     "UnpackLimits",
     "Unreadable",
     "declared_xml_encoding",
+    "header_charset",
     "is_text",
     "media_type",
     "parse",
