@@ -9,6 +9,11 @@ from esx.job import Job, is_http
 from esx.model import Content, Document, Gone, Resource, Skipped, Unchanged
 
 
+def makes_request(resource: Resource) -> bool:
+    """Whether `fetch` below goes to the network for this resource."""
+    return resource.data is None and is_http(resource.uri)
+
+
 @hookimpl(trylast=True)
 def discover(source: str) -> Iterator[Resource]:
     yield Resource(source)
@@ -20,7 +25,7 @@ def fetch(
 ) -> Content | Unchanged | Gone | Skipped:
     if resource.data is not None:
         return Content(resource, resource.data)
-    if is_http(resource.uri):
+    if makes_request(resource):
         from esx.http import Fetcher
 
         return job.shared(Fetcher).fetch(resource, known_version)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from esx.escapes import printable
 from esx.secrets import Secrets
 from esx.settings.builtin import ElasticsearchSettings, ExtractSettings, Limits
 
@@ -77,6 +78,10 @@ class Job:
     def memo(self, source: str) -> dict[str, Any]:
         """For `discover`: the last `Memo` that it yielded for this source, in an earlier pass."""
         return self.shared(SourceMemos).get(source)
+
+    def redact(self, text: str) -> str:
+        """Make a message or a URI safe to show and store."""
+        return printable(self.secrets.redact(text))
 
     def close(self) -> None:
         shared, self._shared = self._shared, {}

@@ -66,7 +66,7 @@ def crawl(
         report.interrupted = True
     except EsxError as error:
         if as_json and not isinstance(error, UsageError):
-            report.remark(str(error), problem=True)
+            report.problems.append(str(error))
             print_json(report.as_dict())
         raise
     if not silent:

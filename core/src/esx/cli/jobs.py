@@ -116,7 +116,7 @@ class StatusFiles:
 
     def removed(self, current: Pass) -> bool:
         # Without the marker, a job in a read-only folder would restart at every run.
-        marker = current.folder / _MARKER
+        marker = current.workspace.folder / _MARKER
         written = marker.exists() and marker.read_bytes() == os.fsencode(self._status)
         if written and not self._status.exists():
             log.info("%s was removed, so everything is read again.", self._status)
@@ -124,7 +124,7 @@ class StatusFiles:
         return False
 
     def write(self, current: Pass) -> None:
-        report, marker = current.report, current.folder / _MARKER
+        report, marker = current.report, current.workspace.folder / _MARKER
         if not report.dry_run:
             # A full disk must not end a service; the pass itself has reported it.
             with suppress(OSError):

@@ -1,13 +1,13 @@
 """esx status"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from esx.cli.terminal import AsJson, Debug, counted, moment, print_json, say, show
 
 if TYPE_CHECKING:
-    from esx.engine.history import Record
+    from esx.engine.history import JobStatus
 
 _NOTES_SHOWN = 50
 
@@ -18,9 +18,9 @@ def status(
     debug: Debug = False,
 ) -> None:
     """Show each job's last run, its counts and what failed."""
-    from esx.engine.history import records
+    from esx.engine import history
 
-    found = [_describe(record) for record in records(job)]
+    found = [history.status(record) for record in history.records(job)]
     if as_json:
         return print_json(found)
     if not found:
@@ -31,42 +31,25 @@ def status(
         _print(entry, _NOTES_SHOWN if job else 3)
 
 
-def _describe(record: "Record") -> dict[str, Any]:
-    from esx.engine import history
-
-    holdings = history.holdings(record)
-    return {
-        "name": record.name,
-        "connector": record.connector,
-        "sources": record.sources,
-        "target": record.target,
-        "state": history.state(record),
-        "documents": holdings.documents,
-        "last_run": record.last_run,
-        "failed": holdings.failed,
-        "warnings": holdings.warnings,
-    }
-
-
-def _print(entry: dict[str, Any], notes_shown: int) -> None:
+def _print(entry: "JobStatus", notes_shown: int) -> None:
     import msgspec
 
     from esx.cli.summary import counts
     from esx.engine.report import Report
 
-    sources = entry["sources"]
+    sources = entry.sources
     more = f" and {len(sources) - 3:,} more" if len(sources) > 3 else ""
-    show(f"{entry['name']}: {entry['state']}, {counted(entry['documents'], 'document')}")
-    show(f"  from      {', '.join(sources[:3])}{more} ({entry['connector']})")
-    show(f"  to        {entry['target']}")
-    if entry["last_run"]:
-        report = msgspec.convert(entry["last_run"], Report)
+    show(f"{entry.name}: {entry.state}, {counted(entry.documents, 'document')}")
+    show(f"  from      {', '.join(sources[:3])}{more} ({entry.connector})")
+    show(f"  to        {entry.target}")
+    if entry.last_run:
+        report = msgspec.convert(entry.last_run, Report)
         show(f"  last run  {moment(report.started)}, {report.seconds:.1f} s")
         show(f"            {counts(report)}")
         for label, messages in (("problem", report.problems), ("note", report.notices)):
             for message in messages[:notes_shown]:
                 show(f"  {label:9} {message}")
-    for label, notes in (("failed", entry["failed"]), ("warning", entry["warnings"])):
+    for label, notes in (("failed", entry.failed), ("warning", entry.warnings)):
         for note in notes[:notes_shown]:
             show(f"  {label:9} {note}")
         if len(notes) > notes_shown:

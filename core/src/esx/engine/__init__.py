@@ -1,1 +1,1 @@
-"""The pipeline, the ledger and the rules of sync."""
+"""The rules of sync. SQL is left to `ledger`, and threads and processes to `runtime`."""

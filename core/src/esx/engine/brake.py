@@ -2,122 +2,82 @@
 
 import os
 
-from esx.engine.context import Context, Source
-from esx.ledger.database import folders_of, prefix_range
-from esx.runtime.messages import printable, uri_text
+from esx.engine.context import Context, folders_of
+from esx.engine.report import Report
+from esx.ledger.absent import SourceTotals
 
 # A source may lose half of its documents, or this many, without a question.
 _FREE_DELETES = 20
 
-_DOCUMENTS = "FROM documents d CROSS JOIN resources r ON r.id = d.resource"
-_DOOMED = "(NOT d.claimed OR d.resource IN absent)"
-# Found in this pass, even if it failed or the user has just excluded it.
-_PRESENT = (
-    "SELECT 1 FROM resources r WHERE source = ? AND uri BETWEEN ? AND ? AND id NOT IN absent"
-    " AND outcome IS NOT 'gone' AND (outcome IS NOT 'skipped' OR version IS NOT NULL"
-    "   OR EXISTS (SELECT 1 FROM documents WHERE resource = r.id))"
-)
-_EXCLUDED = (
-    "SELECT 1 FROM resources WHERE source = ? AND uri = ?"
-    " AND outcome = 'skipped' AND id NOT IN absent"
-)
-
 
 def apply(context: Context) -> list[int]:
-    """Take withheld resources out of `absent`. Return the sources that must lose nothing."""
+    """Take withheld resources off the absent list. Return the sources that must lose nothing."""
     ledger = context.ledger
-    unclaimed = "SELECT 1 FROM documents WHERE claimed = 0"
-    if not ledger.one("SELECT 1 FROM absent") and not ledger.one(unclaimed):
+    if not ledger.absent.any() and not ledger.documents.any_unclaimed():
         return []
-    current = {source.id: source for source in context.sources.values()}
-    _check_volumes(context, current)
+    _check_volumes(context)
     if context.options.allow_mass_delete:
         return []
-    spared = []
-    counts = ledger.execute(
-        f"SELECT r.source, count(*), sum({_DOOMED}) {_DOCUMENTS} GROUP BY r.source"
-    ).fetchall()
-    for row, total, doomed in counts:
-        source = current.get(row)
-        label = ledger.one("SELECT label FROM sources WHERE id = ?", row) or "A former source"
-        before = total - (source.added if source else 0)
-        shrinkage = before - (total - doomed) - (_inherited(context, row) if doomed else 0)
-        if doomed and source and not ledger.one(_PRESENT, row, *prefix_range(b"")):
-            cause = f"{label} lists nothing"
-        elif shrinkage > max(before / 2, _FREE_DELETES):
-            gone = "would shrink" if source else "is no longer a source of this job, and would go"
-            cause = f"{label} {gone} from {before:,} documents to {before - shrinkage:,}"
-        else:
-            continue
-        _withhold(context, row, b"", cause, doomed)
-        spared.append(row)
-    return spared
+    withheld = []
+    for totals in ledger.absent.totals():
+        if totals.to_delete and (cause := _suspicion(context, totals)):
+            _withhold(context, totals.source, "", cause, totals.to_delete)
+            withheld.append(totals.source)
+    return withheld
 
 
-def may_replace_export(context: Context, path: str) -> bool:
+def may_replace_export(context: Context, report: Report, path: str) -> bool:
     """An export of an unreachable or emptied source must not replace a good one."""
-    report = context.report
     if not os.path.isfile(path) or not os.path.getsize(path):
         return True
     if context.options.allow_mass_delete or (report.indexed and not report.problems):
         return True
     cause = "the source was not seen in full" if report.problems else "nothing was exported"
-    report.remark(
-        f"{printable(path)} was left as it was, since {cause}."
-        " To replace it all the same, run again with --allow-mass-delete.",
-        problem=True,
+    context.counts.problem(
+        f"{path} was left as it was, since {cause}."
+        " To replace it all the same, run again with --allow-mass-delete."
     )
     return False
 
 
-def _check_volumes(context: Context, current: dict[int, Source]) -> None:
+def _suspicion(context: Context, totals: SourceTotals) -> str | None:
+    """Why a source's deletes need confirming, if they do."""
     ledger = context.ledger
-    for row, scope in ledger.execute("SELECT source, scope FROM volumes").fetchall():
-        within = (row, *prefix_range(scope))
-        if row not in current or ledger.one(_PRESENT, *within):
+    source = context.sources_by_id.get(totals.source)
+    label = ledger.sources.label(totals.source) or "A former source"
+    if source and not ledger.absent.anything_present(source.id, ""):
+        return f"{label} lists nothing"
+    before = totals.documents - (source.added if source else 0)
+    after = totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
+    if before - after <= max(before / 2, _FREE_DELETES):
+        return None
+    change = "would shrink" if source else "is no longer a source of this job, and would go"
+    return f"{label} {change} from {before:,} documents to {after:,}"
+
+
+def _check_volumes(context: Context) -> None:
+    ledger = context.ledger
+    for source, scope in ledger.sources.volumes():
+        if source not in context.sources_by_id or ledger.absent.anything_present(source, scope):
             continue
-        if any(ledger.one(_EXCLUDED, row, folder) for folder in folders_of(scope)):
+        if any(ledger.absent.was_skipped(source, folder) for folder in folders_of(scope)):
             continue
-        doomed = ledger.one(
-            "SELECT count(*) FROM resources r CROSS JOIN documents d ON d.resource = r.id"
-            " WHERE r.source = ? AND r.uri BETWEEN ? AND ? AND r.id IN absent",
-            *within,
-        )
-        if doomed and not context.options.allow_mass_delete:
-            cause = f"{uri_text(scope)} was a mount point and now lists nothing"
-            _withhold(context, row, scope, cause, doomed)
-        elif doomed:
-            ledger.execute("DELETE FROM volumes WHERE source = ? AND scope = ?", (row, scope))
+        if not (documents := ledger.absent.count_documents(source, scope)):
+            continue
+        if context.options.allow_mass_delete:
+            ledger.sources.remove_volume(source, scope)
+        else:
+            cause = f"{scope} was a mount point and now lists nothing"
+            _withhold(context, source, scope, cause, documents)
 
 
-def _inherited(context: Context, source: int) -> int:
-    """Doomed documents whose place a rival will take, as when files move and keep their ids."""
-    return int(
-        context.ledger.one(
-            f"SELECT count(*) {_DOCUMENTS} WHERE r.source = ? AND {_DOOMED} AND ("
-            " (d.idx, d.id) IN (SELECT idx, id FROM rivals WHERE resource NOT IN absent)"
-            " OR EXISTS (SELECT 1 FROM rivals v WHERE v.twin = d.twin"
-            "   AND v.resource != d.resource AND v.resource NOT IN absent))",
-            source,
-        )
-    )
-
-
-def _withhold(context: Context, source: int, scope: bytes, cause: str, count: int) -> None:
-    context.ledger.execute(
-        "DELETE FROM absent WHERE id IN"
-        " (SELECT id FROM resources WHERE source = ? AND uri BETWEEN ? AND ?)",
-        (source, *prefix_range(scope)),
-    )
-    context.report.withheld += count
-    for current in context.sources.values():
-        if current.id == source:
-            current.gaps[uri_text(scope)] = context.clean(f"{cause}, and deletes were withheld")
+def _withhold(context: Context, source: int, scope: str, cause: str, count: int) -> None:
+    context.ledger.absent.keep_scope(source, scope)
+    context.counts.deletes_withheld(count)
+    if current := context.sources_by_id.get(source):
+        current.gaps[scope] = context.job.redact(f"{cause}, and deletes were withheld")
     documents = "1 document was" if count == 1 else f"{count:,} documents were"
-    context.report.remark(
-        context.clean(
-            f"{cause}, so {documents} not deleted."
-            " If that is right, run again with --allow-mass-delete."
-        ),
-        problem=True,
+    context.counts.problem(
+        f"{cause}, so {documents} not deleted."
+        " If that is right, run again with --allow-mass-delete."
     )

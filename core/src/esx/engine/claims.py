@@ -1,242 +1,183 @@
-"""Turn readings into writes, and keep the ledger one step ahead of the index.
+"""Turn the results of tasks into writes, and keep the ledger one step ahead of the index."""
 
-A document's id is on record before it is sent, and its resource's version only after every
-document is acknowledged. So a run killed at any instant leaves neither an orphan nor a gap.
-"""
-
-import json
+import functools
 import logging
 import time
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
-from esx.engine.context import Context, Source
-from esx.engine.fingerprints import Fingerprints
-from esx.engine.report import Change
-from esx.ledger.database import STALE
+from esx.engine.context import Context
+from esx.engine.duplicates import Duplicates
+from esx.engine.fingerprints import KindFingerprints
+from esx.ledger.resources import ReadRecord
 from esx.model import Operation, Outcome
 from esx.plan import Visit
 from esx.runtime.bulk_buffer import BulkBuffer
-from esx.runtime.messages import Entry, Status, Task, TaskResult, pack_seed, uri_bytes, uri_text
+from esx.runtime.messages import Entry, Status, Task, TaskResult, pack_seed
 
 log = logging.getLogger("esx")
 
 
 class PendingWrite(Struct):
-    """A reading whose documents are on their way."""
+    """A resource whose documents are on their way to the target."""
 
     task: Task
-    reading: TaskResult
-    links: bytes | None
+    result: TaskResult
+    links: Sequence[int]
     documents: int = 0
     unanswered: int = 0
     written: bool = False
     error: str | None = None
 
 
-def _rank(uri: bytes) -> tuple[int, bytes]:
-    """Of resources with the same content, the lowest holds the document."""
-    return len(uri), uri
-
-
 class Claims:
-    def __init__(self, context: Context, outbox: BulkBuffer, index: str) -> None:
+    """Records what becomes of each resource, in an order that survives a kill at any instant.
+
+    1. The resource loses its version, and claims the id of each of its documents.
+    2. The ledger is committed, and only then are the documents sent. So none is ever an orphan.
+    3. When the target has acknowledged them all, the resource gets its new version. So a resource
+       whose documents may not have arrived is read again.
+
+    A document that the resource gave before and does not claim again is left for the sweep.
+    """
+
+    def __init__(self, context: Context, buffer: BulkBuffer, duplicates: Duplicates) -> None:
         self._context = context
-        self._ledger = context.ledger
-        self._report = context.report
-        self._outbox = outbox
-        self._index = index
+        self._resources = context.ledger.resources
+        self._documents = context.ledger.documents
+        self._counts = context.counts
+        self._buffer = buffer
+        self._duplicates = duplicates
         self._indices = {""}
-        self._recipes = Fingerprints(context.ledger, context.job)
-        self._counted: set[int] = set()
-        self._new_with_twin: set[int] = set()
-        #: The ids of documents that this pass added, and then found a shorter URI for.
-        self.outranked: set[str] = set()
-        #: Resources whose documents are not all acknowledged.
-        self.unsettled: dict[int, PendingWrite] = {}
+        self._kinds = KindFingerprints(context.ledger, context.job)
+        self._pending: dict[int, PendingWrite] = {}
 
-    def accept(self, task: Task, reading: TaskResult, links: bytes | None) -> None:
+    def accept(self, task: Task, result: TaskResult, links: Sequence[int]) -> None:
         """Claim a resource's documents, release those that it no longer gives, and send."""
-        execute, row = self._ledger.execute, task.row
-        execute(f"UPDATE resources SET {STALE}, pending = 1 WHERE id = ?", (row,))
         # A resource that was only partly seen proves nothing about its other documents.
-        if not reading.gaps:
-            execute("UPDATE documents SET claimed = 0 WHERE resource = ? AND claimed = 1", (row,))
-        execute("DELETE FROM rivals WHERE resource = ?", (row,))
-        delivery = PendingWrite(task, reading, links)
-        source = self._context.sources[task.resource.source]
+        self._resources.begin_write(task.row, keep_claims=bool(result.gaps))
+        pending = PendingWrite(task, result, links)
         # Every claim is made before the first write, which may commit the ledger.
-        claimed = [self._claim(delivery, entry, source) for entry in reading.entries]
+        claimed = [self._claim(pending, entry) for entry in result.entries]
         operations = [operation for operation in claimed if operation]
-        reading.entries = []
-        delivery.unanswered = len(operations)
+        result.entries = []
+        pending.unanswered = len(operations)
         if not operations:
-            return self._settle(delivery)
-        self.unsettled[row] = delivery
+            return self._finish(pending)
+        self._pending[task.row] = pending
+        on_ack = functools.partial(self._acknowledge, pending)
         for operation in operations:
-            self._outbox.add(
-                operation, lambda sent, outcome: self._receive(delivery, sent, outcome)
-            )
-
-    def recount(self, documents: dict[int, int]) -> None:
-        """Let resources, each with so many documents, be read twice and counted once."""
-        self._counted.update(documents)
-        self._report.skipped -= sum(not count for count in documents.values())
+            self._buffer.add(operation, on_ack)
 
     def confirm(self, task: Task, version: str | None) -> None:
         """Record that a resource was found unchanged."""
-        self._ledger.execute(
-            "UPDATE resources SET checked = ?, version = coalesce(?, version) WHERE id = ?",
-            (time.time(), version, task.row),
-        )
-        self.schedule(task)
+        self._resources.confirm(task.row, version, time.time())
+        self._schedule(task)
 
-    def fail(self, task: Task, reason: str, *, strike: bool = False) -> None:
-        self._ledger.execute(
-            "UPDATE resources SET error = ?, failures = failures + 1, strikes = (strikes + 1) * ?,"
-            " seed = iif(linked, seed, ?) WHERE id = ?",
-            (reason, strike, pack_seed(task.resource, linked=False), task.row),
-        )
-        self._context.fail(task.resource.uri, reason)
-        self.schedule(task)
+    def defer(self, task: Task, reason: str | None) -> None:
+        """Record that a resource was not looked at."""
+        self._resources.defer(task.row, reason)
+        self._counts.resource_skipped(task.row)
+        self._schedule(task)
 
-    def schedule(self, task: Task) -> None:
-        if next_visit := self._context.plan.next_visit:
-            memo, failures = self._ledger.execute(
-                "SELECT memo, failures FROM resources WHERE id = ?", (task.row,)
-            ).fetchone()
-            due = next_visit(Visit(task.resource, json.loads(memo or "{}"), failures, time.time()))
-            self._ledger.execute("UPDATE resources SET due = ? WHERE id = ?", (due, task.row))
+    def fail(self, task: Task, reason: str, *, parse_failure: bool = False) -> None:
+        seed = pack_seed(task.resource, linked=False)
+        self._resources.fail(task.row, reason, seed, parse_failure=parse_failure)
+        self._counts.resource_failed(task.row, task.resource.uri, reason)
+        self._schedule(task)
 
-    def _claim(self, delivery: PendingWrite, entry: Entry, source: Source) -> Operation | None:
-        execute, row = self._ledger.execute, delivery.task.row
-        if entry.twin is not None and not self._outranks_twins(delivery, entry):
-            return None
-        held = execute(
-            "SELECT resource, claimed, digest FROM documents WHERE idx = ? AND id = ?",
-            (entry.index, entry.id),
-        ).fetchone()
-        if held and held[0] != row and held[1]:
-            # The holder may yet prove to be gone; the end of the pass decides.
-            rival = (row, entry.index, entry.id, entry.digest)
-            execute("INSERT INTO rivals VALUES (?, ?, ?, ?, NULL)", rival)
-            delivery.reading.reason = f"same id as {self._uri(held[0])}"
+    def fail_pending(self, reason: str) -> None:
+        """The target is lost: account for what was sent and never acknowledged."""
+        for pending in self._pending.values():
+            self.fail(pending.task, reason)
+
+    def _claim(self, pending: PendingWrite, entry: Entry) -> Operation | None:
+        """Claim one document, and return its write unless none is needed or allowed."""
+        task, key = pending.task, entry.duplicate_key
+        if key is not None and (loser := self._duplicates.contest_key(task, entry, key)):
+            if loser.row == task.row:
+                pending.result.reason = loser.reason
+                return None
+            if other := self._pending.get(loser.row):
+                other.documents -= loser.released
+                other.result.reason = loser.reason
+        holder = self._documents.holder(entry.index, entry.id)
+        if holder and holder.row != task.row and holder.claimed:
+            pending.result.reason = self._duplicates.wait_for_id(task, entry, holder)
             return None
         if entry.index not in self._indices:
             self._indices.add(entry.index)
-            execute("INSERT OR IGNORE INTO indices VALUES (?, NULL)", (entry.index,))
-        execute(
-            "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, 1, ?, ?)",
-            (entry.index, entry.id, row, entry.digest, entry.twin),
-        )
-        delivery.documents += 1
-        source.added += not held
-        if not held and entry.twin is not None:
-            self._new_with_twin.add(row)
-        if held and held[0] == row and held[2] == entry.digest:
-            self._report.unchanged += row not in self._counted
+            self._context.ledger.indices.add(entry.index)
+        self._documents.claim(entry.index, entry.id, task.row, entry.digest, key)
+        pending.documents += 1
+        if holder is None:
+            self._context.source_of(task).added += 1
+            if key is not None:
+                self._duplicates.note_added(task.row)
+        elif holder.row == task.row and holder.digest == entry.digest:
+            self._counts.document_unchanged(task.row)
             return None
-        if self._report.dry_run:
-            uri = self._context.clean(delivery.task.resource.uri)
-            self._report.changes.append(Change("change" if held else "add", uri))
-        index = entry.index or self._index
-        return Operation(index, entry.id, entry.source, bool(held), entry.verbatim)
+        replaces = holder is not None
+        self._counts.document_sent(task.resource.uri, replaces=replaces)
+        index = entry.index or self._context.index
+        return Operation(index, entry.id, entry.source, replaces, entry.verbatim)
 
-    def _outranks_twins(self, delivery: PendingWrite, entry: Entry) -> bool:
-        execute, row = self._ledger.execute, delivery.task.row
-        twin = execute(
-            "SELECT r.id, r.uri, d.id FROM documents d JOIN resources r ON r.id = d.resource"
-            " WHERE d.twin = ? AND d.claimed AND d.resource != ?",
-            (entry.twin, row),
-        ).fetchone()
-        if not twin:
-            return True
-        uri = delivery.task.resource.uri
-        wins = _rank(uri_bytes(uri)) < _rank(twin[1])
-        loser = twin[0] if wins else row
-        execute("INSERT INTO rivals (resource, twin) VALUES (?, ?)", (loser, entry.twin))
-        reason = f"same content as {self._context.clean(uri if wins else uri_text(twin[1]))}"
-        if not wins:
-            delivery.reading.reason = reason
-            # A rebuilt ledger has no twins, and the sweep needs them to spare the last copy.
-            execute(
-                "UPDATE documents SET twin = ? WHERE idx = ? AND id = ? AND digest = ?",
-                (entry.twin, entry.index, entry.id, entry.digest),
-            )
-            return False
-        if loser in self._new_with_twin:
-            self.outranked.add(twin[2])
-            self._report.skipped += loser not in self.unsettled
-        released = execute(
-            "UPDATE documents SET claimed = 0 WHERE resource = ? AND twin = ?", (loser, entry.twin)
-        ).rowcount
-        execute(
-            "UPDATE resources SET documents = max(documents - ?1, 0), reason = ?2,"
-            " outcome = iif(documents > ?1, outcome, 'skipped') WHERE id = ?3",
-            (released, reason, loser),
-        )
-        if other := self.unsettled.get(loser):
-            other.documents -= released
-            other.reading.reason = reason
-        return True
-
-    def _receive(self, delivery: PendingWrite, operation: Operation, outcome: Outcome) -> None:
+    def _acknowledge(self, pending: PendingWrite, operation: Operation, outcome: Outcome) -> None:
         if outcome.error is None:
-            self._report.indexed += 1
-            delivery.written = True
+            self._counts.document_written()
+            pending.written = True
         else:
-            index = "" if operation.index == self._index else operation.index
-            self._ledger.execute(
-                "UPDATE documents SET digest = NULL WHERE idx = ? AND id = ?", (index, operation.id)
-            )
-            delivery.error = delivery.error or self._context.clean(outcome.error)
-        delivery.unanswered -= 1
-        if not delivery.unanswered:
-            del self.unsettled[delivery.task.row]
-            self._settle(delivery)
+            index = "" if operation.index == self._context.index else operation.index
+            self._documents.mark_uncertain(index, operation.id)
+            pending.error = pending.error or self._context.job.redact(outcome.error)
+        pending.unanswered -= 1
+        if not pending.unanswered:
+            del self._pending[pending.task.row]
+            self._finish(pending)
 
-    def _settle(self, delivery: PendingWrite) -> None:
-        task, reading, now = delivery.task, delivery.reading, time.time()
-        if delivery.error:
-            self._ledger.execute(
-                "UPDATE resources SET pending = 0, links = ? WHERE id = ?",
-                (delivery.links, task.row),
-            )
-            return self.fail(task, delivery.error)
-        empty = "gone" if reading.status is Status.GONE else "skipped"
+    def _finish(self, pending: PendingWrite) -> None:
+        task, result, now = pending.task, pending.result, time.time()
+        if pending.error:
+            self._resources.abort_write(task.row, pending.links)
+            return self.fail(task, pending.error)
         resource, linked = task.resource, task.resource.depth > 0
-        self._ledger.execute(
-            "UPDATE resources SET pending = 0, error = NULL, failures = 0, version = ?,"
-            " outcome = ?, reason = ?, documents = ?, warning = ?, truncated = ?, kind = ?,"
-            " strikes = iif(?, strikes, 0), links = ?, memo = coalesce(?, memo), checked = ?,"
-            " written = iif(?, ?, written), linked = ?, seed = iif(?, seed, ?) WHERE id = ?",
-            (
-                None if reading.gaps else reading.version,
-                "indexed" if delivery.documents else empty,
-                reading.reason,
-                delivery.documents,
-                reading.warning,
-                reading.truncated,
-                self._recipes.use(reading.kind),
-                task.last_resort is not None,
-                delivery.links,
-                None if reading.memo is None else json.dumps(reading.memo),
-                None if reading.gaps else now,
-                delivery.written,
-                now,
-                linked,
-                linked,
-                None if linked else pack_seed(resource, linked=False),
-                task.row,
-            ),
+        self._kinds.record(result.kind)
+        self._resources.finish_write(
+            ReadRecord(
+                row=task.row,
+                version=None if result.gaps else result.version,
+                outcome=_outcome(pending),
+                reason=result.reason,
+                documents=pending.documents,
+                warning=result.warning,
+                truncated=result.truncated,
+                kind=result.kind,
+                metadata_only=task.metadata_only is not None,
+                links=pending.links,
+                memo=result.memo,
+                checked=None if result.gaps else now,
+                written=now if pending.written else None,
+                linked=linked,
+                seed=None if linked else pack_seed(resource, linked=False),
+            )
         )
-        self._report.skipped += not delivery.documents and "uncounted" not in resource.meta
-        self._report.truncated += reading.truncated and delivery.documents > 0
-        if reading.warning:
-            self._report.warn(self._context.clean(resource.uri), reading.warning)
-        log.debug("read %s: %d documents", resource.uri, delivery.documents)
-        self.schedule(task)
+        self._counts.resource_read(task, pending.documents, result.truncated)
+        if result.warning:
+            self._counts.resource_warned(resource.uri, result.warning)
+        log.debug("read %s: %d documents", resource.uri, pending.documents)
+        self._schedule(task)
 
-    def _uri(self, row: int) -> str:
-        uri = self._ledger.one("SELECT uri FROM resources WHERE id = ?", row)
-        return self._context.clean(uri_text(uri))
+    def _schedule(self, task: Task) -> None:
+        if next_visit := self._context.plan.next_visit:
+            memo = self._resources.memo(task.row) or {}
+            failures = self._resources.last_visit(task.row).failures
+            due = next_visit(Visit(task.resource, memo, failures, time.time()))
+            self._resources.set_due(task.row, due)
+
+
+def _outcome(pending: PendingWrite) -> Literal["indexed", "skipped", "gone"]:
+    if pending.documents:
+        return "indexed"
+    return "gone" if pending.result.status is Status.GONE else "skipped"

@@ -1,22 +1,23 @@
 """What the parts of one pass share."""
 
-import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from esx.engine.report import Report
+from esx.engine.counts import Counts
 from esx.job import Job
-from esx.ledger.database import Ledger
+from esx.ledger import Ledger
 from esx.model import Incomplete
 from esx.plan import Plan
-from esx.runtime.messages import printable
-
-log = logging.getLogger("esx")
+from esx.runtime.messages import Task
 
 
 @dataclass(frozen=True)
 class Options:
-    """How to make a pass. Under a schedule, `only_due` passes over resources that are not due,
-    and `revisit` lets those that fall due go ahead while a slow one keeps the pass open."""
+    """How to make a pass.
+
+    Under a schedule, `only_due` passes over resources that are not due, and `revisit` lets those
+    that fall due go ahead while a slow one keeps the pass open.
+    """
 
     workers: int | None = None
     dry_run: bool = False
@@ -33,9 +34,9 @@ class Source:
 
     id: int
     label: str
-    #: Scopes that were not seen in full, with the reason.
+    #: Scopes that were not seen in full, with the reason. What they lack is not deleted.
     gaps: dict[str, str] = field(default_factory=dict)
-    #: Those of them that the user did not ask for. Not even what is known to be gone leaves them.
+    #: The gaps that the user did not ask for. In these, not even what is known to be gone is deleted.
     faulty: set[str] = field(default_factory=set)
     #: Some resource failed, so links to others may have been missed.
     had_failures: bool = False
@@ -51,34 +52,36 @@ class Context:
     plan: Plan
     options: Options
     ledger: Ledger
-    report: Report
+    counts: Counts
+    #: By label.
     sources: dict[str, Source]
+    #: The job's own index, which the ledger knows by the empty name.
+    index: str
+    started: float
     #: When the unfinished pass that this one continues began.
     resumes: float | None = None
 
-    def clean(self, text: str) -> str:
-        return printable(self.job.secrets.redact(text))
+    def __post_init__(self) -> None:
+        self.sources_by_id = {source.id: source for source in self.sources.values()}
 
-    def gap(self, source: Source, gap: Incomplete) -> None:
+    def source_of(self, task: Task) -> Source:
+        return self.sources[task.resource.source]
+
+    def add_gap(self, source: Source, gap: Incomplete) -> None:
         scope = "" if gap.scope == source.label else gap.scope
-        reason = self.clean(gap.reason).rstrip(".")
+        reason = self.job.redact(gap.reason).rstrip(".")
         source.gaps.setdefault(scope, reason)
-        if not gap.expected:
-            source.faulty.add(scope)
-        place = self.clean(scope or source.label)
-        kept = "" if self.plan.append_only else ". Nothing there was deleted"
+        place = self.job.redact(scope or source.label)
         message = reason if place.rstrip("/") in reason else f"{place}: {reason}"
-        self.report.remark(f"{message}{kept}.", problem=not gap.expected)
+        message += "." if self.plan.append_only else ". Nothing there was deleted."
+        if gap.expected:
+            self.counts.notice(message)
+        else:
+            source.faulty.add(scope)
+            self.counts.problem(message)
 
-    def has_documents(self, source: Source, low: bytes, high: bytes) -> bool:
-        """Whether any resource whose URI is within these bounds has a document."""
-        query = (
-            "SELECT 1 FROM resources r CROSS JOIN documents d ON d.resource = r.id"
-            " WHERE r.source = ? AND r.uri BETWEEN ? AND ?"
-        )
-        return bool(self.ledger.one(query, source.id, low, high))
 
-    def fail(self, uri: str, reason: str) -> None:
-        uri = self.clean(uri)
-        self.report.fail(uri, reason)
-        log.debug("failed %s: %s", uri, reason)
+def folders_of(uri: str) -> Iterator[str]:
+    """The folders that hold a URI, outermost first, and then itself as a folder."""
+    parts = uri.rstrip("/").split("/")
+    return ("/".join(parts[:length]) + "/" for length in range(1, len(parts) + 1))

@@ -2,63 +2,65 @@
 
 from esx import formats, settings
 from esx.job import Job, digest
-from esx.ledger.database import STALE, Ledger
+from esx.ledger import Ledger
 from esx.plan import Plan
 from esx.plugins import Hooks
 
-_READ_ALL_AGAIN = f"UPDATE resources SET {STALE}, strikes = 0"
 
-
-def fingerprint(job: Job, plan: Plan, hooks: Hooks) -> str:
-    """Covers what shapes every document. Extraction's settings shape only some."""
+def of_job(job: Job, plan: Plan, hooks: Hooks) -> str:
+    """Covers what shapes every document. Extraction's settings shape only some kinds of file."""
     sections = {"": job.settings, "elasticsearch": job.elasticsearch, **job.sections}
     altering = {name: settings.altering(section) for name, section in sections.items()}
     present = {name: values for name, values in altering.items() if values}
     return digest(present, plan.fingerprint, hooks.fingerprint())
 
 
-def stamp_settings(job: Job, general: str) -> str:
-    """For stamps, which do not say what kind of file they came from."""
-    return digest(general, _extraction(job))
+def for_stamps(job: Job, general: str) -> str:
+    """Covers extraction's settings too, since a stamp does not say what kind of file it is for."""
+    return digest(general, _of_kind("", job))
 
 
 def restart(ledger: Ledger) -> None:
-    ledger.execute("UPDATE documents SET digest = NULL")
-    ledger.execute(_READ_ALL_AGAIN)
+    ledger.documents.mark_all_uncertain()
+    _read_all_again(ledger)
 
 
 def invalidate(ledger: Ledger, job: Job, general: str) -> None:
-    if ledger.fact("fingerprint") != general:
-        ledger.execute(_READ_ALL_AGAIN)
-        ledger.note("fingerprint", general)
-    for kind, recipe in ledger.execute("SELECT kind, recipe FROM recipes").fetchall():
-        if recipe != _recipe(kind, job):
-            ledger.execute(f"UPDATE resources SET {STALE} WHERE kind = ?", (kind,))
-            ledger.execute("DELETE FROM recipes WHERE kind = ?", (kind,))
+    if ledger.meta.get("fingerprint") != general:
+        _read_all_again(ledger)
+        ledger.meta.set("fingerprint", general)
+    for kind, fingerprint in ledger.fingerprints.all().items():
+        if fingerprint != _of_kind(kind, job):
+            ledger.resources.mark_kind_stale(kind)
+            ledger.fingerprints.remove(kind)
 
 
-class Fingerprints:
-    """Keeps, for each kind of file in the ledger, the settings that could change its text."""
+class KindFingerprints:
+    """Keeps, for each kind of file in the ledger, the settings that could change its text.
+
+    A kind is a media type with its traits, such as "application/pdf scan". Turning OCR on changes
+    the fingerprint of that kind and of no other, so only scans are read again.
+    """
 
     def __init__(self, ledger: Ledger, job: Job) -> None:
         self._ledger = ledger
         self._job = job
-        self._noted: set[str | None] = {None}
+        self._recorded: set[str] = set()
 
-    def use(self, kind: str | None) -> str | None:
-        if kind is not None and kind not in self._noted:
-            self._noted.add(kind)
-            recipe = _recipe(kind, self._job)
-            self._ledger.execute("INSERT OR REPLACE INTO recipes VALUES (?, ?)", (kind, recipe))
-        return kind
+    def record(self, kind: str | None) -> None:
+        if kind is not None and kind not in self._recorded:
+            self._recorded.add(kind)
+            self._ledger.fingerprints.set(kind, _of_kind(kind, self._job))
 
 
-def _recipe(kind: str, job: Job) -> str:
+def _read_all_again(ledger: Ledger) -> None:
+    ledger.resources.mark_all_stale()
+    ledger.sources.clear_memos()
+
+
+def _of_kind(kind: str, job: Job) -> str:
+    """The empty kind stands for a file of any kind."""
     if not kind:
-        return _extraction(job)
+        return digest(job.secrets.redact(str(settings.altering(job.extract))))
     media_type, *traits = kind.split(" ")
     return digest(formats.recipe(media_type, frozenset(traits), job))
-
-
-def _extraction(job: Job) -> str:
-    return digest(job.secrets.redact(str(settings.altering(job.extract))))

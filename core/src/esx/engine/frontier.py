@@ -2,41 +2,44 @@
 
 import hashlib
 import itertools
-import json
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
+from typing import assert_never
 
 from esx.engine.context import Context, Source
 from esx.engine.seen import SeenSet
-from esx.job import is_http
-from esx.ledger.database import STALE, pack_ids, prefix_range, unpack_ids
-from esx.model import Incomplete, Resource, Skipped, Volume
+from esx.ledger.resources import StoredResource
+from esx.model import Incomplete, Memo, Resource, Skipped, Volume
 from esx.runtime.listing import Listed
-from esx.runtime.messages import Task, unpack_seed, uri_bytes
+from esx.runtime.messages import Task, unpack_seed
 
 _REMEMBERED_LINKS = 50_000
-# Under a limit on resources, those that give no document are free, within this many times it.
-_FRUITLESS_FACTOR = 10
+# Only resources with documents count towards `max_resources`. So that a crawl still ends if none
+# has any, it visits at most this many times the limit.
+_VISITS_FOR_EACH_RESOURCE = 10
 
 
 class Frontier:
-    """Holds little: a byte for each resource seen, and the ids of those that wait."""
+    """Turns listings and links into tasks, for those resources that may have changed.
+
+    It holds little: a byte for each resource seen, and the rows of those that wait. A resource
+    that is unchanged or fails still leads to the links that it had when it was last read.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._ledger = context.ledger
-        self._report = context.report
+        self._resources = context.ledger.resources
+        self._counts = context.counts
         self._plan = context.plan
-        self._sources = {source.id: source for source in context.sources.values()}
         self._ready: deque[Task] = deque()
+        #: By depth, the rows that links have led to.
         self._linked: defaultdict[int, deque[int]] = defaultdict(deque)
-        self._link_ids: dict[tuple[int, bytes], int] = {}
-        self._reading: Counter[int] = Counter()
-        self._fruitful = self._begun = 0
-        self.sightings = SeenSet(self._ledger)
-        self.seen = self.sightings.seen
+        self._link_rows: dict[tuple[int, str], int] = {}
+        self._under_way_at_depth: Counter[int] = Counter()
+        self._with_documents = self._begun = 0
+        self.seen = SeenSet(context.ledger)
 
     @property
     def wants_listing(self) -> bool:
@@ -47,191 +50,175 @@ class Frontier:
         return bool(self._ready or self._linked)
 
     def receive(self, items: list[tuple[str, Listed]]) -> None:
+        """Take in part of a listing: each item after the label of its source."""
+        context = self._context
         for label, group in itertools.groupby(items, itemgetter(0)):
-            source = self._context.sources[label]
+            source = context.sources[label]
             resources, skips = [], []
             for _, item in group:
-                if type(item) is Resource:
+                if isinstance(item, Resource):
                     resources.append(item)
-                elif isinstance(item, Skipped):
-                    skips.append(item)
-                elif isinstance(item, Incomplete):
-                    within = prefix_range(uri_bytes(item.scope))
-                    if item.if_known and not self._context.has_documents(source, *within):
-                        skips.append(Skipped(item.reason, item.scope))
-                    else:
-                        self._context.gap(source, item)
-                elif isinstance(item, Volume):
-                    source.volumes.append(item.scope)
-                    self._ledger.execute(
-                        "INSERT OR IGNORE INTO volumes VALUES (?, ?)",
-                        (source.id, uri_bytes(item.scope)),
-                    )
+                    continue
+                match item:
+                    case Skipped():
+                        skips.append(item)
+                    case Incomplete(scope, reason):
+                        if item.if_known and not self._resources.has_documents_under(
+                            source.id, scope
+                        ):
+                            skips.append(Skipped(reason, scope))
+                        else:
+                            context.add_gap(source, item)
+                    case Volume(scope):
+                        source.volumes.append(scope)
+                        context.ledger.sources.add_volume(source.id, scope)
+                    case Memo(values):
+                        context.ledger.sources.set_memo(source.id, values)
+                    case _:
+                        assert_never(item)
             self._compare(source, resources)
             self._skip(source, skips)
 
-    def follow(self, source: Source, links: dict[bytes, str | None], depth: int) -> bytes | None:
-        """Queue a resource's links, and return them as the ledger keeps them."""
-        remembered = self._link_ids
+    def follow(self, source: Source, links: dict[str, str | None], depth: int) -> list[int]:
+        """Queue a resource's links, and return their rows."""
+        remembered = self._link_rows
         if len(remembered) > _REMEMBERED_LINKS:
             remembered.clear()
         if unknown := [uri for uri in links if (source.id, uri) not in remembered]:
-            ids = self.sightings.rows(source.id, unknown)
-            remembered.update(((source.id, uri), row) for uri, row in ids.items())
-            self._ledger.executemany(
-                "UPDATE resources SET seed = ?1, linked = 1"
-                " WHERE id = ?2 AND (seed IS NOT ?1 OR NOT linked)",
-                [(links[uri], row) for uri, row in ids.items() if not self.seen[row]],
+            found = self.seen.rows(source.id, unknown)
+            remembered.update(((source.id, uri), row) for uri, row in found.items())
+            self._resources.mark_linked(
+                {row: links[uri] for uri, row in found.items() if row not in self.seen}
             )
         rows = [remembered[source.id, uri] for uri in links]
         self._queue(rows, depth + 1)
-        return pack_ids(rows)
+        return rows
 
-    def replay(self, row: int, depth: int) -> None:
-        """Queue the links that a resource had when it was last read."""
-        links = self._ledger.one("SELECT links FROM resources WHERE id = ?", row)
-        self._queue(unpack_ids(links), depth + 1)
+    def follow_former_links(self, task: Task) -> Sequence[int]:
+        """Queue the links that a resource had when it was last read, and return their rows."""
+        rows = self._resources.links(task.row)
+        self._queue(rows, task.resource.depth + 1)
+        return rows
 
     def revisit(self, rows: Sequence[int], *, in_full: bool) -> None:
         """Visit resources from what the ledger knows of them."""
-        query = "SELECT id, source, uri, seed, version, linked FROM resources WHERE id IN ({})"
-        for row, source, uri, seed, version, linked in self._ledger.among(query, rows):
-            resource = unpack_seed(uri, seed)
-            resource.source, resource.depth = self._sources[source].label, linked
-            self.seen[row] = 1
-            self._return_to(row, resource, None if in_full else version)
+        for stored in self._resources.stored(rows):
+            self.seen.flags[stored.row] = 1
+            resource = self._restore(stored, depth=1 if stored.linked else 0)
+            self._visit_known(Task(stored.row, resource, None if in_full else stored.version))
 
     def take(self, room: int, *, listing_done: bool) -> list[Task]:
         """The next tasks. Each must come back through `finished`."""
         if (limit := self._plan.max_resources) is not None:
-            spent = max(self._fruitful + self._reading.total(), self._begun // _FRUITLESS_FACTOR)
-            room = min(room, limit - spent)
+            room = min(room, limit - self._spent())
         if room > 0 and not self._ready and self._linked:
             self._open_links(room, listing_done)
         tasks = [self._ready.popleft() for _ in range(min(room, len(self._ready)))]
-        self._reading.update(task.resource.depth for task in tasks)
+        self._under_way_at_depth.update(task.resource.depth for task in tasks)
         self._begun += len(tasks)
         for task in tasks:
-            for scope in self._context.sources[task.resource.source].volumes:
+            for scope in self._context.source_of(task).volumes:
                 if task.resource.uri.startswith(scope):
                     task.volume = scope
         return tasks
 
-    def finished(self, task: Task, *, fruitful: bool) -> None:
-        self._reading[task.resource.depth] -= 1
-        self._fruitful += fruitful
+    def finished(self, task: Task, *, has_documents: bool) -> None:
+        self._under_way_at_depth[task.resource.depth] -= 1
+        if has_documents:
+            self._with_documents += 1
 
     def stop_at_limit(self) -> bool:
         """With nothing under way: give up on what waits, if a limit is the reason."""
-        plan = self._plan
-        spent = max(self._fruitful, self._begun // _FRUITLESS_FACTOR)
-        if not self.waiting or plan.max_resources is None or spent < plan.max_resources:
+        limit = self._plan.max_resources
+        if not self.waiting or limit is None or self._spent() < limit:
             return False
         self._ready.clear()
         self._linked.clear()
-        self._cut_short(f"the crawl stopped at its limit of {plan.max_resources:,} pages")
+        self._cut_short(f"the crawl stopped at its limit of {limit:,} pages")
         return True
 
-    def count_unchanged(self, row: int, depth: int) -> bool:
+    def keep_unchanged(self, task: Task) -> bool:
         """Account for a resource that stays as it is. Return whether it has documents."""
-        documents, links, error = self._ledger.execute(
-            "SELECT documents, links, error FROM resources WHERE id = ?", (row,)
-        ).fetchone()
-        if error is not None:
-            self._ledger.execute(
-                "UPDATE resources SET error = NULL, failures = 0, strikes = 0 WHERE id = ?", (row,)
-            )
-        self._report.unchanged += documents
-        self._report.skipped += not documents
-        self._queue(unpack_ids(links), depth + 1)
+        documents, links = self._resources.keep_unchanged(task.row)
+        if documents:
+            self._counts.documents_unchanged(documents)
+        else:
+            self._counts.resource_without_documents(task)
+        self._queue(links, task.resource.depth + 1)
         return bool(documents)
 
+    def _spent(self) -> int:
+        """How much of `max_resources` is used, if all that is under way gives documents."""
+        at_most = self._with_documents + self._under_way_at_depth.total()
+        return max(at_most, self._begun // _VISITS_FOR_EACH_RESOURCE)
+
     def _compare(self, source: Source, resources: list[Resource]) -> None:
-        listed = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in resources}
-        seen, unchanged, rows = self.seen, 0, []
-        # The fifth column picks out the common case, which needs nothing but counting.
-        query = (
-            "SELECT uri, id, version, documents, links IS NULL AND error IS NULL AND documents > 0"
-            " FROM resources WHERE source = ? AND uri IN ({})"
-        )
-        for uri, row, version, documents, plain in self._ledger.among(
-            query, list(listed), source.id
-        ):
-            resource = listed.pop(uri)
-            rows.append(row)
+        known, new = self._resources.match(source.id, resources)
+        seen, unchanged_resources, unchanged_documents = self.seen.flags, 0, 0
+        for resource, row, version, documents in known:
             if seen[row]:
                 continue
             seen[row] = 1
-            if plain and version is not None and version == resource.version:
-                unchanged += documents
-                self._fruitful += 1
+            if documents and version is not None and version == resource.version:
+                unchanged_resources += 1
+                unchanged_documents += documents
             else:
                 resource.source = source.label
                 self._consider(row, resource, version)
-        self._report.unchanged += unchanged
-        new_rows = self.sightings.insert(source.id, listed)
-        for row, resource in zip(new_rows, listed.values(), strict=True):
+        self._with_documents += unchanged_resources
+        self._counts.documents_unchanged(unchanged_documents)
+        new_rows = self.seen.insert(source.id, [resource.uri for resource in new])
+        for row, resource in zip(new_rows, new, strict=True):
             seen[row] = 1
-            rows.append(row)
             resource.source = source.label
             self._ready.append(Task(row, _versioned(resource)))
-        self.sightings.note_listed(rows)
+        self.seen.note_listed(itertools.chain(map(itemgetter(1), known), new_rows))
 
     def _consider(self, row: int, resource: Resource, version: str | None) -> None:
-        resource = _versioned(resource)
-        if resource.version is None and (self._context.resumes or self._context.options.only_due):
-            checked, due, error = self._ledger.execute(
-                "SELECT checked, due, error FROM resources WHERE id = ?", (row,)
-            ).fetchone()
-            done = not error and self._fetched_before_the_break(resource, checked)
-            early = self._context.options.only_due and due is not None and due > time.time()
-            if early and error:
-                self._context.fail(resource.uri, error)
-                return self.replay(row, resource.depth)
-            if done or early:
-                self._fruitful += self.count_unchanged(row, resource.depth)
-                return
-        if version is not None and version == resource.version:
-            self._fruitful += self.count_unchanged(row, resource.depth)
-        else:
+        """Visit a known resource, unless it is unchanged, was just fetched, or is not due."""
+        task, context = Task(row, _versioned(resource)), self._context
+        if resource.version is not None:
             # A listed version that differs is a change, whatever `fetch` might think.
-            known = version if resource.version is None else None
-            self._return_to(row, resource, known)
+            stays = version == resource.version
+        else:
+            task.known_version, stays = version, False
+            if context.resumes or context.options.only_due:
+                last = self._resources.last_visit(row)
+                early = context.options.only_due and (last.due or 0) > time.time()
+                if early and last.error:
+                    self._counts.resource_failed(row, resource.uri, last.error)
+                    self.follow_former_links(task)
+                    return
+                stays = early or (not last.error and self._is_resumed(resource, last.checked))
+        if not stays:
+            self._visit_known(task)
+        elif self.keep_unchanged(task):
+            self._with_documents += 1
 
-    def _return_to(self, row: int, resource: Resource, known_version: str | None) -> None:
-        if memo := self._ledger.one("SELECT memo FROM resources WHERE id = ?", row):
-            resource.memo = json.loads(memo)
-        self._ready.append(Task(row, resource, known_version))
+    def _visit_known(self, task: Task) -> None:
+        if (memo := self._resources.memo(task.row)) is not None:
+            task.resource.memo = memo
+        self._ready.append(task)
 
-    def _fetched_before_the_break(self, resource: Resource, checked: float | None) -> bool:
+    def _is_resumed(self, resource: Resource, checked: float | None) -> bool:
         """Pages that an unfinished pass fetched are not asked for again. Seeds and feeds are."""
-        resumes = self._context.resumes
-        page = is_http(resource.uri) and resource.uri != resource.source
-        return bool(page and resumes and not self._plan.next_visit and (checked or 0) >= resumes)
+        resumes, plan = self._context.resumes, self._plan
+        page = (plan.site or resource.depth > 0) and resource.uri != resource.source
+        return bool(page and resumes and not plan.next_visit and (checked or 0) >= resumes)
 
     def _skip(self, source: Source, skips: list[Skipped]) -> None:
-        self._report.skipped += len(skips)
-        reasons = {uri_bytes(skip.uri): skip.reason for skip in skips if skip.uri}
-        cleaned = {reason: self._context.clean(reason) for reason in set(reasons.values())}
-        rows = self.sightings.rows(source.id, list(reasons))
-        self.sightings.note_listed(rows.values())
+        self._counts.left_out_of_listing(len(skips))
+        reasons = {skip.uri: skip.reason for skip in skips if skip.uri}
+        redacted = {reason: self._context.job.redact(reason) for reason in set(reasons.values())}
+        rows = self.seen.rows(source.id, reasons)
+        self.seen.note_listed(rows.values())
         for uri, row in rows.items():
-            if self.seen[row]:
-                continue
-            self.seen[row] = 1
-            changed = self._ledger.execute(
-                f"UPDATE resources SET {STALE}, outcome = 'skipped', reason = ?1, documents = 0,"
-                " links = NULL, error = NULL, warning = NULL, failures = 0, strikes = 0"
-                " WHERE id = ?2 AND (pending OR outcome IS NOT 'skipped' OR reason IS NOT ?1"
-                " OR error IS NOT NULL)",
-                (cleaned[reasons[uri]], row),
-            )
-            if changed.rowcount:
-                self._ledger.execute("UPDATE documents SET claimed = 0 WHERE resource = ?", (row,))
-                self._ledger.execute("DELETE FROM rivals WHERE resource = ?", (row,))
+            if row not in self.seen:
+                self.seen.flags[row] = 1
+                self._resources.skip(row, redacted[reasons[uri]])
 
     def _queue(self, rows: Iterable[int], depth: int) -> None:
-        seen = self.seen
+        seen = self.seen.flags
         for row in rows:
             if not seen[row]:
                 seen[row] = 1
@@ -241,8 +228,8 @@ class Frontier:
         depth, plan = min(self._linked), self._plan
         if plan.max_depth is not None or plan.max_resources is not None:
             # Level by level, so that what a limit cuts off does not depend on timing.
-            shallower = any(count for level, count in self._reading.items() if level < depth)
-            if shallower or not listing_done:
+            levels = self._under_way_at_depth.items()
+            if not listing_done or any(count for level, count in levels if level < depth):
                 return
             if plan.max_depth is not None and depth > plan.max_depth:
                 self._linked.clear()
@@ -251,15 +238,17 @@ class Frontier:
         rows = [level.popleft() for _ in range(min(room, len(level)))]
         if not level:
             del self._linked[depth]
-        query = "SELECT id, source, uri, seed, version FROM resources WHERE id IN ({})"
-        for row, source, uri, seed, version in self._ledger.among(query, rows):
-            resource = unpack_seed(uri, seed)
-            resource.source, resource.depth = self._sources[source].label, depth
-            self._consider(row, resource, version)
+        for stored in self._resources.stored(rows):
+            self._consider(stored.row, self._restore(stored, depth), stored.version)
+
+    def _restore(self, stored: StoredResource, depth: int) -> Resource:
+        resource = unpack_seed(stored.uri, stored.seed)
+        resource.source, resource.depth = self._context.sources_by_id[stored.source].label, depth
+        return resource
 
     def _cut_short(self, reason: str) -> None:
-        for source in self._sources.values():
-            self._context.gap(source, Incomplete("", reason, expected=True))
+        for source in self._context.sources.values():
+            self._context.add_gap(source, Incomplete("", reason, expected=True))
 
 
 def _versioned(resource: Resource) -> Resource:

@@ -1,64 +1,65 @@
-"""Hold changed pages back for a moment, in case they are all turning into the same one.
+"""Keep a login page or a maintenance notice from overwriting a site's documents."""
 
-That is what an expired login or a maintenance notice looks like, and it must overwrite nothing.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from esx.ledger.database import Ledger
+from esx.ledger import Ledger
 from esx.runtime.messages import Task, TaskResult
 
+MASS_CHANGE = (
+    "many pages turned identical at once, as with an expired login or a maintenance notice;"
+    " if that is right, run again with --allow-mass-delete"
+)
+
 _MANY = 5
-# How many later readings a changed page waits for, and how many bytes may wait.
-_PATIENCE = 200
+# How many later results a changed page waits for, and how many bytes may wait.
+_RESULTS_AWAITED = 200
 _HELD_BYTES = 32 * 2**20
 
 
-class Held(Struct):
+class HeldResult(Struct):
     task: Task
-    reading: TaskResult
-    links: bytes | None
+    result: TaskResult
+    links: Sequence[int]
     size: int
-    #: The number of its reading; zero for a page that had no document to lose.
+    #: How many results had come when it was held; zero for a page with no document to lose.
     since: int
 
 
 class MassChangeGuard:
+    """Holds changed pages back for a while, grouped by their `likeness`.
+
+    When a login expires, every page answers with the same form. If five known pages, or most of a
+    smaller site, end up in one group, the group is suspect, and its pages fail. Any other group is
+    let through once 200 later results have come, or the pass has nothing else to do.
+    """
+
     def __init__(self, ledger: Ledger, *, enabled: bool) -> None:
-        self._ledger = ledger
-        self._known = ledger.one("SELECT count(*) FROM documents") if enabled else 0
+        self._documents = ledger.documents
+        self._known = self._documents.count() if enabled else 0
         self._many = min(_MANY, max(2, self._known // 2 + 1))
-        self._groups: dict[str, list[Held]] = {}
+        self._groups: dict[str, list[HeldResult]] = {}
         self._suspect: set[str] = set()
-        self._readings = self._bytes = 0
+        self._results = self._bytes = 0
         #: Whether any page was held, and so had its former links followed too.
         self.used = False
 
-    def __bool__(self) -> bool:
-        return bool(self._groups)
-
-    def hold(self, task: Task, reading: TaskResult, links: bytes | None) -> bool:
-        """Keep a reading, if it would give a known page other content."""
-        self._readings += 1
-        likeness = reading.likeness
+    def hold(self, task: Task, result: TaskResult, links: Sequence[int]) -> bool:
+        """Keep a result, if it would give a known page other content."""
+        self._results += 1
+        likeness = result.likeness
         if likeness is None or not self._known:
             return False
-        # After a rebuild the ledger has digests, but no twins.
-        new = reading.entries[0] if reading.entries else None
-        changed = self._ledger.one(
-            "SELECT 1 FROM documents WHERE resource = ?1 AND claimed = 1"
-            " AND (?2 IS NULL OR digest IS NOT ?2 AND (twin IS NULL OR twin IS NOT ?3))",
-            task.row,
-            new and new.digest,
-            new and new.twin,
+        new = result.entries[0] if result.entries else None
+        changed = self._documents.would_change(
+            task.row, new.digest if new else None, new.duplicate_key if new else None
         )
         if not changed and likeness not in self._groups and likeness not in self._suspect:
             return False
-        size = sum(len(entry.source) for entry in reading.entries)
+        size = sum(len(entry.source) for entry in result.entries)
         group = self._groups.setdefault(likeness, [])
-        group.append(Held(task, reading, links, size, self._readings if changed else 0))
+        group.append(HeldResult(task, result, links, size, self._results if changed else 0))
         task.content = None
         self._bytes += size
         self.used = True
@@ -66,17 +67,17 @@ class MassChangeGuard:
             self._suspect.add(likeness)
         return True
 
-    def release(self, *, everything: bool) -> Iterator[tuple[Held, bool]]:
-        """The readings that have waited long enough, each with whether it is suspect."""
-        ripe = [likeness for likeness in self._suspect if likeness in self._groups]
+    def release(self, *, everything: bool) -> Iterator[tuple[HeldResult, bool]]:
+        """The results that have waited long enough, each with whether it is suspect."""
+        ready = [likeness for likeness in self._suspect if likeness in self._groups]
         freed = 0
         for likeness, group in self._groups.items():
-            young = self._readings - group[0].since < _PATIENCE
-            if not everything and young and self._bytes - freed < _HELD_BYTES:
+            recent = self._results - group[0].since < _RESULTS_AWAITED
+            if not everything and recent and self._bytes - freed < _HELD_BYTES:
                 break
-            ripe.append(likeness)
+            ready.append(likeness)
             freed += sum(held.size for held in group)
-        for likeness in ripe:
+        for likeness in ready:
             for held in self._groups.pop(likeness, ()):
                 self._bytes -= held.size
                 yield held, likeness in self._suspect

@@ -6,8 +6,6 @@ import msgspec
 from msgspec import Struct
 
 COUNTS = ("indexed", "unchanged", "deleted", "skipped", "failed", "warnings", "truncated")
-# The ledger has them all, for `esx status`.
-_NOTES_KEPT = 100
 
 
 class Note(Struct):
@@ -66,18 +64,3 @@ class Report(Struct):
 
     def as_dict(self) -> dict[str, Any]:
         return {**msgspec.to_builtins(self), "ok": self.ok}
-
-    def fail(self, uri: str, reason: str) -> None:
-        self.failed += 1
-        if len(self.failures) < _NOTES_KEPT:
-            self.failures.append(Note(uri, reason))
-
-    def warn(self, uri: str, reason: str) -> None:
-        self.warnings += 1
-        if len(self.warned) < _NOTES_KEPT:
-            self.warned.append(Note(uri, reason))
-
-    def remark(self, message: str, *, problem: bool) -> None:
-        remarks = self.problems if problem else self.notices
-        if len(remarks) < _NOTES_KEPT and message not in remarks:
-            remarks.append(message)

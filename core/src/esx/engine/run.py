@@ -1,35 +1,35 @@
 """One pass of a job: set its parts up, run them, and put the result on record."""
 
+import dataclasses
 import functools
 import logging
-import queue
-import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from types import ModuleType
-from typing import Any
 
 from esx import defaults, formats
-from esx.engine import brake, destination, fingerprints, rebuild
+from esx.engine import brake, fingerprints, rebuild
 from esx.engine.context import Context, Options, Source
+from esx.engine.counts import Counts
 from esx.engine.pipeline import Pipeline
 from esx.engine.report import Report
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
-from esx.job import Job, is_http
-from esx.ledger import workspace
-from esx.ledger.database import Ledger
+from esx.escapes import printable
+from esx.job import Job, SourceMemos, digest
+from esx.ledger import Ledger
+from esx.ledger.workspace import Workspace
 from esx.plan import Plan
 from esx.plugins import Hooks
+from esx.runtime import writing
 from esx.runtime.bulk_buffer import BulkBuffer
+from esx.runtime.dispatcher import Dispatcher
+from esx.runtime.events import Events
 from esx.runtime.listing import Listing
-from esx.runtime.messages import Task, printable
-from esx.runtime.pool import Executor, Fetchers, Pool
-from esx.runtime.signals import Interrupted, stopping_on_signals
-from esx.runtime.task_runner import TaskRunner, WorkerConfig, start_runner
-from esx.state import home
-from esx.workers import Worker, usable_cores
+from esx.runtime.signals import Interrupted, StopRequest, stopping_on_signals
+from esx.runtime.task_runner import WorkerConfig
+from esx.state import home, slug
+from esx.targets import make_target
 
 log = logging.getLogger("esx")
 
@@ -44,31 +44,29 @@ class Pass:
 
     def __init__(self, job: Job, connector: ModuleType, plan: Plan, options: Options) -> None:
         formats.check(job)
-        self.job = job
         self.plan = plan
-        self._options = options
+        self.options = options
         self._hooks = Hooks(defaults, connector, job.plugins)
-        self._target = destination.choose_target(job, plan, self._hooks)
-        job.own_paths = tuple({*job.own_paths, str(home()), *self._target.files})
-        self._fingerprint = fingerprints.fingerprint(job, plan, self._hooks)
-        self._brief = WorkerConfig(
+        self._target = make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
+        own_paths = {*job.own_paths, str(home()), *self._target.files}
+        self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths))
+        self._fingerprint = fingerprints.of_job(job, plan, self._hooks)
+        self._config = WorkerConfig(
             job,
-            connector.__name__,
             self._target.index,
-            fingerprints.stamp_settings(job, self._fingerprint),
+            fingerprints.for_stamps(job, self._fingerprint),
             plan.fetch_threads if plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
         )
         self.exports = self._target.from_scratch
-        self.folder = workspace.job_folder(job, self._target.address)
-        self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._stop = threading.Event()
+        self.workspace = _workspace(job, self._target.address)
         self.report = Report(
             printable(job.name),
             job.connector,
             printable(self._target.address),
             dry_run=options.dry_run,
         )
+        self.counts = Counts(self.report, job)
 
     def run(self, *, locked: bool = False) -> Report:
         """Make the pass. An EsxError means that it could not begin; later faults are reported.
@@ -80,169 +78,154 @@ class Pass:
             with ExitStack() as stack:
                 self._run(stack, locked)
         except EsxError as error:
-            error.args = (printable(self.job.secrets.redact(str(error))),)
+            error.args = (self.job.redact(str(error)),)
             raise
         return self.report
 
     def _run(self, stack: ExitStack, locked: bool) -> None:
-        job, target, dry_run = self.job, self._target, self._options.dry_run
+        job, target, dry_run = self.job, self._target, self.options.dry_run
+        events, stop = Events(), StopRequest()
         stack.callback(job.close)
-        first = not workspace.has_ledger(self.folder)
-        lock = None if locked or dry_run else workspace.locked(self.folder, job.name)
-        if lock and not first:
-            stack.enter_context(lock)
-        pool = stack.enter_context(closing(self._new_pool(stack, first)))
-        if first or target.from_scratch:
-            pool.warm_up()
-        wake = functools.partial(self._events.put, None)
-        listing = stack.enter_context(closing(Listing(job, self._hooks, wake)))
-        if first and (fault := listing.hopeless(_FIRST_CONTACT)):
-            error, reason = fault
-            # Under a schedule, even a folder that is missing may be mounted later.
-            mistake = isinstance(error, UsageError) and not self._options.revisit
-            raise (UsageError if mistake else Unavailable)(reason) from error
-        if lock and first:
-            stack.enter_context(lock)
+        first = not self.workspace.has_ledger()
+        lock = None if locked or dry_run else self.workspace.locked(job.name)
+        if not first:
+            job.shared(SourceMemos).expect()
+            if lock:
+                stack.enter_context(lock)
+        # Workers and the listing start now, to overlap with opening the target and the ledger.
+        dispatcher = stack.enter_context(closing(self._new_dispatcher(events, first)))
+        listing = stack.enter_context(closing(Listing(job, self._hooks, events)))
+        if first:
+            self._await_first_contact(listing)
+            if lock:
+                stack.enter_context(lock)
         stack.callback(target.close)
         target.open(read_only=dry_run)
-        ledger = stack.enter_context(
-            workspace.open_ledger(self.folder, dry_run=dry_run, from_scratch=target.from_scratch)
-        )
-        context = self._begin(ledger)
-        pipeline = self._new_pipeline(stack, context, listing, pool)
+        open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
+        context = self._begin(stack.enter_context(open_ledger(from_scratch=target.from_scratch)))
+        buffer = stack.enter_context(closing(self._new_buffer(context.ledger, events)))
+        pipeline = Pipeline(context, events, listing, dispatcher, buffer, stop)
         complete = False
         try:
-            with stopping_on_signals(self._stop):
+            with stopping_on_signals(stop):
                 pipeline.drain()
-                Sweep(context, pipeline, target.index).run()
+                Sweep(context, pipeline).run()
             complete = True
         except Interrupted:
             self.report.interrupted = True
         except EsxError as error:
-            pipeline.abandon(context.clean(str(error)))
-            self.report.remark(context.clean(f"The run stopped early: {error}"), problem=True)
-        pool.close()
-        self._end(context, pipeline, complete)
+            pipeline.claims.fail_pending(job.redact(str(error)))
+            self.counts.problem(f"The run stopped early: {error}")
+        dispatcher.pool.close()
+        self._end(context, buffer, complete)
 
-    def _new_pool(self, stack: ExitStack, first: bool) -> Pool:
-        new_lane: Callable[[], Executor]
-        if self._options.dask:
-            from esx.runtime.dask import DaskExecutors
-
-            lanes = DaskExecutors(self._options.dask, self._brief, self._hooks)
-            stack.callback(lanes.close)
-            new_lane, size, stride = lanes.new_lane, lanes.size, lanes.stride
-        else:
-            # A first run has no folder yet, and a dry run must leave it alone.
-            unowned = first or self._options.dry_run
-            scratch = None if unowned else workspace.scratch_folder(self.folder)
-            limits = self.job.limits
-            new_lane = functools.partial(Worker, start_runner, self._brief, limits, scratch)
-            size, stride = usable_cores(), 1
-        threads = self._brief.fetch_threads
-        smallest_batch = 8 * threads if threads > 1 else 1
-        size = self._options.workers or size
-        return Pool(new_lane, size, self._events.put, smallest_batch, stride)
-
-    def _new_pipeline(
-        self, stack: ExitStack, context: Context, listing: Listing, pool: Pool
-    ) -> Pipeline:
-        hooks, target, deliver = self._hooks, self._target, self._events.put
-        fetchers = Fetchers(
-            TaskRunner(self._brief, hooks).fetch, self.plan.fetch_threads, pool, deliver
+    def _new_dispatcher(self, events: Events, first: bool) -> Dispatcher:
+        options = self.options
+        # A first run has no folder yet, and a dry run must leave it alone.
+        scratch = None if first or options.dry_run else self.workspace.scratch_folder()
+        dispatcher = Dispatcher(
+            self._config,
+            self.plan,
+            self._hooks,
+            events,
+            workers=options.workers,
+            dask=options.dask,
+            scratch=scratch,
         )
-        stack.callback(fetchers.close)
-        custom_fetch = hooks.overridden("fetch")
+        if first or self.exports:
+            dispatcher.pool.warm_up()
+        return dispatcher
 
-        def fetched_here(task: Task) -> bool:
-            remote = task.resource.data is None and is_http(task.resource.uri)
-            return not self.plan.fetch_in_workers and not task.content and (custom_fetch or remote)
+    def _await_first_contact(self, listing: Listing) -> None:
+        if fault := listing.startup_error(_FIRST_CONTACT):
+            error, reason = fault
+            # Under a schedule, even a folder that is missing may be mounted later.
+            mistake = isinstance(error, UsageError) and not self.options.revisit
+            raise (UsageError if mistake else Unavailable)(reason) from error
 
-        def dispatch(tasks: list[Task]) -> None:
-            direct = []
-            for task in tasks:
-                if fetched_here(task):
-                    fetchers.submit(task)
-                else:
-                    direct.append(task)
-            pool.submit(direct)
-
-        write = functools.partial(destination.write, job=self.job, hooks=hooks, target=target)
-        outbox = BulkBuffer(
-            destination.pretend if self._options.dry_run else write,
+    def _new_buffer(self, ledger: Ledger, events: Events) -> BulkBuffer:
+        job, target = self.job, self._target
+        write = functools.partial(writing.write, job=job, hooks=self._hooks, target=target)
+        return BulkBuffer(
+            writing.dry_run_write if self.options.dry_run else write,
             target.writers,
-            self.job.elasticsearch,
-            context.ledger.commit,
-            deliver,
-        )
-        stack.callback(outbox.close)
-        return Pipeline(
-            context, self._events, listing, pool, dispatch, outbox, target.index, self._stop
+            job.elasticsearch,
+            ledger.commit,
+            events,
         )
 
     def _begin(self, ledger: Ledger) -> Context:
-        job, now = self.job, self.report.started
+        job, target, now = self.job, self._target, self.report.started
         sources = {
-            label: Source(ledger.source_id(job.owner(label), printable(label)), label)
+            label: Source(ledger.sources.register(job.owner(label), printable(label)), label)
             for label in job.sources
         }
-        unfinished = ledger.fact("unfinished")
-        if unfinished:
-            rebuild.recover_pending(ledger)
-        fingerprints.invalidate(ledger, job, self._fingerprint)
-        if not self._target.from_scratch:
-            rebuild.check_indices(ledger, self._target, job, self._brief.settings)
-        if self._options.restart:
-            fingerprints.restart(ledger)
+        unfinished = ledger.meta.get("unfinished")
         resumes = unfinished if unfinished and now - unfinished < _RESUME_WITHIN else None
-        ledger.note("unfinished", resumes or now)
-        ledger.note(
+        context = Context(
+            job, self.plan, self.options, ledger, self.counts, sources, target.index, now, resumes
+        )
+        if unfinished:
+            ledger.resources.recover_pending()
+        fingerprints.invalidate(ledger, job, self._fingerprint)
+        if not target.from_scratch:
+            rebuild.check_indices(context, target, self._config.settings)
+        if self.options.restart:
+            fingerprints.restart(ledger)
+        ledger.meta.set("unfinished", resumes or now)
+        ledger.meta.set(
             "job",
             {
                 "name": job.name,
                 "connector": job.connector,
                 "sources": job.sources,
-                "target": self._target.address,
+                "target": target.address,
                 "to": job.to,
-                "index": self._target.index,
+                "index": target.index,
             },
         )
         ledger.commit()
-        return Context(job, self.plan, self._options, ledger, self.report, sources, resumes)
+        memos = ledger.sources.memos()
+        job.shared(SourceMemos).provide({s.label: memos.get(s.id, {}) for s in sources.values()})
+        return context
 
-    def _end(self, context: Context, pipeline: Pipeline, complete: bool) -> None:
-        ledger, report, target = context.ledger, self.report, self._target
+    def _end(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:
+        ledger, report = context.ledger, self.report
         if not report.dry_run:
             ledger.commit()
             try:
-                self._finish_target(context, pipeline, complete)
+                self._finish_target(context, buffer, complete)
             except EsxError as error:
                 if complete:
-                    report.remark(context.clean(str(error)), problem=True)
+                    self.counts.problem(str(error))
         if self.plan.next_visit:
-            report.next_due = ledger.one(
-                "SELECT min(due) FROM resources WHERE due > ?", report.started
-            )
+            report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)
-        if complete or target.from_scratch:
-            ledger.note("unfinished", None)
+        if complete or self.exports:
+            ledger.meta.set("unfinished", None)
         gaps = [
             (scope or source.label, reason)
             for source in context.sources.values()
             for scope, reason in source.gaps.items()
         ]
-        ledger.note("gaps", gaps)
-        ledger.note("last_run", report.as_dict())
+        ledger.meta.set("gaps", gaps)
+        ledger.meta.set("last_run", report.as_dict())
         ledger.commit()
 
-    def _finish_target(self, context: Context, pipeline: Pipeline, complete: bool) -> None:
-        target = self._target
+    def _finish_target(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:
+        target, report = self._target, self.report
         if not complete:
             target.abort()
-            pipeline.outbox.close()
+            buffer.close()
             target.finish(complete=False)
-        elif target.from_scratch:
-            target.finish(complete=brake.may_replace_export(context, target.files[0]))
+        elif self.exports:
+            target.finish(complete=brake.may_replace_export(context, report, target.files[0]))
         else:
             target.finish(complete=True)
-            rebuild.note_indices(context.ledger, target, self.report)
+            rebuild.note_indices(context, target, changed=bool(report.indexed or report.deleted))
+
+
+def _workspace(job: Job, address: str) -> Workspace:
+    """One for each job and target. Jobs that merely share a default name stay apart."""
+    key = digest(sorted(job.owner_prefixes), address, size=5)
+    return Workspace(f"{slug(job.name) if job.named else 'crawl'}-{key}")

@@ -12,7 +12,6 @@ from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError, UsageError
 from esx.job import Job
-from esx.ledger import workspace
 from esx.plan import Plan
 
 # After a pass that could not begin, the next comes no later than this.
@@ -31,12 +30,13 @@ def repeat(
 ) -> Iterator[tuple[Report, float | None]]:
     """Yield each pass's report with the seconds until the next. `run` must pass `locked`."""
     options = dataclasses.replace(options, revisit=passes != 1)
-    folder = Pass(job, connector, plan, options).folder
-    with nullcontext() if options.dry_run else workspace.locked(folder, job.name):
+    current = Pass(job, connector, plan, options)
+    with nullcontext() if options.dry_run else current.workspace.locked(job.name):
         for number in itertools.count(1):
-            current = Pass(job, connector, plan, options)
+            if number > 1:
+                current = Pass(job, connector, plan, options)
             if not options.restart and restart_wanted(current):
-                current = Pass(job, connector, plan, dataclasses.replace(options, restart=True))
+                current.options = dataclasses.replace(options, restart=True)
             wait = float(plan.update_rate)
             try:
                 report = run(current)
@@ -45,7 +45,7 @@ def repeat(
                 if isinstance(error, UsageError) and number == 1:
                     raise
                 report, wait = current.report, min(wait, _RETRY_SECONDS)
-                report.remark(str(error), problem=True)
+                current.counts.problem(str(error))
             else:
                 # Consent to a mass delete is for the state that the user saw, not for all time.
                 options = dataclasses.replace(

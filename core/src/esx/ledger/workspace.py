@@ -7,114 +7,153 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from esx.errors import Unavailable
-from esx.job import Job, digest
-from esx.ledger.database import FILE_NAME, Ledger, remove_ledger
-from esx.state import home, slug, state_folder
+from esx.ledger.ledger import Ledger
+from esx.ledger.migrations import upgrade
+from esx.ledger.schema import FORMAT, SCHEMA
+from esx.state import home, open_database, state_folder
 
 log = logging.getLogger("esx")
 
-
-def job_folder(job: Job, address: str) -> Path:
-    """One for each job and target. Jobs that merely share a default name stay apart."""
-    key = digest(sorted(job.owner_prefixes), address, size=5)
-    return home() / "jobs" / f"{slug(job.name) if job.named else 'crawl'}-{key}"
+_LEDGER = "ledger.sqlite"
+_DISK_ADVICE = "Check that disk's space and permissions, or set ESX_HOME"
 
 
-def has_ledger(folder: Path) -> bool:
-    return (folder / FILE_NAME).exists()
+class Workspace:
+    """There is one for each job and target. Nothing is created until it is `locked`."""
 
+    def __init__(self, name: str) -> None:
+        self.folder = home() / "jobs" / name
+        self._ledger = self.folder / _LEDGER
+        self._lock = self.folder / "lock"
 
-@contextmanager
-def locked(folder: Path, name: str) -> Iterator[None]:
-    """Hold a job's lock. The system releases it when the process ends, however that happens."""
-    state_folder("jobs", folder.name)
-    with ExitStack() as stack:
+    @classmethod
+    def all(cls) -> list["Workspace"]:
+        return [cls(path.parent.name) for path in (home() / "jobs").glob(f"*/{_LEDGER}")]
+
+    def has_ledger(self) -> bool:
+        return self._ledger.exists()
+
+    @contextmanager
+    def locked(self, job_name: str) -> Iterator[None]:
+        """Hold the job's lock. The system releases it when the process ends, however it does."""
+        from filelock import FileLock, Timeout
+
+        state_folder("jobs", self.folder.name)
+        with ExitStack() as stack:
+            try:
+                # Waits only long enough to outlast `esx status` looking at the lock.
+                stack.enter_context(FileLock(self._lock, timeout=0.1, thread_local=False))
+            except Timeout:
+                raise Unavailable(
+                    f"Job {job_name} is already running. Wait for it, or stop it."
+                ) from None
+            except OSError as error:
+                raise Unavailable(
+                    f"Cannot use {self._lock}: {error.strerror}. {_DISK_ADVICE}."
+                ) from error
+            yield
+
+    def is_running(self) -> bool:
+        from filelock import FileLock, Timeout
+
         try:
-            # Waits only long enough to outlast `esx status` looking at the lock.
-            lock = sqlite3.connect(folder / "lock", timeout=0.1, isolation_level=None)
-            stack.callback(lock.close)
-            # Without a journal, the lock needs no room on the disk.
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            if _code(error) != "SQLITE_BUSY":
-                raise _unusable(folder / "lock", error) from error
-            raise Unavailable(f"Job {name} is already running. Wait for it, or stop it.") from None
-        yield
-
-
-def is_running(folder: Path) -> bool:
-    if not (folder / "lock").exists():
+            if self._lock.exists():
+                with FileLock(self._lock, timeout=0):
+                    pass
+        except OSError as error:
+            return isinstance(error, Timeout)
         return False
-    try:
-        with closing(sqlite3.connect(folder / "lock", timeout=0)) as lock:
-            lock.execute("PRAGMA user_version")
-    except sqlite3.Error as error:
-        return _code(error) == "SQLITE_BUSY"
-    return False
 
+    def scratch_folder(self) -> str:
+        """Where a locked job's workers keep temporary files, emptied of what a killed run left."""
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        return str(state_folder("jobs", self.folder.name, "scratch"))
 
-def scratch_folder(folder: Path) -> str | None:
-    """Where a locked job's workers keep temporary files, emptied of what a killed run left."""
-    shutil.rmtree(folder / "scratch", ignore_errors=True)
-    return str(state_folder("jobs", folder.name, "scratch"))
-
-
-@contextmanager
-def open_ledger(folder: Path, *, dry_run: bool, from_scratch: bool) -> Iterator[Ledger]:
-    """A dry run gets a copy to work on."""
-    try:
-        if dry_run:
-            with (
-                tempfile.TemporaryDirectory(prefix="esx-") as temporary,
-                closing(_copy(None if from_scratch else folder, Path(temporary))) as ledger,
-            ):
-                yield ledger
-        else:
-            with closing(_open(folder, from_scratch)) as ledger:
-                yield ledger
-    except sqlite3.Error as error:
-        raise _unusable(folder / FILE_NAME, error) from error
-
-
-def _code(error: sqlite3.Error) -> str:
-    return getattr(error, "sqlite_errorname", "")
-
-
-def _unusable(path: Path, error: sqlite3.Error) -> Unavailable:
-    if _code(error).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        advice = "Delete it; the next run makes it again"
-    else:
-        advice = "Check that disk's space and permissions, or set ESX_HOME"
-    return Unavailable(f"Cannot use {path}: {error}. {advice}.")
-
-
-def _open(folder: Path, from_scratch: bool) -> Ledger:
-    try:
-        ledger = Ledger.open(folder)
-        used = ledger.fact("job") is not None
-        if not (from_scratch and used):
-            return ledger
-        ledger.close()
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:
-        log.warning("%s is damaged; rebuilding it from the index.", folder / FILE_NAME)
-    remove_ledger(folder)
-    return Ledger.open(folder)
-
-
-def _copy(folder: Path | None, temporary: Path) -> Ledger:
-    if folder is not None and has_ledger(folder):
+    def read_meta(self, *names: str) -> list[Any]:
+        """Some values of `Ledger.meta`, all None while a first run is still making the ledger."""
         try:
-            with closing(Ledger.open(folder, create=False)) as original:
-                if original.one("PRAGMA user_version"):
-                    return original.copy_to(temporary)
+            with closing(Ledger(self._connect(create=False))) as ledger:
+                return [ledger.meta.get(name) for name in names]
+        except sqlite3.Error as error:
+            if "no such table" in str(error):
+                return [None] * len(names)
+            raise Unavailable(f"Cannot read {self._ledger}: {error}.") from error
+
+    @contextmanager
+    def reading(self) -> Iterator[Ledger]:
+        """For `Ledger.queries`, which work on every format. Needs no lock."""
+        with self._explaining_errors(), closing(Ledger(self._connect(create=False))) as ledger:
+            yield ledger
+
+    @contextmanager
+    def writing(self, *, from_scratch: bool) -> Iterator[Ledger]:
+        """Only for the holder of the lock."""
+        with self._explaining_errors(), closing(self._open(from_scratch)) as ledger:
+            yield ledger
+
+    @contextmanager
+    def trial_copy(self, *, from_scratch: bool) -> Iterator[Ledger]:
+        """A copy for a dry run to work on."""
+        with self._explaining_errors(), tempfile.TemporaryDirectory(prefix="esx-") as temporary:
+            path = Path(temporary) / _LEDGER
+            if self.has_ledger() and not from_scratch:
+                self._copy_to(path)
+            with closing(_open_current(path)) as ledger:
+                yield ledger
+
+    def _connect(self, *, create: bool) -> sqlite3.Connection:
+        return open_database(self._ledger, SCHEMA if create else None, FORMAT, create=create)
+
+    def _open(self, from_scratch: bool) -> Ledger:
+        try:
+            ledger = _open_current(self._ledger)
+            if not from_scratch or ledger.meta.get("job") is None:
+                return ledger
+            ledger.close()
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError:
-            log.warning("%s is damaged; a real run would rebuild it.", folder / FILE_NAME)
-            remove_ledger(temporary)
-    return Ledger.open(temporary)
+            log.warning("%s is damaged; rebuilding it from the index.", self._ledger)
+        _remove(self._ledger)
+        return _open_current(self._ledger)
+
+    def _copy_to(self, path: Path) -> None:
+        try:
+            with (
+                closing(self._connect(create=False)) as original,
+                closing(sqlite3.connect(path)) as copy,
+            ):
+                original.backup(copy)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            log.warning("%s is damaged; a real run would rebuild it.", self._ledger)
+            _remove(path)
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorname", "")
+            damaged = code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+            advice = "Delete it; the next run makes it again" if damaged else _DISK_ADVICE
+            raise Unavailable(f"Cannot use {self._ledger}: {error}. {advice}.") from error
+
+
+def _open_current(path: Path) -> Ledger:
+    connection = open_database(path, SCHEMA, FORMAT, create=True)
+    try:
+        upgrade(connection)
+        return Ledger(connection)
+    except BaseException:
+        connection.close()
+        raise
+
+
+def _remove(ledger: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{ledger}{suffix}").unlink(missing_ok=True)

@@ -1,69 +1,59 @@
 """Batch operations by count, bytes and time, and send them on threads."""
 
-import queue
-import threading
+import functools
 import time
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
-
 from esx.model import Operation, Outcome
+from esx.runtime.events import Batch, Events, OnAck, ThreadFailed, WritesAcknowledged
 from esx.settings.builtin import ElasticsearchSettings
+from esx.workers import ThreadPool
 
-Receipt = Callable[[Operation, Outcome], None]
+Write = Callable[[Sequence[Operation]], list[Outcome]]
 
-
-class Batch(Struct):
-    """A batch. Each operation's receipt is called in the main thread, with its outcome."""
-
-    operations: list[Operation] = []
-    receipts: list[Receipt] = []
-    outcomes: list[Outcome] = []
-    size: int = 0
-    opened: float = 0.0
+# A request that is stuck on the network must not hold up the exit for longer.
+_CLOSE_SECONDS = 1
 
 
 class BulkBuffer:
-    """`before_sending` runs ahead of each request, to put its ids on record."""
+    """Used from the main thread. `before_sending` runs ahead of each request."""
 
     def __init__(
         self,
-        write: Callable[[Sequence[Operation]], list[Outcome]],
+        write: Write,
         writers: int,
         settings: ElasticsearchSettings,
         before_sending: Callable[[], None],
-        deliver: Callable[[Batch | BaseException], None],
+        events: Events,
     ) -> None:
         self._write = write
+        self._writers = writers
         self._settings = settings
         self._before_sending = before_sending
-        self._deliver = deliver
+        self._events = events
+        self._threads = ThreadPool(writers)
         self._open = Batch()
-        self._parcels: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
         self._under_way = 0
-        self._closed = False
-        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(writers)]
+        self._failed = self._closed = False
         #: Operations whose outcome has not come back.
         self.unanswered = 0
-        for thread in self._threads:
-            thread.start()
 
     @property
     def full(self) -> bool:
-        return self._under_way > len(self._threads)
+        return self._under_way > self._writers
 
-    def add(self, operation: Operation, receipt: Receipt) -> None:
+    def add(self, operation: Operation, on_ack: OnAck) -> None:
         size = len(operation.source or b"")
         if self._open.size + size > self._settings.byte_size:
             self.flush()
-        parcel = self._open
-        if not parcel.operations:
-            parcel.opened = time.monotonic()
-        parcel.operations.append(operation)
-        parcel.receipts.append(receipt)
-        parcel.size += size
+        batch = self._open
+        if not batch.operations:
+            batch.opened = time.monotonic()
+        batch.operations.append(operation)
+        batch.callbacks.append(on_ack)
+        batch.size += size
         self.unanswered += 1
-        if len(parcel.operations) >= self._settings.bulk_size:
+        if len(batch.operations) >= self._settings.bulk_size:
             self.flush()
 
     def flush_if_due(self) -> None:
@@ -74,32 +64,27 @@ class BulkBuffer:
         if self._open.operations:
             self._before_sending()
             self._under_way += 1
-            self._parcels.put(self._open)
+            self._threads.submit(functools.partial(self._send, self._open))
             self._open = Batch()
 
-    def acknowledge(self, parcel: Batch) -> None:
+    def acknowledge(self, batch: Batch, outcomes: list[Outcome]) -> None:
         self._under_way -= 1
-        self.unanswered -= len(parcel.operations)
-        for receipt, operation, outcome in zip(
-            parcel.receipts, parcel.operations, parcel.outcomes, strict=True
+        self.unanswered -= len(batch.operations)
+        for on_ack, operation, outcome in zip(
+            batch.callbacks, batch.operations, outcomes, strict=True
         ):
-            receipt(operation, outcome)
+            on_ack(operation, outcome)
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        for _ in self._threads:
-            self._parcels.put(None)
-        # Bounded: a request that is stuck on the network must not hold up the exit.
-        deadline = time.monotonic() + 1
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+        if not self._closed:
+            self._closed = True
+            self._threads.close(_CLOSE_SECONDS)
 
-    def _work(self) -> None:
-        while (parcel := self._parcels.get()) and not self._closed:
-            try:
-                parcel.outcomes = self._write(parcel.operations)
-            except BaseException as error:
-                return self._deliver(error)
-            self._deliver(parcel)
+    def _send(self, batch: Batch) -> None:
+        if self._failed:
+            return
+        try:
+            self._events.put(WritesAcknowledged(batch, self._write(batch.operations)))
+        except BaseException as error:
+            self._failed = True
+            self._events.put(ThreadFailed(error))

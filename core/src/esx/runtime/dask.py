@@ -1,4 +1,4 @@
-"""Lanes whose batches run on a Dask cluster. The ledger and the target stay in this process."""
+"""Executors whose batches run on a Dask cluster. The ledger and the target stay in this process."""
 
 import asyncio
 import concurrent.futures
@@ -14,23 +14,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from esx.errors import EsxError, Unavailable, UsageError, describe
+from esx.escapes import printable
 from esx.plugins import Hooks
 from esx.plugins.digests import code_digest
 from esx.runtime import dask_worker
 from esx.runtime.dask_client import CONNECT_SECONDS, connect
-from esx.runtime.dask_worker import BatchRequest, Unseen, worker_label
-from esx.runtime.messages import Status, Task, TaskResult, printable
+from esx.runtime.dask_worker import BatchRequest, MissingPaths, worker_label
+from esx.runtime.messages import Status, Task, TaskResult
 from esx.runtime.task_runner import WorkerConfig
 from esx.workers import WorkerLost
 
 _FIRST_WORKER_SECONDS = 15
-_DESERTED_SECONDS = 60
+_NO_WORKERS_SECONDS = 60
 _POLL_SECONDS = 5
 _DOWNLOADED_BYTES = 16 * 2**20
-# A slow target leaves finished batches waiting here, so the more lanes, the smaller each batch.
-_DOCUMENT_BYTES_OF_ALL_LANES = 64 * 2**20
+# A slow target leaves finished batches waiting here, so the more executors, the smaller each batch.
+_DOCUMENT_BYTES_OF_ALL_BATCHES = 64 * 2**20
 _DOCUMENT_BYTES = 8 * 2**20
-# Files are read in children, so a batch whose workers die is unlucky rather than guilty.
+# Files are read in children, so the death of a Dask worker is not its batch's fault.
 _RESUBMISSIONS = 3
 _WORKERS_NAMED = 3
 
@@ -41,12 +42,12 @@ class DaskExecutors:
     #: A trip through the scheduler is slow, so batches are this many times a local one.
     stride = 8
 
-    def __init__(self, address: str, brief: WorkerConfig, hooks: Hooks) -> None:
+    def __init__(self, address: str, config: WorkerConfig, hooks: Hooks) -> None:
         self.address = address
-        labels = {"esx": "esx", brief.connector_module: f"connector {brief.job.connector}"}
+        labels = {"esx": "esx", config.job.connector_module: f"connector {config.job.connector}"}
         labels |= {name: f"plugin {name}" for name in hooks.plugin_names}
         digests = {name: (label, code_digest(name)) for name, label in labels.items()}
-        self.order = BatchRequest(f"esx-{uuid.uuid4().hex}", pickle.dumps((brief, digests)))
+        self.request = BatchRequest(f"esx-{uuid.uuid4().hex}", pickle.dumps((config, digests)))
         self.client = connect(address)
         try:
             with self.faults():
@@ -55,9 +56,9 @@ class DaskExecutors:
         except BaseException:
             self.close()
             raise
-        self.order.room = min(_DOCUMENT_BYTES, _DOCUMENT_BYTES_OF_ALL_LANES // self.size)
+        self.request.max_bytes = min(_DOCUMENT_BYTES, _DOCUMENT_BYTES_OF_ALL_BATCHES // self.size)
 
-    def new_lane(self) -> "DaskExecutor":
+    def new_executor(self) -> "DaskExecutor":
         return DaskExecutor(self)
 
     def close(self) -> None:
@@ -65,8 +66,8 @@ class DaskExecutors:
         with suppress(Exception):
             if self.client.status == "running":
                 self.client.run(
-                    dask_worker.dismiss,
-                    self.order.key,
+                    dask_worker.close_children,
+                    self.request.key,
                     on_error="ignore",
                     callback_timeout=CONNECT_SECONDS,
                 )
@@ -94,7 +95,7 @@ class DaskExecutors:
                 f"The Dask scheduler at {self.address} has no workers."
                 f" Start some: dask worker {self.address}"
             ) from None
-        answers = self.client.run(dask_worker.prepare, self.order, on_error="return")
+        answers = self.client.run(dask_worker.prepare, self.request, on_error="return")
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         unfit = defaultdict(list)
         for address, answer in sorted(answers.items()):
@@ -119,15 +120,15 @@ class DaskExecutors:
 class DaskExecutor:
     """Keeps one batch at a time on the cluster, on whichever worker the scheduler picks."""
 
-    def __init__(self, lanes: DaskExecutors) -> None:
-        self._lanes = lanes
+    def __init__(self, executors: DaskExecutors) -> None:
+        self._executors = executors
         self._killed: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
     def start(self) -> None:
         """The workers were started when they were checked."""
 
     def close(self) -> None:
-        """The connection outlives its lanes."""
+        """The connection outlives its executors."""
 
     def kill(self) -> None:
         with suppress(concurrent.futures.InvalidStateError):
@@ -135,71 +136,74 @@ class DaskExecutor:
 
     def run(self, items: Sequence[Task]) -> list[TaskResult]:
         try:
-            readings = self._read(list(_portable(items)))
+            results = self._read(list(_portable(items)))
         except WorkerLost as lost:
             _discard_downloads([items[lost.position]])
             raise
-        _discard_downloads(items[: len(readings)])
-        return readings
+        _discard_downloads(items[: len(results)])
+        return results
 
     def _read(self, tasks: list[Task]) -> list[TaskResult]:
         """Read the tasks, but fail those whose file is here and is not where they were sent."""
         paths = {place: path for place, task in enumerate(tasks) if (path := _local_path(task))}
-        readings: dict[int, TaskResult] = {}
-        while places := [place for place in range(len(tasks)) if place not in readings]:
+        results: dict[int, TaskResult] = {}
+        while places := [place for place in range(len(tasks)) if place not in results]:
             try:
                 answer = self._send([tasks[place] for place in places], tuple(paths.values()))
             except WorkerLost as lost:
-                raise WorkerLost(lost.reason, places[lost.position]) from None
-            if not isinstance(answer, Unseen):
-                readings.update(zip(places, answer, strict=False))
+                raise WorkerLost(lost.reason, places[lost.position], lost.over_limit) from None
+            if not isinstance(answer, MissingPaths):
+                results.update(zip(places, answer, strict=False))
                 break
             reason = f"Dask worker {answer.worker} cannot see this file. Mount it at the same path"
             missing = set(answer.paths)
             for place in [place for place, path in paths.items() if path in missing]:
                 if os.access(paths.pop(place), os.F_OK):
-                    readings[place] = TaskResult(Status.FAILED, printable(reason))
-        done = next((place for place in range(len(tasks)) if place not in readings), len(tasks))
-        return [readings[place] for place in range(done)]
+                    results[place] = TaskResult(Status.FAILED, printable(reason))
+        done = next((place for place in range(len(tasks)) if place not in results), len(tasks))
+        return [results[place] for place in range(done)]
 
-    def _send(self, tasks: list[Task], paths: tuple[str, ...]) -> list[TaskResult] | Unseen:
+    def _send(self, tasks: list[Task], paths: tuple[str, ...]) -> list[TaskResult] | MissingPaths:
         pickled = pickle.dumps(tasks, pickle.HIGHEST_PROTOCOL)
-        order = replace(self._lanes.order, tasks=pickled, paths=paths)
-        answer = self._submit(order)
+        request = replace(self._executors.request, tasks=pickled, paths=paths)
+        answer = self._submit(request)
         # Where a whole machine is being shut down, the child may be the first to go.
-        if isinstance(answer, EsxError) and "(limits." not in str(answer):
-            answer = self._submit(replace(order, afresh=True))
+        over_limit = isinstance(answer, WorkerLost) and answer.over_limit
+        if isinstance(answer, EsxError) and not over_limit:
+            answer = self._submit(replace(request, new_child=True))
         if isinstance(answer, EsxError):
             raise answer
-        return answer if isinstance(answer, Unseen) else pickle.loads(answer)
+        return answer if isinstance(answer, MissingPaths) else pickle.loads(answer)
 
-    def _submit(self, order: BatchRequest) -> bytes | Unseen | EsxError:
+    def _submit(self, request: BatchRequest) -> bytes | MissingPaths | EsxError:
         from distributed import KilledWorker
 
-        with self._lanes.faults():
+        with self._executors.faults():
             for _ in range(_RESUBMISSIONS):
                 with suppress(KilledWorker):
-                    return self._submit_once(order)
-            return self._submit_once(order)
+                    return self._submit_once(request)
+            return self._submit_once(request)
 
-    def _submit_once(self, order: BatchRequest) -> bytes | Unseen | EsxError:
-        client = self._lanes.client
-        future = client.submit(dask_worker.read_batch, order, key=f"esx-{uuid.uuid4().hex}")
+    def _submit_once(self, request: BatchRequest) -> bytes | MissingPaths | EsxError:
+        client = self._executors.client
+        future = client.submit(dask_worker.read_batch, request, key=f"esx-{uuid.uuid4().hex}")
         # Not `future.result()`, which no other thread could interrupt.
-        answer: concurrent.futures.Future[bytes | Unseen | EsxError] = (
+        answer: concurrent.futures.Future[bytes | MissingPaths | EsxError] = (
             asyncio.run_coroutine_threadsafe(
                 client.gather(future, asynchronous=True), client.loop.asyncio_loop
             )
         )
-        manned = time.monotonic()
+        last_had_workers = time.monotonic()
         try:
             while not concurrent.futures.wait(
                 [answer, self._killed], _POLL_SECONDS, concurrent.futures.FIRST_COMPLETED
             ).done:
-                if client.nthreads(callback_timeout=_DESERTED_SECONDS):
-                    manned = time.monotonic()
-                elif time.monotonic() - manned > _DESERTED_SECONDS:
-                    raise Unavailable(f"The Dask cluster at {self._lanes.address} has no workers.")
+                if client.nthreads(callback_timeout=_NO_WORKERS_SECONDS):
+                    last_had_workers = time.monotonic()
+                elif time.monotonic() - last_had_workers > _NO_WORKERS_SECONDS:
+                    raise Unavailable(
+                        f"The Dask cluster at {self._executors.address} has no workers."
+                    )
             if self._killed.done():
                 raise Unavailable("The pass has ended.")
             return answer.result()
@@ -217,7 +221,7 @@ def _fault(error: BaseException) -> str:
 
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _WORKERS_NAMED} more" if len(names) > _WORKERS_NAMED else ""
-    return f"worker{'s' * (len(names) > 1)} {', '.join(names[:_WORKERS_NAMED])}{more}"
+    return f"worker{'s' if len(names) > 1 else ''} {', '.join(names[:_WORKERS_NAMED])}{more}"
 
 
 def _local_path(task: Task) -> str | None:

@@ -1,7 +1,7 @@
-"""What runs on a Dask worker: it hands each batch to a supervised child, as a local lane does.
+"""What runs on a Dask worker: it hands each batch to a supervised child, as a local executor does.
 
 The child is the only place where a connector or plugin is imported, so a long-lived worker never
-runs stale code, and a file that hangs or swells costs the cluster no worker.
+runs stale code, and a file that hangs or fills memory costs the cluster no worker.
 """
 
 import os
@@ -22,7 +22,7 @@ from esx.runtime.messages import Task, TaskResult
 from esx.runtime.task_runner import WorkerConfig, start_runner
 from esx.workers import Clock, Handler, Worker
 
-# A coordinator that was killed cannot say goodbye, so a child ends when left this long.
+# A coordinator that was killed cannot close its children, so a child ends when left this long.
 _IDLE_SECONDS = 10
 _CANCEL_INTERVAL = 0.5
 # After this, the rest of a batch goes back, for an idle worker to take.
@@ -32,108 +32,108 @@ _BATCH_SECONDS = 1.0
 class BatchRequest(Struct):
     """A batch of the pass `key`. Dask carries the pickles without looking into them.
 
-    `terms` holds the WorkerConfig and the digests of the coordinator's code. `paths` are the
-    files that the worker must be able to see. The batch ends when its documents fill `room` bytes.
-    `afresh` asks for a new child process.
+    `setup` holds the WorkerConfig and the digests of the coordinator's code. `paths` are the
+    files that the worker must be able to see. The batch ends when its documents fill `max_bytes` bytes.
+    `new_child` asks for a new child process.
     """
 
     key: str
-    terms: bytes
+    setup: bytes
     tasks: bytes = b""
     paths: tuple[str, ...] = ()
-    room: int = 1
-    afresh: bool = False
+    max_bytes: int = 1
+    new_child: bool = False
 
     def __repr__(self) -> str:
-        # Dask logs the arguments of a task that fails, and the terms hold passwords.
+        # Dask logs the arguments of a task that fails, and the setup hold passwords.
         return f"<esx batch of {self.key}>"
 
 
-class Unseen(Struct):
-    """The answer to an order that was not begun, since these paths are missing on the worker."""
+class MissingPaths(Struct):
+    """The answer to a request that was not begun, since these paths are missing on the worker."""
 
     worker: str
     paths: list[str]
 
 
-def read_batch(order: BatchRequest) -> bytes | Unseen | EsxError:
-    """The Dask task: the pickled readings of the first tasks. Faults are returned, not raised."""
+def read_batch(request: BatchRequest) -> bytes | MissingPaths | EsxError:
+    """The Dask task: the pickled results of the first tasks. Faults are returned, not raised."""
     from distributed import get_worker
 
     host: Any = get_worker()
     name = worker_label(host.address, host.name)
     # A hook would take a missing mount for removed files, and their documents would be deleted.
-    if missing := [path for path in order.paths if not os.access(path, os.F_OK)]:
-        return Unseen(name, missing)
+    if missing := [path for path in request.paths if not os.access(path, os.F_OK)]:
+        return MissingPaths(name, missing)
     key = host.get_current_task()
 
     def cancelled() -> bool:
         return getattr(host.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
-    answer = _children(host).run(order, cancelled)
+    answer = _children(host).run(request, cancelled)
     if isinstance(answer, UsageError):
         # It joined after the others were checked.
         return UsageError(f"On Dask worker {name}: {answer}")
     return answer
 
 
-async def prepare(order: BatchRequest, dask_worker: Any) -> bytes | EsxError:
+async def prepare(request: BatchRequest, dask_worker: Any) -> bytes | EsxError:
     """Start a child, which shows whether this worker has what the job needs."""
     import asyncio
 
-    return await asyncio.to_thread(_children(dask_worker).run, order, lambda: False)
+    return await asyncio.to_thread(_children(dask_worker).run, request, lambda: False)
 
 
-def dismiss(key: str, dask_worker: Any) -> None:
+def close_children(key: str, dask_worker: Any) -> None:
     _children(dask_worker).close(key)
 
 
-def start_checked_runner(terms: bytes, clock: Clock) -> Handler:
-    brief, digests = pickle.loads(terms)
+def start_checked_runner(setup: bytes, clock: Clock) -> Handler:
+    config, digests = pickle.loads(setup)
     for name, (label, expected) in digests.items():
         found = code_digest(name)
         if found is None:
             raise UsageError(f"{label} is missing")
         if found != expected:
             raise UsageError(f"{label} is not the same code as here")
-    read = start_runner(brief, clock)
+    read = start_runner(config, clock)
     return lambda batches: (_read_pickled(read, clock, *batch) for batch in batches)
 
 
-def _read_pickled(read: Handler, clock: Clock, pickled: bytes, room: int) -> bytes:
+def _read_pickled(read: Handler, clock: Clock, pickled: bytes, max_bytes: int) -> bytes:
     """A batch stays pickled all the way to the child, which spares the Dask worker that work."""
     tasks: list[Task] = pickle.loads(pickled)
-    readings: list[TaskResult] = []
+    results: list[TaskResult] = []
     deadline = time.monotonic() + _BATCH_SECONDS
-    while len(readings) < len(tasks) and room > 0:
-        for reading in read(tasks[len(readings) :]):
-            readings.append(reading)
-            clock.start(min(len(readings), len(tasks) - 1))
-            room -= sum(len(entry.source) for entry in reading.entries)
-            if room <= 0:
+    while len(results) < len(tasks) and max_bytes > 0:
+        for result in read(tasks[len(results) :]):
+            results.append(result)
+            clock.start(min(len(results), len(tasks) - 1))
+            max_bytes -= sum(len(entry.source) for entry in result.entries)
+            if max_bytes <= 0:
                 break
         if time.monotonic() > deadline:
             break
-    return pickle.dumps(readings, pickle.HIGHEST_PROTOCOL)
+    return pickle.dumps(results, pickle.HIGHEST_PROTOCOL)
 
 
 class _Child:
     """A Worker on a thread of its own, since on Linux it ends with the thread that began it."""
 
     def __init__(
-        self, order: BatchRequest, scratch: str, retire: Callable[["_Child"], bool]
+        self, request: BatchRequest, scratch: str, retire: Callable[["_Child"], bool]
     ) -> None:
-        brief: WorkerConfig = pickle.loads(order.terms)[0]
-        self.key = order.key
-        self._worker = Worker(start_checked_runner, order.terms, brief.job.limits, scratch)
+        config: WorkerConfig = pickle.loads(request.setup)[0]
+        self.key = request.key
+        self._worker = Worker(start_checked_runner, request.setup, config.job.limits, scratch)
         self._requests: queue.SimpleQueue[tuple[BatchRequest, Future[bytes]] | None] = (
             queue.SimpleQueue()
         )
         threading.Thread(target=self._serve, args=(retire,), daemon=True).start()
 
-    def submit(self, order: BatchRequest) -> Future[bytes]:
+    def submit(self, request: BatchRequest) -> Future[bytes]:
         answer: Future[bytes] = Future()
-        self._requests.put((order, answer))
+        self._requests.put((request, answer))
         return answer
 
     def end(self) -> None:
@@ -144,24 +144,24 @@ class _Child:
         with closing(self._worker):
             while True:
                 try:
-                    request = self._requests.get(timeout=_IDLE_SECONDS)
+                    queued = self._requests.get(timeout=_IDLE_SECONDS)
                 except queue.Empty:
                     if retire(self):
                         return
                     continue
-                if request is None:
+                if queued is None:
                     return
-                order, answer = request
+                request, answer = queued
                 try:
-                    answer.set_result(self._read(order))
+                    answer.set_result(self._read(request))
                 except Exception as error:
                     answer.set_exception(error)
 
-    def _read(self, order: BatchRequest) -> bytes:
-        if order.afresh:
+    def _read(self, request: BatchRequest) -> bytes:
+        if request.new_child:
             self._worker.close()
         self._worker.start()
-        return self._worker.run([(order.tasks, order.room)])[0] if order.tasks else b""
+        return self._worker.run([(request.tasks, request.max_bytes)])[0] if request.tasks else b""
 
 
 class _Children:
@@ -172,12 +172,12 @@ class _Children:
         self._idle: list[_Child] = []
         self._lock = threading.RLock()
 
-    def run(self, order: BatchRequest, cancelled: Callable[[], bool]) -> bytes | EsxError:
+    def run(self, request: BatchRequest, cancelled: Callable[[], bool]) -> bytes | EsxError:
         with self._lock:
-            waiting = (child for child in reversed(self._idle) if child.key == order.key)
-            child = next(waiting, None) or _Child(order, self._scratch, self._retire)
+            waiting = (child for child in reversed(self._idle) if child.key == request.key)
+            child = next(waiting, None) or _Child(request, self._scratch, self._retire)
             self._retire(child)
-        answer = child.submit(order)
+        answer = child.submit(request)
         while not wait([answer], _CANCEL_INTERVAL).done:
             if cancelled():
                 child.end()

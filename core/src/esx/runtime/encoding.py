@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from esx.errors import ItemError
+from esx.escapes import printable
 from esx.model import Document, Stamp
-from esx.runtime.messages import Entry, printable
+from esx.runtime.messages import Entry
 
 
 class Encoder:

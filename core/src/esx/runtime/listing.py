@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 from esx.errors import UsageError
 from esx.job import Job
-from esx.model import Incomplete, Resource, Skipped, Volume
+from esx.model import Incomplete, Memo, Resource, Skipped, Volume
 from esx.plugins import Hooks
+from esx.runtime.events import Events, ListingReady
 
 log = logging.getLogger("esx")
 
-Listed = Resource | Skipped | Incomplete | Volume
+Listed = Resource | Skipped | Incomplete | Volume | Memo
 
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 8 * 2**20
@@ -21,10 +22,16 @@ _BATCH_SECONDS = 0.03
 
 
 class Listing:
-    def __init__(self, job: Job, hooks: Hooks, wake: Callable[[], None]) -> None:
+    """Lists the job's sources one after another, and pauses whenever a batch is full.
+
+    A source that raises is handed over as an Incomplete for its whole scope, so that nothing of it
+    is deleted, and the other sources go on.
+    """
+
+    def __init__(self, job: Job, hooks: Hooks, events: Events) -> None:
         self._job = job
         self._hooks = hooks
-        self._wake = wake
+        self._events = events
         self._items: deque[tuple[str, Listed]] = deque()
         self._errors: list[tuple[Exception, str]] = []
         self._begun = threading.Event()
@@ -39,7 +46,7 @@ class Listing:
     def exhausted(self) -> bool:
         return self._closed or (self._ended and not self._items)
 
-    def hopeless(self, timeout: float) -> tuple[Exception, str] | None:
+    def startup_error(self, timeout: float) -> tuple[Exception, str] | None:
         """The first fault, if every source raised before it listed anything."""
         self._begun.wait(timeout)
         failed = self._ended and len(self._items) == len(self._errors) == len(self._job.sources)
@@ -77,7 +84,7 @@ class Listing:
                 self._items.append((source, Incomplete("", reason)))
         self._ended = True
         self._begun.set()
-        self._wake()
+        self._events.put(ListingReady())
 
     def _list_source(self, source: str) -> None:
         items, size = self._items, 0
@@ -87,14 +94,14 @@ class Listing:
                     item.uri = str(item.uri)
                     item.version = None if item.version is None else str(item.version)
                 size += len(item.data) if item.data else 0
-            elif not isinstance(item, Skipped | Incomplete | Volume):
+            elif not isinstance(item, Skipped | Incomplete | Volume | Memo):
                 raise TypeError(f"discover gave {type(item).__name__}, which is no Resource")
             items.append((source, item))
             if len(items) >= _BATCH_ITEMS or size > _BATCH_BYTES:
                 size = 0
                 self._begun.set()
                 self._room.clear()
-                self._wake()
+                self._events.put(ListingReady())
                 if not self._closed:
                     self._room.wait()
             elif not self._begun.is_set():

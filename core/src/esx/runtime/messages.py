@@ -8,17 +8,15 @@ from msgspec import Struct
 
 from esx.model import Content, Incomplete, Resource
 
-_ESCAPED = "escaped:"
-
 
 class Task(Struct, gc=False):
-    """A resource to read. `last_resort` is the warning with which to index its name alone."""
+    """A resource to read. With `metadata_only`, which says why, its text is left unread."""
 
     row: int
     resource: Resource
     known_version: str | None = None
     content: Content | None = None
-    last_resort: str | None = None
+    metadata_only: str | None = None
     volume: str | None = None
 
     @property
@@ -47,49 +45,24 @@ class Entry(Struct, gc=False):
     id: str
     digest: str
     source: bytes
-    twin: str | None = None
+    duplicate_key: str | None = None
     verbatim: bool = False
 
 
 class TaskResult(Struct, gc=False):
-    """What became of a task. `links` are stored URIs, each with its seed."""
+    """What became of a task. `links` are URIs, each with its seed."""
 
     status: Status
     reason: str | None = None
     version: str | None = None
     entries: list[Entry] = []
-    links: dict[bytes, str | None] = {}
+    links: dict[str, str | None] = {}
     gaps: list[Incomplete] = []
     memo: dict[str, Any] | None = None
     warning: str | None = None
     truncated: bool = False
     kind: str | None = None
     likeness: str | None = None
-
-
-def uri_bytes(uri: str) -> bytes:
-    """A URI as the ledger holds it: file names need not be valid Unicode."""
-    return uri.encode("utf-8", "surrogatepass")
-
-
-def uri_text(stored: bytes) -> str:
-    return stored.decode("utf-8", "surrogatepass")
-
-
-def printable(text: str) -> str:
-    """Spell out what is not Unicode, keeping different texts different."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
-def stamp_uri(uri: str) -> str:
-    """A URI as valid Unicode, from which `unstamp_uri` recovers it exactly."""
-    if printable(uri) == uri and not uri.startswith(_ESCAPED):
-        return uri
-    return _ESCAPED + json.dumps(uri)
-
-
-def unstamp_uri(text: str) -> str:
-    return str(json.loads(text.removeprefix(_ESCAPED))) if text.startswith(_ESCAPED) else text
 
 
 def pack_seed(resource: Resource, *, linked: bool) -> str | None:
@@ -102,9 +75,9 @@ def pack_seed(resource: Resource, *, linked: bool) -> str | None:
     return json.dumps(present) if present else None
 
 
-def unpack_seed(uri: bytes, seed: str | None) -> Resource:
+def unpack_seed(uri: str, seed: str | None) -> Resource:
     if seed is None:
-        return Resource(uri_text(uri))
+        return Resource(uri)
     values = json.loads(seed)
     data = values["data"].encode("latin-1") if "data" in values else None
-    return Resource(uri_text(uri), values.get("version"), values.get("meta", {}), data)
+    return Resource(uri, values.get("version"), values.get("meta", {}), data)

@@ -9,13 +9,16 @@ from contextlib import contextmanager
 # `timeout`, `uv run` and their like pass on a signal that the whole process group got too.
 _ECHO_SECONDS = 0.2
 
+#: Set when the pass should wind down.
+StopRequest = threading.Event
+
 
 class Interrupted(Exception):
     """The user asked the pass to stop, and what was finished has been sent."""
 
 
 @contextmanager
-def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+def stopping_on_signals(stop: StopRequest) -> Iterator[None]:
     """Let the first signal set `stop`, and raise Interrupted. A second ends the pass at once."""
     echoes_until = 0.0
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from esx import defaults
 from esx.errors import EsxError, ItemError
+from esx.escapes import stamp_uri
 from esx.job import Job
 from esx.model import (
     Content,
@@ -29,15 +30,7 @@ from esx.model import (
 )
 from esx.plugins import Hooks
 from esx.runtime.encoding import Encoder
-from esx.runtime.messages import (
-    Status,
-    Task,
-    TaskResult,
-    pack_seed,
-    printable,
-    stamp_uri,
-    uri_bytes,
-)
+from esx.runtime.messages import Status, Task, TaskResult, pack_seed
 from esx.workers import Clock, Handler
 
 log = logging.getLogger("esx")
@@ -55,22 +48,21 @@ class WorkerConfig(Struct):
     """All that a worker is told. `settings` goes into the stamps of whole documents."""
 
     job: Job
-    connector_module: str
     index: str
     settings: str
     fetch_threads: int
     debug: bool = False
 
 
-def start_runner(brief: WorkerConfig, clock: Clock) -> Handler:
+def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
     # Libraries' own complaints would garble the progress display.
     logging.getLogger().addHandler(logging.NullHandler())
-    if brief.debug:
+    if config.debug:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.DEBUG)
-    connector = importlib.import_module(brief.connector_module)
-    reader = TaskRunner(brief, Hooks(defaults, connector, brief.job.plugins))
-    return lambda tasks: reader.read_batch(tasks, clock)
+    connector = importlib.import_module(config.job.connector_module)
+    runner = TaskRunner(config, Hooks(defaults, connector, config.job.plugins))
+    return lambda tasks: runner.read_batch(tasks, clock)
 
 
 def _read_ahead(tasks: Sequence[Task], clock: Clock) -> None:
@@ -88,23 +80,28 @@ def _read_ahead(tasks: Sequence[Task], clock: Clock) -> None:
 
 
 class TaskRunner:
-    def __init__(self, brief: WorkerConfig, hooks: Hooks) -> None:
-        self._brief = brief
-        self._job = job = brief.job
+    """Takes a task through the hooks `fetch`, `extract` and `map`, and encodes its documents.
+
+    Whatever a hook raises becomes that task's result, so one bad resource never ends a batch.
+    """
+
+    def __init__(self, config: WorkerConfig, hooks: Hooks) -> None:
+        self._config = config
+        self._job = job = config.job
         self._hooks = hooks
-        self._encoder = Encoder(brief.index, job.elasticsearch.pipeline)
+        self._encoder = Encoder(config.index, job.elasticsearch.pipeline)
         self._owners = {source: job.owner(source) for source in job.sources}
 
     def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[TaskResult]:
-        threaded = self._brief.fetch_threads > 1
+        threaded = self._config.fetch_threads > 1
         fetched = self._fetch_ahead(tasks, clock) if threaded else map(self.fetch, tasks)
         if len(tasks) > 1 and hasattr(os, "posix_fadvise"):
             _read_ahead(tasks, clock)
         deadline, size = time.monotonic() + _BATCH_SECONDS, 0
         for task, found in zip(tasks, fetched, strict=True):
-            reading = found if isinstance(found, TaskResult) else self._read(task, found)
-            yield reading
-            for entry in reading.entries:
+            result = found if isinstance(found, TaskResult) else self._read(task, found)
+            yield result
+            for entry in result.entries:
                 size += len(entry.source)
             if size > _BATCH_BYTES or (not threaded and time.monotonic() > deadline):
                 return
@@ -118,7 +115,7 @@ class TaskRunner:
                 resource=task.resource, known_version=task.known_version, job=self._job
             )
         except PermissionError as error:
-            if task.last_resort:
+            if task.metadata_only:
                 return Content(task.resource, b"")
             return self._failure(Status.DENIED, error)
         except Exception as error:
@@ -139,7 +136,7 @@ class TaskRunner:
     def _fetch_ahead(self, tasks: Sequence[Task], clock: Clock) -> Iterator[Content | TaskResult]:
         from concurrent.futures import ThreadPoolExecutor
 
-        threads, waiting = self._brief.fetch_threads, deque(tasks)
+        threads, waiting = self._config.fetch_threads, deque(tasks)
         with ThreadPoolExecutor(threads) as executor:
             ahead: deque[Any] = deque()
             sizes: deque[int] = deque()
@@ -161,11 +158,12 @@ class TaskRunner:
 
     def _read(self, task: Task, content: Content) -> TaskResult:
         extract = self._hooks.extract
-        if task.last_resort:
+        if task.metadata_only:
             from esx.formats import parse
 
             traits = frozenset({"limited", "unread"})
-            content.parsed = Parsed(warning=task.last_resort, traits=traits)
+            warning = f"indexed by name only: {task.metadata_only}"
+            content.parsed = Parsed(warning=warning, traits=traits)
             parse(content, self._job)
             extract = self._hooks.extract_without_plugins
         try:
@@ -182,25 +180,25 @@ class TaskRunner:
     def _assemble(self, task: Task, content: Content, items: list[Any]) -> TaskResult:
         resource = task.resource
         version = content.version if resource.version is None else resource.version
-        reading = TaskResult(Status.READ, version=version)
+        result = TaskResult(Status.READ, version=version)
         documents: list[Document] = []
         for item in items:
             match item:
                 case Document():
-                    reading.likeness = reading.likeness or item.likeness or item.duplicate_key
+                    result.likeness = result.likeness or item.likeness or item.duplicate_key
                     self._map(item, content)
                     if item.dropped is None:
                         documents.append(item)
                     else:
-                        reading.reason = self._clean(item.dropped)
+                        result.reason = self._clean(item.dropped)
                 case Resource():
-                    reading.links[uri_bytes(item.uri)] = pack_seed(item, linked=True)
+                    result.links[item.uri] = pack_seed(item, linked=True)
                 case Skipped(reason):
-                    reading.reason = self._clean(reason)
+                    result.reason = self._clean(reason)
                 case Incomplete():
-                    reading.gaps.append(item)
+                    result.gaps.append(item)
                 case Memo(values):
-                    reading.memo = values
+                    result.memo = values
                 case _:
                     raise ItemError(f"extract gave {type(item).__name__}, which is no Document")
         if len(documents) > 1:
@@ -210,26 +208,26 @@ class TaskRunner:
             documents = list(distinct.values())
         parsed, warnings = content.parsed, content.warnings
         if parsed:
-            reading.kind = " ".join((parsed.media_type, *sorted(parsed.traits)))
-            reading.truncated = parsed.truncated
+            result.kind = " ".join((parsed.media_type, *sorted(parsed.traits)))
+            result.truncated = parsed.truncated
             warnings = [parsed.warning, *warnings] if parsed.warning else warnings
         if warnings:
-            reading.warning = self._clean("; ".join(dict.fromkeys(warnings)))
+            result.warning = self._clean("; ".join(dict.fromkeys(warnings)))
         whole = len(documents) == 1 and not (
-            reading.links or reading.gaps or reading.memo or warnings or (parsed and parsed.traits)
+            result.links or result.gaps or result.memo or warnings or (parsed and parsed.traits)
         )
         stamp = Stamp(
             self._owners[resource.source],
             stamp_uri(resource.uri),
             version,
-            settings=self._brief.settings if whole and not documents[0].duplicate_key else None,
+            settings=self._config.settings if whole and not documents[0].duplicate_key else None,
             volume=task.volume and stamp_uri(task.volume),
             linked=resource.depth > 0,
-            truncated=reading.truncated,
-            warning=reading.warning,
+            truncated=result.truncated,
+            warning=result.warning,
         )
-        reading.entries = [self._encoder.entry(document, stamp) for document in documents]
-        return reading
+        result.entries = [self._encoder.entry(document, stamp) for document in documents]
+        return result
 
     def _map(self, document: Document, content: Content) -> None:
         if not self._hooks.map.get_hookimpls():
@@ -249,8 +247,8 @@ class TaskRunner:
         listed = content.resource.version is not None and content.location is not None
         if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
             return TaskResult(Status.DEFERRED, "removed while the crawl ran")
-        own_file = error.filename in (None, content.location) and error.errno is not None
-        own_file &= error.errno not in _SHORTAGES
+        own_file = error.filename in (None, content.location)
+        own_file = own_file and error.errno not in (None, *_SHORTAGES)
         transient = isinstance(error, ConnectionError | TimeoutError | FileNotFoundError)
         return self._failure(Status.DENIED if own_file and not transient else Status.FAILED, error)
 
@@ -262,4 +260,4 @@ class TaskRunner:
         return TaskResult(status, self._clean(self._hooks.fault(error)))
 
     def _clean(self, message: str) -> str:
-        return printable(self._job.secrets.redact(message))[:2000]
+        return self._job.redact(message)[:2000]

@@ -1,0 +1,126 @@
+"""Say why something is in the index, or is not."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from esx.engine.context import folders_of
+from esx.engine.history import JobRecord, records, shown
+from esx.escapes import printable
+from esx.job import full_path
+from esx.ledger import Ledger
+from esx.secrets import Secrets
+
+
+class Explanation(Struct):
+    """`state` is one word or two, for programs."""
+
+    uri: str
+    state: str
+    reason: str | None = None
+    documents: int = 0
+    indexed_at: float | None = None
+    warning: str | None = None
+    truncated: bool = False
+    target: str = ""
+
+
+def why(job: str, place: str) -> list[Explanation]:
+    """One answer for each job of this name that knows the place, or else one that none does."""
+    answers = [_explain(record, place) for record in records(job)]
+    return [answer for answer in answers if answer.state != "never seen"] or answers[:1]
+
+
+def _explain(record: JobRecord, typed: str) -> Explanation:
+    with record.workspace.reading() as ledger:
+        uri, answer = _look_up(ledger, _spellings(record, typed), record)
+        gaps = ledger.meta.get("gaps") or ()
+    answer.target = record.target
+    for scope, reason in gaps:
+        if f"{uri}/".startswith(scope):
+            place = printable(scope)
+            unseen = "" if place in reason else f" {place} was not seen in full:"
+            note = f"in the last run,{unseen} {reason}"
+            answer.reason = f"{answer.reason}; {note}" if answer.reason else note
+            break
+    return answer
+
+
+def _look_up(ledger: Ledger, uris: Sequence[str], record: JobRecord) -> tuple[str, Explanation]:
+    for look in (_as_resource, _as_document, _within_skipped, _as_folder, _as_removed):
+        for uri in uris:
+            if answer := look(ledger, uri, record):
+                return uri, answer
+    inside = [uri for uri in uris if uri.startswith(tuple(record.sources))]
+    uri = (inside or uris)[0]
+    outside = None if inside else f"it is not within {', '.join(record.sources[:3])}"
+    return uri, Explanation(shown(uri), "never seen", outside)
+
+
+def _spellings(record: JobRecord, typed: str) -> Sequence[str]:
+    """What the user may mean: the URI itself, a path from here, or one from a source."""
+    from esx.plugins import load_connector
+
+    spellings = [Secrets().hide(typed)]
+    if locate := getattr(load_connector(record.connector), "locate", None):
+        spellings.insert(0, Secrets().hide(locate(typed)))
+    if "://" not in typed:
+        path = full_path(typed, None)
+        folder, name = os.path.split(path)
+        spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path), path]
+        for source in record.sources[:50]:
+            if not os.path.isabs(typed):
+                spellings.append(f"{source.rstrip('/')}/{os.path.normpath(typed)}")
+            elif "://" in source:
+                spellings.append("/".join(source.split("/")[:3]) + typed)
+    return list(dict.fromkeys(spellings))
+
+
+def _as_resource(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:
+    found = ledger.queries.resource(uri)
+    if found is None:
+        return None
+    state, reason = found.outcome, found.reason
+    if found.error:
+        state, reason = "failed", found.error
+    elif found.pending or state is None:
+        state, reason = "not read", reason or "found, but no run has read it yet"
+    elif state == "indexed" and (found.written or 0) < (record.last_run or {}).get("started", 0):
+        state = "unchanged"
+    return Explanation(
+        shown(uri),
+        state,
+        reason,
+        found.documents,
+        found.written,
+        found.warning,
+        bool(found.truncated),
+    )
+
+
+def _as_document(ledger: Ledger, key: str, record: JobRecord) -> Explanation | None:
+    uri = ledger.queries.uri_of_document(printable(key))
+    return _as_resource(ledger, uri, record) if uri else None
+
+
+def _within_skipped(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:
+    for folder in folders_of(uri):
+        if reason := ledger.queries.reason_for_skipping(folder):
+            where = "" if folder.rstrip("/") == uri.rstrip("/") else f"in {shown(folder)}: "
+            return Explanation(shown(uri), "skipped", where + reason)
+    return None
+
+
+def _as_folder(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:
+    if not uri.strip("/"):
+        return None
+    totals = ledger.queries.folder_totals(uri.rstrip("/") + "/")
+    reason = f"{totals.resources:,} seen below it, {totals.failed:,} failed"
+    return Explanation(shown(uri), "folder", reason, totals.documents) if totals.resources else None
+
+
+def _as_removed(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:
+    if not ledger.queries.was_removed(uri):
+        return None
+    return Explanation(shown(uri), "deleted", "the source no longer had it")

@@ -1,0 +1,85 @@
+"""Make the ledger agree with what an index really holds."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from esx.ledger.database import Table, uri_bytes
+from esx.ledger.schema import STALE
+
+_DIFFERS = "idx = ? AND digest IS NOT (SELECT digest FROM found WHERE found.id = documents.id)"
+_MISSING = "FROM documents WHERE idx = ? AND id NOT IN (SELECT id FROM found)"
+
+
+class FoundDocument(NamedTuple):
+    """A document in the index, as its stamp describes it."""
+
+    document_id: str
+    source: int
+    uri: str
+    version: str | None
+    digest: str | None
+    linked: bool
+    truncated: bool
+
+
+class Comparison(Table):
+    """Call `load`, then `drop_missing`, then `adopt`. They share the temporary table `found`."""
+
+    def load(self, documents: Iterable[FoundDocument]) -> None:
+        self._execute(
+            "CREATE TEMP TABLE found"
+            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated) WITHOUT ROWID"
+        )
+        # Not `executemany`: the caller registers sources while it yields.
+        for key, source, uri, *rest in documents:
+            self._execute(
+                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (key, source, uri_bytes(uri), *rest),
+            )
+
+    def drop_missing(self, index: str) -> int:
+        """Have what is missing or different read again, and return how many were lost."""
+        self._execute(
+            f"UPDATE resources SET {STALE}"
+            f" WHERE id IN (SELECT resource FROM documents WHERE claimed AND {_DIFFERS})",
+            (index,),
+        )
+        # What a killed run was still sending has no digest, and is no loss.
+        lost = int(self._scalar(f"SELECT count(digest) {_MISSING}", index))
+        self._execute(
+            "UPDATE resources SET documents = max(documents - gone, 0)"
+            f" FROM (SELECT resource, count(*) AS gone {_MISSING} AND claimed GROUP BY resource)"
+            " WHERE id = resource",
+            (index,),
+        )
+        self._execute(f"DELETE {_MISSING}", (index,))
+        self._execute(f"UPDATE documents SET digest = NULL WHERE {_DIFFERS}", (index,))
+        return lost
+
+    def adopt(self, index: str) -> int:
+        """Record the documents that the ledger did not know, and return how many.
+
+        A stamp's version is trusted only for a resource that is new here and gave exactly that
+        document. Its kind is left empty, since stamps do not say what kind of file it was.
+        """
+        self._execute(
+            "DELETE FROM found WHERE id IN (SELECT id FROM documents WHERE idx = ?)", (index,)
+        )
+        self._execute(
+            f"""
+            INSERT INTO resources (
+                source, uri, version, outcome, documents, kind, linked, truncated
+            )
+            SELECT source, uri, iif(count(*) = 1, version, NULL), 'indexed', count(*), '',
+                max(linked), max(truncated)
+            FROM found WHERE true GROUP BY uri, source
+            ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL
+            """
+        )
+        adopted = self._execute(
+            "INSERT INTO documents (idx, id, resource, digest)"
+            " SELECT ?, f.id, r.id, f.digest FROM found f JOIN resources r USING (uri, source)",
+            (index,),
+        ).rowcount
+        self._execute("DROP TABLE found")
+        return adopted

@@ -1,0 +1,127 @@
+"""Documents: which resource claims each id, and what the index holds under it."""
+
+from typing import NamedTuple
+
+from esx.ledger.database import Database, Table, uri_bytes, uri_text
+
+# How many deletions `esx why` can recall.
+_REMOVALS_KEPT = 100_000
+
+
+class Holder(NamedTuple):
+    """The resource on record for a document. Unless it is `claimed`, the sweep deletes it."""
+
+    row: int
+    claimed: bool
+    digest: str | None
+
+
+class Duplicate(NamedTuple):
+    """The resource that holds the document with some duplicate key."""
+
+    row: int
+    uri: str
+    document_id: str
+
+
+def release_claims(database: Database, row: int | None, *, keep_documents: bool = False) -> None:
+    """Give up the documents and conflicts of one resource, or with None of all absent ones."""
+    chosen, parameters = ("IN absent", ()) if row is None else ("= ?", (row,))
+    if not keep_documents:
+        database.execute(
+            f"UPDATE documents SET claimed = 0 WHERE resource {chosen} AND claimed = 1", parameters
+        )
+    database.execute(f"DELETE FROM rivals WHERE resource {chosen}", parameters)
+
+
+class Documents(Table):
+    """A document is known by its index, which is empty for the job's own, and its id."""
+
+    def count(self) -> int:
+        return int(self._scalar("SELECT count(*) FROM documents"))
+
+    def bounds(self, index: str) -> tuple[int, int]:
+        """How many documents an index certainly holds, and how many it may hold."""
+        query = "SELECT count(digest), count(*) FROM documents WHERE idx = ?"
+        certain, possible = self._execute(query, (index,)).fetchone()
+        return certain, possible
+
+    def any_of(self, row: int) -> bool:
+        return bool(self._scalar("SELECT 1 FROM documents WHERE resource = ?", row))
+
+    def any_unclaimed(self) -> bool:
+        return bool(self._scalar("SELECT 1 FROM documents WHERE claimed = 0"))
+
+    def holder(self, index: str, key: str) -> Holder | None:
+        found = self._execute(
+            "SELECT resource, claimed, digest FROM documents WHERE idx = ? AND id = ?", (index, key)
+        ).fetchone()
+        return Holder(*found) if found else None
+
+    def duplicate(self, duplicate_key: str, row: int) -> Duplicate | None:
+        """The resource other than `row` that claims a document with this key."""
+        found = self._execute(
+            "SELECT r.id, r.uri, d.id FROM documents d JOIN resources r ON r.id = d.resource"
+            " WHERE d.twin = ? AND d.claimed AND d.resource != ?",
+            (duplicate_key, row),
+        ).fetchone()
+        return Duplicate(found[0], uri_text(found[1]), found[2]) if found else None
+
+    def would_change(self, row: int, digest: str | None, duplicate_key: str | None) -> bool:
+        """Whether a resource claims a document other than this one. No digest means none."""
+        query = """
+            SELECT 1 FROM documents WHERE resource = :row AND claimed = 1 AND (
+                :digest IS NULL OR digest IS NOT :digest AND (twin IS NULL OR twin IS NOT :key)
+            )
+        """
+        values = {"row": row, "digest": digest, "key": duplicate_key}
+        return self._execute(query, values).fetchone() is not None
+
+    def claim(self, index: str, key: str, row: int, digest: str, duplicate_key: str | None) -> None:
+        self._execute(
+            "INSERT OR REPLACE INTO documents (idx, id, resource, claimed, digest, twin)"
+            " VALUES (?, ?, ?, 1, ?, ?)",
+            (index, key, row, digest, duplicate_key),
+        )
+
+    def set_duplicate_key(self, index: str, key: str, digest: str, duplicate_key: str) -> None:
+        self._execute(
+            "UPDATE documents SET twin = ? WHERE idx = ? AND id = ? AND digest = ?",
+            (duplicate_key, index, key, digest),
+        )
+
+    def supersede(self, row: int, duplicate_key: str, reason: str) -> int:
+        """Release a resource's documents with this key, and return how many."""
+        released = self._execute(
+            "UPDATE documents SET claimed = 0 WHERE resource = ? AND twin = ?", (row, duplicate_key)
+        ).rowcount
+        self._execute(
+            """
+            UPDATE resources SET
+                documents = max(documents - :released, 0),
+                outcome = iif(documents > :released, outcome, 'skipped'),
+                reason = :reason
+            WHERE id = :row
+            """,
+            {"row": row, "released": released, "reason": reason},
+        )
+        return released
+
+    def mark_uncertain(self, index: str, key: str) -> None:
+        self._execute("UPDATE documents SET digest = NULL WHERE idx = ? AND id = ?", (index, key))
+
+    def mark_all_uncertain(self) -> None:
+        self._execute("UPDATE documents SET digest = NULL")
+
+    def remove(self, index: str, key: str) -> None:
+        """The target has acknowledged the delete."""
+        self._execute("DELETE FROM documents WHERE idx = ? AND id = ?", (index, key))
+
+    def log_removal(self, uri: str, now: float) -> None:
+        self._execute("INSERT OR REPLACE INTO removed VALUES (?, ?)", (uri_bytes(uri), now))
+
+    def trim_removals(self) -> None:
+        self._execute(
+            "DELETE FROM removed WHERE rowid <= (SELECT max(rowid) FROM removed) - ?",
+            (_REMOVALS_KEPT,),
+        )

@@ -1,0 +1,36 @@
+"""An open ledger."""
+
+import sqlite3
+
+from esx.ledger.absent import Absent
+from esx.ledger.comparison import Comparison
+from esx.ledger.conflicts import Conflicts
+from esx.ledger.database import Database
+from esx.ledger.documents import Documents
+from esx.ledger.meta import Fingerprints, Indices, Meta
+from esx.ledger.queries import Queries
+from esx.ledger.resources import Resources
+from esx.ledger.sources import Sources
+
+
+class Ledger:
+    """Use it from one thread. Changes last only after `commit`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.database = database = Database(connection)
+        self.meta = Meta(database)
+        self.indices = Indices(database)
+        self.fingerprints = Fingerprints(database)
+        self.sources = Sources(database)
+        self.resources = Resources(database)
+        self.documents = Documents(database)
+        self.conflicts = Conflicts(database)
+        self.absent = Absent(database)
+        self.comparison = Comparison(database)
+        self.queries = Queries(database)
+
+    def commit(self) -> None:
+        self.database.commit()
+
+    def close(self) -> None:
+        self.database.connection.close()

@@ -1,0 +1,35 @@
+"""Bring a ledger of an earlier format up to the present one."""
+
+import json
+import sqlite3
+from collections import defaultdict
+
+from esx.ledger.database import uri_text
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    """Each step is one transaction, so a ledger that is killed meanwhile is still whole."""
+    (found,) = connection.execute("PRAGMA user_version").fetchone()
+    for number, step in _STEPS.items():
+        if found < number:
+            connection.execute("BEGIN IMMEDIATE")
+            step(connection)
+            connection.execute(f"PRAGMA user_version = {number}")
+            connection.execute("COMMIT")
+
+
+def _add_source_memos(connection: sqlite3.Connection) -> None:
+    """Format 1 kept a source's listings, such as sitemaps, as resources without documents."""
+    connection.execute("ALTER TABLE sources ADD COLUMN memo TEXT")
+    listed = defaultdict(list)
+    for source, uri in connection.execute(
+        "SELECT source, uri FROM resources WHERE version IS NOT NULL AND seed LIKE '%\"uncounted\"%'"
+    ):
+        listed[source].append(uri_text(uri))
+    connection.executemany(
+        "UPDATE sources SET memo = ? WHERE id = ?",
+        [(json.dumps({"listed": uris}), source) for source, uris in listed.items()],
+    )
+
+
+_STEPS = {2: _add_source_memos}

@@ -1,0 +1,77 @@
+"""What `esx status` and `esx why` ask. Nothing here writes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from esx.ledger.database import Table, prefix_range, uri_bytes, uri_text
+
+
+class ResourceState(NamedTuple):
+    outcome: str | None
+    reason: str | None
+    error: str | None
+    documents: int
+    written: float | None
+    warning: str | None
+    truncated: bool
+    pending: bool
+
+
+class Trouble(NamedTuple):
+    uri: str
+    error: str | None
+    warning: str | None
+
+
+class FolderTotals(NamedTuple):
+    resources: int
+    documents: int
+    failed: int
+
+
+class Queries(Table):
+    def count_documents(self) -> int:
+        """Those that are certainly in the index."""
+        return int(self._scalar("SELECT count(digest) FROM documents"))
+
+    def troubles(self) -> Iterator[Trouble]:
+        rows = self._execute(
+            "SELECT uri, error, warning FROM resources"
+            " WHERE error IS NOT NULL OR warning IS NOT NULL"
+        )
+        return (Trouble(uri_text(uri), error, warning) for uri, error, warning in rows)
+
+    def resource(self, uri: str) -> ResourceState | None:
+        row = self._execute(
+            "SELECT outcome, reason, error, documents, written, warning, truncated, pending"
+            " FROM resources WHERE uri = ? ORDER BY documents DESC",
+            (uri_bytes(uri),),
+        ).fetchone()
+        return ResourceState(*row) if row else None
+
+    def uri_of_document(self, key: str) -> str | None:
+        uri = self._scalar(
+            "SELECT r.uri FROM documents d JOIN resources r ON r.id = d.resource"
+            " WHERE d.idx = '' AND d.id = ?",
+            key,
+        )
+        return uri_text(uri) if uri else None
+
+    def reason_for_skipping(self, folder: str) -> str | None:
+        # A page may end in a slash too, but it has been fetched; a skipped folder has not.
+        reason: str | None = self._scalar(
+            "SELECT reason FROM resources"
+            " WHERE uri = ? AND outcome = 'skipped' AND kind IS NULL AND checked IS NULL",
+            uri_bytes(folder),
+        )
+        return reason
+
+    def folder_totals(self, folder: str) -> FolderTotals:
+        query = (
+            "SELECT count(*), coalesce(sum(documents), 0), count(error)"
+            " FROM resources WHERE uri BETWEEN ? AND ?"
+        )
+        return FolderTotals(*self._execute(query, prefix_range(folder)).fetchone())
+
+    def was_removed(self, uri: str) -> bool:
+        return self._scalar("SELECT time FROM removed WHERE uri = ?", uri_bytes(uri)) is not None

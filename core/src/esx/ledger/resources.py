@@ -1,0 +1,263 @@
+"""Resources: what was listed or linked to, and what became of each."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from esx.ledger.database import (
+    Table,
+    pack_rows,
+    prefix_range,
+    unpack_rows,
+    uri_bytes,
+    uri_text,
+)
+from esx.ledger.documents import release_claims
+from esx.ledger.schema import STALE
+from esx.model import Resource
+
+#: A listed resource, its row, its stored version, and its number of documents. That number is zero
+#: if it has links or an error, since counting it is then not all that there is to do.
+Match = tuple[Resource, int, str | None, int]
+
+
+class StoredResource(NamedTuple):
+    """Enough to visit a resource that nothing has just listed."""
+
+    row: int
+    source: int
+    uri: str
+    seed: str | None
+    version: str | None
+    linked: bool
+
+
+class LastVisit(NamedTuple):
+    checked: float | None
+    due: float | None
+    error: str | None
+    failures: int
+    parse_failures: int
+
+
+class ReadRecord(Struct, kw_only=True, gc=False):
+    """A finished read. None in `memo` or `written` keeps the earlier value."""
+
+    row: int
+    version: str | None
+    outcome: Literal["indexed", "skipped", "gone"]
+    reason: str | None
+    documents: int
+    warning: str | None
+    truncated: bool
+    kind: str | None
+    metadata_only: bool
+    links: Sequence[int]
+    memo: dict[str, Any] | None
+    checked: float | None
+    written: float | None
+    linked: bool
+    seed: str | None
+
+
+class Resources(Table):
+    """A resource is known by its row, the `id` column."""
+
+    def count(self) -> int:
+        return int(self._scalar("SELECT count(*) FROM resources"))
+
+    def last_row(self) -> int:
+        return int(self._scalar("SELECT max(id) FROM resources") or 0)
+
+    def insert(self, source: int, first_row: int, uris: Iterable[str]) -> int:
+        """Add resources in consecutive rows, and return how many."""
+        rows = [(row, source, uri_bytes(uri)) for row, uri in enumerate(uris, first_row)]
+        self._database.executemany("INSERT INTO resources (id, source, uri) VALUES (?, ?, ?)", rows)
+        return len(rows)
+
+    def rows(self, source: int, uris: Iterable[str]) -> dict[str, int]:
+        """The rows of those URIs that are known."""
+        query = "SELECT uri, id FROM resources WHERE source = ? AND uri IN ({})"
+        found = self._database.select_in(query, list(map(uri_bytes, uris)), source)
+        return {uri_text(uri): row for uri, row in found}
+
+    def match(self, source: int, listed: Iterable[Resource]) -> tuple[list[Match], list[Resource]]:
+        """Split a listing into known and new resources. Every file of a rescan passes here."""
+        new = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in listed}
+        query = (
+            "SELECT uri, id, version, iif(links IS NULL AND error IS NULL, documents, 0)"
+            " FROM resources WHERE source = ? AND uri IN ({})"
+        )
+        known = [
+            (new.pop(uri), row, version, documents)
+            for uri, row, version, documents in self._database.select_in(query, list(new), source)
+        ]
+        return known, list(new.values())
+
+    def stored(self, rows: Sequence[int]) -> Iterator[StoredResource]:
+        query = "SELECT id, source, uri, seed, version, linked FROM resources WHERE id IN ({})"
+        for row, source, uri, seed, version, linked in self._database.select_in(query, rows):
+            yield StoredResource(row, source, uri_text(uri), seed, version, bool(linked))
+
+    def last_visit(self, row: int) -> LastVisit:
+        query = "SELECT checked, due, error, failures, strikes FROM resources WHERE id = ?"
+        return LastVisit(*self._execute(query, (row,)).fetchone())
+
+    def memo(self, row: int) -> dict[str, Any] | None:
+        memo = self._scalar("SELECT memo FROM resources WHERE id = ?", row)
+        return json.loads(memo) if memo else None
+
+    def links(self, row: int) -> Sequence[int]:
+        """The rows that a resource led to when it was last read."""
+        return unpack_rows(self._scalar("SELECT links FROM resources WHERE id = ?", row))
+
+    def any_links(self) -> bool:
+        return bool(self._scalar("SELECT 1 FROM resources WHERE links IS NOT NULL"))
+
+    def has_documents_under(self, source: int, scope: str) -> bool:
+        query = (
+            "SELECT 1 FROM resources r CROSS JOIN documents d ON d.resource = r.id"
+            " WHERE r.source = ? AND r.uri BETWEEN ? AND ?"
+        )
+        return bool(self._scalar(query, source, *prefix_range(scope)))
+
+    def due_between(self, start: float, end: float) -> list[int]:
+        query = "SELECT id FROM resources WHERE due BETWEEN ? AND ? AND error IS NULL"
+        return self._database.column(query, start, end)
+
+    def first_due_after(self, moment: float) -> float | None:
+        due: float | None = self._scalar("SELECT min(due) FROM resources WHERE due > ?", moment)
+        return due
+
+    def set_due(self, row: int, due: float) -> None:
+        self._execute("UPDATE resources SET due = ? WHERE id = ?", (due, row))
+
+    def mark_linked(self, seeds: Mapping[int, str | None]) -> None:
+        """Links have led to these rows, each with the seed that its link gave."""
+        self._database.executemany(
+            "UPDATE resources SET seed = ?2, linked = 1"
+            " WHERE id = ?1 AND (seed IS NOT ?2 OR NOT linked)",
+            seeds.items(),
+        )
+
+    def begin_write(self, row: int, *, keep_claims: bool) -> None:
+        """Its documents are about to be sent, so until `finish_write` it has no version."""
+        self._execute(f"UPDATE resources SET {STALE}, pending = 1 WHERE id = ?", (row,))
+        release_claims(self._database, row, keep_documents=keep_claims)
+
+    def finish_write(self, record: ReadRecord) -> None:
+        """Every document of the resource is acknowledged."""
+        values = asdict(record)
+        values["links"] = pack_rows(record.links) if record.links else None
+        values["memo"] = None if record.memo is None else json.dumps(record.memo)
+        self._execute(
+            """
+            UPDATE resources SET
+                pending = 0,
+                error = NULL,
+                failures = 0,
+                strikes = iif(:metadata_only, strikes, 0),
+                version = :version,
+                outcome = :outcome,
+                reason = :reason,
+                documents = :documents,
+                warning = :warning,
+                truncated = :truncated,
+                kind = :kind,
+                links = :links,
+                memo = coalesce(:memo, memo),
+                checked = :checked,
+                written = coalesce(:written, written),
+                linked = :linked,
+                seed = iif(:linked, seed, :seed)
+            WHERE id = :row
+            """,
+            values,
+        )
+
+    def abort_write(self, row: int, links: Sequence[int]) -> None:
+        """The target refused a document. The resource keeps no version, so it is read again."""
+        self._execute(
+            "UPDATE resources SET pending = 0, links = ? WHERE id = ?", (pack_rows(links), row)
+        )
+
+    def keep_unchanged(self, row: int) -> tuple[int, Sequence[int]]:
+        """End any run of failures, and return the resource's number of documents and its links."""
+        documents, links, error = self._execute(
+            "SELECT documents, links, error FROM resources WHERE id = ?", (row,)
+        ).fetchone()
+        if error is not None:
+            self._execute(
+                "UPDATE resources SET error = NULL, failures = 0, strikes = 0 WHERE id = ?", (row,)
+            )
+        return documents, unpack_rows(links)
+
+    def confirm(self, row: int, version: str | None, now: float) -> None:
+        """The source has just said that it is unchanged, perhaps under a new version."""
+        self._execute(
+            "UPDATE resources SET checked = ?, version = coalesce(?, version) WHERE id = ?",
+            (now, version, row),
+        )
+
+    def fail(self, row: int, reason: str, seed: str | None, *, parse_failure: bool) -> None:
+        """Its documents and its outcome stay as they were."""
+        self._execute(
+            """
+            UPDATE resources SET
+                error = :reason,
+                failures = failures + 1,
+                strikes = iif(:parse_failure, strikes + 1, 0),
+                seed = iif(linked, seed, :seed)
+            WHERE id = :row
+            """,
+            {"row": row, "reason": reason, "seed": seed, "parse_failure": parse_failure},
+        )
+
+    def set_error(self, row: int, reason: str) -> None:
+        self._execute("UPDATE resources SET error = ? WHERE id = ?", (reason, row))
+
+    def defer(self, row: int, reason: str | None) -> None:
+        """It was not looked at. If it has no documents, `reason` says why."""
+        self._execute(
+            "UPDATE resources SET reason = ? WHERE id = ? AND documents = 0", (reason, row)
+        )
+
+    def skip(self, row: int, reason: str) -> None:
+        """The listing left it out on purpose, so its documents await the sweep."""
+        changed = self._execute(
+            f"""
+            UPDATE resources SET
+                {STALE},
+                outcome = 'skipped',
+                reason = :reason,
+                documents = 0,
+                links = NULL,
+                error = NULL,
+                warning = NULL,
+                failures = 0,
+                strikes = 0
+            WHERE id = :row AND (
+                pending OR outcome IS NOT 'skipped' OR reason IS NOT :reason OR error IS NOT NULL
+            )
+            """,
+            {"row": row, "reason": reason},
+        )
+        if changed.rowcount:
+            release_claims(self._database, row)
+
+    def recover_pending(self) -> None:
+        """After a pass that did not finish: what it was sending may or may not have arrived."""
+        self._execute(
+            "UPDATE documents SET digest = NULL"
+            " WHERE resource IN (SELECT id FROM resources WHERE pending)"
+        )
+        self._execute("UPDATE resources SET pending = 0 WHERE pending")
+
+    def mark_all_stale(self) -> None:
+        self._execute(f"UPDATE resources SET {STALE}, strikes = 0")
+
+    def mark_kind_stale(self, kind: str) -> None:
+        self._execute(f"UPDATE resources SET {STALE} WHERE kind = ?", (kind,))

@@ -1,0 +1,89 @@
+"""Send each task to where it is fetched: a thread of this process, or a worker."""
+
+import functools
+from contextlib import ExitStack
+
+from esx import defaults
+from esx.model import Content
+from esx.plan import Plan
+from esx.plugins import Hooks
+from esx.runtime.events import Events, FetchEnded
+from esx.runtime.messages import Status, Task, TaskResult
+from esx.runtime.pool import Pool
+from esx.runtime.task_runner import TaskRunner, WorkerConfig, start_runner
+from esx.workers import ThreadPool, Worker, usable_cores
+
+# Enough to keep a worker's fetch threads busy.
+_TASKS_FOR_EACH_THREAD = 8
+
+
+class Dispatcher:
+    """Each task that is submitted comes back once, in a FetchEnded or a BatchDone."""
+
+    def __init__(
+        self,
+        config: WorkerConfig,
+        plan: Plan,
+        hooks: Hooks,
+        events: Events,
+        *,
+        workers: int | None,
+        dask: str | None,
+        scratch: str | None,
+    ) -> None:
+        self._events = events
+        self._runner = TaskRunner(config, hooks)
+        self._fetch_in_workers = plan.fetch_in_workers
+        self._custom_fetch = hooks.overridden("fetch")
+        self._fetch_threads = ThreadPool(plan.fetch_threads)
+        self._cleanup = ExitStack()
+        threads = config.fetch_threads
+        smallest_batch = _TASKS_FOR_EACH_THREAD * threads if threads > 1 else 1
+        if dask:
+            from esx.runtime.dask import DaskExecutors
+
+            remote = DaskExecutors(dask, config, hooks)
+            self._cleanup.callback(remote.close)
+            size = workers or remote.size
+            self.pool = Pool(remote.new_executor, size, events, smallest_batch, remote.stride)
+        else:
+            worker = functools.partial(Worker, start_runner, config, config.job.limits, scratch)
+            self.pool = Pool(worker, workers or usable_cores(), events, smallest_batch)
+        self._capacity = max(self.pool.capacity, 4 * plan.fetch_threads)
+
+    def room(self, under_way: int) -> int:
+        """How many more tasks may be submitted now."""
+        return 0 if self.pool.full else self._capacity - under_way
+
+    def submit(self, tasks: list[Task]) -> None:
+        direct = []
+        for task in tasks:
+            if self._is_fetched_here(task):
+                self._fetch_threads.submit(functools.partial(self._fetch, task))
+            else:
+                direct.append(task)
+        self.pool.submit(direct)
+
+    def close(self) -> None:
+        self._fetch_threads.close()
+        self.pool.close()
+        self._cleanup.close()
+
+    def _is_fetched_here(self, task: Task) -> bool:
+        """Requests are made in one process, so that one throttle covers each host."""
+        if self._fetch_in_workers or task.content:
+            return False
+        return self._custom_fetch or defaults.makes_request(task.resource)
+
+    def _fetch(self, task: Task) -> None:
+        if self.pool.full:
+            self.pool.wait_for_room()
+        try:
+            found = self._runner.fetch(task)
+        except SystemExit:
+            found = TaskResult(Status.FAILED, "fetch tried to end the program")
+        if isinstance(found, Content):
+            task.content = found
+            self.pool.submit([task])
+        else:
+            self._events.put(FetchEnded(task, found))
