@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import FrozenInstanceError, dataclass, field
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -31,11 +31,23 @@ def full_path(path: str, folder: str | None) -> str:
     return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
 
 
-@dataclass
+class _SharedValues:
+    """What `Job.shared` has made. Copies of a job have the same; another process has its own."""
+
+    def __init__(self) -> None:
+        self.values: dict[object, Any] = {}
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _SharedValues, ()
+
+
+@dataclass(frozen=True)
 class Job:
     """The one context argument of every hook.
 
-    `settings` is the connector's own section and `sections` holds any others that it declares.
+    `settings` is the connector's own section and `sections` holds any others that it or a plugin
+    declares.
     `sources` are free of passwords and keys: ask `secrets` for those. `folder` is that of the job
     file, if there is one. `own_paths` are the files and folders that esx itself writes. `plan`
     may leave in `prepared` anything picklable that it worked out for the workers.
@@ -59,21 +71,19 @@ class Job:
     connector_module: str = ""
     # The entry points of `esx.formats`, listed once so that no worker has to look for them.
     formats: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        self._shared: dict[object, Any] = {}
-        self._lock = threading.RLock()
+    _shared: _SharedValues = field(default_factory=_SharedValues, repr=False, compare=False)
 
     def shared(self, factory: Callable[["Job"], T]) -> T:
         """Return `factory(job)`, made once in each process and pass: a connection, say.
 
         If it has a `close` method, that is called when the pass ends.
         """
-        if factory not in self._shared:
-            with self._lock:
-                if factory not in self._shared:
-                    self._shared[factory] = factory(self)
-        return cast(T, self._shared[factory])
+        values = self._shared.values
+        if factory not in values:
+            with self._shared.lock:
+                if factory not in values:
+                    values[factory] = factory(self)
+        return cast(T, values[factory])
 
     def memo(self, source: str) -> dict[str, Any]:
         """For `discover`: the last `Memo` that it yielded for this source, in an earlier pass."""
@@ -84,7 +94,7 @@ class Job:
         return printable(self.secrets.redact(text))
 
     def close(self) -> None:
-        shared, self._shared = self._shared, {}
+        shared, self._shared.values = self._shared.values, {}
         for value in reversed(shared.values()):
             if callable(close := getattr(value, "close", None)):
                 close()
@@ -104,12 +114,14 @@ class Job:
     def _family(self) -> str:
         return f"{self.connector}:{digest(self.name if self.named else None, size=6)}:"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+class PlanningJob(Job):
+    """The job as `plan` gets it. `prepared` may be set, and nothing else."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "prepared":
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        object.__setattr__(self, name, value)
 
 
 class SourceMemos:

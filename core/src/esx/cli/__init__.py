@@ -47,11 +47,12 @@ def main() -> None:
 
 def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
     from esx.secrets import Secrets, typed_passwords
+    from esx.settings.builtin import SECRET_VARIABLES
 
     # An argument in the wrong place may be quoted before anything has taken it for a URL.
     secrets = Secrets()
     secrets.add(typed_passwords(arguments))
-    secrets.add(os.environ.get(name) for name in ("ESX_PASSWORD", "ESX_API_KEY"))
+    secrets.add(os.environ.get(name) for name in SECRET_VARIABLES)
     redact = secrets.redact
     if debug:
         import traceback

@@ -90,10 +90,15 @@ def _connector(name: str) -> Facts:
 
 def _plugin(name: str) -> Facts:
     from esx.plugins import load_plugin, resolve_plugin
+    from esx.plugins.declarations import plugin_sections
     from esx.plugins.validation import implemented
 
     module = load_plugin(resolve_plugin(name, None))
-    return {"summary": _summary(module.__doc__), "hooks": list(dict(implemented(module)))}
+    return {
+        "summary": _summary(module.__doc__),
+        "hooks": list(dict(implemented(module))),
+        "settings": _settings(plugin_sections(module)),
+    }
 
 
 def _summary(docstring: str | None) -> str:
@@ -113,7 +118,9 @@ def _show(facts: Facts, *, in_full: bool) -> None:
         return show(f"  {facts['error']}")
     _paragraph(facts.get("summary", ""), 2)
     if "hooks" in facts:
-        return _paragraph(f"Hooks: {', '.join(facts['hooks'])}", 2)
+        _paragraph(f"Hooks: {', '.join(facts['hooks'])}", 2)
+        if not facts["settings"]:
+            return
     if not in_full or not facts["settings"]:
         keys = ", ".join(row["key"] for row in facts["settings"] if "[]" not in row["key"])
         return _paragraph(f"Settings: {keys or 'none'}", 2)

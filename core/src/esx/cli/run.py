@@ -76,8 +76,8 @@ def run(
                 name=name,
                 overrides=parse_assignments(assignments or ()),
                 plugins=plugins or (),
+                own_paths=files.paths,
             )
-            settled.own_paths = files.paths
             passes = repeat(
                 settled,
                 module,

@@ -15,11 +15,13 @@ from esx import settings
 from esx.config.jobfile import assign, read_job_file
 from esx.errors import UsageError
 from esx.formats.registry import installed_formats
-from esx.job import Job, full_path
+from esx.job import Job, PlanningJob, full_path
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
-from esx.secrets import redact
-from esx.settings.builtin import CORE_SECTIONS
+from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_sections
+from esx.plugins.loading import load_plugins
+from esx.secrets import Secrets, redact
+from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchSettings
 
 DEFAULT_CONNECTOR = "fs"
 # Beside its sections, a job file may hold these. `type` is how a river names its connector.
@@ -35,6 +37,7 @@ def assemble(
     name: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     plugins: Sequence[str] = (),
+    own_paths: Sequence[str] = (),
 ) -> tuple[Job, ModuleType, Plan]:
     """Arguments win over `overrides`, whose keys are dotted, and those over the file."""
     for option, given in (("--to", to), ("--name", name)):
@@ -46,46 +49,72 @@ def assemble(
         assign(values, key, copy.deepcopy(value))
     connector = connector or _named_connector(values, file)
     module = load_connector(connector)
-    sections = _read_sections(values, connector_sections(connector, module) | CORE_SECTIONS)
     folder = str(file.resolve().parent) if file else None
-    name = redact(name or _text(values, "name") or (file.stem if file else ""))
-    job = Job(
+    bare = Job(
         connector=connector,
-        name=name,
-        named=bool(name),
-        settings=sections.pop(connector),
-        elasticsearch=sections.pop("elasticsearch"),
-        extract=sections.pop("extract"),
-        limits=sections.pop("limits"),
-        sections=sections,
-        folder=folder,
         connector_module=module.__name__,
+        folder=folder,
+        own_paths=tuple(own_paths),
         formats=installed_formats(),
         plugins=(
             *(resolve_plugin(plugin, folder) for plugin in _texts(values, "plugins")),
             *(resolve_plugin(plugin, None) for plugin in plugins),
         ),
     )
-    job.secrets.add(settings.secret_values([job.settings, job.elasticsearch, *sections.values()]))
-    job.secrets.add(os.environ.get(variable) for variable in ("ESX_PASSWORD", "ESX_API_KEY"))
-    job.to = job.secrets.hide(to or _text(values, "to") or _default_target(job, file)) or None
-    job.sources = _canonical(job, sources, None) or _canonical(
-        job, _texts(values, "sources"), folder
+    loaded, secrets = bare.shared(load_plugins), bare.secrets
+    sections = _read_sections(values, _section_models(connector, module, loaded))
+    secrets.add(settings.secret_values(list(sections.values())))
+    secrets.add(os.environ.get(variable) for variable in SECRET_VARIABLES)
+    to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
+    typed = _canonical(secrets, sources, None) or _canonical(
+        secrets, _texts(values, "sources"), folder
     )
-    typed = bool(job.sources)
-    job.name = job.name or _default_name(job)
-    declared = getattr(module, "plan", Plan())
-    plan: Plan = declared(job) if callable(declared) else declared
+    name = redact(name or _text(values, "name") or (file.stem if file else ""))
+    draft = PlanningJob(
+        **vars(bare)
+        | _section_fields(connector, sections)
+        | {
+            "name": name or _default_name(connector, typed),
+            "named": bool(name),
+            "to": secrets.hide(to) or None,
+            "sources": typed,
+        }
+    )
+    plan = connector_plan(module, draft)
     for key, value in plan.overrides.items():
         section, _, field = key.partition(".")
-        setattr(job, section, replace(getattr(job, section), **{field: value}))
-    if plan.sources is not None:
-        job.sources = tuple(dict.fromkeys(map(job.secrets.hide, plan.sources)))
-    if not job.sources:
+        sections[section] = replace(sections[section], **{field: value})
+    planned = typed if plan.sources is None else map(secrets.hide, plan.sources)
+    if not (final := tuple(dict.fromkeys(planned))):
         raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
-    if not name and not typed:
-        job.name = _default_name(job)
-    return job, module, plan
+    job = Job(
+        **vars(draft)
+        | _section_fields(connector, sections)
+        | {"name": name or _default_name(connector, typed or final), "sources": final}
+    )
+    return job, module, add_plugin_plans(plan, loaded, job)
+
+
+def _section_models(
+    connector: str, module: ModuleType, plugins: Sequence[ModuleType]
+) -> dict[str, type[settings.Settings]]:
+    models = connector_sections(connector, module) | CORE_SECTIONS
+    for plugin in plugins:
+        for key, model in plugin_sections(plugin).items():
+            if key in models or key in TOP_KEYS:
+                raise UsageError(
+                    f"{plugin.__file__}: its settings cannot be called {key}, which is taken."
+                    ' Rename the file, or declare SECTIONS = {"NAME": ...} in place of Settings.'
+                )
+            models[key] = model
+    return models
+
+
+def _section_fields(connector: str, sections: dict[str, Any]) -> dict[str, Any]:
+    """The job's fields that hold these sections."""
+    others = dict(sections)
+    core = {key: others.pop(key) for key in CORE_SECTIONS}
+    return {"settings": others.pop(connector), "sections": others, **core}
 
 
 def _read_sections(
@@ -113,21 +142,20 @@ def _named_connector(values: dict[str, Any], file: Path | None) -> str:
     return present[0] if present else DEFAULT_CONNECTOR
 
 
-def _default_target(job: Job, file: Path | None) -> str:
+def _default_target(cluster: ElasticsearchSettings, file: Path | None) -> str:
     """Nodes that the job names win over the environment; a job file never means `local`."""
-    cluster = job.elasticsearch
     if cluster.urls or cluster.nodes or cluster.cloud_id:
         return "elasticsearch"
     return os.environ.get("ESX_TO") or ("elasticsearch" if file else "")
 
 
-def _canonical(job: Job, sources: Sequence[str], folder: str | None) -> tuple[str, ...]:
+def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> tuple[str, ...]:
     def canonical(source: str) -> str:
         if not source.strip():
             # An unset shell variable must not turn into the current folder.
             raise UsageError("A source is empty. Name a folder, a file or a URL.")
         if "://" in source:
-            return job.secrets.hide(source)
+            return secrets.hide(source)
         path = full_path(source, folder)
         if os.path.exists(path):
             return os.path.realpath(path)
@@ -139,8 +167,8 @@ def _canonical(job: Job, sources: Sequence[str], folder: str | None) -> tuple[st
     return tuple(dict.fromkeys(map(canonical, sources)))
 
 
-def _default_name(job: Job) -> str:
-    source = job.sources[0] if job.sources else ""
+def _default_name(connector: str, sources: Sequence[str]) -> str:
+    source = sources[0] if sources else ""
     if "://" in source:
         try:
             parts = urlsplit(source)
@@ -150,7 +178,7 @@ def _default_name(job: Job) -> str:
             return parts.hostname
         source = parts.path
     path = Path(source)
-    return (path.stem if os.path.isfile(path) else path.name) or job.connector
+    return (path.stem if os.path.isfile(path) else path.name) or connector
 
 
 def _text(values: dict[str, Any], key: str) -> str | None:

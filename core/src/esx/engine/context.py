@@ -36,7 +36,7 @@ class Source:
     label: str
     #: Scopes that were not seen in full, with the reason. What they lack is not deleted.
     gaps: dict[str, str] = field(default_factory=dict)
-    #: The gaps that the user did not ask for. In these, not even what is known to be gone is deleted.
+    #: The gaps that the user did not ask for. In these, not even what is gone is deleted.
     faulty: set[str] = field(default_factory=set)
     #: Some resource failed, so links to others may have been missed.
     had_failures: bool = False

@@ -43,7 +43,7 @@ class Duplicates:
             return None
         if _rank(uri) >= _rank(other.uri):
             ledger.conflicts.add_by_duplicate_key(task.row, duplicate_key)
-            # A rebuilt ledger has no duplicate keys, and the sweep needs them to keep the last copy.
+            # A rebuilt ledger has no duplicate keys. The sweep needs them to keep the last copy.
             ledger.documents.set_duplicate_key(entry.index, entry.id, entry.digest, duplicate_key)
             return Displaced(task.row, f"same content as {self._redact(other.uri)}")
         ledger.conflicts.add_by_duplicate_key(other.row, duplicate_key)

@@ -46,7 +46,7 @@ class Pass:
         formats.check(job)
         self.plan = plan
         self.options = options
-        self._hooks = Hooks(defaults, connector, job.plugins)
+        self._hooks = Hooks(defaults, connector, job)
         self._target = make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
         own_paths = {*job.own_paths, str(home()), *self._target.files}
         self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths))

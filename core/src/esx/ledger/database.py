@@ -5,6 +5,8 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from esx.chunking import chunks
+
 _KEYS_AT_ONCE = 500
 
 
@@ -33,8 +35,7 @@ class Database:
 
     def select_in(self, query: str, keys: Sequence[Any], *parameters: Any) -> Iterator[Any]:
         """Rows for many keys, whose place in the query is `{}`, after any other parameters."""
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            chunk = keys[start : start + _KEYS_AT_ONCE]
+        for chunk in chunks(keys, _KEYS_AT_ONCE):
             statement = query.format(",".join("?" * len(chunk)))
             yield from self.execute(statement, (*parameters, *chunk)).fetchall()
 

@@ -23,7 +23,8 @@ def _add_source_memos(connection: sqlite3.Connection) -> None:
     connection.execute("ALTER TABLE sources ADD COLUMN memo TEXT")
     listed = defaultdict(list)
     for source, uri in connection.execute(
-        "SELECT source, uri FROM resources WHERE version IS NOT NULL AND seed LIKE '%\"uncounted\"%'"
+        "SELECT source, uri FROM resources WHERE version IS NOT NULL AND seed LIKE ?",
+        ('%"uncounted"%',),
     ):
         listed[source].append(uri_text(uri))
     connection.executemany(

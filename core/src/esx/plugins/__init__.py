@@ -1,8 +1,8 @@
 """Find, check and call hooks."""
 
+from esx.plugins.declarations import connector_sections
 from esx.plugins.hooks import Hooks
 from esx.plugins.loading import (
-    connector_sections,
     installed,
     load_connector,
     load_plugin,

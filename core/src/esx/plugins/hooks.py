@@ -11,7 +11,8 @@ import pluggy
 
 from esx import hookspecs
 from esx.errors import UsageError
-from esx.plugins.loading import load_plugin, package_files
+from esx.job import Job
+from esx.plugins.loading import load_plugins, package_files
 from esx.plugins.scripts import script_fault
 from esx.plugins.validation import HOOKS
 
@@ -22,10 +23,10 @@ _BUGS = (ArithmeticError, AttributeError, ImportError, LookupError, NameError, T
 class Hooks:
     """The hook callers of one job, from the core's defaults, a connector and plugins."""
 
-    def __init__(self, defaults: ModuleType, connector: ModuleType, plugins: Sequence[str]) -> None:
+    def __init__(self, defaults: ModuleType, connector: ModuleType, job: Job) -> None:
         self.connector = connector
-        self.plugin_names = list(dict.fromkeys(plugins))
-        loaded = [load_plugin(name) for name in self.plugin_names]
+        self.plugin_names = list(dict.fromkeys(job.plugins))
+        loaded = job.shared(load_plugins)
         self._plugin_files = [plugin.__file__ for plugin in loaded if plugin.__file__]
         # pluggy calls the latest registration first.
         self._manager = manager = _manager([defaults, connector, *loaded])

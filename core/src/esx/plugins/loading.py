@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from esx.errors import UsageError, describe, did_you_mean
-from esx.job import full_path
+from esx.job import Job, full_path
+from esx.plugins.declarations import has_plan
 from esx.plugins.scripts import load_script, script_fault
 from esx.plugins.validation import HOOKS, declaration_errors, hook_errors, implemented
-from esx.settings import Settings
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -39,11 +39,6 @@ def load_connector(name: str) -> ModuleType:
     return module
 
 
-def connector_sections(name: str, module: ModuleType) -> dict[str, type[Settings]]:
-    """The sections of a job file that a connector declares, its own first."""
-    return {name: getattr(module, "Settings", Settings), **getattr(module, "SECTIONS", {})}
-
-
 def resolve_plugin(name: str, folder: str | None) -> str:
     """Turn what a user typed into the full path of a script, or the name of a module."""
     if name.lower().endswith(".py") or os.sep in name:
@@ -62,12 +57,17 @@ def load_plugin(name: str) -> ModuleType:
     plugin = load_script(name) if os.path.isabs(name) else _import(name, f"Plugin {name}")
     if mistake := next(hook_errors(plugin), None):
         raise UsageError(mistake)
-    if not implemented(plugin):
+    if not implemented(plugin) and not has_plan(plugin):
         raise UsageError(
             f"Plugin {name} has no hooks. Put @hookimpl, from esx, on a top-level function"
             f" named one of: {', '.join(HOOKS)}."
         )
     return plugin
+
+
+def load_plugins(job: Job) -> list[ModuleType]:
+    """Call it through `job.shared`, so that a script runs once in each process and pass."""
+    return [load_plugin(name) for name in dict.fromkeys(job.plugins)]
 
 
 def _unknown(kind: str, name: str, advice: str = "") -> UsageError:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from esx.errors import EsxError, Unavailable, UsageError, describe
 from esx.escapes import printable
+from esx.formats.registry import format_packages
 from esx.plugins import Hooks
 from esx.plugins.digests import code_digest
 from esx.runtime import dask_worker
@@ -46,6 +47,7 @@ class DaskExecutors:
         self.address = address
         labels = {"esx": "esx", config.job.connector_module: f"connector {config.job.connector}"}
         labels |= {name: f"plugin {name}" for name in hooks.plugin_names}
+        labels |= {name: f"format package {name}" for name in format_packages(config.job)}
         digests = {name: (label, code_digest(name)) for name, label in labels.items()}
         self.request = BatchRequest(f"esx-{uuid.uuid4().hex}", pickle.dumps((config, digests)))
         self.client = connect(address)

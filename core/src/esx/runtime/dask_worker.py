@@ -33,7 +33,7 @@ class BatchRequest(Struct):
     """A batch of the pass `key`. Dask carries the pickles without looking into them.
 
     `setup` holds the WorkerConfig and the digests of the coordinator's code. `paths` are the
-    files that the worker must be able to see. The batch ends when its documents fill `max_bytes` bytes.
+    files that the worker must be able to see. The batch ends when its documents fill `max_bytes`.
     `new_child` asks for a new child process.
     """
 

@@ -61,7 +61,7 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.DEBUG)
     connector = importlib.import_module(config.job.connector_module)
-    runner = TaskRunner(config, Hooks(defaults, connector, config.job.plugins))
+    runner = TaskRunner(config, Hooks(defaults, connector, config.job))
     return lambda tasks: runner.read_batch(tasks, clock)
 
 

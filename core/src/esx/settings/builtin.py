@@ -74,3 +74,5 @@ CORE_SECTIONS: dict[str, type[Settings]] = {
     "extract": ExtractSettings,
     "limits": Limits,
 }
+#: Variables of the environment whose values must never be shown.
+SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_API_KEY")
