@@ -80,12 +80,17 @@ def test_imports_run_one_way():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_an_import_against_the_order_is_caught(tmp_path):
+@pytest.mark.parametrize("forbidden", ["sqlite3", "threading", "queue"])
+def test_an_import_against_the_order_is_caught(tmp_path, forbidden):
     shutil.copytree(ROOT / "core/src/esx", tmp_path / "esx")
     shutil.copytree(ROOT / "connectors/fs/src/esx_fs", tmp_path / "esx_fs")
     (tmp_path / "esx/formats/stray.py").write_text("import esx.engine.run, esx_rss")
-    (tmp_path / "esx_fs/stray.py").write_text("import esx.targets.local, esx_web")
+    (tmp_path / "esx/engine/stray.py").write_text(f"import {forbidden}, esx.engine.other")
+    (tmp_path / "esx/engine/other.py").write_text("import esx.engine.stray")
+    (tmp_path / "esx/http/wire/stray.py").write_text("import esx.job")
+    (tmp_path / "esx_fs/stray.py").write_text("import esx.http.wire, esx_web")
 
     result = lint_imports(cwd=tmp_path)
 
-    assert "0 kept, 4 broken" in result.stdout
+    assert "Contracts: 0 kept" in result.stdout
+    assert f"esx.engine.stray -> {forbidden}" in result.stdout

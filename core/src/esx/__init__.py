@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from esx.formats.xml import parse_xml as parse_xml
     from esx.hookspecs import hookimpl as hookimpl
     from esx.job import Job as Job
+    from esx.job import PlanningJob as PlanningJob
     from esx.job import full_path as full_path
     from esx.job import is_http as is_http
     from esx.model import Content as Content
@@ -62,7 +63,7 @@ _EXPORTS = {
     "formats.text": "decode_text",
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
-    "job": "Job full_path is_http",
+    "job": "Job PlanningJob full_path is_http",
     "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"
     " Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",

@@ -118,6 +118,8 @@ class Job:
 class PlanningJob(Job):
     """The job as `plan` gets it. `prepared` may be set, and nothing else."""
 
+    prepared: Any
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "prepared":
             raise FrozenInstanceError(f"cannot assign to field {name!r}")

@@ -12,6 +12,7 @@ from esx import (
     ItemError,
     Job,
     Plan,
+    PlanningJob,
     Resource,
     Skipped,
     Unchanged,
@@ -26,7 +27,7 @@ from esx_csw.settings import CswSettings as Settings
 __all__ = ["Settings", "discover", "extract", "fetch", "plan"]
 
 
-def plan(job: Job) -> Plan:
+def plan(job: PlanningJob) -> Plan:
     from esx_csw.mapping.choice import Mappings
     from esx_csw.mapping.file import load_mappings
     from esx_csw.mapping.index import index_plan, layout

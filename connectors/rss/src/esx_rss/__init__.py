@@ -14,6 +14,7 @@ from esx import (
     Job,
     Memo,
     Plan,
+    PlanningJob,
     Resource,
     Skipped,
     Unchanged,
@@ -34,7 +35,7 @@ _MOST_WAITING = 4000
 _LONGEST_SLEEP = 900
 
 
-def plan(job: Job) -> Plan:
+def plan(job: PlanningJob) -> Plan:
     for source in job.sources:
         # The job would be named after it, password and all.
         if "://" not in source and not os.path.exists(source) and addresses.shown(source) != source:

@@ -1,6 +1,7 @@
 """Turn a job file and options into a validated job, with its connector and plan."""
 
 import copy
+import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -70,27 +71,28 @@ def assemble(
         secrets, _texts(values, "sources"), folder
     )
     name = redact(name or _text(values, "name") or (file.stem if file else ""))
-    draft = PlanningJob(
-        **vars(bare)
-        | _section_fields(connector, sections)
-        | {
-            "name": name or _default_name(connector, typed),
-            "named": bool(name),
-            "to": secrets.hide(to) or None,
-            "sources": typed,
-        }
+    draft = dataclasses.replace(
+        bare,
+        name=name or _default_name(connector, typed),
+        named=bool(name),
+        to=secrets.hide(to) or None,
+        sources=typed,
+        **_section_fields(connector, sections),
     )
-    plan = connector_plan(module, draft)
+    planning = PlanningJob(**vars(draft))
+    plan = connector_plan(module, planning)
     for key, value in plan.overrides.items():
         section, _, field = key.partition(".")
         sections[section] = replace(sections[section], **{field: value})
     planned = typed if plan.sources is None else map(secrets.hide, plan.sources)
     if not (final := tuple(dict.fromkeys(planned))):
         raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
-    job = Job(
-        **vars(draft)
-        | _section_fields(connector, sections)
-        | {"name": name or _default_name(connector, typed or final), "sources": final}
+    job = dataclasses.replace(
+        draft,
+        name=name or _default_name(connector, typed or final),
+        sources=final,
+        prepared=planning.prepared,
+        **_section_fields(connector, sections),
     )
     return job, module, add_plugin_plans(plan, loaded, job)
 

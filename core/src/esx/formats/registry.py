@@ -13,8 +13,7 @@ from typing import Any
 from esx.formats import types
 from esx.job import Job
 from esx.plugins.hooks import parse_hook
-from esx.plugins.loading import load_plugin
-from esx.plugins.scripts import loaded_script
+from esx.plugins.loading import load_plugin, load_plugins
 from esx.plugins.validation import implemented
 
 # The package that reads the families in `types` which the core does not.
@@ -66,8 +65,7 @@ class Readers:
         self._hooks: dict[tuple[str, ...], ParseHook | None] = {}
         connector = job.connector_module
         own = [importlib.import_module(connector)] if connector else []
-        # A crawl has run the scripts already, and running one again would repeat its effects.
-        own += [loaded_script(name) or load_plugin(name) for name in job.plugins]
+        own += job.shared(load_plugins)
         self._own = [module for module in own if "parse" in dict(implemented(module))]
 
     def for_file(self, name: str, media_type: str) -> ParseHook | None:

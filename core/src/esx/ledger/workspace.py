@@ -89,13 +89,13 @@ class Workspace:
             yield ledger
 
     @contextmanager
-    def writing(self, *, from_scratch: bool) -> Iterator[Ledger]:
+    def writing(self, *, from_scratch: bool = False) -> Iterator[Ledger]:
         """Only for the holder of the lock."""
         with self._explaining_errors(), closing(self._open(from_scratch)) as ledger:
             yield ledger
 
     @contextmanager
-    def trial_copy(self, *, from_scratch: bool) -> Iterator[Ledger]:
+    def trial_copy(self, *, from_scratch: bool = False) -> Iterator[Ledger]:
         """A copy for a dry run to work on."""
         with self._explaining_errors(), tempfile.TemporaryDirectory(prefix="esx-") as temporary:
             path = Path(temporary) / _LEDGER

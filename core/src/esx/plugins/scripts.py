@@ -33,11 +33,6 @@ def load_script(path: str) -> ModuleType:
     return module
 
 
-def loaded_script(path: str) -> ModuleType | None:
-    """What `load_script` last made of a full path in this process."""
-    return sys.modules.get(_module_name(path))
-
-
 def _module_name(path: str) -> str:
     return "esx_script_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
