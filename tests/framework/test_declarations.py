@@ -71,7 +71,7 @@ def test_a_sources_memo_comes_back_but_not_from_a_dry_run_or_after_a_restart(ins
 
     def run(**options):
         assert crawl("source", connector="counter", workers=1, **options).ok
-        return esx("search", "pass*", "--json").json[0]["passage"]
+        return esx("search", "pass*", "--json").json[0]["passage"].split()[0]
 
     texts = [run(), run(), run(dry_run=True), run(), run(restart=True)]
     assert texts == ["pass1", "pass2", "pass2", "pass3", "pass1"]

@@ -1,18 +1,20 @@
 """What a connector or a plugin declares beside its hooks: settings, and a plan."""
 
+import dataclasses
 import inspect
 import os
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 from esx.errors import UsageError
 from esx.job import Job
 from esx.plan import IndexPlan, Plan
 from esx.plugins.scripts import script_fault
-from esx.settings import Settings
+from esx.settings import Settings, read
 
 _SEARCHED_TYPES = ("text", "keyword")
 
@@ -33,6 +35,19 @@ def plugin_sections(plugin: ModuleType) -> dict[str, type[Settings]]:
         for key, model in sections.items()
         if isinstance(model, type) and issubclass(model, Settings) and model is not Settings
     }
+
+
+def pack_plugin_settings(job: Job, plugins: Sequence[ModuleType]) -> Job:
+    """The job with its plugins' sections as plain values: a script's classes do not unpickle."""
+    keys = [key for plugin in plugins for key in plugin_sections(plugin) if key in job.sections]
+    packed = {key: msgspec.to_builtins(job.sections[key], enc_hook=str) for key in keys}
+    return dataclasses.replace(job, sections=job.sections | packed)
+
+
+def unpack_plugin_settings(job: Job, plugins: Sequence[ModuleType]) -> Job:
+    models = {key: model for plugin in plugins for key, model in plugin_sections(plugin).items()}
+    sections = {key: read(model, job.sections.get(key), key) for key, model in models.items()}
+    return dataclasses.replace(job, sections=job.sections | sections)
 
 
 def connector_plan(module: ModuleType, job: Job) -> Plan:

@@ -3,10 +3,14 @@
 import functools
 from contextlib import ExitStack
 
+from msgspec.structs import replace
+
 from esx import defaults
 from esx.model import Content
 from esx.plan import Plan
 from esx.plugins import Hooks
+from esx.plugins.declarations import pack_plugin_settings
+from esx.plugins.loading import load_plugins
 from esx.runtime.events import Events, FetchEnded
 from esx.runtime.messages import Status, Task, TaskResult
 from esx.runtime.pool import Pool
@@ -37,6 +41,8 @@ class Dispatcher:
         self._custom_fetch = hooks.overridden("fetch")
         self._fetch_threads = ThreadPool(plan.fetch_threads)
         self._cleanup = ExitStack()
+        job = pack_plugin_settings(config.job, config.job.shared(load_plugins))
+        config = replace(config, job=job)
         threads = config.fetch_threads
         smallest_batch = _TASKS_FOR_EACH_THREAD * threads if threads > 1 else 1
         if dask:

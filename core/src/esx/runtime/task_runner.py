@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from esx import defaults
 from esx.errors import EsxError, ItemError
@@ -29,6 +30,8 @@ from esx.model import (
     Unchanged,
 )
 from esx.plugins import Hooks
+from esx.plugins.declarations import unpack_plugin_settings
+from esx.plugins.loading import load_plugins
 from esx.runtime.encoding import Encoder
 from esx.runtime.messages import Status, Task, TaskResult, pack_seed
 from esx.workers import Clock, Handler
@@ -61,7 +64,8 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.DEBUG)
     connector = importlib.import_module(config.job.connector_module)
-    runner = TaskRunner(config, Hooks(defaults, connector, config.job))
+    job = unpack_plugin_settings(config.job, config.job.shared(load_plugins))
+    runner = TaskRunner(replace(config, job=job), Hooks(defaults, connector, job))
     return lambda tasks: runner.read_batch(tasks, clock)
 
 
