@@ -65,6 +65,28 @@ def test_a_guessed_sitemap_that_vanishes_deletes_nothing_until_a_restart(site, c
     assert crawl(server).ok
 
 
+def test_a_sitemap_that_is_no_longer_named_is_forgotten(site, crawl, page):
+    server = site({"/": page("Home"), "/a": page("A"), "/robots.txt": "Sitemap: /map"})
+    server.routes["/map"] = listing("urlset", "url", server.url + "/a")
+    crawl(server)
+    server.routes |= {"/robots.txt": "", "/map": 404}
+    assert crawl(server).deleted == 1
+    server.routes["/robots.txt"] = "Sitemap: /map"
+    assert crawl(server).ok
+
+
+def test_a_sitemap_is_remembered_while_its_index_is_away(site, crawl, page):
+    index = listing("sitemapindex", "sitemap", "/map")
+    server = site({"/": page("Home"), "/a": page("A"), "/sitemap.xml": index})
+    server.routes["/map"] = listing("urlset", "url", server.url + "/a")
+    crawl(server)
+    server.routes["/sitemap.xml"] = 404
+    assert not crawl(server).ok
+    server.routes |= {"/sitemap.xml": index, "/map": 404}
+    assert "/map no longer works" in crawl(server).problems[0]
+    assert "/a" in crawl.documents
+
+
 def test_a_site_that_never_had_a_sitemap_still_loses_its_orphans(site, crawl, page):
     server = site({"/": page("Home", "a"), "/a": page("A"), "/sitemap.xml": 403})
     crawl(server)

@@ -7,18 +7,7 @@ imports its own half: workers never load the HTTP client.
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
-from esx import (
-    Content,
-    Document,
-    Incomplete,
-    Job,
-    Memo,
-    Plan,
-    Resource,
-    Skipped,
-    hookimpl,
-    origin_of,
-)
+from esx import Content, Document, Incomplete, Job, Memo, Plan, Resource, hookimpl, origin_of
 from esx_web import fields, urls
 from esx_web.scope import check_patterns
 from esx_web.settings import WebSettings
@@ -57,7 +46,7 @@ def locate(typed: str) -> str:
 
 
 @hookimpl
-def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
+def discover(source: str, job: Job) -> Iterator[Resource | Incomplete | Memo]:
     return job.shared(_crawler).discover(source)
 
 
@@ -81,7 +70,7 @@ def announce_seed(resource: Resource, job: Job) -> Generator[None, Any, Any]:
 
 
 @hookimpl
-def extract(content: Content, job: Job) -> Iterator[Document | Resource | Skipped | Memo]:
+def extract(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     from esx_web.reading import read
 
     return read(content, job)

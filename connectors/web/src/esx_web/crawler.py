@@ -15,6 +15,7 @@ from esx import (
     Incomplete,
     ItemError,
     Job,
+    Memo,
     Parsed,
     Resource,
     Skipped,
@@ -68,7 +69,7 @@ class Crawler:
         for site in self._sites.values():
             site.seed_fetched.set()
 
-    def discover(self, seed: str) -> Iterator[Resource | Incomplete]:
+    def discover(self, seed: str) -> Iterator[Resource | Incomplete | Memo]:
         if not self._robots.allows(seed):
             raise Unavailable(_forbidden(seed))
         yield Resource(seed)
@@ -78,7 +79,9 @@ class Crawler:
         if not site.is_seed_read:
             yield Incomplete("", "the seed could not be read")
         elif self._settings.sitemaps:
-            yield from sitemaps.listed(site.scope, self._fetcher, self._robots)
+            yield from sitemaps.listed(
+                site.scope, self._fetcher, self._robots, self._job.memo(seed)
+            )
 
     def seed_fetched(self, seed: str, *, is_read: bool) -> None:
         self._sites[seed].is_seed_read = is_read
@@ -87,7 +90,8 @@ class Crawler:
     def fetch(self, resource: Resource, known_version: str | None) -> Fetched:
         url, site = resource.uri, self._sites[resource.source]
         if "sitemap" in resource.meta:
-            return _account_for_sitemap(resource, known_version)
+            # A ledger from 0.1.0 may still have one queued as a resource. It is not a page.
+            return Skipped("a sitemap")
         known, is_seed = PageVersion.decode(known_version), url == resource.source
         if is_seed:
             # The scope stays as it was, should the seed fail.
@@ -216,19 +220,6 @@ def _fetcher(job: Job) -> Fetcher:
         gives_up=True,
         headers=headers,
         login=(auth.username, auth.password) if auth.username else None,
-    )
-
-
-def _account_for_sitemap(resource: Resource, known_version: str | None) -> Fetched:
-    fault = resource.meta["sitemap"]
-    if not fault:
-        return Content(resource, b"", version="read") if known_version is None else Unchanged()
-    if known_version is None:
-        return Skipped(f"no sitemap: {fault}")
-    return Incomplete(
-        "",
-        f"the sitemap {resource.uri} no longer works ({fault});"
-        " if it is gone for good, run again with --restart",
     )
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import esx
-from esx import Content, Document, Job, Memo, Parsed, Resource, Skipped
+from esx import Content, Document, Job, Memo, Parsed, Resource
 from esx_web import directives, kinds, logins, page, traps, urls
 from esx_web.links import Links
 from esx_web.settings import WebSettings
@@ -18,11 +18,8 @@ from esx_web.versions import PageVersion
 _LOGIN_FORM_CHARS = 500
 
 
-def read(content: Content, job: Job) -> Iterator[Document | Resource | Skipped | Memo]:
+def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     resource, settings, links = content.resource, job.settings, job.shared(Links)
-    if "sitemap" in resource.meta:
-        yield Skipped("a sitemap")
-        return
     url, version = content.url or resource.uri, PageVersion.decode(content.version)
     scope = links.scope(resource.source, version.landing, version.folder)
     if url != resource.uri and not scope.contains(url):

@@ -3,9 +3,10 @@
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
-from esx import Incomplete, ItemError, Resource, Unavailable, decode_text
+from esx import Incomplete, ItemError, Memo, Resource, Unavailable, decode_text
 from esx.http import Fetcher, Response
 from esx_web import urls
 from esx_web.robots import Robots
@@ -15,18 +16,61 @@ from esx_web.scope import Scope
 _MOST_BYTES = 52_428_800
 _MOST_SITEMAPS = 50_000
 _BLOCK = 256 * 1024
+# The memo's key for the sitemaps that have worked. It is stored, so it must not change.
+_WORKED = "listed"
+_MOST_SAVED_ONE_BY_ONE = 100
+
+
+class _Tried(NamedTuple):
+    """A sitemap that was read to its end, or else has a `fault` that makes it unusable."""
+
+    url: str
+    fault: str | None
 
 
 class _Unusable(Exception):
     """The server's answer is that there is no sitemap here for us."""
 
 
-def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource | Incomplete]:
-    """Pages, and each sitemap as a resource whose `meta["sitemap"]` is its fault, or empty.
+def listed(
+    scope: Scope, fetcher: Fetcher, robots: Robots, memo: dict[str, Any]
+) -> Iterator[Resource | Incomplete | Memo]:
+    """The pages in a site's sitemaps, and a memo of the sitemaps that have worked.
 
-    Many sites have no sitemap, or name a missing one. Only the ledger knows whether it once
-    worked, and so whether pages depend on it; `fetch` is told.
+    Many sites have no sitemap, or name a missing one, and that is no fault. But if one that
+    worked in an earlier pass is missing, its pages must not be taken for deleted. `memo` is from
+    that pass. A sitemap is forgotten once a complete listing no longer names it.
     """
+    earlier = set(memo.get(_WORKED, ()))
+    working: set[str] = set()
+    is_complete = True
+    for found in _walk(scope, fetcher, robots):
+        match found:
+            case _Tried(url, fault=None):
+                working.add(url)
+                # At once, in case the run is interrupted. Not for thousands: each memo has all.
+                if url not in earlier and len(working) <= _MOST_SAVED_ONE_BY_ONE:
+                    yield Memo({_WORKED: sorted(earlier | working)})
+            case _Tried(url, fault):
+                if url in earlier:
+                    is_complete = False
+                    yield Incomplete(
+                        "",
+                        f"the sitemap {url} no longer works ({fault});"
+                        " if it is gone for good, run again with --restart",
+                    )
+            case Incomplete():
+                is_complete = False
+                yield found
+            case Resource():
+                yield found
+    yield Memo({_WORKED: sorted(working if is_complete else earlier | working)})
+
+
+def _walk(
+    scope: Scope, fetcher: Fetcher, robots: Robots
+) -> Iterator[Resource | Incomplete | _Tried]:
+    """Each sitemap's pages, and then how it went. Indexes of sitemaps are followed."""
     try:
         named = [urls.resolve(url, f"{scope.home}/") for url in robots.sitemaps(scope.home)]
     except Unavailable as error:
@@ -52,11 +96,11 @@ def listed(scope: Scope, fetcher: Fetcher, robots: Robots) -> Iterator[Resource 
                         seen.add(url)
                         waiting.append(url)
         except _Unusable as fault:
-            yield Resource(sitemap, meta={"sitemap": str(fault), "uncounted": True})
+            yield _Tried(sitemap, str(fault))
         except (ItemError, Unavailable) as error:
             yield Incomplete("", f"a sitemap cannot be read: {error}")
         else:
-            yield Resource(sitemap, meta={"sitemap": "", "uncounted": True})
+            yield _Tried(sitemap, None)
 
 
 def _download(url: str, scope: Scope, fetcher: Fetcher, robots: Robots) -> Response:
