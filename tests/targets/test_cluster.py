@@ -110,13 +110,15 @@ def test_an_index_dropped_in_mid_run_is_not_recreated(cluster, writer, plain):
     assert writer(cluster.url, name=name).target.identity(name) not in (None, identity)
 
 
+@pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize("dynamic", [True, False])
-def test_documents_copied_into_a_bare_index_are_still_ours(cluster, writer, dynamic):
+def test_documents_copied_into_a_bare_index_are_still_ours(cluster, writer, dynamic, named):
     name = cluster.new_name()
-    job = writer(cluster.url, name=name, read_only=True)
+    job = writer(cluster.url, name=name, named=named, read_only=True)
     cluster.request("PUT", f"/{name}", {"mappings": {"dynamic": dynamic}})
     cluster.request("PUT", f"/{name}/_doc/a", job.put("a").source)
-    job = writer(cluster.url, Plan(index=IndexPlan(clash=Clash({"match_all": {}}, ""))), name=name)
+    plan = Plan(index=IndexPlan(clash=Clash({"match_all": {}}, "")))
+    job = writer(cluster.url, plan, name=name, named=named)
     cluster.request("PUT", f"/{name}/_doc/foreign", {"x": 1})
     job.write(job.put("b"))
     assert (job.ids(), job.target.count(name)) == (["a", "b"], 2)
@@ -175,3 +177,17 @@ def test_a_failed_shard_gives_no_count(one_cluster, proxy, writer, request_path)
     front.inject(rewrite(lambda reply: reply["_shards"].update(failed=1)), path=request_path)
     with pytest.raises(Unavailable, match="shards"):
         job.target.count(job.index)
+
+
+def test_a_named_job_finds_its_documents_among_many_owners(cluster, writer):
+    name, routed = cluster.new_name(), cluster.new_name()
+    job = writer(cluster.url, name=name, named=True)
+    assert job.target.count(name) == 0
+    owners = [job.job.owner(f"/{n}") for n in range(1100)] + ["a:before:0", "z:after:0"]
+    stamps = [{"esx": {"owner": owner, "resource": "r"}} for owner in owners]
+    lines = [line for stamp in stamps for line in ({"index": {}}, stamp)]
+    cluster.request("POST", f"/{name}/_bulk", lines)
+    job.write(job.put("a", index=routed))
+    job.target.finish(complete=True)
+    assert (job.target.count(name), len(job.ids())) == (1100, 1100)
+    assert job.target.routed_indices() == [routed]

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ from esx.model import Operation, Outcome, Stamp
 from esx.plan import Plan
 from esx.targets.address import index_name_fault
 from esx.targets.cluster_index import WriteIndex, complete_mapping, create_index, find_write_index
+from esx.targets.cluster_owners import OWNER_FIELDS, list_owners, owned_by, owner_field
 from esx.targets.ownership import Stamped, check_owner
 
 _DONE = Outcome()
@@ -82,14 +84,15 @@ class ClusterTarget:
         self._refresh(found)
         if self._hides_stamps(found):
             return sum(1 for _ in self.stamps(index))
-        return self._count(found, self._owned())
+        return self._count(found, self._owned(found))
 
     def revision(self, index: str) -> str | None:
         # Each write takes the next sequence number of its shard, so any write changes the sum.
         total = {"total": {"sum": {"field": "_seq_no"}}}
-        search = {"size": 0, "query": self._owned(), "aggs": total}
         try:
-            reply = self._cluster.request("POST", path(index, "_search"), search)
+            if (found := self._prepared.get(index) or self._find(index)) is None:
+                return None
+            reply = self._search(found, {"size": 0, "query": self._owned(found), "aggs": total})
         except Refusal:
             return None
         return str(reply.get("aggregations"))
@@ -100,7 +103,8 @@ class ClusterTarget:
             return
         self._refresh(found)
         hidden = self._hides_stamps(found)
-        query = {"bool": {"should": [self._owned(), _UNOWNED]}} if hidden else self._owned()
+        owned = self._owned(found)
+        query = {"bool": {"should": [owned, _UNOWNED]}} if hidden else owned
         search = {"query": query, "_source": ["esx"]}
         size = min(5000, int(found.index.settings.get("index.max_result_window", 5000)))
         decode = msgspec.json.Decoder(Stamped).decode
@@ -119,20 +123,22 @@ class ClusterTarget:
                     yield hit.id, stamp
 
     def routed_indices(self) -> list[str]:
+        def search(body: dict[str, Any]) -> dict[str, Any]:
+            # An unrelated index that is red or forbidden must not stop this job.
+            params = {"ignore_unavailable": True, "allow_partial_search_results": True}
+            try:
+                return dict(self._cluster.request("POST", "/*/_search", body, params=params))
+            except Refusal as refusal:
+                # An index that maps the owner as text answers only for the keyword sub-field.
+                if refusal.status != 403 and "fielddata" not in str(refusal).lower():
+                    raise
+                return {}
+
+        owners = [o for field in OWNER_FIELDS for o in list_owners(search, field, self._prefixes)]
         sample = {"sample": {"top_hits": {"size": 1, "_source": ["esx.index"]}}}
-        search = {
-            "size": 0,
-            "query": {"bool": {"filter": [{"exists": {"field": "esx.index"}}, self._owned()]}},
-            "aggs": {"indices": {"terms": {"field": "_index", "size": 10_000}, "aggs": sample}},
-        }
-        # An unrelated index that is red or forbidden must not stop this job.
-        params = {"ignore_unavailable": True, "allow_partial_search_results": True}
-        try:
-            reply = self._cluster.request("POST", "/*/_search", search, params=params)
-        except Refusal as refusal:
-            if refusal.status != 403:
-                raise
-            return []
+        by_index = {"terms": {"field": "_index", "size": 10_000}, "aggs": sample}
+        routed = {"bool": {"filter": [{"exists": {"field": "esx.index"}}, owned_by(owners)]}}
+        reply = search({"size": 0, "query": routed, "aggs": {"indices": by_index}})
         buckets = reply.get("aggregations", {}).get("indices", {}).get("buckets", ())
         hits = (hit for bucket in buckets for hit in bucket["sample"]["hits"]["hits"])
         return sorted({hit["_source"]["esx"]["index"] for hit in hits} - {self.index})
@@ -271,16 +277,14 @@ class ClusterTarget:
                         " elasticsearch.pipeline."
                     ) from None
 
-    def _owned(self) -> dict[str, Any]:
-        # A named job has one prefix. An unnamed job has a whole owner for each of its sources,
-        # which may be more than a query can have clauses, so they go into one `terms`.
-        clauses = [
-            {"prefix": {field: self._prefixes[0]}}
-            if self._job.named
-            else {"terms": {field: self._prefixes}}
-            for field in ("esx.owner", "esx.owner.keyword")
-        ]
-        return {"bool": {"should": clauses, "minimum_should_match": 1}}
+    def _owned(self, found: WriteIndex) -> dict[str, Any]:
+        field = owner_field(found.index.mappings)
+        return owned_by(list_owners(partial(self._search, found), field, self._prefixes))
+
+    def _search(self, found: WriteIndex, body: dict[str, Any]) -> dict[str, Any]:
+        reply: dict[str, Any] = self._cluster.request("POST", path(found.readable, "_search"), body)
+        check_shards(found.readable, reply["_shards"], reply["timed_out"])
+        return reply
 
     def _count(self, found: WriteIndex, query: dict[str, Any]) -> int:
         return count_documents(self._cluster, found.readable, {"query": query})
@@ -293,9 +297,7 @@ class ClusterTarget:
     def _stamped(self, found: WriteIndex, query: dict[str, Any]) -> list[bool]:
         """For a sample of a query's hits, whether each has a stamp in its source."""
         search = {"query": query, "_source": ["esx.owner"], "size": 100, "track_total_hits": False}
-        reply = self._cluster.request("POST", path(found.readable, "_search"), search)
-        check_shards(found.readable, reply["_shards"], reply["timed_out"])
-        return [bool(hit.get("_source")) for hit in reply["hits"]["hits"]]
+        return [bool(hit.get("_source")) for hit in self._search(found, search)["hits"]["hits"]]
 
     def _refresh(self, found: WriteIndex) -> None:
         """Make every acknowledged write visible to searches."""
