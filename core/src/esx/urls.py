@@ -11,7 +11,7 @@ _UP_TO_PATH = re.compile(r"(?s).*?://[^/?#]*")
 def origin_of(url: str) -> str:
     """`scheme://host[:port]` in lower case, without a default port. Empty for a path.
 
-    The URL is not checked, and must hold no login: `Secrets.hide` takes that out.
+    The URL is not checked, and must hold no password: `Secrets.hide` takes that out.
     """
     start = _UP_TO_PATH.match(url)
     return _normalized(start[0]) if start else ""
@@ -19,6 +19,7 @@ def origin_of(url: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _normalized(origin: str) -> str:
-    origin = origin.lower()
-    port = DEFAULT_PORTS.get(origin.partition("://")[0])
+    scheme, _, authority = origin.lower().partition("://")
+    origin = f"{scheme}://{authority.rpartition('@')[2]}"
+    port = DEFAULT_PORTS.get(scheme)
     return origin.removesuffix(f":{port}") if port else origin

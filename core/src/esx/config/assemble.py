@@ -84,7 +84,7 @@ def assemble(
     for key, value in plan.overrides.items():
         section, _, field = key.partition(".")
         sections[section] = replace(sections[section], **{field: value})
-    planned = typed if plan.sources is None else map(secrets.hide, plan.sources)
+    planned = typed if plan.sources is None else secrets.hide_all(plan.sources)
     if not (final := tuple(dict.fromkeys(planned))):
         raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
     job = dataclasses.replace(
@@ -157,7 +157,7 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
             # An unset shell variable must not turn into the current folder.
             raise UsageError("A source is empty. Name a folder, a file or a URL.")
         if "://" in source:
-            return secrets.hide(source)
+            return source
         path = full_path(source, folder)
         if os.path.exists(path):
             return os.path.realpath(path)
@@ -166,7 +166,7 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
             raise UsageError(f"Start {shown} with its scheme, such as https:// or ssh://.")
         return source
 
-    return tuple(dict.fromkeys(map(canonical, sources)))
+    return tuple(dict.fromkeys(secrets.hide_all(map(canonical, sources))))
 
 
 def _default_name(connector: str, sources: Sequence[str]) -> str:
