@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from esx.model import Outcome as Outcome
     from esx.model import Parsed as Parsed
     from esx.model import Resource as Resource
+    from esx.model import Section as Section
     from esx.model import Skipped as Skipped
     from esx.model import Unchanged as Unchanged
     from esx.model import Volume as Volume
@@ -64,8 +65,8 @@ _EXPORTS = {
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
     "job": "Job PlanningJob full_path is_http",
-    "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Skipped"
-    " Unchanged Volume",
+    "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Section"
+    " Skipped Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
     "secrets": "Secrets",

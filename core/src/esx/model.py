@@ -84,6 +84,19 @@ class Memo(Struct, frozen=True):
     values: dict[str, Any]
 
 
+class Section(Struct, frozen=True, omit_defaults=True):
+    """Where a page, slide, sheet, heading or nested file starts, in code points of the text.
+
+    It lasts until the next one, and takes nothing over from the one before. `page` counts from 1.
+    `page` and `anchor` are those of the resource itself, so that a link can use them.
+    """
+
+    offset: int
+    page: int | None = None
+    heading: str | None = None
+    anchor: str | None = None
+
+
 class Parsed(Struct):
     """The text and metadata of a file.
 
@@ -102,6 +115,7 @@ class Parsed(Struct):
     truncated: bool = False
     warning: str | None = None
     traits: frozenset[str] = frozenset()
+    sections: list[Section] = []
 
 
 class Content(Struct):
@@ -175,6 +189,8 @@ class Document(Struct):
     Of documents with the same `duplicate_key`, only the one with the shortest URI is indexed.
     Many known resources that come to share a `likeness` (by default that key) fail instead of
     overwriting their documents, even if the new ones are dropped.
+
+    Its sections come from `content.parsed`, or from `parsed` if it has a text of its own.
     """
 
     id: str
@@ -185,6 +201,7 @@ class Document(Struct):
     likeness: str | None = None
     volatile: tuple[str, ...] = ()
     dropped: str | None = None
+    parsed: Parsed | None = None
 
     def drop(self, reason: str = "dropped by a plugin") -> None:
         """Keep this document out of the index."""

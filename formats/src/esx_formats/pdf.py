@@ -48,11 +48,13 @@ def _read(file: File, out: TextCollector) -> None:
             if number and number % (pages * _BYTES_PER_OPENING // size + 1) == 0:
                 opened.close()
                 pdf = opened.enter_context(closing(_open(file, size)))
+            out.section(page=number + 1)
             try:
                 with closing(pdf[number]) as page:
                     _read_page(pdf, page, out)
             except pypdfium2.PdfiumError:
                 damaged += 1
+        out.section()
         out.write("\n".join(bookmark.get_title() for bookmark in pdf.get_toc()))
         for index in range(pdf.count_attachments()):
             _read_attachment(raw.FPDFDoc_GetAttachment(pdf, index), out)

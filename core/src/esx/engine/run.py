@@ -57,6 +57,7 @@ class Pass:
             fingerprints.for_stamps(job, self._fingerprint),
             plan.fetch_threads if plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
+            text_fields=plan.layout.text,
         )
         self.exports = self._target.from_scratch
         self.workspace = _workspace(job, self._target.address)

@@ -1,19 +1,33 @@
 """The text of one resource, gathered up to a cap."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 from esx.formats.limits import StopReading, UnpackLimits
+from esx.formats.outline import Outline
 from esx.formats.text import clean
 from esx.formats.warnings import Warnings
 from esx.job import Job
-from esx.model import Parsed
+from esx.model import Parsed, Section
 
 
 class Mark(NamedTuple):
     """A place in the text, to which the collector can go back."""
 
     parts: int
-    remaining: int | None
+    length: int
+    sections: int
+    place: Section
+
+
+class Removed(NamedTuple):
+    """What was taken out by going back to a mark."""
+
+    parts: list[str]
+    sections: list[Section]
+    place: Section
 
 
 class TextCollector:
@@ -26,25 +40,61 @@ class TextCollector:
 
     def __init__(self, job: Job, max_chars: int | None) -> None:
         self.job = job
-        self.remaining = max_chars
+        self._max_chars = max_chars
+        self._length = 0
+        self._outline = Outline()
         self.truncated = False
         self._parts: list[str] = []
         self._warnings = Warnings()
         self.traits = self._warnings.traits
         self.limits = UnpackLimits(job.limits, self._warnings)
 
-    def write(self, text: str | None) -> None:
-        """Add text on a line of its own. At the cap, this ends the reading."""
+    @property
+    def remaining(self) -> int | None:
+        return None if self._max_chars is None else self._max_chars - self._length
+
+    def section(
+        self, *, page: int | None = None, heading: str | None = None, anchor: str | None = None
+    ) -> None:
+        """Say where the text that is written next lies. With no arguments: nowhere special."""
+        self._outline.move(page, heading, anchor)
+
+    @contextmanager
+    def member(self, name: str) -> Iterator[None]:
+        """Put what is written meanwhile under the name of a nested file."""
+        with self._outline.member(name):
+            # A container lists a file's name just before its text.
+            if name and self._parts and self._parts[-1] == (listed := clean(name)):
+                self._outline.text_at(self._length - len(listed))
+            yield
+
+    def write(self, text: str | None, sections: Sequence[Section] = ()) -> None:
+        """Add text on a line of its own. At the cap, this ends the reading.
+
+        `sections` start within this text, and their offsets count from its start.
+        """
+        if not text:
+            return
+        self._write(text[: sections[0].offset] if sections else text)
+        for section, following in pairwise([*sections, Section(len(text))]) if sections else ():
+            self.section(page=section.page, heading=section.heading, anchor=section.anchor)
+            self._write(text[section.offset : following.offset])
+
+    def _write(self, text: str) -> None:
         if not text or (text := clean(text)).isspace() or not text:
             return
         if self._parts and not self._parts[-1].endswith("\n"):
-            text = "\n" + text
-        if self.remaining is not None:
-            if len(text) > self.remaining:
-                self._parts.append(text[: self.remaining])
-                self.truncate()
-            self.remaining -= len(text)
-        self._parts.append(text)
+            self._append("\n")
+        if self.remaining != 0:
+            self._outline.text_at(self._length)
+        self._append(text)
+
+    def _append(self, text: str) -> None:
+        kept = text[: self.remaining]
+        self._parts.append(kept)
+        self._length += len(kept)
+        if len(kept) < len(text):
+            self.truncate()
 
     def truncate(self) -> NoReturn:
         """End the reading here, and record that there was more text."""
@@ -64,19 +114,24 @@ class TextCollector:
         self.warn("scanned pages were not read (set extract.ocr=true)")
 
     def mark(self) -> Mark:
-        return Mark(len(self._parts), self.remaining)
+        outline = self._outline
+        return Mark(len(self._parts), self._length, len(outline.sections), outline.place)
 
-    def roll_back(self, mark: Mark) -> list[str]:
+    def roll_back(self, mark: Mark) -> Removed:
         """Take out what was written since the mark. `restore` can put it back."""
-        removed = self._parts[mark.parts :]
-        del self._parts[mark.parts :]
-        self.remaining = mark.remaining
+        outline = self._outline
+        removed = Removed(
+            self._parts[mark.parts :], outline.sections[mark.sections :], outline.place
+        )
+        del self._parts[mark.parts :], outline.sections[mark.sections :]
+        self._length, outline.place = mark.length, mark.place
         return removed
 
-    def restore(self, removed: list[str]) -> None:
-        self._parts += removed
-        if self.remaining is not None:
-            self.remaining -= sum(map(len, removed))
+    def restore(self, removed: Removed) -> None:
+        self._parts += removed.parts
+        self._length += sum(map(len, removed.parts))
+        self._outline.sections += removed.sections
+        self._outline.place = removed.place
 
     def result(self, media_type: str) -> Parsed:
         return Parsed(
@@ -85,4 +140,5 @@ class TextCollector:
             truncated=self.truncated,
             warning=self._warnings.summary(),
             traits=frozenset(self.traits),
+            sections=self._outline.sections,
         )

@@ -8,6 +8,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from esx import sections
 from esx.errors import EsxError, ItemError, describe
 from esx.formats import types
 from esx.formats.collector import TextCollector
@@ -37,7 +38,8 @@ def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Par
         if parsed.media_type == types.UNKNOWN:
             parsed = replace(parsed, media_type=types.by_name(content.name))
         if max_chars is not None and len(parsed.text) > max_chars:
-            parsed = replace(parsed, text=parsed.text[:max_chars], truncated=True)
+            kept = sections.within(parsed.sections, max_chars)
+            parsed = replace(parsed, text=parsed.text[:max_chars], sections=kept, truncated=True)
     content.parsed = parsed
     return parsed
 
@@ -71,7 +73,7 @@ def read_member(
     # Pictures and films are not unpacked, so their size does not matter.
     if not types.is_media(types.by_name(name)) and not out.limits.allows(size=size):
         return
-    with out.limits.inside(name) as allowed:
+    with out.limits.inside(name) as allowed, out.member(name):
         if not allowed:
             return
         file = None
@@ -146,7 +148,7 @@ def _read(file: File) -> None:
     if job.extract.tika and not tika_first and (not outcome or file.stream.seekable()):
         own_text = out.roll_back(mark)
         tika_read_it = _attempt(readers.tika(after_plugins=False), file) is True
-        if tika_read_it and (out.mark() != mark or not outcome):
+        if tika_read_it and (out.mark().length > mark.length or not outcome):
             return
         out.roll_back(mark)
         out.restore(own_text)
@@ -196,7 +198,7 @@ def _collect(parsed: Parsed, file: File) -> None:
     out.truncated |= parsed.truncated
     if parsed.warning:
         out.warn(parsed.warning)
-    out.write(parsed.text)
+    out.write(parsed.text, parsed.sections)
 
 
 def _explain(error: Exception) -> str:

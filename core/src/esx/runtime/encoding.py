@@ -11,6 +11,7 @@ from esx.errors import ItemError
 from esx.escapes import printable
 from esx.model import Document, Stamp
 from esx.runtime.messages import Entry
+from esx.runtime.text_facts import TextFacts
 
 
 class Encoder:
@@ -20,7 +21,7 @@ class Encoder:
         self._pipeline = pipeline
         self._encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
-    def entry(self, document: Document, stamp: Stamp) -> Entry:
+    def entry(self, document: Document, stamp: Stamp, facts: TextFacts) -> Entry:
         if document.id is None or document.id == "":
             raise ItemError("a document has no id")
         if "esx" in document.fields:
@@ -36,12 +37,17 @@ class Encoder:
             fields = _without(fields, path)
         hashed = hashlib.sha256(self._encode(fields) if document.volatile else body)
         hashed.update(self._encode((self._pipeline, stamp.truncated, stamp.warning)))
+        # The members of this object continue those of the stamp.
+        about_text = b"," + self._encode(facts)[1:-1] if facts.language or facts.sections else b""
+        hashed.update(about_text)
         stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
         given = str(document.id)
         key = printable(given) if document.verbatim_id else _generated_id(stamp.owner, given)
         glue = b',"esx":' if document.fields else b'"esx":'
-        source = b"".join((memoryview(body)[:-1], glue, self._encode(stamp), b"}"))
+        source = b"".join(
+            (memoryview(body)[:-1], glue, self._encode(stamp)[:-1], about_text, b"}}")
+        )
         return Entry(
             stamp.index or "",
             key,

@@ -32,6 +32,7 @@ from esx.model import (
 from esx.plugins import Hooks
 from esx.plugins.declarations import unpack_plugin_settings
 from esx.plugins.loading import load_plugins
+from esx.runtime import text_facts
 from esx.runtime.encoding import Encoder
 from esx.runtime.messages import Status, Task, TaskResult, pack_seed
 from esx.workers import Clock, Handler
@@ -55,6 +56,7 @@ class WorkerConfig(Struct):
     settings: str
     fetch_threads: int
     debug: bool = False
+    text_fields: tuple[str, ...] = ()
 
 
 def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
@@ -230,7 +232,9 @@ class TaskRunner:
             truncated=result.truncated,
             warning=result.warning,
         )
-        result.entries = [self._encoder.entry(document, stamp) for document in documents]
+        for document in documents:
+            facts = text_facts.of_document(document, parsed, self._config.text_fields)
+            result.entries.append(self._encoder.entry(document, stamp, facts))
         return result
 
     def _map(self, document: Document, content: Content) -> None:

@@ -17,6 +17,12 @@ class ExtractSettings(Settings, frozen=True):
     tika_for: Annotated[
         tuple[str, ...], setting("Extensions or media types that go to Tika first, or `all`.")
     ] = ()
+    passwords: Annotated[
+        tuple[str, ...], setting("Passwords to try on encrypted files.", secret=True)
+    ] = ()
+    encoding: Annotated[
+        str | None, setting("The encoding of text that is not Unicode and names none, as `cp850`.")
+    ] = None
 
 
 class Limits(Settings, frozen=True):

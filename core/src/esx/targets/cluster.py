@@ -105,7 +105,7 @@ class ClusterTarget:
         hidden = self._hides_stamps(found)
         owned = self._owned(found)
         query = {"bool": {"should": [owned, _UNOWNED]}} if hidden else owned
-        search = {"query": query, "_source": ["esx"]}
+        search = {"query": query, "_source": {"includes": ["esx"], "excludes": ["esx.sections"]}}
         size = min(5000, int(found.index.settings.get("index.max_result_window", 5000)))
         decode = msgspec.json.Decoder(Stamped).decode
         for page in scroll(self._cluster, found.readable, search, size=size):

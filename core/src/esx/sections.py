@@ -1,0 +1,60 @@
+"""Keep sections true to a text that is cut or rewritten."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from esx.model import Section
+
+# A shorter text could be found by chance, on another page.
+_DISTINCTIVE = 32
+# Each miss searches the rest of the text, so a text that was rewritten throughout is given up.
+_MOST_MISSES = 50
+
+
+def within(sections: Sequence[Section], length: int) -> list[Section]:
+    """The sections that are left when their text is cut to this length."""
+    return [section for section in sections if section.offset < length]
+
+
+def realign(sections: Sequence[Section], old: str, new: str) -> list[Section]:
+    """Move the sections of `old` to where their text is in `new`.
+
+    Text that cannot be traced to one section gets a section that names no place.
+    """
+    if not sections or old.startswith(new):
+        return within(sections, len(new))
+    if sections[0].offset:
+        sections = [Section(0), *sections]
+    moved: list[Section] = []
+    lost: list[Section] = []
+    position = misses = 0
+
+    def place_gap(end: int) -> None:
+        # One edited section between two that were found can only be itself.
+        if new[position:end].strip():
+            moved.append(replace(lost[0], offset=position) if len(lost) == 1 else Section(position))
+        lost.clear()
+
+    for section, following in pairwise([*sections, Section(len(old))]):
+        text = old[section.offset : following.offset].strip()
+        start = _find(text, new, position) if misses < _MOST_MISSES else -1
+        if start < 0:
+            lost.append(section)
+            misses += 1
+            continue
+        place_gap(start)
+        moved.append(replace(section, offset=start))
+        position = start + len(text)
+    if not moved:
+        return []
+    place_gap(len(new))
+    return moved
+
+
+def _find(text: str, within: str, start: int) -> int:
+    if len(text) >= _DISTINCTIVE:
+        return within.find(text, start)
+    # A short text counts only where it is due: next, after a line end or two.
+    return within.find(text, start, start + len(text) + 2) if text else -1
