@@ -13,6 +13,7 @@ from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.options import check as check
 from esx.formats.options import recipe as recipe
 from esx.formats.reading import media_type, parse, read_attachment, read_member
+from esx.formats.superscripts import superscript
 from esx.formats.text import declared_xml_encoding, header_charset, is_text
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "read_attachment",
     "read_html",
     "read_member",
+    "superscript",
     "types",
 ]
 
