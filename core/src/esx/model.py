@@ -32,11 +32,13 @@ class Skipped(Struct, frozen=True):
     """Left out on purpose. This is proof: documents that it had are deleted.
 
     `uri` is needed from `discover` only. For a folder, end it with a slash, and `esx why` then
-    gives the reason for everything inside.
+    gives the reason for everything inside. With `warning`, the user is told, as for something that
+    they would expect to find in the index.
     """
 
     reason: str
     uri: str = ""
+    warning: bool = False
 
 
 class Unchanged(Struct, frozen=True):
@@ -56,19 +58,22 @@ class Incomplete(Struct, frozen=True):
 
     An empty scope is the whole source. The run fails, unless the gap is `expected` because the
     user asked for it, as with a limit on records. With `if_known`, a scope that has no documents
-    is merely skipped.
+    is merely skipped. `denied`, from `discover`, says that permission is lacking: what the scope
+    had is withdrawn on the third run in a row, and a scope that has nothing is a warning.
     """
 
     scope: str
     reason: str
     expected: bool = False
     if_known: bool = False
+    denied: bool = False
 
 
 class Volume(Struct, frozen=True):
     """From `discover`: URIs that start with `scope` lie on storage that can be detached.
 
-    If the scope later lists nothing, its documents are kept until the user confirms.
+    Yield it on every pass on which the storage is there. If a later pass does not, or the scope
+    lists nothing, its documents are kept until the user confirms.
     """
 
     scope: str

@@ -1,6 +1,6 @@
 """What a connector declares about a job, beside its hooks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -67,6 +67,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     append_only: bool = False
     #: The sources to crawl, if they are not just the ones typed. Keep their spelling stable.
     sources: Sequence[str] | None = None
+    #: The user that a setting makes the job log in as at a source. Two users are two sources.
+    account: Callable[[str], str | None] | None = None
+    #: For each source that is the target of a symbolic link in a setting, the link's full path.
+    links: Mapping[str, str] = {}
     #: JSON that shapes documents but is no setting, such as the text of a mapping file.
     fingerprint: Any = None
     #: Seconds between the passes of `esx run`.

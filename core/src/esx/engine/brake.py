@@ -13,9 +13,9 @@ _FREE_DELETES = 20
 def apply(context: Context) -> list[int]:
     """Take withheld resources off the absent list. Return the sources that must lose nothing."""
     ledger = context.ledger
+    _check_volumes(context)
     if not ledger.absent.any() and not ledger.documents.any_unclaimed():
         return []
-    _check_volumes(context)
     if context.options.allow_mass_delete:
         return []
     withheld = []
@@ -56,19 +56,24 @@ def _suspicion(context: Context, totals: SourceTotals) -> str | None:
 
 
 def _check_volumes(context: Context) -> None:
+    """A mount point that has lost its disk may still hold files, written there meanwhile."""
     ledger = context.ledger
-    for source, scope in ledger.sources.volumes():
-        if source not in context.sources_by_id or ledger.absent.anything_present(source, scope):
+    for row, scope in ledger.sources.volumes():
+        source = context.sources_by_id.get(row)
+        if source is None:
             continue
-        if any(ledger.absent.was_skipped(source, folder) for folder in folders_of(scope)):
+        mounted = scope in source.volumes
+        if mounted and ledger.absent.anything_present(row, scope):
             continue
-        if not (documents := ledger.absent.count_documents(source, scope)):
+        if any(ledger.absent.was_skipped(row, folder) for folder in folders_of(scope)):
             continue
-        if context.options.allow_mass_delete:
-            ledger.sources.remove_volume(source, scope)
-        else:
-            cause = f"{scope} was a mount point and now lists nothing"
-            _withhold(context, source, scope, cause, documents)
+        documents = ledger.absent.count_documents(row, scope)
+        if documents and not context.options.allow_mass_delete:
+            empty = not ledger.absent.anything_present(row, scope)
+            cause = "now lists nothing" if empty else "is none now"
+            _withhold(context, row, scope, f"{scope} was a mount point and {cause}", documents)
+        elif not mounted and not source.gaps:
+            ledger.sources.remove_volume(row, scope)
 
 
 def _withhold(context: Context, source: int, scope: str, cause: str, count: int) -> None:

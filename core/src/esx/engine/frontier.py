@@ -1,5 +1,6 @@
 """Decide which resources to visit: compare versions in bulk, and follow links."""
 
+import functools
 import hashlib
 import itertools
 import time
@@ -9,6 +10,7 @@ from operator import itemgetter
 from typing import assert_never
 
 from esx.engine.context import Context, Source
+from esx.engine.guards import ATTEMPTS
 from esx.engine.seen import SeenSet
 from esx.ledger.resources import StoredResource
 from esx.model import Incomplete, Memo, Resource, Skipped, Volume
@@ -62,11 +64,9 @@ class Frontier:
                 match item:
                     case Skipped():
                         skips.append(item)
-                    case Incomplete(scope, reason):
-                        if item.if_known and not self._resources.has_documents_under(
-                            source.id, scope
-                        ):
-                            skips.append(Skipped(reason, scope))
+                    case Incomplete():
+                        if skip := self._skip_in_place_of(source, item):
+                            skips.append(skip)
                         else:
                             context.add_gap(source, item)
                     case Volume(scope):
@@ -206,16 +206,35 @@ class Frontier:
         page = (plan.site or resource.depth > 0) and resource.uri != resource.source
         return bool(page and resumes and not plan.next_visit and (checked or 0) >= resumes)
 
+    def _skip_in_place_of(self, source: Source, gap: Incomplete) -> Skipped | None:
+        """What a gap amounts to if it hides no document, or if its documents are withdrawn."""
+        if not (gap.if_known or gap.denied):
+            return None
+        skip = Skipped(gap.reason, gap.scope, warning=gap.denied)
+        if not self._resources.has_documents_under(source.id, gap.scope):
+            return skip
+        if gap.denied and gap.scope:
+            row = self.seen.rows(source.id, [gap.scope])[gap.scope]
+            if self._resources.last_visit(row).parse_failures >= ATTEMPTS - 1:
+                return skip
+            reason = self._context.job.redact(gap.reason)
+            self._resources.fail(row, reason, None, parse_failure=True)
+        return None
+
     def _skip(self, source: Source, skips: list[Skipped]) -> None:
         self._counts.left_out_of_listing(len(skips))
-        reasons = {skip.uri: skip.reason for skip in skips if skip.uri}
-        redacted = {reason: self._context.job.redact(reason) for reason in set(reasons.values())}
-        rows = self.seen.rows(source.id, reasons)
+        by_uri = {skip.uri: skip for skip in skips if skip.uri}
+        redact = functools.cache(self._context.job.redact)
+        rows = self.seen.rows(source.id, by_uri)
         self.seen.note_listed(rows.values())
         for uri, row in rows.items():
             if row not in self.seen:
                 self.seen.flags[row] = 1
-                self._resources.skip(row, redacted[reasons[uri]])
+                skip = by_uri[uri]
+                self._resources.skip(row, redact(skip.reason), warning=skip.warning)
+        for skip in skips:
+            if skip.warning:
+                self._counts.resource_warned(skip.uri or source.label, redact(skip.reason))
 
     def _queue(self, rows: Iterable[int], depth: int) -> None:
         seen = self.seen.flags

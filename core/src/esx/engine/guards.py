@@ -12,6 +12,9 @@ MASS_CHANGE = (
     " if that is right, run again with --allow-mass-delete"
 )
 
+#: What cannot be read for a cause of its own is given up on the last of this many runs in a row.
+ATTEMPTS = 3
+
 _MANY = 5
 # How many later results a changed page waits for, and how many bytes may wait.
 _RESULTS_AWAITED = 200

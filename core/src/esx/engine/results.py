@@ -5,11 +5,8 @@ from typing import assert_never
 from esx.engine.claims import Claims
 from esx.engine.context import Context
 from esx.engine.frontier import Frontier
-from esx.engine.guards import MASS_CHANGE, MassChangeGuard
+from esx.engine.guards import ATTEMPTS, MASS_CHANGE, MassChangeGuard
 from esx.runtime.messages import Status, Task, TaskResult
-
-# A resource that cannot be parsed on this many runs in a row is indexed by its metadata.
-_PARSE_ATTEMPTS = 3
 
 
 class ResultHandler:
@@ -25,7 +22,7 @@ class ResultHandler:
         """On a resource's last attempt, change its task to `metadata_only` and return True."""
         if task.metadata_only or result.status not in (Status.UNREADABLE, Status.DENIED):
             return False
-        if self._ledger.resources.last_visit(task.row).parse_failures != _PARSE_ATTEMPTS - 1:
+        if self._ledger.resources.last_visit(task.row).parse_failures != ATTEMPTS - 1:
             return False
         if result.status is Status.DENIED:
             self._denied.add(task.row)

@@ -225,8 +225,11 @@ class Resources(Table):
             "UPDATE resources SET reason = ? WHERE id = ? AND documents = 0", (reason, row)
         )
 
-    def skip(self, row: int, reason: str) -> None:
-        """The listing left it out on purpose, so its documents await the sweep."""
+    def skip(self, row: int, reason: str, *, warning: bool = False) -> None:
+        """The listing left it out on purpose, so its documents await the sweep.
+
+        A warning may be about a lack of permission, so it does not end a run of parse failures.
+        """
         changed = self._execute(
             f"""
             UPDATE resources SET
@@ -236,14 +239,15 @@ class Resources(Table):
                 documents = 0,
                 links = NULL,
                 error = NULL,
-                warning = NULL,
+                warning = iif(:warning, :reason, NULL),
+                truncated = 0,
                 failures = 0,
-                strikes = 0
+                strikes = iif(:warning, strikes, 0)
             WHERE id = :row AND (
                 pending OR outcome IS NOT 'skipped' OR reason IS NOT :reason OR error IS NOT NULL
             )
             """,
-            {"row": row, "reason": reason},
+            {"row": row, "reason": reason, "warning": warning},
         )
         if changed.rowcount:
             release_claims(self._database, row)

@@ -133,8 +133,9 @@ class TaskRunner:
                 return TaskResult(Status.UNCHANGED, version=version)
             case Gone(reason):
                 return TaskResult(Status.GONE, self._clean(reason))
-            case Skipped(reason):
-                return TaskResult(Status.SKIPPED, self._clean(reason))
+            case Skipped(reason, warning=warns):
+                reason = self._clean(reason)
+                return TaskResult(Status.SKIPPED, reason, warning=reason if warns else None)
             case Incomplete(reason=reason):
                 return TaskResult(Status.DEFERRED, self._clean(reason), gaps=[found])
         return TaskResult(Status.FAILED, f"fetch gave {type(found).__name__} where Content was due")
@@ -201,6 +202,8 @@ class TaskRunner:
                     result.links[item.uri] = pack_seed(item, linked=True)
                 case Skipped(reason):
                     result.reason = self._clean(reason)
+                    if item.warning:
+                        content.warn(reason)
                 case Incomplete():
                     result.gaps.append(item)
                 case Memo(values):
