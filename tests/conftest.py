@@ -6,6 +6,7 @@ ESX_TEST_CACHE    where downloads are kept
 """
 
 import os
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,6 +30,8 @@ def own_urls():
 
 
 def pytest_configure(config):
+    # A shell's background jobs ignore Ctrl-C, and so would every command that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         chosen_kinds()
     except ValueError as error:

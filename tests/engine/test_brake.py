@@ -87,6 +87,28 @@ def test_a_former_mount_point_that_lists_nothing_is_spared_alone(
     assert crawl(local, plugins=[plugin], allow_mass_delete=True).deleted == 2
 
 
+def test_a_stray_file_does_not_make_a_mount_point_look_mounted(root, local, crawl, tmp_path):
+    plugin = write_plugin(
+        tmp_path / "mount.py",
+        """
+        @esx.hookimpl(wrapper=True)
+        def discover(source):
+            mounted = not os.path.exists(source + "/disk/stray.txt")
+            return [*([esx.Volume(source + "/disk/")] if mounted else []), *(yield)]
+        """,
+    )
+    write_tree(root, numbered(9) | numbered(2, "disk/"))
+    crawl(local, plugins=[plugin])
+    empty(root / "disk")
+    write_tree(root, {"disk/stray.txt": "written while the disk was away"})
+    assert [crawl(local, plugins=[plugin]).withheld for _ in range(2)] == [2, 2]
+    assert crawl(local, plugins=[plugin], allow_mass_delete=True).deleted == 2
+    write_tree(root, {"disk/more.txt": "it is an ordinary folder now"})
+    crawl(local, plugins=[plugin])
+    (root / "disk" / "more.txt").unlink()
+    assert crawl(local, plugins=[plugin]).deleted == 1
+
+
 def test_nothing_is_deleted_after_discover_raised(root, local, crawl, tmp_path):
     plugin = write_plugin(
         tmp_path / "flaky.py",

@@ -26,6 +26,19 @@ def apply(context: Context) -> list[int]:
     return withheld
 
 
+def may_withdraw(context: Context, resources: int) -> bool:
+    """Whether the text of so many resources may go, which the crawler is now locked out of."""
+    total = context.ledger.documents.count()
+    if context.options.allow_mass_delete or not _too_many(resources, total):
+        return True
+    context.counts.deletes_withheld(resources)
+    context.counts.problem(
+        f"Permission to read is lacking for {resources:,} of {total:,} documents, so their text"
+        " was not withdrawn. If that is right, run again with --allow-mass-delete."
+    )
+    return False
+
+
 def may_replace_export(context: Context, report: Report, path: str) -> bool:
     """An export of an unreachable or emptied source must not replace a good one."""
     if not os.path.isfile(path) or not os.path.getsize(path):
@@ -49,10 +62,14 @@ def _suspicion(context: Context, totals: SourceTotals) -> str | None:
         return f"{label} lists nothing"
     before = totals.documents - (source.added if source else 0)
     after = totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
-    if before - after <= max(before / 2, _FREE_DELETES):
+    if not _too_many(before - after, before):
         return None
     change = "would shrink" if source else "is no longer a source of this job, and would go"
     return f"{label} {change} from {before:,} documents to {after:,}"
+
+
+def _too_many(lost: int, total: int) -> bool:
+    return lost > max(total / 2, _FREE_DELETES)
 
 
 def _check_volumes(context: Context) -> None:

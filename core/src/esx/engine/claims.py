@@ -62,6 +62,10 @@ class Claims:
         # Every claim is made before the first write, which may commit the ledger.
         claimed = [self._claim(pending, entry) for entry in result.entries]
         operations = [operation for operation in claimed if operation]
+        if self._context.plan.append_only:
+            # An id that is now claimed in another index leaves its earlier document behind.
+            given = [entry.id for entry in result.entries]
+            self._documents.mark_dropped(task.row, [*result.dropped, *given])
         result.entries = []
         pending.unanswered = len(operations)
         if not operations:

@@ -107,6 +107,9 @@ class Frontier:
             resource = self._restore(stored, depth=1 if stored.linked else 0)
             self._visit_known(Task(stored.row, resource, None if in_full else stored.version))
 
+    def try_again(self, tasks: Sequence[Task]) -> None:
+        self._ready.extend(tasks)
+
     def take(self, room: int, *, listing_done: bool) -> list[Task]:
         """The next tasks. Each must come back through `finished`."""
         if (limit := self._plan.max_resources) is not None:

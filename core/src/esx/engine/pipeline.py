@@ -137,9 +137,8 @@ class Pipeline:
             self._dispatcher.pool.consumed()
 
     def _finish(self, task: Task, result: TaskResult) -> None:
-        if self.results.retry_without_text(task, result):
-            return self._dispatcher.submit([task])
-        self.results.handle(task, result)
+        if not self.results.tries_again(task, result):
+            self.results.handle(task, result)
         self._under_way.discard(task.row)
 
     def _queue_due(self) -> None:

@@ -72,7 +72,9 @@ def _found(
             ledger.sources.add_volume(source, unstamp_uri(stamp.volume))
         version = stamp.version if stamp.settings == settings else None
         uri = unstamp_uri(stamp.resource)
-        yield FoundDocument(key, source, uri, version, stamp.digest, stamp.linked, stamp.truncated)
+        yield FoundDocument(
+            key, source, uri, version, stamp.digest, stamp.linked, stamp.truncated, stamp.warning
+        )
 
 
 def _compare(context: Context, address: str, name: str, found: Iterable[FoundDocument]) -> None:

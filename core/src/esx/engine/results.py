@@ -6,7 +6,7 @@ from esx.engine.claims import Claims
 from esx.engine.context import Context
 from esx.engine.frontier import Frontier
 from esx.engine.guards import ATTEMPTS, MASS_CHANGE, MassChangeGuard
-from esx.runtime.messages import Status, Task, TaskResult
+from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult
 
 
 class ResultHandler:
@@ -16,17 +16,32 @@ class ResultHandler:
         self._frontier = frontier
         self._claims = claims
         self._denied: set[int] = set()
+        #: Tasks that would take away the text of a resource which the crawler may no longer read.
+        self.locked_out: list[Task] = []
         self.guard = MassChangeGuard(self._ledger, enabled=not context.options.allow_mass_delete)
 
-    def retry_without_text(self, task: Task, result: TaskResult) -> bool:
-        """On a resource's last attempt, change its task to `metadata_only` and return True."""
+    def tries_again(self, task: Task, result: TaskResult) -> bool:
+        """On a resource's last attempt, arrange for it to be indexed by name, and return True.
+
+        Text that was once read outlasts every fault. It is withdrawn only when the crawler may no
+        longer read it, and that is left to the sweep, since it needs the brake.
+        """
         if task.metadata_only or result.status not in (Status.UNREADABLE, Status.DENIED):
             return False
-        if self._ledger.resources.last_visit(task.row).parse_failures != ATTEMPTS - 1:
+        resources, denied = self._ledger.resources, result.status is Status.DENIED
+        if resources.last_visit(task.row).parse_failures < ATTEMPTS - 1:
             return False
-        if result.status is Status.DENIED:
+        has_text = resources.has_text(task.row, NAME_ONLY)
+        if has_text and not denied:
+            return False
+        if denied:
             self._denied.add(task.row)
         task.metadata_only = result.reason or "failed"
+        self._frontier.finished(task, has_documents=False)
+        if has_text:
+            self.locked_out.append(task)
+        else:
+            self._frontier.try_again([task])
         return True
 
     def handle(self, task: Task, result: TaskResult) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from types import ModuleType
 
 from esx import defaults, formats
-from esx.engine import brake, fingerprints, rebuild
+from esx.engine import brake, fingerprints, rebuild, resumption
 from esx.engine.context import Context, Options, Source
 from esx.engine.counts import Counts
 from esx.engine.pipeline import Pipeline
@@ -33,8 +33,6 @@ from esx.targets import make_target
 
 log = logging.getLogger("esx")
 
-# Pages read by an unfinished pass are trusted for this long, so that a rerun resumes it.
-_RESUME_WITHIN = 24 * 3600
 # A first run waits this long for its source, so that a mistyped one leaves nothing behind.
 _FIRST_CONTACT = 20
 
@@ -58,6 +56,7 @@ class Pass:
             plan.fetch_threads if plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
             text_fields=plan.layout.text,
+            site=plan.site,
         )
         self.exports = self._target.from_scratch
         self.workspace = _workspace(job, self._target.address)
@@ -161,19 +160,15 @@ class Pass:
             label: Source(ledger.sources.register(job.owner(label), printable(label)), label)
             for label in job.sources
         }
-        unfinished = ledger.meta.get("unfinished")
-        resumes = unfinished if unfinished and now - unfinished < _RESUME_WITHIN else None
+        resumes = resumption.begin(ledger, now, self.counts, resumable=not self.exports)
         context = Context(
             job, self.plan, self.options, ledger, self.counts, sources, target.index, now, resumes
         )
-        if unfinished:
-            ledger.resources.recover_pending()
         fingerprints.invalidate(ledger, job, self._fingerprint)
         if not target.from_scratch:
             rebuild.check_indices(context, target, self._config.settings)
         if self.options.restart:
             fingerprints.restart(ledger)
-        ledger.meta.set("unfinished", resumes or now)
         ledger.meta.set(
             "job",
             {
@@ -202,8 +197,7 @@ class Pass:
         if self.plan.next_visit:
             report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)
-        if complete or self.exports:
-            ledger.meta.set("unfinished", None)
+        resumption.end(ledger, time.time(), complete=complete)
         gaps = [
             (scope or source.label, reason)
             for source in context.sources.values()

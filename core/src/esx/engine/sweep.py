@@ -17,7 +17,8 @@ class Sweep:
     2. Where being unlisted is no proof, the resource is fetched once more.
     3. The brake withholds what looks like an accident.
     4. Resources that waited for an id or a duplicate key take the places that fall vacant.
-    5. Every document that no resource claims is deleted.
+    5. Every document that no resource claims is deleted. An append-only job deletes only those
+       that a plugin dropped or moved.
     """
 
     def __init__(self, context: Context, pipeline: Pipeline) -> None:
@@ -30,20 +31,32 @@ class Sweep:
     def run(self) -> None:
         if self._pipeline.results.guard.used:
             self._seen.forget_unreachable()
+        self._withdraw_locked_out()
         self._find_absent()
         deleting = not self._context.plan.append_only
         withheld: list[int] = []
         if deleting:
             self._ask_again()
+            self._withdraw_locked_out()
             withheld = brake.apply(self._context)
         self._read_successors()
         self._pipeline.duplicates.fail_id_conflicts(self._seen)
-        if deleting:
-            self._delete(withheld)
+        self._delete(withheld, only_dropped=not deleting)
         # In an append-only job, absent resources keep their links, whose rows must then stay too.
         if deleting or not self._ledger.resources.any_links():
             self._absent.forget()
             self._ledger.documents.trim_removals()
+
+    def _withdraw_locked_out(self) -> None:
+        pipeline = self._pipeline
+        tasks, pipeline.results.locked_out = pipeline.results.locked_out, []
+        if not tasks:
+            return
+        if brake.may_withdraw(self._context, len(tasks)):
+            pipeline.frontier.try_again(tasks)
+            return pipeline.drain()
+        for task in tasks:
+            pipeline.claims.fail(task, task.metadata_only or "failed", parse_failure=True)
 
     def _find_absent(self) -> None:
         self._absent.reset(self._seen.unseen())
@@ -61,19 +74,35 @@ class Sweep:
             kept += filter(self._absent.keep, self._ledger.resources.links(kept.pop()))
 
     def _ask_again(self) -> None:
-        """Fetch the absent where absence is no proof: paging or a failure may hide them."""
-        plan, doubtful = self._context.plan, []
+        """Fetch the absent where absence is no proof: paging or a failure may hide them.
+
+        So may a page that answered with an error text in place of its links. Therefore a site's
+        page that still answers goes only when a second pass in a row finds no link to it.
+        """
+        plan, meta = self._context.plan, self._ledger.meta
+        earlier = set(meta.get("unlinked") or ())
+        doubtful: list[int] = []
+        unlinked: list[int] = []
         for source in self._context.sources.values():
-            if plan.confirm_gone or source.had_failures:
-                doubtful += [
-                    resource.row
-                    for resource in self._absent.with_documents(source.id)
-                    if plan.confirm_gone or plan.site or resource.linked
-                ]
-        if doubtful:
-            self._pipeline.frontier.revisit(doubtful, in_full=False)
+            if not (plan.confirm_gone or plan.site or source.had_failures):
+                continue
+            for row, linked in self._absent.with_documents(source.id):
+                if plan.confirm_gone or (source.had_failures and (plan.site or linked)):
+                    doubtful.append(row)
+                elif plan.site:
+                    unlinked.append(row)
+        spared = [row for row in unlinked if row not in earlier]
+        if doubtful or spared:
+            self._pipeline.frontier.revisit(doubtful + spared, in_full=False)
             self._pipeline.drain()
             self._find_absent()
+        if plan.site:
+            meta.set("unlinked", unlinked)
+        if answering := sum(map(self._ledger.documents.any_claimed, spared)):
+            self._context.counts.notice(
+                f"No link leads any more to {answering:,} of the pages that still answer."
+                " They are deleted if the next run finds none either."
+            )
 
     def _read_successors(self) -> None:
         tried: set[int] = set()
@@ -89,12 +118,13 @@ class Sweep:
                 if row in self._seen:
                     self._absent.keep(row)
 
-    def _delete(self, withheld: list[int]) -> None:
+    def _delete(self, withheld: list[int], *, only_dropped: bool) -> None:
         context = self._context
-        self._absent.release()
+        if not only_dropped:
+            self._absent.release()
         kept = [(source, "") for source in withheld]
         kept += [(each.id, scope) for each in context.sources.values() for scope in each.faulty]
-        for page in self._absent.begin_deletes(kept):
+        for page in self._absent.begin_deletes(kept, only_dropped=only_dropped):
             for deletion in page:
                 index = deletion.index_name or context.index
                 self._pipeline.buffer.add(

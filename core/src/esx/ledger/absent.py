@@ -125,7 +125,9 @@ class Absent(Table):
         self._execute(f"UPDATE resources SET {STALE}, links = NULL WHERE id IN absent")
         release_claims(self._database, None)
 
-    def begin_deletes(self, kept_scopes: Iterable[tuple[int, str]]) -> Iterator[list[Deletion]]:
+    def begin_deletes(
+        self, kept_scopes: Iterable[tuple[int, str]], *, only_dropped: bool = False
+    ) -> Iterator[list[Deletion]]:
         """Page through the unclaimed documents that can go, which become uncertain at once.
 
         Three kinds stay for now, since deleting them would lose content: those of a resource
@@ -136,7 +138,7 @@ class Absent(Table):
             f"""
             CREATE TEMP TABLE to_delete AS
             SELECT d.idx, d.id, r.uri, r.source FROM {_DOCUMENTS}
-            WHERE NOT d.claimed
+            WHERE NOT d.claimed {"AND d.dropped" if only_dropped else ""}
             AND (r.error IS NULL OR r.id IN absent)
             AND (
                 NOT EXISTS (SELECT 1 FROM rivals v WHERE v.twin = d.twin)

@@ -20,6 +20,7 @@ class FoundDocument(NamedTuple):
     digest: str | None
     linked: bool
     truncated: bool
+    warning: str | None = None
 
 
 class Comparison(Table):
@@ -28,12 +29,13 @@ class Comparison(Table):
     def load(self, documents: Iterable[FoundDocument]) -> None:
         self._execute(
             "CREATE TEMP TABLE found"
-            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated) WITHOUT ROWID"
+            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated, warning)"
+            " WITHOUT ROWID"
         )
         # Not `executemany`: the caller registers sources while it yields.
         for key, source, uri, *rest in documents:
             self._execute(
-                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (key, source, uri_bytes(uri), *rest),
             )
 
@@ -68,10 +70,10 @@ class Comparison(Table):
         self._execute(
             f"""
             INSERT INTO resources (
-                source, uri, version, outcome, documents, kind, linked, truncated
+                source, uri, version, outcome, documents, kind, linked, truncated, warning
             )
             SELECT source, uri, iif(count(*) = 1, version, NULL), 'indexed', count(*), '',
-                max(linked), max(truncated)
+                max(linked), max(truncated), max(warning)
             FROM found WHERE true GROUP BY uri, source
             ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL
             """

@@ -1,5 +1,6 @@
 """Documents: which resource claims each id, and what the index holds under it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from esx.ledger.database import Database, Table, uri_bytes, uri_text
@@ -49,6 +50,9 @@ class Documents(Table):
     def any_of(self, row: int) -> bool:
         return bool(self._scalar("SELECT 1 FROM documents WHERE resource = ?", row))
 
+    def any_claimed(self, row: int) -> bool:
+        return bool(self._scalar("SELECT 1 FROM documents WHERE resource = ? AND claimed", row))
+
     def any_unclaimed(self) -> bool:
         return bool(self._scalar("SELECT 1 FROM documents WHERE claimed = 0"))
 
@@ -82,6 +86,14 @@ class Documents(Table):
             "INSERT OR REPLACE INTO documents (idx, id, resource, claimed, digest, twin)"
             " VALUES (?, ?, ?, 1, ?, ?)",
             (index, key, row, digest, duplicate_key),
+        )
+
+    def mark_dropped(self, row: int, keys: Iterable[str]) -> None:
+        """A resource still gives these ids, so what it has released under them is unwanted."""
+        self._database.executemany(
+            "UPDATE documents SET dropped = 1"
+            " WHERE idx IN (SELECT name FROM indices) AND id = ? AND resource = ? AND NOT claimed",
+            [(key, row) for key in keys],
         )
 
     def set_duplicate_key(self, index: str, key: str, digest: str, duplicate_key: str) -> None:

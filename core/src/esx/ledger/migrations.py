@@ -8,12 +8,13 @@ from esx.ledger.database import uri_text
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
-    """Each step is one transaction, so a ledger that is killed meanwhile is still whole."""
+    """Each format is one transaction, so a ledger that is killed meanwhile is still whole."""
     (found,) = connection.execute("PRAGMA user_version").fetchone()
-    for number, step in _STEPS.items():
+    for number, steps in _STEPS.items():
         if found < number:
             connection.execute("BEGIN IMMEDIATE")
-            step(connection)
+            for step in steps:
+                step(connection)
             connection.execute(f"PRAGMA user_version = {number}")
             connection.execute("COMMIT")
 
@@ -33,4 +34,8 @@ def _add_source_memos(connection: sqlite3.Connection) -> None:
     )
 
 
-_STEPS = {2: _add_source_memos}
+def _add_dropped(connection: sqlite3.Connection) -> None:
+    connection.execute("ALTER TABLE documents ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0")
+
+
+_STEPS = {2: (_add_source_memos, _add_dropped)}

@@ -124,6 +124,14 @@ class Resources(Table):
         )
         return bool(self._scalar(query, source, *prefix_range(scope)))
 
+    def has_text(self, row: int, name_only: str) -> bool:
+        """Whether it has a document, and no warning that starts with `name_only`."""
+        query = (
+            "SELECT 1 FROM resources r WHERE id = ? AND instr(coalesce(warning, ''), ?) != 1"
+            " AND EXISTS (SELECT 1 FROM documents WHERE resource = r.id)"
+        )
+        return bool(self._scalar(query, row, name_only))
+
     def due_between(self, start: float, end: float) -> list[int]:
         query = "SELECT id FROM resources WHERE due BETWEEN ? AND ? AND error IS NULL"
         return self._database.column(query, start, end)
@@ -134,6 +142,9 @@ class Resources(Table):
 
     def set_due(self, row: int, due: float) -> None:
         self._execute("UPDATE resources SET due = ? WHERE id = ?", (due, row))
+
+    def clear_times(self) -> None:
+        self._execute("UPDATE resources SET due = NULL, checked = NULL")
 
     def mark_linked(self, seeds: Mapping[int, str | None]) -> None:
         """Links have led to these rows, each with the seed that its link gave."""
@@ -262,6 +273,10 @@ class Resources(Table):
 
     def mark_all_stale(self) -> None:
         self._execute(f"UPDATE resources SET {STALE}, strikes = 0")
+
+    def mark_given_up_stale(self) -> None:
+        """Those that were indexed by name, after too many parse failures."""
+        self._execute(f"UPDATE resources SET {STALE} WHERE strikes AND error IS NULL")
 
     def mark_kind_stale(self, kind: str) -> None:
         self._execute(f"UPDATE resources SET {STALE} WHERE kind = ?", (kind,))

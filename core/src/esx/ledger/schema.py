@@ -47,6 +47,7 @@ CREATE TABLE documents (
     claimed INTEGER NOT NULL DEFAULT 1,   -- else it awaits the sweep
     digest TEXT,                          -- null when what the index holds is uncertain
     twin TEXT,
+    dropped INTEGER NOT NULL DEFAULT 0,   -- unwanted, even by a job that never deletes
     PRIMARY KEY (idx, id)
 ) WITHOUT ROWID;
 CREATE INDEX documents_by_resource ON documents (resource, claimed);

@@ -3,15 +3,18 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from types import ModuleType
 from typing import Any
 
 import pluggy
+from msgspec.structs import replace
 
 from esx import hookspecs
 from esx.errors import UsageError
 from esx.job import Job
+from esx.model import Content, Document
 from esx.plugins.loading import load_plugins, package_files
 from esx.plugins.scripts import script_fault
 from esx.plugins.validation import HOOKS
@@ -43,6 +46,26 @@ class Hooks:
         self.extract_without_plugins = manager.subset_hook_caller("extract", loaded)
         self.map = _manager([*reversed(loaded), connector]).hook.map
         self._defaults = defaults
+        self._plugin_extracts = any(
+            found.plugin in loaded and not (found.wrapper or found.hookwrapper)
+            for found in self.extract.get_hookimpls()
+        )
+
+    def extract_page(self, content: Content, job: Job) -> Iterable[Any]:
+        """`extract` for a site: a plugin may give the documents, but not steer the crawl.
+
+        The page's links, and whether it may be indexed at all, are still the connector's word.
+        """
+        if not self._plugin_extracts:
+            return self.extract(content=content, job=job)  # type: ignore[no-any-return]
+        with closing(replace(content, warnings=[], temporary=False)) as copy:
+            own = list(self.extract_without_plugins(content=copy, job=job))
+        items = list(self.extract(content=content, job=job))
+        if page := next((item for item in own if isinstance(item, Document)), None):
+            for document in (item for item in items if isinstance(item, Document)):
+                document.dropped = document.dropped or page.dropped
+                document.likeness = document.likeness or page.likeness or page.duplicate_key
+        return [*(item for item in own if not isinstance(item, Document)), *items]
 
     def overridden(self, hook: str) -> bool:
         """Whether anything but the core implements a hook."""

@@ -153,7 +153,8 @@ class DaskExecutor:
             try:
                 answer = self._send([tasks[place] for place in places], tuple(paths.values()))
             except WorkerLost as lost:
-                raise WorkerLost(lost.reason, places[lost.position], lost.over_limit) from None
+                lost.position = places[lost.position]
+                raise
             if not isinstance(answer, MissingPaths):
                 results.update(zip(places, answer, strict=False))
                 break

@@ -42,20 +42,23 @@ class Encoder:
         hashed.update(about_text)
         stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
-        given = str(document.id)
-        key = printable(given) if document.verbatim_id else _generated_id(stamp.owner, given)
         glue = b',"esx":' if document.fields else b'"esx":'
         source = b"".join(
             (memoryview(body)[:-1], glue, self._encode(stamp)[:-1], about_text, b"}}")
         )
         return Entry(
             stamp.index or "",
-            key,
+            stored_id(document, stamp.owner),
             stamp.digest,
             source,
             document.duplicate_key,
             document.verbatim_id,
         )
+
+
+def stored_id(document: Document, owner: str) -> str:
+    given = str(document.id)
+    return printable(given) if document.verbatim_id else _generated_id(owner, given)
 
 
 def _generated_id(owner: str, key: str) -> str:

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from esx.model import Content, Incomplete, Resource
 
+#: How the warning of a document without its text starts.
+NAME_ONLY = "indexed by name only: "
+
 
 class Task(Struct, gc=False):
     """A resource to read. With `metadata_only`, which says why, its text is left unread."""
@@ -50,12 +53,13 @@ class Entry(Struct, gc=False):
 
 
 class TaskResult(Struct, gc=False):
-    """What became of a task. `links` are URIs, each with its seed."""
+    """What became of a task. `dropped` are ids, and `links` are URIs, each with its seed."""
 
     status: Status
     reason: str | None = None
     version: str | None = None
     entries: list[Entry] = []
+    dropped: list[str] = []
     links: dict[str, str | None] = {}
     gaps: list[Incomplete] = []
     memo: dict[str, Any] | None = None

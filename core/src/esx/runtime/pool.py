@@ -139,7 +139,8 @@ class Pool:
         except WorkerLost as lost:
             if self._closed:
                 raise
-            finished = [(batch.pop(lost.position), TaskResult(Status.UNREADABLE, lost.reason))]
+            status = Status.FAILED if lost.from_outside else Status.UNREADABLE
+            finished = [(batch.pop(lost.position), TaskResult(status, lost.reason))]
             rest = batch
         with self._changed:
             self._idle += 1

@@ -1,6 +1,5 @@
 """Fetch, extract and map one resource. This is all that a worker does."""
 
-import errno
 import importlib
 import logging
 import os
@@ -33,8 +32,8 @@ from esx.plugins import Hooks
 from esx.plugins.declarations import unpack_plugin_settings
 from esx.plugins.loading import load_plugins
 from esx.runtime import text_facts
-from esx.runtime.encoding import Encoder
-from esx.runtime.messages import Status, Task, TaskResult, pack_seed
+from esx.runtime.encoding import Encoder, stored_id
+from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult, pack_seed
 from esx.workers import Clock, Handler
 
 log = logging.getLogger("esx")
@@ -44,8 +43,6 @@ _BATCH_SECONDS = 0.15
 _BATCH_BYTES = 8 * 2**20
 _AHEAD_BYTES = 256 * 2**20
 _READ_AHEAD_BYTES = 64 * 2**10
-# These say nothing about a file, so they must never cost it its text.
-_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EROFS)
 
 
 class WorkerConfig(Struct):
@@ -57,6 +54,7 @@ class WorkerConfig(Struct):
     fetch_threads: int
     debug: bool = False
     text_fields: tuple[str, ...] = ()
+    site: bool = False
 
 
 def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
@@ -164,12 +162,12 @@ class TaskRunner:
                             future.result().close()
 
     def _read(self, task: Task, content: Content) -> TaskResult:
-        extract = self._hooks.extract
+        extract = self._hooks.extract_page if self._config.site else self._hooks.extract
         if task.metadata_only:
             from esx.formats import parse
 
             traits = frozenset({"limited", "unread"})
-            warning = f"indexed by name only: {task.metadata_only}"
+            warning = NAME_ONLY + task.metadata_only
             content.parsed = Parsed(warning=warning, traits=traits)
             parse(content, self._job)
             extract = self._hooks.extract_without_plugins
@@ -198,6 +196,7 @@ class TaskRunner:
                         documents.append(item)
                     else:
                         result.reason = self._clean(item.dropped)
+                        result.dropped.append(stored_id(item, self._owners[resource.source]))
                 case Resource():
                     result.links[item.uri] = pack_seed(item, linked=True)
                 case Skipped(reason):
@@ -258,10 +257,9 @@ class TaskRunner:
         listed = content.resource.version is not None and content.location is not None
         if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
             return TaskResult(Status.DEFERRED, "removed while the crawl ran")
-        own_file = error.filename in (None, content.location)
-        own_file = own_file and error.errno not in (None, *_SHORTAGES)
-        transient = isinstance(error, ConnectionError | TimeoutError | FileNotFoundError)
-        return self._failure(Status.DENIED if own_file and not transient else Status.FAILED, error)
+        # Any other fault of the system, such as a full or failing disk, may pass.
+        denied = isinstance(error, PermissionError) and error.filename in (None, content.location)
+        return self._failure(Status.DENIED if denied else Status.FAILED, error)
 
     def _failure(self, status: Status, error: Exception) -> TaskResult:
         if log.isEnabledFor(logging.DEBUG):

@@ -31,7 +31,9 @@ Handler = Callable[[Sequence[Any]], Iterable[Any]]
 
 # The item in hand, and when it began: zero while the clock is paused.
 _HEARTBEAT = struct.Struct("qd")
+_NO_ITEM = -1
 _WATCH_INTERVAL = 0.05
+_SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 # A fresh interpreter, so that the parent's main module is never run again. -P keeps files of the
 # current folder, which may be the one being crawled, from being imported.
 _COMMAND = (
@@ -46,11 +48,15 @@ _COMMAND = (
 class WorkerLost(EsxError):
     """The process ended over the item at `position`. No result of its batch survives.
 
-    `over_limit` says that it was killed for passing a limit, rather than ending by itself.
+    `over_limit` says that it was killed for passing a limit, rather than ending by itself, and
+    `from_outside` that someone else ended it, which says nothing about the item.
     """
 
-    def __init__(self, reason: str, position: int, over_limit: bool = False) -> None:
-        super().__init__(reason, position, over_limit)
+    def __init__(
+        self, reason: str, position: int, over_limit: bool = False, from_outside: bool = False
+    ) -> None:
+        super().__init__(reason, position, over_limit, from_outside)
+        self.from_outside = from_outside
         self.reason = reason
         self.position = position
         self.over_limit = over_limit
@@ -70,10 +76,13 @@ class Clock:
         self._position = position
         _HEARTBEAT.pack_into(self._heartbeat, 0, position, time.monotonic())
 
+    def stop(self) -> None:
+        _HEARTBEAT.pack_into(self._heartbeat, 0, self._position, 0)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For a wait that has time limits of its own, such as a download."""
-        _HEARTBEAT.pack_into(self._heartbeat, 0, self._position, 0)
+        self.stop()
         try:
             yield
         finally:
@@ -142,8 +151,13 @@ class Worker:
 
     def run(self, items: Sequence[Any]) -> list[Any]:
         """The results of the first items, at least one. Raises WorkerLost."""
-        self.start()
-        results: list[Any] | EsxError = self._exchange(items)
+        try:
+            results = self._hand_over(items)
+        except WorkerLost as lost:
+            if lost.position != _NO_ITEM or self._killed:
+                raise
+            # It had ended while idle.
+            results = self._hand_over(items, blamed=0)
         if self._near_memory_limit or self._exceeded_limit:
             # Start afresh, or the next item would be blamed for what earlier ones left behind.
             self.close()
@@ -167,6 +181,13 @@ class Worker:
                 pass
             shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _hand_over(self, items: Sequence[Any], blamed: int = _NO_ITEM) -> list[Any] | EsxError:
+        """`blamed` is the position reported if the process ends before it begins an item."""
+        self.start()
+        _HEARTBEAT.pack_into(self._heartbeat, 0, blamed, 0)
+        results: list[Any] | EsxError = self._exchange(items)
+        return results
+
     def _exchange(self, *messages: Any) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
@@ -178,9 +199,13 @@ class Worker:
             position, _ = _HEARTBEAT.unpack_from(self._heartbeat)
             self.close()
             code = process.returncode
+            if self._exceeded_limit:
+                raise WorkerLost(self._exceeded_limit, position, over_limit=True) from None
+            if code < 0 and any(-code == getattr(signal, n, 0) for n in _SENT_FROM_OUTSIDE):
+                reason = "the worker was killed, perhaps by the system for want of memory"
+                raise WorkerLost(reason, position, from_outside=True) from None
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            reason = self._exceeded_limit or f"the worker crashed ({cause})"
-            raise WorkerLost(reason, position, bool(self._exceeded_limit)) from None
+            raise WorkerLost(f"the worker crashed ({cause})", position) from None
 
     def _watch(
         self, process: "subprocess.Popen[bytes]", heartbeat: mmap.mmap, limits: "Limits"
@@ -245,11 +270,9 @@ def _serve() -> None:
     gc.set_threshold(20_000)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            with clock.paused():
-                items = pickle.load(requests)
-            reply = _handle_batch(handle, items, clock)
-            with clock.paused():
-                _send(replies, reply)
+            reply = _handle_batch(handle, pickle.load(requests), clock)
+            clock.stop()
+            _send(replies, reply)
 
 
 def _handle_batch(handle: Handler, items: Sequence[Any], clock: Clock) -> list[Any] | EsxError:
