@@ -70,7 +70,7 @@ def test_an_unlinked_page_goes_at_once_if_gone_and_else_on_the_second_pass(serve
 def test_a_page_that_is_newly_excluded_goes_at_once_and_is_not_fetched(server, visit, local):
     visit()
     server.requests.clear()
-    visit(settings={"web.exclude": ["/b$"]})
+    visit(settings={"web.excludes": ["*/b"]})
     assert titles(local) == ["a", "home", "hub"]
     assert "/b" not in server.paths
 
