@@ -95,6 +95,7 @@ def test_a_seed_that_links_below_itself_is_a_folder_from_then_on(site, crawl, pa
     assert crawl(server, "/news").unchanged == 2
     server.routes["/news"] = page("No news", "/docs")
     crawl(server, "/news", restart=True)
+    crawl(server, "/news")
     assert crawl.documents.keys() == {"/news"}
 
 

@@ -26,7 +26,7 @@ def test_indexed_gzipped_and_plain_sitemaps_are_read(site, crawl, page):
     assert crawl.documents.keys() == {"/", "/a?x=1&y=2", "/b", "/c"}
     assert not other.requests
     server.routes["/2.txt"] = f"{url}/b"
-    assert crawl(server).deleted == 1
+    assert [crawl(server).deleted for _ in range(2)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,8 @@ def test_a_guessed_sitemap_that_vanishes_deletes_nothing_until_a_restart(site, c
     del server.routes["/sitemap.xml"]
     assert "--restart" in crawl(server).problems[0]
     assert "/a" in crawl.documents
-    assert crawl(server, restart=True).deleted == 1
+    assert crawl(server, restart=True).ok
+    assert crawl(server).deleted == 1
     assert crawl(server).ok
 
 
@@ -70,7 +71,7 @@ def test_a_sitemap_that_is_no_longer_named_is_forgotten(site, crawl, page):
     server.routes["/map"] = listing("urlset", "url", server.url + "/a")
     crawl(server)
     server.routes |= {"/robots.txt": "", "/map": 404}
-    assert crawl(server).deleted == 1
+    assert [crawl(server).deleted for _ in range(2)] == [0, 1]
     server.routes["/robots.txt"] = "Sitemap: /map"
     assert crawl(server).ok
 
@@ -91,6 +92,7 @@ def test_a_site_that_never_had_a_sitemap_still_loses_its_orphans(site, crawl, pa
     server = site({"/": page("Home", "a"), "/a": page("A"), "/sitemap.xml": 403})
     crawl(server)
     server.routes["/"] = page("Home")
+    crawl(server)
     report = crawl(server)
     assert (report.ok, report.deleted) == (True, 1)
 
