@@ -71,7 +71,9 @@ def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
 
 
 @hookimpl
-def fetch(resource: Resource, known_version: str | None, job: Job) -> Content | Unchanged | Skipped:
+def fetch(
+    resource: Resource, known_version: str | None, job: Job
+) -> Content | Unchanged | Skipped | Incomplete:
     from esx_rss.polling import Poller
 
     return job.shared(Poller).poll(resource, known_version)

@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote, urlsplit
 from esx import Secrets
 
 MASK = "***"
+_MARKED = r"\*{3}[\da-f]{10}"
+_LINK = r"""https?://[^\s"'<>]+"""
 _SHORTEST_SECRET = 4
 _LONGEST_WORD = 11
 
@@ -30,12 +32,28 @@ def identify(address: str) -> str:
     Private feeds often differ in nothing but their keys, and must stay apart in any order.
     """
     secrets = Secrets()
+    public = secrets.hide(normal(address), in_path=True)
+    return _with_hash(public, secrets.reveal(public))
+
+
+def former_identity(address: str) -> str:
+    """What `identify` gave in 0.1.0. Ids are made from it. It may hold a key: never store it."""
+    secrets = Secrets()
     public = secrets.hide(normal(address))
-    keyed = secrets.reveal(public)
+    return _with_hash(secrets.former_label(public), secrets.reveal(public))
+
+
+def _with_hash(public: str, keyed: str) -> str:
     if keyed == public or MASK in keyed:
         return keyed
     mark = hashlib.pbkdf2_hmac("sha256", keyed.encode(errors="replace"), b"esx", 1000, 5)
-    return f"{public}#{mark.hex()}"
+    return f"{re.sub(_MARKED, MASK, public)}#{mark.hex()}"
+
+
+def user_suffix(label: str) -> str:
+    """What tells a feed from one with the same URL and another login, if its job has such."""
+    user = re.match(r"\w+://([^/?#@]*)@", label)
+    return f"#{user[1]}" if user else ""
 
 
 def shown(address: str) -> str:
@@ -66,3 +84,18 @@ def _pattern(secret: str) -> str:
         # With `?key=news`, the word "news" must survive in prose.
         return rf"(?<==)(?:{spellings})(?!\w)"
     return spellings
+
+
+def mask_links(value: Any) -> Any:
+    """Mask the keys that a feed hands out in its entries' links."""
+    if isinstance(value, dict):
+        return {key: mask_links(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask_links(item) for item in value]
+    if isinstance(value, str) and "=" in value and "://" in value:
+        return re.sub(_LINK, lambda link: _mask(link[0]), value)
+    return value
+
+
+def _mask(link: str) -> str:
+    return Secrets().keys_of("").mask(link) if "=" in link else link

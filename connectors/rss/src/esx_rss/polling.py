@@ -5,11 +5,14 @@ from pathlib import Path
 
 from msgspec import json
 
-from esx import Content, Gone, ItemError, Job, Resource, Skipped, Unchanged, is_http
+from esx import Content, Gone, Incomplete, ItemError, Job, Resource, Skipped, Unchanged, is_http
 from esx.http import Fetcher
 from esx_rss import addresses
 from esx_rss.reply import FeedVersion, Polled
+from esx_rss.settings import Feed
 from esx_rss.subscriptions import Subscriptions
+
+Polling = Content | Unchanged | Skipped | Incomplete
 
 _ACCEPT = (
     "application/atom+xml, application/rss+xml, application/rdf+xml;q=0.9,"
@@ -44,7 +47,7 @@ class Poller:
     def close(self) -> None:
         self._fetcher.close()
 
-    def poll(self, resource: Resource, known_version: str | None) -> Content | Unchanged | Skipped:
+    def poll(self, resource: Resource, known_version: str | None) -> Polling:
         feed = self._subscriptions.of(resource)
         listed = resource.uri in self._subscriptions.feeds
         if (
@@ -54,7 +57,9 @@ class Poller:
         ):
             return Skipped("a page or a list names it, but it is also a source by itself")
         url = feed.url if listed else self._with_keys_of(feed.url, resource.uri)
-        scope = addresses.identify(feed.first_url) if feed.first_url else resource.uri
+        if not listed and not self._secrets.keys_of(feed.url).can_restore(resource.uri):
+            return Incomplete(resource.uri, "no page that was read gave its key", expected=True)
+        scope = self._scope(feed, resource.uri, listed=listed)
         known = FeedVersion.decode(known_version)
         shaping = json.encode([feed.name, feed.first_url and scope])
         settings = hashlib.sha256(shaping).hexdigest()[:8]
@@ -75,6 +80,20 @@ class Poller:
         found.resource = resource
         return found
 
+    def _scope(self, feed: Feed, uri: str, *, listed: bool) -> str:
+        """The feed's part of its entries' ids, which stays as 0.1.0 made it."""
+        if feed.first_url:
+            return addresses.former_identity(feed.first_url)
+        if not is_http(uri):
+            return uri
+        source = addresses.former_identity(self._secrets.reveal(feed.url))
+        if listed:
+            return source + addresses.user_suffix(feed.url)
+        # 0.1.0 masked only those keys that it knew in the page's URL, and then added its hash.
+        if addresses.MASK in source and "#" in uri:
+            return self._secrets.found.restore(uri)
+        return self._secrets.reveal(self._with_keys_of(feed.url, uri))
+
     def _read(self, path: str, validators: str | None) -> Content | Unchanged:
         if Path(path).stat().st_size > self._largest:
             raise ItemError(f"larger than the limit of {self._largest} (limits.download_size)")
@@ -94,10 +113,9 @@ class Poller:
 
     def _with_keys_of(self, page: str, feed: str) -> str:
         """A private page may repeat its keys in its feed's URL, where they have been masked."""
-        url = self._secrets.keys_of(page).for_request(feed.partition("#")[0])
-        return self._secrets.hide(url)
+        return self._secrets.keys_of(page).for_request(feed.partition("#")[0])
 
     def _secrets_of(self, url: str) -> list[str]:
         user, password = self._secrets.login(url) or (None, None)
         # With no password, the user's name is itself the token.
-        return list(filter(None, [*self._secrets.keys_of(url).by_name.values(), password or user]))
+        return list(filter(None, [*self._secrets.keys_of(url).values, password or user]))

@@ -1,7 +1,7 @@
 """Turn a reply into a document for each entry, or into the feeds that it leads to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import urldefrag
 
 from msgspec.structs import replace
@@ -19,10 +19,11 @@ from esx import (
     parse_html,
 )
 from esx_rss import addresses, fields, identity, markup, opml, parsing
-from esx_rss.reply import Polled
+from esx_rss.reply import FeedVersion, Polled
 from esx_rss.subscriptions import round_robin
 from esx_rss.values import absolute, present
 
+_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 
 
@@ -38,10 +39,10 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
     if polled.version:
         content.version = replace(polled.version, is_page=feed is None).encode()
     if feed is None and opml.is_list(text):
-        yield from _listed(text, content, polled)
+        yield from _with_keys_masked(_listed(text, content, polled), content, job)
         return
     if feed is None:
-        yield _advertised(text, base, content, polled)
+        yield from _with_keys_masked([_advertised(text, base, content, polled)], content, job)
         return
     for warning in feed.warnings:
         content.warn(addresses.scrub(warning, polled.secrets))
@@ -53,16 +54,37 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
     resource = content.resource
     record = (resource.memo or {}).get("entries", "")
     entries, record = identity.identified(feed, made, record, content.warn)
+    # A UUID in a feed's path is as often the id of a public show, which its links need.
+    in_entries = [
+        secret
+        for secret in polled.secrets
+        if not re.fullmatch(_UUID, secret) or f"={secret}" in job.secrets.reveal(content.url or "")
+    ]
     for key, own in entries.items():
         own = present(shared) | own
         if polled.secrets:
-            own = addresses.scrub(own, polled.secrets)
-        document = Document(f"{polled.scope}\0{key}", own)
+            own = addresses.scrub(own, in_entries)
+        document = Document(f"{polled.scope}\0{key}", addresses.mask_links(own))
         if resource.depth and not job.named:
             # Each source of an unnamed crawl has ids of its own, and several may lead to one feed.
-            document.duplicate_key, document.likeness = document.id, resource.source + key
+            # The ledger keeps this key, and the scope may hold a secret.
+            document.duplicate_key = f"{resource.uri}\0{key}"
+            document.likeness = resource.source + key
         yield document
     yield Memo(feed.schedule | {"entries": record})
+
+
+def _with_keys_masked(
+    links: Iterable[Resource | Incomplete], content: Content, job: Job
+) -> Iterator[Resource | Incomplete]:
+    keys = job.secrets.keys_of("")
+    for link in links:
+        if isinstance(link, Resource):
+            link.uri = keys.mask(link.uri, in_path=True)
+            if keys.has_found_key(link.uri) and (version := FeedVersion.decode(content.version)):
+                # Keys are never stored, so the next poll must get them from here again.
+                content.version = replace(version, validators="").encode()
+        yield link
 
 
 def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | Incomplete]:

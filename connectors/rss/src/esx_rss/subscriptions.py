@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from esx import Job, Resource, Secrets, describe, is_http, origin_of
+from esx import Job, Resource, describe, is_http, origin_of
 from esx_rss import addresses, markup, opml
 from esx_rss.settings import Feed
 
@@ -31,11 +31,14 @@ class Subscriptions:
         self.uris: dict[str, list[str]] = {}
         self.faults: defaultdict[str, list[str]] = defaultdict(list)
         self._secrets = job.secrets
-        self._logins: dict[str, object] = {}
         lists = {}
-        for feed in job.prepared:
-            address = addresses.normal(self._secrets.reveal(feed.url))
-            source = _SOURCE_OF_NAMED_JOBS if job.named else _source(feed.first_url or address)
+        typed = [
+            addresses.normal(self._secrets.reveal(feed.url, with_login=True))
+            for feed in job.prepared
+        ]
+        self._secrets.hide_all(typed, in_path=True)
+        for feed, address in zip(job.prepared, typed, strict=True):
+            source = _SOURCE_OF_NAMED_JOBS if job.named else self._source(feed.first_url, address)
             self.uris.setdefault(source, [])
             if _is_opml(address):
                 lists[address] = source, feed
@@ -54,15 +57,19 @@ class Subscriptions:
             return _member(parent, resource.uri, meta["name"])
         return self.feeds.get(meta.get("page", "")) or Feed(resource.uri)
 
+    def _source(self, first_url: str | None, address: str) -> str:
+        source = _identity(first_url or address)
+        if is_http(address := addresses.normal(first_url or address)):
+            if not first_url:
+                source += addresses.user_suffix(self._secrets.hide(address, in_path=True))
+            self._secrets.describe_label(source, address, addresses.former_identity(address))
+        return source
+
     def _add(self, source: str, feed: Feed, address: str) -> None:
         if not is_http(address) and not os.path.isfile(address):
-            return self._fault(source, f"{_source(address)} is neither a file nor an {_WEB} URL")
-        uri, own = addresses.identify(address), Secrets()
-        login = own.login(own.hide(address))
-        if login and self._logins.setdefault(uri, login) != login:
-            advice = "End each URL with a #name of its own"
-            return self._fault(source, f"{uri} is listed with two logins. {advice}")
-        public = self._secrets.hide(address)
+            return self._fault(source, f"{_identity(address)} is neither a file nor an {_WEB} URL")
+        public = self._secrets.hide(address, in_path=True)
+        uri = addresses.identify(address) + addresses.user_suffix(public)
         if uri not in self.feeds:
             self.feeds[uri] = replace(feed, url=public)
             self.uris[source].append(uri)
@@ -74,6 +81,7 @@ class Subscriptions:
             return self._fault(source, f"{path} cannot be read as OPML: {describe(error)}")
         if not listed:
             self._fault(source, f"{path} lists no feed: none of its outlines has an xmlUrl")
+        self._secrets.hide_all((addresses.normal(url) for url, _ in listed), in_path=True)
         for url, name in listed:
             # Lists come from other people, so they may not name local files.
             if is_http(address := addresses.normal(url)):
@@ -103,7 +111,7 @@ def _member(parent: Feed, url: str, name: str | None) -> Feed:
     return replace(parent, url=url, name=name or parent.name, first_url=None)
 
 
-def _source(address: str) -> str:
+def _identity(address: str) -> str:
     usable = is_http(address) or os.path.exists(address)
     return addresses.identify(address) if usable else addresses.shown(address)
 

@@ -7,7 +7,19 @@ imports its own half: workers never load the HTTP client.
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
-from esx import Content, Document, Incomplete, Job, Memo, Plan, Resource, hookimpl, origin_of
+from esx import (
+    Content,
+    Document,
+    Incomplete,
+    Job,
+    Memo,
+    Plan,
+    Resource,
+    Secrets,
+    UsageError,
+    hookimpl,
+    origin_of,
+)
 from esx_web import fields, urls
 from esx_web.scope import check_patterns
 from esx_web.settings import WebSettings
@@ -26,7 +38,10 @@ def plan(job: Job) -> Plan:
     settings: WebSettings = job.settings
     check_patterns(settings)
     fields.check(settings.fields)
-    typed = job.sources or map(job.secrets.hide, settings.urls)
+    typed = job.sources or job.secrets.hide_all(settings.urls)
+    for source in typed:
+        if "@" in source.partition("://")[2].partition("/")[0]:
+            raise UsageError(f"{source} is also named with another login. Make a job for each.")
     seeds = [urls.seed(job.secrets.reveal(source)) for source in typed]
     hosts = len({origin_of(seed) for seed in seeds})
     return Plan(
@@ -42,7 +57,7 @@ def plan(job: Job) -> Plan:
 
 
 def locate(typed: str) -> str:
-    return urls.resolve(typed) or typed
+    return Secrets().keys_of("").mask(urls.resolve(typed) or typed)
 
 
 @hookimpl

@@ -98,6 +98,10 @@ class Crawler:
             self._set_scope(site, known.landing, known.folder)
         elif site.scope.excludes(url):
             return Skipped("matches web.excludes")
+        elif site.scope.keys.mask(url) != url:
+            return Skipped("0.1.0 stored this URL with its key; it is now indexed without")
+        elif not site.scope.keys.can_restore(url):
+            return Incomplete(url, "no page that was read gave its key", expected=True)
         elif not site.scope.contains(url):
             return Incomplete(url, "outside the crawl's scope", expected=True)
         try:
@@ -187,6 +191,8 @@ class Crawler:
 
     def _fetch_canonical(self, url: str, former: str, scope: Scope) -> tuple[str, str]:
         """A canonical page's version, if it is indexable, and where it redirects."""
+        if not scope.keys.can_restore(url):
+            return former, ""
         try:
             found, target = self._get(Resource(url), PageVersion(former), scope)
         except (Disallowed, MovedAway, Declined):

@@ -38,7 +38,9 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     rules = found.rules
     if header := content.headers.get("x-robots-tag"):
         rules = rules | directives.in_header(header, settings.robot_name)
-    document = _document(content, url, found, parsed)
+    # A redirect's key may differ each time, and a masked link leads nowhere.
+    link = resource.uri if scope.keys.has_found_key(url) else url
+    document = _document(content, link, found, parsed)
     if "noindex" in rules:
         document.drop("marked noindex")
     elif version.canonical_version:
@@ -48,6 +50,9 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     if found.links and "nofollow" not in rules:
         targets = links.resolve(found.links, found.base, scope)
         targets.pop(url, None)
+        if any(map(scope.keys.has_found_key, targets)):
+            # Keys are never stored, so the next run must get them from this page again.
+            content.version = version._replace(page="").encode()
         if resource.uri == resource.source and version.folder:
             yield Memo({urls.path(url): version.folder})
         yield from traps.follow(content, url, targets, document.fields["checksum"])

@@ -161,7 +161,7 @@ class Claims:
                 metadata_only=task.metadata_only is not None,
                 links=pending.links,
                 memo=result.memo,
-                checked=None if result.gaps else now,
+                checked=None if result.gaps or result.link_keys else now,
                 written=now if pending.written else None,
                 linked=linked,
                 seed=None if linked else pack_seed(resource, linked=False),

@@ -112,6 +112,7 @@ class ResultHandler:
     def _accept(self, task: Task, result: TaskResult) -> None:
         frontier, links = self._frontier, []
         if result.links:
+            self._context.job.secrets.found.update(result.link_keys)
             source = self._context.source_of(task)
             links = frontier.follow(source, result.links, task.resource.depth)
         if task.metadata_only or result.gaps:

@@ -143,5 +143,5 @@ class Sweep:
         if deletion.document_id in self._pipeline.duplicates.superseded and not outcome.missing:
             counts.document_superseded(deletion.uri)
         else:
-            documents.log_removal(deletion.uri, time.time())
+            documents.log_removal(self._context.job.secrets.redact(deletion.uri), time.time())
             counts.document_deleted(deletion.uri, existed=not outcome.missing)

@@ -67,6 +67,8 @@ class TaskResult(Struct, gc=False):
     truncated: bool = False
     kind: str | None = None
     likeness: str | None = None
+    #: The keys that are masked in `links`. They are never stored.
+    link_keys: dict[str, str] = {}
 
 
 def pack_seed(resource: Resource, *, linked: bool) -> str | None:

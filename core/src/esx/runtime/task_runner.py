@@ -209,6 +209,8 @@ class TaskRunner:
                     result.memo = values
                 case _:
                     raise ItemError(f"extract gave {type(item).__name__}, which is no Document")
+        if result.links:
+            result.link_keys = self._job.secrets.found.used_in(result.links)
         if len(documents) > 1:
             distinct = {(document.index, document.id): document for document in documents}
             if repeats := len(documents) - len(distinct):

@@ -2,6 +2,6 @@
 
 from esx.secrets.masking import MASK, redact, typed_passwords
 from esx.secrets.recognition import is_secret_name
-from esx.secrets.store import Keys, Secrets
+from esx.secrets.store import Secrets
 
-__all__ = ["MASK", "Keys", "Secrets", "is_secret_name", "redact", "typed_passwords"]
+__all__ = ["MASK", "Secrets", "is_secret_name", "redact", "typed_passwords"]

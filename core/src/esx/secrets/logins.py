@@ -2,6 +2,8 @@
 
 import itertools
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -32,6 +34,11 @@ class SplitUrl(NamedTuple):
     offset: int = 0
 
     @property
+    def with_login(self) -> str:
+        login = f"{self.typed}@" if self.typed else ""
+        return self.bare[: self.offset] + login + self.bare[self.offset :]
+
+    @property
     def login(self) -> Login | None:
         user, colon, password = self.typed.partition(":")
         return Login(unquote(user), unquote(password) if colon else None) if self.typed else None
@@ -50,6 +57,35 @@ def split_login(url: str) -> SplitUrl:
             " Write each @ and / in the password as %40 and %2F."
         )
     return SplitUrl(url[: found.start()] + rest, found[0][:-1], found.start())
+
+
+def other_logins(urls: Iterable[SplitUrl]) -> list[list[SplitUrl]]:
+    """For each URL that has a login, those that name the same place with another, or with none."""
+    urls = list(urls)
+    by_origin = defaultdict(list)
+    for url in urls:
+        by_origin[origin_of(url.bare)].append(url)
+    return [
+        [
+            other
+            for other in by_origin[origin_of(url.bare)]
+            if other.typed != url.typed and _is_same_place(url, other)
+        ]
+        if url.typed
+        else []
+        for url in urls
+    ]
+
+
+def _is_same_place(one: SplitUrl, other: SplitUrl) -> bool:
+    paths = (url.bare.partition("://")[2].partition("/")[2].rstrip("/") for url in (one, other))
+    outer, inner = sorted(paths)
+    if one.bare.lower().startswith("http"):
+        return outer == inner
+    # A folder holds those below it, and one user's view of it need not be another's.
+    users = {url.login.user if url.login else None for url in (one, other)}
+    is_inside = not outer or f"{inner}/".startswith(f"{outer}/")
+    return outer == inner or (is_inside and len(users) > 1 and None not in users)
 
 
 class Logins:

@@ -106,6 +106,10 @@ def mark(secret: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", data, b"esx", 1000, 5).hex()
 
 
+def marked(key: Key) -> str:
+    return MASK + mark(key.value)
+
+
 def redact(text: str, keep: Callable[[re.Match[str]], bool] | None = None) -> str:
     """Remove logins and keys from every URL in a message, but for the logins to `keep`."""
     if "@" in text:

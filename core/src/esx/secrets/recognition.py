@@ -18,6 +18,8 @@ _PLAIN_WORD = re.compile(
     r"\d{1,4}|(?:[a-z]{1,20}|[A-Z]{1,12}|[a-z]{0,12}(?:[A-Z][a-z]{2,19}){1,5}|[^\x00-\x7f]\D*)"
     r"(?:\d{1,2}|(?:19|20)\d\d)?"
 )
+_NO_KEY = re.compile(r"(?i).{0,3}|true|false|none|null")
+_PAGING = re.compile(r"(?i)(?:pag(?:e|ing|ination)|next|continuation|resumption|skip)[_-]?token$")
 _UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{7}")
 _HEX = re.compile(r"(?i)[\da-f]+")
 _UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
@@ -42,6 +44,13 @@ def is_secret(name: str, value: str) -> bool:
     if name.lower() == "key":
         return not is_plain(value)
     return is_secret_name(name)
+
+
+def is_secret_in_link(name: str, value: str) -> bool:
+    """As `is_secret`, where a site chose the name. A masked link is of no use to a reader."""
+    if name.lower() == "key":
+        return is_random(unquote(value)) and not is_uuid(value)
+    return not (_NO_KEY.fullmatch(value) or _PAGING.search(name))
 
 
 def is_plain(value: str) -> bool:
