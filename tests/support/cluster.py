@@ -19,13 +19,13 @@ class ClusterError(Exception):
 class Cluster:
     """A server that others may be using too: only names from `new_name` are ours."""
 
-    def __init__(self, url: str):
+    def __init__(self, url: str, ca_file: str | None = None, timeout: float = 120):
         self.url = url.rstrip("/")
         self._prefix = f"esx-test-{secrets.token_hex(5)}-"
         self._names = 0
         auth = urllib3.util.parse_url(url).auth
         self._headers = urllib3.make_headers(basic_auth=unquote(auth)) if auth else {}
-        self._http = urllib3.PoolManager(maxsize=8, retries=False, timeout=120)
+        self._http = urllib3.PoolManager(maxsize=8, retries=False, timeout=timeout, ca_certs=ca_file)
 
     def __repr__(self) -> str:
         return f"<Cluster {urllib3.util.parse_url(self.url).netloc}>"

@@ -51,9 +51,8 @@ def chosen_kinds() -> list[str]:
     return list(dict.fromkeys(names)) or default_kinds()
 
 
-def fetch(kind: str) -> Path:
+def fetch(release: Distribution) -> Path:
     """The server's home folder in the cache, which running servers only read."""
-    release = KINDS[kind]
     name, install = f"{release.flavor}-{release.version}", _from_maven
     if release.flavor == "opensearch":
         if shutil.which("micromamba"):

@@ -61,6 +61,7 @@ class Proxy(Loopback):
         tls: bool = False,
         basic_auth: tuple[str, str] | None = None,
         api_key: str | None = None,
+        upstream_ca: str | None = None,
     ):
         self.upstream = upstream.rstrip("/")
         self.faults: list[Fault] = []
@@ -70,7 +71,7 @@ class Proxy(Loopback):
             self._credentials.append("Basic " + _base64(":".join(basic_auth)))
         self._lock = threading.Lock()
         self._timers: list[threading.Timer] = []
-        self._http = urllib3.PoolManager(maxsize=16, retries=False, timeout=120)
+        self._http = urllib3.PoolManager(maxsize=16, retries=False, timeout=120, ca_certs=upstream_ca)
         super().__init__(tls)
 
     def inject(

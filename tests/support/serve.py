@@ -5,10 +5,11 @@ import os
 import signal
 import sys
 import time
+from contextlib import ExitStack
 
 import psutil
 
-from support import servers
+from support import secured, servers
 from support.distributions import KINDS, chosen_kinds, fetch
 from support.programs import Unavailable
 
@@ -16,7 +17,7 @@ from support.programs import Unavailable
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/serve", description=__doc__)
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("kind", nargs="?", choices=KINDS)
+    what.add_argument("kind", nargs="?", choices=[*KINDS, *secured.SETUPS])
     what.add_argument("--fetch", action="store_true", help="only download the servers under test")
     parser.add_argument("--port", type=int, help="default: a free one")
     parser.add_argument("--heap", help="such as 2g")
@@ -31,10 +32,13 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit(0))
     owner, quick = psutil.Process(options.owner), not options.full_speed
     try:
-        with servers.start(
-            options.kind, quick=quick, heap=options.heap, port=options.port
-        ) as server:
-            print(server.url, flush=True)
+        with ExitStack() as stack:
+            if setup := secured.SETUPS.get(options.kind):
+                url = stack.enter_context(setup())
+            else:
+                given = {"quick": quick, "heap": options.heap, "port": options.port}
+                url = stack.enter_context(servers.start(options.kind, **given)).url
+            print(url, flush=True)
             while owner.is_running():
                 time.sleep(0.5)
     except Unavailable as error:
@@ -46,7 +50,7 @@ def fetch_all() -> None:
         return
     for kind in chosen_kinds():
         try:
-            fetch(kind)
+            fetch(KINDS[kind])
         except Unavailable as error:
             # The tests that need this server report it again, as a skip or a failure.
             print(f"{kind}: {error}", file=sys.stderr)

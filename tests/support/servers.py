@@ -16,7 +16,8 @@ from typing import Any, Self
 import psutil
 import urllib3
 
-from support.distributions import KINDS, fetch
+from support.cluster import Cluster, ClusterError
+from support.distributions import KINDS, Distribution, fetch
 from support.downloads import is_root
 from support.programs import Unavailable
 
@@ -45,7 +46,7 @@ def start(
     """A running server, also a context manager. Benchmarks pass `quick=False`."""
     heap = heap or ("768m" if quick else "2g")
     options = [f"-Xms{heap}", f"-Xmx{heap}", *(QUICK_OPTIONS if quick else [])]
-    server = Server(kind, port or free_port(), options, settings or {})
+    server = Server(KINDS[kind], fetch(KINDS[kind]), port or free_port(), options, settings or {})
     try:
         server.resume()
     except BaseException:
@@ -55,16 +56,27 @@ def start(
 
 
 class Server:
-    def __init__(self, kind: str, port: int, options: list[str], settings: Mapping[str, object]):
-        self.kind = kind
-        self.flavor, self.version = KINDS[kind].flavor, KINDS[kind].version
+    """`files` are added to its configuration folder."""
+
+    def __init__(
+        self,
+        release: Distribution,
+        home: Path,
+        port: int,
+        options: list[str],
+        settings: Mapping[str, object],
+        files: Mapping[str, str] = {},
+    ):
+        self.flavor, self.version = release.flavor, release.version
+        self.kind = self.flavor + self.version.partition(".")[0]
         self.port = port
         self.url = f"http://127.0.0.1:{self.port}"
-        self._java = KINDS[kind].java()
-        self._home = fetch(kind)
+        self.ca_file: str | None = None
+        self._java = release.java()
+        self._home = home
         self._process: subprocess.Popen[bytes] | None = None
-        self.folder = Path(tempfile.mkdtemp(prefix=f"esx-{kind}-"))
-        self._configure(options, settings)
+        self.folder = Path(tempfile.mkdtemp(prefix=f"esx-{self.kind}-"))
+        self._configure(options, settings, files)
 
     def __enter__(self) -> Self:
         return self
@@ -131,17 +143,23 @@ class Server:
             time.sleep(0.2)
 
     def _healthy(self) -> bool:
-        url = f"{self.url}/_cluster/health?wait_for_status=yellow&timeout=2s"
+        cluster = Cluster(self.url, self.ca_file, timeout=5)
         try:
-            return urllib3.request("GET", url, retries=False, timeout=5).status == 200
-        except urllib3.exceptions.HTTPError:
+            cluster.request("GET", "/_cluster/health?wait_for_status=yellow&timeout=2s")
+        except (urllib3.exceptions.HTTPError, ClusterError):
             return False
+        finally:
+            cluster.clean_up()
+        return True
 
-    def _configure(self, options: list[str], settings: Mapping[str, object]) -> None:
+    def _configure(self, options: list[str], settings: Mapping[str, object], files: Mapping[str, str]) -> None:
         config = self.folder / "config"
         shutil.copytree(self._home / "config", config)
         for name in ("data", "logs", "tmp"):
             (self.folder / name).mkdir()
+        for name, content in files.items():
+            (config / name).parent.mkdir(exist_ok=True)
+            (config / name).write_text(content, encoding="utf-8")
 
         shipped = (config / "jvm.options").read_text(encoding="utf-8").splitlines()
         kept = [line for line in shipped if not any(part in line for part in DROPPED_OPTIONS)]
