@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import servers
+from support import secured, servers
 from support.cli import Esx
 from support.cluster import Cluster
 from support.distributions import FULLEST, chosen_kinds, default_kinds
@@ -127,6 +127,26 @@ def two_clusters(connect):
     if len(places) < 2:
         missing("this test needs two servers, and ESX_TEST_URL names one")
     return connect(places[0]), connect(places[1])
+
+
+@pytest.fixture
+def secured_cluster(pytestconfig, monkeypatch):
+    """`secured_cluster(flavor)`: a strict server as its admin sees it, whatever ESX_TEST_URL says.
+
+    `as_user(name)` gives the URL for esx, which is told of the server's CA.
+    """
+    pool = pytestconfig.stash[POOL]
+
+    def secured_cluster(flavor):
+        with needed():
+            cluster = secured.SecuredCluster(pool.url(f"secured-{flavor}"))
+        pool.record(cluster)
+        stack.callback(cluster.clean_up)
+        monkeypatch.setenv("ESX_CA_CERT", cluster.ca_file)
+        return cluster
+
+    with ExitStack() as stack:
+        yield secured_cluster
 
 
 @pytest.fixture

@@ -6,7 +6,9 @@ import pytest
 
 from esx import Unavailable
 from esx.cluster import BulkWriter, action
+from esx.cluster.oversize import never_fits
 from support.proxy import bulk_items, cut, lose_reply, reject_items, rewrite, status
+from support.secured import WRITE_MEMORY
 
 
 def documents(index, count, size=10):
@@ -73,7 +75,53 @@ def test_only_a_document_that_is_too_large_alone_fails(one_cluster, proxy, clien
     items[7] = documents(name, 8, size=6000)[7]
     results = BulkWriter(client(front.url)).write(items)
     assert [(n, result.status) for n, result in enumerate(results) if not result.ok] == [(7, 413)]
-    assert one_cluster.count(name) == 29
+    assert results[7].too_large and one_cluster.count(name) == 29
+
+
+@pytest.mark.parametrize(
+    ("flavor", "share"), [("elasticsearch", 0.22), ("elasticsearch", 1.2), ("opensearch", 1.2)]
+)
+def test_only_a_document_beyond_the_servers_memory_fails(secured_cluster, client, flavor, share):
+    cluster = secured_cluster(flavor)
+    name = cluster.new_name()
+    items = documents(name, 12, size=WRITE_MEMORY // 10)
+    items[4] = documents(name, 5, size=int(WRITE_MEMORY * share))[4]
+    results = BulkWriter(client(cluster.url, retry_for=10)).write(items)
+    assert [(n, result.too_large) for n, result in enumerate(results) if not result.ok] == [
+        (4, True)
+    ]
+    assert cluster.count(name) == 11
+
+
+PRESSURE = (
+    "rejected execution of {0} operation [coordinating_and_primary_bytes={1}, replica_bytes=0,"
+    " all_bytes={1}, {0}_operation_bytes={2}, max_{0}_bytes=100000]"
+)
+BREAKER = (
+    "[parent] Data too large, data for [<http_request>] would be [150000/146kb], which is larger"
+    " than the limit of [100000/97kb], real usage: [30000/29kb], new bytes reserved: [{}/1kb]"
+)
+
+
+@pytest.mark.parametrize(
+    ("reason", "size", "hopeless"),
+    [
+        (PRESSURE.format("coordinating", 90_000, 60_100), 60_000, False),
+        (PRESSURE.format("primary", 90_000, 60_100), 60_000, False),
+        (PRESSURE.format("primary", 90_000, 40_000), 10_000, False),
+        (PRESSURE.format("primary", 22_000, 88_000), 22_000, True),
+        (BREAKER.format(120_000), 60_000, True),
+        (BREAKER.format(2000), 1000, False),
+        (
+            "an operation of size [200] bytes, which exceeds the maximum allowed limit of [100]",
+            230,
+            True,
+        ),
+        ("rejected execution: queue capacity = 200", 10**9, False),
+    ],
+)
+def test_a_busy_moment_is_not_taken_for_a_document_that_is_too_large(reason, size, hopeless):
+    assert never_fits(reason, size, 1) == hopeless
 
 
 def test_a_document_over_the_batch_size_travels_alone(one_cluster, proxy, client):

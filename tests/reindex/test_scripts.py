@@ -195,3 +195,18 @@ def test_intervals():
     ):
         with pytest.raises(UsageError):
             shard_names(**span | wrong)
+
+
+def test_a_number_that_json_cannot_hold_fails_its_document(run, one_cluster, fill, write):
+    source, target = fill(one_cluster, 3, mappings={"dynamic": False}), one_cluster.new_name()
+    one_cluster.request("PUT", f"/{source}/_doc/huge", '{"n": 3, "huge": 1e999}')
+    script = write("""
+        def index(item, options):
+            ratio = [float("nan"), float("-inf"), None, None][item["_source"]["n"]]
+            return [{"index": {"_id": item["_id"]}}, item["_source"] | {"a": {"b": [1, ratio]}}]
+    """)
+    ends = "-f", f"{one_cluster.url}/{source}", "-t", f"{one_cluster.url}/{target}"
+    result = run("reindex", *ends, script, "-c", 1)
+    assert result.returncode == 1, result
+    assert "a.b[1] is nan" in result.stderr and "a.b[1] is -inf" in result.stderr
+    assert sorted(one_cluster.documents(target)) == ["2", "huge"]

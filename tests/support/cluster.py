@@ -25,7 +25,9 @@ class Cluster:
         self._names = 0
         auth = urllib3.util.parse_url(url).auth
         self._headers = urllib3.make_headers(basic_auth=unquote(auth)) if auth else {}
-        self._http = urllib3.PoolManager(maxsize=8, retries=False, timeout=timeout, ca_certs=ca_file)
+        self._http = urllib3.PoolManager(
+            maxsize=8, retries=False, timeout=timeout, ca_certs=ca_file
+        )
 
     def __repr__(self) -> str:
         return f"<Cluster {urllib3.util.parse_url(self.url).netloc}>"

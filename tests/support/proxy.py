@@ -71,7 +71,9 @@ class Proxy(Loopback):
             self._credentials.append("Basic " + _base64(":".join(basic_auth)))
         self._lock = threading.Lock()
         self._timers: list[threading.Timer] = []
-        self._http = urllib3.PoolManager(maxsize=16, retries=False, timeout=120, ca_certs=upstream_ca)
+        self._http = urllib3.PoolManager(
+            maxsize=16, retries=False, timeout=120, ca_certs=upstream_ca
+        )
         super().__init__(tls)
 
     def inject(

@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from support import servers
+from support.cluster import Cluster
 from support.distributions import Distribution, fetch
 from support.downloads import cached, maven_artifact
 
@@ -32,6 +33,15 @@ STRICT = {
 # The first version that leaves vectors out of `_source`.
 ELASTICSEARCH = Distribution("elasticsearch", "9.2.0", 21)
 OPENSEARCH = Distribution("opensearch", "2.19.1", 11, 23)
+
+
+class SecuredCluster(Cluster):
+    def __init__(self, url: str):
+        self.ca_file = str(ca_file())
+        super().__init__(url, self.ca_file)
+
+    def as_user(self, name: str) -> str:
+        return self.url.replace("//admin:", f"//{name}:")
 
 
 def ca_file() -> Path:

@@ -152,7 +152,9 @@ class Server:
             cluster.clean_up()
         return True
 
-    def _configure(self, options: list[str], settings: Mapping[str, object], files: Mapping[str, str]) -> None:
+    def _configure(
+        self, options: list[str], settings: Mapping[str, object], files: Mapping[str, str]
+    ) -> None:
         config = self.folder / "config"
         shutil.copytree(self._home / "config", config)
         for name in ("data", "logs", "tmp"):

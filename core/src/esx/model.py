@@ -232,10 +232,15 @@ class Operation(Struct):
 
 
 class Outcome(Struct, frozen=True):
-    """What became of one operation. `missing` marks a delete that found nothing."""
+    """What became of one operation.
+
+    `missing` marks a delete that found nothing, and `too_large` an `error` that is due to the
+    document's size alone.
+    """
 
     error: str | None = None
     missing: bool = False
+    too_large: bool = False
 
 
 class Stamp(Struct, omit_defaults=True):

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import msgspec
 
+from esx.cluster import non_finite_field
+
 
 class _ExactFloat(float):
     """A float such as 1.10 that remembers its digits. Arithmetic on it gives a plain one."""
@@ -59,3 +61,11 @@ def encode(value: Any) -> bytes:
             pairs = (b"%b:%b" % (encode(str(key)), encode(item)) for key, item in value.items())
             return b"{%b}" % b",".join(pairs)
         return b"[%b]" % b",".join(map(encode, value))
+
+
+def encode_document(source: dict[str, Any]) -> bytes:
+    """Raises ValueError for NaN or an infinity, which would otherwise become null."""
+    encoded = encode(source)
+    if b"null" in encoded and (fault := non_finite_field(source, exact=(_ExactFloat,))):
+        raise ValueError(fault)
+    return encoded

@@ -13,20 +13,30 @@ from esx.chunking import chunks
 from esx.cluster.bulk import BulkWriter, Result, action
 from esx.cluster.client import Cluster, ServerInfo, path
 from esx.cluster.connection import Connection, split_url
+from esx.cluster.creation import (
+    create_index,
+    is_probe,
+    needs_data_stream,
+    probe_template,
+    read_template,
+    remove_probe,
+)
 from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain
 from esx.cluster.indices import (
     Index,
     count_documents,
     find_indices,
+    read_preference,
     refresh_index,
     search_index,
     write_index,
 )
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
-from esx.cluster.mappings import Json, mapped_fields, merge_mappings
+from esx.cluster.mappings import Json, mapped_fields, merge_mappings, overlay
 from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
-from esx.cluster.settings import flat_settings
+from esx.cluster.settings import flat_settings, portable_settings
+from esx.numbers import non_finite_field
 
 __all__ = [
     "Backoff",
@@ -44,17 +54,27 @@ __all__ = [
     "check_shards",
     "chunks",
     "count_documents",
+    "create_index",
     "decode",
     "explain",
     "find_indices",
     "flat_settings",
+    "is_probe",
     "mapped_fields",
     "merge_mappings",
     "modern_date_format",
     "modern_field",
     "modern_mappings",
+    "needs_data_stream",
+    "non_finite_field",
+    "overlay",
     "path",
+    "portable_settings",
+    "probe_template",
+    "read_preference",
+    "read_template",
     "refresh_index",
+    "remove_probe",
     "scroll",
     "search_index",
     "split_url",

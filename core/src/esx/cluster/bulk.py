@@ -11,12 +11,14 @@ from msgspec import Struct
 from esx.cluster.client import Cluster
 from esx.cluster.decoding import decode
 from esx.cluster.faults import BLOCKED, Refusal, type_and_reason
+from esx.cluster.oversize import never_fits
 from esx.errors import Unavailable
 
 #: An action line, and the source that follows it unless it is a delete.
 Item = tuple[bytes, bytes | msgspec.Raw | None]
 
 _LONGEST_ID = 512
+_SMALLEST_REQUEST = 2**16
 _RETRYABLE = (429, 502, 503, 504)
 # Every item has a status, so that filtering cannot shift their positions.
 _FILTER = "items.*.status,items.*.error"
@@ -37,6 +39,11 @@ class Result(Struct, frozen=True, gc=False):
     @property
     def ok(self) -> bool:
         return self.type is None
+
+    @property
+    def too_large(self) -> bool:
+        """Whether the server will never take an item of this size."""
+        return self.status == 413
 
 
 class _Answer(Struct, gc=False):
@@ -63,9 +70,9 @@ def action(verb: str, index: str, id: str, **options: Any) -> bytes:
 class BulkWriter:
     """Sends items in requests of at most `max_bytes`, and checks the answer for each.
 
-    Items that the server is too busy for are sent again. A request that it refuses as a whole is
-    halved until the items to blame stand alone. Threads may share a writer. `params` go with each
-    request: a `pipeline`, say.
+    Items that the server is too busy for are sent again. A request that it refuses as a whole, or
+    has too little memory for, is halved until the items to blame stand alone. Threads may share a
+    writer. `params` go with each request: a `pipeline`, say.
     """
 
     def __init__(
@@ -121,21 +128,16 @@ class BulkWriter:
             try:
                 answers = self._send(body, len(batch))
             except Unavailable as fault:
+                # A server that reads a request in parts may have applied the first ones.
                 resent = True
+                if never_fits(str(fault), len(body), len(batch)):
+                    return self._split(items, batch, results, resent, _too_large(len(body), 429))
                 backoff.wait(fault)
                 continue
             except Refusal as refusal:
                 if refusal.status not in (400, 413):
                     raise
-                if len(batch) == 1:
-                    results[batch[0]] = _refused(refusal, len(body))
-                    return
-                # Nothing was applied. Halving finds the items that are to blame.
-                if refusal.status == 413:
-                    self._max_bytes = min(self._max_bytes, len(body) // 2)
-                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-                    self._deliver(items, half, results, resent)
-                return
+                return self._split(items, batch, results, resent, _refused(refusal, len(body)))
             again = []
             applied = {status: Result(status, resent=resent) for status in (200, 201, 404)}
             for position, answer in zip(batch, answers, strict=True):
@@ -147,6 +149,12 @@ class BulkWriter:
                     again.append(position)
             if not again:
                 return
+            reasons = {results[position].reason or "" for position in again}
+            if any(never_fits(reason, len(body), len(batch)) for reason in reasons):
+                if len(again) == 1 < len(batch):
+                    # Alone, it may fit.
+                    return self._deliver(items, again, results, resent)
+                return self._split(items, again, results, resent, _too_large(len(body), 429))
             if len(again) < len(batch):
                 backoff.renew()
             batch, first = again, results[again[0]]
@@ -156,6 +164,24 @@ class BulkWriter:
                     f" (HTTP {first.status}: {first.reason or first.type})."
                 )
             )
+
+    def _split(
+        self,
+        items: Sequence[Item],
+        batch: list[int],
+        results: list[Result],
+        resent: bool,
+        refusal: Result,
+    ) -> None:
+        """Send each half of a refused batch. An item that was refused alone keeps `refusal`."""
+        if len(batch) == 1:
+            results[batch[0]] = refusal
+            return
+        if refusal.too_large:
+            size = sum(len(items[n][0]) + len(items[n][1] or b"") + 2 for n in batch)
+            self._max_bytes = min(self._max_bytes, max(size // 2, _SMALLEST_REQUEST))
+        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+            self._deliver(items, half, results, resent)
 
     def _send(self, body: bytes, count: int) -> list[_Answer]:
         reply = self._cluster.request(
@@ -193,6 +219,11 @@ def _rejected(answer: _Answer, resent: bool) -> Result:
 
 def _refused(refusal: Refusal, size: int) -> Result:
     if refusal.status == 413:
-        reason = f"At {size:,} bytes, the document is too large for the server (HTTP 413)."
-        return Result(413, "too_large", reason)
+        return _too_large(size, 413)
     return Result(refusal.status, refusal.type or "error", refusal.reason or str(refusal))
+
+
+def _too_large(size: int, status: int) -> Result:
+    limit = "limit on requests" if status == 413 else "memory for writes"
+    reason = f"At {size:,} bytes, the document is too large for the server's {limit}"
+    return Result(413, "too_large", f"{reason} (HTTP {status}).")

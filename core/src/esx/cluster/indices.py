@@ -1,5 +1,6 @@
 """Find, search, count and refresh a cluster's indices."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from esx.cluster.client import Cluster, path
@@ -73,6 +74,15 @@ def write_index(indices: list[Index], name: str) -> Index | None:
     return indices[-1] if indices and indices[-1].data_stream == name else None
 
 
+def read_preference(indices: Iterable[Index], shard: int | None = None) -> Json:
+    """The parameters under which a search of these, or of one shard, sees all that is refreshed."""
+    preferences = [] if shard is None else [f"_shards:{shard}"]
+    # Under segment replication, a replica may still be behind after a refresh.
+    if any(index.settings.get("index.replication.type") == "SEGMENT" for index in indices):
+        preferences.append("_primary")
+    return {"preference": "|".join(preferences)} if preferences else {}
+
+
 def search_index(cluster: Cluster, name: str, body: Json, params: Json | None = None) -> Json:
     """The reply to a search, which is retried until every shard has answered."""
 
@@ -87,10 +97,14 @@ def search_index(cluster: Cluster, name: str, body: Json, params: Json | None = 
     return cluster.retrying(attempt)
 
 
-def count_documents(cluster: Cluster, name: str, body: Json | None = None) -> int:
+def count_documents(
+    cluster: Cluster, name: str, body: Json | None = None, params: Json | None = None
+) -> int:
     """The exact number of documents that a search with this body finds."""
     # Not `_count`, which takes no runtime fields.
-    reply = search_index(cluster, name, {**(body or {}), "size": 0, "track_total_hits": True})
+    reply = search_index(
+        cluster, name, {**(body or {}), "size": 0, "track_total_hits": True}, params
+    )
     return int(reply["hits"]["total"]["value"])
 
 

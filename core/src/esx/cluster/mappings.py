@@ -36,3 +36,13 @@ def merge_mappings(
         return under | over | ({"properties": fields} if fields else {})
 
     return merge(under, over, "")
+
+
+def overlay(under: Json, over: Json) -> Json:
+    """Merge two JSON objects at every depth. Where they differ, `over` wins."""
+    return under | {
+        key: overlay(under[key], value)
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+        else value
+        for key, value in over.items()
+    }

@@ -18,6 +18,7 @@ from elastic_transport import (
     Transport,
     TransportApiResponse,
     TransportError,
+    Urllib3HttpNode,
 )
 from elasticsearch import AsyncElasticsearch, Elasticsearch
 from urllib3 import Timeout
@@ -94,6 +95,20 @@ class _StayWithNode(NodeSelector):
         return chosen
 
 
+class _NamedCaNode(Urllib3HttpNode):
+    """Trusts the user's CA as it is. Python 3.13 would refuse those that Elasticsearch 8 makes.
+
+    Passing the client a context instead would make it trust the public CAs too.
+    """
+
+    def __init__(self, config: NodeConfig) -> None:
+        super().__init__(config)
+        assert self.pool
+        context = self.pool.conn_kw["ssl_context"]
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+
+
 class _Verbatim(SerializerCollection):
     """Leaves bodies as bytes, so that msgspec decodes no more than is needed."""
 
@@ -157,4 +172,4 @@ def _tls_options(connection: Connection) -> dict[str, Any]:
             "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         )
         raise UsageError(f"Cannot use the CA file {connection.ca_cert}: {reason}.") from None
-    return {"ca_certs": connection.ca_cert}
+    return {"ca_certs": connection.ca_cert, "node_class": _NamedCaNode}

@@ -10,6 +10,7 @@ import msgspec
 from esx.errors import ItemError
 from esx.escapes import printable
 from esx.model import Document, Stamp
+from esx.numbers import non_finite_field
 from esx.runtime.messages import Entry
 from esx.runtime.text_facts import TextFacts
 
@@ -33,6 +34,8 @@ class Encoder:
         except UnicodeEncodeError:
             fields = _printable(fields)
             body = self._encode(fields)
+        if b"null" in body and (fault := non_finite_field(fields)):
+            raise ItemError(fault)
         for path in document.volatile:
             fields = _without(fields, path)
         hashed = hashlib.sha256(self._encode(fields) if document.volatile else body)

@@ -314,6 +314,8 @@ class ClusterTarget:
 def _outcome(operation: Operation, result: Result) -> Outcome:
     if result.ok:
         return Outcome(missing=not result.resent) if result.status == 404 else _DONE
+    if result.too_large:
+        return Outcome(result.reason, too_large=True)
     if result.type != _NO_INDEX:
         return Outcome(f"{result.reason} ({result.type})")
     if operation.source is None:

@@ -104,7 +104,7 @@ def add_result(
             line = mirrored("index", to.index, hit.id, hit.routing, hit.version)
         else:
             line = exact.encode({verb: meta})
-        items.append((line, None if source is None else exact.encode(source)))
+        items.append((line, None if source is None else exact.encode_document(source)))
         indices.append(to.index if to.mirror else meta["_index"])
     batch.items += items
     batch.origins += [position] * len(items)
@@ -124,7 +124,7 @@ def _usual_item(result: Any, hit: RawHit, to: Destination, indices: set[str]) ->
     plain = len(action) == 1 and len(given) == (2 if "_index" in given else 1)
     if not (plain and type(source) is dict and type(id) is type(index) is str and index):
         return None
-    item = exact.encode({"index": _Meta(index, id, hit.routing)}), exact.encode(source)
+    item = exact.encode({"index": _Meta(index, id, hit.routing)}), exact.encode_document(source)
     indices.add(index)
     return item
 

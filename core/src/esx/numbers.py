@@ -1,0 +1,37 @@
+"""Find the numbers that JSON cannot hold, which an encoder would write as null."""
+
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+
+def non_finite_field(value: Any, *, exact: tuple[type, ...] = ()) -> str | None:
+    """A sentence that names the first field that is NaN or infinite, if there is one.
+
+    `exact` are the types of numbers that the caller writes with their own digits, such as 1e999.
+    """
+    found = _find(value, (str, int, *exact))
+    return found and f"the field {found[0].lstrip('.')} is {found[1]}, which JSON cannot hold"
+
+
+def _find(value: Any, sound: tuple[type, ...]) -> tuple[str, Any] | None:
+    if value is None or isinstance(value, sound):
+        return None
+    if isinstance(value, float):
+        return None if math.isfinite(value) else ("", value)
+    if isinstance(value, Decimal):
+        return None if value.is_finite() else ("", value)
+    if isinstance(value, list | tuple | set | frozenset):
+        for position, item in enumerate(value):
+            if found := _find(item, sound):
+                return f"[{position}]{found[0]}", found[1]
+    elif isinstance(value, Mapping):
+        for name, item in value.items():
+            if found := _find(item, sound):
+                return f".{name}{found[0]}", found[1]
+    elif hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        return _find(value.tolist(), sound)
+    elif names := getattr(value, "__struct_fields__", getattr(value, "__dataclass_fields__", ())):
+        return _find({name: getattr(value, name) for name in names}, sound)
+    return None
