@@ -12,6 +12,7 @@ from urllib.parse import quote
 import esx
 from esx import Content, Document, ItemError, Job, Parsed, Size
 from esx.folders import as_folder
+from esx.formats import is_credential_file
 from esx_fs.attributes import FileAttributes, attributes_of
 from esx_fs.settings import FsSettings
 from esx_fs.sources import path_of, split
@@ -39,6 +40,8 @@ def document_for(content: Content, job: Job) -> Document:
     size = content.size if attributes.size is None else attributes.size
     # The bytes are not to be read if the file was too large to download, or keeps failing.
     readable = content.parsed is None or "limited" not in content.parsed.traits
+    if readable and (settings.json_support or settings.store_source):
+        readable = not is_credential_file(content, job)
     if settings.json_support and settings.index_content and readable:
         fields, volatile = _json_fields(content, job), []
     else:
@@ -46,7 +49,9 @@ def document_for(content: Content, job: Job) -> Document:
         fields = _file_fields(content, job, attributes, size)
         if settings.checksum and readable:
             fields["file"]["checksum"] = _checksum(content, settings.checksum)
-    if settings.store_source and readable:
+    # An archive's bytes would bring back a key that was left out of its text.
+    has_credentials = content.parsed is not None and "credentials" in content.parsed.traits
+    if settings.store_source and readable and not has_credentials:
         _attach(fields, content, job)
     key = content.name if settings.filename_as_id else content.resource.uri
     return Document(key, fields, verbatim_id=settings.filename_as_id, volatile=tuple(volatile))

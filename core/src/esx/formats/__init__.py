@@ -8,6 +8,7 @@ from typing import IO
 
 from esx.formats import types
 from esx.formats.collector import TextCollector
+from esx.formats.credentials import is_credential_file
 from esx.formats.file import File, Unreadable
 from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.options import check as check
@@ -24,6 +25,7 @@ __all__ = [
     "Unreadable",
     "declared_xml_encoding",
     "header_charset",
+    "is_credential_file",
     "is_text",
     "media_type",
     "parse",

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from esx import sections
 from esx.errors import EsxError, ItemError, describe
-from esx.formats import types
+from esx.formats import credentials, types
 from esx.formats.collector import TextCollector
 from esx.formats.detect import detect
 from esx.formats.file import File, Unreadable
@@ -40,8 +40,8 @@ def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Par
         if max_chars is not None and len(parsed.text) > max_chars:
             kept = sections.within(parsed.sections, max_chars)
             parsed = replace(parsed, text=parsed.text[:max_chars], sections=kept, truncated=True)
-    content.parsed = parsed
-    return parsed
+    content.parsed = credentials.without_keys(parsed, job)
+    return content.parsed
 
 
 def media_type(content: Content) -> str:
@@ -116,7 +116,7 @@ def _read_resource(file: File) -> Parsed:
 
 def _read(file: File) -> None:
     """Try Tika if the job prefers it for this type, then the readers, then Tika as a fallback."""
-    if not file.head:
+    if not file.head or credentials.leaves_out(file):
         return
     out, detected = file.collector, file.media_type
     job = out.job

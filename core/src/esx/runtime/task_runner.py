@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from esx import defaults
 from esx.errors import EsxError, ItemError
 from esx.escapes import stamp_uri
+from esx.formats.credentials import remove_keys
 from esx.job import Job
 from esx.model import (
     Content,
@@ -191,6 +192,7 @@ class TaskRunner:
             match item:
                 case Document():
                     result.likeness = result.likeness or item.likeness or item.duplicate_key
+                    remove_keys(item, content, self._job)
                     self._map(item, content)
                     if item.dropped is None:
                         documents.append(item)

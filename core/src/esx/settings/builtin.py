@@ -23,6 +23,9 @@ class ExtractSettings(Settings, frozen=True):
     encoding: Annotated[
         str | None, setting("The encoding of text that is not Unicode and names none, as `cp850`.")
     ] = None
+    credentials: Annotated[
+        bool, setting("Index private keys, and the text of files that hold passwords.")
+    ] = False
 
 
 class Limits(Settings, frozen=True):
