@@ -1,7 +1,7 @@
 from contextlib import closing
 
 import pytest
-from fs.remotes import OpenSsh
+from fs.remotes import OpenSsh, Samba
 from fs.trees import dotted
 
 from esx import crawl
@@ -43,6 +43,22 @@ def over_ssh(openssh, user_home):
 
     (user_home / ".ssh/id_ed25519").write_bytes(openssh.key.read_bytes())
     return url
+
+
+@pytest.fixture
+def samba(root, tmp_path_factory):
+    """Shares the root."""
+    with needed():
+        server = Samba(tmp_path_factory.mktemp("smb"), root)
+    with closing(server):
+        yield server
+
+
+@pytest.fixture(params=["local", "ssh", "smb"])
+def any_source(request, root):
+    if request.param == "smb":
+        return request.getfixturevalue("samba").url()
+    return str(root) if request.param == "local" else request.getfixturevalue("over_ssh")(root)
 
 
 @pytest.fixture(params=["local", "ssh"])

@@ -1,11 +1,13 @@
 import errno
-import importlib.util
 import json
 import threading
 import zipfile
+from urllib.parse import urlsplit
 
 import pytest
 from fs.trees import export, listed, listing, write
+from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.registry import _registry
 from pyftpdlib.authorizers import DummyAuthorizer
 from pyftpdlib.filesystems import AbstractedFS
 from pyftpdlib.handlers import FTPHandler
@@ -110,7 +112,36 @@ def test_a_missing_archive_is_named(tmp_path):
         crawl(f"zip://::{tmp_path}/none.zip")
 
 
-@pytest.mark.skipif(bool(importlib.util.find_spec("smbclient")), reason="the back end is installed")
 def test_a_missing_back_end_names_its_package():
-    with pytest.raises(UsageError, match="pip install smbprotocol"):
-        listing("smb://127.0.0.1:1/share")
+    with pytest.raises(UsageError, match="pip install gcsfs"):
+        listing("gs://bucket/folder", storage_options={"endpoint_url": "http://127.0.0.1:1"})
+
+
+def test_an_azure_container_is_no_login(monkeypatch):
+    class Azure(MemoryFileSystem):
+        """Reads a URL as adlfs does."""
+
+        protocol, store, pseudo_dirs = "abfs", {}, [""]
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            parts = urlsplit(path)
+            return f"/{parts.username}{parts.path}" if parts.scheme else path.rstrip("/")
+
+    monkeypatch.setitem(_registry, "abfs", Azure)
+    Azure().pipe({"/scans/2024/a.txt": b"scanned", "/pay/2024/b.txt": b"paid"})
+    url = "abfs://scans@acme.dfs.core.windows.net/2024"
+    assert [item.uri for item in listing(url)] == [f"{url}/a.txt"]
+
+
+@pytest.mark.parametrize("refused", [["MLSD"], ["MLSD", "MDTM"]])
+def test_an_edit_within_the_minute_is_seen_on_an_old_ftp_server(root, ftp, monkeypatch, refused):
+    def versions():
+        return {i.uri[-3:]: i.version for i in listing(f"ftp://{ftp}/", storage_options=LOGIN)}
+
+    known = {name: it for name, it in FTPHandler.proto_cmds.items() if name not in refused}
+    monkeypatch.setattr(FTPHandler, "proto_cmds", known)
+    write(root, ["old"])
+    write(root, ["new"], modified=None)
+    first, second = versions(), versions()
+    assert first["old"] == second["old"] and first["new"] != second["new"]

@@ -257,3 +257,23 @@ def test_invalid_json_fails_that_file_with_its_place(root, tmp_path):
     assert "line 2, column 2" in reasons["nan.json"]
     assert "line 1, column 1" in reasons["empty.json"]
     assert "not a JSON object" in reasons["list.json"]
+
+
+@pytest.mark.parametrize(
+    "number", ["12345678901234567.89", "0.10000000000000001", "1e-999", "9" * 30, "2.5"]
+)
+def test_a_number_in_a_json_file_is_sent_unchanged(root, tmp_path, number):
+    write(root, {"a.json": f'{{"sums": [{{"total": {number}}}]}}'})
+    assert export(root, tmp_path, json_support=True)[0].ok
+    assert f'"total":{number}}}' in (tmp_path / "export.ndjson").read_text()
+
+
+def test_a_number_that_no_index_takes_fails_and_names_its_field(root, tmp_path):
+    write(root, {"a.json": '{"sums": [{"total": -1e999}]}'})
+    [failure] = export(root, tmp_path, json_support=True)[0].failures
+    assert "sums.total" in failure.reason and "-1e999" in failure.reason
+
+
+def test_a_repeated_key_in_a_json_file_is_a_warning(root, tmp_path):
+    write(root, {"a.json": '{"same": 1, "same": 1, "note": "one", "note": "two"}'})
+    assert "key note is repeated" in export(root, tmp_path, json_support=True)[0].warned[0].reason

@@ -301,3 +301,13 @@ def test_a_restart_is_still_owed_after_a_pass_that_could_not_begin(
     assert esx("run", "test", "--loop", 1).returncode == 1
     front.up()
     assert esx("run", "test", "--loop", 1, "--json").json["indexed"] == 1
+
+
+def test_the_plan_names_the_user_and_the_link_of_a_job(root, job, tmp_path):
+    server = {"protocol": "ssh", "hostname": "127.0.0.1", "username": "ada"}
+    settled, _, plan = assemble(file=job(server=server))
+    assert plan.account(settled.sources[0]) == "ada"
+    (tmp_path / "current").symlink_to(root)
+    settled, _, plan = assemble(file=job(fs={"url": str(tmp_path / "current")}))
+    assert plan.account(str(root)) is None
+    assert plan.links == {str(root): str(tmp_path / "current")}

@@ -228,12 +228,7 @@ def test_passes_leave_no_connection_open(root, openssh, over_ssh):
     url = over_ssh(write(root, ["a/b.txt"]))
     for _ in range(5):
         listing(url)
-
-    def still_open():
-        connections = psutil.Process().net_connections()
-        return [c for c in connections if c.raddr and c.raddr.port == openssh.port]
-
-    wait_for(lambda: not still_open())
+    wait_for(lambda: not connections_to(openssh.port))
 
 
 def test_downloads_that_all_hang_are_given_up_soon(root, server, index):
@@ -295,3 +290,43 @@ def test_a_tilde_is_the_users_home_on_the_server(root, over_ssh, openssh):
     home = os.path.realpath(pwd.getpwnam(openssh.user).pw_dir)
     path = os.path.relpath(write(root, ["a.txt"]), home)
     assert listed(over_ssh(f"/~/{path}")) == ["a.txt"]
+
+
+@pytest.mark.parametrize("route", ["gate", "gate,{user}@127.0.0.1:{port}"])
+def test_known_hosts_reaches_a_jump_host(root, openssh, over_ssh, user_home, tmp_path, route):
+    over_ssh(write(root, ["a.txt"]))
+    (user_home / ".ssh/known_hosts").unlink()
+    with closing(Relay(openssh.port)) as gate:
+        route = route.format(user=openssh.user, port=openssh.port)
+        config = (
+            f"Host gate\n HostName 127.0.0.1\n Port {gate.port}\n"
+            f"Host files\n HostName 127.0.0.1\n Port {openssh.port}\n ProxyJump {route}\n"
+        )
+        write(user_home, {".ssh/config": config})
+        settings = {"server.known_hosts": str(tmp_path / "hosts")}
+        write(tmp_path, {"hosts": openssh.known_host()})
+        with pytest.raises(UsageError, match=f"ssh-keyscan -p {gate.port} 127.0.0.1 >> .*/hosts"):
+            listed(f"ssh://files{root}", **settings)
+        write(tmp_path, {"hosts": openssh.known_host() + openssh.known_host(gate.port)})
+        assert listed(f"ssh://files{root}", **settings) == ["a.txt"]
+        wait_for(lambda: not connections_to(gate.port))
+
+
+def connections_to(port):
+    return [c for c in psutil.Process().net_connections() if c.raddr and c.raddr.port == port]
+
+
+def test_an_unchanged_tree_costs_no_request_beyond_its_listing(root, over_ssh, monkeypatch):
+    url = over_ssh(write(root, [f"{n}/inner/a.txt" for n in range(10)]))
+    crawl(url, workers=1)
+    asked = []
+    for name in ("stat", "statvfs"):
+        request = getattr(asyncssh.SFTPClient, name)
+
+        def count(self, path, request=request, **options):
+            asked.append(os.fsdecode(path))
+            return request(self, path, **options)
+
+        monkeypatch.setattr(asyncssh.SFTPClient, name, count)
+    assert crawl(url, workers=1).unchanged == 10
+    assert set(asked) == {str(root), f"{root}/.."}

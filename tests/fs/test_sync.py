@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -134,3 +135,12 @@ def test_fscrawlers_own_documents_are_not_doubled(root, index_on_each, tmp_path,
         index.crawl(root)
     assert list(index.documents().values()) == [theirs]
     assert index.crawl(write(tmp_path / "doc", ["b.txt"])).indexed == 1
+
+
+def test_fscrawlers_json_documents_are_known_by_their_ids(root, index):
+    write(root, {"sub/a.json": '{"n": 1}'})
+    digest = hashlib.md5(bytes(root / "sub/a.json")).digest()
+    theirs = "".join(format(byte, "x") for byte in digest)
+    index.cluster.request("PUT", f"/{index.name}/_doc/{theirs}", {"n": 1})
+    with pytest.raises(EsxError, match="FSCrawler"):
+        index.crawl(root, json_support=True)

@@ -39,7 +39,8 @@ def dotted(settings):
 def listing(*sources, **settings):
     job, _, _ = assemble(list(map(str, sources)), overrides=dotted(settings))
     with closing(job):
-        return [item for source in job.sources for item in esx_fs.discover(source, job)]
+        items = [item for source in job.sources for item in esx_fs.discover(source, job)]
+    return [item for item in items if not isinstance(item, esx.Memo)]
 
 
 def listed(root, *others, **settings):

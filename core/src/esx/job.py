@@ -133,6 +133,8 @@ class SourceMemos:
         self._memos: dict[str, dict[str, Any]] = {}
         self._ready = threading.Event()
         self._ready.set()
+        #: Tells the engine to stop waiting for `discover`, which is now waiting for it.
+        self.on_request: Callable[[], None] = lambda: None
 
     def expect(self) -> None:
         """Make `get` wait for `provide`."""
@@ -143,6 +145,7 @@ class SourceMemos:
         self._ready.set()
 
     def get(self, source: str) -> dict[str, Any]:
+        self.on_request()
         self._ready.wait()
         return self._memos.get(source, {})
 

@@ -1,14 +1,17 @@
 """Index the files of local and remote folders, with FSCrawler's settings and fields."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from esx import Content, Document, Incomplete, Job, Plan, Resource, hookimpl
+from esx import Content, Document, Incomplete, Job, Memo, Plan, PlanningJob, Resource, hookimpl
 from esx.folders import Listed, list_folder
 from esx_fs.fields import document_for
 from esx_fs.mapping import index_plan, layout
-from esx_fs.settings import FsSettings, ServerSettings
-from esx_fs.sources import is_remote, locate, sources_of
+from esx_fs.settings import FsSettings, ServerSettings, TagSettings
+from esx_fs.sources import account_for, is_remote, links_of, locate, selection_of, sources_of
+from esx_fs.tags import folder_tags, read_local, static_tags
 
 if TYPE_CHECKING:
     from esx_fs.remote import RemoteStorage
@@ -16,16 +19,20 @@ if TYPE_CHECKING:
 __all__ = ["SECTIONS", "Settings", "discover", "extract", "fetch", "locate", "plan"]
 
 Settings = FsSettings
-SECTIONS = {"server": ServerSettings}
+SECTIONS = {"server": ServerSettings, "tags": TagSettings}
 
 
-def plan(job: Job) -> Plan:
+def plan(job: PlanningJob) -> Plan:
     settings: FsSettings = job.settings
     sources = sources_of(job)
+    job.prepared = tags = static_tags(job)
     return Plan(
         sources=sources,
+        account=partial(account_for, job=job),
+        links=links_of(job, sources),
         index=index_plan(job, sources),
         layout=layout(job, sources),
+        fingerprint=tags or None,
         append_only=not settings.remove_deleted,
         update_rate=settings.update_rate,
         fetch_in_workers=True,
@@ -34,9 +41,11 @@ def plan(job: Job) -> Plan:
 
 
 @hookimpl
-def discover(source: str, job: Job) -> Iterator[Listed]:
+def discover(source: str, job: Job) -> Iterator[Listed | Memo]:
     storage = _remote(source, job) if is_remote(source) else None
-    return list_folder(source, job, job.settings.selection, storage)
+    tags = partial(folder_tags, read=storage.read if storage else read_local, job=job)
+    listing = list_folder(source, job, selection_of(job), storage, on_folder=tags)
+    return chain(listing, storage.history.conclude()) if storage else listing
 
 
 @hookimpl

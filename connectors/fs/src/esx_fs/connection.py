@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from esx import EsxError, Job, Unavailable, UsageError, describe
-from esx_fs.session import Session, open_session
+from esx_fs.session import Session, check_installed, open_session
 from esx_fs.sources import is_ssh
 
 T = TypeVar("T")
@@ -116,6 +116,11 @@ class RemoteConnection:
             from esx_fs.ssh import SshSession
 
             return SshSession(self._source, self._job)
+        if self._source.startswith("smb://") and "::" not in self._source:
+            check_installed("smb")
+            from esx_fs.smb import SmbSession
+
+            return SmbSession(self._source, self._job)
         return open_session(self._source, self._job)
 
     def _drop(self, session: Session) -> None:

@@ -2,12 +2,13 @@
 
 import base64
 import hashlib
-import json
 import os
 from datetime import UTC, datetime, timedelta
 from stat import S_IMODE
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 import esx
 from esx import Content, Document, ItemError, Job, Parsed, Size
@@ -16,6 +17,8 @@ from esx.formats import is_credential_file
 from esx_fs.attributes import FileAttributes, attributes_of
 from esx_fs.settings import FsSettings
 from esx_fs.sources import path_of, split
+from esx_fs.structured import read_json
+from esx_fs.tags import merged
 
 Fields = dict[str, Any]
 
@@ -42,7 +45,11 @@ def document_for(content: Content, job: Job) -> Document:
     readable = content.parsed is None or "limited" not in content.parsed.traits
     if readable and (settings.json_support or settings.store_source):
         readable = not is_credential_file(content, job)
-    if settings.json_support and settings.index_content and readable:
+    tags = content.resource.meta.get("tags", {})
+    tags = merged(job.prepared, tags) if job.prepared else tags
+    # The file's text must then not reach the index by another way either.
+    hides_text = "content" in tags
+    if settings.json_support and settings.index_content and readable and not hides_text:
         fields, volatile = _json_fields(content, job), []
     else:
         volatile = ["file.indexing_date"]
@@ -51,8 +58,12 @@ def document_for(content: Content, job: Job) -> Document:
             fields["file"]["checksum"] = _checksum(content, settings.checksum)
     # An archive's bytes would bring back a key that was left out of its text.
     has_credentials = content.parsed is not None and "credentials" in content.parsed.traits
-    if settings.store_source and readable and not has_credentials:
+    if hides_text and content.parsed:
+        content.parsed = replace(content.parsed, text="", sections=[], truncated=False)
+    elif settings.store_source and readable and not has_credentials:
         _attach(fields, content, job)
+    if tags:
+        fields = merged(fields, tags)
     key = content.name if settings.filename_as_id else content.resource.uri
     return Document(key, fields, verbatim_id=settings.filename_as_id, volatile=tuple(volatile))
 
@@ -111,21 +122,9 @@ def _path_fields(path: str, root: str) -> Fields:
 
 
 def _json_fields(content: Content, job: Job) -> Fields:
-    def refuse(constant: str) -> NoReturn:
-        raise json.JSONDecodeError(f"{constant} is no number", text, text.rfind(constant))
-
     if content.size > (largest := _largest_whole(job)):
         raise ItemError(f"larger than {largest!s}, the most that fs.json_support sends")
-    text = esx.decode_text(content.read())
-    try:
-        fields = json.loads(text, parse_constant=refuse)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise ItemError(f"not valid JSON at {place}: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
-        raise ItemError(f"not usable JSON: {error}") from None
-    if not isinstance(fields, dict):
-        raise ItemError("not a JSON object: fs.json_support needs one {...} in each file")
+    fields = read_json(content)
     for name in sorted(_RESERVED & fields.keys()):
         renamed = _add(fields, f"esx{name}", fields.pop(name))
         content.warn(f"{name} is indexed as {renamed}, since servers reserve that name")

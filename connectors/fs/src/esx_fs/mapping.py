@@ -1,5 +1,9 @@
 """The index that file documents need, and the documents of FSCrawler that they would double."""
 
+import hashlib
+import os
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from esx import Clash, IndexPlan, Job, Layout, full_path
@@ -15,6 +19,7 @@ _LONG = {"type": "long"}
 _ATTACHMENT = {"type": "binary", "store": True}
 # A server limits the clauses of a query.
 _ROOTS_CHECKED = 100
+_FILES_CHECKED = 50
 
 
 def index_plan(job: Job, sources: list[str]) -> IndexPlan:
@@ -93,12 +98,31 @@ def _clash(job: Job, sources: list[str]) -> Clash:
         for root in sorted(roots)
         for clause in ({"term": {field: root}}, {"prefix": {field: as_folder(root)}})
     ]
-    query = {
+    query: dict[str, Any] = {
         "bool": {"filter": [{"exists": {"field": "file.filename"}}, {"bool": {"should": within}}]}
     }
+    if job.settings.json_support:
+        # These documents have no path, but their ids are made from it.
+        ids = (
+            [key for root in sorted(roots) for key in _fscrawler_ids(root)]
+            if not is_remote(sources[0])
+            else []
+        )
+        query = {"bool": {"should": [query, {"ids": {"values": ids}}]}}
     advice = (
         "They are FSCrawler's, for the same files. To move over, stop FSCrawler, set"
         " elasticsearch.index to a new name, run this job, then point your searches there"
         " and delete the old index."
     )
     return Clash(query, advice)
+
+
+def _fscrawler_ids(root: str) -> Iterator[str]:
+    """The ids that FSCrawler may have given to the first few files of a local folder."""
+    walk = islice(os.walk(root), _FILES_CHECKED)
+    paths = (os.path.join(folder, name) for folder, _, names in walk for name in names)
+    for path in islice(paths, _FILES_CHECKED):
+        yield hashlib.sha256(os.fsencode(path)).hexdigest()
+        # Its MD5 drops the leading zero of each byte.
+        md5 = hashlib.md5(os.fsencode(path), usedforsecurity=False)
+        yield "".join(f"{byte:x}" for byte in md5.digest())

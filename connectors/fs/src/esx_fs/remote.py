@@ -2,11 +2,13 @@
 
 import io
 import os
+import posixpath
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from stat import S_IROTH
 from typing import IO
 
 from msgspec import to_builtins
@@ -15,9 +17,11 @@ from esx import Content, Incomplete, ItemError, Job, Parsed, Resource
 from esx.folders import as_folder
 from esx_fs.attributes import FileAttributes
 from esx_fs.connection import RemoteConnection
+from esx_fs.history import TreeHistory
 from esx_fs.session import CHUNK, RemoteStatus, Session
 from esx_fs.settings import FsSettings
 from esx_fs.sources import is_ssh, split
+from esx_fs.tags import LARGEST
 
 Entries = list[tuple[str, RemoteStatus]]
 
@@ -56,13 +60,21 @@ class RemoteStorage:
         self._largest = job.limits.download_size
         self._connection = RemoteConnection(source, job)
         self._listers = ThreadPoolExecutor(_LISTING_THREADS)
+        self.history = TreeHistory(source, job)
 
     def stat(self, uri: str) -> RemoteStatus:
         return self._connection.call(lambda session: session.stat(self._path(session, uri)))
 
     def scan(self, folder: str) -> Iterator[tuple[str, RemoteStatus]]:
         def ask(session: Session) -> Entries:
-            return session.scan(self._path(session, folder))
+            path = self._path(session, folder)
+            entries = session.scan(path)
+            if unsure := self.history.record(folder, entries):
+                own, *disks = session.disks([path, *(as_folder(path) + name for name in unsure)])
+                for name, disk in zip(unsure, disks, strict=True):
+                    if disk != own:
+                        self.history.note_mount_point(folder + name)
+            return entries
 
         def wait(listing: Future[Entries]) -> Iterator[tuple[str, RemoteStatus]]:
             yield from listing.result()
@@ -79,7 +91,43 @@ class RemoteStorage:
         return split(uri)[1]
 
     def is_volume(self, uri: str) -> bool:
-        return False
+        def ask(session: Session) -> list[str | None]:
+            path = self._path(session, uri)
+            return session.disks([path, f"{path}/.." if is_root else posixpath.dirname(path)])
+
+        is_root = as_folder(uri) == as_folder(self._source)
+        if not is_ssh(uri) or self.history.is_plain(uri):
+            return False
+        if not (is_root or self.history.tells_disks_apart):
+            return False
+        own, outer = self._connection.call(ask)
+        self.history.tells_disks_apart |= own is not None
+        return None not in (own, outer) and own != outer
+
+    def folder_times(self, folders: Sequence[str]) -> Iterator[tuple[str, int]]:
+        def ask(session: Session) -> list[int | None]:
+            return session.folder_times([self._path(session, folder) for folder in folders])
+
+        # If no name is missing, nothing will be deleted, wherever it may have moved.
+        if self.history.names_changed():
+            for folder, modified in zip(folders, self._connection.call(ask), strict=True):
+                if modified is not None:
+                    yield folder, modified
+
+    def read(self, uri: str) -> bytes:
+        """A small file, or enough of a large one to show that it is not."""
+
+        def ask(session: Session) -> bytes:
+            def write(chunk: bytes) -> None:
+                if buffer.write(chunk) and buffer.tell() > LARGEST:
+                    raise FileTooLarge
+
+            buffer, path = io.BytesIO(), self._path(session, uri)
+            with suppress(FileTooLarge):
+                session.download(path, session.stat(path).st_size, write)
+            return buffer.getvalue()
+
+        return self._connection.call(ask)
 
     def resource(self, uri: str, status: RemoteStatus) -> Resource:
         attributes = FileAttributes(status.st_size, status.st_mtime_ns / 1e9 or None)
@@ -90,7 +138,10 @@ class RemoteStorage:
                 status.owner,
                 status.group,
             )
-            version += f"-{attributes.mode}-{attributes.owner}-{attributes.group}"
+        # A file that not all may read could be one that we have just been locked out of.
+        private = status.permissions is not None and not status.permissions & S_IROTH
+        if self._settings.attributes_support or private:
+            version += f"-{status.permissions}-{status.owner}-{status.group}"
         return Resource(
             uri, version if status.st_mtime_ns or status.tag else None, to_builtins(attributes)
         )
@@ -119,10 +170,15 @@ class RemoteStorage:
         self._listers.shutdown(wait=False, cancel_futures=True)
 
     def _path(self, session: Session, uri: str) -> str:
-        inner = uri[len(as_folder(self._source)) :].removesuffix("/")
-        if not inner:
+        root, parent = as_folder(self._source), self._source.rpartition("/")[0] + "/"
+        if as_folder(uri) == root:
             return session.root
-        return as_folder(session.root) + inner if session.root else inner
+        if uri.startswith(root):
+            return (session.root and as_folder(session.root)) + uri[len(root) :].removesuffix("/")
+        if uri.startswith(parent) and "/" not in uri[len(parent) :]:
+            # Beside a source that is one file.
+            return posixpath.join(posixpath.dirname(session.root), uri[len(parent) :])
+        return self.path(uri)
 
     def _download(self, session: Session, resource: Resource, size: int) -> Content:
         def save(file: IO[bytes]) -> None:

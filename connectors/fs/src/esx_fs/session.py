@@ -5,9 +5,10 @@ import ftplib
 import re
 import stat
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from esx import Job, UsageError
@@ -31,6 +32,7 @@ _TIMES = (
     "created",
 )
 _TAGS = ("ETag", "etag", "generation", "CRC", "sha", "md5Hash", "content_hash", "modify")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PACKAGES = {"s3": "s3fs", "s3a": "s3fs", "smb": "smbprotocol", "gs": "gcsfs", "gcs": "gcsfs"}
 
 
@@ -57,6 +59,14 @@ class Session(Protocol):
     def download(self, path: str, size: int, write: Write) -> None: ...
     def close(self) -> None: ...
 
+    def disks(self, paths: Sequence[str]) -> list[str | None]:
+        """For each path, a name for the disk that it is on, if the server tells."""
+        return [None] * len(paths)
+
+    def folder_times(self, paths: Sequence[str]) -> list[int | None]:
+        """Each folder's time: None if it is gone, and 0 if only a new listing can show a change."""
+        return [0] * len(paths)
+
 
 def open_session(source: str, job: Job) -> Session:
     links = source.split("::")
@@ -64,11 +74,16 @@ def open_session(source: str, job: Job) -> Session:
     if {"ssh", "sftp"} & set(protocols[1:]):
         raise UsageError(f"{source}: SSH cannot be chained, as its host key would go unchecked.")
     for protocol in protocols:
-        _check_installed(protocol)
-    return (FtpSession if protocols == ["ftp"] else FsspecSession)(source, protocols, job)
+        check_installed(protocol)
+    match protocols:
+        case ["ftp"]:
+            return FtpSession(source, protocols, job)
+        case ["s3" | "s3a"]:
+            return S3Session(source, protocols, job)
+    return FsspecSession(source, protocols, job)
 
 
-class FsspecSession:
+class FsspecSession(Session):
     """A `Session` on any back end. Those that are not asynchronous take one request at a time."""
 
     def __init__(self, source: str, protocols: list[str], job: Job) -> None:
@@ -86,6 +101,8 @@ class FsspecSession:
         )
         if protocols[-1] in ("ftp", "smb"):
             last.setdefault("timeout", float(job.settings.timeout))
+        if protocols[-1] == "smb":
+            last.setdefault("share_access", "rwd")
         # A cached instance would bring back a dead connection, or an earlier pass's listings.
         last["skip_instance_cache"] = options["skip_instance_cache"] = True
         try:
@@ -128,6 +145,29 @@ class FsspecSession:
                 close()
 
 
+class S3Session(FsspecSession):
+    """A key may start with a slash or hold two in a row, which s3fs's own listing tidies away."""
+
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
+        if not path:
+            return super().scan(path)  # the buckets
+        bucket, slash, key = path.partition("/")
+        prefix = key + slash
+        request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/", **self._fs.req_kw}
+        entries = []
+        while True:
+            page = self._fs.call_s3("list_objects_v2", **request)
+            for folder in page.get("CommonPrefixes", ()):
+                entries.append((folder["Prefix"][len(prefix) : -1], _status({"type": "directory"})))
+            for file in page.get("Contents", ()):
+                # The key that is the prefix itself only marks the folder.
+                if name := file["Key"][len(prefix) :]:
+                    entries.append((name, _status(file | {"type": "file", "size": file["Size"]})))
+            if not page.get("IsTruncated"):
+                return entries
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+
 class FtpSession(FsspecSession):
     """fsspec's FTP lists a refused folder as empty, and lists a folder for each file it opens."""
 
@@ -145,6 +185,21 @@ class FtpSession(FsspecSession):
                     raise OSError(
                         errno.EIO, "the server's listing is broken or in an unknown format"
                     )
+            # Without MLSD a listing has minutes at best, in an unknown time zone.
+            now = datetime.now(UTC)
+            days = [now + timedelta(days=offset) for offset in (-1, 0, 1)]
+            today = tuple(
+                f"{_MONTHS[day.month - 1]} {day.day:{pad}} " for day in days for pad in ("", "02")
+            )
+            for position, (name, status) in enumerate(entries):
+                recent = (
+                    stat.S_ISREG(status.st_mode)
+                    and ":" in status.tag
+                    and status.tag.startswith(today)
+                )
+                if recent and _just_written(ftp, f"{path.rstrip('/')}/{name}"):
+                    # A version that never recurs, so that the next pass reads the file again.
+                    entries[position] = name, status._replace(tag=f"{status.tag}-{time.time_ns()}")
             return entries
 
     def download(self, path: str, size: int, write: Write) -> None:
@@ -172,7 +227,16 @@ class FtpSession(FsspecSession):
                 raise
 
 
-def _check_installed(protocol: str) -> None:
+def _just_written(ftp: ftplib.FTP, path: str) -> bool:
+    """Whether another edit might still fall in the same minute, even on a slow clock."""
+    try:
+        modified = _nanoseconds(ftp.sendcmd(f"MDTM {path}")[4:].strip())
+    except ftplib.error_perm:
+        return True
+    return not modified or modified > time.time_ns() - 600 * 10**9
+
+
+def check_installed(protocol: str) -> None:
     import fsspec
 
     try:

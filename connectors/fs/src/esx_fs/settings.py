@@ -1,11 +1,10 @@
-"""The `fs` and `server` sections of a job file."""
+"""The `fs`, `server` and `tags` sections of a job file."""
 
 import hashlib
 import re
 from typing import Annotated, Any, Literal, Self
 
 from esx import Duration, Settings, Size, setting
-from esx.folders import Selection
 
 _DEFAULT_CHARS = "100000"
 
@@ -103,12 +102,6 @@ class FsSettings(Settings, frozen=True):
         int, setting("Remote files that each worker reads at once.", alters=False, ge=1, le=256)
     ] = 32
 
-    @property
-    def selection(self) -> Selection:
-        return Selection(
-            self.includes, self.excludes, self.hidden, self.follow_symlinks, self.ignore_above, "fs"
-        )
-
 
 class ServerSettings(Settings, frozen=True):
     protocol: Annotated[
@@ -134,4 +127,17 @@ class ServerSettings(Settings, frozen=True):
     ] = None
     known_hosts: Annotated[
         str | None, setting("Trusted host keys. Else `~/.ssh/known_hosts`.", alters=False)
+    ] = None
+
+
+class TagSettings(Settings, frozen=True):
+    meta_filename: Annotated[
+        str,
+        setting(
+            "A YAML or JSON file of fields for each document of the folder that holds it.",
+            alters=False,
+        ),
+    ] = ".meta.yml"
+    static_meta_filename: Annotated[
+        str | None, setting("Such a file for every document of the job.", alters=False)
     ] = None

@@ -6,8 +6,8 @@ import re
 from urllib.parse import unquote
 
 from esx import Job, UsageError, full_path
-from esx.folders import Filters
-from esx_fs.settings import ServerSettings
+from esx.folders import Filters, Selection
+from esx_fs.settings import FsSettings, ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
 # fsspec chains back ends with two colons, as in zip://::ftp://host/a.zip or zip://::/a.zip.
@@ -21,6 +21,11 @@ def is_remote(uri: str) -> bool:
 
 def is_ssh(uri: str) -> bool:
     return uri.startswith(("ssh://", "sftp://"))
+
+
+def is_object_store(uri: str) -> bool:
+    """There a key is any text, so `a//b` and `a/b` are two files."""
+    return uri.startswith(("s3://", "s3a://")) and "::" not in uri
 
 
 def split(uri: str) -> tuple[str, str]:
@@ -38,6 +43,15 @@ def sources_of(job: Job) -> list[str]:
     sources = [_on_server(source, job, None) for source in job.sources] or [_configured(job)]
     known = set(sources)
     return [source for source in sources if not _is_nested(source, known, job)]
+
+
+def selection_of(job: Job) -> Selection:
+    fs: FsSettings = job.settings
+    tags = job.sections["tags"].meta_filename
+    sidecars = {tags: "holds tags for its folder (tags.meta_filename)"} if tags else {}
+    return Selection(
+        fs.includes, fs.excludes, fs.hidden, fs.follow_symlinks, fs.ignore_above, "fs", sidecars
+    )
 
 
 def canonical(source: str, folder: str | None = None) -> str:
@@ -67,6 +81,8 @@ def locate(typed: str) -> str:
     """The URI of a file from its `file.url`, or from its path."""
     if "://" not in typed:
         return typed
+    if is_object_store(typed):
+        return _unquoted(typed)
     try:
         return canonical(typed if typed.lower().startswith("file:") else _unquoted(typed))
     except UsageError:
@@ -85,6 +101,23 @@ def login_for(source: str, job: Job) -> tuple[str | None, str | None]:
         server = ServerSettings()
     user, password = job.secrets.login(source) or (None, None)
     return user or server.username, password or server.password
+
+
+def account_for(source: str, job: Job) -> str | None:
+    """The user that the job logs in as."""
+    if not is_remote(source):
+        return None
+    user = login_for(source, job)[0] or job.settings.storage_options.get("username")
+    return str(user) if user else None
+
+
+def links_of(job: Job, sources: list[str]) -> dict[str, str]:
+    """The path in `fs.url`, by the source that its symbolic links lead to."""
+    url: str | None = job.settings.url
+    if not url or job.sources or is_remote(sources[0]):
+        return {}
+    path = full_path(re.sub(r"(?i)^file://(localhost)?", "", url), job.folder)
+    return {sources[0]: path} if path != sources[0] == os.path.realpath(path) else {}
 
 
 def _real(path: str, folder: str | None) -> str:
@@ -124,7 +157,7 @@ def _host(server: ServerSettings) -> str:
 
 def _is_nested(source: str, known: set[str], job: Job) -> bool:
     return any(
-        Filters(job.settings.selection, path_of(outer)).reaches(source[slash.end() :])
+        Filters(selection_of(job), path_of(outer)).reaches(source[slash.end() :])
         for slash in re.finditer("/", source.removesuffix("/"))
         for outer in known & {source[: slash.start()], source[: slash.end()]}
     )

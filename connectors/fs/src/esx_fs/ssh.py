@@ -7,16 +7,17 @@ import re
 import shlex
 import stat
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import asyncssh
+from fsspec.asyn import get_loop, sync
 from sshfs import SSHFileSystem
 from sshfs.utils import wrap_exceptions
 
 from esx import Job, UsageError, full_path
-from esx_fs.session import CHUNK, RemoteStatus, Write
+from esx_fs.session import CHUNK, RemoteStatus, Session, Write
 from esx_fs.settings import ServerSettings
 from esx_fs.sources import login_for, split
 
@@ -24,10 +25,15 @@ T = TypeVar("T")
 
 # sshfs keeps two of these for commands. Each other one is a process on the server.
 _SESSIONS = 2 + 4
+_REQUESTS_AT_ONCE = 256
+_MOST_JUMPS = 10
 _OWNERS = re.compile(rb"\S{10,11} +\S+ +(\S+) +(\S+) ")
 
+_MISSING = (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath)
+_ABOUT_ONE_PATH = (*_MISSING, asyncssh.SFTPPermissionDenied, asyncssh.SFTPFailure)
 
-class SshSession:
+
+class SshSession(Session):
     """A `Session` over SFTP, which uses the channels in sshfs's pool directly.
 
     sshfs's own `ls` has no owners' names, and its reads cannot tell a slow file from a stalled one.
@@ -37,7 +43,8 @@ class SshSession:
         origin, path = split(source)
         self.root = "." + path[2:] if f"{path}/".startswith("/~/") else path
         self._timeout: float = job.settings.timeout
-        self._fs = _connect(origin, _options(source, job), job)
+        self._jumps: list[asyncssh.SSHClientConnection] = []
+        self._fs = _connect(origin, _options(source, job), self._jumps)
         self._last_reply = time.monotonic()
 
     def stat(self, path: str) -> RemoteStatus:
@@ -70,6 +77,26 @@ class SshSession:
 
         return self._wait(ask())
 
+    def disks(self, paths: Sequence[str]) -> list[str | None]:
+        async def ask(channel: asyncssh.SFTPClient, path: str) -> str | None:
+            try:
+                disk = await channel.statvfs(path)
+            except (*_ABOUT_ONE_PATH, asyncssh.SFTPOpUnsupported):
+                return None
+            # Some kinds of file system have no id. Their size is the next best thing.
+            return f"id {disk.fsid}" if disk.fsid else f"size {disk.blocks}"
+
+        return self._ask_each(ask, paths)
+
+    def folder_times(self, paths: Sequence[str]) -> list[int | None]:
+        async def ask(channel: asyncssh.SFTPClient, path: str) -> int | None:
+            try:
+                return _status(await channel.stat(path), b"").st_mtime_ns
+            except _ABOUT_ONE_PATH as error:
+                return None if isinstance(error, _MISSING) else 0
+
+        return self._ask_each(ask, paths)
+
     def download(self, path: str, size: int, write: Write) -> None:
         async def ask() -> None:
             async with self._fs._pool.get() as channel, channel.open(path, "rb") as file:
@@ -87,7 +114,20 @@ class SshSession:
         self._wait(ask())
 
     def close(self) -> None:
-        self._fs.loop.call_soon_threadsafe(self._fs.client.abort)
+        _abort([self._fs.client, *self._jumps])
+
+    def _ask_each(
+        self, ask: Callable[[asyncssh.SFTPClient, str], Awaitable[T]], paths: Sequence[str]
+    ) -> list[T]:
+        """Many requests share one round trip."""
+
+        async def ask_all(some: Sequence[str]) -> list[T]:
+            async with self._fs._pool.get() as channel:
+                return await asyncio.gather(*(ask(channel, path) for path in some))
+
+        starts = range(0, len(paths), _REQUESTS_AT_ONCE)
+        batches = (paths[start : start + _REQUESTS_AT_ONCE] for start in starts)
+        return [reply for batch in batches for reply in self._wait(ask_all(batch))]
 
     def _wait(self, request: Coroutine[Any, Any, T]) -> T:
         """A request may queue behind others on a slow line, so any answer restarts the clock."""
@@ -160,7 +200,9 @@ def _file(path: str, setting: str, job: Job) -> str:
     return path
 
 
-def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
+def _connect(
+    origin: str, options: dict[str, Any], jumps: list[asyncssh.SSHClientConnection]
+) -> Any:
     try:
         address = urlsplit(origin)
         if address.port:
@@ -171,9 +213,13 @@ def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
         raise UsageError(f"{origin} is no address. Use ssh://USER@HOST:PORT/PATH.")
     recorder = _HostKeyRecorder()
     try:
-        return SSHFileSystem(
-            address.hostname, client_factory=lambda: recorder, skip_instance_cache=True, **options
-        )
+        options["client_factory"] = lambda: recorder
+        try:
+            options["tunnel"] = sync(get_loop(), _tunnel, address.hostname, options, jumps)
+            return SSHFileSystem(address.hostname, skip_instance_cache=True, **options)
+        except BaseException:
+            _abort(jumps)
+            raise
     except asyncssh.HostKeyNotVerifiable as error:
         raise UsageError(
             _untrusted_key_message(origin, recorder, options["known_hosts"], error)
@@ -198,6 +244,37 @@ def _connect(origin: str, options: dict[str, Any], job: Job) -> Any:
         raise UsageError(f"{origin}: check ~/.ssh and fs.storage_options: {error}") from None
 
 
+async def _tunnel(
+    host: str, options: dict[str, Any], jumps: list[asyncssh.SSHClientConnection], depth: int = 0
+) -> asyncssh.SSHClientConnection | None:
+    """Connect to a host's ProxyJump, if any. asyncssh would not check it by our known hosts."""
+    chosen = {
+        key: options[key] for key in ("config", "port", "username", "tunnel") if key in options
+    }
+    route = asyncssh.SSHClientConnectionOptions(
+        host=host, client_keys=None, known_hosts=None, **{"config": (), **chosen}
+    ).tunnel
+    if not isinstance(route, str):
+        return None
+    if depth == _MOST_JUMPS:
+        raise ValueError(f"ProxyJump leads through more than {_MOST_JUMPS} hosts")
+    before, _, last = route.rpartition(",")
+    jump = urlsplit("//" + last.strip().removeprefix("ssh://"))
+    shared = ("config", "known_hosts", "client_factory", "connect_timeout", "passphrase")
+    own = {"port": jump.port, "username": jump.username, "tunnel": before}
+    onward = {key: options[key] for key in shared if key in options}
+    onward |= {key: value for key, value in own.items() if value}
+    onward["tunnel"] = await _tunnel(jump.hostname or "", onward, jumps, depth + 1)
+    connect = wrap_exceptions(asyncssh.connect)
+    jumps.append(await connect(jump.hostname, ignore_encrypted=True, **onward))
+    return jumps[-1]
+
+
+def _abort(connections: Sequence[asyncssh.SSHClientConnection]) -> None:
+    for connection in connections:
+        get_loop().call_soon_threadsafe(connection.abort)
+
+
 def _untrusted_key_message(
     origin: str, recorder: _HostKeyRecorder, file: object, error: Exception
 ) -> str:
@@ -206,7 +283,8 @@ def _untrusted_key_message(
     host, port, key = recorder.seen
     known = shlex.quote(str(file)) if file else "~/.ssh/known_hosts"
     return (
-        f"The host key of {origin} is not in {known}: the host is unknown, or its key has changed."
+        f"The host key of {host}:{port}, needed for {origin}, is not in {known}:"
+        " the host is unknown, or its key has changed."
         f" Its fingerprint is {key.get_fingerprint()} ({key.get_algorithm()}). If that is right,"
         f" trust it with: ssh-keyscan -p {port} {shlex.quote(host)} >> {known}"
     )

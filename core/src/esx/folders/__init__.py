@@ -4,19 +4,40 @@ from collections.abc import Iterator
 
 from esx.folders.filters import Filters, Selection
 from esx.folders.local import LocalStorage
+from esx.folders.names import Names
 from esx.folders.storage import FileStatus, Storage, as_folder
-from esx.folders.walk import Listed, Walk
+from esx.folders.walk import Amend, Listed, OnFolder, Walk
 from esx.job import Job
 
-__all__ = ["FileStatus", "Filters", "Listed", "Selection", "Storage", "as_folder", "list_folder"]
+__all__ = [
+    "Amend",
+    "FileStatus",
+    "Filters",
+    "Listed",
+    "Names",
+    "Selection",
+    "Storage",
+    "as_folder",
+    "list_folder",
+]
 
 
 def list_folder(
-    source: str, job: Job, selection: Selection | None = None, storage: Storage | None = None
+    source: str,
+    job: Job,
+    selection: Selection | None = None,
+    storage: Storage | None = None,
+    *,
+    on_folder: OnFolder | None = None,
 ) -> Iterator[Listed]:
     """Yield a versioned Resource for each file under `source`, which is local by default.
 
-    Hidden files, lock files, recycle bins and esx's own files are Skipped, a folder that cannot
-    be read is Incomplete, and a mount point is a Volume.
+    Hidden files, lock files, recycle bins and esx's own files are Skipped, as is a folder that
+    holds `.fscrawlerignore`. A folder that cannot be read is Incomplete, and a mount point is a
+    Volume.
+
+    `on_folder(uri, names)` is called before a folder's files are listed. It may return a function
+    that amends each of their resources, or raise ItemError to leave them as they were.
     """
-    return iter(Walk(source, storage or job.shared(LocalStorage), selection or Selection(), job))
+    storage = storage or job.shared(LocalStorage)
+    return iter(Walk(source, storage, selection or Selection(), job, on_folder))

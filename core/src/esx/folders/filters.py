@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -31,6 +31,7 @@ class Selection(Struct, frozen=True):
     """Which files are wanted. Patterns are globs, in any letter case.
 
     If a `section` of the job has settings of these same names, reasons point the user to them.
+    `sidecars` are patterns for files that describe others, each with the reason to skip it.
     """
 
     includes: Sequence[str] = ()
@@ -39,6 +40,7 @@ class Selection(Struct, frozen=True):
     follow_symlinks: bool = False
     ignore_above: Size | None = None
     section: str | None = None
+    sidecars: Mapping[str, str] = {}
 
     def hint(self, setting: str) -> str:
         return f" ({self.section}.{setting})" if self.section else ""
@@ -79,13 +81,14 @@ class Filters:
         if not named:
             hidden = {".*": "hidden" + selection.hint("hidden includes it")}
             rules = _ALWAYS_EXCLUDED | ({} if selection.hidden else hidden) | rules
+        file_rules = {**selection.sidecars, **_for_files(rules)}
         wanted = {glob: pattern for pattern in selection.includes for glob in _globs(pattern, root)}
         # `*.pdf` and `*.*` are about files, whatever a folder may be called.
         places = {g: p for g, p in wanted.items() if "." not in g.rpartition("/")[2]}
         self.includes_all = not wanted
         self.not_included = f"does not match {' or '.join(selection.includes)}"
         self.not_included += selection.hint("includes")
-        self.excluded_file = Patterns(_for_files(rules)).label
+        self.excluded_file = Patterns(file_rules).label
         self.excluded_folder = Patterns(_for_folders(rules)).label
         self.included_file = Patterns(_for_files(wanted)).label
         self.included_folder = Patterns(_for_folders(places)).label

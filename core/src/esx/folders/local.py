@@ -1,31 +1,51 @@
-"""This machine's files. `os.scandir` is twice as fast as fsspec, and has nanosecond times."""
+"""This machine's files. Plain system calls are twice as fast as fsspec, with nanosecond times."""
 
 import os
 from collections.abc import Iterator
+from stat import S_ISLNK
 
 from esx.job import Job
 from esx.model import Resource
 
 
+class LocalEntries:
+    """A folder's names come first, and each status only when it is due: a folder may be huge."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def __iter__(self) -> Iterator[tuple[str, os.stat_result | OSError]]:
+        return self.open()[1]
+
+    def open(self) -> tuple[list[str], Iterator[tuple[str, os.stat_result | OSError]]]:
+        # The dot needs the right to enter the folder, without which no file in it can be read.
+        path = f"{self._folder}."
+        names = os.listdir(path)
+        return names, _statuses(path, names)
+
+
+def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, os.stat_result | OSError]]:
+    # Through a descriptor, the system need not walk the whole path again for each file.
+    descriptor, lstat = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), os.lstat
+    try:
+        for name in names:
+            try:
+                yield name, lstat(name, dir_fd=descriptor)
+            except OSError as error:
+                yield name, error
+    finally:
+        os.close(descriptor)
+
+
 class LocalStorage:
     def __init__(self, job: Job) -> None:
-        self._mount_points = _mount_points()
+        self._mount_names = {os.path.basename(path) for path in _mount_points()}
 
     def stat(self, uri: str) -> os.stat_result:
         return os.stat(uri)
 
-    def scan(self, folder: str) -> Iterator[tuple[str, os.stat_result | OSError]]:
-        # Through a descriptor, the system need not walk the whole path again for each file.
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            with os.scandir(descriptor) as entries:
-                for entry in entries:
-                    try:
-                        yield entry.name, entry.stat(follow_symlinks=False)
-                    except OSError as error:
-                        yield entry.name, error
-        finally:
-            os.close(descriptor)
+    def scan(self, folder: str) -> LocalEntries:
+        return LocalEntries(folder)
 
     def resolve(self, uri: str) -> str:
         return os.path.realpath(uri)
@@ -34,8 +54,17 @@ class LocalStorage:
         return uri
 
     def is_volume(self, uri: str) -> bool:
-        # A bind mount may be on its parent's device, and a btrfs subvolume is in no table.
-        return uri in self._mount_points or os.path.ismount(uri)
+        try:
+            if S_ISLNK((status := os.lstat(uri)).st_mode):
+                return self.is_volume(os.path.realpath(uri, strict=True))
+            # A btrfs subvolume is in no table of mounts, but has a device of its own.
+            if status.st_dev != os.stat(os.path.dirname(uri)).st_dev:
+                return True
+        except OSError:
+            return False
+        # A bind mount may be on its parent's device. The table may change during a pass.
+        name = os.path.basename(uri)
+        return bool(name) and name in self._mount_names and os.path.realpath(uri) in _mount_points()
 
     def resource(self, uri: str, status: os.stat_result) -> Resource:
         return Resource(uri, file_version(status))

@@ -18,7 +18,11 @@ class FileStatus(Protocol):
 
 
 class Storage(Protocol):
-    """Places are named by their URIs, and a folder's ends with a slash. Faults are OSErrors."""
+    """Places are named by their URIs, and a folder's ends with a slash. Faults are OSErrors.
+
+    After a walk, each folder's time is asked for again. A back end where that is slow may add
+    `folder_times(folders)`, which yields each folder that matters with its time, or with 0.
+    """
 
     def stat(self, uri: str) -> FileStatus:
         """Follows links."""
@@ -32,7 +36,8 @@ class Storage(Protocol):
     def path(self, uri: str) -> str:
         """The URI less its scheme and host, as a pattern would spell it."""
 
-    def is_volume(self, uri: str) -> bool: ...
+    def is_volume(self, uri: str) -> bool:
+        """Whether a disk is mounted on this folder now. Here the URI has no final slash."""
 
     def resource(self, uri: str, status: Any) -> Resource: ...
 

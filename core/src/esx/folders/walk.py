@@ -4,26 +4,31 @@ import errno
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from esx.errors import Unavailable, UsageError, describe
+from esx.errors import ItemError, Unavailable, UsageError, describe
+from esx.folders.changes import AHEAD_NS, COARSE_NS, RECENT_NS, FolderChanges
 from esx.folders.filters import Filters, Selection
+from esx.folders.local import LocalEntries
+from esx.folders.names import Names
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
 
 Listed = Resource | Skipped | Incomplete | Volume
 Entries = Iterable[tuple[str, FileStatus | OSError]]
+Amend = Callable[[Resource], None]
+OnFolder = Callable[[str, Names | None], Amend | None]
 
 _FOLDERS_AHEAD = 16
+# Each level makes every path below it longer, so the work grows with the square of the depth.
+_DEEPEST = 1000
+# A folder that is always being written to must not keep a pass from ending.
+_SECOND_LOOKS = 4
+_IGNORE_FILE = ".fscrawlerignore"
 _OWN = "written by esx itself"
-# SFTP, FTP and FAT keep times in steps of 10 ms to 2 s, so a second edit may leave no trace.
-_COARSE_NS = 10**7
-# Such a time is not trusted while it is this recent, or this far ahead on a server's fast clock.
-_RECENT_NS = 5 * 10**9
-_AHEAD_NS = 600 * 10**9
 
 
 class Folder(NamedTuple):
@@ -64,20 +69,35 @@ class Walk:
 
     Real folders are listed first, with a few scans started ahead so that a remote server's delays
     overlap. Symbolic links are put aside and followed last, so that a file which can be reached
-    in two ways is listed once, under its real name.
+    in two ways is listed once, under its real name. Folders that changed meanwhile are then listed
+    again, for the names that are new.
 
     Every entry gives something: a Resource, a Skipped with its reason, or an Incomplete if it could
     not be examined. The engine deletes what a listing lacks, so silence would lose documents.
     """
 
-    def __init__(self, source: str, storage: Storage, selection: Selection, job: Job) -> None:
+    def __init__(
+        self,
+        source: str,
+        storage: Storage,
+        selection: Selection,
+        job: Job,
+        on_folder: OnFolder | None,
+    ) -> None:
         self._source = source
         self._storage = storage
         self._job = job
         self._selection = selection
         self._own = frozenset(job.own_paths)
         self._reached = job.shared(Reached)
-        self._waiting: list[Folder] = []
+        self._on_folder = on_folder
+        self._changes = FolderChanges(storage)
+        #: With the time that each had before it was listed.
+        self._waiting: list[tuple[Folder, int]] = []
+        self._listed: dict[str, Folder] = {}
+        self._volumes: list[str] = []
+        self._amends: dict[str, Amend] = {}
+        self._marked: dict[str, bool] = {}
         self._links: list[Link] = []
 
     def __iter__(self) -> Iterator[Listed]:
@@ -96,33 +116,69 @@ class Walk:
         if not is_folder:
             parent, _, name = source.rpartition("/")
             folder = Folder(f"{parent}/", "/", f"{parent}/", filters.includes_all)
-            yield from self._visit(folder, [(name, status)])
+            yield from self._visit(folder, [(name, status)], self._prepare(folder, None))
             return
         self._root = Folder(as_folder(source), "/", as_folder(real), filters.includes_all)
-        self._queue(self._root)
-        yield from self._descend()
-        yield from self._follow_links()
+        yield from self._queue(self._root, status)
+        for looks in range(_SECOND_LOOKS + 1):
+            if looks:
+                self._waiting = [(self._listed[uri], at) for uri, at in self._changes.changed()]
+            if not self._waiting:
+                break
+            yield from self._descend()
+            yield from self._follow_links()
+        for volume in self._volumes:
+            if not self._storage.is_volume(volume.removesuffix("/")):
+                yield Incomplete(volume, "was unmounted while the crawl ran")
 
-    def _queue(self, folder: Folder) -> None:
-        self._waiting.append(folder)
+    def _queue(self, folder: Folder, status: FileStatus) -> Iterator[Volume]:
+        if self._storage.is_volume(folder.uri.removesuffix("/")):
+            self._volumes.append(folder.uri)
+            yield Volume(folder.uri)
+        self._waiting.append((folder, status.st_mtime_ns))
         if self._selection.follow_symlinks:
             self._reached.folders[folder.real] = folder, self._filters
 
     def _descend(self) -> Iterator[Listed]:
-        ahead: deque[tuple[Folder, Entries]] = deque()
+        ahead: deque[tuple[Folder, int, Entries]] = deque()
         while self._waiting or ahead:
             while self._waiting and len(ahead) < _FOLDERS_AHEAD:
-                folder = self._waiting.pop()
-                ahead.append((folder, self._storage.scan(folder.uri)))
-            folder, entries = ahead.popleft()
+                folder, modified = self._waiting.pop()
+                ahead.append((folder, modified, self._storage.scan(folder.uri)))
+            folder, modified, entries = ahead.popleft()
             try:
-                yield from self._visit(folder, entries)
+                yield from self._list(folder, modified, entries)
             except OSError as error:
                 if folder is self._root:
                     raise Unavailable(f"{self._source} cannot be listed: {_cause(error)}") from None
                 yield _unseen(folder.uri, error)
 
-    def _visit(self, folder: Folder, entries: Entries) -> Iterator[Listed]:
+    def _list(self, folder: Folder, modified: int, entries: Entries) -> Iterable[Listed]:
+        names, entries = _with_names(entries)
+        if marker := names.find(_IGNORE_FILE):
+            self._marked[folder.real] = True
+            return [Skipped(f"{folder.uri}{marker} leaves it out", folder.uri)]
+        self._marked[folder.real] = False
+        self._listed[folder.uri] = folder
+        if earlier := self._changes.record(folder.uri, names, modified):
+            if not (new := set(names.all()).difference(earlier.all())):
+                return []
+            entries = (entry for entry in entries if entry[0] in new)
+        try:
+            return self._visit(folder, entries, self._prepare(folder, names))
+        except ItemError as error:
+            folders = (
+                e for e in entries if not isinstance(e[1], OSError) and S_ISDIR(e[1].st_mode)
+            )
+            return [Incomplete(folder.uri, str(error)), *self._visit(folder, folders, None)]
+
+    def _prepare(self, folder: Folder, names: Names | None) -> Amend | None:
+        amend = self._on_folder(folder.uri, names) if self._on_folder else None
+        if amend and self._selection.follow_symlinks:
+            self._amends[folder.uri] = amend
+        return amend
+
+    def _visit(self, folder: Folder, entries: Entries, amend: Amend | None) -> Iterator[Listed]:
         """This loop runs for every file of every pass, so it looks up all that it can first."""
         prefix, virtual, real, all_included = folder
         excluded, included = self._filters.excluded_file, self._filters.included_file
@@ -130,7 +186,7 @@ class Walk:
         own = {path[len(real) :] for path in self._own if path.startswith(real)}
         largest = math.inf if self._selection.ignore_above is None else self._selection.ignore_above
         now = time.time_ns()
-        since, until = now - _RECENT_NS, now + _AHEAD_NS
+        since, until = now - RECENT_NS, now + AHEAD_NS
         for name, status in entries:
             uri = prefix + name
             if isinstance(status, OSError) or not S_ISREG(status.st_mode):
@@ -145,15 +201,17 @@ class Walk:
                 yield Skipped(f"larger than {largest!s}{self._selection.hint('ignore_above')}", uri)
             else:
                 resource, modified = resource_for(uri, status), status.st_mtime_ns
-                if since < modified < until and modified % _COARSE_NS == 0:
+                if since < modified < until and modified % COARSE_NS == 0:
                     # A version that never recurs, so that the next pass reads the file again.
                     resource.version = f"{resource.version}-{now}"
+                if amend:
+                    amend(resource)
                 yield resource
 
     def _other(self, folder: Folder, name: str, status: FileStatus | OSError) -> Iterator[Listed]:
         uri = folder.uri + name
         if not isinstance(status, OSError) and S_ISDIR(status.st_mode):
-            yield from self._enter(folder, name, folder.real + name)
+            yield from self._enter(folder, name, folder.real + name, status)
         elif reason := self._filters.excluded_folder(folder.virtual, name):
             yield Skipped(reason, uri)
         elif isinstance(status, OSError):
@@ -166,7 +224,7 @@ class Walk:
             hint = self._selection.hint("follow_symlinks follows it")
             yield Skipped(f"a symbolic link{hint}", uri)
 
-    def _enter(self, parent: Folder, name: str, real: str) -> Iterator[Listed]:
+    def _enter(self, parent: Folder, name: str, real: str, status: FileStatus) -> Iterator[Listed]:
         uri, filters = f"{parent.uri}{name}/", self._filters
         if real in self._own:
             yield Skipped(_OWN, uri)
@@ -176,11 +234,14 @@ class Walk:
             yield Skipped(f"part of {real}", uri)
         elif known := self._reached.folders.get(f"{real}/"):
             yield Skipped(f"the same folder as {known[0].uri}", uri)
+        elif parent.virtual.count("/") > _DEEPEST:
+            advice = "move it up, or leave it out" + self._selection.hint("excludes")
+            yield Incomplete(uri, f"lies more than {_DEEPEST:,} folders deep; {advice}")
         else:
-            if self._storage.is_volume(real):
-                yield Volume(uri)
             included = parent.included or bool(filters.included_folder(parent.virtual, name))
-            self._queue(Folder(uri, f"{parent.virtual}{name}/", f"{real}/", included))
+            yield from self._queue(
+                Folder(uri, f"{parent.virtual}{name}/", f"{real}/", included), status
+            )
 
     def _follow_links(self) -> Iterator[Listed]:
         """Real names come first, then links to folders, then to files: each in a stable order."""
@@ -192,13 +253,14 @@ class Walk:
                 try:
                     real = self._storage.resolve(uri)
                     status = self._storage.stat(uri)
+                    reason = self._out_of_bounds(real) or self._marked_above(real)
                 except OSError as error:
                     yield self._dangling(uri, real, error)
                     continue
-                if reason := self._out_of_bounds(real):
+                if reason:
                     yield Skipped(reason, as_folder(uri) if S_ISDIR(status.st_mode) else uri)
                 elif S_ISDIR(status.st_mode):
-                    yield from self._enter(link.folder, link.name, real)
+                    yield from self._enter(link.folder, link.name, real, status)
                     yield from self._descend()
                 else:
                     to_files.append((link, real, status))
@@ -207,7 +269,8 @@ class Walk:
             if known := self._reached.name_of(real):
                 yield Skipped(f"the same file as {known}", uri)
                 continue
-            for item in self._visit(link.folder, [(link.name, status)]):
+            amend = self._amends.get(link.folder.uri)
+            for item in self._visit(link.folder, [(link.name, status)], amend):
                 if isinstance(item, Resource):
                     self._reached.files[real] = uri
                 yield item
@@ -225,20 +288,45 @@ class Walk:
                 )
         return None
 
+    def _marked_above(self, real: str) -> str | None:
+        """A link must not lead into a folder that is left out, inside the root or elsewhere."""
+        folder = real
+        while (folder := folder.rpartition("/")[0]) and not self._root.real.startswith(
+            f"{folder}/"
+        ):
+            if (place := f"{folder}/") not in self._marked:
+                try:
+                    self._marked[place] = bool(self._storage.stat(place + _IGNORE_FILE))
+                except FileNotFoundError:
+                    self._marked[place] = False
+            if self._marked[place]:
+                return f"{place}{_IGNORE_FILE} leaves it out"
+        return None
+
     def _dangling(self, uri: str, real: str | None, error: OSError) -> Skipped | Incomplete:
         if error.errno == errno.ELOOP:
             return Skipped("a link that leads to itself", uri)
         if isinstance(error, FileNotFoundError) and real and real.startswith(self._root.real):
             return Skipped("a link to something that is gone", uri)
         advice = "if its target is gone for good, remove or exclude the link"
-        return Incomplete(uri, f"cannot be followed: {_cause(error)}; {advice}", if_known=True)
+        reason = f"cannot be followed: {_cause(error)}; {advice}"
+        return Incomplete(uri, reason, if_known=True, denied=isinstance(error, PermissionError))
+
+
+def _with_names(entries: Entries) -> tuple[Names, Entries]:
+    if isinstance(entries, LocalEntries):
+        names, statuses = entries.open()
+        return Names(names), statuses
+    listed = list(entries)
+    return Names([name for name, _ in listed]), listed
 
 
 def _unseen(uri: str, error: OSError) -> Incomplete:
     if isinstance(error, FileNotFoundError):
         # Ordinary in a folder that is in use, but a disk that was just pulled looks the same.
         return Incomplete(uri, "removed while the crawl ran", expected=True)
-    return Incomplete(uri, f"cannot be listed: {_cause(error)}")
+    denied = isinstance(error, PermissionError)
+    return Incomplete(uri, f"cannot be listed: {_cause(error)}", denied=denied)
 
 
 def _cause(error: OSError) -> str:

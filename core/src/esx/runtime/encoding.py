@@ -83,6 +83,8 @@ def _without(fields: dict[str, Any], path: str) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """The encoder takes no subclasses, and libraries' "smart" strings are just that."""
+    if hasattr(value, "__json__"):
+        return msgspec.Raw(value.__json__())
     for kind in (str, int, float):
         if isinstance(value, kind):
             return "".join(value) if isinstance(value, str) else kind(value)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 
 from esx.errors import UsageError
-from esx.job import Job
+from esx.job import Job, SourceMemos
 from esx.model import Incomplete, Memo, Resource, Skipped, Volume
 from esx.plugins import Hooks
 from esx.runtime.events import Events, ListingReady
@@ -40,6 +40,7 @@ class Listing:
         self._taken_at = 0.0
         self._ended = False
         self._closed = False
+        job.shared(SourceMemos).on_request = self._begun.set
         threading.Thread(target=self._list, daemon=True).start()
 
     @property

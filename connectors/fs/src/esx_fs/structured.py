@@ -1,0 +1,76 @@
+"""Read a file whose structure is to become fields."""
+
+import json
+import math
+from decimal import Decimal
+from typing import Any, NoReturn, Self
+
+import esx
+from esx import Content, ItemError
+
+Fields = dict[str, Any]
+
+
+class _ExactNumber(float):
+    """A number with more digits than a float holds. It is sent as it was written."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __json__(self) -> str:
+        return self.text
+
+
+def read_json(content: Content) -> Fields:
+    def refuse(constant: str) -> NoReturn:
+        raise json.JSONDecodeError(f"{constant} is no number", text, text.rfind(constant))
+
+    def table(pairs: list[tuple[str, Any]]) -> Fields:
+        fields = dict(pairs)
+        if len(fields) < len(pairs) and (lost := [k for k, v in pairs if fields[k] != v]):
+            content.warn(f"the key {lost[0]} is repeated, and only its last value is indexed")
+        return fields
+
+    def number(digits: str) -> float:
+        value = float(digits)
+        if repr(value) == digits:
+            return value
+        if math.isinf(value):
+            too_large.append(digits)
+        elif Decimal(repr(value)) == Decimal(digits):
+            return value
+        return _ExactNumber(digits)
+
+    text = esx.decode_text(content.read())
+    too_large: list[str] = []
+    try:
+        fields = json.loads(
+            text, parse_constant=refuse, parse_float=number, object_pairs_hook=table
+        )
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ItemError(f"not valid JSON at {place}: {error.msg}") from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise ItemError(f"not usable JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise ItemError("not a JSON object: fs.json_support needs one {...} in each file")
+    if too_large:
+        _refuse_infinite(fields, "")
+    return fields
+
+
+def _refuse_infinite(value: object, path: str) -> None:
+    if isinstance(value, _ExactNumber) and math.isinf(value):
+        raise ItemError(
+            f"the field {path} holds {value.text[:40]}, which is too large for an index"
+        )
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _refuse_infinite(item, f"{path}.{name}" if path else name)
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_infinite(item, path)
