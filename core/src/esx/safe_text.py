@@ -13,3 +13,8 @@ def safe(text: str, replacement: str = "\ufffd") -> str:
     into the text stay valid.
     """
     return re.sub(_UNSAFE, lambda match: " " if match[0].isspace() else replacement, text)
+
+
+def safe_lines(text: str) -> str:
+    """As `safe`, for a text that has lines of its own, such as a traceback."""
+    return "\n".join(map(safe, text.split("\n")))

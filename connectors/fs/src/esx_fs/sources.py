@@ -40,7 +40,7 @@ def path_of(uri: str) -> str:
 
 def sources_of(job: Job) -> list[str]:
     """What a job crawls, less the sources that the walk of another one reaches."""
-    sources = [_on_server(source, job, None) for source in job.sources] or [_configured(job)]
+    sources = [_on_server(source, job, job.folder) for source in job.sources] or [_configured(job)]
     known = set(sources)
     return [source for source in sources if not _is_nested(source, known, job)]
 

@@ -40,8 +40,8 @@ def plan(job: PlanningJob) -> Plan:
         # The job would be named after it, password and all.
         if "://" not in source and not os.path.exists(source) and addresses.shown(source) != source:
             raise UsageError(f"Start {addresses.shown(source)} with http:// or https://.")
-    listed = [_with_full_path(feed, job.folder) for feed in job.settings.feeds]
-    job.prepared = (*listed, *map(Feed, job.sources))
+    feeds = (*job.settings.feeds, *map(Feed, job.sources))
+    job.prepared = tuple(_with_full_path(feed, job.folder) for feed in feeds)
     if not job.prepared:
         raise UsageError("Name a feed: esx crawl --connector rss URL_OR_FILE, or set rss.feeds.")
     subscriptions = Subscriptions(job)
@@ -91,4 +91,4 @@ def _with_full_path(feed: Feed, folder: str | None) -> Feed:
     if "://" in feed.url:
         return feed
     path = full_path(feed.url, folder)
-    return replace(feed, url=path) if os.path.exists(path) else feed
+    return replace(feed, url=path) if os.path.exists(path) or os.path.exists(feed.url) else feed

@@ -11,6 +11,7 @@ import typer
 from esx.cli import connectors, crawl, new_connector, run, search, status, why
 from esx.cli.terminal import complain, show_log
 from esx.errors import EsxError, describe
+from esx.safe_text import safe_lines
 
 COMMANDS: dict[str, Callable[..., int | None]] = {
     "crawl": crawl.crawl,
@@ -24,6 +25,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
 
 
 def main() -> None:
+    _leave_ascii_locale()
     arguments = sys.argv[1:]
     if arguments[:1] == ["search"]:
         arguments = search.shield_hyphens(arguments)
@@ -45,6 +47,14 @@ def main() -> None:
     sys.exit(code if isinstance(code, int) else 0)
 
 
+def _leave_ascii_locale() -> None:
+    """Start again in Python's UTF-8 mode. In ASCII, `café` could be neither opened nor stored."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(
+            sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
+        )
+
+
 def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
     from esx.secrets import Secrets, typed_passwords
     from esx.settings.builtin import SECRET_VARIABLES
@@ -57,7 +67,7 @@ def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
     if debug:
         import traceback
 
-        sys.stderr.write(redact("".join(traceback.format_exception(error))))
+        sys.stderr.write(safe_lines(redact("".join(traceback.format_exception(error)))))
     # typer's usage errors come from the click that it carries, whose classes it does not export.
     if callable(format_message := getattr(error, "format_message", None)):
         context = getattr(error, "ctx", None)

@@ -23,6 +23,7 @@ from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_se
 from esx.plugins.loading import load_plugins
 from esx.secrets import Secrets, redact
 from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchSettings
+from esx.targets.address import target_kind
 
 DEFAULT_CONNECTOR = "fs"
 # Beside its sections, a job file may hold these. `type` is how a river names its connector.
@@ -45,9 +46,11 @@ def assemble(
         if given is not None and not given.strip():
             # An unset shell variable must not turn into another target or another job.
             raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
-    values = read_job_file(file) if file else {}
+    values = _with_export_beside(file, read_job_file(file)) if file else {}
     for key, value in (overrides or {}).items():
         assign(values, key, copy.deepcopy(value))
+    paths = [each for each in (*sources, *_texts(values, "sources")) if "://" not in each]
+    _check_spellable([name or _text(values, "name"), *paths])
     connector = connector or _named_connector(values, file)
     module = load_connector(connector)
     folder = str(file.resolve().parent) if file else None
@@ -95,6 +98,25 @@ def assemble(
         **_section_fields(connector, sections),
     )
     return job, module, add_plugin_plans(plan, loaded, job)
+
+
+def _with_export_beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Like every path in a job file, that of an export starts at the file's folder."""
+    if (to := _text(values, "to")) and target_kind(Job(to=to)) == "file":
+        values["to"] = full_path(to.strip(), str(file.resolve().parent))
+    return values
+
+
+def _check_spellable(texts: Sequence[str | None]) -> None:
+    """A job's name and paths become names of files, which the locale must be able to spell."""
+    for text in filter(None, texts):
+        try:
+            os.fsencode(text)
+        except UnicodeEncodeError as error:
+            raise UsageError(
+                f"This system's locale, {error.encoding}, cannot spell {redact(text)!a} in the"
+                " name of a file. Set PYTHONUTF8=1, or use a UTF-8 locale."
+            ) from None
 
 
 def _section_models(

@@ -1,12 +1,13 @@
 """Read a job file, and lay `--set` values over it."""
 
-import json
+import copy
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from esx.config.jsonfile import read_json
 from esx.config.yamlfile import read_yaml
 from esx.errors import UsageError
 from esx.settings import Repeated, Typed
@@ -20,17 +21,10 @@ def read_job_file(path: Path) -> dict[str, Any]:
         data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    try:
-        if path.suffix.lower() == ".json":
-            values = json.loads(data)
-        else:
-            values = read_yaml(data, str(path), scalar=Typed)
-    except json.JSONDecodeError as error:
-        raise UsageError(
-            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}"
-        ) from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    if path.suffix.lower() == ".json":
+        values = read_json(data, str(path))
+    else:
+        values = read_yaml(data, str(path), scalar=Typed, unique_keys=True)
     if not isinstance(values, dict):
         raise UsageError(f'{path} must hold keys and values, such as {{"name": "docs"}}.')
     return {key: _expand(value, path) for key, value in _nested(values).items()}
@@ -65,8 +59,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Repeated]:
 def _nested(values: dict[str, Any]) -> dict[str, Any]:
     """Accept `section.key: value` at the top of a file, as `--set` spells it."""
     nested: dict[str, Any] = {}
-    for key, value in values.items():
-        assign(nested, str(key), value)
+    # A section comes before the dotted keys that add to it, wherever it stands in the file.
+    for key in sorted(values, key=lambda key: str(key).count(".")):
+        assign(nested, str(key), copy.deepcopy(values[key]))
     return nested
 
 

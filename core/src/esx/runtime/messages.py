@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from esx.model import Content, Incomplete, Resource
+from esx.runtime.stored_json import checked
 
 #: How the warning of a document without its text starts.
 NAME_ONLY = "indexed by name only: "
@@ -73,6 +74,14 @@ class TaskResult(Struct, gc=False):
 
 def pack_seed(resource: Resource, *, linked: bool) -> str | None:
     """What the ledger needs, beside the URI, to visit a resource that nothing has just listed."""
+    try:
+        return _seed(resource, linked=linked)
+    except (TypeError, ValueError):
+        checked(resource.meta, f"The meta of {resource.uri}")
+        raise
+
+
+def _seed(resource: Resource, *, linked: bool) -> str | None:
     if not linked:
         return json.dumps({"meta": resource.meta}) if resource.meta else None
     data = None if resource.data is None else resource.data.decode("latin-1")
