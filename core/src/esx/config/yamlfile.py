@@ -96,7 +96,7 @@ def _check(events: Iterable[Any], where: str, keys: KeyLines) -> None:
                 raise UsageError(f"{where}, line {line}: nested over {DEEPEST} levels deep.")
             if repeated > _MOST_REPEATED:
                 raise UsageError(
-                    f"{where}, line {line}: its aliases stand for over {_MOST_REPEATED:,} characters."
+                    f"{where}, line {line}: aliases stand for over {_MOST_REPEATED:,} characters."
                 )
         else:
             continue

@@ -26,7 +26,8 @@ _PARAMETER = re.compile(
     r"(?i)[?&;#]((?:[\w.\[\]-]|%5[BD]){1,100}+)=|%(?:3F|26)([\w.-]{1,100}+)(%3D)"
 )
 _VALUE_IN_URL = re.compile(r"[^&#]*")
-_VALUE_IN_MESSAGE = re.compile(r"[^&#\s'\"]*")
+_VALUE_IN_MESSAGE = re.compile(r"(?:[^&#\s'\"]++|'(?=\w))*+")
+_UP_TO_NEXT_NAME = re.compile(r"[^;?]*")
 _NESTED_VALUE = re.compile(r"(?:(?!%26|%23)[^&#\s'\"])*+")
 _SETTING = re.compile(r"(?:^|(?<=[\s;,:]))([\w.-]{1,100}+)[ \t]{0,8}=[ \t]{0,8}")
 _SETTING_VALUE = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"[^"]*"?|\{(?:[^}]|\}\})*+\}?|\S*""")
@@ -74,9 +75,11 @@ def _named_keys(
         if not is_secret_name(name):
             continue
         # Judging the start alone keeps this linear, where one value holds many more names.
-        start = (values if found[1] else _NESTED_VALUE).match(text, position, position + 200)
-        if start and start[0] and is_secret(name, re.split("[;?]", start[0])[0]):
-            value = start.re.match(text, position)
+        pattern = values if found[1] else _NESTED_VALUE
+        own = _UP_TO_NEXT_NAME.match(text, position + 1, position + 200)
+        start = own and pattern.match(text, position, own.end())
+        if start and start[0] and is_secret(name, start[0]):
+            value = pattern.match(text, position)
             assert value
             if not MASKED.fullmatch(value[0]):
                 yield Key(name, value[0], position)

@@ -137,11 +137,11 @@ class Secrets:
             self._logins.add(label, login)
 
     def redact(self, text: str) -> str:
-        text = redact(text, self._is_shown if self._shown_users else None)
+        # Known values go first: a pattern cannot tell where one with a quote or space in it ends.
         for value in sorted(self._values, key=len, reverse=True):
             if value in text:
                 text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", MASK, text)
-        return text
+        return redact(text, self._is_shown if self._shown_users else None)
 
     def _is_shown(self, login: re.Match[str]) -> bool:
         return any(shown.startswith(login[0]) for shown in self._shown_users)
