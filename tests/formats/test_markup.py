@@ -1,7 +1,7 @@
 import pytest
 
 from esx import html_text, parse_html, parse_xml
-from formats.documents import docx, paragraph, read, zipped
+from formats.documents import docx, job, paragraph, read, zipped
 
 PAGE = """<!doctype html><html lang=fr><head>{}<title> Le
 café </title><meta name=Author content="Zoë"><meta name=keywords content="a, b; a">
@@ -19,7 +19,7 @@ LAUGHS = '<!DOCTYPE a [<!ENTITY e0 "laugh">{}]>'.format(
         ("utf-8", "<meta charset=iso-8859-1>"),
         ("utf-16", "<meta charset=utf-8>"),
         ("cp1252", ""),
-        ("cp1252", "<meta charset=utf-8>"),
+        ("cp1252", "<meta charset=latin1>"),
         ("mac-roman", "<meta charset=macintosh>"),
     ],
 )
@@ -61,7 +61,7 @@ def test_an_empty_xhtml_element_does_not_swallow_the_page():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_xml_gives_its_text_whatever_it_declares(encoding, declaration):
     data = f"{declaration}<a><b>déjà &amp; été</b><c>là</c><![CDATA[raw]]></a>".encode(encoding)
-    assert read(data, "a.xml").text == "déjà & été\nlà\nraw"
+    assert read(data, "a.xml", job=job(encoding="cp1252")).text == "déjà & été\nlà\nraw"
 
 
 def test_malformed_xml_loses_no_words():

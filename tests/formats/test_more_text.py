@@ -64,7 +64,7 @@ def tika():
 
 
 def test_without_ocr_a_scan_names_the_setting_and_a_photo_does_not(scan, picture):
-    parsed = read(zipped({"scan.pdf": scan}))
+    parsed = read(zipped({"scan.pdf": scan}), job=job(ocr=False))
     assert "typed page" in parsed.text
     assert "extract.ocr" in parsed.warning
     assert "scan" in parsed.traits
@@ -129,9 +129,9 @@ def test_tika_reads_what_esx_cannot(tika):
 def test_chosen_types_go_to_tika_first(tika, choice):
     # Unlike esx, Tika keeps a hyphen at the end of a line.
     data = pdf("well-\nknown", objects=["<</Title(Ledger)>>"], trailer="/Info 4 0 R")
-    assert "well-" not in read(data, job=job(tika=tika, tika_for=("docx",))).text
+    assert "well-\n" not in read(data, job=job(tika=tika, tika_for=("docx",))).text
     parsed = read(data, job=job(tika=tika, tika_for=(choice,)))
-    assert "well-" in parsed.text
+    assert "well-\n" in parsed.text
     assert parsed.title == "Ledger"
 
 

@@ -165,7 +165,7 @@ def test_another_package_is_asked_before_ours(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("traits", [(), ("unread",), ("nested",), ("scan",)])
 def test_the_standard_readers_add_nothing_to_a_stored_recipe(traits):
-    assert recipe(types.PDF, frozenset(traits), Job()) == {}
+    assert recipe(types.PDF, frozenset(traits), Job(extract=ExtractSettings(ocr=False))) == {}
 
 
 def test_the_core_alone_says_what_to_install():

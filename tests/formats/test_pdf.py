@@ -50,7 +50,8 @@ def test_a_date_is_iso_8601_or_absent(written, date):
 def test_an_encrypted_pdf_is_indexed_with_a_warning():
     lock = f"<</Filter/Standard/V 1/R 2/P -4/O<{'11' * 32}>/U<{'22' * 32}>>>"
     parsed = read(pdf("x", objects=[lock], trailer="/Encrypt 4 0 R/ID[<00><00>]"))
-    assert (parsed.media_type, parsed.text, parsed.traits) == ("application/pdf", "", {"unread"})
+    assert (parsed.media_type, parsed.text) == ("application/pdf", "")
+    assert parsed.traits == {"unread", "encrypted"}
     assert "encrypted" in parsed.warning
 
 

@@ -55,7 +55,7 @@ def test_a_document_has_every_field_of_the_manual(root, source, tmp_path):
         "content_type": ODT,
         "last_modified": "2013-12-12T13:46:18.000Z",
         "filesize": path.stat().st_size,
-        "indexed_chars": 100_000,
+        "indexed_chars": 10_000_000,
         "url": f"{origin}{root}/my%20dir/other/Plan.ODT",
     }
     assert document["path"] == {
@@ -130,7 +130,7 @@ def document(path, parsed=None, **settings):
     [
         ("10000", 10_000, 10_000),
         (5000, 5000, 5000),
-        (0.0, 100_000, 100_000),
+        (0.0, 200_000, 10_000_000),
         ("80%", 160_000, 160_000),
         ("0.01%", 20, 20),
         ("100%", 200_000, 200_000),
@@ -200,7 +200,7 @@ def test_memory_does_not_grow_with_a_files_size(root, source, tmp_path):
         "    document.fields['memory'] = psutil.Process().memory_info().rss\n"
     )
     out = tmp_path / "out.ndjson"
-    settings = {"fs.checksum": "SHA-1", "limits.memory": "150mb"}
+    settings = {"fs.checksum": "SHA-1", "fs.indexed_chars": 100_000, "limits.memory": "150mb"}
     report = crawl(source, to=out, settings=settings, plugins=[plugin], workers=1)
     found = json.loads(out.read_text())["_source"]
     assert (report.truncated, found["esx"]["truncated"], len(found["content"])) == (

@@ -71,6 +71,8 @@ class Job:
     connector_module: str = ""
     # The entry points of `esx.formats`, listed once so that no worker has to look for them.
     formats: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
+    # In the job's state folder, for what is slow to make. None outside a crawl, and in a dry run.
+    cache_folder: str | None = field(default=None, repr=False)
     _shared: _SharedValues = field(default_factory=_SharedValues, repr=False, compare=False)
 
     def shared(self, factory: Callable[["Job"], T]) -> T:
@@ -88,6 +90,10 @@ class Job:
     def memo(self, source: str) -> dict[str, Any]:
         """For `discover`: the last `Memo` that it yielded for this source, in an earlier pass."""
         return self.shared(SourceMemos).get(source)
+
+    def progress(self) -> None:
+        """Say that slow work on the item in hand is getting on, so `limits.time` starts again."""
+        self.shared(Progress).report()
 
     def redact(self, text: str) -> str:
         """Make a message or a URI safe to show and store."""
@@ -124,6 +130,13 @@ class PlanningJob(Job):
         if name != "prepared":
             raise FrozenInstanceError(f"cannot assign to field {name!r}")
         object.__setattr__(self, name, value)
+
+
+class Progress:
+    """Where `Job.progress` goes. Only in a worker does anything listen."""
+
+    def __init__(self, job: Job) -> None:
+        self.report: Callable[[], None] = lambda: None
 
 
 class SourceMemos:

@@ -1,6 +1,6 @@
 """Keep sections true to a text that is cut or rewritten."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -16,6 +16,20 @@ _MOST_MISSES = 50
 def within(sections: Sequence[Section], length: int) -> list[Section]:
     """The sections that are left when their text is cut to this length."""
     return [section for section in sections if section.offset < length]
+
+
+def convert(
+    sections: Sequence[Section], text: str, change: Callable[[str], str]
+) -> tuple[str, list[Section]]:
+    """Change a text piece by piece, and move its sections with it."""
+    pieces = [change(text[: sections[0].offset] if sections else text)]
+    moved, length = [], len(pieces[0])
+    for section, following in pairwise([*sections, Section(len(text))]):
+        if piece := change(text[section.offset : following.offset]):
+            moved.append(replace(section, offset=length))
+            pieces.append(piece)
+            length += len(piece)
+    return "".join(pieces), moved
 
 
 def realign(sections: Sequence[Section], old: str, new: str) -> list[Section]:

@@ -79,7 +79,7 @@ class Package:
     def picture(self, name: str) -> None:
         if types.by_name(name) in types.OCR_IMAGES:
             self.out.traits.add("scan")
-            if self.out.job.extract.ocr:
+            if self.out.job.extract.ocr is True:
                 return self.embedded(name)
         return self._name(name)
 

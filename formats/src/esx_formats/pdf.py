@@ -1,32 +1,37 @@
 """PDF, through PDFium: pages, annotations, form fields, links, bookmarks and attachments."""
 
 import ctypes
+import logging
 import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 import pypdfium2
 from pypdfium2 import raw
 
+import esx
 from esx import Parsed, hookimpl
-from esx.formats import (
-    File,
-    TextCollector,
-    Unreadable,
-    read_attachment,
-)
+from esx.formats import File, TextCollector, Unreadable, read_attachment, reads_scans
+from esx_formats.pdf_text import page_text
 
 # PDFium must never be entered by two threads, even for different documents.
 _PDFIUM = threading.RLock()
 # A scanned page often carries a typed page number or a scanner's stamp.
-_STAMP_CHARS = 40
+_STAMP_CHARS = 80
+# Text that was turned into outlines takes a path for each letter or word.
+_OUTLINED_PATHS = 30
 _BYTES_PER_OPENING = 32 * 2**20
 _IN_MEMORY = 16 * 2**20
 _OCR_DPI = 300
-_OCR_PIXELS = 40e6
+_XMP_NAMES = rb"<dc:(?:title|creator)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*[^<\s]"
+_PACKED_XMP = rb"(?:/Filter[^<>]{0,100}/Metadata\s*[/>]|/Metadata\s*/[^<>]{0,100}Filter)"
+_XFA_TEXT = (
+    "//*[local-name()='data']//text()",
+    "//*[local-name()='template']//*[local-name()='text' or local-name()='exData']",
+)
 
 
 @hookimpl(trylast=True)
@@ -37,17 +42,17 @@ def parse(content: File) -> Parsed:
 
 def _read(file: File, out: TextCollector) -> None:
     size = file.rewound().seek(0, os.SEEK_END)
+    # From memory, PDFium need not call back into Python for each block.
+    data = file.rewound().read() if size <= _IN_MEMORY else None
     with _PDFIUM, ExitStack() as opened:
-        pdf = opened.enter_context(closing(_open(file, size)))
-        info = pdf.get_metadata_value
-        file.describe(title=info("Title"), author=info("Author"), keywords=info("Keywords"))
-        file.describe(date=info("ModDate") or info("CreationDate"))
+        pdf, password = _open(file, data, opened)
+        _describe(file, pdf, data, password)
         pages, damaged = len(pdf), 0
         for number in range(pages):
             # PDFium keeps every picture that it has met until the document is closed.
             if number and number % (pages * _BYTES_PER_OPENING // size + 1) == 0:
                 opened.close()
-                pdf = opened.enter_context(closing(_open(file, size)))
+                pdf, _ = _open(file, data, opened)
             out.section(page=number + 1)
             try:
                 with closing(pdf[number]) as page:
@@ -55,6 +60,7 @@ def _read(file: File, out: TextCollector) -> None:
             except pypdfium2.PdfiumError:
                 damaged += 1
         out.section()
+        _read_xfa(pdf, out)
         out.write("\n".join(bookmark.get_title() for bookmark in pdf.get_toc()))
         for index in range(pdf.count_attachments()):
             _read_attachment(raw.FPDFDoc_GetAttachment(pdf, index), out)
@@ -62,56 +68,105 @@ def _read(file: File, out: TextCollector) -> None:
             raise Unreadable(f"{damaged} of its {pages} pages are damaged")
 
 
-def _open(file: File, size: int) -> Any:
-    try:
-        # From memory, PDFium need not call back into Python for each block.
-        data = file.rewound().read() if size <= _IN_MEMORY else file.rewound()
-        return pypdfium2.PdfDocument(data)
-    except pypdfium2.PdfiumError as error:
-        locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
-        raise Unreadable("it is encrypted" if locked else "it is damaged") from error
+def _open(file: File, data: bytes | None, opened: ExitStack) -> tuple[Any, str | None]:
+    """The document, and the password that opened it."""
+
+    def passwords() -> Iterator[str | None]:
+        yield None
+        yield from file.collector.passwords
+
+    for password in passwords():
+        try:
+            pdf = pypdfium2.PdfDocument(data or file.rewound(), password)
+        except pypdfium2.PdfiumError as error:
+            if error.err_code not in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                raise Unreadable("it is damaged") from error
+        else:
+            opened.enter_context(closing(pdf))
+            if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+                with suppress(pypdfium2.PdfiumError):
+                    pdf.init_forms()
+            return pdf, password
+    raise Unreadable("it is encrypted")
+
+
+def _describe(file: File, pdf: Any, data: bytes | None, password: str | None) -> None:
+    info = pdf.get_metadata_value
+    title, created = info("Title"), info("CreationDate")
+    file.describe(title=title, author=info("Author"), keywords=info("Keywords"))
+    file.describe(date=info("ModDate") or created, created=created, description=info("Subject"))
+    file.describe(language=_string(raw.FPDFCatalog_GetLanguage, pdf))
+    if not title.strip() and (data is None or password or _may_have_xmp(data)):
+        _describe_from_xmp(file, password)
+
+
+def _may_have_xmp(data: bytes) -> bool:
+    """PDFium cannot give XMP, and pypdf is too slow to ask about every file."""
+    if b"/Metadata" not in data:
+        return False
+    return bool(re.search(_XMP_NAMES, data) or re.search(_PACKED_XMP, data))
+
+
+def _describe_from_xmp(file: File, password: str | None) -> None:
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    # The text matters more than metadata that cannot be read.
+    with suppress(Exception):
+        if xmp := pypdf.PdfReader(file.rewound(), password=password).xmp_metadata:
+            file.describe(title=next(iter((xmp.dc_title or {}).values()), None))
+            file.describe(description=next(iter((xmp.dc_description or {}).values()), None))
+            file.describe(author=", ".join(xmp.dc_creator or ()))
+            file.describe(keywords=xmp.pdf_keywords or ", ".join(xmp.dc_subject or ()))
+            # pypdf gives them in UTC, without saying so.
+            dates = xmp.xmp_create_date, xmp.xmp_modify_date
+            created, changed = (f"{date.isoformat()}Z" if date else None for date in dates)
+            file.describe(date=changed or created, created=created)
 
 
 def _read_page(pdf: Any, page: Any, out: TextCollector) -> None:
     with closing(page.get_textpage()) as textpage:
-        # U+FFFE stands for a hyphen at the end of a line.
-        text = textpage.get_text_range().replace("\ufffe", "")
-    if len(text.strip()) < _STAMP_CHARS and _is_scan(page, stamped=bool(text.strip())):
+        text, garbled = page_text(textpage)
+    policy = out.job.extract.ocr_pdf
+    if garbled or policy == "always" or _is_scan(page, len(text.strip())):
         out.traits.add("scan")
-        if out.job.extract.ocr:
-            text = _recognise(page, out) or text
-        else:
+        if policy != "never" and reads_scans(out.job):
+            seen = _recognise(page, out)
+            # What was typed is exact, so it stays where OCR read something else.
+            typed = (line for line in text.splitlines() if line.strip() not in seen)
+            text = "\n".join([seen, *(line for line in typed if re.search(r"\w", line))])
+        elif garbled:
+            out.warn_scanned("pages in a font that does not name its letters")
+        elif policy != "always" or not text.strip():
             out.warn_scanned()
-    # PDFium swaps the two letters of the Arabic lam-alef ligature. After the article, the swapped
-    # order occurs in no real word, so there it is safe to swap them back.
-    out.write(re.sub("\u0627([\u0622\u0623\u0625\u0627])\u0644", "\u0627\u0644\\1", text))
+    out.write(text)
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
         try:
-            out.write(" ".join(filter(None, _annotation(pdf, annotation, out))))
+            out.write(" ".join(dict.fromkeys(filter(None, _annotation(pdf, annotation, out)))))
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
 
 
-def _is_scan(page: Any, stamped: bool) -> bool:
+def _is_scan(page: Any, characters: int) -> bool:
+    if characters >= _STAMP_CHARS:
+        return False
     images = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
-    if not stamped:
-        return next(images, None) is not None
+    if not characters:
+        return next(images, None) is not None or raw.FPDFPage_CountObjects(page) > _OUTLINED_PATHS
     width, height = page.get_size()
+    # Some scanners store a page in strips.
     boxes = (image.get_bounds() for image in images)
-    return any((x1 - x0) * (y1 - y0) > 0.8 * width * height for x0, y0, x1, y1 in boxes)
+    return bool(sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in boxes) > 0.7 * width * height)
 
 
 def _recognise(page: Any, out: TextCollector) -> str:
-    from esx_formats.ocr import recognise
+    from esx_formats.ocr import MOST_PIXELS, recognise
 
     width, height = page.get_size()
-    scale = min(_OCR_DPI / 72, (_OCR_PIXELS / max(width * height, 1)) ** 0.5)
+    scale = min(_OCR_DPI / 72, (MOST_PIXELS / max(width * height, 1)) ** 0.5)
     with closing(page.render(scale, grayscale=True)) as bitmap:
-        pixels, stride = memoryview(bitmap.buffer).cast("B"), bitmap.stride
-        rows = (pixels[y * stride : y * stride + bitmap.width] for y in range(bitmap.height))
-        image = b"P5 %d %d 255\n" % (bitmap.width, bitmap.height) + b"".join(rows)
-    return recognise(image, out.job, dpi=round(scale * 72))
+        return recognise(bitmap.to_pil(), out.job)
 
 
 def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
@@ -126,6 +181,46 @@ def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
         # Its author or field name, a field's label and value, a comment's subject and text.
         for key in (b"T", b"TU", b"V", b"Subj", b"Contents"):
             yield _string(raw.FPDFAnnot_GetStringValue, annotation, key)
+    if kind == raw.FPDF_ANNOT_WIDGET:
+        yield from _inherited(pdf, annotation)
+
+
+def _inherited(pdf: Any, widget: Any) -> Iterator[str]:
+    """A field that is shown in several places keeps its label and value in their parent."""
+    if pdf.formenv:
+        yield _string(raw.FPDFAnnot_GetFormFieldAlternateName, pdf.formenv, widget)
+        if (value := _string(raw.FPDFAnnot_GetFormFieldValue, pdf.formenv, widget)) != "Off":
+            yield value
+    elif parent := raw.FPDFAnnot_GetLinkedAnnot(widget, b"Parent"):
+        try:
+            yield from (_string(raw.FPDFAnnot_GetStringValue, parent, k) for k in (b"TU", b"V"))
+        finally:
+            raw.FPDFPage_CloseAnnot(parent)
+
+
+def _read_xfa(pdf: Any, out: TextCollector) -> None:
+    """An XFA form keeps its answers in XML, and may keep its questions there too."""
+    source, size = bytearray(), ctypes.c_ulong()
+    for index in range(raw.FPDF_GetXFAPacketCount(pdf)):
+        raw.FPDF_GetXFAPacketContent(pdf, index, None, 0, size)
+        out.limits.count_bytes(size.value)
+        buffer = ctypes.create_string_buffer(size.value)
+        raw.FPDF_GetXFAPacketContent(pdf, index, buffer, size.value, size)
+        source += buffer.raw
+    if not source:
+        return
+    form = esx.parse_xml(bytes(source).strip(), recover=True)
+    if form is None:
+        raise Unreadable("its XFA form is damaged")
+    answers, questions = _XFA_TEXT
+    # Otherwise the pages show the questions already.
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        for element in form.xpath(questions):
+            out.write(" ".join(" ".join(element.itertext()).split()))
+    for answer in form.xpath(answers):
+        # A picture or a signature is held as Base64.
+        if not re.match(r"\s*[\w+/]{60}", answer, re.ASCII):
+            out.write(answer.strip())
 
 
 def _read_attachment(attachment: Any, out: TextCollector) -> None:

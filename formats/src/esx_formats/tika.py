@@ -61,7 +61,7 @@ def _ask(file: File, out: TextCollector) -> list[dict[str, Any]]:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if out.remaining is not None:
         headers["writeLimit"] = str(out.remaining + _SLACK)
-    if job.extract.ocr:
+    if job.extract.ocr is True:
         headers["X-Tika-OCRLanguage"] = "+".join(job.extract.ocr_languages)
     else:
         headers["X-Tika-OCRskipOcr"] = "true"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from esx import Duration, Settings, Size, setting
 
-_DEFAULT_CHARS = "100000"
+_DEFAULT_CHARS = "10000000"
 
 
 class Amount(str):

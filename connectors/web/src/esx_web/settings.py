@@ -33,7 +33,7 @@ class WebSettings(esx.Settings, frozen=True):
         dict[str, str], setting("Extra fields, each with the CSS selector that fills it.")
     ] = {}
     indexed_chars: Annotated[int, setting("Characters of `body` to keep; -1 for all.", ge=-1)] = (
-        5_000_000
+        10_000_000
     )
     concurrency: Annotated[
         int, setting("Requests at once to one host.", alters=False, ge=1, le=256)

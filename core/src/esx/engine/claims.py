@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from esx.engine.context import Context
 from esx.engine.duplicates import Duplicates
@@ -14,6 +15,7 @@ from esx.engine.fingerprints import KindFingerprints
 from esx.ledger.resources import ReadRecord
 from esx.model import Operation, Outcome
 from esx.plan import Visit
+from esx.runtime import shortening
 from esx.runtime.bulk_buffer import BulkBuffer
 from esx.runtime.messages import Entry, Status, Task, TaskResult, pack_seed
 
@@ -30,6 +32,8 @@ class PendingWrite(Struct):
     unanswered: int = 0
     written: bool = False
     error: str | None = None
+    #: The `duplicate_key` of each document that has one, by id.
+    keys: dict[str, str] = {}
 
 
 class Claims:
@@ -116,6 +120,8 @@ class Claims:
             self._context.ledger.indices.add(entry.index)
         self._documents.claim(entry.index, entry.id, task.row, entry.digest, key)
         pending.documents += 1
+        if key is not None:
+            pending.keys[entry.id] = key
         if holder is None:
             self._context.source_of(task).added += 1
             if key is not None:
@@ -129,6 +135,8 @@ class Claims:
         return Operation(index, entry.id, entry.source, replaces, entry.verbatim)
 
     def _acknowledge(self, pending: PendingWrite, operation: Operation, outcome: Outcome) -> None:
+        if outcome.too_large and self._send_shorter(pending, operation):
+            return
         if outcome.error is None:
             self._counts.document_written()
             pending.written = True
@@ -140,6 +148,23 @@ class Claims:
         if not pending.unanswered:
             del self._pending[pending.task.row]
             self._finish(pending)
+
+    def _send_shorter(self, pending: PendingWrite, operation: Operation) -> bool:
+        """Try a document again with less text, if it has enough for that to help."""
+        index = "" if operation.index == self._context.index else operation.index
+        holder, row = self._documents.holder(index, operation.id), pending.task.row
+        if not (operation.source and holder and holder.row == row and holder.claimed):
+            return False
+        if not (shorter := shortening.shortened(operation.source, self._context.plan.layout.text)):
+            return False
+        source, digest = shorter
+        self._documents.claim(index, operation.id, row, digest, pending.keys.get(operation.id))
+        pending.result.truncated = True
+        pending.result.warning = shortening.with_warning(pending.result.warning)
+        on_ack = functools.partial(self._acknowledge, pending)
+        self._buffer.add(replace(operation, source=source), on_ack)
+        self._buffer.flush()
+        return True
 
     def _finish(self, pending: PendingWrite) -> None:
         task, result, now = pending.task, pending.result, time.time()

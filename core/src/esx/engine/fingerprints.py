@@ -12,8 +12,10 @@ def of_job(job: Job, plan: Plan, hooks: Hooks) -> str:
     sections = {"": job.settings, "elasticsearch": job.elasticsearch, **job.sections}
     altering = {name: settings.altering(section) for name, section in sections.items()}
     present = {name: values for name, values in altering.items() if values}
-    # Any document may hold a key. This also has all that 0.1.0 indexed read again, without them.
-    return digest(present, plan.fingerprint, hooks.fingerprint(), job.extract.credentials)
+    # Any document may hold a key.
+    return digest(
+        present, plan.fingerprint, hooks.fingerprint(), job.extract.credentials, formats.REVISION
+    )
 
 
 def for_stamps(job: Job, general: str) -> str:

@@ -47,7 +47,9 @@ class Pass:
         self._hooks = Hooks(defaults, connector, job)
         self._target = make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
         own_paths = {*job.own_paths, str(home()), *self._target.files}
-        self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths))
+        self.workspace = _workspace(job, self._target.address)
+        cache = None if options.dry_run else str(self.workspace.folder / "cache")
+        self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths), cache_folder=cache)
         self._fingerprint = fingerprints.of_job(job, plan, self._hooks)
         self._config = WorkerConfig(
             job,
@@ -55,11 +57,10 @@ class Pass:
             fingerprints.for_stamps(job, self._fingerprint),
             plan.fetch_threads if plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
-            text_fields=plan.layout.text,
+            layout=plan.layout,
             site=plan.site,
         )
         self.exports = self._target.from_scratch
-        self.workspace = _workspace(job, self._target.address)
         self.report = Report(
             printable(job.name),
             job.connector,

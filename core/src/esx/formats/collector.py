@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.outline import Outline
+from esx.formats.registry import reads_scans
 from esx.formats.text import clean
 from esx.formats.warnings import Warnings
 from esx.job import Job
@@ -38,8 +39,9 @@ class TextCollector:
     or None if there is no cap. Text that was written before a fault is kept.
     """
 
-    def __init__(self, job: Job, max_chars: int | None) -> None:
+    def __init__(self, job: Job, max_chars: int | None, passwords: Sequence[str] = ()) -> None:
         self.job = job
+        self._passwords = passwords
         self._max_chars = max_chars
         self._length = 0
         self._outline = Outline()
@@ -52,6 +54,12 @@ class TextCollector:
     @property
     def remaining(self) -> int | None:
         return None if self._max_chars is None else self._max_chars - self._length
+
+    @property
+    def passwords(self) -> tuple[str, ...]:
+        """What to try on an encrypted file. Ask only on meeting one."""
+        self.traits.add("encrypted")
+        return (*self._passwords, *self.job.extract.passwords)
 
     def section(
         self, *, page: int | None = None, heading: str | None = None, anchor: str | None = None
@@ -107,11 +115,21 @@ class TextCollector:
     def warn_unreadable(self, reason: str, advice: str = "") -> None:
         tika = "Tika failed too" if self.job.extract.tika else "set extract.tika to try Tika"
         self.traits.add("unread")
+        if reason == "it is encrypted":
+            self.traits.add("encrypted")
+            advice = advice or "add its password to extract.passwords"
         self.warn(f"cannot be read: {reason} ({advice or tika})")
 
-    def warn_scanned(self) -> None:
+    def warn_scanned(self, pages: str = "scanned pages") -> None:
         self.traits.add("scan")
-        self.warn("scanned pages were not read (set extract.ocr=true)")
+        extract = self.job.extract
+        if not extract.ocr:
+            advice = "extract.ocr is off"
+        elif reads_scans(self.job):
+            advice = f"extract.ocr_pdf is {extract.ocr_pdf}"
+        else:
+            advice = "install Tesseract with the languages of extract.ocr_languages"
+        self.warn(f"{pages} were not read ({advice})")
 
     def mark(self) -> Mark:
         outline = self._outline

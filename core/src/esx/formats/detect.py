@@ -21,6 +21,9 @@ _SIGNATURES = {
     b"MM\0*": "image/tiff",
     b"\x78\x9f\x3e\x22": "application/vnd.ms-tnef",
     b"%!PS": "application/postscript",
+    # These begin as a TrueType font does.
+    b"\0\1\0\0Standard Jet DB": "application/x-msaccess",
+    b"\0\1\0\0Standard ACE DB": "application/x-msaccess",
 }
 _PREFIXES = tuple(_SIGNATURES)
 _OLE_STREAMS = {
@@ -46,6 +49,8 @@ def detect(file: File) -> str:
         return types.TAR
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return types.BZIP2
+    if re.match(rb"AC10[0-3]\d\0", head):
+        return "image/vnd.dwg"
     named = types.by_name(file.label)
     if not head:
         return types.TEXT if named == types.UNKNOWN else named
@@ -59,7 +64,8 @@ def detect(file: File) -> str:
     if found.startswith("text/") or found == types.XML:
         return _text(file, named)
     if found != types.UNKNOWN:
-        return found
+        # A few bytes can match a font's or an icon's short signature by chance.
+        return named if named in types.FOR_TIKA and types.is_media(found) else found
     # A crash often leaves NULs in a log.
     if types.family(named) == "text" and (rest := head.replace(b"\0", b"")) and is_text(rest):
         return _text(file, named)

@@ -9,6 +9,7 @@ from esx.formats import types
 from esx.formats.collector import TextCollector
 from esx.formats.limits import HEAD
 from esx.formats.text import header_charset
+from esx.formats.titles import is_placeholder_title
 from esx.model import Content, Resource
 
 if TYPE_CHECKING:
@@ -120,9 +121,10 @@ class File(Content, kw_only=True, dict=True):
         return olefile.OleFileIO(self.rewound())
 
     def describe(self, **values: str | None) -> None:
-        """Note `title`, `author`, `date`, `keywords` or `language`. The first value stays."""
+        """Note metadata, by the names of `Parsed`'s fields. The first value stays."""
         for key, value in values.items():
-            if value and value.strip("\0 \t\r\n"):
+            value = (value or "").strip("\0 \t\r\n")
+            if value and not (key == "title" and is_placeholder_title(value)):
                 self.metadata.setdefault(key, value)
 
     def warn(self, message: str) -> None:

@@ -1,12 +1,15 @@
 """The `extract` settings: whether they can work, and which files they concern."""
 
+import hashlib
 from urllib.parse import urlsplit
 
 from esx.errors import UsageError
 from esx.formats import registry, types
+from esx.formats.text import codec_for
 from esx.job import Job
-from esx.plugins.loading import load_plugin
 
+#: Raise it when the same file and settings give another document. Everything is then read again.
+REVISION = 2
 _LIMITS = ("archive_depth", "archive_size", "archive_members", "time", "memory", "download_size")
 
 
@@ -23,18 +26,16 @@ def check(job: Job) -> None:
                 f"extract.tika_for: unknown extension {choice!r}; "
                 "give a media type such as application/pdf, or all"
             )
-    for setting in registry.OCR, registry.TIKA:
-        if getattr(extract, setting):
-            _check_reader(setting, job)
-
-
-def _check_reader(setting: str, job: Job) -> None:
-    modules = [module for name, module in registry.entries(job) if name == setting]
-    if not modules:
-        raise UsageError(f"extract.{setting} needs a reader: {registry.INSTALL_ADVICE}")
-    for module in map(load_plugin, modules):
-        if hasattr(module, "check"):
-            module.check(job)
+    if extract.encoding and not codec_for(extract.encoding):
+        raise UsageError(
+            f"extract.encoding: unknown encoding {extract.encoding!r}; give one such as cp1252"
+        )
+    if extract.tika:
+        registry.check_reader(registry.TIKA, job)
+    # Whoever names a language or a place for Tesseract expects it to be used.
+    chosen = extract.ocr_languages != ("eng",) or extract.ocr_path or extract.ocr_data
+    if extract.ocr is True or (extract.ocr and chosen):
+        registry.check_reader(registry.OCR, job)
 
 
 def recipe(media_type: str, traits: frozenset[str], job: Job) -> object:
@@ -47,13 +48,30 @@ def recipe(media_type: str, traits: frozenset[str], job: Job) -> object:
         parts["tika"] = "first" if chosen else "fallback"
     if "nested" in traits and extract.tika_for and not chosen:
         parts["tika_for"] = sorted({_pattern(choice) for choice in extract.tika_for})
-    if extract.ocr and ("scan" in traits or "tika" in parts):
-        parts["ocr"] = list(extract.ocr_languages)
+    if ("scan" in traits or "tika" in parts) and _uses_ocr(media_type, job):
+        parts["ocr"] = [extract.ocr, extract.ocr_languages, extract.ocr_segmentation]
+    if extract.ocr_pdf != "auto" and (media_type == types.PDF or "nested" in traits):
+        parts["ocr_pdf"] = extract.ocr_pdf
+    if extract.passwords and "encrypted" in traits:
+        parts["passwords"] = job.shared(_mark_of_passwords)
+    if extract.encoding and not types.is_media(media_type):
+        parts["encoding"] = extract.encoding
     if "limited" in traits:
         parts["limits"] = [float(getattr(job.limits, name)) for name in _LIMITS]
     if readers := _unusual_readers(media_type, traits, job):
         parts["readers"] = readers
     return parts
+
+
+def _uses_ocr(media_type: str, job: Job) -> bool:
+    is_photo = media_type in types.OCR_IMAGES and not registry.wants_ocr(media_type, job)
+    return not is_photo and registry.reads_scans(job)
+
+
+def _mark_of_passwords(job: Job) -> str:
+    """Slow to make, and so short that countless passwords share it: it gives none away."""
+    passwords = ascii(sorted(job.extract.passwords)).encode()
+    return hashlib.pbkdf2_hmac("sha256", passwords, b"extract.passwords", 200_000, 3).hex()
 
 
 def _unusual_readers(media_type: str, traits: frozenset[str], job: Job) -> list[str]:

@@ -1,22 +1,42 @@
-"""The reader of plain text."""
+"""The reader of plain text, Markdown and JSON."""
 
 import re
 
 from esx.formats.file import File
-from esx.formats.text import decode_text
+from esx.formats.text import clean, decode_text
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
-_WIDEST_CHARACTER = 4
+# As a JSON escape. No encoding needs more than four.
+_BYTES_PER_CHARACTER = 6
+_JSON_ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++'
+_JSON_START = r'\s*(?:\[\s*)*(?:\{\s*"[^"\n]*"\s*:|\[\s*")'
 
 
 @hookimpl
 def parse(content: File) -> Parsed:
     out = content.collector
-    size = -1 if out.remaining is None else (out.remaining + 2) * _WIDEST_CHARACTER
-    text = decode_text(content.stream.read(size), content.charset)
-    # A log's colour codes would stick to the words after them.
-    out.write(re.sub(r"\x1b\[[\d;]*[mK]", "", text) if "\x1b" in text else text)
+    size = -1 if out.remaining is None else (out.remaining + 2) * _BYTES_PER_CHARACTER
+    text = decode_text(content.stream.read(size), content.charset, out.job.extract.encoding)
+    if "\x1b" in text:
+        # A log's colour codes would stick to the words after them.
+        text = re.sub(r"\x1b\[[\d;]*[mK]", "", text)
+    if content.media_type == "text/markdown":
+        from esx.formats.markdown import headings
+
+        text = clean(text)
+        out.write(text, list(headings(text[: out.remaining])))
+    elif "\\" in text and (content.media_type.endswith("json") or re.match(_JSON_START, text)):
+        out.write(_unescaped(text))
+    else:
+        out.write(text)
     if content.stream.read(1):
         out.truncate()
     return Parsed()
+
+
+def _unescaped(text: str) -> str:
+    """Not parsed, so that JSON lines, comments and a file that is cut short are read alike."""
+    import json
+
+    return re.sub(_JSON_ESCAPES, lambda escapes: json.loads(f'"{escapes[0]}"'), text)

@@ -3,7 +3,7 @@
 import errno
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from esx.formats import credentials, types
 from esx.formats.collector import TextCollector
 from esx.formats.detect import detect
 from esx.formats.file import File, Unreadable
+from esx.formats.language import detect_language, language_code
 from esx.formats.limits import StopReading
 from esx.formats.options import goes_to_tika_first
 from esx.formats.registry import INSTALL_ADVICE, ParseHook, Readers
@@ -21,10 +22,14 @@ from esx.formats.text import clean
 from esx.job import Job
 from esx.model import Content, Parsed
 
+#: The characters that are kept of one resource, unless a job says otherwise.
+MAX_CHARS = 10_000_000
 _LONGEST_VALUE = 2000
 
 
-def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Parsed:
+def parse(
+    content: Content, job: Job, *, max_chars: int | None = MAX_CHARS, passwords: Sequence[str] = ()
+) -> Parsed:
     """Read a file's text, up to `max_chars`, and its metadata.
 
     A file that is encrypted, damaged or past a limit comes back with a `warning`. Only faults
@@ -33,13 +38,20 @@ def parse(content: Content, job: Job, *, max_chars: int | None = 100_000) -> Par
     parsed = content.parsed
     if parsed is None:
         with content.open() as stream:
-            parsed = _read_resource(File.of(content, stream, TextCollector(job, max_chars)))
+            parsed = _read_resource(
+                File.of(content, stream, TextCollector(job, max_chars, passwords))
+            )
     else:
         if parsed.media_type == types.UNKNOWN:
             parsed = replace(parsed, media_type=types.by_name(content.name))
+        text, moved = sections.convert(parsed.sections, parsed.text, clean)
+        parsed = replace(parsed, text=text, sections=moved)
         if max_chars is not None and len(parsed.text) > max_chars:
             kept = sections.within(parsed.sections, max_chars)
             parsed = replace(parsed, text=parsed.text[:max_chars], sections=kept, truncated=True)
+    # What a file declares is often just the language of its author's program.
+    if (language := detect_language(parsed.text)) and language != language_code(parsed.language):
+        parsed.language = language
     content.parsed = credentials.without_keys(parsed, job)
     return content.parsed
 

@@ -10,6 +10,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+from esx.errors import UsageError
 from esx.formats import types
 from esx.job import Job
 from esx.plugins.hooks import parse_hook
@@ -49,6 +50,36 @@ def format_packages(job: Job) -> list[str]:
     return sorted({package_of(module) for _, module in entries(job)})
 
 
+def check_reader(setting: str, job: Job) -> None:
+    """Refuse a job for which the reader that a setting turns on cannot work."""
+    modules = [module for name, module in entries(job) if name == setting]
+    if not modules:
+        raise UsageError(f"extract.{setting} needs a reader: {INSTALL_ADVICE}")
+    for module in map(_load, modules):
+        if hasattr(module, "check"):
+            module.check(job)
+
+
+def wants_ocr(media_type: str, job: Job) -> bool:
+    """Whether pictures of this type are for OCR. A TIFF is mostly a scan, and the others photos."""
+    if job.extract.ocr == "auto":
+        return media_type == "image/tiff"
+    return bool(job.extract.ocr) and media_type in types.OCR_IMAGES
+
+
+def reads_scans(job: Job) -> bool:
+    """Whether OCR is on. Under `auto`, that depends on what is installed."""
+    return job.shared(_ocr_works) if job.extract.ocr == "auto" else bool(job.extract.ocr)
+
+
+def _ocr_works(job: Job) -> bool:
+    try:
+        check_reader(OCR, job)
+    except UsageError:
+        return False
+    return True
+
+
 class Readers:
     """A job's callers of `parse`: one for each kind of file, made when that kind is first met.
 
@@ -57,7 +88,7 @@ class Readers:
     """
 
     def __init__(self, job: Job) -> None:
-        self._ocr = job.extract.ocr
+        self._job = job
         self._modules: dict[str, list[str]] = {}
         for name, module in entries(job):
             self._modules.setdefault(name, []).append(module)
@@ -72,7 +103,7 @@ class Readers:
         """None if nothing could read the file."""
         key = (media_type, *(end for end in self._extensions if name.lower().endswith(end)))
         if key not in self._hooks:
-            names = [OCR] if self._ocr and media_type in types.OCR_IMAGES else []
+            names = [OCR] if wants_ocr(media_type, self._job) and reads_scans(self._job) else []
             # The last is asked first, so the closest match comes last.
             names += [types.wildcard(media_type), *key]
             modules = [module for each in names for module in self._modules.get(each, ())]

@@ -1,41 +1,66 @@
-"""Bytes to text, in any common encoding."""
+"""Bytes to text, and text to the one form in which it is indexed."""
 
 import codecs
 import re
-from contextlib import suppress
+import unicodedata
 
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
-_PLAIN = bytes({*range(1, 128)} - {0x1B})
-# As in browsers: text with these labels is in practice written in their supersets.
-_SUPERSETS = {
-    "ascii": "cp1252",
-    "iso8859-1": "cp1252",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
-_SOUND_PER_STRAY = 4
-_WEAK_EVIDENCE = 0.05
+# Python's codecs of these names lack characters that the same standard has browsers decode.
+_AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004"}
+# Soft hyphens and word joiners, which nobody sees; then the ligatures, letter shapes and radicals
+# that fonts use in place of the letters that people type. A server's tokenizer keeps them all.
+_UNSEEN = "\xad\u2060\ufeff"
+_SHAPES = "\u0132\u0133\u2f00-\u2fd5\ufb00-\ufdfb\ufe70-\ufefc"
+_NOT_TYPED = re.compile(f"[{_UNSEEN}{_SHAPES}](?:(?<=\xad)\n)?")
 
 
-def decode_text(data: bytes, charset: str | None = None) -> str:
-    """Decode bytes. `charset` is what a header claims; without one the encoding is detected."""
+def decode_text(data: bytes, charset: str | None = None, default: str | None = None) -> str:
+    """Decode bytes. `charset` is what a header claims, and `default` replaces detection."""
+    return data.decode(encoding_of(data, charset, default), "replace").removeprefix("\ufeff")
+
+
+def encoding_of(data: bytes, charset: str | None = None, default: str | None = None) -> str:
+    """The name of the codec that `decode_text` uses."""
+    named = codec_for(charset)
+    if default and named in (None, "utf-8"):
+        # UTF-8 is what servers and editors claim when they do not know.
+        named = codec_for(default)
     if data.startswith(_BOMS):
-        charset = None
-    # Most text is UTF-8, whatever its label, and proving that is far quicker than detection.
-    if b"\0" not in data[:1024] and b"\x1b$" not in data and not (charset and data.isascii()):
-        text = data.decode(errors="replace")
-        if (strays := text.count("\ufffd")) == 0 or _is_mostly_sound(text, strays):
-            return text.removeprefix("\ufeff")
-    if charset:
-        with suppress(LookupError, ValueError):
-            name = codecs.lookup(charset).name
-            return data.decode(
-                _SUPERSETS.get(name, name), "strict" if name == "utf-8" else "replace"
-            )
-    return data.decode(_guess(data), "replace").removeprefix("\ufeff")
+        named = None
+    if _is_utf8(data) and not (named and data.isascii()):
+        return "utf-8"
+    if named:
+        return named
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data), prefer_superset=True, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def _is_utf8(data: bytes) -> bool:
+    """UTF-16 and ISO-2022 can be valid UTF-8 too, but have NULs or escapes."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return b"\0" not in data[:1024] and b"\x1b$" not in data
+
+
+def codec_for(label: str | None) -> str | None:
+    """The codec that a browser uses for a label; for one that browsers lack, Python's."""
+    if not label:
+        return None
+    import webencodings
+
+    known = webencodings.lookup(label)
+    try:
+        # Browsers refuse to read a few encodings that mail still uses.
+        name = known.codec_info.name if known and known.name != "replacement" else label
+        b"\xff".decode(name, "replace")
+    except (LookupError, ValueError):
+        return None
+    return _AS_IN_BROWSERS.get(name, codecs.lookup(name).name)
 
 
 def header_charset(content_type: str) -> str | None:
@@ -55,31 +80,6 @@ def ascii_label(label: bytes) -> str:
     return "utf-8" if name.startswith("utf-16") else name
 
 
-def _guess(data: bytes) -> str:
-    # One accent is no evidence at all. NULs and escapes mark the wide and the 7-bit encodings.
-    odd = data.translate(None, _PLAIN)
-    if len(odd) == 1 and not odd.isascii():
-        return "cp1252"
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB
-    ranked = chardet.detect_all(
-        data, ignore_threshold=True, encoding_era=era, prefer_superset=True, compat_names=False
-    )
-    best = ranked[0]["confidence"]
-    # A few accents are too little evidence against by far the commonest encoding.
-    close = (guess["encoding"] for guess in ranked if guess["confidence"] >= best / 4)
-    if best < _WEAK_EVIDENCE and "cp1252" in close:
-        return "cp1252"
-    return ranked[0]["encoding"] or "utf-8"
-
-
-def _is_mostly_sound(text: str, strays: int) -> bool:
-    """A pasted byte or a character cut in two does not make UTF-8 another encoding."""
-    sound = len(text) - len(text.encode("ascii", "ignore")) - strays
-    return sound >= _SOUND_PER_STRAY * strays or (sound > 0 and "\ufffd" not in text[:-1])
-
-
 def is_text(head: bytes) -> bool:
     """Whether these bytes have a byte-order mark, or next to no control characters."""
     controls = len(head) - len(head.translate(None, _CONTROLS))
@@ -87,14 +87,26 @@ def is_text(head: bytes) -> bool:
 
 
 def clean(text: str) -> str:
-    """Normalise line ends, and drop what JSON or an index would refuse."""
+    """Normalise line ends and letters, and drop what JSON or an index would refuse."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         text = text.replace("\0", "")
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text
+    if text.isascii():
+        return text
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return as_typed(text)
+
+
+def as_typed(text: str) -> str:
+    """The text as a person would type it in a query: composed (NFC), and in plain letters."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _NOT_TYPED.sub(_typed, text))
+
+
+def _typed(found: re.Match[str]) -> str:
+    return "" if found[0][0] in _UNSEEN else unicodedata.normalize("NFKC", found[0])

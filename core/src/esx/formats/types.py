@@ -97,6 +97,7 @@ _FOR_TIKA = {
     "application/vnd.ms-xpsdocument": "xps oxps",
     "application/x-msaccess": "mdb accdb",
     "application/x-dbf": "dbf",
+    "image/vnd.dwg": "dwg",
     "application/vnd.wordperfect": "wpd",
     "application/x-quattro-pro": "qpw",
     "application/vnd.apple.pages": "pages",
@@ -144,4 +145,5 @@ def family(media_type: str) -> str | None:
 
 
 def is_media(media_type: str) -> bool:
-    return media_type.startswith(("image/", "audio/", "video/", "font/")) and media_type != SVG
+    holds_text = media_type == SVG or media_type in FOR_TIKA
+    return media_type.startswith(("image/", "audio/", "video/", "font/")) and not holds_text

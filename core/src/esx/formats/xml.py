@@ -1,6 +1,7 @@
 """XML, with no entity ever fetched, and none expanded without bound."""
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lxml import etree
@@ -23,11 +24,28 @@ _WORD = (
 )
 _WORD_BREAKS = ("}p", "}tab", "}br", "}instrText")
 _BASE64 = ("}binData", "}binaryData", "}docOleData", "}fldData", "}binary")
+# In office documents and drawings, attributes say how the text looks.
+_LAYOUT = ("{http://schemas.microsoft.com/", "{http://schemas.openxmlformats.org/", "{urn:schemas-")
+_SVG = "{http://www.w3.org/2000/svg}"
+_FOR_PARSERS = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/")
+_LONGEST_WORD = 200
+_ATTRIBUTE = r"""\s([\w:.-]++)\s*=\s*("[^"]*"|'[^']*')"""
 
 
 def parse_xml(data: bytes, *, recover: bool = False) -> Element:
     """Parse a document into its lxml root. Bad XML raises a `SyntaxError`."""
     return etree.fromstring(data, etree.XMLParser(recover=recover, **_SAFE))
+
+
+def _shown(tag: str, attributes: Mapping[str, str]) -> Iterator[str]:
+    """Mind maps, maps and exports of databases keep their words in attributes."""
+    if tag == "svg" or tag.startswith(_SVG):
+        yield attributes.get("aria-label", "")
+        return
+    for name, value in attributes.items():
+        is_data = len(value) > _LONGEST_WORD and " " not in value
+        if not is_data and not name.startswith(_FOR_PARSERS):
+            yield value
 
 
 class _Text:
@@ -38,8 +56,11 @@ class _Text:
         self.size = 0
         self._skipping = False
 
-    def start(self, tag: str, attributes: object) -> None:
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self.end(tag)
+        if attributes and not tag.startswith(_LAYOUT):
+            self.data(" ".join(_shown(tag, attributes)))
+            self.end(tag)
         self._skipping = tag.endswith(_BASE64)
 
     def end(self, tag: str) -> None:
@@ -83,7 +104,8 @@ def _read(file: File, out: TextCollector) -> None:
             raise Unreadable("its XML entities expand without bound") from error
         if len(source) < _LARGEST_MALFORMED:
             source += file.stream.read(_LARGEST_MALFORMED - len(source))
-            out.write(_lines(_strip_tags(decode_text(bytes(source), file.charset))))
+            text = decode_text(bytes(source), file.charset, out.job.extract.encoding)
+            out.write(_lines(_strip_tags(text)))
             if len(source) < _LARGEST_MALFORMED:
                 return
         else:
@@ -98,7 +120,13 @@ def _strip_tags(source: str) -> str:
     """For XML that is malformed or in another encoding than it says: its words still count."""
     from html import unescape
 
-    return unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>\s][^<>]*>", "\0", source))
+    def values(markup: re.Match[str]) -> str:
+        pairs = [] if markup[0][1] in "?!" else re.findall(_ATTRIBUTE, markup[0])
+        attributes = {name: value[1:-1] for name, value in pairs if ":" not in name}
+        attributes.pop("xmlns", None)
+        return f"\0{' '.join(_shown('', attributes))}\0"
+
+    return unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>\s][^<>]*>", values, source))
 
 
 def _lines(text: str) -> str:

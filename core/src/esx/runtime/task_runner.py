@@ -16,7 +16,7 @@ from esx import defaults
 from esx.errors import EsxError, ItemError
 from esx.escapes import stamp_uri
 from esx.formats.credentials import remove_keys
-from esx.job import Job
+from esx.job import Job, Progress
 from esx.model import (
     Content,
     Document,
@@ -29,6 +29,7 @@ from esx.model import (
     Stamp,
     Unchanged,
 )
+from esx.plan import Layout
 from esx.plugins import Hooks
 from esx.plugins.declarations import unpack_plugin_settings
 from esx.plugins.loading import load_plugins
@@ -54,7 +55,7 @@ class WorkerConfig(Struct):
     settings: str
     fetch_threads: int
     debug: bool = False
-    text_fields: tuple[str, ...] = ()
+    layout: Layout = Layout()
     site: bool = False
 
 
@@ -66,6 +67,7 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
         log.setLevel(logging.DEBUG)
     connector = importlib.import_module(config.job.connector_module)
     job = unpack_plugin_settings(config.job, config.job.shared(load_plugins))
+    job.shared(Progress).report = clock.progress
     runner = TaskRunner(replace(config, job=job), Hooks(defaults, connector, job))
     return lambda tasks: runner.read_batch(tasks, clock)
 
@@ -239,7 +241,7 @@ class TaskRunner:
             warning=result.warning,
         )
         for document in documents:
-            facts = text_facts.of_document(document, parsed, self._config.text_fields)
+            facts = text_facts.prepare(document, parsed, self._config.layout)
             result.entries.append(self._encoder.entry(document, stamp, facts))
         return result
 

@@ -1,4 +1,4 @@
-"""What the `esx` object of a document says about its text: sections and language."""
+"""What every document's text gets, whatever its connector: one form, sections and a language."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,12 @@ from typing import Any
 from msgspec import Struct
 
 from esx import sections
+from esx.formats.language import detect_language, language_code
+from esx.formats.text import as_typed
 from esx.model import Document, Parsed, Section
+from esx.plan import Layout
+
+_NOTHING = Parsed()
 
 
 class TextFacts(Struct, frozen=True, omit_defaults=True):
@@ -17,20 +22,33 @@ class TextFacts(Struct, frozen=True, omit_defaults=True):
     length: int | None = None
 
 
-def of_document(document: Document, parsed: Parsed | None, paths: Sequence[str]) -> TextFacts:
-    """Describe the first of the text fields at `paths`, as the hooks have left it."""
-    parsed = document.parsed or parsed
-    text = _first_text(document.fields, paths)
-    if not parsed or not text:
+def prepare(document: Document, parsed: Parsed | None, layout: Layout) -> TextFacts:
+    """Bring the searched fields into the form that people type, and describe the first text."""
+    parsed = document.parsed or parsed or _NOTHING
+    text = _first_text(document.fields, layout.text)
+    found = sections.realign(parsed.sections, parsed.text, text)
+    for path in (*layout.title, *layout.text):
+        if path != layout.link:
+            _normalise(document.fields, path)
+    if not text:
         return TextFacts()
-    if found := sections.realign(parsed.sections, parsed.text, text):
-        return TextFacts(_code(parsed.language), found, len(text))
-    return TextFacts(_code(parsed.language))
+    language = language_code(parsed.language) if text == parsed.text else None
+    if found and _first_text(document.fields, layout.text) != text:
+        text, found = sections.convert(found, text, as_typed)
+    return TextFacts(language or detect_language(text), found, len(text) if found else None)
 
 
-def _code(language: str | None) -> str | None:
-    code = (language or "").replace("_", "-").partition("-")[0].lower()
-    return code if len(code) == 2 and code.isalpha() else None
+def _normalise(value: Any, path: str) -> Any:
+    """Change the text under a dotted path in place, and return the value."""
+    if isinstance(value, str):
+        return value if path else as_typed(value)
+    if isinstance(value, list):
+        value[:] = [_normalise(item, path) for item in value]
+    elif isinstance(value, dict):
+        name, _, rest = (path, "", "") if path in value else path.partition(".")
+        if name in value:
+            value[name] = _normalise(value[name], rest)
+    return value
 
 
 def _first_text(fields: dict[str, Any], paths: Sequence[str]) -> str:

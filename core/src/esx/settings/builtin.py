@@ -1,16 +1,28 @@
 """The settings that every job has, whatever its connector."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from esx.settings.declaration import Settings, setting
 from esx.settings.units import Duration, Size
 
 
 class ExtractSettings(Settings, frozen=True):
-    ocr: Annotated[bool, setting("Read images, and PDF pages without text, with Tesseract.")] = (
-        False
-    )
+    ocr: Annotated[
+        bool | Literal["auto"],
+        setting("`auto` reads scanned PDFs and TIFFs if Tesseract is there; `true`, all pictures."),
+    ] = "auto"
     ocr_languages: Annotated[tuple[str, ...], setting("Tesseract's languages.")] = ("eng",)
+    ocr_pdf: Annotated[
+        Literal["auto", "never", "always"],
+        setting("Which PDF pages go to OCR; `auto` is those without usable text."),
+    ] = "auto"
+    ocr_segmentation: Annotated[
+        int, setting("Tesseract's page segmentation mode (`--psm`).", ge=1, le=13)
+    ] = 1
+    ocr_path: Annotated[
+        str | None, setting("The `tesseract` program or its folder; else `PATH`.", alters=False)
+    ] = None
+    ocr_data: Annotated[str | None, setting("Tesseract's `tessdata` folder.", alters=False)] = None
     tika: Annotated[
         str | None, setting("URL of a Tika server, for the files that esx cannot read itself.")
     ] = None

@@ -13,6 +13,8 @@ from esx.secrets import is_secret_name
 from esx.settings.declaration import Settings, bare_type, field_options, field_values, type_name
 
 S = TypeVar("S", bound=Settings)
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 class Typed(str):
@@ -69,9 +71,10 @@ def _shape(value: Any, kind: inspect.Type, key: str) -> Any:
         return _shape_table(_from_json(value), kind, key)
     if isinstance(kind, inspect.AnyType):
         return _untyped(value, key.rpartition(".")[2])
-    if isinstance(kind, inspect.BoolType) and isinstance(value, str):
+    choices = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+    if isinstance(value, str) and any(isinstance(each, inspect.BoolType) for each in choices):
         word = value.strip().lower()
-        return {"yes": True, "on": True, "no": False, "off": False}.get(word, word)
+        return _TRUTH.get(word, word)
     if isinstance(kind, inspect.LiteralType) and isinstance(value, str):
         for choice in kind.values:
             if str(choice).lower() == value.lower():

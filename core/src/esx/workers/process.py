@@ -79,6 +79,11 @@ class Clock:
     def stop(self) -> None:
         _HEARTBEAT.pack_into(self._heartbeat, 0, self._position, 0)
 
+    def progress(self) -> None:
+        """The item in hand is getting on, so its time starts again. A pause goes on."""
+        if _HEARTBEAT.unpack_from(self._heartbeat)[1]:
+            self.start(self._position)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For a wait that has time limits of its own, such as a download."""

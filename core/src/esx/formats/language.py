@@ -1,0 +1,47 @@
+"""Tell a text's language, from a sample of bounded size."""
+
+import re
+
+# On fewer bytes, names and single words are often taken for another language.
+_SHORTEST_BYTES = 40
+_LEAST_PERCENT = 50
+_PIECE = 300
+_MOST_PIECES = 10
+_CHARS_PER_PIECE = 2000
+# CLD2's codes that ISO 639-1 has since replaced, or never had.
+_RENAMED = {"iw": "he", "jw": "jv"}
+
+
+def detect_language(text: str) -> str | None:
+    """An ISO 639-1 code, or None if the text is too short or too mixed to tell."""
+    sample = _sample(text)
+    if len(sample) < _SHORTEST_BYTES // 3:
+        return None
+    import pycld2
+
+    try:
+        reliable, size, found = pycld2.detect(sample, isPlainText=True)
+    except (pycld2.error, UnicodeError):
+        # It refuses control characters and noncharacters.
+        letters = re.sub(r"[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\U0010ffff]", " ", sample)
+        reliable, size, found = pycld2.detect(letters, isPlainText=True)
+    _, code, percent, _ = found[0]
+    if not reliable or size < _SHORTEST_BYTES or percent < _LEAST_PERCENT:
+        return None
+    return language_code(_RENAMED.get(code, code))
+
+
+def language_code(tag: str | None) -> str | None:
+    """The ISO 639-1 code in a tag such as `de-CH`."""
+    code = (tag or "").replace("_", "-").partition("-")[0].lower()
+    return code if len(code) == 2 and code.isalpha() and code not in ("un", "xx") else None
+
+
+def _sample(text: str) -> str:
+    """Pieces from all over the text, since it may start with a cover or a list of names."""
+    if len(text) <= 2 * _PIECE:
+        return text
+    count = min(_MOST_PIECES, 2 + len(text) // _CHARS_PER_PIECE // 2)
+    step = len(text) // count
+    first = (step - _PIECE) // 2
+    return " ".join([text[at : at + _PIECE] for at in range(first, count * step, step)])

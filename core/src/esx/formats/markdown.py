@@ -1,0 +1,43 @@
+"""The headings of a Markdown text, with the anchors that GitHub and most site builders give."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from esx.model import Section
+
+_BLOCKS = re.compile(
+    r"""(?mx)
+      \A---\n(?s:.{0,10000}?)^(?:---|\.\.\.)$                      # front matter
+    | ^[ ]{0,3}(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+)(?s:.*?)(?:^[ ]{0,3}(?P=fence)[`~]*+[ ]*$|\Z)
+    | ^<!--(?s:.*?)(?:-->|\Z)
+    | ^[ ]{0,3}\#{1,6}[ \t]++(?P<marked>.{1,500})$
+    | (?:\A|(?<=\n\n))(?P<underlined>[^\s>|*+-].{0,500})\n[ ]{0,3}(?:=++|-{2,}+)[ ]*$
+    """
+)
+_OWN_ANCHOR = r"\s*\{:?\s*#([^\s{}]+)[^{}]*\}$"
+
+
+def headings(text: str) -> Iterator[Section]:
+    used: Counter[str] = Counter()
+    for block in _BLOCKS.finditer(text):
+        if source := block["marked"] or block["underlined"]:
+            source = re.sub(r"\s#+$", "", source.strip())
+            own = re.search(_OWN_ANCHOR, source)
+            heading = _without_markup(source[: own.start()] if own else source)
+            slug = own[1] if own else re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            anchor = f"{slug}-{used[slug]}" if used[slug] else slug
+            used[slug] += 1
+            yield Section(block.start(), heading=heading, anchor=anchor or None)
+
+
+def _without_markup(source: str) -> str:
+    from html import unescape
+
+    def plain(text: str) -> str:
+        text = re.sub(r"!?\[([^\[\]]*)\](?:\([^()]*\)|\[[^\[\]]*\])", r"\1", text)
+        return unescape(re.sub(r"</?\w[^<>]*>|\*+|~~|\b_+|_+\b|\\(?=\W)", "", text))
+
+    # Every other piece is code, in which nothing is markup.
+    pieces = re.split("`+", source)
+    return "".join(piece if at % 2 else plain(piece) for at, piece in enumerate(pieces)).strip()

@@ -1,0 +1,166 @@
+"""The text of a PDF page as it looks, where PDFium gives it as it was drawn."""
+
+import ctypes
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from pypdfium2 import raw
+
+from esx.formats import detect_language
+
+# PDFium's mark for a hyphen at the end of a line, whether it was typed or breaks a word.
+_LINE_END_HYPHEN = "\ufffe"
+_ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True))  # fmt: skip  # noqa: E501
+_RIGHT_TO_LEFT = "\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_CONTROLS = "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
+# One search tells whether a page needs any of the slow work on single glyphs.
+_UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\uf8ff\ufffd]")
+# An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
+_ACCENT_REACH = 100
+_SPACE_PER_HEIGHT = 0.15
+_SAMPLED = 8
+_SENTENCE = 100
+
+
+class _Glyph(NamedTuple):
+    text: str
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+
+def page_text(page: Any) -> tuple[str, bool]:
+    """The text of a text page, and whether most of it is in fonts that do not name letters."""
+    text = page.get_text_range()
+    garbled = len(text) > _SENTENCE and _is_unmapped(page) and not detect_language(text)
+    if _UNUSUAL.search(text):
+        nameless = len(re.findall(f"[{_CONTROLS}\ue000-\uf8ff\ufffd]", text))
+        garbled |= nameless > 3 and nameless * 3 > len("".join(text.split()))
+        if re.search(f"[{_RIGHT_TO_LEFT}]", text):
+            text = "\n".join(map(_line_text, _lines(page)))
+            # A vowel sign is drawn back over its letter, which PDFium takes for a gap.
+            text = re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
+        elif not garbled:
+            text = _with_accents(page, text)
+        text = re.sub(f"[{_CONTROLS}]", "", text)
+    return (_with_hyphens(text) if _LINE_END_HYPHEN in text else text), garbled
+
+
+def _is_unmapped(page: Any) -> bool:
+    """Such a font's codes are passed on as letters, which is right for some and not for others."""
+    count = page.count_chars()
+    sample = range(0, count, count // _SAMPLED + 1)
+    return sum(raw.FPDFText_HasUnicodeMapError(page, at) == 1 for at in sample) * 2 > len(sample)
+
+
+def _with_hyphens(text: str) -> str:
+    """Keep the hyphens that were typed, and join the words that were broken.
+
+    Where the page does not show which it is, the other spelling follows on a last line.
+    """
+    pieces = text.split(_LINE_END_HYPHEN)
+    known = set(re.findall(r"[\w-]+", text.replace(_LINE_END_HYPHEN, "_").lower()))
+    joined, others = [pieces[0]], []
+    for before, after in pairwise(pieces):
+        head = re.split(r"\W", before[-40:])[-1]
+        tail = re.split(r"\W", after[:40], maxsplit=1)[0]
+        first, second = head.lower(), tail.lower()
+        if first + second in known:
+            typed = False
+        elif _must_be_typed(head, tail) or f"{first}-{second}" in known:
+            typed = True
+        else:
+            typed = min(len(head), len(tail)) > 3 and first in known and second in known
+            others.append(head + tail if typed else f"{head}-{tail}")
+        joined += ["-" if typed else "", after]
+    return "".join(joined) + ("\n" + " ".join(dict.fromkeys(others)) if others else "")
+
+
+def _must_be_typed(head: str, tail: str) -> bool:
+    """No typesetter breaks a word after one letter, at a digit, or where its case changes."""
+    if len(head) < 2 or len(tail) < 2 or not (head[-1] + tail[0]).isalpha():
+        return True
+    return head[1:].isupper() != tail[0].isupper()
+
+
+def _with_accents(page: Any, text: str) -> str:
+    """Put on its letter each accent that is drawn by itself, as TeX does."""
+    found = [accent.start() for accent in re.finditer(f"[{''.join(_ACCENTS)}]", text)]
+    if not found:
+        return text
+    # PDFium counts in UTF-16, so a character beyond it is split into two items here.
+    units = re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
+    letters = list(units)
+
+    def glyph(position: int) -> _Glyph:
+        return _glyph(page, raw.FPDFText_GetCharIndexFromTextIndex(page, position))
+
+    for accent in re.finditer(f"[{''.join(_ACCENTS)}]", units):
+        at, box = accent.start(), glyph(accent.start())
+        x, y = (box.left + box.right) / 2, (box.bottom + box.top) / 2
+        reach = 2 if accent[0] == "`" else _ACCENT_REACH
+        for near in (at + 1, *range(at - 1, max(at - reach, -1), -1), at + 2):
+            if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
+                under = glyph(near)
+                if under.left < x < under.right and under.bottom < y < under.top:
+                    letters[near] = letters[near].replace("ı", "i") + _ACCENTS[accent[0]]
+                    letters[at] = ""
+                    break
+    return unicodedata.normalize("NFC", "".join(letters).replace("\0", ""))
+
+
+def _glyph(page: Any, index: int) -> _Glyph:
+    box = raw.FS_RECTF()
+    raw.FPDFText_GetLooseCharBox(page, index, ctypes.byref(box))
+    code = raw.FPDFText_GetUnicode(page, index)
+    text = _LINE_END_HYPHEN if code == 2 else chr(code) if code <= 0x10FFFF else ""
+    return _Glyph(text, box.left, box.bottom, box.right, box.top)
+
+
+def _glyphs(page: Any) -> Iterator[_Glyph]:
+    """The letters of a ligature share one box. Right to left, PDFium gives them in reverse."""
+    characters = (_glyph(page, index) for index in range(page.count_chars()))
+    for box, group in groupby(characters, key=lambda glyph: glyph[1:]):
+        text = "".join(glyph.text for glyph in group)
+        is_reversed = len(text) > 1 and re.fullmatch(f"[{_RIGHT_TO_LEFT}]+", text)
+        yield _Glyph(text[::-1] if is_reversed else text, *box)
+
+
+def _lines(page: Any) -> Iterator[list[list[_Glyph]]]:
+    """Each line as its runs. PDFium ends a line wherever right-to-left text is drawn in pieces."""
+    line: list[list[_Glyph]] = []
+    for is_break, glyphs in groupby(_glyphs(page), key=lambda glyph: "\n" in glyph.text):
+        if not is_break:
+            run = list(glyphs)
+            if line and not _is_level(line[-1][0], run[0]):
+                yield line
+                line = []
+            line.append(run)
+    yield line
+
+
+def _is_level(one: _Glyph, other: _Glyph) -> bool:
+    height = one.top - one.bottom
+    beside = one.right <= other.left + height / 4 or other.right <= one.left + height / 4
+    return beside and abs(one.bottom - other.bottom) < height / 4 < one.right - one.left + height
+
+
+def _line_text(runs: list[list[_Glyph]]) -> str:
+    if any(re.match(f"[{_RIGHT_TO_LEFT}]", glyph.text) for run in runs for glyph in run):
+        runs = sorted(runs, key=lambda run: -max(glyph.right for glyph in run))
+    text, last = [], None
+    for run in runs:
+        for glyph in run:
+            # Where runs or directions meet, the space is missing or on the wrong side.
+            if last and (glyph is run[0] or last.text.isascii() != glyph.text.isascii()):
+                gap = max(last.left - glyph.right, glyph.left - last.right)
+                letters = (last.text + glyph.text).isalnum() or glyph is run[0]
+                if letters and gap > (glyph.top - glyph.bottom) * _SPACE_PER_HEIGHT:
+                    text.append(" ")
+            text.append(glyph.text)
+            last = glyph
+    return "".join(text)

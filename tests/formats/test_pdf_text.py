@@ -1,0 +1,111 @@
+"""The text of a PDF is what a reader sees in it."""
+
+import io
+
+import pypdf
+import pytest
+
+import esx
+from esx import Content, Job, Resource
+from esx.formats import recipe
+from formats.documents import job, pdf, read, stream
+from support.programs import require
+
+
+def with_font(drawing, letters):
+    """A page in whose font the codes A, B, C... stand for these strings."""
+    pairs = "".join(
+        f"<{code:02x}><{text.encode('utf-16-be').hex()}>" for code, text in enumerate(letters, 65)
+    )
+    table = f"1 begincodespacerange<00><ff>endcodespacerange {len(letters)} beginbfchar{pairs}"
+    font = "<</Type/Font/Subtype/Type1/BaseFont/Courier/ToUnicode 5 0 R>>"
+    objects = [font, stream(f"begincmap {table}endbfchar endcmap".encode())]
+    data = pdf(b"BT/F 20 Tf 100 700 Td" + drawing + b" ET", objects=objects)
+    return data.replace(b"/F 3 0 R", b"/F 4 0 R")
+
+
+@pytest.mark.parametrize(
+    ("drawn", "text"),
+    [
+        ("by Anna Smith-\nJones", "by Anna Smith-Jones"),
+        ("since COVID-\n19 began", "since COVID-19 began"),
+        ("send an e-\nmail", "send an e-mail"),
+        ("the cost-\nsharing rule, cost-sharing", "the cost-sharing rule, cost-sharing"),
+        ("an exam-\nple, one example", "an example, one example"),
+        ("a third-\nparty audit", "a thirdparty audit\nthird-party"),
+        ("THE COMMIS-\nSION", "THE COMMISSION\nCOMMIS-SION"),
+    ],
+)
+def test_typed_hyphens_and_broken_words_can_both_be_found(drawn, text):
+    assert read(pdf(drawn)).text == text
+
+
+def test_an_accent_that_is_drawn_by_itself_is_put_on_its_letter():
+    drawing = b"[(AB)600(CD)]TJ 0 -40 Td(EBC)Tj 0 -40 Td[(F)600(G)]TJ"
+    assert read(with_font(drawing, "M¨ulx´ı")).text.split() == ["Mül", "x¨u", "í"]
+
+
+def test_an_arabic_ligature_keeps_the_order_of_its_letters():
+    assert read(with_font(b"(ABC)Tj", ["ل", "لا", "خ"])).text == "خلال"
+
+
+def test_a_ligature_is_spelt_out():
+    assert read(with_font(b"(ABC)Tj", ["o", "\ufb03", "ce"])).text == "office"
+
+
+def test_a_font_that_does_not_name_its_letters_is_read_by_ocr_or_warned_of():
+    data = with_font(b"(CHECKED BADGE)Tj", [chr(0xE000 + n) for n in range(11)])
+    assert "does not name its letters" in read(data, job=job(ocr=False)).warning
+    require("tesseract")
+    assert read(data).text == "CHECKED BADGE"
+
+
+def test_an_xfa_form_gives_its_questions_and_answers():
+    form = (
+        b"<xdp><template><field><caption><text>Port of call</text></caption>"
+        b"<script>hidden()</script></field></template>"
+        b"<datasets><data><port>Lerwick</port></data></datasets></xdp>"
+    )
+    catalog = "/NeedsRendering true/AcroForm<</Fields[]/XFA 4 0 R>>"
+    parsed = read(pdf("Please wait", objects=[stream(form)], catalog=catalog))
+    assert parsed.text == "Please wait\nPort of call\nLerwick"
+
+
+def test_a_fields_value_may_be_in_its_parent():
+    objects = [
+        "<</FT/Tx/T(port)/V(Lerwick)/Kids[5 0 R]>>",
+        "<</Type/Annot/Subtype/Widget/Parent 4 0 R/Rect[0 0 99 20]>>",
+    ]
+    data = pdf("x", objects=objects, catalog="/AcroForm<</Fields[4 0 R]>>", page="/Annots[5 0 R]")
+    assert "Lerwick" in read(data).text
+
+
+def test_metadata_may_be_in_xmp_alone():
+    xmp = (
+        b'<x:xmpmeta xmlns:x="adobe:ns:meta/" xmlns:dc="http://purl.org/dc/elements/1.1/"><rdf:RDF'
+        b' xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about="">'
+        b'<dc:title><rdf:Alt><rdf:li xml:lang="x-default">Moorings</rdf:li></rdf:Alt></dc:title>'
+        b"<dc:creator><rdf:Seq><rdf:li>Ada</rdf:li></rdf:Seq></dc:creator>"
+        b"</rdf:Description></rdf:RDF></x:xmpmeta>"
+    )
+    objects = [stream(xmp, "/Type/Metadata/Subtype/XML")]
+    parsed = read(pdf("x", objects=objects, catalog="/Metadata 4 0 R"))
+    assert (parsed.title, parsed.author) == ("Moorings", "Ada")
+
+
+def test_passwords_are_tried_in_turn_and_a_new_one_has_the_file_read_again():
+    writer, buffer = pypdf.PdfWriter(io.BytesIO(pdf("the minutes"))), io.BytesIO()
+    writer.encrypt("sésame", algorithm="AES-256")
+    writer.write(buffer)
+    locked = read(buffer.getvalue(), job=job(passwords=("wrong",)))
+    assert "extract.passwords" in locked.warning
+    right = job(passwords=("wrong", "sésame"))
+    opened = read(buffer.getvalue(), job=right)
+    assert (opened.text, opened.warning) == ("the minutes", None)
+    content = Content(Resource("a"), buffer.getvalue())
+    assert esx.parse(content, Job(), passwords=["sésame"]).text == "the minutes"
+
+    for parsed in locked, opened:
+        kind = parsed.media_type, parsed.traits
+        assert recipe(*kind, right) != recipe(*kind, job(passwords=("wrong",)))
+        assert "same" not in ascii(recipe(*kind, right))

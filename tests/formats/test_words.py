@@ -1,0 +1,158 @@
+"""Whole text, in one form, with its language and a title worth showing."""
+
+import json
+import unicodedata
+
+import pytest
+
+import esx
+from esx import Content, Job, Resource, UsageError, decode_text
+from esx.formats import MAX_CHARS, check
+from formats.documents import job, pdf, read
+from support.proxy import status
+
+GERMAN = "Die Verwaltung des Hafens tagt heute und berät über die Gebühren für das nächste Jahr. "
+
+
+def test_text_is_whole_by_default_up_to_the_stated_limit():
+    def parsed(size):
+        return esx.parse(Content(Resource("a.txt"), b"word " * (size // 5)), Job())
+
+    assert (len(parsed(MAX_CHARS).text), parsed(MAX_CHARS).truncated) == (10_000_000, False)
+    assert (len(parsed(MAX_CHARS + 5).text), parsed(MAX_CHARS + 5).truncated) == (10_000_000, True)
+
+
+def test_a_document_that_is_refused_for_its_size_is_sent_shorter(one_cluster, proxy, tmp_path, esx):
+    (tmp_path / "in").mkdir()
+    book = tmp_path / "in" / "book.md"
+    book.write_text("".join(f"# Part {n}\n{GERMAN * 100}\n" for n in range(20)))
+    front, name = proxy(one_cluster.url), one_cluster.new_name()
+    front.inject(status(413), path="_bulk", when=lambda request: len(request.body) > 60_000)
+    crawl = "crawl", tmp_path / "in", "--name", "in", "--to", f"{front.url}/{name}"
+    for _ in "first", "after the file was touched":
+        result = esx(*crawl)
+        assert (result.returncode, "too large" in result.stdout + result.stderr) == (0, True)
+        [stored] = one_cluster.documents(name).values()
+        assert 30_000 < len(stored["content"]) == stored["esx"]["length"] < 60_000
+        assert stored["esx"]["truncated"] and len(stored["esx"]["sections"]) in (5, 6)
+        assert "too large" in esx("why", "in", book).stdout
+        book.touch()
+    assert esx(*crawl).returncode == 0
+
+
+def test_a_plain_query_finds_names_and_words_however_they_were_composed(one_cluster, tmp_path):
+    (tmp_path / "in").mkdir()
+    decomposed = unicodedata.normalize("NFD", "Größe 회의록 ガイド.html")
+    (tmp_path / "in" / decomposed).write_text("<p>Hafen&shy;verwaltung, o\ufb03ce, cafe\u0301")
+    name = one_cluster.new_name()
+    assert esx.crawl(tmp_path / "in", to=f"{one_cluster.url}/{name}", workers=1).ok
+    [stored] = one_cluster.documents(name).values()
+    assert stored["path"]["real"].endswith(decomposed)
+    assert stored["file"]["filename"] == "Größe 회의록 ガイド.html"
+    wanted = {"content": "Hafenverwaltung office café", "file.filename.text": "Größe 회의록"}
+    for field, words in wanted.items():
+        query = {"query": {"match": {field: {"query": words, "operator": "and"}}}}
+        assert one_cluster.request("POST", f"/{name}/_count", query)["count"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "label"),
+    [
+        ("“ğ”", "cp1254", "iso-8859-9"),
+        ("ก…", "cp874", "TIS-620"),
+        ("嘅", "big5hkscs", "big5"),
+        ("①", "euc_jis_2004", "euc-jp"),
+        ("𠀀", "gb18030", "gb2312"),
+        ("é", "cp850", "ibm850"),
+        ("한", "iso2022_kr", "iso-2022-kr"),
+    ],
+)
+def test_a_label_means_what_it_does_to_a_browser(text, encoding, label):
+    assert decode_text(text.encode(encoding), label) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp850", "mac_roman", "cp1250"])
+def test_older_encodings_are_detected(encoding):
+    assert read((GERMAN + "Größe").encode(encoding)).text == GERMAN + "Größe"
+
+
+def test_the_jobs_encoding_replaces_detection_and_leaves_unicode_alone():
+    for encoding in "cp850", "utf-8", "utf-16":
+        assert read("à la".encode(encoding), job=job(encoding="CP850")).text == "à la"
+    with pytest.raises(UsageError, match="unknown encoding 'klingon'"):
+        check(job(encoding="klingon"))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_json_escapes_are_read_as_letters(name):
+    data = json.dumps({"to": "Åsa 𠮷田", "note": "one\ntwo", "path": "C:\\new"}).encode()
+    assert read(data, name).text == '{"to": "Åsa 𠮷田", "note": "one\ntwo", "path": "C:\\new"}'
+
+
+@pytest.mark.parametrize("end", ["</map>", ""])
+def test_xml_attributes_are_text(end):
+    source = f'<?xml version="1.0"?><map xmlns="urn:m"><node TEXT="Tides &amp; winds"/>after{end}'
+    assert read(source.encode()).text == "Tides & winds\nafter"
+
+
+def test_markdown_headings_are_sections_with_their_anchors():
+    source = (
+        "---\ntitle: x\n---\n# Set-up & `my_use`\r\n```sh\n# a comment\n```\n\n"
+        "Über [uns](a.md)\n---\ntext\n## *Notes* ##\n## Notes\n### Last {#end}\n#hashtag\n"
+    )
+    parsed = read(source.encode(), "a.md")
+    assert [(s.heading, s.anchor, parsed.text[s.offset :][:4]) for s in parsed.sections] == [
+        ("Set-up & my_use", "set-up--my_use", "# Se"),
+        ("Über uns", "über-uns", "Über"),
+        ("Notes", "notes", "## *"),
+        ("Notes", "notes-1", "## N"),
+        ("Last", "end", "### "),
+    ]
+    assert parsed.text == source.replace("\r", "")
+
+
+@pytest.mark.parametrize(
+    ("start", "media_type"),
+    [(b"\0\1\0\0Standard Jet DB", "application/x-msaccess"), (b"AC1027", "image/vnd.dwg")],
+)
+def test_a_database_or_a_drawing_gets_its_type_and_a_warning(start, media_type):
+    parsed = read(start + bytes(500))
+    assert (parsed.media_type, "no reader" in parsed.warning) == (media_type, True)
+
+
+@pytest.mark.parametrize(
+    ("source", "language"),
+    [
+        (GERMAN, "de"),
+        (f"{GERMAN}\x07\x9f", "de"),
+        ("今天天气很好，我们一起去公园散步，然后回家吃饭。", "zh"),
+        ("Invoice 2024", None),
+        ("12 34 56 78 90 " * 50, None),
+        (f'<html lang="en-US"><p>{GERMAN}', "de"),
+        (f'<html lang="de-CH"><p>{GERMAN}', "de-CH"),
+    ],
+)
+def test_a_language_is_detected_only_from_enough_text(source, language):
+    assert read(source.encode()).language == language
+
+
+def test_the_language_is_stored_with_every_document(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"content": GERMAN}))
+    out = tmp_path / "out.ndjson"
+    esx.crawl(tmp_path / "a.json", to=out, workers=1, settings={"fs.json_support": True})
+    assert json.loads(out.read_text())["_source"]["esx"]["language"] == "de"
+
+
+def title_of(written):
+    info = f"<</Title<FEFF{written.encode('utf-16-be').hex()}>>>"
+    return read(pdf("x", objects=[info], trailer="/Info 4 0 R")).title
+
+
+def test_a_title_that_a_program_filled_in_is_left_out():
+    filled = (
+        "untitled|Untitled-2|(anonymous)|Slide 1|Folie 1|PowerPoint Presentation|Document1|---"
+        "|Microsoft Word - Offer.doc|paper.dvi|Untitled Document|Présentation PowerPoint|无标题"
+    )
+    assert [title for title in filled.split("|") if title_of(title)] == []
+    for chosen in "Slide rules", "Untitled works of 1970", "Node.js", "1984", "Word order":
+        assert title_of(chosen) == chosen
