@@ -276,4 +276,4 @@ def test_addresses():
     assert (address.index, address.type) == ("old", "type")
     assert parse_address("https://search.test/").index is None
     with pytest.raises(UsageError, match="HOST"):
-        parse_address("search.test/a/b/c")
+        parse_address("search.test/a//c")

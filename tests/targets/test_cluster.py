@@ -1,7 +1,7 @@
 import pytest
 
 from esx import Clash, IndexPlan, Outcome, Plan, Unavailable, UsageError
-from support.proxy import lose_reply, rewrite, status
+from support.proxy import cut, lose_reply, rewrite, status
 
 FILE = {"properties": {"name": {"type": "keyword"}, "size": {"type": "long"}}}
 MAPPINGS = {
@@ -191,3 +191,46 @@ def test_a_named_job_finds_its_documents_among_many_owners(cluster, writer):
     job.target.finish(complete=True)
     assert (job.target.count(name), len(job.ids())) == (1100, 1100)
     assert job.target.routed_indices() == [routed]
+
+
+SERVERLESS = "Settings [{}] are not available when running in serverless mode"
+
+
+def test_a_serverless_cluster_gets_an_index_without_what_it_refuses(one_cluster, proxy, writer):
+    name, front = one_cluster.new_name(), proxy(one_cluster.url)
+    front.inject(status(410, "api_not_available_exception"), path="^/_template")
+    for word, reason in {
+        b"number_of_": SERVERLESS.format("index.number_of_replicas,index.number_of_shards"),
+        b"excludes": "Failed to parse mapping: Parameter [excludes] is not allowed in source",
+    }.items():
+        refuse = status(400, "illegal_argument_exception", reason)
+        front.inject(refuse, method="PUT", when=lambda request, word=word: word in request.body)
+    settings = {"number_of_replicas": 0, "number_of_shards": 2, "refresh_interval": "9s"}
+    job = writer(front.url, Plan(index=IndexPlan(MAPPINGS, settings)), name=name)
+    assert job.write(job.put("a")) == [Outcome()]
+    about = one_cluster.request("GET", f"/{name}")[f"{name}_1"]
+    assert about["mappings"]["properties"]["file"] == FILE
+    assert about["settings"]["index"]["refresh_interval"] == "9s"
+
+
+def test_a_probe_that_a_killed_run_left_is_not_taken_for_the_index(one_cluster, proxy, writer):
+    name, front = one_cluster.new_name(), proxy(one_cluster.url)
+    front.inject(status(403, "security_exception"), path="_template")
+    front.inject(cut(), method="DELETE")
+    with pytest.raises(Unavailable):
+        writer(front.url, name=name, retry_for=0)
+    assert list(one_cluster.request("GET", f"/{name}*")) == [name]
+    job = writer(one_cluster.url, name=name)
+    assert job.write(job.put("a")) == [Outcome()]
+    assert list(one_cluster.request("GET", f"/{name}*")) == [f"{name}_1"]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_data_stream_is_refused(one_cluster, writer, exists):
+    name = one_cluster.new_name()
+    template = {"index_patterns": [f"{name}*"], "data_stream": {}}
+    one_cluster.request("PUT", f"/_index_template/{name}", template)
+    if exists:
+        one_cluster.request("PUT", f"/_data_stream/{name}")
+    with pytest.raises(UsageError, match="is a data stream"):
+        writer(one_cluster.url, name=name)

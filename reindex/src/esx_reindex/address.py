@@ -1,20 +1,29 @@
-"""Read `host[:port]/index[/type]`, and give each end of a copy its own credentials."""
+"""Read `host[:port][/prefix]/index[/type]`, and give each end of a copy its own credentials."""
 
 import re
 from dataclasses import dataclass, replace
 from urllib.parse import unquote, urlsplit
 
-from esx import Secrets, UsageError
-from esx.cluster import Connection
+from esx import EsxError, Secrets, UsageError
+from esx.cluster import Cluster, Connection, Refusal, decode
+
+_PROBE_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class IndexUrl:
-    """A cluster, and the index and type that its URL named, if any."""
+    """A cluster, and the `names` in the path after it: an index and a type, if any."""
 
     connection: Connection
-    index: str | None = None
-    type: str | None = None
+    names: tuple[str, ...] = ()
+
+    @property
+    def index(self) -> str | None:
+        return unquote(self.names[0]) if self.names else None
+
+    @property
+    def type(self) -> str | None:
+        return unquote(self.names[1]) if len(self.names) > 1 else None
 
 
 def parse_address(
@@ -25,7 +34,7 @@ def parse_address(
     timeout_ms: int = 60_000,
     compress: bool = False,
 ) -> IndexUrl:
-    """Without a scheme, it is http and the port defaults to 9200."""
+    """Without a scheme, it is http and the port defaults to 9200. See also `with_prefix`."""
     typed = typed.strip()
     has_scheme = re.match(r"[A-Za-z]+://", typed)
     secrets = Secrets()
@@ -37,14 +46,85 @@ def parse_address(
     connection = Connection.from_settings(
         url=f"{scheme}://{host}", login=secrets.login(public), prefix=prefix, compress=compress
     )
-    if len(names) > 2 or not all(names) or urlsplit(public).query or "@" in host:
-        raise UsageError(
-            f"Cannot read the path after {connection.address}. Write HOST[:PORT]/INDEX[/TYPE]."
-        )
+    if not all(names) or urlsplit(public).query or "@" in host:
+        raise _unreadable(connection)
     connection = replace(
         connection, timeout=timeout_ms / 1000, ca_cert=ca_cert or connection.ca_cert
     )
-    return IndexUrl(connection, *map(unquote, names))
+    return IndexUrl(connection, tuple(names))
+
+
+def with_prefix(
+    address: IndexUrl, prefix: str | None, *, flag: str = "--prefix", most_names: int = 2
+) -> IndexUrl:
+    """Move the path at which a proxy serves the cluster from the names to the connection.
+
+    `HOST/a/b` is the index `a` and a type, or the index `b` of a cluster at `/a`. Unless the user
+    gave the `prefix`, it depends on which of the two answers as a cluster.
+    """
+    names = address.names
+    if prefix is not None:
+        parts = tuple(filter(None, prefix.split("/")))
+        if names[: len(parts)] != parts:
+            raise UsageError(f"{flag} is {prefix}, so the URL's path must start with that.")
+        found = [_shifted(address, len(parts))]
+    elif len(names) > min(most_names, 1):
+        lengths = range(max(len(names) - most_names, 0), len(names) + 1 - min(most_names, 1))
+        found = _clusters([_shifted(address, length) for length in lengths]) or [address]
+    else:
+        found = [address]
+    if len(found) > 1:
+        places = [each.connection.address for each in found]
+        choices = [f"{flag} {urlsplit(place).path or '/'}" for place in places]
+        raise UsageError(
+            f"Both {' and '.join(places)} are clusters, so the index may be"
+            f" {' or '.join(str(each.index) for each in found)}. Add {' or '.join(choices)}."
+        )
+    if len(found[0].names) > 2:
+        raise _unreadable(found[0].connection)
+    return found[0]
+
+
+def _shifted(address: IndexUrl, length: int) -> IndexUrl:
+    url = "/".join([address.connection.address, *address.names[:length]])
+    return IndexUrl(replace(address.connection, urls=(url,)), address.names[length:])
+
+
+def _clusters(candidates: list[IndexUrl]) -> list[IndexUrl]:
+    found, doubt = [], None
+    for candidate in candidates:
+        try:
+            if _is_cluster(candidate.connection):
+                found.append(candidate)
+        except EsxError as error:
+            # Above a cluster's path, a proxy may answer anything. Below, a fault hides the truth.
+            if found:
+                raise
+            doubt = error
+    if doubt and not found:
+        raise doubt
+    return found
+
+
+def _is_cluster(connection: Connection) -> bool:
+    with Cluster(connection) as cluster:
+        try:
+            timeout = min(connection.timeout, _PROBE_SECONDS)
+            about = decode(cluster.request("GET", "/", type=bytes, retry=False, timeout=timeout))
+            return isinstance(about["version"]["number"], str)
+        except Refusal as refusal:
+            if refusal.status == 401:
+                raise
+            # A user with no cluster privilege is told which one is lacking.
+            return "cluster:monitor/main" in refusal.reason
+        except (ValueError, LookupError, TypeError):
+            return False
+
+
+def _unreadable(connection: Connection) -> UsageError:
+    return UsageError(
+        f"Cannot read the path after {connection.address}. Write HOST[:PORT][/PREFIX]/INDEX[/TYPE]."
+    )
 
 
 def is_pattern(expression: str) -> bool:

@@ -1,4 +1,4 @@
-"""MigrationRecord one part's documents from a source, through the script, into a target."""
+"""Move one part's documents from a source, through the script, into a target."""
 
 import threading
 import time
@@ -12,6 +12,7 @@ from esx.cluster import BulkWriter, RawHit, Result, decode
 from esx_reindex.failures import Failures
 from esx_reindex.parts import Part
 from esx_reindex.pool import CopyPool
+from esx_reindex.sample import SentSample
 from esx_reindex.script.actions import Item, PageActions
 from esx_reindex.sharding import Sharding
 from esx_reindex.source import SourceIndex
@@ -84,6 +85,7 @@ class Copier:
     progress: Progress
     on_rejection: Callable[[Item, Result], Result]
     scripted: bool
+    sample: SentSample = field(default_factory=SentSample)
     _due: float = 0.0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -121,9 +123,12 @@ class Copier:
         step = self.options.bulk or len(batch.items) or 1
         for first in range(0, len(batch.items), step):
             self.pool.pause()
-            results = self.writer.write(batch.items[first : first + step])
+            items = batch.items[first : first + step]
+            with self.sample.writing(items) as rejected:
+                results = self.writer.write(items)
+                rejected += [n for n, result in enumerate(results) if result.type is not None]
             acknowledged += len(results)
-            for number in [n for n, r in enumerate(results, first) if r.type is not None]:
+            for number in [first + n for n in rejected]:
                 item = batch.items[number]
                 if not (result := self.on_rejection(item, results[number - first])).ok:
                     reason = f"{result.type}: {result.reason}"

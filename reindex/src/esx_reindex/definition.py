@@ -1,11 +1,8 @@
 """What an index is created with: a user's file, or what carries over from another index."""
 
 import json
-import logging
-import re
 import time
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -15,30 +12,22 @@ from esx.cluster import (
     Index,
     Json,
     Refusal,
+    create_index,
     find_indices,
     flat_settings,
     merge_mappings,
     modern_mappings,
+    needs_data_stream,
     path,
+    portable_settings,
+    probe_template,
+    read_template,
+    remove_probe,
 )
+from esx_reindex.merging import under_template
 
 #: The key in `_meta` under which an index says what it was migrated from.
 MIGRATION_NOTE = "esx_migration"
-
-# These describe one index's identity, history or present state.
-_PER_INDEX = """
-    uuid creation_date* provided_name version.* history.uuid resize.* shrink.* blocks.*
-    routing.allocation.initial_recovery.* verified_* frozen search.throttled store.snapshot.*
-    mapping.single_type soft_deletes.enabled translog.retention.* lifecycle.indexing_complete
-    downsample.* remote_store.* xpack.ccr.*
-"""
-# These name a cluster's nodes, policies and pipelines, or are for it to choose.
-_PER_CLUSTER = """
-    routing.allocation.* lifecycle.* plugins.* opendistro.* default_pipeline final_pipeline
-    search.default_pipeline hidden replication.type
-"""
-_REFUSED_SETTING = re.compile(r"(?:unknown|private index|internal) setting \[([^\]]+)\]")
-_COMPONENT = re.compile(r"index\.(?:analysis\.[^.]+|similarity)\.[^.]+\.")
 
 
 def read_body(file: str) -> Json:
@@ -79,7 +68,7 @@ def definition_for(sources: Sequence[Index]) -> Json:
     settings: Json = {}
     mappings: Json = {}
     for source in sources:
-        settings |= _without(source.settings, _PER_INDEX + _PER_CLUSTER)
+        settings |= portable_settings(source.settings)
         mappings = merge_mappings(
             mappings, source.mappings, should_merge=partial(_same_type, source.name)
         )
@@ -89,58 +78,34 @@ def definition_for(sources: Sequence[Index]) -> Json:
     return {"settings": settings, "mappings": mappings}
 
 
-def successor(old: Index, body: Json) -> Json:
-    """Settings in `body` are laid over the old ones. Its mappings replace the old ones."""
-    given = body.get("settings", {})
-    redefined = tuple(match[0] for key in given if (match := _COMPONENT.match(key)))
-    if "index.number_of_shards" in given:
-        redefined += ("index.number_of_routing_shards",)
-    kept = _without(old.settings, _PER_INDEX)
-    settings = {key: value for key, value in kept.items() if not key.startswith(redefined)} | given
-    return {
-        "settings": {key: value for key, value in settings.items() if value is not None},
-        "mappings": _with_ownership(body["mappings"], old) if "mappings" in body else old.mappings,
-    }
-
-
 def create(cluster: Cluster, name: str, definition: Json, chosen: Json | None = None) -> Index:
-    """Create an index. Settings that this server lacks are left out, unless they are `chosen`."""
-    settings = dict(definition.get("settings", {}))
-    tries = 0
-
-    def attempt() -> None:
-        nonlocal tries
-        tries += 1
-        cluster.request("PUT", path(name), definition | {"settings": settings}, retry=False)
-
-    while True:
-        try:
-            tries = 0
-            cluster.retrying(attempt)
-            break
-        except Refusal as refusal:
-            # An earlier try, whose reply was lost, has created it.
-            if tries > 1 and refusal.type == "resource_already_exists_exception":
-                break
-            unwanted = {*_REFUSED_SETTING.findall(refusal.reason)} & {*settings} - {*(chosen or ())}
-            if not unwanted:
-                reason = refusal.reason or refusal
-                raise UsageError(f"Cannot create the index {name}: {reason}") from None
-            for key in unwanted:
-                logging.getLogger("esx").info("Left out %s, which this server does not take.", key)
-                del settings[key]
+    """Create an index, without what this server lacks unless the user's body, `chosen`, has it."""
+    required = [key for part in ("settings", "mappings") for key in (chosen or {}).get(part, ())]
+    try:
+        create_index(cluster, name, definition, required=required)
+    except Refusal as refusal:
+        raise _not_created(name, refusal) from None
     return find_indices(cluster, name)[0]
 
 
-def _with_ownership(mappings: Json, old: Index) -> Json:
-    """Keep `_meta`, and the `esx` object by which a crawl knows its documents."""
-    meta = old.mappings.get("_meta", {}) | mappings.get("_meta", {})
-    if "dynamic" in mappings and isinstance(meta.get("esx"), dict):
-        # A crawl may add fields to a closed mapping only if it closed that mapping itself.
-        meta["esx"] = meta["esx"] | {"own_dynamic": False}
-    if stamp := old.mappings.get("properties", {}).get("esx"):
-        mappings = mappings | {"properties": {"esx": stamp} | mappings.get("properties", {})}
-    return mappings | ({"_meta": meta} if meta else {})
+def create_copy(cluster: Cluster, name: str, sources: Sequence[Index]) -> Index:
+    """Create the index or data stream that templates call for, and let the sources say the rest."""
+    remove_probe(cluster, name)
+    template = read_template(cluster, name) or probe_template(cluster, name)
+    try:
+        try:
+            create_index(cluster, name, under_template(definition_for(sources), template))
+        except Refusal as refusal:
+            if not needs_data_stream(refusal):
+                raise
+            cluster.request("PUT", path("_data_stream", name))
+    except Refusal as refusal:
+        raise _not_created(name, refusal) from None
+    return find_indices(cluster, name)[-1]
+
+
+def _not_created(name: str, refusal: Refusal) -> UsageError:
+    return UsageError(f"Cannot create the index {name}: {refusal.reason or refusal}")
 
 
 def _same_type(index: str, name: str, known: Json, field: Json) -> bool:
@@ -150,8 +115,3 @@ def _same_type(index: str, name: str, known: Json, field: Json) -> bool:
             " Create the target first, with esx create-index."
         )
     return True
-
-
-def _without(settings: Json, patterns: str) -> Json:
-    unwanted = [f"index.{pattern}" for pattern in patterns.split()]
-    return {k: v for k, v in settings.items() if not any(fnmatchcase(k, p) for p in unwanted)}

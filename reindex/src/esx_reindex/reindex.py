@@ -16,6 +16,7 @@ from esx_reindex.journal import Journal, exclusive, state_key
 from esx_reindex.parts import Part, first_documents, interleaved, part_size, plan_parts
 from esx_reindex.pool import CopyPool, default_concurrency
 from esx_reindex.report import CopyReport
+from esx_reindex.sample import SentSample
 from esx_reindex.script.actions import Destination, Item
 from esx_reindex.script.calling import Transformer, read_script
 from esx_reindex.sharding import read_sharding
@@ -86,6 +87,7 @@ class _Run:
             raise UsageError(f"{origin.connection.address} has no index {self._expression}.")
         self._sharding = read_sharding(script.sharded, self._indices)
         self._resuming = False
+        self._sample = SentSample()
 
     def preview(self) -> None:
         sources = self._sources()
@@ -139,7 +141,7 @@ class _Run:
         self.report.shards = [
             {"name": name, "read": bar.done} for name, bar in self._progress.bars.items()
         ]
-        self._verify(sources, self.report.targets)
+        self._verify(sources)
 
     def _leave_out_own_targets(self, journal: Journal) -> bool:
         """Drop from the sources what an earlier run wrote to.
@@ -176,6 +178,8 @@ class _Run:
             for index in self._indices
         ]
         refresh_index(self._origin, self._expression, if_allowed=True)
+        for source in sources:
+            source.check_vectors()
         return sources
 
     def _targets(self, journal: Journal | None) -> Targets:
@@ -230,6 +234,7 @@ class _Run:
             self._progress,
             self._accept_own_create,
             scripted=bool(self._script.file),
+            sample=self._sample,
         )
 
         def copy_part(part: Part, transform: Transformer) -> Counts:
@@ -271,10 +276,13 @@ class _Run:
         self.report.expected = by_target.total() if limit is None else min(by_target.total(), limit)
         return by_target
 
-    def _verify(self, sources: list[SourceIndex], written: list[str]) -> None:
+    def _verify(self, sources: list[SourceIndex]) -> None:
         by_target = self._count(sources)
-        for name in written:
-            refresh_index(self._target, name, if_allowed=True)
         self.report.check_counts()
+        if self._copy.pipeline:
+            for name in self.report.targets:
+                refresh_index(self._target, name, if_allowed=True)
+        else:
+            self.report.check_sample(self._target, self._sample)
         if not (self.report.problems or self._script.file or self._copy.pipeline):
             self.report.check_target(self._target, by_target)

@@ -1,10 +1,20 @@
 """What a copy did, and whether that adds up."""
 
+import logging
 from collections import Counter
 
-from esx.cluster import Cluster, Refusal, count_documents, find_indices, refresh_index
+from esx.cluster import (
+    Cluster,
+    Refusal,
+    count_documents,
+    find_indices,
+    read_preference,
+    refresh_index,
+    write_index,
+)
 from esx_reindex.copier import Counts
 from esx_reindex.failures import Failure
+from esx_reindex.sample import SentSample
 
 
 class CopyReport(Counts):
@@ -42,13 +52,28 @@ class CopyReport(Counts):
                 " id, and replaced each other: give them ids of their own with a script."
             )
 
+    def check_sample(self, target: Cluster, sample: SentSample) -> None:
+        for name in self.targets:
+            try:
+                refresh_index(target, name)
+                index = write_index(find_indices(target, name), name)
+                if index and (difference := sample.difference(target, name, index)):
+                    self.problems.append(difference)
+            except Refusal as refusal:
+                if refusal.status != 403:
+                    raise
+                logging.getLogger("esx").warning(
+                    "The copy in %s was not checked: this user may not refresh or read it.", name
+                )
+
 
 def _held(target: Cluster, name: str, otherwise: int) -> int:
     """Count past any filter of an alias, if the user may refresh and search there."""
     try:
-        names = ",".join(index.name for index in find_indices(target, name))
+        indices = find_indices(target, name)
+        names = ",".join(index.name for index in indices)
         refresh_index(target, name)
-        return count_documents(target, names or name)
+        return count_documents(target, names or name, params=read_preference(indices))
     except Refusal as refusal:
         if refusal.status != 403:
             raise

@@ -18,10 +18,14 @@ from esx.cluster import (
     Refusal,
     count_documents,
     path,
+    read_preference,
+    refresh_index,
     scroll,
     search_index,
 )
-from esx_reindex.stored import restore, stored_outside_source
+from esx_reindex.sample import field_values
+from esx_reindex.stored import is_kept, report_loss, restore, stored_outside_source
+from esx_reindex.vectors import queries_for_vectors, source_option
 
 _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = 5000
@@ -55,10 +59,38 @@ class SourceIndex:
         self._fetch = {key: value for key, value in request.items() if key != "query"}
         if self._stored:
             self._fetch["stored_fields"] = self._stored
-        self._fetch.setdefault("_source", self._whole_source())
+        self._whole = request.get("_source", True) is True
+        self._accept_loss = accept_loss
+        self._fetch["_source"] = source_option(cluster, index, name, request.get("_source", True))
+
+    def check_vectors(self) -> None:
+        """Refuse an index that finds documents by a vector, and then gives them without it."""
+        rules = self.index.mappings.get("_source", {})
+        queries = {n: query for n, query in queries_for_vectors(self.index) if is_kept(n, rules)}
+        if not (queries and self._whole):
+            return
+        refresh_index(self.cluster, self.name, if_allowed=True)
+        lost = []
+        for name, query in queries.items():
+            try:
+                hits = self.sample(_SAMPLE, query)
+            except Refusal as refusal:
+                # A cluster may forbid nested queries, and some types cannot be asked about.
+                if refusal.status != 400:
+                    raise
+                continue
+            if any(name not in field_values(hit.source, [name]) for hit in hits):
+                lost.append(name)
+        if lost:
+            problem = (
+                f"{self.index.name} gives its documents without the vectors {', '.join(lost)}."
+            )
+            report_loss(problem, accepted=self._accept_loss)
 
     def count(self, *clauses: Json) -> int:
-        return count_documents(self.cluster, self.name, self._matching(*clauses))
+        return count_documents(
+            self.cluster, self.name, self._matching(*clauses), self._preference(None)
+        )
 
     def aggregate(self, aggregation: Json, *clauses: Json, shard: int | None = None) -> Json:
         body = self._matching(*clauses) | {"size": 0, "aggs": {"it": aggregation}}
@@ -75,7 +107,8 @@ class SourceIndex:
         if random:
             shuffle = {"query": body["query"], "random_score": {}, "boost_mode": "replace"}
             body |= {"query": {"function_score": shuffle}, "sort": ["_score"]}
-        with closing(scroll(self.cluster, self.name, body, size=self.page_size(size))) as pages:
+        size, params = self.page_size(size), self._preference(None)
+        with closing(scroll(self.cluster, self.name, body, size=size, params=params)) as pages:
             return next((self._completed(page.hits) for page in pages), [])
 
     def read(
@@ -149,23 +182,7 @@ class SourceIndex:
         return self._runtime | {"query": {"bool": {"filter": [*self._filters, *clauses]}}}
 
     def _preference(self, shard: int | None) -> Json:
-        # Under segment replication, a replica may still be behind after a refresh.
-        lagging = self.index.settings.get("index.replication.type") == "SEGMENT"
-        preferences = [] if shard is None else [f"_shards:{shard}"]
-        if lagging:
-            preferences.append("_primary")
-        return {"preference": "|".join(preferences)} if preferences else {}
-
-    def _whole_source(self) -> Json | bool:
-        if not self.index.mappings.get("_source", {}).get("enabled", True):
-            return False
-        server = self.cluster.info()
-        hides_vectors = (
-            server.serverless
-            or (not server.opensearch and server.version >= (9, 2))
-            or self.index.has("mapping.exclude_source_vectors")
-        )
-        return {"exclude_vectors": False} if hides_vectors else True
+        return read_preference([self.index], shard)
 
     def _completed(self, hits: list[RawHit]) -> list[RawHit]:
         if self._stored or not hits[0].source:

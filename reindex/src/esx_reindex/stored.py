@@ -23,20 +23,24 @@ def stored_outside_source(index: Index, *, accept_loss: bool) -> list[str]:
     stored: list[str] = []
     lost: list[str] = []
     for name, field in fields.items():
-        if field.get("type", "object") in _NO_VALUES or name in derived or _is_kept(name, rules):
+        if field.get("type", "object") in _NO_VALUES or name in derived or is_kept(name, rules):
             continue
         reachable = field.get("store") and not _is_under(name, nested)
         (stored if reachable else lost).append(name)
     if lost:
         problem = f"{index.name} has neither in _source nor stored: {', '.join(lost)}."
-        if not accept_loss:
-            raise UsageError(f"{problem} A copy would lose that. To go on, add --accept-loss.")
-        logging.getLogger("esx").warning("%s The copy will lack that.", problem)
+        report_loss(problem, accepted=accept_loss)
     return stored
 
 
+def report_loss(problem: str, *, accepted: bool) -> None:
+    if not accepted:
+        raise UsageError(f"{problem} A copy would lose that. To go on, add --accept-loss.")
+    logging.getLogger("esx").warning("%s The copy will lack that.", problem)
+
+
 def restore(hit: RawHit, names: list[str]) -> None:
-    """MigrationRecord stored fields into the hit's source."""
+    """Move stored fields into the hit's source."""
     found = hit.fields or {}
     if present := [name for name in names if name in found]:
         source = exact.decode(hit.source)
@@ -47,7 +51,7 @@ def restore(hit: RawHit, names: list[str]) -> None:
         hit.fields = found or None
 
 
-def _is_kept(name: str, rules: Json) -> bool:
+def is_kept(name: str, rules: Json) -> bool:
     included = _is_under(name, rules.get("includes") or ["*"])
     excluded = _is_under(name, rules.get("excludes", []))
     return rules.get("enabled", True) and included and not excluded

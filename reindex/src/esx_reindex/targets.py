@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable
 
 from esx import UsageError
-from esx.cluster import Cluster, Index, decode, find_indices, write_index
+from esx.cluster import Cluster, Index, decode, find_indices, is_probe, write_index
 from esx_reindex.address import is_pattern
-from esx_reindex.definition import create, definition_for
+from esx_reindex.definition import create_copy
 from esx_reindex.script.actions import PageActions
 
 
@@ -32,7 +32,9 @@ class Targets:
         """The index that would take writes to this name. Raises if it must not or cannot."""
         if is_pattern(name):
             raise UsageError(f"The target {name} is a pattern. Name one index or alias.")
-        if not (found := find_indices(self._cluster, name)):
+        if not (
+            found := [each for each in find_indices(self._cluster, name) if not is_probe(each)]
+        ):
             return None
         if not (index := write_index(found, name)):
             raise UsageError(f"The alias {name} has no write index. Name one of its indices.")
@@ -74,7 +76,7 @@ class Targets:
 
     def _create(self, name: str) -> Index:
         same_name = [source for source in self._sources if source.name == name]
-        index = create(self._cluster, name, definition_for(same_name or self._sources))
+        index = create_copy(self._cluster, name, same_name or self._sources)
         self.created.append(name)
         return index
 

@@ -84,15 +84,15 @@ def modern_mappings(mappings: Mapping[str, Any]) -> dict[str, Any]:
     root = {key: value for key, value in mappings.items() if key not in _REMOVED_FROM_ROOT}
     if "properties" in root:
         root["properties"] = _modern_fields(root["properties"])
-    if "dynamic_date_formats" in root:
+    if root.get("dynamic_date_formats"):
         root["dynamic_date_formats"] = list(map(modern_date_format, root["dynamic_date_formats"]))
-    if "dynamic_templates" in root:
+    if root.get("dynamic_templates"):
         root["dynamic_templates"] = [
             {name: _modern_template(template) for name, template in entry.items()}
             for entry in root["dynamic_templates"]
         ]
     for name, removed in (("_routing", ("path",)), ("_source", ("compress", "compress_threshold"))):
-        if name in root:
+        if root.get(name):
             root[name] = {key: value for key, value in root[name].items() if key not in removed}
     return root
 
@@ -132,7 +132,7 @@ def modern_field(mapping: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(field.get("format"), str) and str(field.get("type")).startswith("date"):
         field["format"] = modern_date_format(field["format"])
     for key in ("properties", "fields"):
-        if key in field:
+        if field.get(key):
             field[key] = _modern_fields(field[key])
     return field
 
@@ -167,10 +167,11 @@ def _has_types(mappings: Mapping[str, Any]) -> bool:
 def _modern_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     modern = {}
     for name, field in fields.items():
-        if field.get("type") == "multi_field":
+        if field and field.get("type") == "multi_field":
             others = dict(field.get("fields", {}))
             field = {**others.pop(name, {"type": "string"}), "fields": others}
-        modern[name] = modern_field(field)
+        # A null, with which a migration's body removes a field, stays.
+        modern[name] = None if field is None else modern_field(field)
     return modern
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,25 +15,32 @@ from esx.cluster import (
     Connection,
     Refusal,
     Result,
-    action,
-    check_shards,
     count_documents,
     path,
     refresh_index,
     scroll,
+    search_index,
 )
 from esx.errors import Unavailable, UsageError
 from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
-from esx.plan import Plan
+from esx.plan import Clash, Plan
 from esx.targets.address import index_name_fault
-from esx.targets.cluster_index import WriteIndex, complete_mapping, create_index, find_write_index
-from esx.targets.cluster_owners import OWNER_FIELDS, list_owners, owned_by, owner_field
-from esx.targets.ownership import Stamped, check_owner
+from esx.targets.cluster_alias import Indices, find_behind
+from esx.targets.cluster_index import complete_mapping, create_behind_alias
+from esx.targets.cluster_owners import (
+    OWNER_FIELDS,
+    list_owners,
+    owned_by,
+    owner_field,
+    tolerating_text,
+    without_prefix_queries,
+)
+from esx.targets.cluster_writes import NO_INDEX, Write, plan_writes
+from esx.targets.ownership import Stamped
 
 _DONE = Outcome()
 _REFRESH_SECONDS_AFTER_FAILURE = 1
-_NO_INDEX = "index_not_found_exception"
 _UNOWNED = {"bool": {"must_not": {"exists": {"field": "esx.owner"}}}}
 
 
@@ -62,7 +69,7 @@ class ClusterTarget:
             params={"pipeline": settings.pipeline} if settings.pipeline else None,
         )
         self._lock = threading.Lock()
-        self._prepared: dict[str, WriteIndex] = {}
+        self._prepared: dict[str, Indices] = {}
         self._written: set[str] = set()
 
     def open(self, *, read_only: bool) -> None:
@@ -75,7 +82,11 @@ class ClusterTarget:
 
     def identity(self, index: str) -> str | None:
         found = self._find(index)
-        return found.index.uuid if found else None
+        return found.identity if found else None
+
+    def continues(self, index: str, identity: str) -> bool:
+        found = self._find(index)
+        return found is not None and found.continues(identity)
 
     def count(self, index: str) -> int | None:
         found = self._find(index)
@@ -90,7 +101,7 @@ class ClusterTarget:
         # Each write takes the next sequence number of its shard, so any write changes the sum.
         total = {"total": {"sum": {"field": "_seq_no"}}}
         try:
-            if (found := self._prepared.get(index) or self._find(index)) is None:
+            if (found := self._find(index)) is None:
                 return None
             reply = self._search(found, {"size": 0, "query": self._owned(found), "aggs": total})
         except Refusal:
@@ -106,9 +117,12 @@ class ClusterTarget:
         owned = self._owned(found)
         query = {"bool": {"should": [owned, _UNOWNED]}} if hidden else owned
         search = {"query": query, "_source": {"includes": ["esx"], "excludes": ["esx.sections"]}}
-        size = min(5000, int(found.index.settings.get("index.max_result_window", 5000)))
         decode = msgspec.json.Decoder(Stamped).decode
-        for page in scroll(self._cluster, found.readable, search, size=size):
+        seen: set[str] = set()
+        pages = scroll(
+            self._cluster, found.readable, search, size=found.page_size, params=found.params
+        )
+        for page in pages:
             for hit in page.hits:
                 try:
                     stamp = decode(hit.source).esx
@@ -119,8 +133,14 @@ class ClusterTarget:
                         f"{index} does not keep the field `esx` in _source, so esx cannot tell"
                         " what it holds. Use an index that does."
                     ) from None
-                if stamp.owner.startswith(self._prefixes):
-                    yield hit.id, stamp
+                if not stamp.owner.startswith(self._prefixes):
+                    continue
+                if hit.id in seen:
+                    # It is in two of an alias's indices. Writing it again leaves one.
+                    stamp.digest = stamp.version = None
+                elif found.older:
+                    seen.add(hit.id)
+                yield hit.id, stamp
 
     def routed_indices(self) -> list[str]:
         def search(body: dict[str, Any]) -> dict[str, Any]:
@@ -129,12 +149,12 @@ class ClusterTarget:
             try:
                 return dict(self._cluster.request("POST", "/*/_search", body, params=params))
             except Refusal as refusal:
-                # An index that maps the owner as text answers only for the keyword sub-field.
-                if refusal.status != 403 and "fielddata" not in str(refusal).lower():
+                if refusal.status != 403:
                     raise
                 return {}
 
-        owners = [o for field in OWNER_FIELDS for o in list_owners(search, field, self._prefixes)]
+        lister = tolerating_text(search)
+        owners = [o for field in OWNER_FIELDS for o in list_owners(lister, field, self._prefixes)]
         sample = {"sample": {"top_hits": {"size": 1, "_source": ["esx.index"]}}}
         by_index = {"terms": {"field": "_index", "size": 10_000}, "aggs": sample}
         routed = {"bool": {"filter": [{"exists": {"field": "esx.index"}}, owned_by(owners)]}}
@@ -144,15 +164,17 @@ class ClusterTarget:
         return sorted({hit["_source"]["esx"]["index"] for hit in hits} - {self.index})
 
     def write(self, operations: Sequence[Operation]) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
-        items: dict[int, tuple[bytes, bytes | None]] = {}
+        planned: dict[int, Write] = {}
         for name in dict.fromkeys(operation.index for operation in operations):
             group = {n: each for n, each in enumerate(operations) if each.index == name}
-            self._encode(name, group, items, outcomes)
-        results = self._writer.write(list(items.values()))
-        for position, result in zip(items, results, strict=True):
-            outcomes[position] = _outcome(operations[position], result)
-        return [outcomes[position] for position in range(len(operations))]
+            planned.update(zip(group, self._plan_writes(name, list(group.values())), strict=True))
+        writes = [planned[position] for position in range(len(operations))]
+        results = iter(self._writer.write([item for write in writes for item in write.items]))
+        outcomes = []
+        for operation, write in zip(operations, writes, strict=True):
+            outcome = _outcome(operation, [next(results) for _ in write.items])
+            outcomes.append(write.outcome or outcome)
+        return outcomes
 
     def abort(self) -> None:
         self._cluster.abort()
@@ -172,67 +194,40 @@ class ClusterTarget:
         self._prepared.clear()
         self._cluster.close()
 
-    def _encode(
-        self,
-        name: str,
-        group: dict[int, Operation],
-        items: dict[int, tuple[bytes, bytes | None]],
-        outcomes: dict[int, Outcome],
-    ) -> None:
-        """Give each operation on one index either its bulk item or its outcome."""
+    def _plan_writes(self, name: str, group: list[Operation]) -> Iterable[Write]:
         try:
-            writes = any(operation.source is not None for operation in group.values())
+            writes = any(operation.source is not None for operation in group)
             found = self._prepare(name) if writes else self._prepared.get(name) or self._find(name)
         except UsageError as error:
             if name == self.index or (isinstance(error, Refusal) and error.status == 401):
                 raise
-            outcomes.update(dict.fromkeys(group, Outcome(str(error))))
-            return
+            return [Write(outcome=Outcome(str(error)))] * len(group)
         if found is None:
-            outcomes.update(dict.fromkeys(group, Outcome(missing=True)))
-            return
+            return [Write(outcome=Outcome(missing=True))] * len(group)
         # A write to a deleted index would recreate it without its mapping. `require_alias` prevents
         # that for an alias; for a plain index, all that can be done is to look first.
         if not found.is_alias and not self._cluster.request("HEAD", path(name)):
             raise _dropped(name)
+        if found.is_alias and any(each.replaces or each.source is None for each in group):
+            found = self._look_again(found)
         self._written.add(name)
-        options = {"require_alias": True} if found.is_alias else {}
-        for position, operation in group.items():
-            try:
-                if operation.source is None:
-                    items[position] = action("delete", name, operation.id), None
-                else:
-                    line = action("index", name, operation.id, **options)
-                    items[position] = line, operation.source
-            except UnicodeEncodeError:
-                outcomes[position] = Outcome("The id is not valid Unicode.")
-        guarded = {n: each for n, each in group.items() if each.guarded and n in items}
-        owners = self._owners(found, [operation.id for operation in guarded.values()])
-        for (position, operation), owner in zip(guarded.items(), owners, strict=True):
-            if refusal := check_owner(operation, owner, self._prefixes):
-                outcomes[position] = refusal
-                del items[position]
+        return plan_writes(self._cluster, found, group, self._prefixes)
 
-    def _owners(self, found: WriteIndex, ids: list[str]) -> list[object]:
-        def look_up() -> list[object]:
-            documents = self._cluster.request(
-                "POST",
-                path(found.readable, "_mget"),
-                {"ids": ids},
-                params={"_source": "esx.owner", "filter_path": "docs._id,docs._source,docs.error"},
-                retry=False,
-            )["docs"]
-            for error in filter(None, (document.get("error") for document in documents)):
-                if error.get("type") != _NO_INDEX:
-                    raise Unavailable(f"Cannot read from {found.readable}: {error.get('reason')}.")
-            return [each.get("_source", {}).get("esx", {}).get("owner") for each in documents]
+    def _look_again(self, found: Indices) -> Indices:
+        """An alias may roll over at any moment, and leave a document in another index."""
+        now = self._find(found.name)
+        if now is None:
+            raise _dropped(found.name)
+        if now.older and now.identity != found.identity:
+            with self._lock:
+                self._prepared.pop(found.name, None)
+            return self._prepare(found.name)
+        return now
 
-        return self._cluster.retrying(look_up) if ids else []
+    def _find(self, name: str) -> Indices | None:
+        return None if index_name_fault(name) else find_behind(self._cluster, name)
 
-    def _find(self, name: str) -> WriteIndex | None:
-        return None if index_name_fault(name) else find_write_index(self._cluster, name)
-
-    def _inspect(self, name: str) -> WriteIndex | None:
+    def _inspect(self, name: str) -> Indices | None:
         """Find an index, and raise if the plan forbids writing to it."""
         if fault := index_name_fault(name):
             raise UsageError(fault)
@@ -247,20 +242,36 @@ class ClusterTarget:
         if plan.check:
             plan.check(found.index.meta)
         if plan.clash:
-            self._refresh(found)
-            theirs = {"bool": {"filter": [plan.clash.query, _UNOWNED]}}
-            if (doubled := self._count(found, theirs)) and not all(self._stamped(found, theirs)):
-                raise UsageError(
-                    f"{name} holds {doubled:,} of another tool's documents, which this job would"
-                    f" double. {plan.clash.advice}"
-                )
+            self._check_clash(found, plan.clash)
         return found
 
-    def _prepare(self, name: str) -> WriteIndex:
+    def _check_clash(self, found: Indices, clash: Clash) -> None:
+        self._refresh(found)
+        if not self._count(found, _UNOWNED):
+            return
+        theirs, exact = {"bool": {"filter": [clash.query, _UNOWNED]}}, True
+        try:
+            doubled = self._count(found, theirs)
+        except Refusal as refusal:
+            if "allow_expensive_queries" not in refusal.reason:
+                raise
+            search = tolerating_text(lambda body: self._search(found, body | {"query": _UNOWNED}))
+            theirs, exact = without_prefix_queries(theirs, search), False
+            doubled = self._count(found, theirs)
+        if doubled and not all(self._stamped(found, theirs)):
+            raise UsageError(
+                f"{found.name} holds {'' if exact else 'at least '}{doubled:,} of another tool's"
+                f" documents, which this job would double. {clash.advice}"
+            )
+
+    def _prepare(self, name: str) -> Indices:
         with self._lock:
             if name not in self._prepared:
-                found = self._inspect(name) or create_index(self._cluster, name, self._plan)
+                found = self._inspect(name) or create_behind_alias(self._cluster, name, self._plan)
                 complete_mapping(self._cluster, found.index, self._plan)
+                if found.older:
+                    # Their documents are found by a search, before each write.
+                    self._refresh(found)
                 self._prepared[name] = found
             return self._prepared[name]
 
@@ -277,29 +288,35 @@ class ClusterTarget:
                         " elasticsearch.pipeline."
                     ) from None
 
-    def _owned(self, found: WriteIndex) -> dict[str, Any]:
-        field = owner_field(found.index.mappings)
-        return owned_by(list_owners(partial(self._search, found), field, self._prefixes))
+    def _owned(self, found: Indices) -> dict[str, Any]:
+        mapped = {owner_field(index.mappings) for index in found.all}
+        # One request serves all the indices, unless they map the owner in different ways.
+        each = [found] if len(mapped) == 1 else [Indices(i.name, i) for i in found.all]
+        return owned_by(
+            owner
+            for some in each
+            for owner in list_owners(
+                partial(self._search, some), owner_field(some.index.mappings), self._prefixes
+            )
+        )
 
-    def _search(self, found: WriteIndex, body: dict[str, Any]) -> dict[str, Any]:
-        reply: dict[str, Any] = self._cluster.request("POST", path(found.readable, "_search"), body)
-        check_shards(found.readable, reply["_shards"], reply["timed_out"])
-        return reply
+    def _search(self, found: Indices, body: dict[str, Any]) -> dict[str, Any]:
+        return search_index(self._cluster, found.readable, body, found.params)
 
-    def _count(self, found: WriteIndex, query: dict[str, Any]) -> int:
-        return count_documents(self._cluster, found.readable, {"query": query})
+    def _count(self, found: Indices, query: dict[str, Any]) -> int:
+        return count_documents(self._cluster, found.readable, {"query": query}, found.params)
 
-    def _hides_stamps(self, found: WriteIndex) -> bool:
+    def _hides_stamps(self, found: Indices) -> bool:
         """Documents copied under a mapping that ignores unknown fields have unsearchable stamps."""
-        ignores = str(found.index.mappings.get("dynamic")).lower() == "false"
+        ignores = any(str(each.mappings.get("dynamic")).lower() == "false" for each in found.all)
         return ignores and any(self._stamped(found, _UNOWNED))
 
-    def _stamped(self, found: WriteIndex, query: dict[str, Any]) -> list[bool]:
+    def _stamped(self, found: Indices, query: dict[str, Any]) -> list[bool]:
         """For a sample of a query's hits, whether each has a stamp in its source."""
         search = {"query": query, "_source": ["esx.owner"], "size": 100, "track_total_hits": False}
         return [bool(hit.get("_source")) for hit in self._search(found, search)["hits"]["hits"]]
 
-    def _refresh(self, found: WriteIndex) -> None:
+    def _refresh(self, found: Indices) -> None:
         """Make every acknowledged write visible to searches."""
         try:
             refresh_index(self._cluster, found.readable)
@@ -311,16 +328,16 @@ class ClusterTarget:
             time.sleep(1.5)
 
 
-def _outcome(operation: Operation, result: Result) -> Outcome:
-    if result.ok:
-        return Outcome(missing=not result.resent) if result.status == 404 else _DONE
-    if result.too_large:
-        return Outcome(result.reason, too_large=True)
-    if result.type != _NO_INDEX:
-        return Outcome(f"{result.reason} ({result.type})")
-    if operation.source is None:
-        return Outcome(missing=True)
-    raise _dropped(operation.index)
+def _outcome(operation: Operation, results: list[Result]) -> Outcome:
+    for result in results:
+        if result.too_large:
+            return Outcome(result.reason, too_large=True)
+        if result.type == NO_INDEX and operation.source is not None:
+            raise _dropped(operation.index)
+        if result.type not in (None, NO_INDEX):
+            return Outcome(f"{result.reason} ({result.type})")
+    absent = (r.type == NO_INDEX or (r.status == 404 and not r.resent) for r in results)
+    return Outcome(missing=True) if operation.source is None and all(absent) else _DONE
 
 
 def _dropped(name: str) -> Unavailable:

@@ -2,9 +2,6 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from itertools import count
 
 import msgspec
 
@@ -13,19 +10,24 @@ from esx.cluster import (
     Index,
     Json,
     Refusal,
-    find_indices,
+    create_index,
     flat_settings,
+    needs_data_stream,
+    overlay,
     path,
-    write_index,
+    probe_template,
+    read_template,
+    remove_probe,
 )
 from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
+from esx.targets.cluster_alias import Indices, data_stream_error, find_behind
 from esx.targets.fields import SearchFields
 
 log = logging.getLogger("esx")
 
-
+_MOST_COLLISIONS = 10
 # The rest of a stamp is only ever read from `_source`.
 _STAMP = {
     "dynamic": False,
@@ -37,57 +39,38 @@ _STAMP = {
 }
 
 
-@dataclass(frozen=True)
-class WriteIndex:
-    """The index that receives what is written to a name."""
-
-    index: Index
-    is_alias: bool
-    #: The name under which exactly this index can be read, unfiltered.
-    readable: str
-
-
-def find_write_index(cluster: Cluster, name: str) -> WriteIndex | None:
-    indices = find_indices(cluster, name)
-    if not indices:
-        return None
-    if any(index.data_stream for index in indices):
-        raise UsageError(f"{name} is a data stream, which cannot be updated. Choose another index.")
-    index = write_index(indices, name)
-    if index is None:
-        names = ", ".join(each.name for each in indices)
-        raise UsageError(
-            f"The alias {name} has no write index among {names}."
-            " Set is_write_index on one of them, or name that index."
-        )
-    shows_exactly_it = len(indices) == 1 and "filter" not in index.aliases.get(name, {})
-    return WriteIndex(
-        index, is_alias=index.name != name, readable=name if shows_exactly_it else index.name
-    )
-
-
-def create_index(cluster: Cluster, name: str, plan: Plan) -> WriteIndex:
+def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
     """Create NAME_1 behind the alias NAME, or take the next number if that one is in other use."""
-    for number in count(1):
+    number = collisions = 1
+    while True:
         concrete = f"{name}_{number}"
         try:
-            cluster.request("PUT", path(concrete), _creation(cluster, name, concrete, plan))
+            remove_probe(cluster, name)
+            create_index(cluster, concrete, _creation(cluster, name, concrete, plan))
         except Refusal as refusal:
-            # Another job may have won the race, or this request may have run twice.
-            if found := find_write_index(cluster, name):
+            # Another job may have won the race.
+            if found := find_behind(cluster, name):
                 return found
             plain = _without_shapes(plan.index.mappings)
             if "geo_shape" in refusal.reason and plain != plan.index.mappings:
                 log.warning("This server has no geo_shape: shapes are stored, but not searchable.")
                 index = msgspec.structs.replace(plan.index, mappings=plain)
-                return create_index(cluster, name, msgspec.structs.replace(plan, index=index))
+                return create_behind_alias(
+                    cluster, name, msgspec.structs.replace(plan, index=index)
+                )
+            if needs_data_stream(refusal):
+                raise data_stream_error(name) from None
+            if refusal.type == "invalid_alias_name_exception" and collisions < _MOST_COLLISIONS:
+                # Another job's probe had the name just then.
+                collisions += 1
+                continue
             if "already exists" not in refusal.reason:
                 raise UsageError(f"Cannot create the index {concrete}: {refusal}") from None
-            if _lost_its_alias(find_write_index(cluster, concrete), name):
+            if _lost_its_alias(find_behind(cluster, concrete), name):
                 cluster.request("PUT", path(concrete, "_alias", name))
-        if found := find_write_index(cluster, name):
+        if found := find_behind(cluster, name):
             return found
-    raise AssertionError("unreachable")
+        number += 1
 
 
 def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
@@ -130,7 +113,7 @@ def _check_stamp(index: Index) -> None:
         )
 
 
-def _lost_its_alias(found: WriteIndex | None, name: str) -> bool:
+def _lost_its_alias(found: Indices | None, name: str) -> bool:
     """Whether esx made this index for the alias `name`, and somebody then removed the alias.
 
     An index that a migration left behind looks the same, but is blocked, and must not be reused.
@@ -145,40 +128,31 @@ def _lost_its_alias(found: WriteIndex | None, name: str) -> bool:
 
 def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan) -> Json:
     """The body that creates an index. It overrides templates, so it leaves out what they say."""
-    try:
-        template = _template(cluster, concrete)
-        # The server would not apply a template that matches only the name that the user knows.
-        adopted = {} if template.get("mappings") else _template(cluster, name)
-        theirs = template.get("mappings") or adopted.get("mappings") or {}
+    # The server would not apply a template that matches only the name that the user knows, so
+    # that one is `adopted`.
+    template = read_template(cluster, concrete)
+    if template is None:
+        template, adopted = {}, probe_template(cluster, name)
+        theirs = adopted["mappings"]
+        # A hidden template may match NAME_1 alone, so fields are added once it has been applied.
+        fields = _lacking_fields(theirs, Plan())
+    else:
+        adopted = {} if template["mappings"] else read_template(cluster, name) or {}
+        theirs = template["mappings"] or adopted.get("mappings", {})
         fields = _lacking_fields(theirs, plan)
-    except Refusal:
-        # Templates are hidden from this user, so fields are added once they have been applied.
-        template, adopted, theirs, fields = {}, {}, {}, {"esx": _STAMP}
     mappings = {key: value for key, value in plan.index.mappings.items() if key not in theirs}
     if theirs.get("properties"):
         mappings.pop("dynamic", None)
     meta = _merged_meta(theirs.get("_meta", {}), plan)
     meta["esx"] |= {"alias": name, "own_dynamic": "dynamic" in mappings}
     mappings |= {"properties": fields, "_meta": meta}
-    preset = flat_settings(template.get("settings", {}))
+    preset = template.get("settings", {})
     settings = {k: v for k, v in flat_settings(plan.index.settings).items() if k not in preset}
     return {
-        "aliases": {name: {}},
-        "settings": settings | flat_settings(adopted.get("settings", {})),
-        "mappings": _overlay(adopted.get("mappings", {}), mappings),
+        "aliases": {name: {}} | adopted.get("aliases", {}),
+        "settings": settings | adopted.get("settings", {}),
+        "mappings": overlay(adopted.get("mappings", {}), mappings),
     }
-
-
-def _template(cluster: Cluster, name: str) -> Json:
-    """The mappings and settings that templates would give an index of this name."""
-    simulated = cluster.request("POST", path("_index_template", "_simulate_index", name))
-    if template := (simulated or {}).get("template"):
-        return dict(template)
-    merged: Json = {}
-    for legacy in sorted(cluster.request("GET", "/_template").values(), key=lambda t: t["order"]):
-        if any(fnmatchcase(name, pattern) for pattern in legacy["index_patterns"]):
-            merged = _overlay(merged, legacy)
-    return merged
 
 
 def _lacking_fields(present: Json, plan: Plan) -> Json:
@@ -216,13 +190,4 @@ def _merged_meta(present: Json, plan: Plan) -> Json:
     fields = SearchFields.of(plan)
     own = {"esx": {"layouts": {digest(fields, size=4): fields}}}
     plain = msgspec.json.decode(msgspec.json.encode([plan.index.meta, own]))
-    return _overlay(present | plain[0], plain[1])
-
-
-def _overlay(under: Json, over: Json) -> Json:
-    return under | {
-        key: _overlay(under[key], value)
-        if isinstance(value, dict) and isinstance(under.get(key), dict)
-        else value
-        for key, value in over.items()
-    }
+    return overlay(present | plain[0], plain[1])

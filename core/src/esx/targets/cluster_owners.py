@@ -5,8 +5,10 @@ keyword. So the owners that begin with a prefix are first listed, and then asked
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
 
-from esx.cluster import Json
+from esx.cluster import Json, Refusal
 
 #: Dynamic mapping, as after a copy into a bare index, makes text with a keyword sub-field.
 OWNER_FIELDS = ("esx.owner", "esx.owner.keyword")
@@ -38,6 +40,32 @@ def owned_by(owners: Iterable[str]) -> Json:
         for field in OWNER_FIELDS
     ]
     return {"bool": {"should": clauses, "minimum_should_match": 1}} if names else {"match_none": {}}
+
+
+def without_prefix_queries(query: Any, search: Callable[[Json], Json]) -> Any:
+    """The query, with each `prefix` replaced by the first thousand values that it matches."""
+    if isinstance(query, list):
+        return [without_prefix_queries(clause, search) for clause in query]
+    if not isinstance(query, dict):
+        return query
+    if "prefix" not in query:
+        return {key: without_prefix_queries(value, search) for key, value in query.items()}
+    [(field, prefix)] = query["prefix"].items()
+    return {"terms": {field: list(islice(_starting_with(search, field, prefix), _PAGE))}}
+
+
+def tolerating_text(search: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    """A search that finds no values in a text field, where the server would refuse to list them."""
+
+    def tolerant(body: Json) -> Json:
+        try:
+            return search(body)
+        except Refusal as refusal:
+            if "fielddata" not in str(refusal).lower():
+                raise
+            return {}
+
+    return tolerant
 
 
 def _starting_with(search: Callable[[Json], Json], field: str, prefix: str) -> Iterator[str]:

@@ -28,6 +28,7 @@ def create_index(
     ] = False,
     body: options.Body = None,
     url: Url = _DEFAULT_URL,
+    prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
     as_json: AsJson = False,
     debug: Debug = False,
@@ -37,9 +38,9 @@ def create_index(
 
     definition = read_body(body) if body else {}
     name = timestamped(index) if addtimestamp else index
-    with _connect(url, ca_cert) as cluster:
+    with _connect(url, ca_cert, prefix) as cluster:
         cluster.info()
-        created = create(cluster, name, definition, definition.get("settings"))
+        created = create(cluster, name, definition, definition)
     if as_json:
         print_json({"index": created.name})
     else:
@@ -54,6 +55,7 @@ def add_to_alias(
         bool, Option("--keep-writes", help="Leave writes with the index that takes them now.")
     ] = False,
     url: Url = _DEFAULT_URL,
+    prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
     as_json: AsJson = False,
     debug: Debug = False,
@@ -61,7 +63,7 @@ def add_to_alias(
     """Add an index to an alias, or remove it, and print the time."""
     from esx_reindex import aliases
 
-    with _connect(url, ca_cert) as cluster:
+    with _connect(url, ca_cert, prefix) as cluster:
         if action is Action.add:
             writer = aliases.add_to_alias(cluster, alias, index, takes_writes=not keep_writes)
         else:
@@ -74,12 +76,12 @@ def add_to_alias(
         show(str(timestamp))
 
 
-def _connect(url: str, ca_cert: str | None) -> "Cluster":
+def _connect(url: str, ca_cert: str | None, path_prefix: str | None) -> "Cluster":
     from esx import UsageError
     from esx.cluster import Cluster
-    from esx_reindex.address import parse_address
+    from esx_reindex.address import parse_address, with_prefix
 
-    address = parse_address(url, ca_cert=ca_cert)
+    address = with_prefix(parse_address(url, ca_cert=ca_cert), path_prefix, most_names=0)
     if address.index:
         raise UsageError("--url names the cluster alone. Name the index with --index.")
     return Cluster(address.connection)

@@ -15,6 +15,10 @@ def migrate(
     url: Annotated[str, Argument(metavar="URL/ALIAS", help="HOST[:PORT]/ALIAS.")],
     script: options.Script = None,
     body: options.Body = None,
+    replace_mappings: Annotated[
+        bool,
+        Option("--replace-mappings", help="Keep no field of the old mapping that the body lacks."),
+    ] = False,
     max_block: Annotated[
         float,
         Option(
@@ -28,7 +32,7 @@ def migrate(
     ] = False,
     accept_loss: options.AcceptLoss = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Try the mapping and script on a sample.")
+        bool, Option("--dry-run", help="Show what would change, and try it on a sample.")
     ] = False,
     abort: Annotated[bool, Option("--abort", help="Clean up after a run that was killed.")] = False,
     rollback: Annotated[bool, Option("--rollback", help="Return to the old index.")] = False,
@@ -41,17 +45,18 @@ def migrate(
     timeout: options.Timeout = 60_000,
     compress: options.Compress = False,
     rate: options.Rate = None,
+    prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> int:
-    """MigrationRecord an alias to a new index while it is in use.
+    """Move an alias to a new index while it is in use.
 
     Readers notice nothing. Writers are refused during a short block at the end, and must retry.
     """
     from esx import UsageError
-    from esx.cluster import Cluster, count_documents
-    from esx_reindex.address import is_pattern, parse_address
+    from esx.cluster import Cluster, count_documents, find_indices, read_preference
+    from esx_reindex.address import is_pattern, parse_address, with_prefix
     from esx_reindex.cli.display import displayed, show_failures
     from esx_reindex.copier import CopyOptions
     from esx_reindex.migration.options import MigrationOptions, MigrationReport
@@ -62,14 +67,17 @@ def migrate(
 
     if [dry_run, abort, rollback].count(True) > 1:
         raise UsageError("Choose one of --dry-run, --abort and --rollback.")
+    if replace_mappings and not body:
+        raise UsageError("--replace-mappings goes with --body.")
     if force and not rollback:
         raise UsageError("--force goes with --rollback.")
     address = parse_address(url, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
+    address = with_prefix(address, prefix)
     if not (alias := address.index) or is_pattern(alias):
         raise UsageError("Name the one alias to migrate: HOST[:PORT]/ALIAS.")
     copying = CopyOptions(concurrency, bulk, page, scroll, rate)
     requested = MigrationOptions(
-        script, body, copying, max_block, log, accept_loss, replace_index, dry_run
+        script, body, copying, max_block, log, accept_loss, replace_index, dry_run, replace_mappings
     )
     with Cluster(address.connection) as cluster, open_history(cluster, alias) as history:
         earlier = recover(cluster, alias, history)
@@ -83,7 +91,8 @@ def migrate(
             # The same command was killed just after its swap. Migrating again would run the
             # script on its own output.
             report = MigrationReport(alias, earlier.left, earlier.reached, switched=True)
-            report.documents = count_documents(cluster, earlier.reached)
+            params = read_preference(find_indices(cluster, earlier.reached))
+            report.documents = count_documents(cluster, earlier.reached, params=params)
         elif rollback:
             report = roll_back(cluster, alias, history, force=force)
         else:
@@ -109,6 +118,8 @@ def _summarize(report: "MigrationReport", *, dry_run: bool, rollback: bool) -> N
     documents = f"{counted(report.documents, 'document')}, {report.dropped:,} dropped"
     if dry_run:
         show_sample(report.sample)
+        for line in report.changes or ["The mapping and the settings stay as they are."]:
+            say(line)
         say(f"Dry run: the new mapping took {documents}. Nothing has changed.")
         return
     if not report.switched:

@@ -111,3 +111,7 @@ CaCert = Annotated[
 Body = Annotated[
     str | None, Option("--body", metavar="FILE", help="JSON with the settings and mappings.")
 ]
+Prefix = Annotated[
+    str | None,
+    Option("--prefix", metavar="PATH", help="The start of the URL's path that is the cluster's."),
+]

@@ -43,6 +43,10 @@ def reindex(
         str | None, Option(metavar="NAME", help="An ingest pipeline to run; by default, none.")
     ] = None,
     accept_loss: options.AcceptLoss = False,
+    from_prefix: Annotated[
+        str | None, Option(metavar="PATH", help="Like --prefix, for the source.")
+    ] = None,
+    prefix: options.Prefix = None,
     from_ca_cert: Annotated[
         str | None, Option(metavar="FILE", help="The source's CA; or set ESX_FROM_CA_CERT.")
     ] = None,
@@ -58,7 +62,7 @@ def reindex(
 ) -> int:
     """Copy indices, on one cluster or between two."""
     from esx_reindex import reindex as engine
-    from esx_reindex.address import parse_address, share_credentials
+    from esx_reindex.address import parse_address, share_credentials, with_prefix
     from esx_reindex.cli.display import displayed, show_failures, show_sample
     from esx_reindex.copier import CopyOptions
 
@@ -67,8 +71,8 @@ def reindex(
     )
     destination = parse_address(target, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
     copy = engine.Copy(
-        share_credentials(origin, destination),
-        share_credentials(destination, origin),
+        with_prefix(share_credentials(origin, destination), from_prefix, flag="--from-prefix"),
+        with_prefix(share_credentials(destination, origin), prefix),
         script,
         CopyOptions(concurrency, bulk, page, scroll, rate),
         limit=None if limit < 0 else limit,

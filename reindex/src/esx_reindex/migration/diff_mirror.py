@@ -7,7 +7,7 @@ import hashlib
 import sqlite3
 import threading
 
-from esx.cluster import RawHit, refresh_index
+from esx.cluster import Index, RawHit, refresh_index
 from esx_reindex.copier import Copier
 from esx_reindex.migration.mirror import Mirror
 from esx_reindex.migration.seq_no_log import Copied, MirrorSize
@@ -25,7 +25,7 @@ class DiffMirror(Mirror):
     false where the script dropped the document.
     """
 
-    def __init__(self, source: SourceIndex, new: str, copier: Copier) -> None:
+    def __init__(self, source: SourceIndex, new: Index, copier: Copier) -> None:
         super().__init__(source, new, copier)
         self._round = self._changed = 0
         self._lock = threading.Lock()

@@ -6,7 +6,17 @@ from collections.abc import Sequence
 import msgspec
 
 from esx import EsxError
-from esx.cluster import BulkWriter, RawHit, Result, chunks, count_documents, refresh_index
+from esx.cluster import (
+    BulkWriter,
+    Index,
+    RawHit,
+    Result,
+    chunks,
+    count_documents,
+    find_indices,
+    read_preference,
+    refresh_index,
+)
 from esx_reindex.copier import Copier
 from esx_reindex.migration.seq_no_log import Copied, MirrorSize
 from esx_reindex.parts import Part, part_size
@@ -41,10 +51,11 @@ class Mirror(ABC):
     each method takes while writes are blocked.
     """
 
-    def __init__(self, source: SourceIndex, new: str, copier: Copier) -> None:
+    def __init__(self, source: SourceIndex, new: Index, copier: Copier) -> None:
         self._source = source
         self._cluster = source.cluster
-        self._to = Destination(new, mirror=True)
+        self._new = new
+        self._to = Destination(new.name, mirror=True)
         self._copier = copier
         self._pool = copier.pool
 
@@ -66,12 +77,13 @@ class Mirror(ABC):
     def _copy_page(self, part: Part, hits: list[RawHit], transform: Transformer) -> None: ...
 
     def verify(self, *, blocked: bool = False) -> None:
-        """Count the new index and, under the block, the old one."""
+        """Count the new index. Then compare a sample of it or, under the block, count the old."""
         read, kept = self.counts()
 
         def check_new() -> None:
             refresh_index(self._cluster, self._to.index)
-            if (held := count_documents(self._cluster, self._to.index)) != kept:
+            params = read_preference([self._new])
+            if (held := count_documents(self._cluster, self._to.index, params=params)) != kept:
                 raise EsxError(
                     f"{self._to.index} holds {held:,} documents, not {kept:,}."
                     " Do some share an id and differ only in routing?"
@@ -79,6 +91,14 @@ class Mirror(ABC):
 
         checks = [check_new, lambda: self._check_old(read)] if blocked else [check_new]
         self._pool.together(*checks)
+        if not blocked:
+            self._pool.together(self._check_sample)
+
+    def _check_sample(self) -> None:
+        # Read again, since dynamic mapping may have added vector fields.
+        for new in find_indices(self._cluster, self._new.name):
+            if difference := self._copier.sample.difference(self._cluster, new.name, new):
+                raise EsxError(difference)
 
     def _check_old(self, read: int) -> None:
         if (held := self._source.count()) != read:

@@ -22,6 +22,7 @@ class MigrationOptions:
     accept_loss: bool = False
     replace_index: bool = False
     dry_run: bool = False
+    replace_mappings: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -46,4 +47,6 @@ class MigrationReport(Struct):
     problems: list[str] = []
     failures: list[Failure] = []
     log: str | None = None
+    #: How the new mapping and settings differ from the old.
+    changes: list[str] = []
     sample: list[dict[str, object]] = []

@@ -10,8 +10,9 @@ from esx import Duration, EsxError, UsageError, describe
 from esx.cluster import BulkWriter, Cluster, Index, Refusal, find_indices, path, refresh_index
 from esx_reindex import aliases
 from esx_reindex.copier import Copier, Progress, preview
-from esx_reindex.definition import create, read_body, successor, timestamped
+from esx_reindex.definition import create, read_body, timestamped
 from esx_reindex.failures import Failures
+from esx_reindex.merging import differences, successor
 from esx_reindex.migration.diff_mirror import DiffMirror
 from esx_reindex.migration.mirror import Mirror, Rejected, retry_without_version
 from esx_reindex.migration.notes import with_note, write_note
@@ -124,6 +125,7 @@ class Migration:
         return True
 
     def _proceed(self, pool: CopyPool) -> None:
+        pool.together(self._source.check_vectors)
         [new] = pool.together(self._create)
         writer = BulkWriter(self._working, params={"pipeline": "_none"})
         copier = Copier(
@@ -139,7 +141,7 @@ class Migration:
         if self._options.dry_run:
             pool.map(self._try_sample, [copier])
             return
-        mirror = (SeqNoMirror if self._numbered else DiffMirror)(self._source, new.name, copier)
+        mirror = (SeqNoMirror if self._numbered else DiffMirror)(self._source, new, copier)
         try:
             log.info("Copying %s to %s.", self._old.name, new.name)
             mirror.copy()
@@ -158,17 +160,27 @@ class Migration:
             mirror.close()
 
     def _create(self) -> Index:
-        definition = successor(self._old, self._body)
+        definition = successor(
+            self._old, self._body, replace_mappings=self._options.replace_mappings
+        )
         if self._repeats_pipeline():
             definition["settings"][_FINAL_PIPELINE] = "_none"
         definition["mappings"] = with_note(definition["mappings"], self._record)
-        new = create(self._working, self._record.new, definition, self._body.get("settings"))
+        new = create(self._working, self._record.new, definition, self._body)
         # A template may have put it under a live alias, where readers would see double.
         if early := [name for name in new.aliases if name in self._old.aliases]:
             aliases.change(
                 self._working, [aliases.remove(self._working, new.name, n) for n in early]
             )
         self._record.new_uuid = new.uuid
+        deferred = (
+            {_FINAL_PIPELINE: self._old.settings[_FINAL_PIPELINE]}
+            if self._repeats_pipeline()
+            else {}
+        )
+        self._report.changes = differences(
+            self._old, replace(new, settings=new.settings | deferred)
+        )
         return new
 
     def _repeats_pipeline(self) -> bool:

@@ -47,7 +47,7 @@ class SeqNoMirror(Mirror):
     that copy, and copies 10.
     """
 
-    def __init__(self, source: SourceIndex, new: str, copier: Copier) -> None:
+    def __init__(self, source: SourceIndex, new: Index, copier: Copier) -> None:
         super().__init__(source, new, copier)
         self._checkpoints: Checkpoints = {}
         self._log = SeqNoLog(0)

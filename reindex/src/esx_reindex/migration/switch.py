@@ -49,7 +49,7 @@ def unblock(cluster: Cluster, index: str) -> None:
 
 
 def swap(cluster: Cluster, alias: str, old: Index, new: str, extra: Json) -> None:
-    """MigrationRecord all of the old index's aliases: one left behind would serve a frozen copy."""
+    """Move all of the old index's aliases: one left behind would serve a frozen copy."""
     actions = [aliases.remove(cluster, old.name, name) for name in old.aliases]
     moved = old.aliases
     if old.name == alias:
