@@ -91,7 +91,10 @@ def lagging(secured_cluster):
     """Two OpenSearch nodes, between which segments crawl."""
     server = secured_cluster("opensearch")
     server.request("GET", "/_cluster/health?wait_for_nodes=2")
-    return server
+    throttle = "indices.recovery.max_bytes_per_sec"
+    server.request("PUT", "/_cluster/settings", {"transient": {throttle: "5kb"}})
+    yield server
+    server.request("PUT", "/_cluster/settings", {"transient": {throttle: None}})
 
 
 def test_replicas_that_lag_mislead_no_count(run, lagging, aliased):
