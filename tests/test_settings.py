@@ -102,3 +102,46 @@ def test_yaml_that_pasting_spoilt_gets_its_cause_named(tmp_path, text, cause):
     (tmp_path / "job.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(UsageError, match=cause):
         assemble(file=tmp_path / "job.yaml")
+
+
+def test_all_problems_of_a_job_are_listed_at_once(tmp_path):
+    text = (
+        "limit: 1\nfs: {exclude: x, hidden: perhaps, url: '${NOT_SET}', concurrency: 0}\n"
+        "elasticsearch: {bulk_size: many, urls: ['${NOR_THIS}']}"
+    )
+    (tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(UsageError, match="There are 7 problems") as raised:
+        assemble(file=tmp_path / "job.yaml")
+    names = ("limits?", "fs.excludes?", "fs.hidden", "fs.concurrency", "bulk_size", "NOR_THIS")
+    assert all(name in str(raised.value) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("fs.ulr", "fs.url"),
+        ("server.host", "server.hostname"),
+        ("server.passwd", "server.password"),
+        ("fs.csv_support", None),
+        ("fs.index_pictures", None),
+        ("fs.ignore_below", None),
+        ("elasticsearch.bulk_mode", None),
+    ],
+)
+def test_only_what_is_really_near_is_suggested(key, meant):
+    with pytest.raises(UsageError) as raised:
+        job_with(f"{key}=1")
+    assert (f"Did you mean {meant}?" if meant else "Known: ") in str(raised.value)
+
+
+def test_a_folder_of_job_files_is_merged(tmp_path):
+    (parts := tmp_path / "_settings").mkdir()
+    (parts / "1.yaml").write_text("name: a\nfs: {url: docs, excludes: [hr], hidden: true}")
+    (parts / "2.json").write_text('{"name": "b", "fs.timeout": "${NOT_SET:=3s}"}')
+    (parts / "3.yml").write_text("fs:\n# nothing yet")
+    job = assemble(file=parts)[0]
+    assert (job.name, job.sources) == ("b", (str(tmp_path / "docs"),))
+    assert (job.settings.excludes, job.settings.timeout) == (("hr",), 3)
+    (parts / "4.yaml").write_text("fs: {excludes: [old]}")
+    with pytest.raises(UsageError, match=r"4.yaml repeats fs.excludes"):
+        assemble(file=parts)

@@ -73,7 +73,7 @@ def _check_free(name: str, module: str) -> None:
     from importlib.metadata import distributions
     from importlib.util import find_spec
 
-    from esx.config.assemble import TOP_KEYS
+    from esx.config.sections import TOP_KEYS
     from esx.plugins import installed
     from esx.settings.builtin import CORE_SECTIONS
 

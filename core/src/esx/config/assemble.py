@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from esx import settings
 from esx.config.jobfile import assign, read_job_file
+from esx.config.sections import TOP_KEYS, read_sections
 from esx.errors import UsageError
 from esx.formats.registry import installed_formats
 from esx.job import Job, PlanningJob, full_path
@@ -26,8 +27,6 @@ from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchS
 from esx.targets.address import target_kind
 
 DEFAULT_CONNECTOR = "fs"
-# Beside its sections, a job file may hold these. `type` is how a river names its connector.
-TOP_KEYS = ("name", "connector", "type", "sources", "to", "plugins")
 
 
 def assemble(
@@ -46,13 +45,17 @@ def assemble(
         if given is not None and not given.strip():
             # An unset shell variable must not turn into another target or another job.
             raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
-    values = _with_export_beside(file, read_job_file(file)) if file else {}
-    for key, value in (overrides or {}).items():
-        assign(values, key, copy.deepcopy(value))
+    problems: list[str] = []
+    values = _with_export_beside(file, read_job_file(file, problems)) if file else {}
+    connector = connector or _named_connector(_overridden(values, overrides), file)
+    module = load_connector(connector)
+    translate: Callable[..., list[str]] = getattr(module, "translate", lambda values, file: [])
+    # The file is translated by itself first, so that an option wins in either spelling.
+    problems += translate(values, file) if file else []
+    values = _overridden(values, overrides)
+    problems += translate(values, None)
     paths = [each for each in (*sources, *_texts(values, "sources")) if "://" not in each]
     _check_spellable([name or _text(values, "name"), *paths])
-    connector = connector or _named_connector(values, file)
-    module = load_connector(connector)
     folder = str(file.resolve().parent) if file else None
     bare = Job(
         connector=connector,
@@ -66,7 +69,7 @@ def assemble(
         ),
     )
     loaded, secrets = bare.shared(load_plugins), bare.secrets
-    sections = _read_sections(values, _section_models(connector, module, loaded))
+    sections = read_sections(values, _section_models(connector, module, loaded), problems)
     secrets.add(settings.secret_values(list(sections.values())))
     secrets.add(os.environ.get(variable) for variable in SECRET_VARIABLES)
     to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
@@ -141,17 +144,11 @@ def _section_fields(connector: str, sections: dict[str, Any]) -> dict[str, Any]:
     return {"settings": others.pop(connector), "sections": others, **core}
 
 
-def _read_sections(
-    values: dict[str, Any], models: dict[str, type[settings.Settings]]
-) -> dict[str, Any]:
-    for key in values:
-        if key not in models and key not in TOP_KEYS:
-            # A setting typed without its section is the likeliest mistake.
-            for section, model in models.items():
-                if key in model.__struct_fields__:
-                    raise UsageError(f"Unknown setting {key}. Did you mean {section}.{key}?")
-            raise settings.unknown_key(key, [*models, *TOP_KEYS])
-    return {key: settings.read(model, values.get(key), key) for key, model in models.items()}
+def _overridden(values: dict[str, Any], overrides: Mapping[str, Any] | None) -> dict[str, Any]:
+    values = copy.deepcopy(values)
+    for key, value in (overrides or {}).items():
+        assign(values, key, copy.deepcopy(value))
+    return values
 
 
 def _named_connector(values: dict[str, Any], file: Path | None) -> str:

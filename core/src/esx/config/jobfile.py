@@ -13,21 +13,54 @@ from esx.errors import UsageError
 from esx.settings import Repeated, Typed
 
 SUFFIXES = (".json", ".yaml", ".yml")
+# A default follows :- as in a shell, or := as in FSCrawler.
+_VARIABLE = r"\$\{(\w+)(?::[-=]([^}]*))?\}"
 
 
-def read_job_file(path: Path) -> dict[str, Any]:
-    """Parse JSON or YAML and fill in `${VARIABLE}`. Errors never quote the file's text."""
+def read_job_file(path: Path, problems: list[str]) -> dict[str, Any]:
+    """Parse JSON or YAML, or a folder of such files, and fill in `${VARIABLE}`.
+
+    Faults that leave the rest readable are added to `problems`. None quotes the file's text.
+    """
+    values: dict[str, Any] = {}
     try:
-        data = path.read_bytes()
+        for part in _parts(path):
+            _merge(values, _expand(_parse(part), part, problems), f"{part} repeats ", problems)
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if path.suffix.lower() == ".json":
+        raise UsageError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+    return values
+
+
+def _parts(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = (file for file in sorted(path.iterdir()) if not file.name.startswith("."))
+    if not (parts := [file for file in files if file.suffix.lower() in SUFFIXES]):
+        raise UsageError(f"{path} holds no JSON or YAML file.")
+    return parts
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    data = path.read_bytes()
+    if path.suffix.lower() == ".json" and data.strip():
         values = read_json(data, str(path))
     else:
         values = read_yaml(data, str(path), scalar=Typed, unique_keys=True)
-    if not isinstance(values, dict):
+    if not isinstance(values, dict | None):
         raise UsageError(f'{path} must hold keys and values, such as {{"name": "docs"}}.')
-    return {key: _expand(value, path) for key, value in _nested(values).items()}
+    return _nested(values or {})
+
+
+def _merge(values: dict[str, Any], later: dict[str, Any], where: str, problems: list[str]) -> None:
+    """A later value wins, but not over a list: an exclusion must not vanish unnoticed."""
+    for key, value in later.items():
+        earlier = values.get(key)
+        if isinstance(earlier, dict) and isinstance(value, dict):
+            _merge(earlier, value, f"{where}{key}.", problems)
+        elif isinstance(earlier, list) and value not in (None, earlier):
+            problems.append(f"{where}{key} from an earlier file. Keep the whole list in one.")
+        elif value is not None or key not in values:
+            values[key] = value
 
 
 def assign(values: dict[str, Any], key: str, value: Any) -> None:
@@ -65,16 +98,14 @@ def _nested(values: dict[str, Any]) -> dict[str, Any]:
     return nested
 
 
-def _expand(value: Any, path: Path) -> Any:
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ and match[2] is None:
-            raise UsageError(f"{path} uses ${{{match[1]}}}, which is not set in the environment.")
-        return os.environ.get(match[1], match[2])
-
+def _expand(value: Any, path: Path, problems: list[str]) -> Any:
     if isinstance(value, dict):
-        return {str(key): _expand(item, path) for key, item in value.items()}
+        return {str(key): _expand(item, path, problems) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, path) for item in value]
-    if isinstance(value, str) and "${" in value:
-        return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", variable, value)
-    return value
+        items = [(item, _expand(item, path, problems)) for item in value]
+        return [expanded for item, expanded in items if expanded is not None or item is None]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+    unset = [m[1] for m in re.finditer(_VARIABLE, value) if m[1] not in os.environ and m[2] is None]
+    problems += [f"{path} uses ${{{name}}}, which is not set in the environment." for name in unset]
+    return None if unset else re.sub(_VARIABLE, lambda m: os.environ.get(m[1], m[2]), value)
