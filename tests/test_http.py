@@ -29,7 +29,8 @@ from esx import (
     Unchanged,
     UsageError,
 )
-from esx.http import Declined, Fetcher, TooLarge
+from esx.http import Cookies, Declined, Fetcher, TooLarge
+from esx.http.wire.address import parse
 from esx.settings.builtin import Limits
 
 OLD = "Mon, 01 Jan 2024 00:00:00 GMT"
@@ -510,3 +511,25 @@ def test_a_robots_header_that_arrives_with_a_304_is_a_change(serve, fetcher):
     version = http.fetch(Resource(url), None).version
     rule["x_robots_tag"] = "noindex"
     assert http.fetch(Resource(url), version).headers["x-robots-tag"] == "noindex"
+
+
+@pytest.mark.parametrize(
+    ("cookie", "url", "is_sent"),
+    [
+        ("a=1", "http://www.port.test/docs/b", True),
+        ("a=1", "https://www.port.test/docs", True),
+        ("a=1", "http://www.port.test/docsets", False),
+        ("a=1; Path=/", "http://www.port.test:81/", False),
+        ("a=1; Path=/", "http://old.www.port.test/", False),
+        ("a=1; path=/; Domain=.port.test", "http://shop.port.test/", True),
+        ("a=1; Path=/; Domain=port.test", "http://airport.test/", False),
+        ("a=1; Path=/; Domain=test", "http://other.test/", False),
+        ("a=1; Path=/; Domain=other.test", "http://other.test/", False),
+        ("a=1\na=; Max-Age=0", "http://www.port.test/docs/b", False),
+        (f"a=1; Expires={OLD}", "http://www.port.test/docs/b", False),
+    ],
+)
+def test_a_cookie_goes_only_where_it_belongs(cookie, url, is_sent):
+    jar = Cookies()
+    jar.note(parse("http://www.port.test/docs/a"), {"set-cookie": cookie})
+    assert jar.added_to({}, parse(url)) == ({"Cookie": "a=1"} if is_sent else {})

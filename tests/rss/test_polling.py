@@ -1,5 +1,7 @@
 import calendar
 import json
+import subprocess
+import sys
 import threading
 import time
 
@@ -119,3 +121,22 @@ def test_run_polls_each_feed_on_its_own_schedule(rss, site, esx, tmp_path):
     assert host.paths.count("/ttl") == 1
     assert host.paths.count("/forced") > 1
     assert host.paths.count("/found") > 1
+
+
+def test_many_slow_feeds_fit_within_a_low_limit_on_open_files(rss, site, esx, tmp_path):
+    def slow(request):
+        time.sleep(0.3)
+        return rss(request.path[1:])
+
+    hosts = [site({"*": slow}) for _ in range(20)]
+    outlines = "".join(f'<outline xmlUrl="{hosts[n % 20].url}/{n}"/>' for n in range(400))
+    (feeds := tmp_path / "feeds.opml").write_text(f"<opml><body>{outlines}</body></opml>")
+    command = [sys.executable, "-m", "esx", "crawl", "--connector", "rss", feeds, "--json"]
+    limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *command]
+    done = subprocess.run(limited, env=esx.environment(), capture_output=True, check=False)
+    assert (done.returncode, json.loads(done.stdout)["indexed"]) == (0, 400)
+
+
+def test_a_notice_to_wait_is_a_failure(rss, site, index):
+    host = site({"/f": (202, {}, rss())})
+    assert "202" in index.poll(f"{host.url}/f").failures[0].reason

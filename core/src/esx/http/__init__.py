@@ -22,7 +22,8 @@ with `set_delay`:
         return Skipped(str(declined))              # declined.response.location: the redirect
 """
 
+from esx.http.cookies import Cookies
 from esx.http.fetcher import USER_AGENT, Fetcher
 from esx.http.response import Declined, HttpError, Response, TooLarge
 
-__all__ = ["USER_AGENT", "Declined", "Fetcher", "HttpError", "Response", "TooLarge"]
+__all__ = ["USER_AGENT", "Cookies", "Declined", "Fetcher", "HttpError", "Response", "TooLarge"]

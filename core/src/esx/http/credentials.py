@@ -22,29 +22,6 @@ def is_upgrade(old: Origin, new: Origin) -> bool:
     return (old.scheme, new.scheme) == ("http", "https") and old.host == new.host
 
 
-class Cookies:
-    """Those that one request's redirects set, for the origin that set them.
-
-    They last no longer, since a cookie from one page, for its language say, would change others.
-    """
-
-    def __init__(self) -> None:
-        self._pairs: dict[Origin, list[str]] = {}
-
-    def note_redirect(self, old: Origin, new: Origin, headers: dict[str, str]) -> None:
-        lines = headers.get("set-cookie", "").split("\n")
-        self._pairs.setdefault(old, []).extend(line.partition(";")[0] for line in lines)
-        if is_upgrade(old, new):
-            self._pairs.setdefault(new, []).extend(self._pairs[old])
-
-    def added_to(self, headers: dict[str, str], origin: Origin) -> dict[str, str]:
-        if not any(self._pairs.get(origin, ())):
-            return headers
-        pairs = map(str.strip, [*headers.get("Cookie", "").split(";"), *self._pairs[origin]])
-        latest = {pair.partition("=")[0]: pair for pair in pairs if pair}
-        return headers | {"Cookie": "; ".join(latest.values())}
-
-
 class Credentials:
     """Private headers by origin. A host's https side inherits those of its http side."""
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 
 from esx.errors import UsageError
 from esx.http import versions
-from esx.http.credentials import Cookies, Credentials, is_upgrade, public_headers
+from esx.http.cookies import Cookies
+from esx.http.credentials import Credentials, is_upgrade, public_headers
 from esx.http.response import Declined, HttpError, Response, TooLarge
 from esx.http.transport import FAULTS, Accept, Politeness, Request, Transport
 from esx.http.wire.address import Login, Origin, ParsedUrl, basic, checked, parse, resolve
@@ -22,8 +23,8 @@ class Fetcher:
     """A thread-safe HTTP client that keeps to `job.limits`. Get one through `job.shared`.
 
     At most `per_host` requests run at once for a host and port, starting `delay` seconds apart,
-    and at most `overall` for all hosts together. A host that leaves `max_unanswered` requests in a
-    row without a reply is not asked again.
+    and at most `overall` for all hosts together, or fewer if the limit on open files is low. A host
+    that leaves `max_unanswered` requests in a row without a reply is not asked again.
 
     A Retry-After holds back the whole host, for `max_wait` seconds at most; with `gives_up`, a
     longer one fails every request to that host until it is over. A dropped connection or a busy
@@ -31,7 +32,7 @@ class Fetcher:
 
     Of `headers`, User-Agent, From and the Accept family go to every host. The others, and
     `login`, go only to the origins of `job.sources`. Logins and keys typed inside a source's URL
-    are applied unasked. A cookie that a redirect sets lasts for the rest of that request.
+    are applied unasked. Cookies last for the rest of one request, unless it is given a jar.
     """
 
     def __init__(
@@ -94,6 +95,7 @@ class Fetcher:
         follow: Follow | None = None,
         accept: Accept | None = None,
         max_size: int | None = None,
+        cookies: Cookies | None = None,
     ) -> Response:
         """Return the final response, whatever its status, or raise `HttpError`.
 
@@ -102,7 +104,8 @@ class Fetcher:
         that response comes back marked `declined`. Private `headers` stay with the URL's origin.
         A body over `max_size` or the job's limit raises `TooLarge`.
         """
-        request = Request(method.upper(), url, body, accept, max_size)
+        jar = Cookies() if cookies is None else cookies
+        request = Request(method.upper(), url, body, accept, max_size, jar)
         return self._run(request, headers, follow, versions.ResponseVersion())
 
     def fetch(
@@ -115,6 +118,7 @@ class Fetcher:
         accept: Accept | None = None,
         max_size: int | None = None,
         on_redirect: OnRedirect | None = None,
+        cookies: Cookies | None = None,
     ) -> Content | Unchanged | Gone:
         """The conditional GET of the `fetch` hook. Takes the options of `request`.
 
@@ -124,14 +128,16 @@ class Fetcher:
         """
 
         def wanted(response: Response) -> bool:
-            return response.ok and (accept is None or accept(response))
+            is_content = response.ok and not response.is_challenge
+            return is_content and (accept is None or accept(response))
 
         known, parsed = versions.decode(known_version), None
+        jar = Cookies() if cookies is None else cookies
         try:
-            request = Request("GET", resource.uri, None, wanted, max_size)
+            request = Request("GET", resource.uri, None, wanted, max_size, jar)
             response = self._run(request, headers, follow, known, on_redirect)
             if response.status == 304 and not known.is_confirmed_by(response):
-                request = Request("GET", resource.uri, None, wanted, max_size)
+                request = Request("GET", resource.uri, None, wanted, max_size, jar)
                 response = self._run(
                     request, headers, follow, versions.ResponseVersion(), on_redirect
                 )
@@ -139,6 +145,7 @@ class Fetcher:
             response = error.response
             parsed = Parsed(warning=str(error), traits=frozenset({"limited"}))
             parsed.media_type = response.media_type or parsed.media_type
+        response.raise_for_challenge()
         if response.status == 304 and known.conditions(response.url):
             return Unchanged()
         if response.status in (404, 410):
@@ -169,7 +176,7 @@ class Fetcher:
         known: versions.ResponseVersion,
         on_redirect: OnRedirect | None = None,
     ) -> Response:
-        first_url, via, cookies = request.url, "", Cookies()
+        first_url, via, cookies = request.url, "", request.cookies
         try:
             revealed = self._secrets.reveal(request.url)
             request.has_keys = revealed != request.url
@@ -178,15 +185,15 @@ class Fetcher:
             request.url = self._shown(request, address.url) if address.login else request.url
             for _ in range(self._max_redirects + 1):
                 sent = self._headers | self._credentials.of(address.origin) | own
-                sent = cookies.added_to(sent, address.origin)
+                sent = cookies.added_to(sent, address)
                 response = self._transport.send(
                     request, address, sent | known.conditions(request.url)
                 )
+                cookies.note(address, response.headers)
                 if response.location is None:
                     return response
                 old, address = address, self._target(request, address, response)
                 self._credentials.note_redirect(old.origin, address.origin)
-                cookies.note_redirect(old.origin, address.origin, response.headers)
                 if on_redirect:
                     on_redirect(response)
                 if follow and not follow(response.location):

@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from esx.errors import ItemError
 
+# In these, firewalls say that they sent a test for browsers in place of the page.
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+
 
 class Response(Struct):
     """A reply from `url`, which is where redirects ended. Headers have lower-case names.
@@ -35,6 +38,23 @@ class Response(Struct):
     def raise_for_status(self) -> None:
         if not self.ok:
             raise HttpError(f"{self.url}: HTTP {self.status} {self.reason}".rstrip(), self)
+
+    @property
+    def is_challenge(self) -> bool:
+        """Whether the server puts the visitor off: a 202 says "later", and never holds the page."""
+        return self.status == 202 or any(
+            self.headers[name].lower() in ("challenge", "captcha")
+            for name in _CHALLENGE_HEADERS
+            if name in self.headers
+        )
+
+    def raise_for_challenge(self) -> None:
+        if self.is_challenge:
+            raise HttpError(
+                f"{self.url}: HTTP {self.status} with a bot challenge or a notice to wait, in place"
+                " of the content; ask the site's owner to let the crawler through",
+                self,
+            )
 
     def date(self, header: str) -> float | None:
         """A header's date in seconds since 1970, if it has a valid one."""

@@ -7,17 +7,17 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from http.client import HTTPException, IncompleteRead
 
 from esx.backoff import Backoff
 from esx.errors import describe
+from esx.http.cookies import Cookies
 from esx.http.pacing import FetcherClosed, HostLimiter, HostUnavailable, Watchdog
 from esx.http.response import Response, TooLarge
 from esx.http.wire import body as bodies
 from esx.http.wire.address import Origin, ParsedUrl
-from esx.http.wire.connections import ConnectionPool, OriginConnection
+from esx.http.wire.connections import ConnectionPool, OriginConnection, most_in_use
 from esx.http.wire.reply import Reply
 from esx.job import Job
 from esx.safe_text import safe
@@ -44,6 +44,7 @@ class Request:
     body: bytes | None
     accept: Accept | None
     max_size: int | None
+    cookies: Cookies
     has_keys: bool = False
     spent: float = 0
 
@@ -80,8 +81,8 @@ class Transport:
         self._limits = job.limits
         self._secrets = job.secrets
         self._politeness = politeness
-        overall = politeness.overall
-        self._overall = threading.Semaphore(overall) if overall else nullcontext()
+        most = most_in_use()
+        self._overall = threading.Semaphore(min(politeness.overall or most, most))
         self._closed = threading.Event()
         self._hosts: dict[tuple[str, int], HostLimiter] = {}
         self._pool = ConnectionPool(self._closed)

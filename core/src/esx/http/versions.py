@@ -1,11 +1,14 @@
 """The version of a fetched page: its validators, and a hash for servers that have none."""
 
 import hashlib
+import re
 
 import msgspec
 from msgspec import Struct
 
 from esx.http.response import Response
+
+_CODING_SUFFIX = r'[-;](?:gzip|deflate|br|zstd)"$'
 
 
 class ResponseVersion(Struct, array_like=True, frozen=True):
@@ -23,7 +26,9 @@ class ResponseVersion(Struct, array_like=True, frozen=True):
     def conditions(self, url: str) -> dict[str, str]:
         if not self.place or self.place != _hash(url):
             return {}
-        headers = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
+        # Apache adds the compression's name to a tag, and then matches only the tag without it.
+        tags = dict.fromkeys((self.etag, re.sub(_CODING_SUFFIX, '"', self.etag)))
+        headers = {"If-None-Match": ", ".join(tags), "If-Modified-Since": self.modified}
         return {name: value for name, value in headers.items() if value}
 
     def is_confirmed_by(self, not_modified: Response) -> bool:

@@ -2,6 +2,7 @@
 
 import selectors
 import socket
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -13,10 +14,24 @@ from esx.http.wire.address import Origin, basic
 from esx.http.wire.reply import Reply
 from esx.http.wire.routes import Routes
 
-# Over all hosts, so that thousands of them cannot use up the file descriptors.
+_MOST_IN_USE = 4096
 _MOST_IDLE = 64
 # Unlike the default, these need no descriptor of their own.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+def most_in_use() -> int:
+    """How many connections may be busy at once. Each takes two file descriptors.
+
+    They get half of those that the process may open, and idle ones a further eighth. The rest are
+    for the ledger, the target and the workers' pipes.
+    """
+    if sys.platform == "win32":
+        return _MOST_IN_USE
+    import resource
+
+    allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return _MOST_IN_USE if allowed == resource.RLIM_INFINITY else min(allowed // 4, _MOST_IN_USE)
 
 
 class OriginConnection:
@@ -164,6 +179,7 @@ class ConnectionPool:
         self._closed = closed
         self._routes = Routes()
         self._idle: list[OriginConnection] = []
+        self._most_idle = min(most_in_use() // 4, _MOST_IDLE)
         self._lock = threading.Lock()
 
     def take(self, origin: Origin) -> OriginConnection:
@@ -184,7 +200,7 @@ class ConnectionPool:
         connection.was_used = True
         with self._lock:
             self._idle.append(connection)
-            if len(self._idle) > _MOST_IDLE or self._closed.is_set():
+            if len(self._idle) > self._most_idle or self._closed.is_set():
                 self._idle.pop(0).close()
 
     def close(self) -> None:
