@@ -25,7 +25,7 @@ LAUGHS = '<!DOCTYPE a [<!ENTITY e0 "laugh">{}]>'.format(
 )
 def test_a_page_gives_its_visible_text_and_metadata(encoding, declaration):
     parsed = read(PAGE.format(declaration).encode(encoding))
-    assert parsed.text == "Déjà\nunbelievable\nété\nx\ny"
+    assert parsed.text == "Déjà\nunbelievable\nété\nx\ty"
     assert (parsed.title, parsed.author, parsed.language) == ("Le café", "Zoë", "fr")
     assert (parsed.keywords, parsed.date) == (["a", "b"], "2020-02-03T00:00:00")
 

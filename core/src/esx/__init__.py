@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from esx.formats import media_type as media_type
     from esx.formats import parse as parse
     from esx.formats.html import html_metadata as html_metadata
+    from esx.formats.html import html_sections as html_sections
     from esx.formats.html import html_text as html_text
     from esx.formats.html import parse_html as parse_html
     from esx.formats.text import decode_text as decode_text
@@ -60,7 +61,7 @@ _EXPORTS = {
     "engine.report": "Report",
     "errors": "EsxError ItemError Unavailable UsageError describe did_you_mean",
     "formats": "media_type parse",
-    "formats.html": "html_metadata html_text parse_html",
+    "formats.html": "html_metadata html_sections html_text parse_html",
     "formats.text": "decode_text",
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",

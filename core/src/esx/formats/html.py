@@ -8,18 +8,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from esx.formats import types
 from esx.formats.collector import TextCollector
 from esx.formats.file import File
+from esx.formats.html_depth import flattened
+from esx.formats.html_lines import lay_out
 from esx.formats.text import ascii_label, decode_text, header_charset
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
-_UNSEEN = frozenset({"script", "style", "template", "title", "iframe", "noembed", "noframes"})
-_NOT_INLINE = _UNSEEN | frozenset(
-    """address article aside blockquote br button caption center dd details dialog div dl dt
-    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav
-    noscript ol option p pre rt section select summary table td text textarea th ul""".split()  # noqa: SIM905
-)
-# A noncharacter, since the line ends in the source are only white space.
-_BREAK = "\ufdd0"
 _DECLARED = (
     rb"(?i)<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,50}?encoding)\s*=\s*[\"']?\s*([\w.:-]+)"
 )
@@ -46,18 +40,24 @@ def parse_html(
     if types.XHTML in content_type.lower():
         # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
         data = re.sub(r"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", "", data)
-    return LexborHTMLParser(data)
+    return LexborHTMLParser(flattened(data))
 
 
 def html_text(html: LexborHTMLParser | LexborNode | str, *, consume: bool = False) -> str:
-    """The text that a reader sees, a line for each block.
+    """The text that a reader sees: a line for each block or row, and a tab between cells.
 
     A tree that is given stays as it is, unless `consume` allows spoiling it, which is quicker.
     """
+    return html_sections(html, consume=consume).text
+
+
+def html_sections(html: LexborHTMLParser | LexborNode | str, *, consume: bool = False) -> Parsed:
+    """The `text` that `html_text` gives, with `sections` for its headings and their anchors."""
     if isinstance(html, str):
-        return _consume(LexborHTMLParser(html).root)
+        html, consume = parse_html(html), True
     node = html.root if isinstance(html, LexborHTMLParser) else html
-    return _consume(node if consume else node.clone()) if node else ""
+    text, sections = lay_out(node if consume else node.clone()) if node else ("", [])
+    return Parsed(text, sections=sections)
 
 
 def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
@@ -73,22 +73,6 @@ def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
     if tree.root:
         found["language"] = tree.root.attributes.get("lang") or ""
     return {key: value for key, value in found.items() if value}
-
-
-def _consume(root: LexborNode | None) -> str:
-    if root is None:
-        return ""
-    # Walking is quicker than a selector with this many names.
-    for node in reversed([node for node in root.traverse() if node.tag in _NOT_INLINE]):
-        if node.tag in _UNSEEN:
-            if node.mem_id == root.mem_id:
-                return ""
-            node.decompose(recursive=False)
-        elif node.parent:
-            node.insert_before(_BREAK)
-            node.insert_after(_BREAK)
-    lines = map(" ".join, map(str.split, root.text().split(_BREAK)))
-    return "\n".join(filter(None, lines))
 
 
 @hookimpl
@@ -112,9 +96,9 @@ def read_page(
         tree = parse_html(data, charset, content_type=content_type)
         if described:
             described.describe(**html_metadata(tree))
-        text = _consume(tree.root)
-        if whole or len(text) > (out.remaining or 0):
+        found = html_sections(tree, consume=True)
+        if whole or len(found.text) > (out.remaining or 0):
             break
-    out.write(text)
+    out.write(found.text, found.sections)
     if not whole:
         out.truncate()

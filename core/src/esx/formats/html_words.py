@@ -1,0 +1,141 @@
+"""Whether two pieces of text that touch in the markup are one word or two.
+
+`<b>W</b>ort` is one word. A name and a job title in two `span` elements are two, but only a style
+sheet says so, and that is seldom in the page. So the elements and the letters are evidence too.
+"""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from selectolax.lexbor import LexborNode, SelectolaxError
+
+# A noncharacter, to put between the pieces of a tree's text.
+_SEAM = "\ufdd1"
+
+# A first or last letter on its own is an initial or an ending, as in "<i>n</i>th".
+_TOUCHING = re.compile(rf"{_SEAM}(?:(?<=\w\w{_SEAM})|(?<=\d{_SEAM}))(?=\w\w|[\dA-Z])")
+_CODE = frozenset({"code", "pre", "kbd", "samp", "math"})
+_CODE_DEPTH = 6
+_BOX = r"(?i)display\s*:\s*(?:inline-)?(?:block|flex|grid|table|list-item)|float\s*:\s*[lr]"
+_BOXES_INSIDE = r"(?i)display\s*:\s*(?:inline-)?(?:flex|grid)"
+_MOST_RULES = 100
+# Editors cut words into runs, and name those by number or for their looks.
+_NAMES_A_RUN = (
+    r"(?i)\d|bold|ital|strong|font|colou?r|light|mark|match|caps?\b|letter|char|initial|spell|gram"
+    r"|style|underl|small|word|^.{0,2}$"
+)
+
+
+def join(root: LexborNode, styles: "Styles") -> str:
+    """All the text in a tree, with a space wherever its markup alone parts two words."""
+    text = root.text(separator=_SEAM)
+    seams = [seam.start() for seam in _TOUCHING.finditer(text)]
+    if not seams:
+        return text.replace(_SEAM, "")
+    pieces = text.split(_SEAM)
+    nodes = [node for node in root.traverse(include_text=True) if node.is_text_node]
+    index = counted = 0
+    # The counts differ only if the page itself holds the noncharacter.
+    for seam in seams if len(nodes) == len(pieces) else ():
+        index, counted = index + text.count(_SEAM, counted, seam), seam
+        left, right = _ending_at(nodes[index]), _starting_at(nodes[index + 1])
+        is_apart = _are_apart(left, right, text[seam - 1], text[seam + 1], styles)
+        if is_apart and not _is_code(nodes[index]):
+            pieces[index] += " "
+    return "".join(pieces)
+
+
+def _are_apart(
+    left: list[LexborNode], right: list[LexborNode], last: str, first: str, styles: "Styles"
+) -> bool:
+    if left and right:
+        if (last.islower() and first.isupper()) or (last.isalpha() and first.isdigit()):
+            return True
+        targets = [_target(left), _target(right)]
+        if all(targets) and targets[0] != targets[1]:
+            return True
+        if _names_a_thing(left[-1]) and _names_a_thing(right[-1]):
+            return True
+    return any(map(styles.is_box, left + right))
+
+
+def _ending_at(node: LexborNode) -> list[LexborNode]:
+    """The elements that end where a piece of text ends, the innermost first."""
+    found = []
+    while node.next is None and (parent := node.parent) is not None:
+        found.append(node := parent)
+    return found
+
+
+def _starting_at(node: LexborNode) -> list[LexborNode]:
+    found = []
+    while node.prev is None and (parent := node.parent) is not None:
+        found.append(node := parent)
+    return found
+
+
+def _target(elements: list[LexborNode]) -> str | None:
+    return next((node.attrs.get("href") for node in elements if node.tag == "a"), None)
+
+
+def _names_a_thing(node: LexborNode) -> bool:
+    if node.tag in ("time", "address", "cite", "data", "output") or "-" in (node.tag or ""):
+        return True
+    names = (node.attrs.get("class") or node.attrs.get("itemprop") or "").split()
+    return bool(names) and not re.search(_NAMES_A_RUN, names[0])
+
+
+def _is_code(node: LexborNode) -> bool:
+    for _ in range(_CODE_DEPTH):
+        if (parent := node.parent) is None:
+            return False
+        if (node := parent).tag in _CODE:
+            return True
+    return False
+
+
+class Styles:
+    """Which elements the page's own styles lay out as boxes. A rule is tried when it may matter."""
+
+    def __init__(self, root: LexborNode) -> None:
+        self._root = root
+        # Now, since those inside the root are about to be taken out of the tree.
+        self._sheets = root.parser.tags("style")
+        self._boxes: set[int] = set()
+        self._tried = 0
+
+    def is_box(self, node: LexborNode) -> bool:
+        parent = node.parent or node
+        if re.search(_BOX, node.attrs.get("style") or ""):
+            return True
+        if re.search(_BOXES_INSIDE, parent.attrs.get("style") or ""):
+            return True
+        for each in (node, parent) if self._selectors else ():
+            for name in (each.tag or "", each.id or "", *(each.attrs.get("class") or "").split()):
+                for selector in self._selectors.pop(name, ()):
+                    self._try(selector)
+        return node.mem_id in self._boxes
+
+    def _try(self, selector: str) -> None:
+        self._tried += 1
+        if self._tried <= _MOST_RULES:
+            with suppress(SelectolaxError):
+                self._boxes.update(node.mem_id for node in self._root.css(selector))
+
+    @cached_property
+    def _selectors(self) -> dict[str, list[str]]:
+        """By the last tag, class or id that each names."""
+        found: dict[str, list[str]] = {}
+        sheet = "".join(style.text() for style in self._sheets)
+        for rule in re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet).split("}"):
+            selectors, _, declarations = rule.rpartition("{")
+            if "display" not in declarations and "float" not in declarations:
+                continue
+            if re.search(_BOX, declarations):
+                for selector in selectors.rpartition("{")[2].split(","):
+                    if ":" not in selector and (names := re.findall(r"[\w-]+", selector)):
+                        found.setdefault(names[-1], []).append(selector)
+                        if re.search(_BOXES_INSIDE, declarations):
+                            found[names[-1]].append(f"{selector} > *")
+        return found
