@@ -142,10 +142,13 @@ class Content(Struct):
     parsed: Parsed | None = None
     warnings: list[str] = []
     context: Any = None
+    file_name: str | None = None
 
     @property
     def name(self) -> str:
-        """The last part of the resource's path."""
+        """The `file_name` that the source gave it, or else the last part of its path."""
+        if self.file_name:
+            return self.file_name
         if self.url:
             return unquote(urlsplit(self.url).path.rpartition("/")[2])
         return os.path.basename(self.resource.uri)
@@ -196,6 +199,10 @@ class Document(Struct):
     overwriting their documents, even if the new ones are dropped.
 
     Its sections come from `content.parsed`, or from `parsed` if it has a text of its own.
+
+    A `note` is stored with it, for what a `Memo` must not lose with the ledger. When the index has
+    documents that the ledger does not know as they are, their notes are added to the list
+    `resource.memo["notes"]`, until the resource's next `Memo`.
     """
 
     id: str
@@ -207,6 +214,7 @@ class Document(Struct):
     volatile: tuple[str, ...] = ()
     dropped: str | None = None
     parsed: Parsed | None = None
+    note: str | None = None
 
     def drop(self, reason: str = "dropped by a plugin") -> None:
         """Keep this document out of the index."""
@@ -258,6 +266,7 @@ class Stamp(Struct, omit_defaults=True):
     settings: str | None = None
     index: str | None = None
     volume: str | None = None
+    note: str | None = None
     linked: bool = False
     truncated: bool = False
     warning: str | None = None

@@ -72,9 +72,8 @@ def _found(
             ledger.sources.add_volume(source, unstamp_uri(stamp.volume))
         version = stamp.version if stamp.settings == settings else None
         uri = unstamp_uri(stamp.resource)
-        yield FoundDocument(
-            key, source, uri, version, stamp.digest, stamp.linked, stamp.truncated, stamp.warning
-        )
+        facts = stamp.linked, stamp.truncated, stamp.warning, stamp.note
+        yield FoundDocument(key, source, uri, version, stamp.digest, *facts)
 
 
 def _compare(context: Context, address: str, name: str, found: Iterable[FoundDocument]) -> None:

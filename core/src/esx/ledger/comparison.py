@@ -1,5 +1,6 @@
 """Make the ledger agree with what an index really holds."""
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class FoundDocument(NamedTuple):
     linked: bool
     truncated: bool
     warning: str | None = None
+    note: str | None = None
 
 
 class Comparison(Table):
@@ -29,13 +31,13 @@ class Comparison(Table):
     def load(self, documents: Iterable[FoundDocument]) -> None:
         self._execute(
             "CREATE TEMP TABLE found"
-            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated, warning)"
+            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated, warning, note)"
             " WITHOUT ROWID"
         )
         # Not `executemany`: the caller registers sources while it yields.
         for key, source, uri, *rest in documents:
             self._execute(
-                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (key, source, uri_bytes(uri), *rest),
             )
 
@@ -64,6 +66,12 @@ class Comparison(Table):
         A stamp's version is trusted only for a resource that is new here and gave exactly that
         document. Its kind is left empty, since stamps do not say what kind of file it was.
         """
+        notes = self._execute(
+            "SELECT source, uri, json_group_array(note) FROM found f WHERE note IS NOT NULL"
+            " AND digest IS NOT (SELECT digest FROM documents WHERE idx = ? AND id = f.id)"
+            " GROUP BY uri, source",
+            (index,),
+        ).fetchall()
         self._execute(
             "DELETE FROM found WHERE id IN (SELECT id FROM documents WHERE idx = ?)", (index,)
         )
@@ -84,4 +92,14 @@ class Comparison(Table):
             (index,),
         ).rowcount
         self._execute("DROP TABLE found")
+        for source, uri, found in notes:
+            self._add_notes(source, uri, json.loads(found))
         return adopted
+
+    def _add_notes(self, source: int, uri: bytes, notes: list[str]) -> None:
+        """Hand a connector what it stored with documents that this ledger did not write."""
+        where = "WHERE uri = ? AND source = ?"
+        stored = self._scalar(f"SELECT max(memo) FROM resources {where}", uri, source)
+        memo = json.loads(stored or "{}")
+        memo["notes"] = list(dict.fromkeys([*memo.get("notes", ()), *notes]))
+        self._execute(f"UPDATE resources SET memo = ? {where}", (json.dumps(memo), uri, source))

@@ -43,6 +43,8 @@ class Encoder:
         # The members of this object continue those of the stamp.
         about_text = b"," + self._encode(facts)[1:-1] if facts.language or facts.sections else b""
         hashed.update(about_text)
+        stamp.note = document.note
+        hashed.update((stamp.note or "").encode())
         stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
         glue = b',"esx":' if document.fields else b'"esx":'
