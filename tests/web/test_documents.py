@@ -30,7 +30,7 @@ def test_a_page_gives_its_readable_text_and_metadata(site, crawl):
     assert crawl(site({"/": html}, last_modified=True)).ok
     document = crawl.documents["/"]
     del document["esx"], document["url"]
-    title, body = "Grüße aus 東京", "Kopf\nEin Wort\na\nb\nAutorin"
+    title, body = "Grüße aus 東京", "Kopf\nEin Wort\na\tb\nAutorin"
     assert document == {
         "title": title,
         "body": body,
@@ -122,3 +122,8 @@ def test_a_download_over_the_limit_is_indexed_by_name(site, crawl, page):
     report = esx.crawl(crawl.site.url, connector="web", name="site", settings=limits)
     assert (report.ok, report.warnings) == (True, 1)
     assert crawl.documents["/big.pdf"]["title"] == "big.pdf"
+
+
+def test_a_document_on_a_site_has_its_pages(site, crawl, page):
+    crawl(site({"/": page("Home", "a.pdf"), "/a.pdf": pdf("Annual report")}))
+    assert crawl.documents["/a.pdf"]["esx"]["sections"] == [{"offset": 0, "page": 1}]

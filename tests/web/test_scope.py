@@ -81,7 +81,7 @@ def test_nothing_outside_the_scope_is_fetched(site, crawl, page):
         }
     )
     assert crawl(server, "/docs").ok
-    inside = {"/docs/", "/docs/a", "/docs/sub/b", "/docs/sub/c", "/docs/sub/d", "/files/a.rtf"}
+    inside = {"/docs/", "/docs/a", "/docs/sub/c", "/docs/sub/d", "/files/a.rtf"}
     assert crawl.documents.keys() == inside
     assert set(server.paths) <= {"/robots.txt", "/docs/sitemap.xml", *server.routes}
     assert not other.requests

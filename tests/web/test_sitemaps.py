@@ -106,3 +106,27 @@ def test_a_sitemap_that_swells_when_unzipped_is_refused(site, crawl, page):
 def test_a_sitemap_is_not_counted_as_skipped(site, crawl, page, sitemap):
     server = site({"/": page("Home"), "/sitemap.xml": sitemap})
     assert [crawl(server).skipped for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        "<rss><channel><link>/b</link><item><title>T</title><link>/a</link></item></channel></rss>",
+        "<feed><entry><link rel='edit' href='/b'/><link href='/a'/></entry></feed>",
+        "<r:RDF xmlns:r='urn:r'><item><link>/a</link></item></r:RDF>",
+    ],
+)
+def test_a_feed_serves_as_a_sitemap(site, crawl, page, feed):
+    routes = {"/robots.txt": "Sitemap: /feed", "/feed": feed}
+    assert crawl(site(routes | {"*": lambda request: page(request.path)})).warnings == 0
+    assert crawl.documents.keys() == {"/", "/a"}
+
+
+@pytest.mark.parametrize("fault", [403, 404, "<html>Hello</html>", "{}", "elsewhere"])
+def test_a_named_sitemap_that_never_worked_is_warned_of(site, crawl, page, fault):
+    url = site().url + "/map" if fault == "elsewhere" else "/map"
+    server = site({"/": page("Home"), "/robots.txt": f"Sitemap: {url}", "/map": fault})
+    for _ in range(2):
+        report = crawl(server)
+        assert (report.ok, report.warnings) == (True, 1)
+        assert report.warned[0].uri.endswith("/map")

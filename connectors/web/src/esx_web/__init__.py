@@ -16,6 +16,7 @@ from esx import (
     Plan,
     Resource,
     Secrets,
+    Skipped,
     UsageError,
     hookimpl,
     origin_of,
@@ -32,12 +33,15 @@ __all__ = ["Settings", "discover", "extract", "fetch", "locate", "plan"]
 Settings = WebSettings
 
 _HOSTS_AT_ONCE = 8
+# Raise this when the same page would give another document, so that every page is read again.
+_TEXT_REVISION = 2
 
 
 def plan(job: Job) -> Plan:
     settings: WebSettings = job.settings
     check_patterns(settings)
     fields.check(settings.fields)
+    fields.check_removals(settings.remove)
     typed = job.sources or job.secrets.hide_all(settings.urls)
     for source in typed:
         if "@" in source.partition("://")[2].partition("/")[0]:
@@ -48,6 +52,7 @@ def plan(job: Job) -> Plan:
         index=fields.index_plan(settings.fields),
         layout=fields.layout(settings.fields),
         sources=seeds,
+        fingerprint=_TEXT_REVISION,
         site=True,
         update_rate=settings.update_rate,
         fetch_threads=settings.concurrency * min(hosts, _HOSTS_AT_ONCE),
@@ -61,7 +66,7 @@ def locate(typed: str) -> str:
 
 
 @hookimpl
-def discover(source: str, job: Job) -> Iterator[Resource | Incomplete | Memo]:
+def discover(source: str, job: Job) -> Iterator[Resource | Skipped | Incomplete | Memo]:
     return job.shared(_crawler).discover(source)
 
 

@@ -11,6 +11,10 @@ _IN_HEADER = r"(?i)<([^<>]*)>[^<>]*?;\s*rel\s*=\s*\"?canonical"
 _IN_PAGE = rb"(?i)<link\s[^<>]{0,2000}?rel\s*=\s*[\"']?canonical[^<>]{0,2000}>"
 _PLAIN_HREF = rb"href=\"((?:https?|file)://[!#-%'-~]+)\""
 _NOINDEX = rb"(?i)<meta\s[^<>]{0,500}?(?:noindex|[\"']none[\"'])"
+_HAS_PREVIOUS = rb"(?i)rel\s*=\s*[\"']?prev"
+# A view for printing has a few words of its own, such as "printed on" and the date.
+_SPARE_WORDS = 3
+_SPARE_SHARE = 0.01
 
 
 def named_by(content: Content, scope: Scope) -> str:
@@ -34,6 +38,27 @@ def is_indexable(content: Content, scope: Scope) -> bool:
         or re.search("(?i)noindex|none", content.headers.get("x-robots-tag", ""))
         or re.search(_NOINDEX, (content.data or b"")[:_HEAD_BYTES])
     )
+
+
+def covers(canonical_text: str, text: str, *, strictly: bool) -> bool:
+    """Whether a page can give way without loss. Sites name page 1 as canonical for page 2."""
+    words = _words(text)
+    spare = 0 if strictly else max(_SPARE_WORDS, _SPARE_SHARE * len(words))
+    return len(words - _words(canonical_text)) <= spare
+
+
+def is_later_page(content: Content, named: Content) -> bool:
+    """Whether its URL has another number, or only one of the two links to a previous page."""
+    own, others = (
+        (re.findall(r"\d+", each.url or ""), bool(re.search(_HAS_PREVIOUS, each.data or b"")))
+        for each in (content, named)
+    )
+    return own != others
+
+
+def _words(text: str) -> set[str]:
+    # Chinese, Japanese and Thai have no spaces, so a long run counts as several words.
+    return set(re.findall(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\w+", text.casefold()))
 
 
 def _in_page(content: Content, url: str, scope: Scope) -> str | None:

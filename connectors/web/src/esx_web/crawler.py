@@ -7,7 +7,8 @@ A page that robots.txt or a login keeps from us may still exist, so its document
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from esx import (
     Content,
@@ -24,25 +25,39 @@ from esx import (
     UsageError,
     origin_of,
 )
-from esx.http import Declined, Fetcher, HttpError, Response
-from esx_web import canonical, kinds, sections, sitemaps, urls
-from esx_web.redirects import AccessDenied, Disallowed, MovedAway, Redirects
+from esx.http import Declined, Fetcher, HttpError
+from esx_web import canonical, kinds, sections, sitemaps
+from esx_web.redirects import AccessDenied, Disallowed, MovedAway, SeedMoved
 from esx_web.robots import Robots
 from esx_web.scope import Scope
+from esx_web.sessions import Session
 from esx_web.settings import WebSettings
-from esx_web.versions import PageVersion
+from esx_web.versions import PageContext, PageVersion
+from esx_web.visitor import Visitor
 
 Fetched = Content | Unchanged | Gone | Skipped | Incomplete
 
-_REMEMBERED_CANONICALS = 4096
+_REMEMBERED_CANONICALS = 128
+_LARGEST_CANONICAL = 2**20
 _LONGEST_RETRY_AFTER = 120
 
 
 @dataclass
 class _Site:
     scope: Scope
+    session: Session = field(default_factory=Session)
+    #: Why nothing of the site is fetched in this pass.
+    fault: str | None = None
     is_seed_read: bool = False
     seed_fetched: threading.Event = field(default_factory=threading.Event)
+
+
+class _Canonical(NamedTuple):
+    """Its `version` is empty unless it is indexable. `content` is there if it was downloaded."""
+
+    version: str = ""
+    target: str = ""
+    content: Content | None = None
 
 
 class Crawler:
@@ -53,7 +68,7 @@ class Crawler:
     follow, and has every page read again when the scope changes.
 
     A page that names another as canonical is left out only after that page has been fetched and
-    found indexable. Otherwise both could be lost.
+    found indexable, and `extract` has compared their texts. Otherwise either could be lost.
     """
 
     def __init__(self, job: Job) -> None:
@@ -69,7 +84,7 @@ class Crawler:
         for site in self._sites.values():
             site.seed_fetched.set()
 
-    def discover(self, seed: str) -> Iterator[Resource | Incomplete | Memo]:
+    def discover(self, seed: str) -> Iterator[Resource | Skipped | Incomplete | Memo]:
         if not self._robots.allows(seed):
             raise Unavailable(_forbidden(seed))
         yield Resource(seed)
@@ -79,9 +94,8 @@ class Crawler:
         if not site.is_seed_read:
             yield Incomplete("", "the seed could not be read")
         elif self._settings.sitemaps:
-            yield from sitemaps.listed(
-                site.scope, self._fetcher, self._robots, self._job.memo(seed)
-            )
+            request = partial(self._fetcher.request, "GET", cookies=site.session.cookies())
+            yield from sitemaps.listed(site.scope, request, self._robots, self._job.memo(seed))
 
     def seed_fetched(self, seed: str, *, is_read: bool) -> None:
         self._sites[seed].is_seed_read = is_read
@@ -93,9 +107,12 @@ class Crawler:
             # A ledger from 0.1.0 may still have one queued as a resource. It is not a page.
             return Skipped("a sitemap")
         known, is_seed = PageVersion.decode(known_version), url == resource.source
+        former = _former_scope(resource, known_version) if is_seed else None
         if is_seed:
             # The scope stays as it was, should the seed fail.
-            self._set_scope(site, known.landing, known.folder)
+            self._set_scope(site, (former or known).landing, (former or known).folder)
+        elif site.fault:
+            raise Unavailable(site.fault)
         elif site.scope.excludes(url):
             return Skipped("matches web.excludes")
         elif site.scope.keys.mask(url) != url:
@@ -105,7 +122,13 @@ class Crawler:
         elif not site.scope.contains(url):
             return Incomplete(url, "outside the crawl's scope", expected=True)
         try:
-            found = self._visit(resource, known, site)
+            found = self._visit(resource, known, site, is_known_seed=former is not None)
+        except SeedMoved as target:
+            site.fault = (
+                f"the seed {url} now redirects to {target}, so nothing was changed."
+                " If the site has moved, make that the seed"
+            )
+            raise Unavailable(site.fault) from None
         except Disallowed as place:
             if is_seed:
                 raise Unavailable(_forbidden(str(place))) from None
@@ -118,7 +141,7 @@ class Crawler:
             # Not `Skipped`: `extract` gives it a likeness, by which the engine notices when many
             # pages suddenly redirect to one place, and keeps their documents.
             version = PageVersion(landing=site.scope.landing, folder=site.scope.folder)
-            return Content(resource, b"", url=str(target), version=version.encode() or None)
+            return Content(resource, b"", url=str(target), version=version.encode())
         except Declined as declined:
             media_type = declined.response.media_type
             if known_version is not None:
@@ -128,82 +151,58 @@ class Crawler:
             raise ItemError(found.reason)
         return found
 
-    def _visit(self, resource: Resource, known: PageVersion, site: _Site) -> Fetched:
-        is_seed = resource.uri == resource.source
+    def _visit(
+        self, resource: Resource, known: PageVersion, site: _Site, *, is_known_seed: bool = False
+    ) -> Fetched:
+        is_seed, was_read = resource.uri == resource.source, bool(known.page)
         if (known.landing, known.folder) != (site.scope.landing, site.scope.folder):
             known = known._replace(page="")
-        found, target = self._get(resource, known, site.scope)
+        visitor = Visitor(self._fetcher, self._robots, site.scope, site.session, is_known_seed)
+        found, target, gave_new_cookie, _ = visitor.get(resource, known)
         if isinstance(found, Gone):
             return found
         if is_seed:
-            folder = known.folder
+            folder = "" if self._settings.includes else site.scope.folder
             if isinstance(found, Content) and not self._settings.includes:
-                folder = sections.folder_of(found)
+                folder = sections.folder_of(found, folder if target == site.scope.landing else "")
             self._set_scope(site, target, folder)
         scope = site.scope
         named = canonical.named_by(found, scope) if isinstance(found, Content) else known.canonical
-        canonical_version = ""
+        other = _Canonical()
         # At the limit on depth, the canonical page might never be reached.
         if named and not is_seed and resource.depth != self._settings.max_depth:
-            former = known.canonical_version if named == known.canonical else ""
-            canonical_version, ends_at = self._check_canonical(named, former, scope)
-            if ends_at == (target or resource.uri):
-                named = canonical_version = ""
-        page = found.version or known.page
-        version = PageVersion(page, scope.landing, scope.folder, target, named, canonical_version)
+            former = "" if isinstance(found, Content) else known.canonical_version
+            other = self._check_canonical(named, former, resource.source)
+            if other.target == (target or resource.uri):
+                named, other = "", _Canonical()
+        # A 304 need not repeat a cookie, and other pages may be shown only to those who have it.
+        page = "" if gave_new_cookie else found.version or known.page
+        version = PageVersion(page, scope.landing, scope.folder, target, named, other.version)
         if isinstance(found, Content):
-            found.version = version.encode()
+            found.version, found.context = version.encode(), PageContext(was_read, other.content)
             return found
-        if bool(canonical_version) != bool(known.canonical_version):
-            # The page is unchanged, but its canonical page has come or gone: download it again.
+        if other.version != known.canonical_version:
+            # The page is unchanged, but its canonical page is not: they must be compared again.
             return self._visit(resource, version._replace(page=""), site)
         return Unchanged(None if version == known else version.encode())
 
-    def _get(
-        self, resource: Resource, known: PageVersion, scope: Scope
-    ) -> tuple[Content | Unchanged | Gone, str]:
-        """What a request gave, and where its redirects led."""
-        if not self._robots.allows(resource.uri):
-            raise Disallowed(resource.uri)
-        redirects = Redirects(resource.uri, scope, self._robots)
+    def _fetch_canonical(self, url: str, former: str, seed: str) -> _Canonical:
+        site = self._sites[seed]
+        if not site.scope.keys.can_restore(url):
+            return _Canonical(former)
+        visitor = Visitor(self._fetcher, self._robots, site.scope, site.session)
         try:
-            found = self._fetcher.fetch(
-                Resource(scope.keys.for_request(resource.uri)),
-                known.page or None,
-                accept=_is_readable,
-                on_redirect=redirects.check,
-            )
-        except HttpError as error:
-            if error.response and error.response.status == 204:
-                raise AccessDenied("HTTP 204 No Content") from None
-            if error.response and error.response.status in (401, 403):
-                status = f"HTTP {error.response.status} {error.response.reason}".rstrip()
-                advice = _login_advice(redirects.target or resource.uri, scope)
-                raise AccessDenied(f"{status}; {advice}") from None
-            raise
-        redirects.check_return()
-        if isinstance(found, Content):
-            found.resource, found.url = resource, redirects.target or resource.uri
-            if redirects.target:
-                is_new = bool(known.page) and redirects.target != known.target
-                redirects.check_arrival(found.data or b"", is_new_for_known_page=is_new)
-        return found, redirects.target
-
-    def _fetch_canonical(self, url: str, former: str, scope: Scope) -> tuple[str, str]:
-        """A canonical page's version, if it is indexable, and where it redirects."""
-        if not scope.keys.can_restore(url):
-            return former, ""
-        try:
-            found, target = self._get(Resource(url), PageVersion(former), scope)
+            found, target, *_ = visitor.get(Resource(url), PageVersion(former))
         except (Disallowed, MovedAway, Declined):
-            return "", ""
+            return _Canonical()
         except (AccessDenied, HttpError, Unavailable):
-            return former, ""
+            return _Canonical(former)
         if isinstance(found, Unchanged):
-            return found.version or former, target
-        if isinstance(found, Content) and canonical.is_indexable(found, scope):
-            return found.version or "", target
-        return "", target
+            return _Canonical(former, target)
+        if isinstance(found, Content) and canonical.is_indexable(found, site.scope):
+            content = found if found.size <= _LARGEST_CANONICAL else None
+            return _Canonical(found.version or "", target, content)
+        return _Canonical("", target)
 
     def _set_scope(self, site: _Site, landing: str, folder: str) -> None:
         site.scope = Scope(site.scope.seed, landing, self._job, folder)
@@ -229,14 +228,11 @@ def _fetcher(job: Job) -> Fetcher:
     )
 
 
-def _login_advice(url: str, scope: Scope) -> str:
-    if urls.host(url) == urls.host(scope.seed):
-        return "a login goes in web.auth or web.headers"
-    return f"web.auth and web.headers go only to the seed's host, so start at {origin_of(url)}"
-
-
-def _is_readable(response: Response) -> bool:
-    return response.status != 204 and kinds.is_readable(response.media_type)
+def _former_scope(seed: Resource, known_version: str | None) -> PageVersion | None:
+    """The seed's version when it was last read, as far as the scope goes. None if it never was."""
+    notes = (seed.memo or {}).get("notes") or [None]
+    text = notes[-1] if known_version is None else known_version
+    return None if text is None else PageVersion.decode(text)
 
 
 def _forbidden(url: str) -> str:

@@ -39,3 +39,11 @@ def check(extra: Mapping[str, str]) -> None:
 
         if not is_valid(selector):
             raise UsageError(f"Setting web.fields.{name}: {selector!r} is not a CSS selector.")
+
+
+def check_removals(selectors: tuple[str, ...]) -> None:
+    for selector in selectors:
+        from esx_web.selectors import is_valid
+
+        if not is_valid(selector, with_suffix=False):
+            raise UsageError(f"Setting web.remove: {selector!r} is not a CSS selector.")

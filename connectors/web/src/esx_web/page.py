@@ -1,24 +1,15 @@
 """What an HTML page says: its text, its links and its robots rules."""
 
-import re
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from esx import html_metadata, html_text, parse_html
-from esx_web import directives, selectors, urls
+from esx import Parsed, html_metadata, html_sections, parse_html
+from esx_web import directives, main_text, selectors, stand_ins, urls
 from esx_web.settings import WebSettings
 
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
-_NAVIGATION_ROLES = frozenset({"navigation", "banner", "contentinfo", "search", "menubar"})
-_NAVIGATION_NAMES = frozenset(
-    {"nav", "navbar", "navigation", "navheader", "navfooter", "breadcrumb", "breadcrumbs"}
-)
-_NAVIGATION = (
-    "nav,header,footer,noscript,[role],[class*=nav],[class*=breadcrumb],[id^=nav],[id^=breadcrumb]"
-)
-# Up to this length, a noscript element only asks for JavaScript. Longer ones hold the page.
-_NOSCRIPT_NOTICE = 200
+_EXCLUDED = ("data-elastic-exclude", "data-pagefind-ignore")
 
 
 @dataclass
@@ -29,6 +20,8 @@ class HtmlPage:
     fields: dict[str, str | list[str]] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)
     rules: set[str] = field(default_factory=set)
+    body: Parsed = field(default_factory=Parsed)
+    signs: stand_ins.Signs = field(default_factory=stand_ins.Signs)
 
 
 def base(tree: LexborHTMLParser, url: str) -> str:
@@ -37,22 +30,25 @@ def base(tree: LexborHTMLParser, url: str) -> str:
     return (href and urls.resolve(href, url)) or url
 
 
-def read(data: bytes, content_type: str, url: str, settings: WebSettings) -> HtmlPage:
-    tree = parse_html(data, content_type=content_type)
+def read(data: bytes, headers: dict[str, str], url: str, settings: WebSettings) -> HtmlPage:
+    tree = parse_html(data, content_type=headers.get("content-type", ""))
     page = HtmlPage(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
+    page.signs.note_refresh(headers.get("refresh", ""))
     _read_meta(tree, page, settings.robot_name)
-    chosen = {name: selectors.select(tree, selector) for name, selector in settings.fields.items()}
-    _drop_navigation(tree)
-    headings = [_line(node.text()) for node in tree.css("h1,h2,h3,h4,h5,h6")]
-    # A heading often ends in the sign of its own link.
-    page.fields["headings"] = [text for heading in headings if (text := heading.rstrip("¶ "))]
-    page.fields["body"] = html_text(tree.body, consume=True) if tree.body else ""
+    page.signs.note_scripts(tree)
+    page.links += [page.signs.target] if page.signs.target else []
+    # These may come from parts of the page that its body leaves out.
+    others = {name: selector for name, selector in settings.fields.items() if name != "body"}
+    chosen = {name: selectors.select(tree, selector) for name, selector in others.items()}
+    page.body = _main_text(tree, settings)
+    if len(page.body.text) <= stand_ins.LONGEST:
+        page.signs.note_mount_point(tree)
+    page.fields["headings"] = [each.heading for each in page.body.sections if each.heading]
     for name, values in chosen.items():
         if values:
-            is_single = len(values) == 1 or name in ("title", "body")
-            page.fields[name] = "\n".join(values) if is_single else values
+            page.fields[name] = "\n".join(values) if len(values) == 1 or name == "title" else values
     return page
 
 
@@ -87,43 +83,40 @@ def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> None:
         elif name == "content-language":
             page.fields.setdefault("language", content)
         elif name == "refresh":
-            target = re.match(r"(?i)[\d.]+\s*[;,]\s*(?:url\s*=\s*)?[\"']?([^\"'#]+)", content)
-            page.links += [target[1]] if target else []
+            is_fallback = node.parent is not None and node.parent.tag == "noscript"
+            page.signs.note_refresh(content, is_for_all=not is_fallback)
 
 
-def _drop_navigation(tree: LexborHTMLParser) -> None:
-    candidates = {node.mem_id: node for node in tree.css(_NAVIGATION)}
-    # From the end, so that no node is touched after its ancestor has gone.
-    for node in reversed(candidates.values()):
-        if _is_navigation(node):
-            node.decompose(recursive=False)
+def _main_text(tree: LexborHTMLParser, settings: WebSettings) -> Parsed:
+    _remove_excluded(tree, settings.remove)
+    if selector := settings.fields.get("body"):
+        chosen = selectors.select_with_sections(tree, selector)
+        if chosen.text:
+            return chosen
+    main_text.remove_furniture(tree)
+    return html_sections(tree.body, consume=True) if tree.body else Parsed()
 
 
-def _is_navigation(node: LexborNode) -> bool:
-    tag, attributes = node.tag, node.attributes
-    if tag == "noscript":
-        return len(html_text(node)) < _NOSCRIPT_NOTICE
-    # An element that was never closed, or is oddly named, may hold the page itself.
-    content = "main,article,[role=main]"
-    if tag != "nav" and (role := (attributes.get("role") or "").lower()) != "navigation":
-        content += ",h1"
-        names = f"{attributes.get('class')} {attributes.get('id')}".split()
-        is_marked = role in _NAVIGATION_ROLES or not _NAVIGATION_NAMES.isdisjoint(names)
-        if tag in ("html", "body") or not (is_marked or _is_page_header_or_footer(node)):
-            return False
-    return node.css_first(content) is None
+def _remove_excluded(tree: LexborHTMLParser, by_user: tuple[str, ...]) -> None:
+    """What the site or the user leaves out by name goes, whatever it holds."""
+    # Looking for a name in the source is far quicker than trying a selector on every element.
+    source = tree.raw_html or b""
+    by_site = [f"[{name}]" for name in _EXCLUDED if name.encode() in source]
+    for selector in filter(None, (",".join(by_site), *by_user)):
+        # From the end, so that no node is touched after its ancestor has gone.
+        for node in reversed({node.mem_id: node for node in tree.css(selector)}.values()):
+            if (excluded := tree.body if node.tag == "html" else node) is not None:
+                _remove(excluded, keep_included=selector not in by_user)
 
 
-def _is_page_header_or_footer(node: LexborNode) -> bool:
-    """A header or footer of the page, not of an article or quotation within it."""
-    if node.tag not in ("header", "footer"):
-        return False
-    parent = node.parent
-    while parent is not None:
-        if parent.tag in ("article", "main", "section", "blockquote", "figure"):
-            return False
-        parent = parent.parent
-    return True
+def _remove(node: LexborNode, *, keep_included: bool) -> None:
+    included = node.css("[data-elastic-include]") if keep_included else []
+    inner = {each.mem_id for kept in included for each in kept.css("[data-elastic-include]")[1:]}
+    kept = [each for each in included if each.mem_id not in inner and each.mem_id != node.mem_id]
+    if kept or node.tag == "body":
+        node.inner_html = "<br>".join(each.html or "" for each in kept)
+    else:
+        node.decompose(recursive=False)
 
 
 def _line(text: str) -> str:

@@ -3,19 +3,23 @@
 import hashlib
 from collections.abc import Iterator
 from datetime import UTC
-from email.message import Message
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 import esx
-from esx import Content, Document, Job, Memo, Parsed, Resource
-from esx_web import directives, kinds, logins, page, traps, urls
+from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource
+from esx_web import canonical, directives, file_names, kinds, logins, page, stand_ins, traps, urls
 from esx_web.links import Links
+from esx_web.scope import Scope
 from esx_web.settings import WebSettings
-from esx_web.versions import PageVersion
+from esx_web.versions import PageContext, PageVersion
 
 _LOGIN_FORM_CHARS = 500
+_CHALLENGED = "a bot challenge came in its place; ask the site's owner to let the crawler through"
+_NEEDS_SCRIPTS = "its text is made by JavaScript, which was not run, so little or none was indexed"
 
 
 def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
@@ -26,6 +30,8 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
         reason = f"moved to {url}, outside the crawl's scope"
         yield _left_out(resource, reason, likeness=url.partition("?")[0])
         return
+    if header := content.headers.get("content-disposition"):
+        content.file_name = file_names.from_header(header)
     found, parsed = _parse(content, url, job)
     if not (parsed.text or parsed.warning or _is_indexed_without_text(parsed.media_type)):
         reason = kinds.unwanted(parsed.media_type)
@@ -38,24 +44,66 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     rules = found.rules
     if header := content.headers.get("x-robots-tag"):
         rules = rules | directives.in_header(header, settings.robot_name)
+    targets = links.resolve(found.links, found.base, scope)
+    targets.pop(url, None)
+    is_short = parsed.media_type in kinds.HTML and len(found.body.text) <= stand_ins.LONGEST
     # A redirect's key may differ each time, and a masked link leads nowhere.
     link = resource.uri if scope.keys.has_found_key(url) else url
     document = _document(content, link, found, parsed)
-    if "noindex" in rules:
+    if is_short and stand_ins.is_challenge(content.read(), document.fields, targets):
+        raise ItemError(_CHALLENGED)
+    checksum, redirect = document.fields["checksum"], None
+    if is_short and (target := _redirect_target(found, url, scope)):
+        document, redirect = _redirect(content, target, scope), found.signs.target
+    elif "noindex" in rules:
         document.drop("marked noindex")
-    elif version.canonical_version:
+    elif version.canonical_version and _adds_nothing(parsed, content, job):
         document.drop(f"its canonical URL is {version.canonical}")
         yield Resource(version.canonical)
+    elif is_short and found.signs.needs_scripts(found.body.text):
+        content.warn(_NEEDS_SCRIPTS)
+    if resource.uri == resource.source:
+        document.note = version.of_scope()
+        folder = {urls.path(url): version.folder} if version.folder else {}
+        yield Memo(folder | {"notes": [document.note]})
     yield document
-    if found.links and "nofollow" not in rules:
-        targets = links.resolve(found.links, found.base, scope)
-        targets.pop(url, None)
-        if any(map(scope.keys.has_found_key, targets)):
-            # Keys are never stored, so the next run must get them from this page again.
-            content.version = version._replace(page="").encode()
-        if resource.uri == resource.source and version.folder:
-            yield Memo({urls.path(url): version.folder})
-        yield from traps.follow(content, url, targets, document.fields["checksum"])
+    if "nofollow" in rules:
+        targets = {link: written for link, written in targets.items() if written == redirect}
+    if any(map(scope.keys.has_found_key, targets)):
+        # Keys are never stored, so the next run must get them from this page again.
+        content.version = version._replace(page="").encode()
+    yield from traps.follow(content, url, targets, checksum)
+
+
+def _redirect_target(found: page.HtmlPage, url: str, scope: Scope) -> str | None:
+    """Where a page leads, if it does nothing but send its visitors on."""
+    if not found.signs.is_redirect(found.body.text):
+        return None
+    target = scope.keys.mask(urls.resolve(found.signs.target, found.base) or url)
+    return None if target == url else target
+
+
+def _redirect(content: Content, target: str, scope: Scope) -> Document:
+    """Such a page counts as a permanent redirect would."""
+    resource, shown = content.resource, target.partition("?")[0]
+    if logins.is_login_or_notice(target, resource.uri) and _context(content).was_read:
+        raise ItemError(f"it now leads to {shown}, which looks like a login or a notice")
+    if resource.uri == resource.source and not scope.admit(target, target):
+        raise ItemError(f"it only leads to {shown}, outside the crawl's scope; make that the seed")
+    return _left_out(resource, f"it only redirects to {shown}", likeness=shown)
+
+
+def _adds_nothing(parsed: Parsed, content: Content, job: Job) -> bool:
+    """Whether the canonical page, which `fetch` has downloaded, says what this one does."""
+    if (other := _context(content).canonical) is None or parsed.truncated:
+        return False
+    text = _parse(replace(other), other.url or other.resource.uri, job)[1].text
+    return canonical.covers(text, parsed.text, strictly=canonical.is_later_page(content, other))
+
+
+def _context(content: Content) -> PageContext:
+    """Content from a plugin's `fetch` has none."""
+    return content.context if isinstance(content.context, PageContext) else PageContext()
 
 
 def _left_out(resource: Resource, reason: str, likeness: str) -> Document:
@@ -68,11 +116,9 @@ def _parse(content: Content, url: str, job: Job) -> tuple[page.HtmlPage, Parsed]
     limit = None if settings.indexed_chars < 0 else settings.indexed_chars
     found = page.HtmlPage(url)
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
-        found = page.read(content.read(), content.headers.get("content-type", ""), url, settings)
-        text = str(found.fields["body"])
-        is_cut = limit is not None and len(text) > limit
-        content.parsed = Parsed(text[:limit], media_type, truncated=is_cut)
-        return found, content.parsed
+        found = page.read(content.read(), content.headers, url, settings)
+        language = str(found.fields.get("language", "")) or None
+        content.parsed = replace(found.body, media_type=media_type, language=language)
     return found, esx.parse(content, job, max_chars=limit)
 
 
@@ -91,7 +137,7 @@ def _is_indexed_without_text(media_type: str) -> bool:
 def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) -> Document:
     headings = found.fields.get("headings")
     own_title = str(found.fields.get("title") or parsed.title or (headings[0] if headings else ""))
-    title, body = own_title or _file_name(content) or url, parsed.text
+    title, body = own_title or content.name or url, parsed.text
     optional = {
         "language": parsed.language or content.headers.get("content-language"),
         "last_modified": _iso_date(content.headers.get("last-modified")),
@@ -115,12 +161,6 @@ def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) 
         is_file = bool(data) and parsed.media_type not in kinds.HTML
         document.duplicate_key = document.likeness if is_file else _sha256(url)
     return document
-
-
-def _file_name(content: Content) -> str:
-    headers = Message()
-    headers["Content-Disposition"] = content.headers.get("content-disposition", "")
-    return headers.get_filename() or content.name
 
 
 def _sha256(text: str) -> str:

@@ -78,6 +78,7 @@ class Robots:
             response.raise_for_status()
         if not response.ok:
             return None
+        response.raise_for_challenge()
         from protego import Protego
 
         text = decode_text(response.data[:_PARSED_BYTES], "utf-8")

@@ -8,14 +8,14 @@ from esx_web import urls
 log = logging.getLogger("esx")
 
 
-def folder_of(seed: Content) -> str:
+def folder_of(seed: Content, former: str) -> str:
     """The folder to keep to; empty if the URL says it. A section links to pages below itself."""
     url = seed.url or seed.resource.uri
     path = urls.path(url)
     if not urls.may_be_folder(path):
         return ""
     # Decided once, or one edit of this page could empty or flood the index.
-    if decided := (seed.resource.memo or {}).get(path):
+    if decided := former or (seed.resource.memo or {}).get(path):
         return str(decided)
     from esx import parse_html
     from esx_web import page

@@ -32,6 +32,9 @@ class WebSettings(esx.Settings, frozen=True):
     fields: Annotated[
         dict[str, str], setting("Extra fields, each with the CSS selector that fills it.")
     ] = {}
+    remove: Annotated[
+        tuple[str, ...], setting("CSS selectors of elements to leave out of `body`.")
+    ] = ()
     indexed_chars: Annotated[int, setting("Characters of `body` to keep; -1 for all.", ge=-1)] = (
         10_000_000
     )

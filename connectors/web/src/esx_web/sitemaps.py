@@ -2,15 +2,18 @@
 
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from xml.parsers import expat
 
-from esx import Incomplete, ItemError, Memo, Resource, Unavailable, decode_text
-from esx.http import Fetcher, Response
+from esx import Incomplete, ItemError, Memo, Resource, Skipped, Unavailable, decode_text
+from esx.http import Response
 from esx_web import urls
 from esx_web.robots import Robots
 from esx_web.scope import Scope
+
+#: A GET, with the options of `Fetcher.request`.
+Request = Callable[..., Response]
 
 # The limits of the sitemap protocol.
 _MOST_BYTES = 52_428_800
@@ -19,6 +22,14 @@ _BLOCK = 256 * 1024
 # The memo's key for the sitemaps that have worked. It is stored, so it must not change.
 _WORKED = "listed"
 _MOST_SAVED_ONE_BY_ONE = 100
+# By its root, the elements that lead to each URL in a sitemap, or in a feed that serves as one.
+_PATHS = {
+    "sitemapindex": ["sitemapindex", "sitemap", "loc"],
+    "urlset": ["urlset", "url", "loc"],
+    "rss": ["rss", "channel", "item", "link"],
+    "rdf": ["rdf", "item", "link"],
+    "feed": ["feed", "entry", "link"],
+}
 
 
 class _Tried(NamedTuple):
@@ -26,6 +37,7 @@ class _Tried(NamedTuple):
 
     url: str
     fault: str | None
+    is_guess: bool = False
 
 
 class _Unusable(Exception):
@@ -33,25 +45,25 @@ class _Unusable(Exception):
 
 
 def listed(
-    scope: Scope, fetcher: Fetcher, robots: Robots, memo: dict[str, Any]
-) -> Iterator[Resource | Incomplete | Memo]:
+    scope: Scope, request: Request, robots: Robots, memo: dict[str, Any]
+) -> Iterator[Resource | Skipped | Incomplete | Memo]:
     """The pages in a site's sitemaps, and a memo of the sitemaps that have worked.
 
-    Many sites have no sitemap, or name a missing one, and that is no fault. But if one that
-    worked in an earlier pass is missing, its pages must not be taken for deleted. `memo` is from
-    that pass. A sitemap is forgotten once a complete listing no longer names it.
+    Many sites have no sitemap, and one that is named but unusable is only worth a warning. But if
+    one that worked in an earlier pass is missing, its pages must not be taken for deleted. `memo`
+    is from that pass. A sitemap is forgotten once a complete listing no longer names it.
     """
     earlier = set(memo.get(_WORKED, ()))
     working: set[str] = set()
     is_complete = True
-    for found in _walk(scope, fetcher, robots):
+    for found in _walk(scope, request, robots):
         match found:
             case _Tried(url, fault=None):
                 working.add(url)
                 # At once, in case the run is interrupted. Not for thousands: each memo has all.
                 if url not in earlier and len(working) <= _MOST_SAVED_ONE_BY_ONE:
                     yield Memo({_WORKED: sorted(earlier | working)})
-            case _Tried(url, fault):
+            case _Tried(url, fault, is_guess):
                 if url in earlier:
                     is_complete = False
                     yield Incomplete(
@@ -59,6 +71,9 @@ def listed(
                         f"the sitemap {url} no longer works ({fault});"
                         " if it is gone for good, run again with --restart",
                     )
+                elif not is_guess:
+                    reason = f"this sitemap was not read ({fault}), so its pages may be missing"
+                    yield Skipped(reason, scope.keys.mask(url), warning=True)
             case Incomplete():
                 is_complete = False
                 yield found
@@ -68,7 +83,7 @@ def listed(
 
 
 def _walk(
-    scope: Scope, fetcher: Fetcher, robots: Robots
+    scope: Scope, request: Request, robots: Robots
 ) -> Iterator[Resource | Incomplete | _Tried]:
     """Each sitemap's pages, and then how it went. Indexes of sitemaps are followed."""
     try:
@@ -76,43 +91,47 @@ def _walk(
     except Unavailable as error:
         named = []
         yield Incomplete("", f"the sitemaps are unknown: {error}")
-    declared = [url for url in named if url and scope.is_own_host(url)]
+    declared = [url for url in named if url]
     usual_folders = (f"{scope.home}/", scope.home + scope.main_folder)
-    guessed = [] if declared else [f"{folder}sitemap.xml" for folder in usual_folders]
+    has_own = any(map(scope.is_own_host, declared))
+    guessed = [] if has_own else [f"{folder}sitemap.xml" for folder in usual_folders]
     waiting = deque(dict.fromkeys(declared + guessed))
     seen = set(waiting)
     while waiting:
         sitemap = waiting.popleft()
         try:
-            response = _download(sitemap, scope, fetcher, robots)
+            response = _download(sitemap, scope, request, robots)
             for is_sitemap, link in _entries(response):
                 if not is_sitemap:
                     if page := scope.admit(link, sitemap, documents=False):
                         yield Resource(page)
-                elif (url := urls.resolve(link, sitemap)) and scope.is_own_host(url):
+                elif url := urls.resolve(link, sitemap):
                     if len(seen) >= _MOST_SITEMAPS:
                         raise ItemError(f"{sitemap}: more than {_MOST_SITEMAPS:,} sitemaps")
                     if url not in seen:
                         seen.add(url)
                         waiting.append(url)
         except _Unusable as fault:
-            yield _Tried(sitemap, str(fault))
+            yield _Tried(sitemap, str(fault), is_guess=sitemap in guessed)
         except (ItemError, Unavailable) as error:
             yield Incomplete("", f"a sitemap cannot be read: {error}")
         else:
             yield _Tried(sitemap, None)
 
 
-def _download(url: str, scope: Scope, fetcher: Fetcher, robots: Robots) -> Response:
+def _download(url: str, scope: Scope, request: Request, robots: Robots) -> Response:
     def may_follow(target: str) -> bool:
         resolved = urls.resolve(target)
         return resolved is not None and scope.is_own_host(resolved) and robots.allows(resolved)
 
+    if not scope.is_own_host(url):
+        raise _Unusable("it is on another host")
     if not robots.allows(url):
         raise _Unusable("robots.txt disallows it")
-    response = fetcher.request(
-        "GET", url, follow=may_follow, accept=lambda response: response.ok, max_size=_MOST_BYTES
+    response = request(
+        url, follow=may_follow, accept=lambda response: response.ok, max_size=_MOST_BYTES
     )
+    response.raise_for_challenge()
     if response.status >= 500 or response.status in (408, 429):
         response.raise_for_status()
     return response
@@ -147,18 +166,22 @@ def _locations(text: str, url: str) -> Iterator[tuple[bool, str]]:
     found: list[tuple[bool, str]] = []
     is_sitemap = False
 
-    def start(name: str, _: object) -> None:
+    def start(name: str, attributes: dict[str, str]) -> None:
         nonlocal is_sitemap
         inside.append(name.rpartition(":")[2].lower())
         pieces.clear()
-        if inside[0] not in ("urlset", "sitemapindex"):
+        if inside[0] not in _PATHS:
             raise _Unusable("it is not a sitemap")
         is_sitemap = True
+        # Atom has the URL in an attribute.
+        if "href" in attributes and attributes.get("rel", "alternate") == "alternate":
+            pieces.append(attributes["href"])
 
     def end(_: str) -> None:
         # An image's or a video's `loc` lies deeper.
-        if inside.pop() == "loc" and len(inside) == 2 and pieces:
-            found.append((inside[0] == "sitemapindex", "".join(pieces).strip()))
+        if inside == _PATHS[inside[0]] and (link := "".join(pieces).strip()):
+            found.append((inside[0] == "sitemapindex", link))
+        inside.pop()
 
     def refuse_entity(*_: object) -> None:
         raise ItemError(f"{url}: it declares XML entities")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Self
 
+from esx import Content
+
 
 class PageVersion(NamedTuple):
     """The ledger keeps this for the next `fetch`, and `extract` reads it from the content."""
@@ -23,4 +25,17 @@ class PageVersion(NamedTuple):
         return cls(*(text or "").split("\t")[: len(cls._fields)])
 
     def encode(self) -> str:
-        return "\t".join(self).rstrip("\t")
+        # Never empty, since a page without a version would pass for one that was never read.
+        return "\t".join(self).rstrip("\t") or "\t"
+
+    def of_scope(self) -> str:
+        """The part that must outlast a change of settings, `--restart` and the ledger."""
+        return f"\t{self.landing}\t{self.folder}"
+
+
+class PageContext(NamedTuple):
+    """What else `fetch` tells `extract`. Unlike the version, it is not stored."""
+
+    was_read: bool = False
+    #: The page that this one names as canonical, if that is indexable.
+    canonical: Content | None = None

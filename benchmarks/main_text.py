@@ -1,0 +1,102 @@
+"""How much of each page's source reaches `body`, and how much else, on sites that generators built.
+
+A body's word is foreign if the page's source lacks it, or has it less often. That counts every
+word of a menu, footer or button, and a table of contents that repeats the headings.
+"""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.generators import BUILDERS, Pages
+from benchmarks.harness import Row, at_least, at_most, esx_command, measure, scratch, texts
+from support.downloads import cached
+from support.site import Site
+
+# Generators make ids of headings, so these look like the names of a page's furniture.
+TITLES = ("Overview", "Navigation", "Cookies", "Footer")
+PAGE = """# {title}
+
+{0} **{1}** and [{2}](index.md), with `{3}`.
+
+## Sidebar
+
+{4}
+
+- {5}
+- [{6}](index.md)
+
+## Menu
+
+| Port | Depth | Fee |
+|---|---|---|
+| {7} | | 12 |
+| {8} | 4 | 30 |
+
+### Cookie consent
+
+> {9}
+
+```python
+# {10}
+def berth(ship):
+    return ship.length
+```
+
+## Header
+
+1. [{11}](index.md)
+2. [{12}](index.md)
+
+{13}
+"""
+
+
+def run(scale: float) -> Iterator[Row]:
+    for generator in BUILDERS:
+        yield from rows(generator)
+
+
+def rows(generator: str) -> Iterator[Row]:
+    pages = sources()
+    key = hashlib.sha256(json.dumps([generator, pages]).encode()).hexdigest()[:12]
+    root = cached(f"site-{key}", partial(BUILDERS[generator], pages=pages)) / "out"
+    bodies = crawl(root, pages)
+    shares, foreign = [], Counter()
+    for name, source in pages.items():
+        due, found = words(re.sub(r"\]\(.*?\)|```\w*|(?m:^\d\.)", " ", source)), words(bodies[name])
+        shares.append(100 * (due & found).total() / due.total())
+        foreign += found - due
+    yield Row(f"{generator}: words of the worst page", None, None, min(shares), "%", at_least(99))
+    note = " ".join(list(foreign)[:12])
+    yield Row(f"{generator}: foreign words", None, None, foreign.total(), "", at_most(0), note)
+
+
+def sources() -> Pages:
+    phrases = (text.rpartition(" ")[0] for text in texts(60))
+    names = ["index", *(title.lower() for title in TITLES[1:])]
+    return {
+        name: PAGE.format(*(next(phrases) for _ in range(14)), title=title)
+        for name, title in zip(names, TITLES, strict=True)
+    }
+
+
+def crawl(root: Path, pages: Pages) -> Pages:
+    """Each page's body. It is empty if the crawl did not find the page."""
+    routes = {f"/{name}.html": (root / f"{name}.html").read_bytes() for name in pages}
+    with scratch() as place, Site(routes) as site:
+        routes["/sitemap.xml"] = "\n".join(site.url + path for path in routes)
+        export = place.path / "pages.ndjson"
+        command = esx_command("crawl", "--connector", "web", f"{site.url}/index.html")
+        measure([*command, "--to", export], env=place.env, repeat=1)
+        found = [json.loads(line)["_source"] for line in export.read_bytes().splitlines()]
+    by_name = {Path(fields["url"]).stem: fields["body"] for fields in found}
+    return {name: by_name.get(name, "") for name in pages}
+
+
+def words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+|¶", text.lower()))

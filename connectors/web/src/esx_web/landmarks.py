@@ -1,0 +1,79 @@
+"""What an element's tag, role, classes and id say that it is."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+from selectolax.lexbor import LexborNode
+
+
+class Kind(IntEnum):
+    """Of two kinds that one element suggests, the higher counts."""
+
+    NONE = 0
+    #: A word in its name suggests a menu, as in `card-footer`. So it does in `has-sidebar`.
+    MAYBE_MENU = 1
+    MAYBE_CONSENT = 2
+    MENU = 3
+    HEADER = 4
+    FOOTER = 5
+    CONSENT = 6
+    #: By its tag or role, which leave no doubt.
+    NAVIGATION = 7
+
+
+_TAGS = {"nav": Kind.NAVIGATION, "header": Kind.HEADER, "footer": Kind.FOOTER}
+_TAGS |= {"dialog": Kind.MAYBE_CONSENT, "search": Kind.NAVIGATION}
+_ROLES = dict.fromkeys(("navigation", "menubar", "search", "doc-toc"), Kind.NAVIGATION)
+_ROLES |= {"banner": Kind.HEADER, "contentinfo": Kind.FOOTER, "menu": Kind.MAYBE_MENU}
+_ROLES |= dict.fromkeys(("dialog", "alertdialog"), Kind.MAYBE_CONSENT)
+_OF_THE_PAGE = r"(?:(?:site|global|main|top|app|[a-z]{1,2})-?)?"
+_WRAPPER = r"(?:-?(?:wrap|wrapper|container|inner|area|bottom|content))?"
+# Each is matched against one whole class or id, in lower case with hyphens between its words.
+_NAMES = {
+    Kind.CONSENT: (
+        r".*(?:cookies?|consent|gdpr)-?(?:banner|bar|notice|notification|consent|popup|law|dialog"
+        r"|modal|message|warning|wall|overlay|disclaimer|alert).*"
+        r"|.*(?:onetrust|cookiebot|didomi|usercentrics|cmplz|osano|truste|iubenda-cs).*"
+        r"|cc-(?:window|banner)|qc-cmp.*"
+    ),
+    Kind.FOOTER: rf"(?:{_OF_THE_PAGE}|page-?)footer{_WRAPPER}|colophon",
+    Kind.HEADER: r"(?:site|global)-?header|masthead",
+    Kind.MENU: r"nav|navbar|navigation|nav-?(?:header|footer)|breadcrumbs?",
+    Kind.MAYBE_CONSENT: r"(?:.*-)?(?:cookies?|consent|gdpr)(?:-.*)?",
+    Kind.MAYBE_MENU: (
+        r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation|toc"
+        r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|table-of-contents|toolbar"
+        r"|topbar|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
+        rf"|{_OF_THE_PAGE}header{_WRAPPER}"
+    ),
+}
+_LONGEST_NAME = 60
+
+
+def kind_of(node: LexborNode, tag: str) -> Kind:
+    """By all but its id, which `named` judges apart, since generators make ids of headings."""
+    attributes = node.attrs
+    return _kind(tag, attributes.get("role") or "", attributes.get("class") or "")
+
+
+@lru_cache(maxsize=4096)
+def named(names: str) -> Kind:
+    return max(map(_of_name, names.split()), default=Kind.NONE)
+
+
+def is_id_of_heading(node: LexborNode) -> bool:
+    """Whether it is the section under a heading such as "Navigation", and named for that."""
+    heading = node.css_first("h1,h2,h3,h4,h5,h6")
+    letters = heading and re.sub(r"[\W\d_]", "", heading.text().lower())
+    return bool(letters) and str(letters) in re.sub(r"[\W\d_]", "", (node.id or "").lower())
+
+
+@lru_cache(maxsize=4096)
+def _kind(tag: str, role: str, classes: str) -> Kind:
+    return max(_TAGS.get(tag, Kind.NONE), _ROLES.get(role.lower(), Kind.NONE), named(classes))
+
+
+def _of_name(name: str) -> Kind:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]+", "-", name[:_LONGEST_NAME]).strip("-").lower()
+    return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, name)), Kind.NONE)

@@ -1,0 +1,223 @@
+"""Take the menus, headers, footers and cookie banners out of a page.
+
+A name alone proves little: a restaurant has a `menu`, and a `header` that was never closed holds
+the whole page. So an element goes only if its place or its text agrees with its name, and never if
+it holds the main content or most of the page's prose. In doubt it stays.
+"""
+
+import re
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from esx_web import controls, landmarks
+from esx_web.landmarks import Kind
+
+# More text than this, links apart, is prose. Less is a label, or a notice that asks for JavaScript.
+_PROSE = 200
+_LABEL = 30
+_LONGEST_BANNER = 2000
+_DEEPEST = 64
+# A table with more rows holds data, and does not lay out the page.
+_MOST_LAYOUT_ROWS = 12
+_TEXT = frozenset(
+    """a b blockquote br button code dl em figure h1 h2 h3 h4 h5 h6 hr i img label li ol p pre
+    script select span strong style svg ul""".split()  # noqa: SIM905
+)
+_NEVER_FURNITURE = frozenset({"h1", "h2", "h3", "h4", "h5", "h6", "pre", "code", "-comment"})
+_NOT_PROSE = "a[href],button,label,select,style"
+_BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
+_CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by"
+
+
+class _Place(Enum):
+    #: The page marks its main content, and this is not in it.
+    BESIDE = auto()
+    UNKNOWN = auto()
+    MAIN = auto()
+    #: In an article or section, whose header and footer are part of it.
+    ARTICLE = auto()
+
+
+class _Size(NamedTuple):
+    """Characters, without white space. `linked` are those of links and controls."""
+
+    own: int
+    linked: int
+
+    @property
+    def is_mostly_links(self) -> bool:
+        return self.linked > 0 and self.own < _PROSE and self.own <= max(self.linked, _LABEL // 2)
+
+
+def remove_furniture(tree: LexborHTMLParser) -> None:
+    if body := tree.body:
+        body.strip_tags(["script"])
+        controls.remove(tree, body)
+        _Page(body).tidy()
+
+
+class _Page:
+    def __init__(self, body: LexborNode) -> None:
+        self._body = body
+        found = body.css("main,[role=main],article,h1")
+        mains = [node for node in found if node.tag == "main" or node.attrs.get("role") == "main"]
+        lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
+        self._mains = {key for key, length in lengths.items() if length}
+        self._main_length = max(lengths.values(), default=0)
+        content = [node for node in mains if node.mem_id in self._mains]
+        if not content:
+            content = [node for node in found if node.tag == "article"]
+        #: The content, and all that lies around it.
+        self._holders = _with_ancestors(content)
+        self._title_holders = _with_ancestors(_titles(found, content))
+        self._furniture: list[LexborNode] = []
+
+    def tidy(self) -> None:
+        self._walk(self._body, _Place.BESIDE if self._mains else _Place.UNKNOWN, 0)
+        for node in self._furniture:
+            node.decompose(recursive=False)
+
+    def _walk(self, parent: LexborNode, place: _Place, depth: int) -> None:
+        for node in parent.iter():
+            tag, key = node.tag or "", node.mem_id
+            if tag in _NEVER_FURNITURE:
+                continue
+            is_holder = key in self._holders
+            if not is_holder and self._is_furniture(node, tag, place):
+                self._furniture.append(node)
+            elif depth < _DEEPEST and (is_holder or _may_hold_furniture(node, tag, place)):
+                self._walk(node, self._place_within(node, tag, place), depth + 1)
+
+    def _place_within(self, node: LexborNode, tag: str, place: _Place) -> _Place:
+        if tag == "article" or (tag == "section" and node.mem_id not in self._holders):
+            return _Place.ARTICLE
+        if node.mem_id in self._mains:
+            return _Place.MAIN
+        # What stays beside the main content is prose, whose links are part of it.
+        is_prose = place is _Place.BESIDE and node.mem_id not in self._holders
+        return _Place.UNKNOWN if is_prose else place
+
+    def _is_furniture(self, node: LexborNode, tag: str, place: _Place) -> bool:
+        if tag == "noscript":
+            return sum(_size(node)) < _PROSE
+        kind = landmarks.kind_of(node, tag)
+        if (name := node.id) and (by_id := landmarks.named(name)) > kind:
+            is_within = place in (_Place.MAIN, _Place.ARTICLE)
+            if not landmarks.is_id_of_heading(node) or (not is_within and _size(node).own < _LABEL):
+                kind = by_id
+        if not kind and place is not _Place.BESIDE:
+            return False
+        if kind is Kind.NAVIGATION:
+            # Measuring a large menu is slow, and beside ample content it is needless.
+            return self._main_length > 5 * _PROSE or not self._is_the_content(node, _size(node))
+        if node.mem_id in self._title_holders:
+            return False
+        size = _size(node)
+        if _is_cookie_banner(node, kind, place, size):
+            return True
+        return _fits(node, kind, place, size) and not self._is_the_content(node, size, kind)
+
+    def _is_the_content(self, node: LexborNode, size: _Size, kind: Kind = Kind.NONE) -> bool:
+        """Whether it has most of the page's prose, as when its end tag is missing."""
+        if size.own < _PROSE and (self._mains or not size.own or not node.css_first("p,h1")):
+            return False
+        rest = self._own_text - size.own
+        if size.own < _PROSE:
+            return rest <= 0
+        # On a short page, a true footer is often the longest text.
+        is_footer = kind is Kind.FOOTER and size.own < _LONGEST_BANNER
+        return rest < (1 if is_footer else size.own)
+
+    @cached_property
+    def _own_text(self) -> int:
+        return _size(self._body).own
+
+
+def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
+    """Whether an element's place and text are those of the furniture that it seems to be."""
+    is_within = place in (_Place.MAIN, _Place.ARTICLE)
+    match kind:
+        case Kind.FOOTER if place is _Place.ARTICLE:
+            return size.own < _PROSE and (not size.own or _has_credit(node))
+        case Kind.FOOTER if place is _Place.MAIN:
+            # Footnotes are a list, or link back to their marks.
+            is_short = size.own < _PROSE and not node.css_first("ol,a[href^='#']")
+            return is_short or not size.own
+        case Kind.FOOTER:
+            return True
+        case Kind.HEADER if is_within:
+            return not size.own and not node.css_first("h1,h2,h3,h4,h5,h6,time,[rel=author]")
+        case Kind.HEADER:
+            return size.own < _PROSE
+        case Kind.MENU:
+            return size.own < (_PROSE if size.linked else _LABEL)
+        case Kind.MAYBE_MENU if place is not _Place.BESIDE:
+            return size.is_mostly_links or (size.own < _PROSE and _has_credit(node))
+    if place is not _Place.BESIDE or node.tag == "article" or _is_amid_text(node):
+        return False
+    if size.own >= _PROSE:
+        return False
+    return kind is Kind.MAYBE_MENU or size.is_mostly_links or _has_credit(node)
+
+
+def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
+    """A recipe and a privacy policy speak of cookies too, but ask for no consent."""
+    if size.own > _LONGEST_BANNER or node.css_first("article"):
+        return False
+    is_beside = place is _Place.BESIDE
+    if kind is Kind.CONSENT:
+        is_notice = place is _Place.UNKNOWN and size.own < _PROSE
+        return is_beside or is_notice or node.css_first(_BUTTONS) is not None
+    if not (kind is Kind.MAYBE_CONSENT or is_beside) or size.own > 3 * _PROSE:
+        return False
+    if "cookie" not in (text := node.text().lower()):
+        return False
+    asks = re.search(r"accept|agree|consent|got it|akzept|zustimm|acept|accett|aceit|\bok\b", text)
+    return bool(asks and node.css_first(_BUTTONS)) or (is_beside and kind is Kind.MAYBE_CONSENT)
+
+
+def _may_hold_furniture(node: LexborNode, tag: str, place: _Place) -> bool:
+    if tag == "table":
+        is_outside = place in (_Place.BESIDE, _Place.UNKNOWN)
+        return is_outside and len(node.css("tr")) <= _MOST_LAYOUT_ROWS
+    return tag not in _TEXT
+
+
+def _titles(found: list[LexborNode], content: list[LexborNode]) -> list[LexborNode]:
+    """The `h1` elements that may be the page's title. Any other is the site's name."""
+    if own := [title for node in content[:_DEEPEST] if (title := node.css_first("h1"))]:
+        return own
+    titles = [node for node in found if node.tag == "h1"][:_DEEPEST]
+    return [node for node in titles if _size(node).own] or titles[-1:]
+
+
+def _with_ancestors(nodes: list[LexborNode]) -> set[int]:
+    found: set[int] = set()
+    node: LexborNode | None
+    for node in nodes:
+        while node is not None and node.mem_id not in found:
+            found.add(node.mem_id)
+            node = node.parent
+    return found
+
+
+def _size(node: LexborNode) -> _Size:
+    total = _length(node)
+    linked = min(sum(map(_length, node.css(_NOT_PROSE))), total) if total else 0
+    return _Size(total - linked, linked)
+
+
+def _length(node: LexborNode) -> int:
+    return len("".join(node.text().split()))
+
+
+def _has_credit(node: LexborNode) -> bool:
+    return re.search(_CREDIT, node.text()) is not None
+
+
+def _is_amid_text(node: LexborNode) -> bool:
+    sides = (node.prev, node.next) if node.tag in _TEXT else ()
+    return any(side and side.is_text_node and re.search(r"\w", side.text()) for side in sides)

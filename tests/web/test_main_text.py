@@ -1,0 +1,111 @@
+import pytest
+
+from esx import UsageError
+from esx_web import page as pages
+from esx_web.settings import WebSettings
+
+PROSE = "The dredger works the north channel on weekdays, from dawn until dusk. " * 5
+LINKS = "<a href=/a>Moorings</a> <a href=/b>Contact</a>"
+
+
+def body(markup, **settings):
+    return pages.read(markup.encode(), {}, "http://site.test/", WebSettings(**settings)).body.text
+
+
+@pytest.mark.parametrize(
+    "furniture",
+    [
+        "<a href=#text class=skip>Skip to main content</a>",
+        "<a href=#main>Direkt zum Inhalt</a>",
+        f"<nav><h1>Port</h1>{LINKS}</nav>",
+        f"<aside class=sidebar-drawer>{LINKS}</aside>",
+        f"<div id=mainMenu><h2>Menu</h2>{LINKS}</div>",
+        f"<ul class=site_nav><li>{LINKS}</ul>",
+        f"<header><h1><a href=/>Port</a></h1>{LINKS}</header>",
+        "<div class=footer>Harbour trust, registered charity</div>",
+        f"<footer>{PROSE}</footer>",
+        "<div class=cookie-banner><p>We track you.<button>Fine</button></div>",
+        "<div id=onetrust-consent-sdk>We track you.</div>",
+        "<div role=dialog>We use cookies.<button>Accept</button></div>",
+        "<button class=back-to-top>Up</button>",
+        "<div data-pagefind-ignore><h1>Offer</h1></div>",
+        "<p data-elastic-exclude>Offer</p>",
+    ],
+)
+@pytest.mark.parametrize("content", ["<main>{}</main>", "<article>{}</article>", "<div>{}</div>"])
+def test_furniture_is_left_out(furniture, content):
+    text = content.format("<h1>Fees<a class=headerlink href=#fees>¶</a></h1><p>Ten a night")
+    assert body(furniture + text) == "Fees\nTen a night"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<div class=x>{LINKS}</div><main>Fees</main><div class=y>© Harbour trust</div>",
+        "<main>Fees</main><div class=fixed>This site uses cookies. <button>OK</button></div>",
+        f"<main><div class=page-toc>{LINKS}</div>Fees<footer>Updated in May</footer></main>",
+        "<main><pre><span class=linenos>1</span>Fees</pre><button class=copy>Copy</button></main>",
+        f"<table><tr><td class=menu>{LINKS}<td>Fees</table>",
+    ],
+)
+def test_furniture_is_known_by_its_place_too(markup):
+    assert body(markup) == "Fees"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<nav>{LINKS}<p>KEPT {PROSE}",
+        f"<header>{LINKS}<p>KEPT {PROSE}",
+        f"<div class=footer><h2>News</h2><p>KEPT {PROSE}",
+        f"<div class='page has-sidebar'>{LINKS}<p>KEPT {PROSE}</div>",
+        f"<main>Sign up</main><div class=sidebar-right><p>KEPT {PROSE}</div>",
+        f"<main></main><div>KEPT {LINKS}</div>",
+        f"<main>{PROSE}</main><p>KEPT: closed on Monday",
+        f"<main>{PROSE}</main><div>Ask <a href=/k>KEPT</a> about the winter rates</div>",
+        f"<header><h1>KEPT</h1></header><main>{PROSE}</main>",
+        f"<header><h2>Welcome</h2><p>KEPT {PROSE}</header><main>{PROSE * 2}</main>",
+        f"<h1>Bistro</h1><ul class=menu><li>Soup<li>KEPT</ul><p>{PROSE}",
+        f"<p>{PROSE}<div class=cookie-recipe>KEPT cookies: bake.<button>Print</button></div>",
+        f"<main>{PROSE}<div class=cookie-notice>KEPT: our policy on cookies</div></main>",
+        f"<main>{PROSE}<section id=navigation><h2>Navigation</h2><a href=k>KEPT</a></section>",
+        f"<main>{PROSE}<aside class=sidebar>KEPT: a note in the margin</aside></main>",
+        f"<main>{PROSE}<footer><ol><li>KEPT, a footnote</ol></footer></main>",
+        f"<main>{PROSE}<h3><button>KEPT?</button></h3><p hidden>Yes</main>",
+        f"<p>{PROSE}<div class=card><div class=card-footer>KEPT for ten a night</div></div>",
+        f"<article><header><h2><a href=/p>KEPT</a></h2></header>{PROSE}</article>",
+        f"<blockquote>{PROSE}<footer>KEPT</footer></blockquote>",
+        "<h1>Index</h1><ul><li><a href=/k>KEPT</a></ul>",
+        "<h2 id=k><a class=header-anchor href=#k>KEPT</a></h2>",
+        "<div data-elastic-exclude>no<p data-elastic-include>KEPT</p></div>",
+        f"<div id=app></div><noscript>KEPT {PROSE}</noscript>",
+    ],
+)
+def test_text_is_never_lost_for_its_name(markup):
+    assert body(markup).count("KEPT") == 1
+
+
+def test_what_is_excluded_by_name_is_left_out_of_a_chosen_body_too():
+    markup = "<main>Fees<p class=ad>Buy</p><i data-elastic-exclude>Draft</i></main>"
+    assert body(markup, remove=(".ad", "#none"), fields={"body": "main"}) == "Fees"
+    assert body("<body data-pagefind-ignore>Draft") == body("Draft", remove=("html",)) == ""
+
+
+def test_removed_menus_still_lead_on_and_still_fill_fields(site, crawl):
+    home = "<div class=ad><a href=a>A</a></div><nav><a href=b>B</a></nav>Home"
+    server = site({"/": home, "/a": "<p>One", "/b": "<p>Two"})
+    crawl(server, remove=[".ad"], fields={"advert": ".ad"})
+    assert crawl.bodies == {"/": "Home", "/a": "One", "/b": "Two"}
+    assert crawl.documents["/"]["advert"] == "A"
+    with pytest.raises(UsageError, match=r"web\.remove"):
+        crawl(server, remove=["p[["])
+
+
+@pytest.mark.parametrize("settings", [{}, {"fields": {"body": "section"}}])
+def test_a_page_has_a_section_for_each_heading(site, crawl, settings):
+    home = """<nav><h2>Menu</h2></nav><section id=fees><h2>Fees</h2>Cafe\u0301 ten</section>
+    <section><h2 id=tides>Ti&shy;des</h2>Twice a day</section>"""
+    crawl(site({"/": home}), **settings)
+    document = crawl.documents["/"]
+    found = [(document["body"][s["offset"]], s["anchor"]) for s in document["esx"]["sections"]]
+    assert found == [("F", "fees"), ("T", "tides")]
