@@ -139,3 +139,18 @@ def test_a_traceback_holds_no_escape_codes(esx, tmp_path):
     result = esx("crawl", tmp_path, "--plugin", plugin, "--debug")
     assert "Traceback" in result.stderr
     assert "\x1b" not in result.output
+
+
+LOUD = """
+@esx.hookimpl
+def extract(content):
+    raise ValueError(chr(27) + "[2J")
+"""
+
+
+def test_a_workers_traceback_holds_no_escape_codes(esx, tmp_path):
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "a.txt").write_text("Tides")
+    result = esx("crawl", folder, "--plugin", write_plugin(tmp_path / "loud.py", LOUD), "--debug")
+    assert "Traceback" in result.stderr
+    assert "\x1b" not in result.output

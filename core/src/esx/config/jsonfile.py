@@ -11,6 +11,7 @@ _TOKEN = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)(\s*+:)?|[\[\]{}\n]')
 # What people write where the parser stops.
 _CAUSES = {
     r"//|/\*|#": "JSON has no comments. Remove this one, or use YAML",
+    r"\s*\Z": "the file is empty, or ends too soon",
     r"```": "remove the lines of ```",
     r"['\u2018\u2019\u201c\u201d\u201e]": 'JSON needs plain double quotes: "',
     r"\xa0": "this is a no-break space. Replace it with a plain one",

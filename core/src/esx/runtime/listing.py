@@ -11,6 +11,7 @@ from esx.job import Job, SourceMemos
 from esx.model import Incomplete, Memo, Resource, Skipped, Volume
 from esx.plugins import Hooks
 from esx.runtime.events import Events, ListingReady
+from esx.runtime.stored_json import checked
 
 log = logging.getLogger("esx")
 
@@ -95,7 +96,9 @@ class Listing:
                     item.uri = str(item.uri)
                     item.version = None if item.version is None else str(item.version)
                 size += len(item.data) if item.data else 0
-            elif not isinstance(item, Skipped | Incomplete | Volume | Memo):
+            elif isinstance(item, Memo):
+                checked(item.values, "A Memo")
+            elif not isinstance(item, Skipped | Incomplete | Volume):
                 raise TypeError(f"discover gave {type(item).__name__}, which is no Resource")
             items.append((source, item))
             if len(items) >= _BATCH_ITEMS or size > _BATCH_BYTES:

@@ -36,6 +36,8 @@ from esx.plugins.loading import load_plugins
 from esx.runtime import text_facts
 from esx.runtime.encoding import Encoder, stored_id
 from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult, pack_seed
+from esx.runtime.stored_json import checked
+from esx.safe_text import safe_lines
 from esx.workers import Clock, Handler
 
 log = logging.getLogger("esx")
@@ -59,11 +61,22 @@ class WorkerConfig(Struct):
     site: bool = False
 
 
+class _SafeLog(logging.StreamHandler):  # type: ignore[type-arg]
+    """A worker's log, without secrets or escape codes."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._redact = job.redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        return safe_lines(self._redact(super().format(record)))
+
+
 def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
     # Libraries' own complaints would garble the progress display.
     logging.getLogger().addHandler(logging.NullHandler())
     if config.debug:
-        log.addHandler(logging.StreamHandler())
+        log.addHandler(_SafeLog(config.job))
         log.setLevel(logging.DEBUG)
     connector = importlib.import_module(config.job.connector_module)
     job = unpack_plugin_settings(config.job, config.job.shared(load_plugins))
@@ -210,7 +223,7 @@ class TaskRunner:
                 case Incomplete():
                     result.gaps.append(item)
                 case Memo(values):
-                    result.memo = values
+                    result.memo = checked(values, "A Memo")
                 case _:
                     raise ItemError(f"extract gave {type(item).__name__}, which is no Document")
         if result.links:
