@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv"]
 PINS = ["-c", ROOT / "constraints.txt"]
 DOCUMENT_LIBRARIES = {
-    "compressed-rtf", "esx-formats", "firecrawl-anydoc", "office-oxide", "olefile", "pypdfium2",
-    "striprtf", "tika",
+    "compressed-rtf", "esx-formats", "libarchive-c", "office-oxide", "olefile", "pypdfium2",
+    "msoffcrypto-tool", "tika",
 }  # fmt: skip
 LOAD_PLUGINS = """
 from importlib.metadata import entry_points

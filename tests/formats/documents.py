@@ -1,9 +1,12 @@
 """Make small documents, and read them."""
 
+import gzip
 import io
+import re
 import tarfile
 import zipfile
 import zlib
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 from esx import Content, Job, Resource, parse
@@ -23,6 +26,11 @@ def read(data, name="file", *, job=None, header=None, max_chars=100_000):
     headers = {"content-type": header} if header else {}
     content = Content(Resource(name), data=data, headers=headers)
     return parse(content, job or Job(), max_chars=max_chars)
+
+
+def sample(name):
+    data = (Path(__file__).with_name("samples") / name).read_bytes()
+    return gzip.decompress(data) if name.endswith(".gz") else data
 
 
 def zipped(members):
@@ -109,6 +117,13 @@ def docx(body, related=(), kind=OFFICE_TYPE + "wordprocessingml.document"):
     parts["word/document.xml"] = f"<w:document {WORD}><w:body>{body}</w:body></w:document>"
     parts["word/_rels/document.xml.rels"] = links(*(part[:2] for part in related))
     return office("word/document.xml", f"{kind}.main+xml", parts)
+
+
+def worksheet(rows):
+    """A workbook whose one sheet has this markup for its rows."""
+    with zipfile.ZipFile(io.BytesIO(xlsx([]))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    return zipped({name: re.sub("(?<=<sheetData>)", rows, xml) for name, xml in parts.items()})
 
 
 def xlsx(rows, number_format="General"):

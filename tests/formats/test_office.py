@@ -1,13 +1,9 @@
 """The samples are the flat files beside them, as LibreOffice saves them in each format."""
 
-import gzip
-from pathlib import Path
-
 import pytest
 
-from formats.documents import WORD, docx, paragraph, pdf, read, xlsx, zipped
+from formats.documents import WORD, docx, paragraph, pdf, read, sample, xlsx, zipped
 
-SAMPLES = Path(__file__).with_name("samples")
 WORDS = {
     "letter": "harbour anchor tabulated boxed aside remark masthead colophon",
     "sheet": "Quay Jetty tabulated remark",
@@ -28,11 +24,6 @@ TYPES = {
     "slides.odp": "opendocument.presentation",
     "slides.fodp": "opendocument.presentation",
 }
-
-
-def sample(name):
-    data = (SAMPLES / name).read_bytes()
-    return gzip.decompress(data) if name.endswith(".gz") else data
 
 
 @pytest.mark.parametrize("name", TYPES)
@@ -128,7 +119,7 @@ def test_charts_and_embedded_files_are_read():
         ("#,##0", 1234567, "1234567"),
         ("00000", 501, "00501"),
         ("0.0%", 0.256, "25.6%"),
-        ('0 "days"', 3, "3"),
+        ('0 "days"', 3, "3 days"),
         ("dd/mm/yyyy", 44259, "2021-03-04"),
         ("[$-409]mmmm d, yyyy", 44259, "March 04, 2021"),
         ("yyyy-mm-dd hh:mm", 44259.5, "2021-03-04 12:00"),

@@ -26,7 +26,7 @@ ROWS = (
     '<c t="str"><f>IF(A1>1,"a")</f><v>x &lt; é</v></c><c t="b"><v>1</v></c></row><row/>'
     '<row><c t="inlineStr"><v/><is><r><t>in</t></r><r><t>line_x0021_</t></r></is></c></row>'
 )
-ROWS_TEXT = "Data\nR&D <1>\t50%\tx < é\tTRUE\ninline!"
+ROWS_TEXT = "Data\n\t\tR&D <1>\t\t50%\tx < é\tTRUE\ninline!"
 
 
 def respelt(data, change):

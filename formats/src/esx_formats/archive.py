@@ -1,24 +1,27 @@
 """zip and tar, and files compressed with gzip, bzip2 or xz."""
 
+import zlib
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
+from zipfile import BadZipFile, ZipInfo
 
-from esx import Parsed, hookimpl
+from esx import Parsed, decode_text, hookimpl
 from esx.formats import (
     File,
     TextCollector,
     Unreadable,
+    encoding_of,
     read_member,
     types,
 )
 
-if TYPE_CHECKING:
-    from zipfile import ZipInfo
-
 _DECOMPRESSORS = {types.GZIP: "gzip", types.BZIP2: "bz2", types.XZ: "lzma"}
 _ENCRYPTED = 0x1
 _UTF8_NAME = 0x800
+_AES = 99
+_PROOF = 2**16
 
 
 @hookimpl(trylast=True)
@@ -29,12 +32,7 @@ def parse(content: File) -> Parsed:
 
 def _read(file: File, out: TextCollector) -> None:
     if file.media_type == types.ZIP:
-        entries = [entry for entry in file.zip.infolist() if not entry.is_dir()]
-        out.limits.allows(members=len(entries))
-        for entry in entries:
-            if not _is_resource_fork(name := _name(entry)):
-                out.write(name)
-                read_entry(file, entry, out, name)
+        _read_zip(file, out)
     elif file.media_type == types.TAR:
         _read_tar(file.stream, out)
     else:
@@ -46,30 +44,60 @@ def _read(file: File, out: TextCollector) -> None:
                 read_member(out, file.label.rpartition(".")[0], partial(_opened, stream))
 
 
-def read_entry(file: File, entry: "ZipInfo", out: TextCollector, name: str | None = None) -> None:
+def _read_zip(file: File, out: TextCollector) -> None:
+    entries = [entry for entry in file.zip.infolist() if not entry.is_dir()]
+    if any(entry.compress_type == _AES for entry in entries) and out.passwords:
+        from esx_formats.system_archive import read_archive
+
+        read_archive(file)
+        return
+    out.limits.allows(members=len(entries))
+    # One name has too few letters to tell its encoding, so all are judged together.
+    unlabelled = b"\n".join(filter(None, map(_unlabelled_name, entries)))
+    encoding = encoding_of(unlabelled, default=out.job.extract.encoding) if unlabelled else ""
+    for entry in entries:
+        if not _is_resource_fork(name := _name(entry, encoding)):
+            out.write(name)
+            read_entry(file, entry, out, name)
+
+
+def read_entry(file: File, entry: ZipInfo, out: TextCollector, name: str | None = None) -> None:
     """Read a member of a zip as a file in its own right."""
     opener = partial(_open, file, entry)
     read_member(out, name or entry.filename, opener, size=entry.file_size, packed=True)
 
 
-def _open(file: File, entry: "ZipInfo") -> IO[bytes]:
-    if entry.flag_bits & _ENCRYPTED:
-        raise Unreadable("it is encrypted")
-    return file.zip.open(entry)
+def _open(file: File, entry: ZipInfo) -> IO[bytes]:
+    if not entry.flag_bits & _ENCRYPTED:
+        return file.zip.open(entry)
+    for password in file.collector.passwords:
+        # One wrong password in 256 passes the first check, but then fails to unpack.
+        with suppress(RuntimeError, BadZipFile, zlib.error, OSError, EOFError):
+            with file.zip.open(entry, pwd=password.encode()) as member:
+                member.read(_PROOF)
+            return file.zip.open(entry, pwd=password.encode())
+    raise Unreadable("it is encrypted")
 
 
 def _opened(stream: IO[bytes]) -> IO[bytes]:
     return stream
 
 
-def _name(entry: "ZipInfo") -> str:
-    if entry.flag_bits & _UTF8_NAME or entry.filename.isascii():
+def _unlabelled_name(entry: ZipInfo) -> bytes:
+    """The bytes of a name that is in the code page of whoever packed it. Empty for any other."""
+    name = entry.orig_filename
+    return b"" if entry.flag_bits & _UTF8_NAME or name.isascii() else name.encode("cp437")
+
+
+def _name(entry: ZipInfo, encoding: str) -> str:
+    if not (stored := _unlabelled_name(entry)):
         return entry.filename
-    try:
-        # macOS and Linux write UTF-8 without saying so.
-        return entry.filename.encode("cp437").decode()
-    except UnicodeError:
-        return entry.filename
+    # Many programs add the name in UTF-8, after the checksum of the other.
+    start = entry.extra.find(b"\x01" + zlib.crc32(stored).to_bytes(4, "little"))
+    if start >= 4 and entry.extra[start - 4 : start - 2] == b"up":
+        size = int.from_bytes(entry.extra[start - 2 : start], "little")
+        stored, encoding = entry.extra[start + 5 : start + size], "utf-8"
+    return stored.decode(encoding, "replace")
 
 
 def _is_resource_fork(name: str) -> bool:
@@ -79,16 +107,19 @@ def _is_resource_fork(name: str) -> bool:
 def _read_tar(stream: IO[bytes], out: TextCollector) -> None:
     import tarfile
 
-    with tarfile.open(fileobj=stream, mode="r:" if stream.seekable() else "r|") as tar:
+    with tarfile.open(
+        fileobj=stream, mode="r:" if stream.seekable() else "r|", encoding="utf-8"
+    ) as tar:
         while entry := tar.next():
             # tarfile would remember every header.
             tar.members.clear()  # type: ignore[attr-defined]
             if entry.isfile() and not _is_resource_fork(entry.name):
-                out.write(entry.name)
+                stored = entry.name.encode(errors="surrogateescape")
+                out.write(name := decode_text(stored, default=out.job.extract.encoding))
                 member = cast(IO[bytes], tar.extractfile(entry))
                 if entry.issparse() or not stream.seekable():
                     # The decompressor has counted all but the holes of a sparse file.
                     member = out.limits.metered(member, counted=entry.issparse())
                     if not out.limits.allows(size=entry.size):
                         return  # Even skipping it would mean unpacking it.
-                read_member(out, entry.name, partial(_opened, member))
+                read_member(out, name, partial(_opened, member))

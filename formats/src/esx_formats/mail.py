@@ -1,7 +1,9 @@
 """Internet mail, single or in an mbox, with its attachments."""
 
+import binascii
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from email.errors import HeaderParseError
 from email.feedparser import BytesFeedParser
 from email.header import decode_header
@@ -19,7 +21,10 @@ from esx.formats import (
 
 _SHOWN = ("From", "To", "Cc", "Bcc", "Subject")
 _CHUNK = 2**16
-_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
+_WITHOUT_TEXT = (*_SIGNATURES, "application/pgp-signature", "application/applefile")
+_SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d.{0,20} \d{4})"
+_UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
 # Under a cap. Few mail servers accept a message this large.
 _LARGEST_MESSAGE = 64 * 2**20
 
@@ -32,8 +37,14 @@ def parse(content: File) -> Parsed:
 
 def _read(file: File, out: TextCollector) -> None:
     limit = -1 if out.remaining is None else _LARGEST_MESSAGE
-    single = file.media_type == types.MAIL
-    for data in [file.stream.read(limit)] if single else _split(file.stream, limit):
+    single = file.media_type != types.MBOX
+    if file.media_type == types.EMLX:
+        # Apple Mail puts the message's size before it, and its own flags after it.
+        size = int(file.stream.readline(64))
+        messages = iter([file.stream.read(size if limit < 0 else min(size, limit))])
+    else:
+        messages = iter([file.stream.read(limit)]) if single else _split(file.stream, limit)
+    for data in messages:
         cut = 0 < limit <= len(data)
         if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):
             data = decode_text(data).encode()
@@ -41,7 +52,8 @@ def _read(file: File, out: TextCollector) -> None:
         if single:
             file.describe(title=_header(message, "Subject"), author=_header(message, "From"))
             file.describe(date=_header(message, "Date"), keywords=_header(message, "Keywords"))
-        _read_message(message, out)
+        with nullcontext() if single else out.member(_header(message, "Subject") or "(no subject)"):
+            _read_message(message, out)
         if cut:
             out.truncate()
 
@@ -55,13 +67,14 @@ def _parse(data: bytes) -> Message:
 
 
 def _split(stream: IO[bytes], limit: int) -> Iterator[bytes]:
-    message, after_gap = bytearray(), False
+    message = bytearray()
     while line := stream.readline(2**20):
-        if (after_gap and line.startswith(b"From ")) or 0 < limit <= len(message):
+        starts = line.startswith(b"From ") and re.match(_SEPARATOR, line)
+        if (starts and message) or 0 < limit <= len(message):
             yield bytes(message)
             message.clear()
-        message += line
-        after_gap = line.isspace()
+        # A line of the text that starts with "From " has been given a ">".
+        message += line[1:] if line.startswith(b">") and re.match(b">+From ", line) else line
     yield bytes(message)
 
 
@@ -94,26 +107,23 @@ def _read_message(message: Message, out: TextCollector) -> None:
 def _read_part(part: Message, out: TextCollector) -> None:
     kind = part.get_content_type()
     name = _decode(part.get_filename() or "", None)
-    if kind in _ENCRYPTED and part.get_param("smime-type") != "signed-data":
-        out.warn_unreadable("it is encrypted")
+    if kind == "multipart/encrypted" or "enveloped" in str(part.get_param("smime-type")).lower():
+        out.warn_unreadable("it is encrypted", "only its recipient's key opens it")
     elif part.is_multipart():
         children = cast(list[Message], part.get_payload())
         if kind == "multipart/alternative":
-            # The last is the richest, and may have attachments of its own.
-            bodies = [c for c in children if c.get_content_type() in (types.TEXT, types.HTML)]
-            filled = [body for body in bodies if str(body.get_payload()).strip()]
-            children = [c for c in children if c not in bodies or c in filled[-1:]]
+            children = _one_body(children)
         for child in children:
             if kind.startswith("message/"):
-                with out.limits.inside(name) as allowed:
-                    if allowed:
-                        _read_message(child, out)
+                _read_forwarded(child, name, part, out)
             else:
                 _read_part(child, out)
-    else:
+    elif kind not in _WITHOUT_TEXT:
         data = cast(bytes, part.get_payload(decode=True) or b"")
         charset = part.get_content_charset()
         if name or not (kind in (types.TEXT, types.HTML) or kind.startswith("multipart/")):
+            # These wrap the message itself, and no mail program shows their names.
+            name = "" if name.lower() in ("smime.p7m", "winmail.dat") else name
             out.write(name)
             # Mail programs often call any attachment plain text.
             claimed = "" if name and kind == types.TEXT else kind
@@ -121,4 +131,56 @@ def _read_part(part: Message, out: TextCollector) -> None:
         elif kind == types.HTML:
             out.write(esx.html_text(esx.parse_html(data, charset), consume=True))
         else:
-            out.write(decode_text(data, charset))
+            _read_plain(decode_text(data, charset, default=out.job.extract.encoding), part, out)
+
+
+def _one_body(alternatives: list[Message]) -> list[Message]:
+    """The last is the richest, and may have attachments of its own."""
+    bodies = [each for each in alternatives if any(map(_is_body, each.walk()))]
+    return [each for each in alternatives if each.is_multipart() or each not in bodies[:-1]]
+
+
+def _is_body(part: Message) -> bool:
+    is_text = part.get_content_type() in (types.TEXT, types.HTML) and not part.get_filename()
+    return is_text and bool(part.get_payload(decode=True).strip())  # type: ignore[union-attr]
+
+
+def _read_forwarded(message: Message, name: str, holder: Message, out: TextCollector) -> None:
+    encoded = str(holder.get("content-transfer-encoding")).strip().lower() == "base64"
+    if encoded and not message.keys():
+        # The standard forbids it, so the parser has taken the Base64 for a body.
+        message = _parse(binascii.a2b_base64(f"{message.get_payload()}=="))
+    with out.limits.inside(name) as allowed, out.member(name or _header(message, "Subject")):
+        out.write(name)
+        if allowed:
+            _read_message(message, out)
+
+
+def _read_plain(text: str, part: Message, out: TextCollector) -> None:
+    text = text.replace("\r\n", "\n")
+    if str(part.get_param("format")).lower() == "flowed":
+        text = _unflowed(text, delete_space=str(part.get_param("delsp")).lower() == "yes")
+    # Before MIME, files were attached inside the text.
+    pieces = re.split(_UUENCODED, text) if "\nend" in text else [text]
+    out.write("".join(pieces[::3]))
+    for name, lines in zip(pieces[1::3], pieces[2::3], strict=True):
+        out.write(name)
+        try:
+            read_attachment(out, name, b"".join(map(binascii.a2b_uu, lines.splitlines())))
+        except binascii.Error:
+            out.warn_unreadable(f"{name} is damaged")
+
+
+def _unflowed(text: str, *, delete_space: bool) -> str:
+    """Join the lines that the sender's program broke, which end in a space (RFC 3676)."""
+    pieces: list[str] = []
+    open_depth = None
+    for line in text.split("\n"):
+        depth = len(line) - len(line.lstrip(">"))
+        line = line[depth:].removeprefix(" ")
+        if depth != open_depth or line == "-- ":
+            pieces.append("\n" * bool(pieces) + ">" * depth + " " * bool(depth))
+        flows = line.endswith(" ") and line != "-- "
+        pieces.append(line[:-1] if flows and delete_space else line)
+        open_depth = depth if flows else None
+    return "".join(pieces)

@@ -1,84 +1,238 @@
 """OpenDocument, zipped or flat."""
 
-from typing import IO
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from esx import Parsed, hookimpl
-from esx.formats import (
-    File,
-    TextCollector,
-    Unreadable,
-)
-from esx_formats.elements import Element, batches, local_name
-from esx_formats.package import Package, describe
+from esx.formats import File, Unreadable
+from esx_formats import tags
+from esx_formats.cells import NO_RESULT
+from esx_formats.lines import LOWERED, RAISED, Lines, writing
+from esx_formats.package import Package, describe, describe_by_names
+from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 
-_PARAGRAPHS = ("p", "h")
-_SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
-# The authors of comments, pictures' descriptions and the tokens of formulas.
-_LABELS = ("creator", "title", "desc", "note-citation", "mi", "mn", "mtext")
-_NAMES = (*_PARAGRAPHS, *_SPACES, *_LABELS, "meta", "binary-data", "table-column", "date")
-_COMMENT_DATE = "{http://purl.org/dc/elements/1.1/}date"
-_TABLE_NAME = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}name"
+_TAG = rf"(?a)<(/?){tags.PREFIX}([\w.-]++)({tags.ATTRIBUTES})(/?)>([^<]*+)"
+_SPACES = {"s": " ", "tab": "\t", "line-break": "\n", "ruby-text": " ", "frame": " "}
+# Besides paragraphs: the authors of comments, pictures' descriptions and the tokens of formulas.
+_BLOCKS = frozenset({"p", "h", "creator", "title", "desc", "note-citation", "mi", "mn", "mtext"})
+_ASIDES = frozenset({"annotation", "note", "shapes"})
+_CELLS = ("table-cell", "covered-table-cell")
+# Deleted text is kept in the list of changes.
+_UNSEEN = ("tracked-changes", "binary-data", "meta")
+_BOOKMARKS = ("bookmark", "bookmark-start")
+
+
+class _Look(NamedTuple):
+    """How the text directly inside an element is shown."""
+
+    shown: bool = False
+    position: str | None = None
+    font: Font | None = None
 
 
 @hookimpl(trylast=True)
 def parse(content: File) -> Parsed:
-    _read(content, content.collector)
+    if content.head.startswith(b"PK"):
+        _read_package(Package(content, content.collector))
+    else:
+        _read_xml(tags.stretches(content.stream), content, _Styles(), main=True)
     return Parsed()
 
 
-def _read(file: File, out: TextCollector) -> None:
-    if not file.head.startswith(b"PK"):
-        _read_xml(file.stream, file, out)
-        return
-    package = Package(file, out)
+def _read_package(package: Package) -> None:
     manifest = package.tree("meta-inf/manifest.xml")
     if next(manifest.iter("{*}encryption-data"), None) is not None:
-        raise Unreadable("it is encrypted")
+        from esx_formats.encryption import decrypted_odf
+
+        package = Package(decrypted_odf(package, manifest), package.out)
     if "content.xml" not in package.entries:
         raise Unreadable("it is damaged")
-    describe(file, package.tree("meta.xml"))
+    describe(package.file, package.tree("meta.xml"))
+    styles, shared = _Styles(), package.markup("styles.xml")
+    styles.learn(shared)
+    with package.open("content.xml") as stream:
+        _read_xml(tags.stretches(stream), package.file, styles, main=True)
+    package.out.section()
     # Styles hold the headers and footers, and each chart or embedded document has a folder.
-    objects = [name for name in package.entries if name.endswith("/content.xml")]
-    for name in ("content.xml", "styles.xml", *objects):
-        if name in package.entries and package.entries[name].file_size:
+    if (pages := shared.find("master-styles")) >= 0:
+        _read_xml([shared[pages:]], package.file, styles)
+    for name, entry in package.entries.items():
+        if name.endswith("/content.xml") and entry.file_size:
             with package.open(name) as stream:
-                _read_xml(stream, file, out)
-    for name in package.entries:
-        if name.startswith("pictures/"):
+                _read_xml(tags.stretches(stream), package.file, _Styles())
+        elif name.startswith("pictures/"):
             package.picture(name)
         elif name.startswith("object") and "/" not in name:
             package.embedded(name)
 
 
-def _read_xml(stream: IO[bytes], file: File, out: TextCollector) -> None:
-    table = None
-    for batch in batches(stream, _NAMES, whole=(*_PARAGRAPHS, "meta")):
-        lines = []
-        for node in batch:
-            name = local_name(node)
-            if name in _SPACES:
-                node.text = _SPACES[name]
-            elif name == "table-column":
-                if (parent := node.getparent()) is not table:
-                    table = parent
-                    if "spreadsheet" in file.media_type:
-                        lines.append(parent.get(_TABLE_NAME, ""))
-            elif name == "binary-data" or node.tag == _COMMENT_DATE:
-                if local_name(node.getparent()) != "meta":
-                    node.text = None
-            elif name == "meta":
-                if "office" in node.tag:
-                    describe(file, node)
-            elif name == "date":
+def _read_xml(stretches: Iterable[str], file: File, styles: "_Styles", main: bool = False) -> None:
+    with writing(file.collector) as lines:
+        reader = _Reader(file, lines, styles, main)
+        for stretch in stretches:
+            styles.learn(stretch)
+            reader.read(stretch)
+            lines.write_some()
+
+
+class _Styles:
+    """The styles that change what a text says: raised, lowered, hidden, or of symbols."""
+
+    def __init__(self) -> None:
+        self.looks: dict[str, _Look] = {}
+        self._name = ""
+
+    def learn(self, markup: str) -> None:
+        if "text-properties" not in markup and "family" not in markup:
+            return
+        for _, name, source, _, _ in tags.pattern("style|text-properties").findall(markup):
+            if name == "style":
+                found = tags.attributes(source)
+                self._name = found.get("name", "")
+                self.looks.pop(self._name, None)
+                if inherited := self.looks.get(found.get("parent-style-name", "")):
+                    self.looks[self._name] = inherited
                 continue
-            elif name in _PARAGRAPHS or local_name(node.getparent()) != "meta":
-                lines.append(_take(node))
-        out.write("\n".join(filter(None, lines)))
+            # These properties also occur in the styles of lists and numbers.
+            style, self._name = self._name, ""
+            if style and (
+                "position" in source or "display" in source or may_name_symbol_font(source)
+            ):
+                found = tags.attributes(source)
+                shift = found.get("text-position", "0").partition(" ")[0].strip("0.%")
+                position = LOWERED if shift.startswith(("sub", "-")) else RAISED if shift else None
+                font = found.get("font-family") or found.get("font-name", "")
+                symbols = symbol_font(re.sub(r"(?<=[a-z])\d+$", "", font))
+                self.looks[style] = _Look(found.get("display") != "none", position, symbols)
 
 
-def _take(node: Element) -> str:
-    """Remove an element's text, so that the paragraph around a note does not repeat it."""
-    text = "".join(node.itertext()) if len(node) else node.text or ""
-    node.clear(keep_tail=True)
-    node.text = " "
-    return text.strip()
+class _Reader:
+    def __init__(self, file: File, lines: Lines, styles: _Styles, main: bool) -> None:
+        self._file, self._lines, self._looks, self._main = file, lines, styles.looks, main
+        kind = file.media_type.rpartition(".")[2].partition("-")[0] if main else ""
+        self._page_tag = {"spreadsheet": "table", "presentation": "page", "graphics": "page"}.get(
+            kind
+        )
+        self._pages = 0
+        # Each open element: its name, its attributes and the look of the text around it.
+        self._open: list[tuple[str, str, _Look]] = []
+        self._look = _Look()
+        self._unseen = 0
+        self._paragraphs = 0
+        self._ended = 0
+        self._ended_before_cell = 0
+        self._anchor: str | None = None
+        self._is_title = False
+        self._metadata: list[tuple[str, str]] | None = None
+
+    def read(self, stretch: str) -> None:
+        for closing, name, source, empty, text in re.findall(_TAG, stretch):
+            if self._unseen:
+                self._pass_over(closing, name, empty, text)
+            elif closing:
+                self._end()
+            elif not empty and self._is_unseen(name, source):
+                self._unseen = 1
+                self._metadata = [] if name == "meta" and self._main else None
+            else:
+                self._start(name, source)
+                if empty:
+                    self._end()
+            if text and self._look.shown and not self._unseen:
+                text = tags.unescape(re.sub(r"\s*\n\s*", " ", text) if "\n" in text else text)
+                _, position, font = self._look
+                self._lines.add(text.translate(font) if font else text, position)
+
+    def _is_unseen(self, name: str, source: str) -> bool:
+        if name == "section":
+            return tags.attributes(source).get("display") == "none"
+        return name in _UNSEEN and not (name == "meta" and self._paragraphs)
+
+    def _pass_over(self, closing: str, name: str, empty: str, text: str) -> None:
+        self._unseen += -1 if closing else not empty
+        if self._metadata is not None:
+            if not closing and not empty:
+                self._metadata.append((name, tags.unescape(text)))
+            elif not self._unseen:
+                describe_by_names(self._file, self._metadata)
+
+    def _start(self, name: str, source: str) -> None:
+        lines = self._lines
+        self._open.append((name, source, self._look))
+        if name in _BLOCKS:
+            if self._paragraphs:
+                lines.start_aside()
+            self._paragraphs += 1
+            self._look = self._styled(source, _Look(True))
+        elif name == "span":
+            self._look = self._styled(source, self._look) if self._look.shown else self._look
+        elif name in _CELLS:
+            self._ended_before_cell = self._ended
+        elif name == "table-row":
+            self._start_row()
+        elif name in _SPACES:
+            if self._look.shown:
+                lines.add(_SPACES[name])
+            if name == "frame" and "title" in source:
+                self._is_title = tags.attributes(source).get("class") == "title"
+        elif name in _ASIDES:
+            lines.start_aside()
+            self._look = _Look()
+        elif name in _BOOKMARKS:
+            self._anchor = self._anchor or tags.attributes(source).get("name")
+        elif name == self._page_tag and len(self._open) <= 4:
+            self._pages += 1
+            heading = tags.attributes(source).get("name") if name == "table" else None
+            lines.start_section(self._pages, heading)
+            lines.add_line(heading or "")
+
+    def _start_row(self) -> None:
+        # A table in a frame, which stands in a paragraph: its cells' paragraphs are no asides.
+        self._open[-1] = ("table-row", str(self._paragraphs), self._look)
+        if self._paragraphs:
+            self._lines.start_aside()
+        self._paragraphs = 0
+        self._lines.start_row()
+
+    def _styled(self, source: str, around: _Look) -> _Look:
+        style = self._looks and source and re.search(r"""style-name\s*=\s*["']([^"']*)""", source)
+        return self._looks.get(style[1], around) if style else around
+
+    def _end(self) -> None:
+        if not self._open:
+            return
+        lines = self._lines
+        name, source, self._look = self._open.pop()
+        if name in _BLOCKS:
+            is_heading = name == "h" and self._main and not self._page_tag
+            text = lines.end_paragraph(heading=is_heading, anchor=self._anchor)
+            self._paragraphs -= 1
+            self._ended += 1
+            self._anchor = None
+            if self._is_title:
+                lines.name_section(text)
+            if self._paragraphs:
+                lines.end_aside()
+        elif name in _CELLS:
+            self._end_cell(source)
+        elif name == "table-row":
+            lines.end_row()
+            self._paragraphs = int(source)
+            if self._paragraphs:
+                lines.end_aside()
+        elif name in _ASIDES:
+            lines.end_aside()
+        elif name == "frame":
+            self._is_title = False
+
+    def _end_cell(self, source: str) -> None:
+        bare = self._ended == self._ended_before_cell and ("value" in source or "formula" in source)
+        cell = tags.attributes(source) if bare or "repeated" in source else {}
+        if bare:
+            # Programs that write spreadsheets may store a value without its text.
+            kinds = ("string-value", "value", "date-value", "boolean-value")
+            self._lines.add(next((cell[kind] for kind in kinds if kind in cell), ""))
+            if "formula" in cell and "value-type" not in cell and not self._lines.pieces:
+                self._file.warn(NO_RESULT)
+        self._lines.end_cell(repeated=tags.number(cell.get("number-columns-repeated", "1")))

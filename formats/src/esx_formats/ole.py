@@ -1,22 +1,20 @@
 """Word, Excel and PowerPoint files from before 2007."""
 
-import codecs
-from collections.abc import Iterator
-from contextlib import suppress
+import re
 from datetime import datetime
-from typing import Any
-
-from office_oxide._native import Document
 
 from esx import Parsed, hookimpl
-from esx.formats import (
-    File,
-    TextCollector,
-    types,
+from esx.formats import File, TextCollector, types
+from esx_formats import xls
+from esx_formats.code_pages import code_page
+from esx_formats.embedded import (
+    is_encrypted_package,
+    read_encrypted_package,
+    read_objects,
+    read_slide_objects,
 )
-from esx_formats.embedded import read_objects, read_slide_objects
+from esx_formats.metafiles import read_drawings
 
-_FORMATS = {types.DOC: "doc", types.XLS: "xls", types.PPT: "ppt"}
 _SUMMARY = "\x05SummaryInformation"
 _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
 _PROPERTIES = {"title": 2, "author": 4, "keywords": 5}
@@ -24,67 +22,58 @@ _PROPERTIES = {"title": 2, "author": 4, "keywords": 5}
 
 @hookimpl(trylast=True)
 def parse(content: File) -> Parsed:
-    _read(content, content.collector)
+    if is_encrypted_package(content):
+        read_encrypted_package(content)
+        return Parsed()
+    _describe(content)
+    try:
+        _read(content, content.collector)
+    except Exception as error:
+        if "encrypted" not in str(error):
+            raise
+        from esx_formats.encryption import decrypted_office
+
+        _read(decrypted_office(content), content.collector)
     return Parsed()
 
 
 def _read(file: File, out: TextCollector) -> None:
-    _describe(file)
-    if file.media_type == types.PPT:
+    if file.media_type == types.XLS:
+        _read_workbook(file, out)
+    elif file.media_type == types.PPT:
         _read_slides(file, out)
-        read_slide_objects(file, out)
     else:
-        read_binary(file, _FORMATS[file.media_type], out)
+        from esx_formats.doc import read_document
+
+        read_document(file.rewound().read(), out)
+        for name in "WordDocument", "Data":
+            read_drawings(_stream(file, name), out)
     if "ole" in vars(file):
         read_objects(file, out)
 
 
-def read_binary(file: File, kind: str, out: TextCollector) -> None:
-    out.write(_plain_text(file.rewound().read(), kind))
+def _stream(file: File, name: str) -> bytes:
+    """Empty if there is none. The oldest files are not OLE."""
+    found = file.head.startswith(b"\xd0\xcf") and file.ole.exists(name)
+    return file.ole.openstream(name).read() if found else b""
 
 
-def _plain_text(data: bytes, kind: Any) -> str:
-    return Document.from_bytes(data, kind).plain_text()
+def _read_workbook(file: File, out: TextCollector) -> None:
+    if re.match(xls.SIGNATURE, stream := _stream(file, "Workbook")):
+        xls.Workbook(stream, out).read()
+    else:
+        from esx_formats.document_model import plain_text
+
+        out.write(plain_text(file.rewound().read(), "xls"))
 
 
 def _read_slides(file: File, out: TextCollector) -> None:
-    """office-oxide misses tables and some notes, which anydoc finds, and the other way round."""
-    import anydoc
+    from esx_formats.ppt import read_slides
 
-    data = file.rewound().read()
-    text = _plain_text(data, "ppt")
-    out.write(text)
-    known = set(text.split())
-    with suppress(anydoc.ConvertError):
-        for line in _lines(anydoc.to_document(data, "ppt").blocks):
-            if not known.issuperset(line.split()):
-                out.write(line)
-
-
-def _lines(blocks: Any) -> Iterator[str]:
-    for block in blocks:
-        yield block.text or _inline(block.content)
-        inner = [block, *(block.list.items if block.list else ())]
-        if block.table:
-            inner += [slot.cell for row in block.table.grid for slot in row if slot.cell]
-        for holder in inner:
-            yield from _lines(holder.blocks or ())
-
-
-def _inline(runs: Any) -> str:
-    return "".join(run.text or _inline(run.content) or " " for run in runs or ())
-
-
-def _code_page(number: int | None) -> str:
-    """Python's name for a Windows code page."""
-    names = {1200: "utf-16-le", 10000: "mac-roman", 20127: "ascii", 20866: "koi8-r",
-             50220: "iso2022-jp", 51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030"}  # fmt: skip
-    number = (number or 1252) & 0xFFFF
-    name = f"iso8859-{number - 28590}" if 28590 < number < 28606 else f"cp{number}"
-    try:
-        return codecs.lookup(names.get(number, name)).name
-    except LookupError:
-        return "cp1252"
+    slides = _stream(file, "PowerPoint Document")
+    read_slides(file.rewound().read(), slides, _stream(file, "Current User"), out)
+    read_drawings(_stream(file, "Pictures"), out)
+    read_slide_objects(slides, out)
 
 
 def _describe(file: File) -> None:
@@ -92,7 +81,7 @@ def _describe(file: File) -> None:
         values = file.ole.getproperties(_SUMMARY, convert_time=True, no_conversion=[10])
     except Exception:
         return  # The text may be sound without them, and the oldest files are not OLE.
-    encoding = _code_page(values.get(_CODE_PAGE))
+    encoding = code_page(values.get(_CODE_PAGE))
     for key, number in _PROPERTIES.items():
         value = values.get(number)
         text = value.decode(encoding, "replace") if isinstance(value, bytes) else value

@@ -1,9 +1,9 @@
 """The zipped XML parts of an Office, OpenDocument or EPUB file."""
 
 import posixpath
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
 from urllib.parse import unquote
 
 import esx
@@ -11,10 +11,14 @@ from esx.formats import (
     File,
     StopReading,
     TextCollector,
+    Unreadable,
     types,
 )
 from esx_formats.archive import read_entry
-from esx_formats.elements import Element, local_name
+from esx_formats.metafiles import read_metafile
+from esx_formats.tags import stretches
+
+Element = Any
 
 # For the parts that are parsed whole: metadata, styles and lists of other parts.
 _LARGEST_TREE = 32 * 2**20
@@ -68,6 +72,24 @@ class Package:
                 root = esx.parse_xml(part.read(min(size, _LARGEST_TREE)), recover=True)
         return esx.parse_xml(b"<missing/>") if root is None else root
 
+    def whole_tree(self, name: str) -> Element:
+        """The root of a part that holds text, whose loss must not go unnoticed."""
+        if self.entries[name].file_size > _LARGEST_TREE:
+            raise Unreadable(f"one of its pages is larger than {_LARGEST_TREE >> 20} MB")
+        with self.open(name) as part:
+            return esx.parse_xml(part.read())
+
+    def markup(self, name: str | None) -> str:
+        """A small part's XML, as far as it goes, for `tags` to search."""
+        pieces, size = [], 0
+        if name in self.entries:
+            with self.open(name) as part, suppress(Unreadable):
+                for stretch in stretches(part):
+                    pieces.append(stretch)
+                    if (size := size + len(stretch)) > _LARGEST_TREE:
+                        break
+        return "".join(pieces)
+
     def embedded(self, name: str) -> None:
         self._name(name)
         read_entry(self.file, self.entries[name], self.out)
@@ -81,15 +103,30 @@ class Package:
             self.out.traits.add("scan")
             if self.out.job.extract.ocr is True:
                 return self.embedded(name)
-        return self._name(name)
+        self._name(name)
+        if name.endswith((".emf", ".wmf")):
+            with self.open(name) as stream:
+                read_metafile(stream.read(), self.out)
+        return None
+
+
+def local_name(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
 
 
 def describe(file: File, metadata: Element, keywords: str | None = None) -> None:
     """Take Dublin Core properties, and their kin, from the children of an element."""
+    children = metadata.iterdescendants("{*}*")
+    describe_by_names(file, ((local_name(child), child.text) for child in children), keywords)
+
+
+def describe_by_names(
+    file: File, properties: Iterable[tuple[str, str | None]], keywords: str | None = None
+) -> None:
     found: dict[str, list[str]] = {}
-    for child in metadata.iterdescendants("{*}*"):
-        if child.text and child.text.strip():
-            found.setdefault(local_name(child), []).append(child.text)
+    for name, text in properties:
+        if text and text.strip():
+            found.setdefault(name, []).append(text)
     for key, names in _PROPERTIES.items():
         if key == "keywords" and keywords:
             names = (keywords,)

@@ -1,107 +1,295 @@
-"""Rich Text Format, through striprtf.
+"""Rich Text Format.
 
-anydoc is quicker, but it leaves out headers, footers and comments.
+The libraries for it lose headers, notes and comments, or cannot tell deleted, hidden and raised
+text from the rest.
 """
 
 import re
 from contextlib import suppress
-from functools import lru_cache
-
-from striprtf.striprtf import destinations, rtf_to_text, specialchars
+from typing import IO, NamedTuple
 
 from esx import Parsed, hookimpl
-from esx.formats import (
-    File,
-    TextCollector,
-)
+from esx.formats import File, TextCollector
+from esx_formats.code_pages import charset_encoding, code_page
 from esx_formats.embedded import read_wrapped
+from esx_formats.lines import LOWERED, RAISED, Lines, writing
+from esx_formats.metafiles import read_metafile
+from esx_formats.rtf_tokens import BINARY, CLOSE, OPEN, OPTIONAL, TEXT, Tokens, unescaped
+from esx_formats.symbols import Font, symbol_font
 
-# striprtf drops these groups, so they are turned into ordinary ones first.
-_ASIDES = (
-    r"\{(?:\\\*)?\\(?:header[lrf]?|footer[lrf]?|footnote|annotation|atnauthor|shptxt|dptxbxtext)"
-    r"(?![a-z]) ?"
+_CHARACTERS = {
+    "line": "\n", "tab": "\t", "emdash": "\u2014", "endash": "\u2013", "emspace": " ",
+    "enspace": " ", "qmspace": " ", "bullet": "\u2022", "lquote": "\u2018", "rquote": "\u2019",
+    "ldblquote": "\u201c", "rdblquote": "\u201d", "~": "\xa0", "_": "-", "nestcell": " ",
+}  # fmt: skip
+_PARAGRAPH_ENDS = frozenset({"par", "sect", "page", "\n", "\r"})
+_POSITIONS = {"super": RAISED, "sub": LOWERED, "nosupersub": None}
+# Groups whose text stands beside the paragraph that holds them.
+_ASIDES = frozenset(
+    """header headerl headerr headerf footer footerl footerr footerf footnote annotation atnauthor
+    shptxt dptxbxtext""".split()  # noqa: SIM905
 )
-_WRAPPERS = r"\{(?:\\\*)?\\(?:shp|shpinst|shpgrp|object|result)(?![a-z]) ?"
-# It would spend most of its time on pictures, tables of styles and formatting.
-_BULK = r"(?:[0-9a-fA-F]{64,}+[\r\n]*+){2,}+"
-_GROUP = r"\{(?:[^{}\\]++|\\.|%s)*+\}"
-_TABLES = (
-    r"(?s)\{(?:\\\*)?\\(?:stylesheet|listtable|listoverridetable|latentstyles|rsidtbl|shprslt|sp)"
-    r"(?![a-z])(?:[^{}\\]++|\\.|" + _GROUP % (_GROUP % (_GROUP % "(?!)")) + r")*+\}"
+# Groups whose text is not shown, but tells something.
+_PROPERTIES, _TIMES = ("title", "author", "keywords"), ("revtim", "creatim")
+_GATHERED = frozenset(
+    {"fonttbl", "info", "fldinst", "bkmkstart", "objdata", "pict", *_PROPERTIES, *_TIMES}
 )
-_WORD = r"\\([a-zA-Z]++)(?:-?\d++|) ?[\r\n]*+"
-_WORDS = r"\\(?<!\\\\)[a-zA-Z]++(?:-?\d++|) ?[\r\n]*+(?>(?:\\[a-zA-Z]++(?:-?\d++|) ?[\r\n]*+){2,})"
-_DECODING = ("u", "uc", "f", "deff", "fcharset", "ansicpg", "fonttbl", "colortbl", "bin")
-_PROPERTY = r"\{\\(title|author|keywords)(?![a-z]) ?((?:[^{}\\]|\\.)*+)\}"
-_TIME = r"\\%s\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)(?:\s*\\hr(\d+))?(?:\s*\\min(\d+))?"
-_OBJECT = rb"\\objdata\s([0-9a-fA-F\s]+)"
-_OBJECTS_WITHIN = 64 * 2**20
-_CHUNK = 2**17
+_SKIPPED = frozenset(
+    """colortbl stylesheet listtable listoverridetable revtbl filetbl rsidtbl sp shprslt nonshppict
+    nonesttables pntxtb pntxta xe tc template pngblip jpegblip dibitmap wbitmap macpict
+    objclass objname""".split()  # noqa: SIM905
+)
+# Any other optional group is skipped.
+_ENTERED = frozenset({"shpinst", "shppict", "do", "ud", *_ASIDES, *_GATHERED})
+_TIME_PARTS = ("yr", "mo", "dy", "hr", "min")
+_OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", *_POSITIONS})
+_OF_LAYOUT = frozenset({"pard", "intbl", "outlinelevel", "cell", "row", "trowd", "cellx"})
+_WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS}
+_WORDS |= {*_CHARACTERS, *_PARAGRAPH_ENDS, *_ASIDES, *_GATHERED, *_SKIPPED, *_OF_RUN, *_OF_LAYOUT}
+_SYMBOL_FIELD = r'\s*SYMBOL\s+(\d{1,5})\s.*?\\f\s*"([^"]*)"'
+_BODY_LEVEL = 9
+_MOST_COLUMNS = 128
+_DEEPEST = 10_000
+_BATCH = 2**15
+
+
+class _State(NamedTuple):
+    """What a group inherits, and what its end restores."""
+
+    font: int | None = None
+    position: str | None = None
+    hidden: bool = False
+    deleted: bool = False
+    # How many characters follow each Unicode one, for older programs.
+    stand_ins: int = 1
+    # The kind of the group whose text is being gathered, and that text.
+    gathering: tuple[str, list[str]] | None = None
+    asides: int = 0
+    in_table: bool = False
+    is_heading: bool = False
+
+
+class _Table:
+    def __init__(self) -> None:
+        self.in_row = False
+        # The right edges of the cells that are left in this row, and of all cells so far.
+        self.edges: list[int] = []
+        self.columns: set[int] = set()
+        self.left = -(2**31)
+
+    def next_span(self) -> int:
+        if not self.edges:
+            return 1
+        left, self.left = self.left, self.edges.pop(0)
+        return max(sum(left < edge <= self.left for edge in self.columns), 1)
 
 
 @hookimpl(trylast=True)
 def parse(content: File) -> Parsed:
-    _read(content, content.collector)
+    read_rtf(content.stream, content.collector, content)
     return Parsed()
 
 
-def _read(file: File, out: TextCollector) -> None:
-    stream = file.rewound()
-    # Under a cap, ever longer prefixes are tried until one holds enough text.
-    chunks, size, wanted = [], 0, out.remaining or 0
-    while True:
-        chunk = stream.read(_CHUNK).decode("latin-1")
-        chunks.append(re.sub(_BULK, "", chunk))
-        size += len(chunks[-1])
-        if not chunk or (out.remaining is not None and size > wanted):
-            source = "".join(chunks)
-            text, wanted = rtf_text(source), size * 4
-            if not chunk or len(text) > (out.remaining or 0):
-                break
-    _describe(file, source)
-    out.write(text)
-    if "\\objdata" in source:
-        for digits in re.finditer(_OBJECT, file.rewound().read(_OBJECTS_WITHIN)):
-            with suppress(ValueError):
-                read_wrapped(bytes.fromhex("".join(digits[1].decode().split())), out)
+def read_rtf(stream: IO[bytes], out: TextCollector, described: File | None = None) -> None:
+    with writing(out) as lines:
+        reader = _Reader(Tokens(stream, filter(str.isalpha, _WORDS)), lines, out)
+        reader.read()
+    reader.read_objects()
+    if described:
+        found = reader.properties
+        described.describe(**{key: found.get(key) for key in _PROPERTIES})
+        for time in (found.get(kind, "").split()[:5] for kind in _TIMES):
+            if len(time) >= 3:
+                described.describe(date="{:0>4}-{:0>2}-{:0>2}T{:0>2}:{:0>2}".format(*time, 0, 0))
 
 
-def rtf_text(source: str) -> str:
-    """`source` is the file's bytes, as Latin-1."""
-    source = re.sub(_TABLES, "", source)
-    source = re.sub(_WRAPPERS, "{", re.sub(_ASIDES, r"{\\par ", source))
-    # "Skip this group" means nothing once the group has begun.
-    source = re.sub(r"\\\*(?<![{\\\s]\\\*)", "", source)
-    source = re.sub(r"\\(?:nest)?cell(?![a-z])", r"\\tab", source)
-    # Raw bytes are in the current code page, just as escaped ones are.
-    source = re.sub("[\x80-\xff]", lambda match: f"\\'{ord(match[0]):x}", source)
-    # Its pattern for links takes quadratic time.
-    source = re.sub("(?i)HYPERLINK", lambda match: f"{match[0][0]}{{}}{match[0][1:]}", source)
-    shorten = lru_cache(4096)(_without_formatting)
-    source = re.sub(_WORDS, lambda match: shorten(match[0]), source)
-    text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
-    return text.replace("\xad", "")
+class _Reader:
+    def __init__(self, tokens: Tokens, lines: Lines, out: TextCollector) -> None:
+        self._tokens, self._lines, self._out = tokens, lines, out
+        self._state, self._outer = _State(), list[_State]()
+        self._encoding = "cp1252"
+        self._default_font: int | None = None
+        self._encodings: dict[int | None, str] = {}
+        self._symbols: dict[int | None, Font] = {}
+        self._stand_ins = 0
+        self._anchor: str | None = None
+        self._table = _Table()
+        self._interrupted: list[_Table] = []
+        self._objects: list[tuple[str, bytes]] = []
+        self._unchecked = 0
+        self.properties: dict[str, str] = {}
 
+    def read(self) -> None:
+        for kind, number, data in self._tokens:
+            if kind == TEXT:
+                self._text(data)
+            elif kind in (OPEN, OPTIONAL):
+                self._open(data.decode())
+            elif kind == CLOSE:
+                self._close()
+                if not self._outer:
+                    return
+            elif kind == "u":
+                self._add(chr((number or 0) & 0xFFFF))
+                self._stand_ins = self._state.stand_ins
+            elif kind in _OF_RUN:
+                self._format(kind, number)
+            elif kind in _OF_LAYOUT:
+                self._lay_out(kind, number or 0)
+            elif kind == BINARY:
+                if self._state.gathering:
+                    self._add(data.hex())
+            else:
+                self._control(kind, number)
 
-def _without_formatting(words: str) -> str:
-    kept, last = "", ""
-    for word in re.finditer(_WORD, words):
-        if word[1] in _DECODING or word[1] in destinations or word[1] in specialchars:
-            kept, last = kept + word[0], ""
+    def read_objects(self) -> None:
+        objects, self._objects = self._objects, []
+        for kind, data in objects:
+            (read_metafile if kind == "pict" else read_wrapped)(data, self._out)
+
+    def _open(self, optional: str) -> None:
+        self._stand_ins = 0
+        if (optional and optional not in _ENTERED) or len(self._outer) > _DEEPEST:
+            self._tokens.skip_group()
+            return
+        self._outer.append(self._state)
+        if optional:
+            self._control(optional, None)
+
+    def _close(self) -> None:
+        self._stand_ins = 0
+        inner, self._state = self._state, self._outer.pop() if self._outer else _State()
+        if inner.gathering and inner.gathering is not self._state.gathering:
+            self._use(inner.gathering[0], "".join(inner.gathering[1]))
+        for _ in range(inner.asides - self._state.asides):
+            self._lines.end_aside()
+            self._table = self._interrupted.pop()
+
+    def _text(self, data: bytes) -> None:
+        data = unescaped(data)
+        if self._stand_ins:
+            data, self._stand_ins = data[self._stand_ins :], max(self._stand_ins - len(data), 0)
+        if not data:
+            return
+        font, gathering = self._state.font, self._state.gathering
+        font = self._default_font if font is None else font
+        if gathering and gathering[0] == "fonttbl":
+            if symbols := symbol_font(data.decode("latin-1").partition(";")[0]):
+                self._symbols[font] = symbols
+        elif font in self._symbols and not gathering:
+            self._add(data.decode("latin-1"))
         else:
-            # The last control word stays, or the kept ones would run into the text after them.
-            last = word[0]
-    return kept + last
+            self._add(data.decode(self._encodings.get(font, self._encoding), "replace"))
 
+    def _add(self, text: str) -> None:
+        state = self._state
+        if state.gathering:
+            state.gathering[1].append(text)
+        elif not (state.hidden or state.deleted):
+            symbols = self._symbols.get(state.font)
+            self._lines.add(text.translate(symbols) if symbols else text, state.position)
+            self._unchecked += len(text)
+            if self._unchecked > _BATCH:
+                self._unchecked = 0
+                self._lines.write_some()
 
-def _describe(file: File, source: str) -> None:
-    start = source.find("{\\info")
-    if start < 0:
-        return
-    info = source[start : start + 20_000]
-    page = re.search(r"\\ansicpg\d+", source[:500])
-    # A value in Unicode follows its copy for older programs.
-    for key, value in reversed(re.findall(_PROPERTY, info)):
-        file.describe(**{key: rtf_text(f"{{{page[0] if page else ''}{{}}{value}}}")})
-    if time := re.search(_TIME % "revtim", info) or re.search(_TIME % "creatim", info):
-        file.describe(date="{:04}-{:02}-{:02}T{:02}:{:02}".format(*map(int, time.groups("0"))))
+    def _format(self, word: str, number: int | None) -> None:
+        state = self._state
+        if word == "f":
+            state = _State(number, *state[1:])
+        elif word == "plain":
+            state = _State(None, None, False, False, *state[4:])
+        elif word == "uc":
+            state = state._replace(stand_ins=max(number or 0, 0))
+        elif word == "v":
+            state = state._replace(hidden=number != 0)
+        elif word == "deleted":
+            state = state._replace(deleted=number != 0)
+        else:
+            state = state._replace(position=_POSITIONS[word] if number != 0 else None)
+        self._state = state
+
+    def _control(self, word: str, number: int | None) -> None:
+        state = self._state
+        if word in _PARAGRAPH_ENDS:
+            if not state.gathering:
+                self._end_paragraph()
+        elif word in _CHARACTERS:
+            self._add(_CHARACTERS[word])
+        elif word in _SKIPPED:
+            self._tokens.skip_group()
+            # What was gathered of a bitmap is of no use.
+            self._state = state._replace(gathering=None)
+            self._close()
+        elif word in _GATHERED:
+            self._state = state._replace(gathering=(word, []))
+        elif word == "upr":
+            # Text for older programs, which is followed by its copy in Unicode.
+            self._state = state._replace(gathering=(word, []))
+        elif word == "ud" and len(self._outer) > 1:
+            self._state = state._replace(gathering=self._outer[-2].gathering)
+        elif word in _ASIDES and state.asides < _DEEPEST:
+            self._state = state._replace(asides=state.asides + 1, position=None, in_table=False)
+            self._lines.start_aside()
+            self._interrupted.append(self._table)
+            self._table = _Table()
+        elif word in _TIME_PARTS and state.gathering:
+            self._add(f" {number}")
+        elif word == "fcharset" and (encoding := charset_encoding(number or 0)):
+            self._encodings[state.font] = encoding
+        elif word in ("ansicpg", "mac", "pc", "pca"):
+            self._encoding = code_page({"mac": 10000, "pc": 437, "pca": 850}.get(word, number))
+        elif word == "deff":
+            self._default_font = number
+
+    def _use(self, kind: str, text: str) -> None:
+        """Act on the text of a group that is not shown."""
+        if kind in _PROPERTIES or kind in _TIMES:
+            self.properties[kind] = text
+        elif kind == "bkmkstart" and text != "_GoBack":
+            self._anchor = self._anchor or text
+        elif kind == "fldinst" and (field := re.match(_SYMBOL_FIELD, text[:200])):
+            self._add(chr(int(field[1])).translate(symbol_font(field[2]) or {}))
+        elif kind in ("objdata", "pict") and not self._state.deleted:
+            with suppress(ValueError):
+                self._objects.append((kind, bytes.fromhex(text.replace(" ", ""))))
+
+    def _lay_out(self, word: str, number: int) -> None:
+        table = self._table
+        if word == "pard":
+            self._state = _State(*self._state[:-2])
+        elif word == "intbl":
+            self._state = self._state._replace(in_table=True)
+        elif word == "outlinelevel":
+            self._state = self._state._replace(is_heading=number < _BODY_LEVEL)
+        elif word == "trowd":
+            table.edges.clear()
+        elif word == "cellx":
+            if len(table.columns) < _MOST_COLUMNS:
+                table.edges.append(number)
+                table.columns.add(number)
+        elif word == "cell":
+            self._set_row(True)
+            self._lines.end_cell(table.next_span())
+        else:
+            self._set_row(False)
+            self._lines.write_some()
+
+    def _set_row(self, wanted: bool) -> None:
+        """A paragraph says only at its end whether it is in a table."""
+        table, lines = self._table, self._lines
+        if table.in_row != wanted:
+            text = lines.take()
+            (lines.start_row if wanted else lines.end_row)()
+            lines.add(text)
+            table.in_row, table.left = wanted, -(2**31)
+
+    def _end_paragraph(self) -> None:
+        self._set_row(self._state.in_table)
+        self._lines.end_paragraph(heading=self._state.is_heading, anchor=self._anchor)
+        self._anchor = None
+        if not self._state.in_table:
+            self._table.columns.clear()
+            if self._objects and not self._interrupted:
+                self._lines.write_all()
+                self.read_objects()

@@ -2,39 +2,31 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 
-from esx.formats import (
-    Unreadable,
-)
 from esx_formats import tags
-from esx_formats.elements import Element
-from esx_formats.package import Package
+from esx_formats.cells import NO_RESULT, Cell, margin_text, write_rows
+from esx_formats.lines import Runs, one_line
+from esx_formats.number_formats import BUILT_IN, formatter, general
+from esx_formats.package import Element, Package
+from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 from esx_formats.tags import ATTRIBUTES, PREFIX, unescape
 
-# A cell's attributes without its place, its value, and its own rich text; or a row's start;
-# or a page's header or footer.
+# A cell's column, its other attributes, its formula, its value, and its own rich text;
+# or a row's start; or a page's header or footer. Empty cells that name their place are skipped.
 _CELLS = (
-    rf"""(?a)<{PREFIX}(?:c(?: r="[^"]*+"|(?=[\s>]))([^>]{{0,400}}+)(?<!/)>\s*+"""
-    rf"(?:<{PREFIX}f{ATTRIBUTES}(?:/>|>[^<]*+<[^<>]*+>)\s*+|)"
+    rf"""(?a)<{PREFIX}(?:c(?> r="([A-Z]{{1,3}}+)\d*+"|(?=[\s>/]))"""
+    r"([^>]{0,400}+)(?(1)(?<!/))>\s*+"
+    rf"(?:<{PREFIX}f{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
     rf"(?:<{PREFIX}v{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
     rf"(?:<{PREFIX}is{ATTRIBUTES}>((?>(?:[^<]++|<(?!/?{PREFIX}is\b))*))|)"
     rf"|(row)\b|(?:odd|even|first)(?:Header|Footer){ATTRIBUTES}>([^<]*+))"
 )
 _RUNS = rf"(?a)<{PREFIX}(?:t{ATTRIBUTES}>([^<]*+)|(si)[\s/>]|(rPh)\b)"
-_MARGIN_CODES = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Za-z])'
-_BUILT_IN_FORMATS = {
-    1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 14: "yyyy-mm-dd",
-    15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm", 19: "h:mm:ss", 20: "h:mm",
-    21: "h:mm:ss", 22: "yyyy-mm-dd h:mm", 45: "h:mm:ss", 46: "[h]:mm:ss", 47: "h:mm:ss",
-    **dict.fromkeys((27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
-}  # fmt: skip
-_DATE_CODES = {
-    "yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m",
-    "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "%d",
-}  # fmt: skip
+_PLACE = r"""\sr\s*=\s*["']([A-Za-z]{0,3})[^"']*["']"""
+_LITERAL = r'"((?:[^"]|"")*+)"'
+_LINK = rf"(?i)\s*=?HYPERLINK\(\s*{_LITERAL}\s*(?:[,;]\s*{_LITERAL}\s*)?\)\s*"
+_MARGINS = 6
 
 
 class Workbook:
@@ -50,45 +42,72 @@ class Workbook:
         self._package = package
         self._strings: list[str] = []
         self._unread_strings = self._read_strings(strings)
-        since_1904 = any(p.get("date1904") in ("1", "true") for p in root.iter("{*}workbookPr"))
-        self._epoch = datetime(1904, 1, 1) if since_1904 else datetime(1899, 12, 30)
-        self._codes = _format_codes(package, styles)
+        self._1904 = any(p.get("date1904") in ("1", "true") for p in root.iter("{*}workbookPr"))
+        self._styles = _cell_styles(package.markup(styles))
         self._reader = lru_cache(4096)(self._new_reader)
 
     def read_sheet(self, part: str) -> None:
+        out, margins = self._package.out, list[str]()
         with self._package.open(part) as stream:
             for stretch in tags.stretches(stream, whole="row"):
-                self._package.out.write("\n".join(filter(None, self._lines(stretch))))
+                write_rows(self._cells(stretch, margins), out)
+        for margin in dict.fromkeys(margins):
+            out.write(margin)
 
-    def _lines(self, stretch: str) -> Iterator[str]:
-        cells: list[str] = []
-        reader = self._reader
-        for attributes, value, inline, row, margin in re.findall(_CELLS, stretch):
+    def _cells(self, stretch: str, margins: list[str]) -> list[Cell]:
+        cells = []
+        reader, row, column = self._reader, 0, -1
+        for letters, attributes, formula, value, inline, start, margin in re.findall(
+            _CELLS, stretch
+        ):
+            if start:
+                row, column = row + 1, -1
+                continue
+            if letters:
+                column = _column(letters)
+            elif margin:
+                if len(margins) < _MARGINS:
+                    margins.append(margin_text(unescape(margin)))
+                continue
+            elif "r" in attributes and (place := re.search(_PLACE, attributes)):
+                column, attributes = _column(place[1].upper()), attributes.replace(place[0], "")
+            else:
+                column += 1
             if value:
                 try:
-                    cells.append(reader(attributes)(value))
-                except (ValueError, OverflowError):
-                    cells.append(unescape(value))
-            if inline:
-                cells += _rich_texts(f"<si>{inline}")
-            elif row or margin:
-                yield "\t".join(filter(None, cells))
-                cells.clear()
-                if margin:
-                    yield re.sub(_MARGIN_CODES, " ", unescape(margin)).replace("&&", "&").strip()
-        yield "\t".join(filter(None, cells))
+                    text = reader(attributes)(value)
+                except (ValueError, OverflowError, IndexError):
+                    text = _plain(value)
+            elif inline:
+                text = " ".join(_rich_texts(f"<si>{inline}"))
+            else:
+                text = formula and self._without_result(unescape(formula), attributes)
+            if text:
+                cells.append((row, column, text))
+        return cells
+
+    def _without_result(self, formula: str, attributes: str) -> str:
+        """Programs that write workbooks often leave it to Excel to work the formulas out."""
+        if link := re.fullmatch(_LINK, formula):
+            return one_line(f"{link[2] or ''} {link[1]}".replace('""', '"').strip())
+        # With this type, the result is stored, and is an empty string.
+        if tags.attributes(attributes).get("t") != "str":
+            self._package.out.warn(NO_RESULT)
+        label = re.fullmatch(rf"(?is)\s*=?HYPERLINK\(.*[,;]\s*{_LITERAL}\s*\)\s*", formula[:2000])
+        return one_line(label[1].replace('""', '"')) if label else ""
 
     def _new_reader(self, attributes: str) -> Callable[[str], str]:
         """What shows the value of a cell with these attributes."""
         cell = tags.attributes(attributes)
         kind = cell.get("t", "n")
-        if kind == "s":
-            return self._string
+        code, font = self._styles.get(cell.get("s", "0"), ("", None))
         if kind == "n":
-            return _formatter(self._codes.get(cell.get("s", ""), ""), self._epoch)
+            show = formatter(code, self._1904)
+            return _general if show is general else lambda value: show(float(value))
         if kind == "b":
             return lambda value: {"0": "FALSE", "1": "TRUE"}.get(value, value)
-        return unescape
+        text = self._string if kind == "s" else _plain
+        return (lambda value: text(value).translate(font)) if font else text
 
     def _string(self, value: str) -> str:
         index = int(value)
@@ -105,75 +124,78 @@ class Workbook:
                 yield from map(_rich_texts, tags.stretches(stream, whole="si"))
 
 
-def _rich_texts(markup: str) -> list[str]:
-    """The text of each `si` element."""
-    # Text holds no "<" until it is unescaped. A phonetic reading is a word of its own.
-    found = re.findall(_RUNS, markup)
-    joined = "".join([text or ("<" if item else " " * bool(sound)) for text, item, sound in found])
-    texts = joined.split("<")[1:]
-    if "&" in joined or "_x" in joined:
-        return [_without_codes(unescape(text)) for text in texts]
-    return texts
-
-
-def _without_codes(text: str) -> str:
-    if "_x" in text:
-        return re.sub("_x([0-9A-Fa-f]{4})_", lambda match: chr(int(match[1], 16)), text)
-    return text
-
-
-def _format_codes(package: Package, part: str | None) -> dict[str, str]:
-    """The number format of each cell style."""
-    codes = {str(key): code for key, code in _BUILT_IN_FORMATS.items()}
-    styles: dict[str, str] = {}
-    if not part:
-        return styles
-    pattern, of_cells = tags.pattern("xf|numFmt|cellXfs", "cellXfs"), False
-    with package.open(part) as stream, suppress(Unreadable):
-        for stretch in tags.stretches(stream):
-            for closed, name, attributes, _, _ in pattern.findall(stretch):
-                if closed:
-                    return styles
-                if name == "numFmt":
-                    found = tags.attributes(attributes)
-                    codes[found.get("numFmtId", "")] = found.get("formatCode", "")
-                elif of_cells:
-                    number = re.search(r"numFmtId\s*=\s*.(\d+)", attributes)
-                    styles[str(len(styles))] = codes.get(number[1], "") if number else ""
-                of_cells |= name == "cellXfs"
-    return styles
-
-
-def _formatter(code: str, epoch: datetime) -> Callable[[str], str]:
-    """Show a number much as Excel does, but with no thousands separator, as people search."""
-    code = re.sub(r'"[^"]*"|\[(?![hms]+\])[^\]]*\]|[_*].|\\|general', "", code.lower())
-    code = code.partition(";")[0]
-    if re.search("[ydhs]|mmm", code) and "[" not in code:
-        return partial(_date, _date_pattern(code), epoch)
-    digits = re.search(r"(0*)(?:\.(0*)(#*))?(%?)[^0#]*$", code) if "0" in code else None
-    if digits is None or digits[3] or re.search(r"e[+-]|[/:]|,(?![0#])", code):
-        return _general
-    decimals = len(digits[2] or "")
-    width = len(digits[1]) + (decimals and decimals + 1)
-    layout = f"0{max(width, 1)}.{decimals}{digits[4] or 'f'}"
-    return lambda value: format(float(value), layout)
+@lru_cache(16384)
+def _column(letters: str) -> int:
+    return sum(26**at * (ord(letter) - 64) for at, letter in enumerate(reversed(letters))) - 1
 
 
 def _general(value: str) -> str:
     return value if value.isdigit() and len(value) <= 15 else f"{float(value):.15g}"
 
 
-def _date_pattern(code: str) -> str:
-    clock = "%H:%M:%S" if "s" in code else "%H:%M" if "h" in code else ""
-    day = re.split(r"h|m+:|s", code)[0]
-    if re.search("mmm|ddd", day):
-        day = re.sub("y+|m+|d+|%", lambda match: _DATE_CODES.get(match[0], ""), day)
-    elif re.search("[yd]", day):
-        day = "%Y-%m-%d"
-    return f"{day.strip()} {clock}".strip()
+def _plain(escaped: str) -> str:
+    text = unescape(escaped)
+    if "_x" in text:
+        text = re.sub("_x([0-9A-Fa-f]{4})_", lambda match: chr(int(match[1], 16)), text)
+    return one_line(text)
 
 
-def _date(pattern: str, epoch: datetime, value: str) -> str:
-    with suppress(OverflowError):
-        return (epoch + timedelta(seconds=round(float(value) * 86400))).strftime(pattern)
-    return _general(value)
+def _rich_texts(markup: str) -> list[str]:
+    """The text of each `si` element."""
+    if "vertAlign" in markup or may_name_symbol_font(markup):
+        return _formatted_texts(markup)
+    # Text holds no "<" until it is unescaped. A phonetic reading is a word of its own.
+    found = re.findall(_RUNS, markup)
+    joined = "".join([text or ("<" if item else " " * bool(sound)) for text, item, sound in found])
+    texts = joined.split("<")[1:]
+    if any(mark in joined for mark in ("&", "_x", "\n", "\t", "\r")):
+        return list(map(_plain, texts))
+    return texts
+
+
+def _formatted_texts(markup: str) -> list[str]:
+    texts, runs = [], Runs()
+    position = font = None
+    for _, name, attributes, empty, text in tags.pattern("t|si|r|rPh|vertAlign|rFont").findall(
+        markup
+    ):
+        if name == "vertAlign":
+            position = tags.value(attributes)
+        elif name == "rFont":
+            font = symbol_font(tags.value(attributes))
+        elif name == "t":
+            if not empty:
+                shown = re.sub(r"\S+", lambda word: _plain(word[0]), text)
+                runs.add(shown.translate(font) if font else shown, position)
+        else:
+            position = font = None
+            if name == "si":
+                texts.append(one_line(runs.take()))
+            elif name == "rPh":
+                runs.add(" ")
+    return [*texts, one_line(runs.take())][1:]
+
+
+def _cell_styles(markup: str) -> dict[str, tuple[str, Font | None]]:
+    """The number format of each cell style, and its font if that is one of symbols."""
+    codes = {str(key): code for key, code in BUILT_IN.items()}
+    styles: dict[str, tuple[str, Font | None]] = {}
+    fonts: dict[str, Font | None] = {}
+    names = "xf|numFmt|cellXfs" + "|font|name" * may_name_symbol_font(markup)
+    of_cells = False
+    for closed, name, attributes, _, _ in tags.pattern(names, "cellXfs").findall(markup):
+        if closed:
+            break
+        if name == "numFmt":
+            found = tags.attributes(attributes)
+            codes[found.get("numFmtId", "")] = found.get("formatCode", "")
+        elif name == "font":
+            fonts[str(len(fonts))] = None
+        elif name == "name":
+            fonts[str(len(fonts) - 1)] = symbol_font(tags.value(attributes))
+        elif of_cells:
+            number = re.search(r"numFmtId\s*=\s*.(\d+)", attributes)
+            font = fonts.get(tags.attributes(attributes).get("fontId", "")) if fonts else None
+            styles[str(len(styles))] = codes.get(number[1], "") if number else "", font
+        of_cells |= name == "cellXfs"
+    return styles

@@ -8,6 +8,7 @@ No entity is expanded but XML's own.
 import codecs
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import IO
 
 from esx.formats import (
@@ -20,12 +21,14 @@ ATTRIBUTES = r"""(?:\s(?:[^<>"'/]++|"[^<"]*+"|'[^<']*+')*+|)"""
 
 _CHUNK = 64 * 1024
 _ATTRIBUTE = r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++"""
+_VALUE = r"""[\s:]val\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')"""
 _WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 _ASIDE = r"(?s)<(?:!--.*?-->|\?.*?\?>|!\[CDATA\[(.*?)]]>|(!--|\?|!\[CDATA\[).*)"
 _REFERENCE = r"&(?:#0*(\d{1,7})|#x0*([0-9a-fA-F]{1,6})|(\w+));"
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
+@cache
 def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
     """Match tags by local name, given as `a|b`.
 
@@ -59,6 +62,20 @@ def attributes(source: str) -> dict[str, str]:
     """A tag's attributes, by local name."""
     found = re.findall(_ATTRIBUTE, source)
     return {key: unescape(one or other) for key, one, other in found if key}
+
+
+def value(source: str) -> str:
+    """The `val` among a tag's attributes. A switch that has none is on."""
+    found = re.search(_VALUE, source)
+    return unescape(found[1] or found[2] or "") if found else "on"
+
+
+def number(text: str, base: int = 10) -> int:
+    """An attribute as a count: 0 if it is none."""
+    try:
+        return max(int(text[:9], base), 0)
+    except ValueError:
+        return 0
 
 
 def unescape(text: str) -> str:

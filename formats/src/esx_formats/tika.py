@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from typing import Any
 from urllib.parse import quote
 
@@ -24,6 +25,10 @@ _PROPERTIES = {
 }
 # Tika's ways of saying that the file is at fault.
 _UNSUPPORTED, _UNPROCESSABLE = 415, 422
+_BUSY = 429
+_FAILED = "tk:exception:container-exception"
+# Seconds to wait, each time that the server says it is busy.
+_WAITS = (0.25, 0.5, 1, 2, 4, 8)
 _CONNECT_SECONDS = 10
 # The server counts its white space towards the cap, and we do not.
 _SLACK = 1000
@@ -37,10 +42,10 @@ def parse(content: File) -> Parsed:
 
 def _read(file: File, out: TextCollector) -> None:
     top, *inner = _ask(file, out)
-    texts = [part.get("X-TIKA:content", "").strip() for part in (top, *inner)]
-    if "X-TIKA:EXCEPTION:container_exception" in top and not any(texts):
+    texts = [_joined(part.get("tk:content") or "").strip() for part in (top, *inner)]
+    if _FAILED in top and not any(texts):
         raise Unreadable("Tika cannot read it")
-    if not any(texts) and "EmptyParser" in str(top.get("X-TIKA:Parsed-By")):
+    if not any(texts) and "EmptyParser" in str(top.get("tk:parsed-by")):
         raise Unreadable(f"no reader for {file.media_type}")
     if file.media_type in (types.UNKNOWN, types.OLE):
         file.media_type = _joined(top.get("Content-Type", file.media_type)).partition(";")[0]
@@ -49,8 +54,10 @@ def _read(file: File, out: TextCollector) -> None:
             file.describe(**{key: _joined(value)})
     for text in texts:
         out.write(text)
-    if any("X-TIKA:EXCEPTION:write_limit_reached" in part for part in (top, *inner)):
+    if any("tk:exception:write-limit-reached" in part for part in (top, *inner)):
         out.truncate()
+    if _FAILED in top or "tk:exception:task-deadline-reached" in top:
+        out.warn("partly read: Tika stopped before the end")
 
 
 def _ask(file: File, out: TextCollector) -> list[dict[str, Any]]:
@@ -61,7 +68,8 @@ def _ask(file: File, out: TextCollector) -> list[dict[str, Any]]:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if out.remaining is not None:
         headers["writeLimit"] = str(out.remaining + _SLACK)
-    if job.extract.ocr is True:
+    is_scan = job.extract.ocr and file.media_type in (types.PDF, "image/tiff")
+    if job.extract.ocr is True or is_scan:
         headers["X-Tika-OCRLanguage"] = "+".join(job.extract.ocr_languages)
     else:
         headers["X-Tika-OCRskipOcr"] = "true"
@@ -73,22 +81,38 @@ def _ask(file: File, out: TextCollector) -> list[dict[str, Any]]:
         "allow_redirects": False,
     }
     url = job.secrets.reveal(shown).rstrip("/")
-    stream = file.rewound()
-    try:
-        status, reply = client.from_buffer(
-            stream, url, headers=headers, requestOptions=options, raw_response=True
-        )
-    except OSError as error:
-        cause = type(error).__name__
-        raise ItemError(f"the Tika server at {shown} did not answer ({cause})") from None
+    for wait in (*_WAITS, None):
+        try:
+            status, reply = client.from_buffer(
+                file.rewound(), url, headers=headers, requestOptions=options, raw_response=True
+            )
+        except OSError as error:
+            cause = type(error).__name__
+            raise ItemError(f"the Tika server at {shown} did not answer ({cause})") from None
+        if status != _BUSY:
+            break
+        if wait is None:
+            raise ItemError(f"the Tika server at {shown} stayed too busy to answer (429)")
+        time.sleep(wait)
     if status in (_UNSUPPORTED, _UNPROCESSABLE):
         raise Unreadable("Tika cannot read it")
     if status != 200:
         raise ItemError(f"the Tika server at {shown} answered {status}: check extract.tika")
     try:
-        return msgspec.json.decode(reply, type=list[dict[str, Any]]) or [{}]
+        parts = msgspec.json.decode(reply, type=list[dict[str, Any]])
     except msgspec.DecodeError:
         raise ItemError(f"{shown} is not a Tika server: check extract.tika") from None
+    parts = [{_new_spelling(key): value for key, value in part.items()} for part in parts]
+    # Taken for an empty file, a reply in a spelling yet to come would erase the text.
+    if not parts or not {"tk:content", "tk:parsed-by", _FAILED} & parts[0].keys():
+        raise ItemError(f"the reply of the Tika server at {shown} is of an unknown kind")
+    return parts
+
+
+def _new_spelling(key: str) -> str:
+    """Tika 4 says "tk:parsed-by" for "X-TIKA:Parsed-By"."""
+    old = key.startswith("X-TIKA:")
+    return key.replace("X-TIKA:", "tk:").lower().replace("_", "-") if old else key
 
 
 def _client(job: Job) -> Any:

@@ -13,6 +13,7 @@ from esx.formats.credentials import is_credential_file
 from esx.formats.file import File, Unreadable
 from esx.formats.language import detect_language
 from esx.formats.limits import StopReading, UnpackLimits
+from esx.formats.optional import optional_library
 from esx.formats.options import REVISION as REVISION
 from esx.formats.options import check as check
 from esx.formats.options import recipe as recipe
@@ -38,6 +39,7 @@ __all__ = [
     "is_placeholder_title",
     "is_text",
     "media_type",
+    "optional_library",
     "parse",
     "read_attachment",
     "read_html",

@@ -19,13 +19,27 @@ _SIGNATURES = {
     b"\xff\xd8\xff": "image/jpeg",
     b"II*\0": "image/tiff",
     b"MM\0*": "image/tiff",
-    b"\x78\x9f\x3e\x22": "application/vnd.ms-tnef",
+    b"\x78\x9f\x3e\x22": types.TNEF,
+    b"7z\xbc\xaf\x27\x1c": types.SEVEN_ZIP,
+    b"Rar!\x1a\x07": types.RAR,
+    b"!BDN": types.PST,
+    b"\xd7\xcd\xc6\x9a": "image/wmf",
+    b"\1\0\x09\0\0\3": "image/wmf",
     b"%!PS": "application/postscript",
     # These begin as a TrueType font does.
     b"\0\1\0\0Standard Jet DB": "application/x-msaccess",
     b"\0\1\0\0Standard ACE DB": "application/x-msaccess",
 }
 _PREFIXES = tuple(_SIGNATURES)
+# Signatures that have variable bytes before or among them.
+_PATTERNS = {
+    rb"AC10[0-3]\d\0": "image/vnd.dwg",
+    rb"\x01\0\0\0.{36} EMF": "image/emf",
+    rb"....ftyp(?:hei[cxms]|mif1)": "image/heic",
+    rb"....ftypavif": "image/avif",
+    rb"0.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07[\x02\x03]": types.PKCS7,
+}
+_ANY_PATTERN = b"(?s)(" + b")|(".join(_PATTERNS) + b")"
 _OLE_STREAMS = {
     "worddocument": types.DOC,
     "workbook": types.XLS,
@@ -34,8 +48,10 @@ _OLE_STREAMS = {
     "__properties_version1.0": types.MSG,
 }
 _PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
-_TEXTUAL = ("text", "html", "xml", "rtf", "mail")
+_TEXTUAL = ("text", "html", "xml", "rtf", "mail", "notebook")
+_ZIPPED = ("ooxml", "odf", "epub", "visio", "xps")
 _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
+_NOTEBOOK = r'\{\s*"cells":\s*\[\s*\{\s*"(?:cell_type|attachments)"'
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
 _MAIL_HEADERS = r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path):"
 
@@ -49,8 +65,8 @@ def detect(file: File) -> str:
         return types.TAR
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return types.BZIP2
-    if re.match(rb"AC10[0-3]\d\0", head):
-        return "image/vnd.dwg"
+    if match := re.match(_ANY_PATTERN, head):
+        return list(_PATTERNS.values())[(match.lastindex or 1) - 1]
     named = types.by_name(file.label)
     if not head:
         return types.TEXT if named == types.UNKNOWN else named
@@ -90,7 +106,7 @@ def _container(file: File, generic: str) -> str:
     plausible = named in types.FOR_TIKA or named == "application/java-archive"
     if generic == types.OLE:
         return named if plausible or types.family(named) in ("ooxml", "ole", "outlook") else generic
-    damaged = "zip" not in vars(file) and types.family(named) in ("ooxml", "odf", "epub")
+    damaged = "zip" not in vars(file) and types.family(named) in _ZIPPED
     return named if plausible or damaged else generic
 
 
@@ -109,6 +125,8 @@ def _zip(file: File) -> str | None:
             for candidate in (stem, f"{stem}.12"):
                 if candidate in types.FAMILIES or candidate in types.FOR_TIKA:
                     return str(candidate)
+        if "xps-fixeddocumentsequence" in listed:
+            return types.XPS
     if "META-INF/container.xml" in names:
         return types.EPUB
     if "content.xml" in names and "META-INF/manifest.xml" in names:
@@ -134,6 +152,10 @@ def _text(file: File, named: str) -> str:
         return types.MBOX
     if ":" in text[:80] and _is_mail(text, claimed):
         return types.MAIL
+    if (size := re.match(r"\d+ *\n", text)) and _is_mail(text[size.end() :], claimed):
+        return types.EMLX
+    if text.startswith("{") and (named == types.NOTEBOOK or re.match(_NOTEBOOK, text)):
+        return types.NOTEBOOK
     if types.family(claimed) in ("text", "html"):
         return claimed
     return types.TEXT
@@ -162,7 +184,7 @@ def _markup(text: str, claimed: str) -> str | None:
 def _is_mail(text: str, claimed: str) -> bool:
     block = re.match(_HEADER_BLOCK, text)
     names = {name.lower() for name in re.findall(_MAIL_HEADERS, block[0])} if block else set()
-    if claimed in (types.MAIL, types.MBOX):
+    if claimed in (types.MAIL, types.MBOX, types.EMLX):
         return block is not None
     # A memo or the head of a blog post also has From, To, Subject or Date.
     return len(names) >= 2 and not names <= {"from", "to", "subject", "date"}

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from esx.errors import UsageError
 from esx.formats import registry, types
+from esx.formats.optional import still_missing
 from esx.formats.text import codec_for
 from esx.job import Job
 
@@ -58,6 +59,8 @@ def recipe(media_type: str, traits: frozenset[str], job: Job) -> object:
         parts["encoding"] = extract.encoding
     if "limited" in traits:
         parts["limits"] = [float(getattr(job.limits, name)) for name in _LIMITS]
+    if missing := still_missing(traits):
+        parts["missing"] = missing
     if readers := _unusual_readers(media_type, traits, job):
         parts["readers"] = readers
     return parts

@@ -23,6 +23,15 @@ BZIP2 = "application/x-bzip2"
 XZ = "application/x-xz"
 OOXML = "application/vnd.openxmlformats-officedocument."
 ODF = "application/vnd.oasis.opendocument."
+SEVEN_ZIP = "application/x-7z-compressed"
+RAR = "application/vnd.rar"
+EMLX = "message/x-emlx"
+PST = "application/vnd.ms-outlook-pst"
+TNEF = "application/vnd.ms-tnef"
+PKCS7 = "application/pkcs7-mime"
+XPS = "application/vnd.ms-xpsdocument"
+NOTEBOOK = "application/x-ipynb+json"
+VISIO = "application/vnd.ms-visio."
 XLSB = XLS + ".sheet.binary.macroenabled.12"
 
 # Media type -> its family, and its extensions.
@@ -44,6 +53,16 @@ _READABLE = {
     MAIL: ("mail", "eml mht mhtml"),
     MBOX: ("mail", "mbox"),
     MSG: ("outlook", "msg oft"),
+    EMLX: ("mail", "emlx"),
+    PST: ("pst", "pst ost"),
+    TNEF: ("tnef", "tnef"),
+    PKCS7: ("signed", "p7m"),
+    XPS: ("xps", "xps oxps"),
+    NOTEBOOK: ("notebook", "ipynb"),
+    VISIO + "drawing": ("visio", "vsdx"),
+    VISIO + "drawing.macroenabled.12": ("visio", "vsdm"),
+    VISIO + "template": ("visio", "vstx"),
+    VISIO + "template.macroenabled.12": ("visio", "vstm"),
     DOC: ("ole", "doc dot"),
     XLS: ("ole", "xls xlt xla"),
     PPT: ("ole", "ppt pps pot"),
@@ -78,6 +97,8 @@ _READABLE = {
     ODF + "chart": ("odf", "odc"),
     ODF + "formula": ("odf", "odf"),
     ZIP: ("archive", "zip"),
+    SEVEN_ZIP: ("system_archive", "7z"),
+    RAR: ("system_archive", "rar"),
     TAR: ("archive", "tar"),
     GZIP: ("archive", "gz tgz"),
     BZIP2: ("archive", "bz2 tbz2"),
@@ -86,15 +107,11 @@ _READABLE = {
 # These hold text that only Tika can read, so leaving it out deserves a warning.
 _FOR_TIKA = {
     "application/vnd.visio": "vsd",
-    "application/vnd.ms-visio.drawing": "vsdx",
     "application/x-mspublisher": "pub",
     "application/vnd.ms-project": "mpp",
     "application/vnd.ms-works": "wps",
     "application/onenote": "one",
-    "application/vnd.ms-outlook-pst": "pst ost",
-    "application/vnd.ms-tnef": "tnef",
     "application/vnd.ms-htmlhelp": "chm",
-    "application/vnd.ms-xpsdocument": "xps oxps",
     "application/x-msaccess": "mdb accdb",
     "application/x-dbf": "dbf",
     "image/vnd.dwg": "dwg",
@@ -104,13 +121,18 @@ _FOR_TIKA = {
     "application/vnd.apple.numbers": "numbers",
     "application/vnd.apple.keynote": "key",
     "application/x-hwp": "hwp",
-    "application/x-7z-compressed": "7z",
-    "application/vnd.rar": "rar",
     "application/zstd": "zst",
     "application/x-compress": "z",
     "application/x-cpio": "cpio",
 }
-_WITHOUT_TEXT = {"application/java-archive": "jar war ear", "image/webp": "webp"}
+_WITHOUT_TEXT = {
+    "application/java-archive": "jar war ear",
+    "image/webp": "webp",
+    "image/heic": "heic heif",
+    "image/avif": "avif",
+    "image/emf": "emf",
+    "image/wmf": "wmf",
+}
 
 FAMILIES = {media_type: name for media_type, (name, _) in _READABLE.items()}
 FOR_TIKA = frozenset(_FOR_TIKA)

@@ -1,0 +1,54 @@
+"""What Excel's three file formats share: rows of cells, page margins and packed numbers."""
+
+import re
+import struct
+from collections.abc import Iterable
+
+from esx.formats import TextCollector
+from esx_formats.lines import WIDEST_GAP
+
+NO_RESULT = "formulas with no stored result were not read (save it in a spreadsheet program)"
+_ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
+#: A cell that has text: its row, its column from 0, and the text on one line.
+Cell = tuple[int, int, str]
+
+_MARGIN_CODES = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Za-z])'
+_BATCH = 8192
+
+
+def write_rows(cells: Iterable[Cell], out: TextCollector) -> None:
+    """Write a line for each row, with a tab for each column, also the empty ones."""
+    pieces: list[str] = []
+    last_row = last_column = -1
+    try:
+        for row, column, text in cells:
+            if row != last_row:
+                if len(pieces) > _BATCH:
+                    batch, pieces = pieces, []
+                    out.write("".join(batch[1:]))
+                pieces += "\n", "\t" * min(column, WIDEST_GAP), text
+                last_row = row
+            elif column - last_column <= 1:
+                pieces += "\t", text
+            else:
+                pieces += "\t" * min(column - last_column, WIDEST_GAP), text
+            last_column = column
+    finally:
+        out.write("".join(pieces[1:]))
+
+
+def margin_text(coded: str) -> str:
+    """A page's header or footer, without its codes for fonts, places and page numbers."""
+    return " ".join("&".join(re.sub(_MARGIN_CODES, " ", s) for s in coded.split("&&")).split())
+
+
+def unpacked_number(packed: int) -> float:
+    """The value of an RK number, given as a signed 32-bit integer."""
+    value: float = packed >> 2
+    if not packed & 2:
+        (value,) = struct.unpack("<d", struct.pack("<4xi", packed & ~3))
+    return value / 100 if packed & 1 else value
+
+
+def truth_or_error(value: int, is_error: bool) -> str:
+    return _ERRORS.get(value, "#N/A") if is_error else "TRUE" if value else "FALSE"

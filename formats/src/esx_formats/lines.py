@@ -1,0 +1,194 @@
+"""Paragraphs, tables and headings as lines of text, laid out alike for every Office format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from esx.formats import StopReading, TextCollector, superscript
+
+RAISED, LOWERED = "superscript", "subscript"
+#: A wider run of empty cells is shortened, or a stray cell would fill the text with tabs.
+WIDEST_GAP = 256
+_BATCH = 64 * 1024
+# Spaces that will be stripped count towards the size.
+_SLACK = 4096
+_LONGEST_JOINED = 16
+
+
+@dataclass(slots=True)
+class _Section:
+    page: int | None = None
+    heading: str | None = None
+    anchor: str | None = None
+    lines: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Row:
+    cells: list[str] = field(default_factory=list)
+    # Those of the cell that is open.
+    paragraphs: list[str] = field(default_factory=list)
+    # Empty cells that count only if a filled one follows.
+    gap: int = 0
+
+
+class Runs:
+    """The text of a paragraph or a cell. Plain text may be appended to `pieces` directly."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._raised = ""
+        self._raised_end = -1
+
+    def add(self, text: str, position: str | None = None) -> None:
+        if not text:
+            return
+        pieces = self.pieces
+        if position == RAISED:
+            # An exponent such as -12 may be stored as several runs.
+            if self._raised_end == len(pieces) and len(self._raised) < _LONGEST_JOINED:
+                pieces.pop()
+                text = self._raised + text
+            self._raised, self._raised_end = text, len(pieces) + 1
+            text = superscript(text, "".join(pieces[-4:]))
+        elif position == LOWERED and text[0].isdigit() and pieces and pieces[-1][-1:].isdigit():
+            # H2O is searched for as it stands, but a base is no digit of its number.
+            text = f" {text}"
+        pieces.append(text)
+
+    def take(self) -> str:
+        text = "".join(self.pieces)
+        self.pieces.clear()
+        self._raised_end = -1
+        return text
+
+
+class Lines(Runs):
+    """A paragraph is a line, and so is a table's row, with a tab between its cells."""
+
+    def __init__(self, out: TextCollector) -> None:
+        super().__init__()
+        self._out = out
+        # Until a section starts, the text goes on in the place where the collector is.
+        self._lines: list[str] = []
+        self._continued = self._lines
+        self._sections: list[_Section] = []
+        self._rows: list[_Row] = []
+        self._interrupted: list[tuple[str, list[_Row]]] = []
+        self._size = 0
+
+    def start_section(
+        self, page: int | None = None, heading: str | None = None, anchor: str | None = None
+    ) -> None:
+        self._sections.append(_Section(page, heading, anchor))
+        self._lines = self._sections[-1].lines
+
+    def name_section(self, heading: str) -> None:
+        """Give a slide its title, which need not be the first text on it."""
+        if self._sections and not self._sections[-1].heading:
+            self._sections[-1].heading = heading
+
+    def end_paragraph(self, *, heading: bool = False, anchor: str | None = None) -> str:
+        text = self.take().strip()
+        if not text:
+            return text
+        if "\n" in text:
+            text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
+        if (
+            heading
+            and not self._interrupted
+            and not any(r.cells or r.paragraphs for r in self._rows)
+        ):
+            self.start_section(heading=text, anchor=anchor)
+        self._add_line(text)
+        return text
+
+    def add_line(self, text: str) -> None:
+        """Add text that stands apart, such as a picture's description, before the paragraph."""
+        if text := text.strip():
+            self._add_line(text)
+
+    def start_aside(self) -> None:
+        """Begin a note or a text box, which goes before the paragraph or row that it stands in."""
+        self._interrupted.append((self.take(), self._rows))
+        self._rows = []
+
+    def end_aside(self) -> None:
+        self.end_paragraph()
+        while self._rows:
+            self.end_row()
+        if self._interrupted:
+            text, self._rows = self._interrupted.pop()
+            self.add(text)
+
+    def start_row(self) -> None:
+        self.end_paragraph()
+        self._rows.append(_Row())
+
+    def end_cell(self, span: int = 1, repeated: int = 1) -> None:
+        self.end_paragraph()
+        if not self._rows:
+            return
+        row = self._rows[-1]
+        if row.paragraphs:
+            row.cells += [""] * min(row.gap, WIDEST_GAP)
+            text = "\n".join(row.paragraphs)
+            # A long text is worth no copies, which could fill the memory.
+            copies = min(repeated, WIDEST_GAP) - 1 if len(text) < WIDEST_GAP else 0
+            row.cells += [text] * (1 + max(copies, 0))
+            self._size += len(text) * max(copies, 0)
+            row.paragraphs.clear()
+            row.gap = span - 1
+        else:
+            row.gap += span * repeated
+
+    def end_row(self) -> None:
+        self.end_cell()
+        if self._rows and (cells := self._rows.pop().cells):
+            self._size -= sum(map(len, cells))
+            # A row of one cell is a frame around ordinary paragraphs.
+            self._add_line(cells[0] if len(cells) == 1 else "\t".join(map(one_line, cells)))
+
+    def write_some(self) -> None:
+        """Hand over the finished lines, if there are enough. Call this often."""
+        remaining = self._out.remaining
+        if remaining is not None and self._size + sum(map(len, self.pieces)) > remaining + _SLACK:
+            # One paragraph or row may be longer than all that is wanted.
+            self.write_all()
+        elif self._size > _BATCH and not self._rows:
+            self._write()
+
+    def write_all(self) -> None:
+        for _ in range(len(self._interrupted) + 1):
+            self.end_aside()
+        self._write()
+
+    def _add_line(self, text: str) -> None:
+        (self._rows[-1].paragraphs if self._rows else self._lines).append(text)
+        self._size += len(text)
+
+    def _write(self) -> None:
+        continued, sections = self._continued, self._sections
+        self._lines = self._continued = []
+        self._sections, self._size = [], 0
+        self._out.write("\n".join(continued))
+        for section in sections:
+            self._out.section(page=section.page, heading=section.heading, anchor=section.anchor)
+            self._out.write("\n".join(section.lines))
+
+
+@contextmanager
+def writing(out: TextCollector) -> Iterator[Lines]:
+    """Lines that are written at the end, also if the file proves to be damaged."""
+    lines = Lines(out)
+    try:
+        yield lines
+    except (Exception, StopReading):
+        if not out.truncated:
+            lines.write_all()
+        raise
+    lines.write_all()
+
+
+def one_line(cell: str) -> str:
+    return " ".join(cell.split()) if "\n" in cell or "\t" in cell or "\r" in cell else cell

@@ -1,0 +1,142 @@
+"""A cell's number as Excel shows it, but without thousands separators, as people search."""
+
+import operator
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import lru_cache, partial
+
+Formatter = Callable[[float], str]
+
+BUILT_IN = {
+    1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 14: "yyyy-mm-dd",
+    15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm", 19: "h:mm:ss", 20: "h:mm",
+    21: "h:mm:ss", 22: "yyyy-mm-dd h:mm", 45: "h:mm:ss", 46: "[h]:mm:ss", 47: "h:mm:ss",
+    **dict.fromkeys((27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
+}  # fmt: skip
+_DATE_CODES = {
+    "yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m",
+    "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "%d",
+}  # fmt: skip
+_TOKEN = r'(?is)"[^"]*"?|\[[^\]]*\]?|[\\_*].|general|.'
+_CONDITION = r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?)\]"
+_COMPARISONS = {
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq,
+    "<>": operator.ne,
+}  # fmt: skip
+_DIGITS = frozenset("0#?")
+_LONGEST_CODE = 255
+
+
+def general(value: float) -> str:
+    return f"{value:.15g}"
+
+
+@lru_cache(1024)
+def formatter(code: str, since_1904: bool) -> Formatter:
+    sections: list[list[str]] = [[]]
+    for token in re.findall(_TOKEN, code[:_LONGEST_CODE]):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    epoch = datetime(1904, 1, 1) if since_1904 else datetime(1899, 12, 30)
+    if not re.search(_CONDITION, code):
+        # The other sections only dress up negative numbers and zero.
+        return _section(sections[0], epoch)
+    choices = [(re.search(_CONDITION, "".join(each)), _section(each, epoch)) for each in sections]
+
+    def show(value: float) -> str:
+        for test, chosen in choices:
+            if not test or _COMPARISONS[test[1]](value, float(test[2])):
+                return chosen(value)
+        return general(value)
+
+    return show
+
+
+def _section(tokens: list[str], epoch: datetime) -> Formatter:
+    bare = "".join(token for token in tokens if len(token) == 1).lower()
+    if elapsed := next((t for t in tokens if re.fullmatch(r"(?i)\[(h+|m+|s+)\]", t)), None):
+        return partial(_duration, "s" in bare) if "h" in elapsed.lower() else general
+    if re.search("[ydhs]|mmm", bare):
+        dated = "".join(t[-1] for t in tokens if len(t) == 1 or t[0] == "\\").lower()
+        return partial(_date, _date_pattern(dated), epoch)
+    places = [
+        at for at, token in enumerate(tokens) if token in _DIGITS or token.lower() == "general"
+    ]
+    # Exponents, fractions and numbers shown in thousands are of more use in full.
+    if not places or re.search(r"e[+-]|\?/|/\?|#/#|,(?![0#?])", bare):
+        return general
+    first = places[0] - (places[0] > 0 and tokens[places[0] - 1] == ".")
+    before = "".join(map(_literal, tokens[:first])).lstrip()
+    after = "".join(map(_literal, tokens[places[-1] + 1 :])).rstrip().removesuffix(".")
+    number = _number([token for token in tokens[first : places[-1] + 1] if token != ","])
+    scale = 100 if "%" in bare else 1
+    if not before and not after and scale == 1:
+        return number
+    return lambda value: f"{'-' * (value < 0)}{before}{number(abs(value) * scale)}{after}"
+
+
+def _number(tokens: list[str]) -> Formatter:
+    mask = "".join(token if len(token) == 1 else "_" for token in tokens)
+    if plain := re.fullmatch(r"[#?]*(0[0#]*|)(?:\.(0*)([#?]*))?", mask):
+        decimals = len(plain[2] or "")
+        if plain[3]:
+            return general
+        width = len(plain[1]) + (decimals and decimals + 1)
+        return f"{{:0{max(width, 1)}.{decimals}f}}".format
+    if not _DIGITS.intersection(tokens):
+        return general
+    pieces = [token if token in _DIGITS else f"\\{_literal(token)}" for token in tokens]
+    if mask.count(".") != 1:
+        return partial(_fill, pieces)
+    point = mask.index(".")
+    decimals = sum(token in _DIGITS for token in tokens[point:])
+    # The digits after the point fill their places just as those before it do.
+    pieces[point:] = ["0" if piece in _DIGITS else piece for piece in pieces[point:]]
+    return lambda value: _fill(pieces, value * 10**decimals)
+
+
+def _fill(mask: list[str], value: float) -> str:
+    """Lay digits into a mask such as 00000-0000, from the right."""
+    digits, shown = list(f"{abs(value):.0f}"), []
+    zeros_from = mask.index("0") if "0" in mask else len(mask)
+    for at in reversed(range(len(mask))):
+        if mask[at] not in _DIGITS:
+            shown.append(mask[at][1:])
+        elif digits or at >= zeros_from:
+            shown.append(digits.pop() if digits else "0")
+    return "-" * (value < 0) + "".join([*digits, *reversed(shown)]).strip()
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):
+        return token[2:-1].partition("-")[0]
+    if token[0] in "[_*@":
+        return ""
+    return token.strip('"') if token[0] == '"' else token[-1]
+
+
+def _date_pattern(code: str) -> str:
+    clock = "%H:%M:%S" if "s" in code else "%H:%M" if "h" in code else ""
+    day = re.split(r"h|m+:|s", code)[0]
+    if re.search("mmm|ddd", day):
+        day = re.sub("y+|m+|d+|%", lambda match: _DATE_CODES.get(match[0], ""), day)
+    elif re.search("[yd]", day):
+        day = "%Y-%m-%d"
+    return f"{day.strip()} {clock}".strip()
+
+
+def _date(pattern: str, epoch: datetime, value: float) -> str:
+    try:
+        return (epoch + timedelta(seconds=round(value * 86400))).strftime(pattern)
+    except (OverflowError, ValueError):
+        return general(value)
+
+
+def _duration(with_seconds: bool, value: float) -> str:
+    if not 0 <= value < 1e9:
+        return general(value)
+    minutes, seconds = divmod(round(value * 86400), 60)
+    return f"{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * with_seconds

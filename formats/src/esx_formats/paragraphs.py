@@ -1,0 +1,218 @@
+"""The text of one Office Open XML part, as the reader of the final document sees it.
+
+Word, slides, charts and drawings use the same local names for paragraphs, runs and tables.
+"""
+
+from collections.abc import Iterable
+
+from esx_formats import tags
+from esx_formats.lines import LOWERED, RAISED, Lines
+from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
+from esx_formats.word_styles import Properties, Styles
+
+_SEPARATORS = {
+    "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-",
+    # In an equation.
+    "sup": "^", "sub": " ", "den": "/",
+}  # fmt: skip
+_ENDINGS = {"rt": " ", "rubyBase": " ", "oMath": " ", "sup": " ", "sub": " "}
+# A chart's values, and old-style comments and their authors.
+_VALUES = frozenset({"v", "text", "author"})
+_ATTRIBUTES = {
+    "docPr": "descr", "cNvPr": "descr", "comment": "author", "cmAuthor": "name", "author": "name",
+    "textpath": "string", "listEntry": "val",
+}  # fmt: skip
+# The copy of a text box for older programs, and what tracked changes removed or replaced.
+_UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rPrChange", "pPrChange", "tcPrChange"})
+_OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
+_OF_RUN = frozenset({"r", "fld", "rPr", "rStyle", "vertAlign", "vanish", "rFonts", "latin"})
+_STRUCTURE = ("tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym")
+_OPENINGS = "|".join(
+    ["t", *_STRUCTURE, *sorted({*_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES})]
+)
+_ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
+_CLOSINGS = "|".join(["p", "tc", "tr", "sp", "txbxContent", "comment", *sorted(_UNSEEN), *_ENDINGS])
+_OFF = ("0", "false", "off")
+_BODY_LEVEL = "9"
+
+
+def read_part(stretches: Iterable[str], lines: Lines, styles: Styles, *, headings: bool) -> None:
+    reader = _Reader(lines, styles, headings)
+    for stretch in stretches:
+        reader.read(stretch)
+        lines.write_some()
+
+
+def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> None:
+    """What a layout adds to its slides, without placeholders such as "Click to edit".
+
+    A slide has its own copy of a footer that it shows, but a handout has only these `margins`.
+    """
+    pattern, shown = tags.pattern("t|sp|ph", "p|sp"), False
+    for stretch in stretches:
+        for closed, name, attributes, _, text in pattern.findall(stretch):
+            if name == "ph":
+                shown = margins and tags.attributes(attributes).get("type") in ("hdr", "ftr")
+            elif name == "sp" or closed == "sp":
+                shown = not closed
+            elif shown and closed:
+                lines.end_paragraph()
+            elif shown:
+                lines.add(tags.unescape(text))
+        lines.write_some()
+
+
+def _may_format_runs(markup: str) -> bool:
+    return (
+        "vertAlign" in markup
+        or "vanish" in markup
+        or "rStyle" in markup
+        or markup.count("baseline") > markup.count('baseline="0"')
+        or may_name_symbol_font(markup)
+    )
+
+
+class _Reader:
+    def __init__(self, lines: Lines, styles: Styles, headings: bool) -> None:
+        self._lines, self._styles, self._headings = lines, styles, headings
+        self._unseen = 0
+        self._paragraph: Properties = {}
+        self._run: Properties = {}
+        self._font: Font | None = None
+        self._spans: list[int] = []
+        self._title: list[str] | None = None
+        # The paragraphs that text boxes have interrupted.
+        self._outer: list[Properties] = []
+
+    def read(self, stretch: str) -> None:
+        # Most tags belong to runs, and few of those change the text, so they are mostly skipped.
+        formatted = self._run or self._font or _may_format_runs(stretch)
+        pattern = tags.pattern(_ALL_OPENINGS if formatted else _OPENINGS, _CLOSINGS)
+        append = self._lines.pieces.append
+        for closed, name, attributes, empty, text in pattern.findall(stretch):
+            if self._unseen:
+                self._unseen += (name in _UNSEEN and not empty) - (closed in _UNSEEN)
+            elif name == "t":
+                if empty:
+                    continue
+                if "&" in text:
+                    text = tags.unescape(text)
+                if self._run or self._font:
+                    self._add(text)
+                else:
+                    append(text)
+            elif name == "r" or name == "fld":
+                self._run, self._font = {}, None
+            elif closed:
+                self._close(closed)
+            elif name in _OF_RUN:
+                if attributes or name == "vanish":
+                    self._format(name, attributes)
+            else:
+                self._open(name, attributes, bool(empty), text)
+
+    def _add(self, text: str) -> None:
+        if self._run.get("vanish", "off") in _OFF:
+            shown = text.translate(self._font) if self._font else text
+            self._lines.add(shown, self._run.get("vertAlign"))
+
+    def _format(self, name: str, attributes: str) -> None:
+        if name == "rPr":
+            if "baseline" in attributes:
+                shift = tags.attributes(attributes).get("baseline", "").rstrip("%")
+                if shift.strip("0"):
+                    self._run["vertAlign"] = LOWERED if shift.startswith("-") else RAISED
+        elif name in ("rFonts", "latin"):
+            if may_name_symbol_font(attributes):
+                fonts = tags.attributes(attributes)
+                self._font = symbol_font(fonts.get("ascii") or fonts.get("typeface", ""))
+        elif name == "rStyle":
+            self._run.update(self._styles.style(tags.value(attributes)))
+        else:
+            self._run[name] = tags.value(attributes)
+
+    def _open(self, name: str, attributes: str, empty: bool, text: str) -> None:
+        lines = self._lines
+        if name in _OF_PARAGRAPH:
+            self._paragraph[name] = tags.value(attributes)
+        elif name in _SEPARATORS:
+            # With a position, it is the definition of a tab stop.
+            if not (name == "tab" and "pos" in attributes) and not (empty and name in _ENDINGS):
+                self._add(_SEPARATORS[name])
+        elif name == "tc":
+            self._spans.append(1)
+            if empty:
+                self._close(name)
+        elif name in _UNSEEN:
+            self._unseen = int(not empty)
+        elif name in _STRUCTURE:
+            self._open_structure(name, attributes, empty)
+        elif name in _VALUES and text.strip():
+            lines.add_line(tags.unescape(text))
+        elif (key := _ATTRIBUTES.get(name)) and key in attributes:
+            lines.add_line(tags.attributes(attributes).get(key, ""))
+
+    def _open_structure(self, name: str, attributes: str, empty: bool) -> None:
+        if name == "tr" and not empty:
+            self._lines.start_row()
+        elif name == "gridSpan" and self._spans:
+            self._spans[-1] = max(tags.number(tags.value(attributes)), 1)
+        elif name == "gridBefore":
+            self._lines.end_cell(tags.number(tags.value(attributes)))
+        elif name == "txbxContent" and not empty:
+            self._lines.start_aside()
+            self._outer.append(self._paragraph)
+            self._paragraph = {}
+        elif name == "bookmarkStart":
+            if (mark := tags.attributes(attributes).get("name", "")) != "_GoBack":
+                self._paragraph.setdefault("anchor", mark)
+        elif name == "ph" and tags.attributes(attributes).get("type") in ("title", "ctrTitle"):
+            self._title = []
+        elif name == "sym":
+            self._symbol(tags.attributes(attributes))
+
+    def _symbol(self, attributes: dict[str, str]) -> None:
+        """In Word it is one character. On a slide it names the font of a run's symbols."""
+        if "char" not in attributes:
+            named = symbol_font(attributes.get("typeface", ""), private_only=True)
+            self._font = self._font or named
+        elif 0x20 <= (code := tags.number(attributes["char"], 16)) <= 0xFFFF:
+            self._add(chr(code).translate(symbol_font(attributes.get("font", "")) or {}))
+
+    def _close(self, name: str) -> None:
+        lines = self._lines
+        if name == "p":
+            self._end_paragraph()
+        elif name == "tc":
+            lines.end_cell(self._spans.pop() if self._spans else 1)
+        elif name == "tr":
+            lines.end_row()
+        elif name == "sp" and self._title is not None:
+            lines.name_section(" ".join(self._title).strip())
+            self._title = None
+        elif name == "txbxContent" and self._outer:
+            lines.end_aside()
+            self._paragraph = self._outer.pop()
+        elif name == "comment":
+            lines.end_paragraph()
+        elif name in _ENDINGS:
+            lines.add(_ENDINGS[name])
+
+    def _end_paragraph(self) -> None:
+        lines, properties = self._lines, self._paragraph
+        self._run, self._font = {}, None
+        if not properties:
+            text = lines.end_paragraph()
+            if self._title is not None:
+                self._title.append(text)
+            return
+        self._paragraph = {}
+        if "pStyle" in properties:
+            properties = self._styles.style(properties["pStyle"]) | properties
+        # A paragraph that tracked changes emptied takes no number.
+        if properties.get("numId", "0") != "0" and lines.pieces:
+            level = tags.number(properties.get("ilvl", "0"))
+            if label := self._styles.next_label(properties["numId"], level):
+                lines.pieces.insert(0, f"{label} ")
+        is_heading = properties.get("outlineLvl", _BODY_LEVEL) != _BODY_LEVEL
+        lines.end_paragraph(heading=is_heading and self._headings, anchor=properties.get("anchor"))

@@ -1,0 +1,76 @@
+"""7z and RAR archives, and zips encrypted with AES, through the system's libarchive."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from esx import Parsed, hookimpl
+from esx.formats import File, Unreadable, optional_library, read_member, types
+
+_INSTALL = "install libarchive (Debian: apt install libarchive13; macOS: brew install libarchive)"
+_NO_CIPHER = "it is encrypted, and passwords open no 7z or RAR archive"
+_BLOCK = 2**16
+
+
+@hookimpl(trylast=True)
+def parse(content: File) -> Parsed:
+    read_archive(content)
+    return Parsed()
+
+
+def read_archive(file: File) -> None:
+    out = file.collector
+    if not (libarchive := optional_library(out, "libarchive", _INSTALL)):
+        return
+    with _entries(libarchive, file) as entries:
+        for entry in entries:
+            if not entry.isfile:
+                continue
+            name = entry.pathname or ""
+            name = name if isinstance(name, str) else name.decode(errors="replace")
+            out.write(name)
+            # In a solid archive, even skipping a member means unpacking it.
+            out.limits.count_bytes(size := entry.size or 0)
+            member = _Member(entry.get_blocks(_BLOCK), libarchive.ArchiveError)
+            # Only a member that states no size can be larger than it said.
+            read_member(out, name, partial(out.limits.metered, member, counted=not size))
+
+
+@contextmanager
+def _entries(libarchive: Any, file: File) -> Iterator[Any]:
+    ffi = libarchive.ffi
+    # It decrypts nothing but zips.
+    passwords = file.collector.passwords if file.media_type == types.ZIP else ()
+    # libarchive could also run other programs to unpack, which "none" rules out.
+    with libarchive.read.new_archive_read("all", "none") as archive:
+        for password in filter(None, passwords):
+            ffi.read_add_passphrase(archive, password.encode())
+        try:
+            ffi.read_open_filename_w(archive, file.path, _BLOCK)
+            yield libarchive.read.ArchiveRead(archive)
+        except libarchive.ArchiveError as error:
+            raise _explained(error) from None
+
+
+class _Member(io.BytesIO):
+    def __init__(self, blocks: Iterator[bytes], fault: type[Exception]) -> None:
+        self._blocks, self._fault = blocks, fault
+
+    def read(self, size: int | None = -1) -> bytes:
+        if data := super().read(size):
+            return data
+        try:
+            super().__init__(next(self._blocks, b""))
+        except self._fault as error:
+            raise _explained(error) from None
+        return super().read(size)
+
+
+def _explained(error: Any) -> Unreadable:
+    # Its own text holds an address in memory, which would make each warning differ.
+    reason = str(error.msg or "")
+    locked_reason = "it is encrypted" if "passphrase" in reason.lower() else _NO_CIPHER
+    locked = "crypt" in reason.lower() or "passphrase" in reason.lower()
+    return Unreadable(locked_reason if locked else f"it is damaged or of an unusual kind, {reason}")

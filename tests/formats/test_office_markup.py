@@ -1,0 +1,210 @@
+"""Markup that changes what a text says. The samples are flat files, saved by LibreOffice."""
+
+import io
+import struct
+import zlib
+
+import olefile
+import pytest
+
+from formats.documents import WORD, docx, paragraph, read, sample, worksheet, xlsx, zipped
+
+LETTER = """Dosage
+Give 50 μg if age ≥ 12.
+Ann Lindqvist ¹ poured 10⁶ litres of H2O on the 1st.
+Pay within thirty days.
+Accounts
+Name\tDebit\tCredit
+Ada Byron\t\t500
+\t70
+Total\t\t430
+Signed"""
+
+
+def places(parsed):
+    """Each section's page and heading, and the first line of its text."""
+    return [
+        (each.page, each.heading, parsed.text[each.offset :].partition("\n")[0])
+        for each in parsed.sections
+    ]
+
+
+@pytest.mark.parametrize("kind", ["docx", "doc", "rtf", "fodt", "odt"])
+def test_a_letter_reads_the_same_in_every_format(kind):
+    parsed = read(sample(f"marked.{kind}"))
+    assert (parsed.text, parsed.warning) == (LETTER, None)
+    assert places(parsed) == [(None, "Dosage", "Dosage"), (None, "Accounts", "Accounts")]
+    assert parsed.sections[0].anchor == (None if kind == "doc" else "dosage")
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "fods", "ods"])
+def test_a_cell_keeps_its_row_column_and_format(kind):
+    parsed = read(sample(f"marked.{kind}"))
+    assert "Name\tDebit\tFee\tCredit\nAda\t\t\t500\n\t70\t70\n" in parsed.text
+    assert "zip\t02134-1234\ntwo lines\t10⁶" in parsed.text
+    assert {"boxed", "masthead", "colophon"} <= set(parsed.text.split())
+    assert places(parsed)[:2] == [(1, "Accounts", "Accounts"), (2, "Places", "Places")]
+
+
+@pytest.mark.parametrize("kind", ["pptx", "ppt.gz", "fodp"])
+def test_a_slide_is_a_page_with_its_title_and_notes(kind):
+    parsed = read(sample(f"marked.{kind}"))
+    assert parsed.text == (
+        "Volumes\nHolds 10⁶ litres\naside\nAccounts\nName\tDebit\tCredit\nAda\t\t500"
+    )
+    assert [(each.offset, each.page) for each in parsed.sections] == [(0, 1), (31, 3)]
+    assert parsed.sections[0].heading == "Volumes"
+
+
+def run(text, properties=""):
+    return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+UP = '<w:vertAlign w:val="superscript"/>'
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        (run("50 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g"), "50 μg"),
+        (run("a", '<w:rFonts w:ascii="Symbol"/>') + run("-ray"), "α-ray"),
+        (run("ü", '<w:rFonts w:ascii="Wingdings"/>') + run(" paid"), "✓ paid"),
+        (run("10") + run("-", UP) + run("12", UP) + run(" m"), "10⁻¹² m"),
+        (f"<w:pPr><w:rPr>{UP}<w:vanish/></w:rPr></w:pPr>" + run("106"), "106"),
+        (run("seen", '<w:vanish w:val="0"/>') + run("unseen", "<w:vanish/>"), "seen"),
+        (run("1") + run("0", f"<w:rPrChange><w:rPr>{UP}</w:rPr></w:rPrChange>"), "10"),
+        (f"<w:moveFrom>{run('old')}</w:moveFrom><w:moveTo>{run('new')}</w:moveTo>", "new"),
+        (run("a") + "<w:del><w:r><w:br/><w:delText>b</w:delText></w:r></w:del>" + run("c"), "ac"),
+        (run("be") + f"<w:txbxContent>{paragraph('box')}</w:txbxContent>" + run("st"), "box\nbest"),
+        (f"<m:oMath><m:e>{run('10')}</m:e><m:sup>{run('6')}</m:sup></m:oMath>", "10^6"),
+    ],
+)
+def test_word_markup_gives_what_the_final_text_shows(markup, text):
+    assert read(docx(f"<w:p>{markup}</w:p>")).text == text
+
+
+def test_styles_give_headings_raised_text_and_the_numbers_of_lists():
+    styles = (
+        f'<w:styles {WORD}><w:style w:styleId="Kop1"><w:name w:val="heading 1"/>'
+        '<w:numId w:val="1"/>'
+        '</w:style><w:style w:styleId="Own"><w:basedOn w:val="Kop1"/></w:style>'
+        f'<w:style w:styleId="Mark"><w:basedOn w:val="Mark"/>{UP}</w:style></w:styles>'
+    )
+    levels = "".join(
+        f'<w:lvl w:ilvl="{level}"><w:start w:val="1"/><w:numFmt w:val="{kind}"/>'
+        f'<w:lvlText w:val="{label}"/></w:lvl>'
+        for level, (kind, label) in enumerate([("upperRoman", "%1."), ("lowerLetter", "%1(%2)")])
+    )
+    numbering = (
+        f'<w:numbering {WORD}><w:abstractNum w:abstractNumId="7">{levels}</w:abstractNum>'
+        '<w:num w:numId="1"><w:abstractNumId w:val="7"/></w:num></w:numbering>'
+    )
+    heading = f'<w:p><w:pStyle w:val="Own"/>{run("Scope")}</w:p>'
+    mark = run("2", '<w:rStyle w:val="Mark"/>')
+    item = f'<w:p><w:ilvl w:val="1"/><w:numId w:val="1"/>{run("Quay")}{mark}</w:p>'
+    parts = [("styles", "styles.xml", styles), ("numbering", "numbering.xml", numbering)]
+    parsed = read(docx(heading + item * 2 + heading + item, parts))
+    assert parsed.text == "I. Scope\nI(a) Quay ²\nI(b) Quay ²\nII. Scope\nII(a) Quay ²"
+    assert [each.heading for each in parsed.sections] == ["I. Scope", "II. Scope"]
+
+
+def test_a_symbol_inserted_in_a_doc_is_no_bracket(corpus):
+    assert "160°C" in read((corpus / "documents/doc/poi_53379.doc").read_bytes()).text
+
+
+def test_a_link_with_no_stored_result_gives_its_label_and_a_sum_a_warning():
+    link = '<c><f>HYPERLINK("https://example.org/a","The ""new"" plan")</f><v/></c>'
+    parsed = read(worksheet(f'<row>{link}<c t="str"><f>""</f><v/></c></row>'))
+    assert (parsed.text, parsed.warning) == ('Data\nThe "new" plan https://example.org/a', None)
+    assert "no stored result" in read(worksheet("<row><c><f>40+2</f></c></row>")).warning
+    flat = sample("marked.fods").replace(b"<table:table-cell/>", b'<table:table-cell formula="1"/>')
+    assert "no stored result" in read(flat).warning
+
+
+def test_a_stray_cell_does_not_fill_the_text_with_tabs():
+    text = read(worksheet('<row><c r="A1"><v>1</v></c><c r="XFD1"><v>2</v></c></row>')).text
+    assert text.split() == ["Data", "1", "2"]
+    assert len(text) < 300
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "shown"),
+    [
+        (r"00000\-0000", 21341234, "02134-1234"),
+        ('0#" "##" "##" "##" "##', 612345678, "06 12 34 56 78"),
+        (r"[&lt;=9999999]###\-####;\(###\)\ ###\-####", 6175550100, "(617) 555-0100"),
+        (r"[&lt;=9999999]###\-####;\(###\)\ ###\-####", 5550100, "555-0100"),
+        ('"INV-"0000', 42, "INV-0042"),
+        ("[$€-407] #,##0.00;[Red](#,##0.00)", -1234.5, "-€ 1234.50"),
+        ("[h]:mm", 1.5, "36:00"),
+        ("# ?/?", 1.5, "1.5"),
+    ],
+)
+def test_a_number_format_keeps_zeros_and_words(code, value, shown):
+    assert read(xlsx([[value]], code)).text == f"Data\n{shown}"
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (rb'50 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt}}g', "50 μg"),
+        (rb"{\fonttbl{\f1\fcharset2 Symbol;}{\f2\fcharset128 M;}}{\f1 W}{\f2 \'83\\}", "Ωソ"),
+        (rb"a\v b\v0 c{\deleted d}{\*\unknown {e\}}\bin1 }}f", "acf"),
+        (rb"\uc2\u26481\'93\'8c!{\upr{?}{\*\ud{\uc0\u20140}}}", "東!京"),
+        (rb"su{\footnote note}re", "note\nsure"),
+    ],
+)
+def test_rtf_markup_gives_what_the_final_text_shows(source, text):
+    assert read(rb"{\rtf1 " + source + b"}").text == text
+
+
+def test_a_long_rtf_file_loses_nothing_between_chunks():
+    words = [f"é{number}" for number in range(40_000)]
+    body = "".join(rf"{{\b\fs20 \'e9{word[1:]}}}{{\*\x {'0' * 40}}}\par " for word in words)
+    assert read(rf"{{\rtf1 {body}}}".encode(), max_chars=None).text.split() == words
+
+
+def emf(*pieces):
+    """Each piece is text and its place. Every letter is 10 wide."""
+    data = struct.pack("<II32x4s", 1, 44, b" EMF")
+    for text, x, y in pieces:
+        count = len(text)
+        data += struct.pack(
+            "<II28xiiIII16xI", 84, 76 + 6 * count, x, y, count, 76, 0, 76 + 2 * count
+        )
+        data += text.encode("utf-16-le") + struct.pack("<i", 10) * count
+    return data
+
+
+def test_the_text_of_a_drawing_is_joined_by_its_places():
+    drawing = emf(("har", 5, 5), ("bour", 35, 5), ("fees", 90, 5), ("2021", 5, 40))
+    assert read(drawing).text == "harbour fees\n2021"
+    assert "harbour fees" in read(docx(paragraph("x"), [("image", "a.emf", drawing)])).text
+    picture = rb"{\rtf1{\*\shppict{\pict\emfblip " + drawing.hex().encode() + b"}}}"
+    assert read(picture).text == "harbour fees\n2021"
+    packed = zlib.compress(drawing)
+    stored = b"\x40\x3d\x1a\xf0" + struct.pack("<20xI24xIBB", len(drawing), len(packed), 0, 254)
+    ole = olefile.OleFileIO(document := io.BytesIO(sample("marked.doc")))
+    # The picture goes into the unused bytes between the file's header and its text.
+    text = ole.openstream("WordDocument").read()
+    ole.write_stream("WordDocument", text[:1700] + (stored + packed).ljust(300) + text[2000:])
+    assert "harbour fees" in read(document.getvalue()).text
+
+
+def test_a_chapter_is_named_by_the_table_of_contents():
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><body><p>{}</p></body></html>'
+    items = "".join(
+        f'<item id="{name}" href="{name}.xhtml" media-type="application/xhtml+xml" {more}/>'
+        for name, more in [("a", ""), ("b", ""), ("toc", 'properties="nav"')]
+    )
+    parts = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": '<container><rootfile full-path="book.opf"/></container>',
+        "book.opf": f'<package>{items}<itemref idref="a"/><itemref idref="b"/></package>',
+        "a.xhtml": page.format("first"),
+        "b.xhtml": page.format("second"),
+        "toc.xhtml": page.format('<a href="a.xhtml">Ebb</a> <a href="b.xhtml#top">Flood</a>'),
+    }
+    parsed = read(zipped(parts))
+    assert places(parsed)[:2] == [(None, "Ebb", "first"), (None, "Flood", "second")]
+    assert parsed.sections[1].anchor == "b.xhtml"
