@@ -2,6 +2,8 @@
 
 import base64
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +11,7 @@ import esx
 from esx.config.assemble import assemble
 from esx.testing import Conformance
 from support.site import redirect
+from support.stores import write_plugin
 
 KEY = "Zk3x9QpL0aVb7TnW2mRc5YhD"
 OTHER = "u8Jd2KfX4sGq6ZoB1vNe7MtC"
@@ -121,6 +124,15 @@ def test_keys_in_links_and_redirects_are_followed_on_every_run(site, esx_home):
     assert not files_holding(esx_home, KEY, OTHER, "third-secret", "fourth-secret")
 
 
+def test_redirects_from_one_key_to_another_stay_distinct(site, esx_home):
+    server = site({"/": page("home", "/go?token=first-secret", "/go?token=second-secret")})
+    for name, key in (("first", KEY), ("second", OTHER)):
+        server.routes[f"/go?token={name}-secret"] = redirect(f"/view?token={key}")
+        server.routes[f"/view?token={key}"] = page(name)
+    assert crawl("web", server.url).indexed == 3
+    assert not files_holding(esx_home, KEY, OTHER, "-secret")
+
+
 def test_why_finds_a_page_by_its_link_without_showing_the_key(site, esx):
     server = site({"/": page("home", f"/doc?token={KEY}"), f"/doc?token={KEY}": page("first")})
     run = esx("crawl", "--connector", "web", "--name", "site", "--debug", server.url)
@@ -185,3 +197,31 @@ def test_an_export_holds_no_key(site, tmp_path):
     crawl("web", f"{server.url}/?app_key={OTHER}", to=str(export := tmp_path / "out.ndjson"))
     assert len([json.loads(line) for line in export.read_text().splitlines()]) == 2
     assert not files_holding(tmp_path, KEY, OTHER)
+
+
+LEAKING = """
+@esx.hookimpl
+def map(document):
+    document.fields["link"] = "http://127.0.0.1/post?jwt=third-secret"
+"""
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_keys_in_entries_that_left_their_feed_are_masked_after_an_upgrade(
+    site, esx_home, tmp_path, request, is_local
+):
+    cluster = None if is_local else request.getfixturevalue("one_cluster")
+    index = cluster and cluster.new_name()
+    to, server = cluster and f"{cluster.url}/{index}", site({"/feed": feed("old", "kept")})
+    plugin = write_plugin(tmp_path / "leak.py", LEAKING)
+    crawl("rss", f"{server.url}/feed", to=to, plugins=[plugin])
+    [ledger] = esx_home.glob("jobs/*/ledger.sqlite")
+    with closing(sqlite3.connect(ledger)) as database, database:
+        database.execute("DELETE FROM facts WHERE name = 'leaks masked'")
+
+    server.routes["/feed"] = feed("kept")
+    crawl("rss", f"{server.url}/feed", to=to)
+    entries = list(cluster.documents(index).values()) if cluster else documents()
+    assert sorted(each["title"] for each in entries) == ["kept", "old"]
+    assert "third-secret" not in json.dumps(entries)
+    assert crawl("rss", f"{server.url}/feed", to=to).indexed == 0

@@ -10,7 +10,6 @@ from esx import Secrets
 
 MASK = "***"
 _MARKED = r"\*{3}[\da-f]{10}"
-_LINK = r"""https?://[^\s"'<>]+"""
 _SHORTEST_SECRET = 4
 _LONGEST_WORD = 11
 
@@ -84,18 +83,3 @@ def _pattern(secret: str) -> str:
         # With `?key=news`, the word "news" must survive in prose.
         return rf"(?<==)(?:{spellings})(?!\w)"
     return spellings
-
-
-def mask_links(value: Any) -> Any:
-    """Mask the keys that a feed hands out in its entries' links."""
-    if isinstance(value, dict):
-        return {key: mask_links(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [mask_links(item) for item in value]
-    if isinstance(value, str) and "=" in value and "://" in value:
-        return re.sub(_LINK, lambda link: _mask(link[0]), value)
-    return value
-
-
-def _mask(link: str) -> str:
-    return Secrets().keys_of("").mask(link) if "=" in link else link

@@ -64,7 +64,7 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
         own = present(shared) | own
         if polled.secrets:
             own = addresses.scrub(own, in_entries)
-        document = Document(f"{polled.scope}\0{key}", addresses.mask_links(own))
+        document = Document(f"{polled.scope}\0{key}", job.secrets.mask_links(own))
         if resource.depth and not job.named:
             # Each source of an unnamed crawl has ids of its own, and several may lead to one feed.
             # The ledger keeps this key, and the scope may hold a secret.

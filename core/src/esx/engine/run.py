@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from types import ModuleType
 
 from esx import defaults, formats
-from esx.engine import brake, fingerprints, rebuild, resumption
+from esx.engine import brake, fingerprints, leaks, rebuild, resumption
 from esx.engine.context import Context, Options, Source
 from esx.engine.counts import Counts
 from esx.engine.pipeline import Pipeline
@@ -111,6 +111,7 @@ class Pass:
             with stopping_on_signals(stop):
                 pipeline.drain()
                 Sweep(context, pipeline).run()
+                leaks.mask(context, target)
             complete = True
         except Interrupted:
             self.report.interrupted = True

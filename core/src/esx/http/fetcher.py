@@ -182,7 +182,9 @@ class Fetcher:
             request.has_keys = revealed != request.url
             address = parse(revealed)
             own = self._credentials.typed(request.url, address) | checked(headers)
-            request.url = self._shown(request, address.url) if address.login else request.url
+            request.url = (
+                self._shown(request, first_url, address.url) if address.login else request.url
+            )
             for _ in range(self._max_redirects + 1):
                 sent = self._headers | self._credentials.of(address.origin) | own
                 sent = cookies.added_to(sent, address)
@@ -192,7 +194,7 @@ class Fetcher:
                 cookies.note(address, response.headers)
                 if response.location is None:
                     return response
-                old, address = address, self._target(request, address, response)
+                old, address = address, self._target(request, first_url, address, response)
                 self._credentials.note_redirect(old.origin, address.origin)
                 if on_redirect:
                     on_redirect(response)
@@ -212,18 +214,22 @@ class Fetcher:
             # The original error may quote the URL with its keys.
             raise HttpError(safe(self._secrets.redact(message), " ")) from None
 
-    def _target(self, request: Request, address: ParsedUrl, response: Response) -> ParsedUrl:
+    def _target(
+        self, request: Request, first_url: str, address: ParsedUrl, response: Response
+    ) -> ParsedUrl:
         """Parse a redirect's target, and leave only its public form in the response."""
         try:
             target = parse(resolve(address.url, response.location or ""))
         except ValueError as error:
             raise ValueError(f"redirects to {response.location}, which is {error}") from None
-        response.location = response.headers["location"] = self._shown(request, target.url)
+        response.location = response.headers["location"] = self._shown(
+            request, first_url, target.url
+        )
         return target
 
-    def _shown(self, request: Request, url: str) -> str:
-        # Mask only if the user typed a key. Otherwise `?key=` is the site's own, and tells its
-        # pages apart.
+    def _shown(self, request: Request, first_url: str, url: str) -> str:
+        # A key that the site hands out is masked first, in a way that keeps its pages apart.
+        url = self._secrets.keys_of(first_url).mask(url)
         return self._secrets.redact(url) if request.has_keys else url
 
     def _origin(self, url: str) -> Origin:

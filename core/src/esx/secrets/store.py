@@ -3,13 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote, unquote
 
 from esx.secrets.former import FormerLabels
 from esx.secrets.links import FoundKeys, Keys
 from esx.secrets.logins import Logins, SplitUrl, other_logins, split_login
 from esx.secrets.masking import MASK, Key, keys_in, mark, marked, redact, replaced
+from esx.secrets.recognition import is_uuid
 
+_LINK = re.compile(r"""https?://[^\s"'<>]+""")
 # Shorter secrets cannot be told from ordinary words in a message.
 _SHORTEST = 4
 # A shorter value of `key=`, such as `page123`, is as likely to name a page as to be a key.
@@ -34,6 +37,7 @@ class Secrets:
         self._typed: dict[str, str] = {}
         self._masks: dict[str, dict[Key, str]] = {}
         self._revealed: dict[str, str] = {}
+        self._keys_in_paths: set[str] = set()
         self._shown_users: set[str] = set()
         self._former: dict[str, str] = {}
         self._former_labels = FormerLabels()
@@ -94,6 +98,9 @@ class Secrets:
         if label != split.bare:
             self._revealed[label] = split.bare
             self._masks[label] = masks
+        self._keys_in_paths.update(
+            key.value for key in masks if not (key.name or is_uuid(key.value))
+        )
         for key in masks:
             self.add([key.value, unquote(key.value), key.value.strip("'\"{}")])
         if login := split.login:
@@ -135,6 +142,24 @@ class Secrets:
         self._former[label] = former
         if login := split_login(typed).login:
             self._logins.add(label, login)
+
+    def mask_links(self, value: Any) -> Any:
+        """Mask the keys of links anywhere in a JSON value. Different links stay different."""
+        if isinstance(value, dict):
+            return {name: self.mask_links(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.mask_links(item) for item in value]
+        if isinstance(value, str) and "://" in value:
+            return _LINK.sub(lambda link: self._mask_link(link[0]), value)
+        return value
+
+    def _mask_link(self, link: str) -> str:
+        # Without `self.found`, since these links are not followed.
+        keys = Keys("", {}, FoundKeys(), self._hide_link)
+        if self._keys_in_paths:
+            typed = (key for key in keys_in(link, in_path=True) if key.value in self._keys_in_paths)
+            link = replaced(link, typed, marked)
+        return keys.mask(link)
 
     def redact(self, text: str) -> str:
         # Known values go first: a pattern cannot tell where one with a quote or space in it ends.

@@ -142,6 +142,14 @@ class ClusterTarget:
                     seen.add(hit.id)
                 yield hit.id, stamp
 
+    def read(self, index: str, ids: Sequence[str]) -> dict[str, bytes]:
+        if (found := self._find(index)) is None:
+            return {}
+        self._refresh(found)
+        search = {"query": {"ids": {"values": list(ids)}}}
+        pages = scroll(self._cluster, found.readable, search, size=len(ids), params=found.params)
+        return {hit.id: bytes(hit.source) for page in pages for hit in page.hits}
+
     def routed_indices(self) -> list[str]:
         def search(body: dict[str, Any]) -> dict[str, Any]:
             # An unrelated index that is red or forbidden must not stop this job.

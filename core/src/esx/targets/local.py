@@ -71,6 +71,10 @@ class LocalTarget:
             for prefix in self._prefixes:
                 yield from found.stamps(prefix)
 
+    def read(self, index: str, ids: Sequence[str]) -> dict[str, bytes]:
+        found = self._existing(index)
+        return found.read(ids) if found else {}
+
     def routed_indices(self) -> list[str]:
         routed = []
         for name in index_names():

@@ -157,6 +157,9 @@ class LocalIndex:
         rows = self._rows("SELECT id, source FROM documents")
         return {id: json.decode(source) for id, source in rows}
 
+    def read(self, ids: Sequence[str]) -> dict[str, bytes]:
+        return dict(self._select("id, CAST(source AS BLOB)", ids))
+
     def owners(self, ids: Sequence[str]) -> dict[str, str | None]:
         """The owner of each of these ids that is present."""
         return dict(self._select("id, owner", ids))
