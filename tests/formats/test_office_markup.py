@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zipfile
 import zlib
 
 import olefile
@@ -54,6 +55,29 @@ def test_a_slide_is_a_page_with_its_title_and_notes(kind):
     )
     assert [(each.offset, each.page) for each in parsed.sections] == [(0, 1), (31, 3)]
     assert parsed.sections[0].heading == "Volumes"
+
+
+def test_a_letter_saved_as_xml_reads_the_same():
+    with zipfile.ZipFile(io.BytesIO(sample("marked.docx"))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    part = '<k:part k:name="/{}"><k:xmlData>{}</k:xmlData></k:part>'
+    listed = "".join(part.format(*each) for each in parts.items())
+    space = "http://schemas.microsoft.com/office/2006/xmlPackage"
+    assert read(f'<k:package xmlns:k="{space}">{listed}</k:package>'.encode()).text == LETTER
+    space = "http://schemas.microsoft.com/office/word/2003/wordml"
+    body = f"<w:p>{run('10')}{run('6', UP)}<w:footnote>{paragraph('note')}</w:footnote></w:p>"
+    data = f'<w:wordDocument xmlns:w="{space}">{body}</w:wordDocument>'.encode()
+    assert read(data).text == "note\n10⁶"
+
+
+def test_a_workbook_saved_as_xml_keeps_its_columns():
+    data = b"""<?xml version="1.0"?><Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet">
+    <Worksheet ss:Name="Pay"><Table><Row><Cell ss:MergeAcross="1"><Data>A<B>da</B></Data></Cell>
+    <Cell/><Cell ss:Index="5"><Data>500</Data><Comment><Data>remark</Data></Comment></Cell>
+    </Row></Table></Worksheet></Workbook>"""
+    parsed = read(data, "export.xls")
+    assert parsed.text == "Pay\nremark\nAda\t\t\t\t500"
+    assert places(parsed) == [(1, "Pay", "Pay")]
 
 
 def run(text, properties=""):

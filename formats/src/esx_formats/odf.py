@@ -12,7 +12,6 @@ from esx_formats.lines import LOWERED, RAISED, Lines, writing
 from esx_formats.package import Package, describe, describe_by_names
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 
-_TAG = rf"(?a)<(/?){tags.PREFIX}([\w.-]++)({tags.ATTRIBUTES})(/?)>([^<]*+)"
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n", "ruby-text": " ", "frame": " "}
 # Besides paragraphs: the authors of comments, pictures' descriptions and the tokens of formulas.
 _BLOCKS = frozenset({"p", "h", "creator", "title", "desc", "note-citation", "mi", "mn", "mtext"})
@@ -127,7 +126,7 @@ class _Reader:
         self._metadata: list[tuple[str, str]] | None = None
 
     def read(self, stretch: str) -> None:
-        for closing, name, source, empty, text in re.findall(_TAG, stretch):
+        for closing, name, source, empty, text in re.findall(tags.ANY_TAG, stretch):
             if self._unseen:
                 self._pass_over(closing, name, empty, text)
             elif closing:

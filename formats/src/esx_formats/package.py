@@ -92,7 +92,8 @@ class Package:
 
     def embedded(self, name: str) -> None:
         self._name(name)
-        read_entry(self.file, self.entries[name], self.out)
+        entry = self.entries[name]
+        read_entry(self.file, entry, self.out, posixpath.basename(entry.filename))
 
     def _name(self, name: str) -> None:
         # As for attachments and the members of archives, and as FSCrawler's users are used to.

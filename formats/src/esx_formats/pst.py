@@ -32,16 +32,10 @@ class _Item(mapi.Item):
         for index in range(getattr(self._item, "number_of_attachments", 0)):
             yield _Item.of(self._item.get_attachment(index), self._out, self)
 
-    def message(self) -> "_Item | None":
-        if self.stored(_METHOD, mapi.NUMBER)[:1] != bytes([_IS_MESSAGE]):
-            return None
-        if self._item.number_of_sub_items:
-            return _Item.of(self._item.get_sub_item(0), self._out)
-        self._out.warn_unreadable("a message that is attached to another was left out")
-        return None
-
     def data(self) -> bytes:
         if self.stored(_METHOD, mapi.NUMBER)[:1] == bytes([_IS_MESSAGE]):
+            # libpff's Python module has no way to open it.
+            self._out.warn_unreadable("a message that is attached to another was left out")
             return b""
         if not (size := self._item.size) or not self._out.limits.allows(size=size):
             return b""
@@ -71,14 +65,13 @@ def parse(content: File) -> Parsed:
 
 
 def _read_folder(folder: Any, path: str, out: TextCollector) -> None:
+    out.section(heading=path)
+    out.write(folder.name)
     for index in range(folder.number_of_sub_messages):
-        if not index:
-            out.section(heading=path)
-            out.write(path)
         out.limits.count_member()
         try:
             message = _Item.of(folder.get_sub_message(index), out)
-            with out.member(f"{path.rpartition('/')[2]}/{message.subject}"):
+            with out.member(f"{folder.name}/{message.subject}"):
                 mapi.read_message(message, out)
         except OSError as error:
             if error.errno:

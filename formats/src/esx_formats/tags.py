@@ -18,6 +18,8 @@ from esx.formats import (
 
 PREFIX = r"(?>[^\x00- /:<>]++:|)"
 ATTRIBUTES = r"""(?:\s(?:[^<>"'/]++|"[^<"]*+"|'[^<']*+')*+|)"""
+#: The groups: "/" if it closes, its local name and attributes, "/" if empty, and the text after it.
+ANY_TAG = rf"(?a)<(/?){PREFIX}([\w.-]++)({ATTRIBUTES})(/?)>([^<]*+)"
 
 _CHUNK = 64 * 1024
 _ATTRIBUTE = r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++"""

@@ -31,7 +31,9 @@ class _Level(NamedTuple):
 class Styles:
     """Reads each of the two parts only when the text first refers to it."""
 
-    def __init__(self, package: Package, styles: str | None, numbering: str | None) -> None:
+    def __init__(
+        self, package: Package | None, styles: str | None = None, numbering: str | None = None
+    ) -> None:
         self._package, self._styles, self._numbering = package, styles, numbering
         self._known: dict[str, Properties] = {}
         self._levels: dict[str, tuple[str, dict[int, _Level]]] = {}
@@ -70,7 +72,7 @@ class Styles:
     @cached_property
     def _source(self) -> tuple[str, dict[str, int]]:
         # The part is long and few styles are used, so only their places are noted here.
-        markup = self._package.markup(self._styles)
+        markup = self._package.markup(self._styles) if self._package else ""
         found = re.finditer(r"""styleId\s*=\s*["']([^"'<]*)""", markup)
         return markup, {tags.unescape(match[1]): match.end() for match in found}
 
@@ -87,6 +89,8 @@ class Styles:
 
     @cached_property
     def _definitions(self) -> dict[tuple[str, str], Element]:
+        if not self._package:
+            return {}
         root = self._package.tree(self._numbering)
         found = {("num", _attribute(node, "numId")): node for node in root.iterchildren("{*}num")}
         for node in root.iterchildren("{*}abstractNum"):
