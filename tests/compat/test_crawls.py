@@ -61,7 +61,9 @@ def holding(word, documents):
 
 
 def test_status_lists_every_job_as_it_was(esx, old):
-    now = {job["name"]: job for job in succeed(esx("status", "--json"))}
+    with files():
+        shutil.copyfile(STORED / "papers.ndjson", FOLDER / "papers.ndjson")
+        now = {job["name"]: job for job in esx("status", "--json").json}
     then = {job["name"]: job for job in old["status"]}
     assert now.keys() == JOBS.keys()
     assert narrowed(now, then) == then
@@ -96,7 +98,7 @@ def test_a_rerun_keeps_every_id_and_then_follows_a_removal(esx, old, web, name):
     assert succeed(job.run(esx, web))["deleted"] == 0
     assert local_documents().keys() == ids
     # One more would mean that the job did not find its ledger.
-    assert len(succeed(esx("status", "--json"))) == len(JOBS)
+    assert len(esx("status", "--json").json) == len(JOBS)
 
     web.remove(job)
     [removed] = holding(job.word, old["documents"])

@@ -7,7 +7,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from esx.api import crawl as crawl
     from esx.config.yamlfile import read_yaml as read_yaml
+    from esx.engine.explanation import Explanation as Explanation
+    from esx.engine.explanation import why as why
     from esx.engine.report import Report as Report
+    from esx.engine.status import JobStatus as JobStatus
+    from esx.engine.status import status as status
     from esx.errors import EsxError as EsxError
     from esx.errors import ItemError as ItemError
     from esx.errors import Unavailable as Unavailable
@@ -58,7 +62,9 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": "crawl",
     "config.yamlfile": "read_yaml",
+    "engine.explanation": "Explanation why",
     "engine.report": "Report",
+    "engine.status": "JobStatus status",
     "errors": "EsxError ItemError Unavailable UsageError describe did_you_mean",
     "formats": "media_type parse",
     "formats.html": "html_metadata html_sections html_text parse_html",

@@ -4,13 +4,13 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import FrozenInstanceError, dataclass, field
-from typing import Any, TypeVar, cast
+from dataclasses import FrozenInstanceError, dataclass, field, replace
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import msgspec
 
 from esx.escapes import printable
-from esx.secrets import Secrets
+from esx.secrets import Secrets, redact
 from esx.settings.builtin import ElasticsearchSettings, ExtractSettings, Limits
 
 T = TypeVar("T")
@@ -29,6 +29,17 @@ def is_http(uri: str) -> bool:
 def full_path(path: str, folder: str | None) -> str:
     """Resolve a path that a user wrote. One in a job file starts at `job.folder`."""
     return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
+
+
+class SourceIdentity(NamedTuple):
+    """What a source's documents are marked with, and the spelling of it that their ids hash."""
+
+    owner: str
+    spelling: str
+    origin: str | None = None
+    account: str | None = None
+    link: str | None = None
+    file: str | None = None
 
 
 class _SharedValues:
@@ -73,6 +84,14 @@ class Job:
     formats: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
     # In the job's state folder, for what is slow to make. None outside a crawl, and in a dry run.
     cache_folder: str | None = field(default=None, repr=False)
+    file: str | None = None
+    # Such a name is no choice of the user's, so other jobs may well have it too.
+    named_after_file: bool = False
+    # For each source that was named through a symbolic link, that link.
+    links: dict[str, str] = field(default_factory=dict, repr=False)
+    identities: dict[str, SourceIdentity] = field(default_factory=dict, repr=False)
+    # The owners of former sources, each with the source that took its place, if one did.
+    former_owners: dict[str, str | None] = field(default_factory=dict, repr=False)
     _shared: _SharedValues = field(default_factory=_SharedValues, repr=False, compare=False)
 
     def shared(self, factory: Callable[["Job"], T]) -> T:
@@ -105,20 +124,32 @@ class Job:
             if callable(close := getattr(value, "close", None)):
                 close()
 
+    def unshared(self) -> Self:
+        """A copy that shares nothing with this job."""
+        return replace(self, _shared=_SharedValues())
+
     def owner(self, source: str) -> str:
         """The mark on every document that this job makes from one source."""
-        return self._family() + digest(source)
+        known = self.identities.get(source)
+        return known.owner if known else self.family + digest(source)
 
     @property
     def owner_prefixes(self) -> tuple[str, ...]:
         """This job owns the documents whose owner starts with one of these.
 
-        A named job also owns what came from its former sources.
+        A job that the user named owns all that was ever made under that name.
         """
-        return (self._family(),) if self.named else tuple(map(self.owner, self.sources))
+        if self.named and not self.named_after_file:
+            return (self.family,)
+        return tuple(dict.fromkeys([*map(self.owner, self.sources), *self.former_owners]))
 
-    def _family(self) -> str:
-        return f"{self.connector}:{digest(self.name if self.named else None, size=6)}:"
+    @property
+    def family(self) -> str:
+        """How each of this job's owners starts."""
+        name = self.name if self.named else None
+        if self.named_after_file and self.file:
+            name = redact(os.path.splitext(os.path.basename(self.file))[0])
+        return f"{self.connector}:{digest(name, size=6)}:"
 
 
 class PlanningJob(Job):

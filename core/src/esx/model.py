@@ -256,7 +256,9 @@ class Stamp(Struct, omit_defaults=True):
 
     `settings` is present only if this document is all that its resource gave, so that `version`
     can be trusted. `index` names the index that a plugin routed the document to, and
-    `volume` the mount point that the resource lies under.
+    `volume` the mount point that the resource lies under. `origin`, `account`, `link` and `file`
+    are hashes that tell apart jobs with the same owner. `unlinked` marks a page that no link led
+    to.
     """
 
     owner: str
@@ -267,6 +269,11 @@ class Stamp(Struct, omit_defaults=True):
     index: str | None = None
     volume: str | None = None
     note: str | None = None
+    origin: str | None = None
+    account: str | None = None
+    link: str | None = None
+    file: str | None = None
     linked: bool = False
+    unlinked: bool = False
     truncated: bool = False
     warning: str | None = None

@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import unicodedata
 from pathlib import Path
 
 from esx.errors import UsageError
@@ -35,7 +36,10 @@ def state_folder(*parts: str) -> Path:
 
 def slug(name: str) -> str:
     """A form of a job's name that is valid for an index and for a file."""
-    plain = re.sub(r"[^\w.+-]+", "-", name.lower()).strip("-_.+")
+    # In many scripts, vowels are combining marks.
+    letters = unicodedata.normalize("NFC", name.lower())
+    marks = "".join(c for c in letters if unicodedata.category(c).startswith("M"))
+    plain = re.sub(rf"[^\w.+{marks}-]+", "-", letters).strip("-_.+")
     return plain.encode()[:100].decode(errors="ignore") or "esx"
 
 

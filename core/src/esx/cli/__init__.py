@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from esx.cli import connectors, crawl, new_connector, run, search, status, why
+from esx.cli import connectors, crawl, new_connector, remove, run, search, status, why
 from esx.cli.terminal import complain, show_log
 from esx.errors import EsxError, describe
 from esx.safe_text import safe_lines
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
     "search": search.search,
     "status": status.status,
     "why": why.why,
+    "remove": remove.remove,
     "connectors": connectors.connectors,
     "new-connector": new_connector.new_connector,
 }

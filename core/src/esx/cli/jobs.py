@@ -12,7 +12,7 @@ import typer
 from msgspec.structs import replace
 
 from esx.cli.terminal import say, show
-from esx.config.jobfile import SUFFIXES
+from esx.config.jobfile import IN_FOLDER, SUFFIXES, name_of_job_file
 from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError, UsageError
@@ -20,8 +20,6 @@ from esx.errors import EsxError, UsageError
 log = logging.getLogger("esx")
 
 _BESIDE = ("_status.json", "_stats.json")
-# Later versions of FSCrawler keep a job in JOB/_settings.yaml.
-_IN_FOLDER = "_settings"
 _MARKER = "status-file"
 
 
@@ -60,22 +58,18 @@ def _choose(jobs: dict[str, Path]) -> Path:
 
 def _jobs_in(folder: Path) -> dict[str, Path]:
     try:
-        files = [*folder.glob(f"*/{_IN_FOLDER}.*"), *sorted(folder.iterdir(), reverse=True)]
+        files = [*folder.glob(f"*/{IN_FOLDER}.*"), *sorted(folder.iterdir(), reverse=True)]
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         log.warning("Cannot list %s: %s.", folder, error.strerror)
         return {}
     jobs = {
-        _job_name(file): file
+        name_of_job_file(file): file
         for file in files
         if file.suffix.lower() in SUFFIXES and not file.name.endswith(_BESIDE)
     }
     return dict(sorted(jobs.items()))
-
-
-def _job_name(file: Path) -> str:
-    return file.parent.name if file.stem == _IN_FOLDER else file.stem
 
 
 def _create(name: str, folder: Path) -> None:
@@ -107,7 +101,7 @@ class StatusFiles:
 
     def __init__(self, job_file: Path) -> None:
         job_file = job_file.parent.resolve() / job_file.name
-        name = _job_name(job_file)
+        name = name_of_job_file(job_file)
         self._status, self._stats = (job_file.with_name(name + end) for end in _BESIDE)
         self._draft = job_file.with_name(f".{name}_status.tmp")
         # The job file may hold passwords, and may lie in the folder that it crawls.

@@ -39,6 +39,7 @@ def run(
 
     With --json, the report of the last pass is printed at the end.
     """
+    import functools
     import sys
     from contextlib import nullcontext, redirect_stdout
 
@@ -69,7 +70,8 @@ def run(
     files, report, stdout = StatusFiles(file), Report(), sys.stdout
     try:
         with redirect_stdout(sys.stderr):
-            settled, module, plan = assemble(
+            assembling = functools.partial(
+                assemble,
                 file=file,
                 connector=connector,
                 to=to,
@@ -79,9 +81,7 @@ def run(
                 own_paths=files.paths,
             )
             passes = repeat(
-                settled,
-                module,
-                plan,
+                assembling,
                 Options(workers, dry_run, restart, allow_mass_delete, dask),
                 passes=1 if dry_run else None if loop < 0 else loop,
                 restart_wanted=files.removed,

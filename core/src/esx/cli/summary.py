@@ -6,6 +6,7 @@ from esx.cli.terminal import counted, say, show
 from esx.engine.report import Note, Report
 
 _NOTES_SHOWN = 5
+_CAUSES_SHOWN = 10
 _SIGNS = {"add": "+", "change": "~", "delete": "-"}
 
 
@@ -25,7 +26,11 @@ def counts(report: Report) -> str:
 def summarise(report: Report, *, list_changes: bool) -> None:
     for change in report.changes if list_changes else ():
         show(f"{_SIGNS[change.action]} {change.action:6} {change.uri}")
-    _notes("warning", report.warned, report.warnings)
+    for cause in report.causes[:_CAUSES_SHOWN]:
+        more = f" and {cause.count - 1:,} more" if cause.count > 1 else ""
+        say(f"warning: {cause.example}{more}: {cause.reason} ({cause.cure})")
+    if len(report.causes) > _CAUSES_SHOWN:
+        say(f"warning: and {counted(len(report.causes) - _CAUSES_SHOWN, 'other cause')}")
     _notes("failed", report.failures, report.failed)
     for message in report.notices:
         say(f"note: {message}")
@@ -49,7 +54,7 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
         return say("Finished work is kept; run the same command to go on.")
     if default_target and (report.indexed or report.unchanged):
         say("No --to was given, so the documents are in the local index.")
-    if report.failed or report.warnings:
+    if report.failed or report.warnings or report.truncated:
         say(f"Details: esx status {job}")
     if export and not report.problems:
         say(f"Next: head -n 1 {shlex.quote(report.target)}")

@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from esx import settings
-from esx.config.jobfile import assign, read_job_file
+from esx.config.jobfile import assign, name_of_job_file, read_job_file
 from esx.config.sections import TOP_KEYS, read_sections
 from esx.errors import UsageError
 from esx.formats.registry import installed_formats
@@ -73,14 +74,16 @@ def assemble(
     secrets.add(settings.secret_values(list(sections.values())))
     secrets.add(os.environ.get(variable) for variable in SECRET_VARIABLES)
     to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
-    typed = _canonical(secrets, sources, None) or _canonical(
-        secrets, _texts(values, "sources"), folder
-    )
-    name = redact(name or _text(values, "name") or (file.stem if file else ""))
+    written, base = (sources, None) if sources else (_texts(values, "sources"), folder)
+    typed, links = _canonical(secrets, written, base), _links(written, base)
+    chosen = name or _text(values, "name")
+    name = normalize("NFC", redact(chosen or (name_of_job_file(file) if file else "")))
     draft = dataclasses.replace(
         bare,
-        name=name or _default_name(connector, typed),
+        name=name or _default_name(connector, typed, links),
         named=bool(name),
+        named_after_file=bool(name and not chosen),
+        file=os.path.abspath(file) if file else None,
         to=secrets.hide(to) or None,
         sources=typed,
         **_section_fields(connector, sections),
@@ -93,9 +96,11 @@ def assemble(
     planned = typed if plan.sources is None else secrets.hide_all(plan.sources)
     if not (final := tuple(dict.fromkeys(planned))):
         raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
+    links |= plan.links
     job = dataclasses.replace(
         draft,
-        name=name or _default_name(connector, typed or final),
+        name=name or _default_name(connector, typed or final, links),
+        links={source: link for source, link in links.items() if source in final},
         sources=final,
         prepared=planning.prepared,
         **_section_fields(connector, sections),
@@ -188,8 +193,13 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
     return tuple(dict.fromkeys(secrets.hide_all(map(canonical, sources))))
 
 
-def _default_name(connector: str, sources: Sequence[str]) -> str:
-    source = sources[0] if sources else ""
+def _links(sources: Sequence[str], folder: str | None) -> dict[str, str]:
+    paths = (full_path(source, folder) for source in sources if "://" not in source)
+    return {real: path for path in paths if (real := os.path.realpath(path)) != path}
+
+
+def _default_name(connector: str, sources: Sequence[str], links: Mapping[str, str]) -> str:
+    source = links.get(sources[0], sources[0]) if sources else ""
     if "://" in source:
         try:
             parts = urlsplit(source)
@@ -199,7 +209,7 @@ def _default_name(connector: str, sources: Sequence[str]) -> str:
             return parts.hostname
         source = parts.path
     path = Path(source)
-    return (path.stem if os.path.isfile(path) else path.name) or connector
+    return normalize("NFC", path.stem if os.path.isfile(path) else path.name) or connector
 
 
 def _text(values: dict[str, Any], key: str) -> str | None:

@@ -15,6 +15,12 @@ from esx.settings import Repeated, Typed
 SUFFIXES = (".json", ".yaml", ".yml")
 # A default follows :- as in a shell, or := as in FSCrawler.
 _VARIABLE = r"\$\{(\w+)(?::[-=]([^}]*))?\}"
+# Later versions of FSCrawler keep a job in JOB/_settings.yaml.
+IN_FOLDER = "_settings"
+
+
+def name_of_job_file(path: Path) -> str:
+    return (path.absolute().parent.name if path.stem == IN_FOLDER else "") or path.stem
 
 
 def read_job_file(path: Path, problems: list[str]) -> dict[str, Any]:

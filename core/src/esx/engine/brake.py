@@ -1,9 +1,8 @@
 """Withhold deletes that look like an accident: an unmounted disk, an emptied site."""
 
-import os
+from collections import defaultdict
 
 from esx.engine.context import Context, folders_of
-from esx.engine.report import Report
 from esx.ledger.absent import SourceTotals
 
 # A source may lose half of its documents, or this many, without a question.
@@ -19,10 +18,13 @@ def apply(context: Context) -> list[int]:
     if context.options.allow_mass_delete:
         return []
     withheld = []
-    for totals in ledger.absent.totals():
-        if totals.to_delete and (cause := _suspicion(context, totals)):
-            _withhold(context, totals.source, "", cause, totals.to_delete)
-            withheld.append(totals.source)
+    for source, members in _with_predecessors(context).items():
+        to_delete = sum(totals.to_delete for totals in members)
+        if to_delete and (cause := _suspicion(context, source, members)):
+            _withhold(context, source, "", cause, to_delete)
+            for totals in members:
+                ledger.absent.keep_scope(totals.source, "")
+                withheld.append(totals.source)
     return withheld
 
 
@@ -39,29 +41,32 @@ def may_withdraw(context: Context, resources: int) -> bool:
     return False
 
 
-def may_replace_export(context: Context, report: Report, path: str) -> bool:
-    """An export of an unreachable or emptied source must not replace a good one."""
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return True
-    if context.options.allow_mass_delete or (report.indexed and not report.problems):
-        return True
-    cause = "the source was not seen in full" if report.problems else "nothing was exported"
-    context.counts.problem(
-        f"{path} was left as it was, since {cause}."
-        " To replace it all the same, run again with --allow-mass-delete."
-    )
-    return False
+def _with_predecessors(context: Context) -> dict[int, list[SourceTotals]]:
+    """What a link led to before counts with what it leads to now, as if the files had moved."""
+    rows, former = context.ledger.sources.owners(), context.job.former_owners
+    successors = {
+        rows[owner]: context.sources[label].id
+        for owner, label in former.items()
+        if label and owner in rows
+    }
+    groups = defaultdict(list)
+    for totals in context.ledger.absent.totals():
+        groups[successors.get(totals.source, totals.source)].append(totals)
+    return groups
 
 
-def _suspicion(context: Context, totals: SourceTotals) -> str | None:
+def _suspicion(context: Context, row: int, members: list[SourceTotals]) -> str | None:
     """Why a source's deletes need confirming, if they do."""
     ledger = context.ledger
-    source = context.sources_by_id.get(totals.source)
-    label = ledger.sources.label(totals.source) or "A former source"
+    source = context.sources_by_id.get(row)
+    label = ledger.sources.label(row) or "A former source"
     if source and not ledger.absent.anything_present(source.id, ""):
         return f"{label} lists nothing"
-    before = totals.documents - (source.added if source else 0)
-    after = totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
+    before = sum(totals.documents for totals in members) - (source.added if source else 0)
+    after = sum(
+        totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
+        for totals in members
+    )
     if not _too_many(before - after, before):
         return None
     change = "would shrink" if source else "is no longer a source of this job, and would go"

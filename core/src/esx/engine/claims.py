@@ -129,7 +129,8 @@ class Claims:
         elif holder.row == task.row and holder.digest == entry.digest:
             self._counts.document_unchanged(task.row)
             return None
-        replaces = holder is not None
+        # An export starts empty, so a document is in it only once this pass has sent it.
+        replaces = holder is not None and not (self._context.exports and holder.digest is None)
         self._counts.document_sent(task.resource.uri, replaces=replaces)
         index = entry.index or self._context.index
         return Operation(index, entry.id, entry.source, replaces, entry.verbatim)

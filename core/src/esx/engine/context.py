@@ -60,6 +60,7 @@ class Context:
     started: float
     #: When the unfinished pass that this one continues began.
     resumes: float | None = None
+    exports: bool = False
 
     def __post_init__(self) -> None:
         self.sources_by_id = {source.id: source for source in self.sources.values()}

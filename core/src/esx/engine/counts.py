@@ -2,6 +2,7 @@
 
 import logging
 
+from esx.engine.causes import Causes
 from esx.engine.report import Change, Note, Report
 from esx.job import Job
 from esx.runtime.messages import Task
@@ -22,6 +23,7 @@ class Counts:
     def __init__(self, report: Report, job: Job) -> None:
         self._report = report
         self._redact = job.redact
+        self._causes = Causes()
         self._left_out = 0
         self._skipped: set[int] = set()
         self._read_again: set[int] = set()
@@ -95,6 +97,8 @@ class Counts:
 
     def resource_warned(self, uri: str, warning: str) -> None:
         self._report.warnings += 1
+        self._causes.add(self._redact(uri), warning)
+        self._report.causes = self._causes.most_common()
         if len(self._report.warned) < _NOTES_KEPT:
             self._report.warned.append(Note(self._redact(uri), warning))
 

@@ -26,9 +26,9 @@ class Explanation(Struct):
     target: str = ""
 
 
-def why(job: str, place: str) -> list[Explanation]:
+def why(job: str, place: str | os.PathLike[str]) -> list[Explanation]:
     """One answer for each job of this name that knows the place, or else one that none does."""
-    answers = [_explain(record, place) for record in records(job)]
+    answers = [_explain(record, os.fspath(place)) for record in records(job)]
     return [answer for answer in answers if answer.state != "never seen"] or answers[:1]
 
 

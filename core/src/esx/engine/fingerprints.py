@@ -12,10 +12,10 @@ def of_job(job: Job, plan: Plan, hooks: Hooks) -> str:
     sections = {"": job.settings, "elasticsearch": job.elasticsearch, **job.sections}
     altering = {name: settings.altering(section) for name, section in sections.items()}
     present = {name: values for name, values in altering.items() if values}
+    accounts = sorted(filter(None, (identity.account for identity in job.identities.values())))
     # Any document may hold a key.
-    return digest(
-        present, plan.fingerprint, hooks.fingerprint(), job.extract.credentials, formats.REVISION
-    )
+    reading = job.extract.credentials, formats.REVISION
+    return digest(present, plan.fingerprint, hooks.fingerprint(), *reading, *accounts)
 
 
 def for_stamps(job: Job, general: str) -> str:

@@ -100,12 +100,15 @@ class Frontier:
         self._queue(rows, task.resource.depth + 1)
         return rows
 
-    def revisit(self, rows: Sequence[int], *, in_full: bool) -> None:
+    def revisit(self, rows: Sequence[int], *, in_full: bool, unlinked: bool = False) -> None:
         """Visit resources from what the ledger knows of them."""
         for stored in self._resources.stored(rows):
             self.seen.flags[stored.row] = 1
             resource = self._restore(stored, depth=1 if stored.linked else 0)
-            self._visit_known(Task(stored.row, resource, None if in_full else stored.version))
+            task = Task(stored.row, resource, None if in_full else stored.version)
+            # Without a version, the ledger may be a new one on every run. So the index is told.
+            task.unlinked = unlinked and stored.version is None
+            self._visit_known(task)
 
     def try_again(self, tasks: Sequence[Task]) -> None:
         self._ready.extend(tasks)

@@ -1,13 +1,17 @@
-"""The jobs that have run, and the state of each."""
+"""The jobs that have run, as their ledgers describe them."""
 
 import logging
+import os
+from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
+import msgspec
 from msgspec import Struct
 
-from esx.engine.report import Note
 from esx.errors import EsxError, UsageError
 from esx.escapes import printable
+from esx.job import Job, digest
 from esx.ledger.workspace import Workspace
 from esx.secrets import redact
 from esx.state import slug
@@ -15,88 +19,131 @@ from esx.state import slug
 log = logging.getLogger("esx")
 
 
-class JobRecord(Struct):
-    """What one job's ledger for one target says about the job."""
+class Definition(Struct, kw_only=True):
+    """What a ledger keeps of its job. It holds no secret.
 
-    workspace: Workspace
+    `owners` has the owner in use for each source's own one, which differ where documents were
+    taken up from 0.1.0. That release recorded nothing from `owners` on.
+    """
+
     name: str
     connector: str
     sources: list[str]
     target: str
     to: str | None
     index: str
+    owners: dict[str, str] | None = None
+    former_owners: dict[str, str | None] = {}
+    named: bool = False
+    named_after_file: bool = False
+    file: str | None = None
+    folder: str | None = None
+    #: For each symbolic link that names a source, the owner of what it led to.
+    links: dict[str, str] = {}
+    plugins: list[str] = []
+    #: The settings of `elasticsearch` that are needed to connect.
+    connection: dict[str, Any] = {}
+
+
+class JobRecord(Definition, kw_only=True):
+    """One job with one target."""
+
+    workspace: Workspace
     last_run: dict[str, Any] | None
     unfinished: bool
 
+    @property
+    def id(self) -> str:
+        return self.workspace.folder.name
 
-class JobStatus(Struct):
-    """`last_run` is that run's report, as `--json` prints it."""
+    def current_owners(self) -> list[str]:
+        if self.owners is not None:
+            return list(self.owners.values())
+        job = Job(self.connector, self.name, self.named)
+        return list(map(job.owner, self.sources))
 
-    name: str
-    connector: str
-    sources: list[str]
-    target: str
-    state: str
-    documents: int
-    last_run: dict[str, Any] | None
-    failed: list[Note]
-    warnings: list[Note]
+    def as_job(self) -> Job:
+        """Enough of the job to tell which documents are its own."""
+        return Job(
+            self.connector,
+            self.name,
+            self.named,
+            to=self.to,
+            file=self.file,
+            folder=self.folder,
+            named_after_file=self.named_after_file,
+            former_owners=dict.fromkeys([*self.current_owners(), *self.former_owners]),
+        )
+
+
+def read_all() -> tuple[list[JobRecord], dict[str, str]]:
+    """Every job, the most recently run first; and the fault of each unreadable one, by its id."""
+    found, faults = [], {}
+    for workspace in Workspace.all():
+        try:
+            if record := _read(workspace):
+                found.append(record)
+        except EsxError as fault:
+            faults[workspace.folder.name] = str(fault)
+    return sorted(found, key=lambda record: -(record.last_run or {}).get("started", 0)), faults
 
 
 def records(name: str | None = None) -> list[JobRecord]:
-    """The jobs of this name, or all, the most recently run first."""
-    found, others, faults = [], set(), []
-    for workspace in Workspace.all():
-        try:
-            job, last_run, unfinished = workspace.read_meta("job", "last_run", "unfinished")
-        except EsxError as fault:
-            faults.append(str(fault))
-            continue
-        if job and (name is None or slug(name) == slug(job["name"])):
-            found.append(
-                JobRecord(workspace, **job, last_run=last_run, unfinished=bool(unfinished))
-            )
-        elif job:
-            others.add(job["name"])
+    """The jobs that a user means by a name, an id, a source or a job file; or else all."""
+    every, faults = read_all()
+    found = every if name is None else matching(every, name)
     if faults and not found:
-        raise UsageError(faults[0])
-    for message in faults if name is None else ():
+        raise UsageError(next(iter(faults.values())))
+    for message in faults.values() if name is None else ():
         log.warning("%s", message)
     if name is not None and not found:
-        known = f"Jobs: {', '.join(sorted(others))}." if others else "Start one with esx crawl."
+        names = ", ".join(sorted({record.name for record in every}))
+        known = f"Jobs: {names}." if names else "Start one with esx crawl."
         raise UsageError(f"No job named {name} has run. {known}")
-    return sorted(found, key=lambda record: -(record.last_run or {}).get("started", 0))
+    return found
 
 
-def status(record: JobRecord) -> JobStatus:
-    failed, warnings = [], []
-    with record.workspace.reading() as ledger:
-        documents = ledger.queries.count_documents()
-        for uri, error, warning in ledger.queries.troubles():
-            if error:
-                failed.append(Note(shown(uri), error))
-            elif warning:
-                warnings.append(Note(shown(uri), warning))
-    return JobStatus(
-        record.name,
-        record.connector,
-        record.sources,
-        record.target,
-        _state(record),
-        documents,
-        record.last_run,
-        failed,
-        warnings,
+def matching(every: list[JobRecord], typed: str) -> list[JobRecord]:
+    name, paths = normalize("NFC", typed), {typed, os.path.abspath(typed), os.path.realpath(typed)}
+    return (
+        [record for record in every if name in (normalize("NFC", record.name), record.id)]
+        or [record for record in every if paths & {record.file, *record.sources, *record.links}]
+        or [record for record in every if slug(name) == slug(record.name)]
     )
+
+
+def handle(record: JobRecord, every: list[JobRecord]) -> str:
+    """The shortest thing to type that means this job alone."""
+    namesakes = [other for other in matching(every, record.name) if other.id != record.id]
+    return record.id if namesakes else record.name
+
+
+def workspace_key(owners: Iterable[str], target: str) -> str:
+    return digest(sorted(owners), target, size=5)
 
 
 def shown(uri: str) -> str:
     return printable(redact(uri))
 
 
-def _state(record: JobRecord) -> str:
-    if record.workspace.is_running():
-        return "running"
-    if record.unfinished or not record.last_run:
-        return "unfinished"
-    return "in sync" if record.last_run["ok"] else "incomplete"
+def _read(workspace: Workspace) -> JobRecord | None:
+    job, last_run, unfinished = workspace.read_meta("job", "last_run", "unfinished")
+    if not job:
+        return None
+    try:
+        definition = msgspec.convert(job, Definition)
+        last_run = msgspec.convert(last_run, dict[str, Any] | None)
+    except msgspec.ValidationError:
+        raise UsageError(f"The ledger in {workspace.folder} is damaged. Run its job.") from None
+    if definition.owners is None:
+        # Only the name of its folder says whether a job of 0.1.0 was named.
+        named = Job(definition.connector, definition.name, named=True)
+        definition.named = workspace.folder.name.endswith(
+            workspace_key(named.owner_prefixes, definition.target)
+        )
+    return JobRecord(
+        **msgspec.structs.asdict(definition),
+        workspace=workspace,
+        last_run=last_run,
+        unfinished=bool(unfinished),
+    )

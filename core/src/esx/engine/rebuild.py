@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from esx.engine.context import Context
 from esx.engine.fingerprints import KindFingerprints
+from esx.engine.origins import ForeignDocuments
 from esx.escapes import unstamp_uri
 from esx.ledger import Ledger
 from esx.ledger.comparison import FoundDocument
@@ -33,7 +34,7 @@ def check_indices(context: Context, target: Target, settings: str) -> None:
         revision = present and target.revision(index)
         if present != identity or not agree or revision != revisions.get(name):
             stamps = () if present is None else target.stamps(index)
-            _compare(context, target.address, name, _found(ledger, stamps, settings))
+            _compare(context, target.address, name, stamps, settings)
         ledger.indices.set_identity(name, present)
         revisions[name] = revision
     ledger.meta.set("revisions", revisions)
@@ -76,11 +77,32 @@ def _found(
         yield FoundDocument(key, source, uri, version, stamp.digest, *facts)
 
 
-def _compare(context: Context, address: str, name: str, found: Iterable[FoundDocument]) -> None:
-    comparison = context.ledger.comparison
-    comparison.load(found)
-    if lost := comparison.drop_missing(name):
-        log.info("%s lacks %d documents of this job; they will be sent again.", address, lost)
-    if adopted := comparison.adopt(name):
-        KindFingerprints(context.ledger, context.job).record("")
-        log.info("Rebuilt the record of %d documents from %s.", adopted, address)
+def _compare(
+    context: Context, address: str, name: str, stamps: Iterable[tuple[str, Stamp]], settings: str
+) -> None:
+    ledger, foreign = context.ledger, ForeignDocuments(context)
+    unlinked: list[Stamp] = []
+
+    def examined() -> Iterator[tuple[str, Stamp]]:
+        for key, stamp in stamps:
+            foreign.see(name, key, stamp)
+            if stamp.unlinked and ledger.documents.holder(name, key) is None:
+                unlinked.append(stamp)
+            yield key, stamp
+
+    ledger.comparison.load(_found(ledger, examined(), settings))
+    if not context.exports:
+        foreign.check(address)
+    # An export that was moved away or replaced is no news.
+    level = logging.DEBUG if context.exports else logging.INFO
+    if lost := ledger.comparison.drop_missing(name):
+        log.log(level, "%s lacks %d documents of this job; they will be sent again.", address, lost)
+    if adopted := ledger.comparison.adopt(name):
+        KindFingerprints(ledger, context.job).record("")
+        log.log(level, "Rebuilt the record of %d documents from %s.", adopted, address)
+    if unlinked:
+        rows = ledger.meta.get("unlinked") or []
+        for stamp in unlinked:
+            source = ledger.sources.register(stamp.owner)
+            rows.extend(ledger.resources.rows(source, [unstamp_uri(stamp.resource)]).values())
+        ledger.meta.set("unlinked", rows)

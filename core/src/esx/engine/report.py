@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from esx.engine.causes import Cause
+
 COUNTS = ("indexed", "unchanged", "deleted", "skipped", "failed", "warnings", "truncated")
 
 
@@ -27,7 +29,7 @@ class Report(Struct):
     """`indexed`, `unchanged` and `deleted` count documents; the other counts, resources.
 
     `problems` keep the index from matching its source; `notices` do not. `failures` and `warned`
-    hold the first hundred of each.
+    hold the first hundred of each. `causes` groups all the warnings, the commonest first.
     """
 
     job: str = ""
@@ -45,6 +47,7 @@ class Report(Struct):
     notices: list[str] = []
     failures: list[Note] = []
     warned: list[Note] = []
+    causes: list[Cause] = []
     changes: list[Change] = []
     started: float = 0.0
     seconds: float = 0.0

@@ -4,21 +4,33 @@ import dataclasses
 import functools
 import logging
 import time
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from types import ModuleType
 
+from msgspec.structs import asdict, replace
+
 from esx import defaults, formats
-from esx.engine import brake, fingerprints, leaks, rebuild, resumption
+from esx.engine import (
+    export,
+    fingerprints,
+    history,
+    identity,
+    leaks,
+    origins,
+    overlap,
+    rebuild,
+    resumption,
+)
 from esx.engine.context import Context, Options, Source
 from esx.engine.counts import Counts
+from esx.engine.owners import Owners
 from esx.engine.pipeline import Pipeline
 from esx.engine.report import Report
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.escapes import printable
-from esx.job import Job, SourceMemos, digest
+from esx.job import Job, SourceMemos
 from esx.ledger import Ledger
-from esx.ledger.workspace import Workspace
 from esx.plan import Plan
 from esx.plugins import Hooks
 from esx.runtime import writing
@@ -28,8 +40,8 @@ from esx.runtime.events import Events
 from esx.runtime.listing import Listing
 from esx.runtime.signals import Interrupted, StopRequest, stopping_on_signals
 from esx.runtime.task_runner import WorkerConfig
-from esx.state import home, slug
-from esx.targets import make_target
+from esx.state import home
+from esx.targets import Target, make_target
 
 log = logging.getLogger("esx")
 
@@ -42,25 +54,20 @@ class Pass:
 
     def __init__(self, job: Job, connector: ModuleType, plan: Plan, options: Options) -> None:
         formats.check(job)
-        self.plan = plan
         self.options = options
+        self._records, _ = history.read_all()
+        job, plan = identity.with_recorded_name(job, plan, self._records)
         self._hooks = Hooks(defaults, connector, job)
-        self._target = make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
-        own_paths = {*job.own_paths, str(home()), *self._target.files}
-        self.workspace = _workspace(job, self._target.address)
+        self._target = target = self._new_target(job, plan)
+        self.exports = target.from_scratch
+        # An export holds what its source has now.
+        self.plan = replace(plan, append_only=False) if self.exports else plan
+        own_paths = {*job.own_paths, str(home()), *target.files}
+        self.workspace = identity.find_workspace(
+            job, plan, target.address, self._records, dry_run=options.dry_run
+        )
         cache = None if options.dry_run else str(self.workspace.folder / "cache")
         self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths), cache_folder=cache)
-        self._fingerprint = fingerprints.of_job(job, plan, self._hooks)
-        self._config = WorkerConfig(
-            job,
-            self._target.index,
-            fingerprints.for_stamps(job, self._fingerprint),
-            plan.fetch_threads if plan.fetch_in_workers else 1,
-            log.isEnabledFor(logging.DEBUG),
-            layout=plan.layout,
-            site=plan.site,
-        )
-        self.exports = self._target.from_scratch
         self.report = Report(
             printable(job.name),
             job.connector,
@@ -75,24 +82,32 @@ class Pass:
         A caller that holds the job's lock across passes says that it is `locked`.
         """
         self.report.started = time.time()
-        try:
-            with ExitStack() as stack:
-                self._run(stack, locked)
-        except EsxError as error:
-            error.args = (self.job.redact(str(error)),)
-            raise
+        first = not self.workspace.has_ledger()
+        lock = None if locked or self.options.dry_run else self.workspace.locked(self.job.name)
+        with ExitStack() as locks:
+            locks.callback(self.job.close)
+            if lock and not first:
+                locks.enter_context(lock)
+                self.workspace.forget_service()
+            try:
+                with ExitStack() as stack:
+                    self._run(stack, first, lock if first else None)
+            except EsxError as error:
+                error.args = (self.job.redact(str(error)),)
+                if not (first or self.options.dry_run):
+                    self._record_failure(str(error))
+                raise
         return self.report
 
-    def _run(self, stack: ExitStack, locked: bool) -> None:
+    def _run(
+        self, stack: ExitStack, first: bool, lock: AbstractContextManager[None] | None
+    ) -> None:
+        """A first run takes its `lock` only once the source has answered."""
+        self._settle_owners()
         job, target, dry_run = self.job, self._target, self.options.dry_run
         events, stop = Events(), StopRequest()
-        stack.callback(job.close)
-        first = not self.workspace.has_ledger()
-        lock = None if locked or dry_run else self.workspace.locked(job.name)
         if not first:
             job.shared(SourceMemos).expect()
-            if lock:
-                stack.enter_context(lock)
         # Workers and the listing start now, to overlap with opening the target and the ledger.
         dispatcher = stack.enter_context(closing(self._new_dispatcher(events, first)))
         listing = stack.enter_context(closing(Listing(job, self._hooks, events)))
@@ -103,7 +118,7 @@ class Pass:
         stack.callback(target.close)
         target.open(read_only=dry_run)
         open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
-        context = self._begin(stack.enter_context(open_ledger(from_scratch=target.from_scratch)))
+        context = self._begin(stack.enter_context(open_ledger()))
         buffer = stack.enter_context(closing(self._new_buffer(context.ledger, events)))
         pipeline = Pipeline(context, events, listing, dispatcher, buffer, stop)
         complete = False
@@ -120,6 +135,35 @@ class Pass:
             self.counts.problem(f"The run stopped early: {error}")
         dispatcher.pool.close()
         self._end(context, buffer, complete)
+
+    def _new_target(self, job: Job, plan: Plan) -> Target:
+        return make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
+
+    def _settle_owners(self) -> None:
+        records = [record for record in self._records if record.target == self._target.address]
+        own = next((r for r in records if r.workspace.folder == self.workspace.folder), None)
+        self._others = others = [record for record in records if record is not own]
+        owners = Owners(self.job, self.plan, self._hooks, own, others)
+        self._predecessors = owners.predecessors
+        self._machine = origins.machine_id()
+        self.job = job = owners.settle(self._machine)
+        self._target = self._new_target(job, self.plan)
+        self._fingerprint = fingerprints.of_job(job, self.plan, self._hooks)
+        self._config = WorkerConfig(
+            job,
+            self._target.index,
+            fingerprints.for_stamps(job, self._fingerprint),
+            self.plan.fetch_threads if self.plan.fetch_in_workers else 1,
+            log.isEnabledFor(logging.DEBUG),
+            layout=self.plan.layout,
+            site=self.plan.site,
+        )
+
+    def _record_failure(self, message: str) -> None:
+        """A pass that could not begin must not leave the job looking well."""
+        with suppress(EsxError), self.workspace.writing() as ledger:
+            ledger.meta.set("last_run", replace(self.report, problems=[message]).as_dict())
+            ledger.commit()
 
     def _new_dispatcher(self, events: Events, first: bool) -> Dispatcher:
         options = self.options
@@ -158,34 +202,66 @@ class Pass:
 
     def _begin(self, ledger: Ledger) -> Context:
         job, target, now = self.job, self._target, self.report.started
+        owners = ledger.sources.owners()
+        for owner, row in owners.items():
+            if not owner.startswith(job.owner_prefixes):
+                ledger.sources.forget(row)
+        labels = {row: ledger.sources.label(row) for row in owners.values()}
         sources = {
             label: Source(ledger.sources.register(job.owner(label), printable(label)), label)
             for label in job.sources
         }
         resumes = resumption.begin(ledger, now, self.counts, resumable=not self.exports)
         context = Context(
-            job, self.plan, self.options, ledger, self.counts, sources, target.index, now, resumes
+            job,
+            self.plan,
+            self.options,
+            ledger,
+            self.counts,
+            sources,
+            target.index,
+            now,
+            resumes,
+            self.exports,
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
-        if not target.from_scratch:
-            rebuild.check_indices(context, target, self._config.settings)
+        rebuild.check_indices(context, target, self._config.settings)
+        for label, source in sources.items():
+            for former in {labels.get(source.id), job.identities[label].spelling} - {label, None}:
+                ledger.resources.rename(source.id, str(former), label)
         if self.options.restart:
             fingerprints.restart(ledger)
-        ledger.meta.set(
-            "job",
-            {
-                "name": job.name,
-                "connector": job.connector,
-                "sources": job.sources,
-                "target": target.address,
-                "to": job.to,
-                "index": target.index,
-            },
-        )
+        if self.exports:
+            export.begin(ledger)
+        self._record_definition(ledger)
         ledger.commit()
+        if not self.options.dry_run:
+            origins.keep_machine_id(self._machine)
+            for record in self._predecessors:
+                with suppress(EsxError), record.workspace.locked(record.name):
+                    record.workspace.delete()
         memos = ledger.sources.memos()
         job.shared(SourceMemos).provide({s.label: memos.get(s.id, {}) for s in sources.values()})
         return context
+
+    def _record_definition(self, ledger: Ledger) -> None:
+        definition = identity.definition(self.job, self.plan, self._target)
+        rows = ledger.sources.owners()
+        definition.former_owners = {
+            owner: successor
+            for owner, successor in definition.former_owners.items()
+            if owner in rows and ledger.sources.has_documents(rows[owner])
+        }
+        ledger.meta.set("job", asdict(definition))
+
+    def _note_other_jobs(self) -> None:
+        if not self._others:
+            return
+        every, _ = history.read_all()
+        for own in (record for record in every if record.id == self.workspace.folder.name):
+            leftovers = overlap.leftovers(own, every, added=bool(self.report.indexed))
+            for message in overlap.doubles(own, every) + leftovers:
+                self.counts.notice(message)
 
     def _end(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:
         ledger, report = context.ledger, self.report
@@ -196,6 +272,8 @@ class Pass:
             except EsxError as error:
                 if complete:
                     self.counts.problem(str(error))
+            self._record_definition(ledger)
+            self._note_other_jobs()
         if self.plan.next_visit:
             report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)
@@ -215,14 +293,8 @@ class Pass:
             target.abort()
             buffer.close()
             target.finish(complete=False)
-        elif self.exports:
-            target.finish(complete=brake.may_replace_export(context, report, target.files[0]))
-        else:
+        elif not self.exports:
             target.finish(complete=True)
             rebuild.note_indices(context, target, changed=bool(report.indexed or report.deleted))
-
-
-def _workspace(job: Job, address: str) -> Workspace:
-    """One for each job and target. Jobs that merely share a default name stay apart."""
-    key = digest(sorted(job.owner_prefixes), address, size=5)
-    return Workspace(f"{slug(job.name) if job.named else 'crawl'}-{key}")
+        elif export.finish(context, report, target):
+            rebuild.note_indices(context, target, changed=True)

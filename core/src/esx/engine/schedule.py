@@ -2,9 +2,10 @@
 
 import dataclasses
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from types import ModuleType
 
 from esx.engine.context import Options
@@ -19,9 +20,7 @@ _RETRY_SECONDS = 60
 
 
 def repeat(
-    job: Job,
-    connector: ModuleType,
-    plan: Plan,
+    assemble: Callable[[], tuple[Job, ModuleType, Plan]],
     options: Options,
     *,
     passes: int | None,
@@ -30,10 +29,18 @@ def repeat(
 ) -> Iterator[tuple[Report, float | None]]:
     """Yield each pass's report with the seconds until the next. `run` must pass `locked`."""
     options = dataclasses.replace(options, revisit=passes != 1)
+    job, connector, plan = assemble()
     current = Pass(job, connector, plan, options)
-    with nullcontext() if options.dry_run else current.workspace.locked(job.name):
+    with ExitStack() as stack:
+        if not options.dry_run:
+            stack.enter_context(current.workspace.locked(job.name))
+            current.workspace.forget_service()
+            if options.revisit:
+                stack.enter_context(current.workspace.serving())
         for number in itertools.count(1):
             if number > 1:
+                if any(os.path.realpath(link) != source for source, link in job.links.items()):
+                    job, connector, plan = assemble()
                 current = Pass(job, connector, plan, options)
             if not options.restart and restart_wanted(current):
                 current.options = dataclasses.replace(options, restart=True)

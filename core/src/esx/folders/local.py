@@ -1,6 +1,7 @@
 """This machine's files. Plain system calls are twice as fast as fsspec, with nanosecond times."""
 
 import os
+import re
 from collections.abc import Iterator
 from stat import S_ISLNK
 
@@ -73,6 +74,12 @@ class LocalStorage:
 def file_version(status: os.stat_result) -> str:
     """The change time is part of it, since a copy or restore may keep the modification time."""
     return f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+
+
+def size_in(version: str | None) -> int | None:
+    """The size that `file_version` put into a version. None for any other kind of version."""
+    found = re.fullmatch(r"-?\d+-\d+-(\d+)(?:-.*)?", version or "")
+    return int(found[1]) if found else None
 
 
 def _mount_points() -> frozenset[str]:

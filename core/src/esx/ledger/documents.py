@@ -47,6 +47,11 @@ class Documents(Table):
         certain, possible = self._execute(query, (index,)).fetchone()
         return certain, possible
 
+    def ids(self, *, only_uncertain: bool = False) -> list[tuple[str, str]]:
+        """The index and id of each document."""
+        query = "SELECT idx, id FROM documents WHERE NOT ? OR digest IS NULL"
+        return self._execute(query, (only_uncertain,)).fetchall()
+
     def any_of(self, row: int) -> bool:
         return bool(self._scalar("SELECT 1 FROM documents WHERE resource = ?", row))
 
@@ -124,6 +129,10 @@ class Documents(Table):
 
     def mark_all_uncertain(self) -> None:
         self._execute("UPDATE documents SET digest = NULL")
+
+    def mark_all_present(self) -> None:
+        """The uncertain documents are known to exist, though not what they hold."""
+        self._execute("UPDATE documents SET digest = '' WHERE digest IS NULL")
 
     def remove(self, index: str, key: str) -> None:
         """The target has acknowledged the delete."""

@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 from esx.ledger.database import Table, prefix_range, uri_bytes, uri_text
 
+_INDEXED = (
+    "SELECT r.uri, r.version, s.owner, s.label"
+    " FROM resources r CROSS JOIN sources s ON s.id = r.source WHERE r.documents"
+)
+
 
 class ResourceState(NamedTuple):
     outcome: str | None
@@ -21,6 +26,14 @@ class Trouble(NamedTuple):
     uri: str
     error: str | None
     warning: str | None
+    truncated: bool
+
+
+class Indexed(NamedTuple):
+    uri: str
+    version: str | None
+    owner: str
+    label: str | None
 
 
 class FolderTotals(NamedTuple):
@@ -36,10 +49,24 @@ class Queries(Table):
 
     def troubles(self) -> Iterator[Trouble]:
         rows = self._execute(
-            "SELECT uri, error, warning FROM resources"
-            " WHERE error IS NOT NULL OR warning IS NOT NULL"
+            "SELECT uri, error, warning, truncated FROM resources"
+            " WHERE error IS NOT NULL OR warning IS NOT NULL OR truncated"
         )
-        return (Trouble(uri_text(uri), error, warning) for uri, error, warning in rows)
+        return (Trouble(uri_text(uri), *rest) for uri, *rest in rows)
+
+    def sample(self, size: int) -> list[Indexed]:
+        """Some resources that have documents: the first and the last that were found."""
+        query = f"{_INDEXED} ORDER BY r.id {{}} LIMIT ?"
+        rows = {
+            row
+            for order in ("ASC", "DESC")
+            for row in self._execute(query.format(order), (size // 2,))
+        }
+        return [Indexed(uri_text(uri), *rest) for uri, *rest in rows]
+
+    def indexed(self, uri: str) -> Indexed | None:
+        row = self._execute(f"{_INDEXED} AND r.uri = ?", (uri_bytes(uri),)).fetchone()
+        return Indexed(uri, *row[1:]) if row else None
 
     def resource(self, uri: str) -> ResourceState | None:
         row = self._execute(

@@ -146,6 +146,16 @@ class Resources(Table):
     def clear_times(self) -> None:
         self._execute("UPDATE resources SET due = NULL, checked = NULL")
 
+    def rename(self, source: int, old: str, new: str) -> None:
+        """A resource is spelt differently now. It keeps its documents and its memo."""
+        rows = self.rows(source, [old, new])
+        if old in rows and new in rows:
+            values = {"old": rows[old], "new": rows[new]}
+            self._execute("UPDATE documents SET resource = :new WHERE resource = :old", values)
+        elif old in rows:
+            update = f"UPDATE resources SET uri = ?, {STALE} WHERE id = ?"
+            self._execute(update, (uri_bytes(new), rows[old]))
+
     def mark_linked(self, seeds: Mapping[int, str | None]) -> None:
         """Links have led to these rows, each with the seed that its link gave."""
         self._database.executemany(
@@ -271,8 +281,9 @@ class Resources(Table):
         )
         self._execute("UPDATE resources SET pending = 0 WHERE pending")
 
-    def mark_all_stale(self) -> None:
-        self._execute(f"UPDATE resources SET {STALE}, strikes = 0")
+    def mark_all_stale(self, *, keep_parse_failures: bool = False) -> None:
+        update = f"UPDATE resources SET {STALE}, strikes = iif(?, strikes, 0)"
+        self._execute(update, (keep_parse_failures,))
 
     def mark_given_up_stale(self) -> None:
         """Those that were indexed by name, after too many parse failures."""

@@ -21,6 +21,25 @@ class Sources(Table):
         label: str | None = self._scalar("SELECT label FROM sources WHERE id = ?", source)
         return label
 
+    def owners(self) -> dict[str, int]:
+        return dict(self._execute("SELECT owner, id FROM sources"))
+
+    def has_documents(self, source: int) -> bool:
+        query = "SELECT 1 FROM resources r JOIN documents d ON d.resource = r.id WHERE r.source = ?"
+        return bool(self._scalar(query, source))
+
+    def forget(self, source: int) -> None:
+        """Drop all record of a source, and leave its documents in the index."""
+        rows = "(SELECT id FROM resources WHERE source = ?)"
+        for statement in (
+            f"DELETE FROM documents WHERE resource IN {rows}",
+            f"DELETE FROM rivals WHERE resource IN {rows}",
+            "DELETE FROM resources WHERE source = ?",
+            "DELETE FROM volumes WHERE source = ?",
+            "DELETE FROM sources WHERE id = ?",
+        ):
+            self._execute(statement, (source,))
+
     def memos(self) -> dict[int, dict[str, Any]]:
         rows = self._execute("SELECT id, memo FROM sources WHERE memo IS NOT NULL")
         return {source: json.loads(memo) for source, memo in rows}

@@ -5,11 +5,12 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from esx.errors import Unavailable
+from esx.errors import Unavailable, UsageError
+from esx.ledger import integrity
 from esx.ledger.ledger import Ledger
 from esx.ledger.migrations import upgrade
 from esx.ledger.schema import FORMAT, SCHEMA
@@ -28,6 +29,7 @@ class Workspace:
         self.folder = home() / "jobs" / name
         self._ledger = self.folder / _LEDGER
         self._lock = self.folder / "lock"
+        self._service = self.folder / "service"
 
     @classmethod
     def all(cls) -> list["Workspace"]:
@@ -72,12 +74,49 @@ class Workspace:
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
         return str(state_folder("jobs", self.folder.name, "scratch"))
 
+    def move_to(self, other: "Workspace") -> None:
+        """Hand this job's state to a workspace that has no ledger."""
+        with self.locked(self.folder.name):
+            shutil.rmtree(other.folder, ignore_errors=True)
+        self.folder.rename(other.folder)
+
+    def delete(self) -> None:
+        """Only for the holder of the lock."""
+        _remove(self._ledger)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Mark the job as a service. The mark outlasts only an end that nobody asked for."""
+        with suppress(OSError):
+            self._service.touch()
+        try:
+            yield
+        except (KeyboardInterrupt, GeneratorExit, UsageError):
+            self.forget_service()
+            raise
+        self.forget_service()
+
+    def forget_service(self) -> None:
+        self._service.unlink(missing_ok=True)
+
+    def service_died(self) -> bool:
+        return self._service.exists() and not self.is_running()
+
+    def is_damaged(self) -> bool:
+        try:
+            integrity.is_sealed(self._ledger)
+        except integrity.Damaged:
+            # A run that began meanwhile has removed the checksum.
+            return integrity.seal_path(self._ledger).exists() and not self.is_running()
+        return False
+
     def read_meta(self, *names: str) -> list[Any]:
         """Some values of `Ledger.meta`, all None while a first run is still making the ledger."""
         try:
             with closing(Ledger(self._connect(create=False))) as ledger:
                 return [ledger.meta.get(name) for name in names]
-        except sqlite3.Error as error:
+        except (sqlite3.Error, ValueError, TypeError) as error:
             if "no such table" in str(error):
                 return [None] * len(names)
             raise Unavailable(f"Cannot read {self._ledger}: {error}.") from error
@@ -89,39 +128,29 @@ class Workspace:
             yield ledger
 
     @contextmanager
-    def writing(self, *, from_scratch: bool = False) -> Iterator[Ledger]:
-        """Only for the holder of the lock."""
-        with self._explaining_errors(), closing(self._open(from_scratch)) as ledger:
+    def writing(self) -> Iterator[Ledger]:
+        """Only for the holder of the lock. A damaged ledger is replaced by an empty one."""
+        with self._explaining_errors(), closing(_open_sound(self._ledger, self._ledger)) as ledger:
             yield ledger
+            integrity.seal(self._ledger, ledger.database.connection)
 
     @contextmanager
-    def trial_copy(self, *, from_scratch: bool = False) -> Iterator[Ledger]:
+    def trial_copy(self) -> Iterator[Ledger]:
         """A copy for a dry run to work on."""
         with self._explaining_errors(), tempfile.TemporaryDirectory(prefix="esx-") as temporary:
             path = Path(temporary) / _LEDGER
-            if self.has_ledger() and not from_scratch:
+            if self.has_ledger():
                 self._copy_to(path)
-            with closing(_open_current(path)) as ledger:
+            with closing(_open_sound(path, self._ledger)) as ledger:
                 yield ledger
 
     def _connect(self, *, create: bool) -> sqlite3.Connection:
         return open_database(self._ledger, SCHEMA if create else None, FORMAT, create=create)
 
-    def _open(self, from_scratch: bool) -> Ledger:
-        try:
-            ledger = _open_current(self._ledger)
-            if not from_scratch or ledger.meta.get("job") is None:
-                return ledger
-            ledger.close()
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError:
-            log.warning("%s is damaged; rebuilding it from the index.", self._ledger)
-        _remove(self._ledger)
-        return _open_current(self._ledger)
-
     def _copy_to(self, path: Path) -> None:
         try:
+            if self.is_damaged():
+                raise integrity.Damaged
             with (
                 closing(self._connect(create=False)) as original,
                 closing(sqlite3.connect(path)) as copy,
@@ -144,10 +173,26 @@ class Workspace:
             raise Unavailable(f"Cannot use {self._ledger}: {error}. {advice}.") from error
 
 
+def _open_sound(path: Path, shown: Path) -> Ledger:
+    try:
+        return _open_current(path)
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if not integrity.is_damage(error):
+            raise
+    log.warning("%s is damaged; rebuilding it from the index.", shown)
+    _remove(path)
+    return _open_current(path)
+
+
 def _open_current(path: Path) -> Ledger:
+    # Before SQLite opens it: closing any descriptor of a file drops the process's locks on it.
+    known_sound = not path.exists() or integrity.is_sealed(path)
     connection = open_database(path, SCHEMA, FORMAT, create=True)
     try:
+        integrity.seal_path(path).unlink(missing_ok=True)
         upgrade(connection)
+        if not known_sound:
+            integrity.examine(connection)
         return Ledger(connection)
     except BaseException:
         connection.close()
@@ -155,5 +200,6 @@ def _open_current(path: Path) -> Ledger:
 
 
 def _remove(ledger: Path) -> None:
+    integrity.seal_path(ledger).unlink(missing_ok=True)
     for suffix in ("-wal", "-shm", ""):
         Path(f"{ledger}{suffix}").unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import msgspec
 
 from esx.errors import ItemError
 from esx.escapes import printable
+from esx.job import SourceIdentity
 from esx.model import Document, Stamp
 from esx.numbers import non_finite_field
 from esx.runtime.messages import Entry
@@ -22,7 +23,7 @@ class Encoder:
         self._pipeline = pipeline
         self._encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
-    def entry(self, document: Document, stamp: Stamp, facts: TextFacts) -> Entry:
+    def entry(self, document: Document, key: str, stamp: Stamp, facts: TextFacts) -> Entry:
         if document.id is None or document.id == "":
             raise ItemError("a document has no id")
         if "esx" in document.fields:
@@ -40,6 +41,9 @@ class Encoder:
             fields = _without(fields, path)
         hashed = hashlib.sha256(self._encode(fields) if document.volatile else body)
         hashed.update(self._encode((self._pipeline, stamp.truncated, stamp.warning)))
+        if stamp.account or stamp.unlinked:
+            # These must reach the index even if nothing else has changed.
+            hashed.update(self._encode((stamp.account, stamp.unlinked)))
         # The members of this object continue those of the stamp.
         about_text = b"," + self._encode(facts)[1:-1] if facts.language or facts.sections else b""
         hashed.update(about_text)
@@ -53,7 +57,7 @@ class Encoder:
         )
         return Entry(
             stamp.index or "",
-            stored_id(document, stamp.owner),
+            key,
             stamp.digest,
             source,
             document.duplicate_key,
@@ -61,9 +65,13 @@ class Encoder:
         )
 
 
-def stored_id(document: Document, owner: str) -> str:
+def stored_id(document: Document, source: str, identity: SourceIdentity) -> str:
     given = str(document.id)
-    return printable(given) if document.verbatim_id else _generated_id(owner, given)
+    if document.verbatim_id:
+        return printable(given)
+    if identity.spelling != source:
+        given = given.replace(source, identity.spelling, 1)
+    return _generated_id(identity.owner, given)
 
 
 def _generated_id(owner: str, key: str) -> str:

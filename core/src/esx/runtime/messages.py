@@ -22,6 +22,7 @@ class Task(Struct, gc=False):
     content: Content | None = None
     metadata_only: str | None = None
     volume: str | None = None
+    unlinked: bool = False
 
     @property
     def weight(self) -> int:

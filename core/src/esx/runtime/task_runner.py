@@ -110,7 +110,6 @@ class TaskRunner:
         self._job = job = config.job
         self._hooks = hooks
         self._encoder = Encoder(config.index, job.elasticsearch.pipeline)
-        self._owners = {source: job.owner(source) for source in job.sources}
 
     def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[TaskResult]:
         threaded = self._config.fetch_threads > 1
@@ -202,6 +201,7 @@ class TaskRunner:
         resource = task.resource
         version = content.version if resource.version is None else resource.version
         result = TaskResult(Status.READ, version=version)
+        identity = self._job.identities[resource.source]
         documents: list[Document] = []
         for item in items:
             match item:
@@ -213,7 +213,7 @@ class TaskRunner:
                         documents.append(item)
                     else:
                         result.reason = self._clean(item.dropped)
-                        result.dropped.append(stored_id(item, self._owners[resource.source]))
+                        result.dropped.append(stored_id(item, resource.source, identity))
                 case Resource():
                     result.links[item.uri] = pack_seed(item, linked=True)
                 case Skipped(reason):
@@ -244,18 +244,24 @@ class TaskRunner:
             result.links or result.gaps or result.memo or warnings or (parsed and parsed.traits)
         )
         stamp = Stamp(
-            self._owners[resource.source],
+            identity.owner,
             stamp_uri(resource.uri),
             version,
             settings=self._config.settings if whole and not documents[0].duplicate_key else None,
             volume=task.volume and stamp_uri(task.volume),
+            origin=identity.origin,
+            account=identity.account,
+            link=identity.link,
+            file=identity.file,
             linked=resource.depth > 0,
+            unlinked=task.unlinked,
             truncated=result.truncated,
             warning=result.warning,
         )
         for document in documents:
             facts = text_facts.prepare(document, parsed, self._config.layout)
-            result.entries.append(self._encoder.entry(document, stamp, facts))
+            key = stored_id(document, resource.source, identity)
+            result.entries.append(self._encoder.entry(document, key, stamp, facts))
         return result
 
     def _map(self, document: Document, content: Content) -> None:

@@ -26,7 +26,7 @@ def make_target(job: Job, plan: Plan, *, plugin_indexes: bool = False) -> Target
     if address.file:
         from esx.targets.ndjson import NdjsonTarget
 
-        return NdjsonTarget(address.file, index)
+        return NdjsonTarget(address.file, index, job.owner_prefixes)
     from esx.targets.local import LocalTarget
 
     return LocalTarget(index, job, plan)

@@ -1,6 +1,6 @@
 """What the engine asks of a place that holds documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from esx.model import Operation, Outcome, Stamp
@@ -16,7 +16,7 @@ class Target(Protocol):
     address: str
     #: Where documents go unless they name another index.
     index: str
-    #: Each run starts from nothing, as an export does.
+    #: It is an `Export`.
     from_scratch: bool
     #: How many calls of `write` may run at once.
     writers: int
@@ -52,3 +52,10 @@ class Target(Protocol):
 
     def close(self) -> None:
         """Release what is held, also if `open` or `finish` never ran or failed."""
+
+
+class Export(Target, Protocol):
+    """Each run writes it anew. Until `finish`, reading gives what the earlier run wrote."""
+
+    def carry_over(self, documents: Collection[tuple[str, str]]) -> None:
+        """Keep these documents, each an index and an id, as the earlier run wrote them."""

@@ -2,18 +2,30 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
-from msgspec.json import encode
+from msgspec import DecodeError, Raw, Struct, field
+from msgspec.json import Decoder, decode, encode
 
 from esx.errors import Unavailable, UsageError
 from esx.model import Operation, Outcome, Stamp
+from esx.targets.ownership import Stamped
 
 # JSON escapes the quotes in an index or id, so a line's first match is the real key.
 _SOURCE = b',"_source":'
 _DONE = Outcome()
+
+
+class _Line(Struct, rename=lambda name: f"_{name}"):
+    index: str
+    id: str
+    source: Stamped
+
+
+class _RawLine(Struct):
+    source: Raw = field(name="_source")
 
 
 class NdjsonTarget:
@@ -26,7 +38,8 @@ class NdjsonTarget:
     from_scratch = True
     writers = 1
 
-    def __init__(self, path: str, index: str) -> None:
+    def __init__(self, path: str, index: str, owner_prefixes: tuple[str, ...] = ()) -> None:
+        self._prefixes = owner_prefixes
         self.address = path
         self.index = index
         folder, name = os.path.split(path)
@@ -61,7 +74,11 @@ class NdjsonTarget:
         self._lines, self._valid_from = 0, {}
 
     def identity(self, index: str) -> str | None:
-        return None
+        try:
+            status = os.stat(self.address)
+        except OSError:
+            return None
+        return f"{status.st_ino}-{status.st_ctime_ns}-{status.st_size}"
 
     def count(self, index: str) -> int | None:
         return None
@@ -70,10 +87,17 @@ class NdjsonTarget:
         return None
 
     def stamps(self, index: str) -> Iterator[tuple[str, Stamp]]:
-        return iter(())
+        return ((line.id, line.source.esx) for line, _ in self._earlier() if line.index == index)
 
     def routed_indices(self) -> list[str]:
-        return []
+        return sorted({line.index for line, _ in self._earlier()} - {self.index})
+
+    def carry_over(self, documents: Collection[tuple[str, str]]) -> None:
+        wanted = set(documents)
+        for line, text in self._earlier() if wanted else ():
+            if (line.index, line.id) in wanted:
+                source = bytes(decode(text, type=_RawLine).source)
+                self.write([Operation(line.index, line.id, source)])
 
     def write(self, operations: Sequence[Operation]) -> list[Outcome]:
         assert self._file, "the target is not open for writing"
@@ -126,6 +150,18 @@ class NdjsonTarget:
         self._file = None
         with suppress(OSError):
             self._held.close()
+
+    def _earlier(self) -> Iterator[tuple[_Line, bytes]]:
+        """This job's lines in the file as it stands."""
+        decoder = Decoder(_Line)
+        with self._reporting(), suppress(FileNotFoundError), open(self.address, "rb") as file:
+            for text in file:
+                try:
+                    line = decoder.decode(text)
+                except (DecodeError, UnicodeError, RecursionError):
+                    continue
+                if line.source.esx.owner.startswith(self._prefixes):
+                    yield line, text
 
     def _create(self, path: str) -> BinaryIO:
         file = open(path, "wb")  # noqa: SIM115

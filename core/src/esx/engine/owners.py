@@ -1,0 +1,159 @@
+"""Work out the owner of each source's documents, and which former owners are the job's too."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from urllib.parse import quote
+
+from esx.engine import origins
+from esx.engine.history import JobRecord
+from esx.errors import EsxError, Unavailable
+from esx.escapes import unstamp_uri
+from esx.job import Job, SourceIdentity, digest
+from esx.model import Incomplete, Resource, Stamp
+from esx.plan import Plan
+from esx.plugins import Hooks
+from esx.targets import make_target
+
+_SAMPLE = 1000
+
+
+def own_owner(job: Job, plan: Plan, source: str) -> str:
+    """A source is a place and the user who logs in there. A password is no part of it."""
+    account = job.secrets.account(source) or (plan.account and plan.account(source))
+    place = _without_account(job, source)
+    return job.family + (digest(place, account) if account else digest(place))
+
+
+class Owners:
+    """Consults the jobs on record first, and the index only where they do not say."""
+
+    def __init__(
+        self, job: Job, plan: Plan, hooks: Hooks, own: JobRecord | None, others: Sequence[JobRecord]
+    ) -> None:
+        """`others` are the other jobs that write to the same target."""
+        self._job, self._plan, self._hooks = job, plan, hooks
+        self._own = own if own and own.owners is not None else None
+        links = set(job.links.values())
+        #: The same command, from before one of its links was pointed elsewhere.
+        self.predecessors = [
+            record
+            for record in others
+            if not job.named and not record.named and self._is_repointed(record, links)
+        ]
+        self._others = [record for record in others if record not in self.predecessors]
+
+    def settle(self, machine: str) -> Job:
+        job = self._job
+        identities: dict[str, SourceIdentity] = {}
+        # Of two sources that 0.1.0 took for one, it read the last.
+        for source in reversed(job.sources):
+            own = own_owner(job, self._plan, source)
+            former = job.secrets.former_label(source)
+            owner = self._owner(source, own, job.family + digest(former), identities)
+            identities[source] = SourceIdentity(
+                owner,
+                _without_account(job, source) if owner == own else former,
+                origins.of_source(machine, source),
+                account=None if owner == own else _mark(own),
+                link=_mark(job.links.get(source)),
+                file=_mark(job.file) if job.named_after_file else None,
+            )
+        return dataclasses.replace(
+            job, identities=identities, former_owners=self._former_owners(identities)
+        )
+
+    def _is_repointed(self, record: JobRecord, links: set[str]) -> bool:
+        job = self._job
+        plain = set(job.sources) - job.links.keys()
+        same_size = len(record.sources) == len(job.sources)
+        return (
+            bool(links)
+            and links == record.links.keys()
+            and same_size
+            and plain <= {*record.sources}
+        )
+
+    def _owner(self, source: str, own: str, former: str, taken: dict[str, SourceIdentity]) -> str:
+        """`former` is the owner that 0.1.0 gave. Its documents are taken up, to keep their ids."""
+        if own == former:
+            return own
+        for record in filter(None, (self._own, *self._others)):
+            if known := (record.owners or {}).get(own):
+                return known
+        in_use = [identity.owner for identity in taken.values()]
+        for record in self._others:
+            in_use += (record.owners or {}).values()
+        if former in in_use or any(self._stamps(own)):
+            return own
+        stamps = list(itertools.islice(self._stamps(former), _SAMPLE))
+        if accounts := {stamp.account for stamp in stamps if stamp.account}:
+            return former if _mark(own) in accounts else own
+        return former if stamps and self._lists(source, stamps) else own
+
+    def _lists(self, source: str, stamps: list[Stamp]) -> bool:
+        """Whether these documents came from this source, and not from another user's there."""
+        if self._plan.site or self._plan.append_only:
+            # Their listings are no more than starting points.
+            return True
+        former = self._job.secrets.former_label(source)
+        versions = {unstamp_uri(stamp.resource): stamp.version for stamp in stamps}
+        listed = matches = 0
+        with closing(self._job.unshared()) as job:
+            try:
+                for item in self._hooks.discover(source=source, job=job):
+                    if isinstance(item, Incomplete) and not item.scope:
+                        raise Unavailable(item.reason)
+                    if isinstance(item, Resource):
+                        listed += 1
+                        uri = str(item.uri).replace(source, former, 1)
+                        if item.version and versions.get(uri) == item.version:
+                            return True
+                        matches += uri in versions
+            except EsxError:
+                raise
+            except Exception as error:
+                raise Unavailable(self._hooks.fault(error)) from error
+        return not listed or matches >= len(versions) / 2
+
+    def _former_owners(self, identities: dict[str, SourceIdentity]) -> dict[str, str | None]:
+        job = self._job
+        successors = {link: source for source, link in job.links.items()}
+        found: dict[str, str | None] = {}
+        for record in filter(None, (*self.predecessors, self._own)):
+            found |= dict.fromkeys(record.current_owners()) | record.former_owners
+            found |= {owner: successors.get(link) for link, owner in record.links.items()}
+        if not self._own and not self.predecessors and (job.links or job.named_after_file):
+            by_link = {_mark(link): source for link, source in successors.items()}
+            file = _mark(job.file) if job.named_after_file else None
+            for stamp in self._stamps(job.family):
+                if stamp.link in by_link and stamp.file == file:
+                    found[stamp.owner] = by_link[stamp.link]
+                elif file and stamp.file == file:
+                    found.setdefault(stamp.owner)
+        in_use = {identity.owner for identity in identities.values()}
+        in_use.update(owner for record in self._others for owner in record.current_owners())
+        return {
+            owner: source if source in identities else None
+            for owner, source in found.items()
+            if owner not in in_use
+        }
+
+    def _stamps(self, prefix: str) -> Iterator[Stamp]:
+        job = dataclasses.replace(self._job, named=False, sources=(), former_owners={prefix: None})
+        indexes = self._hooks.overridden("index")
+        with closing(make_target(job, self._plan, plugin_indexes=indexes)) as target:
+            target.open(read_only=True)
+            yield from (stamp for _, stamp in target.stamps(target.index))
+
+
+def _without_account(job: Job, source: str) -> str:
+    """A label shows its user only while the job has another user at the same place."""
+    if not (user := quote(job.secrets.account(source) or "", safe="")):
+        return source
+    return source.replace(f"://{user}@", "://", 1).removesuffix(f"#{user}")
+
+
+def _mark(text: str | None) -> str | None:
+    return text and digest(text, size=4)

@@ -1,0 +1,120 @@
+"""The state of a job, from its ledger and this machine. No server is asked."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from esx.engine import history, overlap
+from esx.engine.causes import Cause, Causes
+from esx.engine.history import JobRecord, shown
+from esx.engine.report import Note
+from esx.errors import EsxError
+from esx.targets.local_index import index_path
+
+CUT = "its text was cut at the character limit"
+
+
+class JobStatus(Struct):
+    """`ok` is false if the job needs attention, and `state` and `attention` then say why.
+
+    `last_run` is that run's report, as `--json` prints it. `failed`, `warnings` and `truncated`
+    list every resource that is so now, whichever run found it. `causes` groups the warnings.
+    """
+
+    name: str
+    connector: str
+    sources: list[str]
+    target: str
+    state: str
+    documents: int = 0
+    last_run: dict[str, Any] | None = None
+    failed: list[Note] = []
+    warnings: list[Note] = []
+    truncated: list[Note] = []
+    causes: list[Cause] = []
+    attention: list[str] = []
+    ok: bool = False
+    id: str = ""
+
+
+def status(job: str | None = None) -> list[JobStatus]:
+    """The state of each job of this name, or of every job, the most recently run first."""
+    every, faults = history.read_all()
+    chosen = every if job is None else history.matching(every, job) or history.records(job)
+    unreadable = [
+        JobStatus(name, "", [], "", "damaged", attention=[fault], id=name)
+        for name, fault in faults.items()
+    ]
+    return [_of(record, every) for record in chosen] + (unreadable if job is None else [])
+
+
+def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
+    found = JobStatus(
+        record.name,
+        record.connector,
+        record.sources,
+        record.target,
+        "damaged",
+        last_run=record.last_run,
+        id=record.id,
+    )
+    try:
+        if record.workspace.is_damaged():
+            raise EsxError("Its ledger is damaged. The next run rebuilds it.")
+        _read_ledger(record, found)
+    except EsxError as error:
+        found.attention = [str(error)]
+        return found
+    concerns = _concerns(record, every, found.documents)
+    found.attention = [message for _, message in concerns]
+    succeeded = bool(record.last_run and record.last_run.get("ok"))
+    if record.workspace.is_running():
+        found.state = "running"
+        found.ok = not concerns and (
+            succeeded or not record.last_run or record.last_run["interrupted"]
+        )
+    elif concerns:
+        found.state = concerns[0][0]
+    elif record.unfinished or not record.last_run:
+        found.state = "unfinished"
+    else:
+        found.state, found.ok = "in sync" if succeeded else "incomplete", succeeded
+    return found
+
+
+def _read_ledger(record: JobRecord, found: JobStatus) -> None:
+    causes = Causes()
+    with record.workspace.reading() as ledger:
+        found.documents = ledger.queries.count_documents()
+        for trouble in ledger.queries.troubles():
+            uri = shown(trouble.uri)
+            if trouble.error:
+                found.failed.append(Note(uri, trouble.error))
+            elif trouble.warning:
+                found.warnings.append(Note(uri, trouble.warning))
+                causes.add(uri, trouble.warning)
+            if trouble.truncated:
+                found.truncated.append(Note(uri, CUT))
+    found.causes = causes.most_common()
+
+
+def _concerns(
+    record: JobRecord, every: Sequence[JobRecord], documents: int
+) -> list[tuple[str, str]]:
+    """What has gone wrong outside the runs: a state for each, and a message."""
+    concerns = []
+    if source := overlap.missing_source(record):
+        advice = f"If that is for good, run: esx remove {history.handle(record, list(every))}"
+        concerns.append(("source missing", f"{shown(source)} no longer exists. {advice}"))
+    for link, owner in record.links.items():
+        source = dict(zip(record.current_owners(), record.sources, strict=False)).get(owner)
+        if source and os.path.realpath(link) != source:
+            concerns.append(("outdated", f"{shown(link)} now leads elsewhere. Run the job again."))
+    if record.workspace.service_died():
+        concerns.append(("died", "Its esx run ended without being asked to. Start it again."))
+    stored = index_path(record.index) if record.target.startswith("local:") else record.target
+    if documents and os.path.isabs(stored) and not os.path.exists(stored) and not record.unfinished:
+        concerns.append(("index missing", f"{record.target} no longer exists. Run the job again."))
+    return concerns + [("doubled", message) for message in overlap.doubles(record, every)]

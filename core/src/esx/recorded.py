@@ -1,0 +1,75 @@
+"""Reach the target of a job that has run, from its record."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from esx import settings
+from esx.config.jobfile import assign, parse_assignments
+from esx.engine.history import JobRecord
+from esx.errors import EsxError, UsageError
+from esx.job import Job, is_http
+from esx.settings.builtin import ElasticsearchSettings
+
+
+def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
+    """A job with the record's owners and target. `assignments` are as after `--set`.
+
+    A record holds no secret. So that comes from `assignments`, the job's file or the environment.
+    """
+    job = record.as_job()
+    if not is_http(record.target):
+        is_plugins = not (record.target.startswith("local:") or os.path.isabs(record.target))
+        return dataclasses.replace(
+            _from_file(record) or job if is_plugins else job,
+            to="local" if record.target.startswith("local:") else record.target,
+            elasticsearch=ElasticsearchSettings(index=record.index),
+            plugins=tuple(record.plugins) if is_plugins else (),
+        )
+    address = record.target.removesuffix(f"/{record.index}")
+    known = record.connection | _secrets_in_file(record, address)
+    cluster = replace(
+        cluster_settings(assignments, known), urls=tuple(address.split(",")), index=record.index
+    )
+    job.secrets.add(settings.secret_values(cluster))
+    return dataclasses.replace(job, to="elasticsearch", elasticsearch=cluster)
+
+
+def cluster_settings(
+    assignments: Sequence[str], known: dict[str, Any] | None = None
+) -> ElasticsearchSettings:
+    values: dict[str, Any] = {
+        "elasticsearch": {k: v for k, v in (known or {}).items() if v is not None}
+    }
+    for key, value in parse_assignments(assignments).items():
+        assign(values, key, value)
+    if values.keys() - {"elasticsearch"}:
+        raise UsageError("This command takes only elasticsearch.* settings.")
+    return settings.read(ElasticsearchSettings, values["elasticsearch"], "elasticsearch")
+
+
+def _from_file(record: JobRecord) -> Job | None:
+    from esx.config.assemble import assemble
+
+    with suppress(EsxError):
+        if record.file:
+            return assemble(file=Path(record.file), connector=record.connector)[0]
+    return None
+
+
+def _secrets_in_file(record: JobRecord, address: str) -> dict[str, Any]:
+    """Only while the file still names the same cluster."""
+    from esx.targets.address import read_address
+
+    with suppress(EsxError):
+        job = _from_file(record)
+        connection = job and read_address(job).connection
+        if connection and connection.address == address:
+            user, password = connection.login or (None, None)
+            return {"username": user, "password": password, "api_key": connection.api_key}
+    return {}

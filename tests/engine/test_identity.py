@@ -1,0 +1,223 @@
+"""Whose documents are whose: job files, logins, machines, links, moves and names."""
+
+import base64
+import shutil
+import unicodedata
+
+import pytest
+
+import esx
+from esx import UsageError
+from support.stores import LocalStore, lose_ledgers, numbered, write_tree
+
+
+def texts(store):
+    return sorted(source["content"].strip() for source in store.sources())
+
+
+def job_file(path, folder, store, **more):
+    path.parent.mkdir(exist_ok=True)
+    keys = {"to": store.to, "elasticsearch.index": store.name, "fs.url": folder} | more
+    path.write_text("".join(f"{key}: {value}\n" for key, value in keys.items()))
+    return path
+
+
+def run(file, **options):
+    return esx.crawl(job_file=file, workers=1, **options)
+
+
+@pytest.fixture
+def folders(tmp_path):
+    for name in ("hr", "legal"):
+        write_tree(tmp_path / "data" / name, {f"{name}.txt": name})
+    return tmp_path / "data" / "hr", tmp_path / "data" / "legal"
+
+
+@pytest.mark.parametrize("name", ["_settings.yaml", "job.yaml"])
+def test_job_files_that_merely_share_a_name_are_two_jobs(tmp_path, folders, store, esx_home, name):
+    files = [job_file(tmp_path / folder.name / name, folder, store) for folder in folders]
+    for _ in range(2):
+        assert [run(file).deleted for file in files * 2] == [0] * 4
+        assert texts(store) == ["hr", "legal"]
+        lose_ledgers(esx_home)
+
+
+def test_a_settings_file_is_named_after_its_folder(tmp_path, folders, local):
+    assert run(job_file(tmp_path / "hr" / "_settings.yaml", folders[0], local)).job == "hr"
+
+
+@pytest.mark.parametrize("ledger_is_lost", [False, True])
+def test_a_job_file_without_a_name_cleans_up_after_its_former_source(
+    tmp_path, folders, store, esx_home, ledger_is_lost
+):
+    run(job_file(tmp_path / "job.yaml", folders[0], store))
+    if ledger_is_lost:
+        lose_ledgers(esx_home)
+    assert run(job_file(tmp_path / "job.yaml", folders[1], store)).deleted == 1
+    assert texts(store) == ["legal"]
+
+
+def test_a_job_file_that_is_moved_keeps_its_state(tmp_path, folders, local):
+    file = job_file(tmp_path / "a" / "job.yaml", folders[0], local)
+    run(file)
+    file.parent.rename(tmp_path / "b")
+    report = run(tmp_path / "b" / "job.yaml")
+    assert (report.indexed, report.unchanged, report.notices) == (0, 1, [])
+    assert [job.state for job in esx.status()] == ["in sync"]
+
+
+def test_a_second_file_that_would_fight_for_the_same_documents_is_refused(tmp_path, folders, local):
+    first = job_file(tmp_path / "a.yaml", folders[0], local, name="staff")
+    run(first)
+    second = job_file(tmp_path / "b.yaml", folders[1], local, name="staff")
+    with pytest.raises(UsageError, match=r"a\.yaml already defines the job staff"):
+        run(second)
+    first.unlink()
+    assert run(second).deleted == 1
+
+    run(job_file(tmp_path / "x" / "job.yaml", folders[0], local))
+    with pytest.raises(UsageError, match="a name of its own"):
+        run(job_file(tmp_path / "y" / "job.yaml", folders[0], local, **{"fs.includes": "a.pdf"}))
+
+
+@pytest.fixture
+def private_feed(site):
+    def answer(request):
+        login = base64.b64decode(request.headers["Authorization"].split()[1]).decode()
+        user = login.partition(":")[0]
+        item = f"<item><guid>1</guid><title>for {user}</title></item>"
+        return f'<rss version="2.0"><channel><title>Inbox</title>{item}</channel></rss>'
+
+    server = site({"/feed.xml": answer})
+    return lambda login: server.url.replace("://", f"://{login}@") + "/feed.xml"
+
+
+def test_two_logins_are_two_sources_and_a_new_password_is_none(private_feed, store, esx_home):
+    def poll(*logins):
+        settings = {"elasticsearch.index": store.name}
+        feeds = list(map(private_feed, logins))
+        report = esx.crawl(feeds, connector="rss", to=store.to, settings=settings, workers=1)
+        assert (report.ok, report.notices) == (True, [])
+        return sorted(source["title"] for source in store.sources())
+
+    assert poll("alice:first-secret") == ["for alice"]
+    both = ["for alice", "for bob"]
+    assert poll("bob:other-secret") == both
+    assert poll("alice:second-secret") == both
+    lose_ledgers(esx_home)
+    assert poll("bob:other-secret", "alice:third-secret") == both
+
+
+class Machine:
+    """Its own state, and its own files at a path that others use too."""
+
+    def __init__(self, name, root, monkeypatch):
+        self.root, self.disk = root, root.with_name(f"disk-{name}")
+        self.home, self.monkeypatch = root.with_name(f"home-{name}"), monkeypatch
+
+    def crawl(self, store, **options):
+        self.monkeypatch.setenv("ESX_HOME", str(self.home))
+        self.disk.rename(self.root)
+        try:
+            return esx.crawl(self.root, to=store.to, workers=1, **options)
+        finally:
+            self.root.rename(self.disk)
+
+
+@pytest.mark.parametrize("store", ["cluster"], indirect=True)
+@pytest.mark.parametrize("names", [["b.txt"], ["0000.txt", "0001.txt", "0002.txt"]])
+def test_another_machines_files_at_the_same_path_are_left_alone(root, store, monkeypatch, names):
+    one, other = (Machine(name, root, monkeypatch) for name in "ab")
+    ours = write_tree(one.disk, numbered(3))
+    theirs = write_tree(other.disk, dict.fromkeys(names, "on the other machine"))
+    one.crawl(store)
+    with pytest.raises(UsageError, match="--name"):
+        other.crawl(store)
+    assert store.texts(root) == ours
+    assert other.crawl(store, name="second").ok
+    assert one.crawl(store).deleted == 0
+    assert len(store.sources()) == len(ours) + len(theirs)
+
+
+@pytest.mark.parametrize("store", ["cluster"], indirect=True)
+@pytest.mark.parametrize("copied", [False, True])
+def test_the_same_job_in_a_new_container_takes_up_its_documents(root, store, monkeypatch, copied):
+    first, second = (Machine(name, root, monkeypatch) for name in "ab")
+    write_tree(first.disk, numbered(5))
+    first.crawl(store)
+    (shutil.copytree if copied else shutil.move)(first.disk, second.disk)
+    (second.disk / "0004.txt").unlink()
+    assert second.crawl(store).deleted == 1
+    assert store.texts(root) == numbered(4)
+
+
+@pytest.mark.parametrize("name", [None, "site"])
+@pytest.mark.parametrize("ledger_is_lost", [False, True])
+def test_the_index_follows_a_link_that_is_pointed_elsewhere(
+    tmp_path, esx_home, name, ledger_is_lost
+):
+    link, store = tmp_path / "current", LocalStore(esx_home, name or "current")
+    for release in ("one", "two", "one"):
+        files = write_tree(tmp_path / release, numbered(25, f"{release}-"))
+        link.unlink(missing_ok=True)
+        link.symlink_to(release)
+        if ledger_is_lost:
+            lose_ledgers(esx_home)
+        assert [job.state for job in esx.status()] in ([], ["outdated"])
+        report = esx.crawl(link, name=name, workers=1)
+        assert (report.ok, report.notices) == (True, [])
+        assert store.texts(tmp_path / release) == files
+        assert [job.state for job in esx.status()] == ["in sync"]
+
+
+def test_a_link_to_an_empty_folder_deletes_nothing(tmp_path, root, local):
+    write_tree(tmp_path / "one", numbered(3))
+    (tmp_path / "two").mkdir()
+    root.rmdir()
+    root.symlink_to("one")
+    esx.crawl(root, workers=1)
+    root.unlink()
+    root.symlink_to("two")
+    assert [esx.crawl(root, workers=1).withheld for _ in range(2)] == [3, 3]
+    assert esx.crawl(root, workers=1, allow_mass_delete=True).deleted == 3
+
+
+@pytest.mark.parametrize("change", ["move", "rename", "widen"])
+def test_a_run_that_doubles_another_job_names_the_command_that_mends_it(
+    tmp_path, store, esx, change
+):
+    old = tmp_path / "all" / "docs"
+    write_tree(old, numbered(3))
+    options = ["--to", store.to, "--set", f"elasticsearch.index={store.name}", "--workers", 1]
+    assert esx("crawl", old, *options).returncode == 0
+    new = {
+        "move": lambda: [shutil.move(old, tmp_path)],
+        "rename": lambda: [old, "--name", "manuals"],
+        "widen": lambda: [old.parent],
+    }[change]()
+    (notice,) = esx("crawl", *new, *options, "--json").json["notices"]
+    assert len(store.sources()) == 6
+    assert esx("status").returncode == 1
+    assert esx(*notice.partition("run: esx ")[2].split(), "--yes").returncode == 0
+    assert len(store.sources()) == 3
+    report = esx("crawl", *new, *options, "--json").json
+    assert (report["unchanged"], report["notices"]) == (3, [])
+    assert esx("status").returncode == 0
+
+
+def test_names_in_any_script_stay_distinct_and_equal_ones_equal(root):
+    write_tree(root, numbered(1))
+    targets = {
+        name: esx.crawl(root, name=name, workers=1).target
+        for name in ("किताब", "कुतुब", "café", unicodedata.normalize("NFD", "café"))
+    }
+    assert list(targets.values()) == ["local:किताब", "local:कुतुब", "local:café", "local:café"]
+    assert len(esx.status()) == 3
+
+
+def test_a_job_keeps_its_name_while_its_file_is_away(root):
+    write_tree(root, {"notes.txt": "kept"})
+    esx.crawl(root / "notes.txt", workers=1)
+    (root / "notes.txt").unlink()
+    report = esx.crawl(root / "notes.txt", workers=1)
+    assert (report.job, report.exit_code) == ("notes", 1)
