@@ -51,6 +51,7 @@ class Claims:
         self._context = context
         self._resources = context.ledger.resources
         self._documents = context.ledger.documents
+        self._expired = context.ledger.expired
         self._counts = context.counts
         self._buffer = buffer
         self._duplicates = duplicates
@@ -104,6 +105,9 @@ class Claims:
     def _claim(self, pending: PendingWrite, entry: Entry) -> Operation | None:
         """Claim one document, and return its write unless none is needed or allowed."""
         task, key = pending.task, entry.duplicate_key
+        if self._context.plan.append_only and self._expired.has(entry.index, entry.id):
+            pending.result.reason = "deleted from the index, and so not sent again"
+            return None
         if key is not None and (loser := self._duplicates.contest_key(task, entry, key)):
             if loser.row == task.row:
                 pending.result.reason = loser.reason

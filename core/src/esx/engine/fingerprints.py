@@ -25,6 +25,7 @@ def for_stamps(job: Job, general: str) -> str:
 
 def restart(ledger: Ledger) -> None:
     ledger.documents.mark_all_uncertain()
+    ledger.expired.forget()
     _read_all_again(ledger)
 
 

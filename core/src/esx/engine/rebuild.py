@@ -4,6 +4,7 @@ import functools
 import logging
 from collections.abc import Iterable, Iterator
 
+from esx.engine import expiry
 from esx.engine.context import Context
 from esx.engine.fingerprints import KindFingerprints
 from esx.engine.origins import ForeignDocuments
@@ -33,6 +34,9 @@ def check_indices(context: Context, target: Target, settings: str) -> None:
         agree = present is not None and _counts_agree(ledger, target, name)
         revision = present and target.revision(index)
         if present != identity or not agree or revision != revisions.get(name):
+            # A restart or an export writes everything, whatever was deleted.
+            if context.plan.append_only and not (context.options.restart or context.exports):
+                expiry.note_deletions(context, target, name, known=identity)
             stamps = () if present is None else target.stamps(index)
             _compare(context, target.address, name, stamps, settings)
         ledger.indices.set_identity(name, present)
@@ -96,7 +100,7 @@ def _compare(
     # An export that was moved away or replaced is no news.
     level = logging.DEBUG if context.exports else logging.INFO
     if lost := ledger.comparison.drop_missing(name):
-        log.log(level, "%s lacks %d documents of this job; they will be sent again.", address, lost)
+        log.log(level, "%s lacks %d documents; those still in the source are sent.", address, lost)
     if adopted := ledger.comparison.adopt(name):
         KindFingerprints(ledger, context.job).record("")
         log.log(level, "Rebuilt the record of %d documents from %s.", adopted, address)

@@ -7,6 +7,7 @@ from esx.ledger.comparison import Comparison
 from esx.ledger.conflicts import Conflicts
 from esx.ledger.database import Database
 from esx.ledger.documents import Documents
+from esx.ledger.expired import Expired
 from esx.ledger.meta import Fingerprints, Indices, Meta
 from esx.ledger.queries import Queries
 from esx.ledger.resources import Resources
@@ -24,6 +25,7 @@ class Ledger:
         self.sources = Sources(database)
         self.resources = Resources(database)
         self.documents = Documents(database)
+        self.expired = Expired(database)
         self.conflicts = Conflicts(database)
         self.absent = Absent(database)
         self.comparison = Comparison(database)

@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 
 from esx.ledger.database import uri_text
+from esx.ledger.schema import EXPIRED
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
@@ -38,4 +39,8 @@ def _add_dropped(connection: sqlite3.Connection) -> None:
     connection.execute("ALTER TABLE documents ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0")
 
 
-_STEPS = {2: (_add_source_memos, _add_dropped)}
+def _add_expired(connection: sqlite3.Connection) -> None:
+    connection.execute(EXPIRED)
+
+
+_STEPS = {2: (_add_source_memos, _add_dropped, _add_expired)}

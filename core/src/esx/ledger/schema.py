@@ -6,7 +6,9 @@ A few names on disk differ from those in the code: `facts` is `meta`, `recipes` 
 
 FORMAT = 2
 
-SCHEMA = """
+EXPIRED = "CREATE TABLE expired (idx TEXT, id TEXT, PRIMARY KEY (idx, id)) WITHOUT ROWID"
+
+SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE sources (id INTEGER PRIMARY KEY, owner TEXT NOT NULL UNIQUE, label TEXT, memo TEXT);
 CREATE TABLE volumes (source INTEGER, scope BLOB, PRIMARY KEY (source, scope));
@@ -52,6 +54,9 @@ CREATE TABLE documents (
 ) WITHOUT ROWID;
 CREATE INDEX documents_by_resource ON documents (resource, claimed);
 CREATE INDEX documents_by_twin ON documents (twin) WHERE twin IS NOT NULL;
+
+-- Documents that others deleted from the index of a job that never deletes.
+{EXPIRED};
 
 -- Documents that were not written, since another resource holds their id or their twin.
 CREATE TABLE rivals (resource INTEGER NOT NULL, idx TEXT, id TEXT, digest TEXT, twin TEXT);

@@ -55,10 +55,12 @@ class Indices:
         return self.index.uuid + (f"#{self._generation}" if self._generation > 1 else "")
 
     def continues(self, identity: str) -> bool:
-        """Whether these are what had that identity, or what rollovers have made of it."""
+        """Whether these are what had that identity, or what rollovers or a migration made of it."""
         uuid, _, generation = identity.partition("#")
+        known = [index.uuid for index in self.all]
+        known.append(self.index.meta.get("esx_migration", {}).get("old_uuid"))
         # A lifecycle policy may have deleted every index that there was then.
-        return any(i.uuid == uuid for i in self.all) or self._generation > int(generation or 1)
+        return uuid in known or self._generation > int(generation or 1)
 
     @property
     def _generation(self) -> int:

@@ -1,7 +1,7 @@
 """What the engine asks of a place that holds documents."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from esx.model import Operation, Outcome, Stamp
 
@@ -59,3 +59,11 @@ class Export(Target, Protocol):
 
     def carry_over(self, documents: Collection[tuple[str, str]]) -> None:
         """Keep these documents, each an index and an id, as the earlier run wrote them."""
+
+
+@runtime_checkable
+class RollsOver(Protocol):
+    """A target whose indices can change their identity and still be the same to their users."""
+
+    def continues(self, index: str, identity: str) -> bool:
+        """Whether an index is what rollovers or a migration made of the one with that identity."""
