@@ -3,6 +3,8 @@ import itertools
 import pytest
 
 from esx import Secrets
+from esx.config.assemble import assemble
+from esx_fs.sources import login_for
 
 KEY = "Zk3x9QpL0aVb7TnW2mRc5YhD"
 
@@ -72,3 +74,10 @@ def test_a_respelled_source_keeps_its_own_login():
     secrets = Secrets()
     secrets.hide_all(["ssh://alice@h/srv/a/", "ssh://bob@h/srv/b/"])
     assert [secrets.account(f"ssh://h/srv/{name}") for name in "ab"] == ["alice", "bob"]
+
+
+def test_two_users_of_one_ssh_folder_are_two_sources_of_a_job():
+    job, _, _ = assemble(["ssh://bob:second@127.0.0.1/~/a/", "ssh://alice:first@127.0.0.1/~/a"])
+    logins = [login_for(source, job) for source in job.sources]
+    assert logins == [("bob", "second"), ("alice", "first")]
+    assert {job.secrets.former_label(source) for source in job.sources} == {"ssh://127.0.0.1/~/a"}
