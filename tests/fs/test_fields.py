@@ -4,6 +4,7 @@ import grp
 import hashlib
 import json
 import os
+import subprocess
 import zipfile
 from datetime import UTC, datetime
 
@@ -49,6 +50,13 @@ def test_a_document_has_every_field_of_the_manual(root, source, tmp_path):
     document = export(source, tmp_path)[1]["Plan.ODT"]
     origin = source.removesuffix(str(root)) or "file://"
     assert datetime.fromisoformat(document["file"].pop("indexing_date")) >= began
+    created = document["file"].pop("created")
+    # Where a disk or a server does not tell, it is the time of the last change.
+    born = subprocess.run(["stat", "-c", "%W", path], capture_output=True, text=True).stdout
+    if source == str(root) and int(born or 0):
+        assert int(datetime.fromisoformat(created).timestamp()) == int(born)
+    elif source != str(root):
+        assert created == document["file"]["last_modified"]
     assert document["file"] == {
         "filename": "Plan.ODT",
         "extension": "odt",

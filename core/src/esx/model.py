@@ -121,6 +121,8 @@ class Parsed(Struct):
     warning: str | None = None
     traits: frozenset[str] = frozenset()
     sections: list[Section] = []
+    created: str | None = None
+    description: str | None = None
 
 
 class Content(Struct):

@@ -17,7 +17,7 @@ from esx_formats.metafiles import read_drawings
 
 _SUMMARY = "\x05SummaryInformation"
 _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
-_PROPERTIES = {"title": 2, "author": 4, "keywords": 5}
+_PROPERTIES = {"description": 6, "title": 2, "author": 4, "keywords": 5}
 
 
 @hookimpl(trylast=True)
@@ -86,6 +86,6 @@ def _describe(file: File) -> None:
         value = values.get(number)
         text = value.decode(encoding, "replace") if isinstance(value, bytes) else value
         file.describe(**{key: text if isinstance(text, str) else None})
-    for moment in values.get(_SAVED), values.get(_CREATED):
-        if isinstance(moment, datetime) and moment.year > 1601:
-            file.describe(date=f"{moment.isoformat()}Z")
+    for key, number in (("date", _SAVED), ("date", _CREATED), ("created", _CREATED)):
+        if isinstance(moment := values.get(number), datetime) and moment.year > 1601:
+            file.describe(**{key: f"{moment.isoformat()}Z"})

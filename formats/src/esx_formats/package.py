@@ -27,6 +27,8 @@ _PROPERTIES = {
     "title": ("title",),
     "author": ("initial-creator", "creator"),
     "date": ("modified", "date", "created", "creation-date"),
+    "created": ("created", "creation-date"),
+    "description": ("description",),
     "keywords": ("keywords", "keyword"),
     "language": ("language",),
 }

@@ -20,6 +20,8 @@ _PROPERTIES = {
     "title": ("dc:title",),
     "author": ("dc:creator",),
     "date": ("dcterms:modified", "dcterms:created"),
+    "created": ("dcterms:created",),
+    "description": ("dc:description",),
     "keywords": ("meta:keyword", "dc:subject"),
     "language": ("dc:language",),
 }

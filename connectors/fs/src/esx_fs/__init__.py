@@ -5,18 +5,32 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from esx import Content, Document, Incomplete, Job, Memo, Plan, PlanningJob, Resource, hookimpl
-from esx.folders import Listed, list_folder
-from esx_fs.fields import document_for
+from esx import (
+    Content,
+    Document,
+    Incomplete,
+    Job,
+    Memo,
+    Plan,
+    PlanningJob,
+    Resource,
+    Skipped,
+    hookimpl,
+)
+from esx.folders import Listed
+from esx_fs import passwords
+from esx_fs.fields import document_for, folder_document
+from esx_fs.fscrawler import translate
+from esx_fs.listing import list_source
 from esx_fs.mapping import index_plan, layout
 from esx_fs.settings import FsSettings, ServerSettings, TagSettings
-from esx_fs.sources import account_for, is_remote, links_of, locate, selection_of, sources_of
-from esx_fs.tags import folder_tags, read_local, static_tags
+from esx_fs.sources import account_for, is_remote, links_of, locate, sources_of
+from esx_fs.tags import read_local, static_tags
 
 if TYPE_CHECKING:
     from esx_fs.remote import RemoteStorage
 
-__all__ = ["SECTIONS", "Settings", "discover", "extract", "fetch", "locate", "plan"]
+__all__ = ["SECTIONS", "Settings", "discover", "extract", "fetch", "locate", "plan", "translate"]
 
 Settings = FsSettings
 SECTIONS = {"server": ServerSettings, "tags": TagSettings}
@@ -25,6 +39,7 @@ SECTIONS = {"server": ServerSettings, "tags": TagSettings}
 def plan(job: PlanningJob) -> Plan:
     settings: FsSettings = job.settings
     sources = sources_of(job)
+    passwords.check(job, sources)
     job.prepared = tags = static_tags(job)
     return Plan(
         sources=sources,
@@ -42,23 +57,27 @@ def plan(job: PlanningJob) -> Plan:
 
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Listed | Memo]:
-    storage = _remote(source, job) if is_remote(source) else None
-    tags = partial(folder_tags, read=storage.read if storage else read_local, job=job)
-    listing = list_folder(source, job, selection_of(job), storage, on_folder=tags)
-    return chain(listing, storage.history.conclude()) if storage else listing
+    if not is_remote(source):
+        return list_source(source, job, None, read_local)
+    storage = _remote(source, job)
+    return chain(list_source(source, job, storage, storage.read), storage.history.conclude())
 
 
 @hookimpl
 def fetch(resource: Resource, job: Job) -> Content | Incomplete | None:
     if resource.data is not None or not resource.uri.startswith(resource.source):
         return None  # a plugin listed it
+    if resource.uri.endswith("/"):
+        return Content(resource, b"")
     if is_remote(resource.source):
         return _remote(resource.source, job).fetch(resource)
     return None if resource.version is None else Content(resource, location=resource.uri)
 
 
 @hookimpl
-def extract(content: Content, job: Job) -> list[Document]:
+def extract(content: Content, job: Job) -> list[Document | Skipped]:
+    if content.resource.uri.endswith("/") and job.settings.writes_folders:
+        return [folder_document(content.resource, job)]
     return [document_for(content, job)]
 
 

@@ -1,13 +1,19 @@
 """What a file system says about a file, apart from its bytes."""
 
 import os
+import struct
+import sys
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from msgspec import Struct, convert
 
 from esx import Content
 from esx_fs.sources import is_remote
+
+# From Linux's `struct statx`: its size, the flag for a birth time, and where that time lies.
+_STATX_SIZE, _STATX_BTIME, _BTIME_OFFSET = 256, 0x800, 80
 
 
 class FileAttributes(Struct, omit_defaults=True):
@@ -18,6 +24,7 @@ class FileAttributes(Struct, omit_defaults=True):
     mode: int | None = None
     owner: str | None = None
     group: str | None = None
+    created: float | None = None
 
 
 def attributes_of(content: Content, *, with_owner: bool) -> FileAttributes:
@@ -26,13 +33,41 @@ def attributes_of(content: Content, *, with_owner: bool) -> FileAttributes:
         return convert(resource.meta, FileAttributes)
     status = os.stat(resource.uri)
     attributes = FileAttributes(status.st_size, status.st_mtime, status.st_mode)
+    attributes.created = getattr(status, "st_birthtime", None) or _birth_time(resource.uri)
     if with_owner:
-        import grp
-        import pwd
-
-        attributes.owner = _name(pwd.getpwuid, status.st_uid)
-        attributes.group = _name(grp.getgrgid, status.st_gid)
+        attributes.owner, attributes.group = user_name(status.st_uid), group_name(status.st_gid)
     return attributes
+
+
+def user_name(number: int) -> str:
+    import pwd
+
+    return _name(pwd.getpwuid, number)
+
+
+def group_name(number: int) -> str:
+    import grp
+
+    return _name(grp.getgrgid, number)
+
+
+def _birth_time(path: str) -> float | None:
+    """Linux has it, but Python's `stat` does not ask for it there."""
+    import ctypes
+
+    reply = ctypes.create_string_buffer(_STATX_SIZE)
+    if not (statx := _statx()) or statx(0, os.fsencode(path), 0, _STATX_BTIME, reply):
+        return None
+    seconds, nanoseconds = struct.unpack_from("qI", reply, _BTIME_OFFSET)
+    known = struct.unpack_from("I", reply)[0] & _STATX_BTIME
+    return seconds + nanoseconds / 1e9 if known and seconds else None
+
+
+@cache
+def _statx() -> Any:
+    import ctypes
+
+    return getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None
 
 
 @cache

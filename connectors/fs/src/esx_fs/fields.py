@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 from datetime import UTC, datetime, timedelta
 from stat import S_IMODE
 from typing import Any
@@ -11,13 +12,16 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 import esx
-from esx import Content, Document, ItemError, Job, Parsed, Size
+from esx import Content, Document, ItemError, Job, Parsed, Resource, Size, Skipped
 from esx.folders import as_folder
-from esx.formats import is_credential_file
+from esx.formats import MAX_CHARS, is_credential_file
+from esx_fs.acl import readers_of
 from esx_fs.attributes import FileAttributes, attributes_of
+from esx_fs.mapping import RAW_NAMES
+from esx_fs.passwords import passwords_for
 from esx_fs.settings import FsSettings
 from esx_fs.sources import path_of, split
-from esx_fs.structured import read_json
+from esx_fs.structured import read_json, read_xml
 from esx_fs.tags import merged
 
 Fields = dict[str, Any]
@@ -37,23 +41,35 @@ _RESERVED = frozenset(
 )
 
 
-def document_for(content: Content, job: Job) -> Document:
+def document_for(content: Content, job: Job) -> Document | Skipped:
     settings: FsSettings = job.settings
-    attributes = attributes_of(content, with_owner=settings.attributes_support)
+    attributes = attributes_of(content, with_owner=settings.writes_attributes)
     size = content.size if attributes.size is None else attributes.size
-    # The bytes are not to be read if the file was too large to download, or keeps failing.
-    readable = content.parsed is None or "limited" not in content.parsed.traits
-    if readable and (settings.json_support or settings.store_source):
-        readable = not is_credential_file(content, job)
     tags = content.resource.meta.get("tags", {})
     tags = merged(job.prepared, tags) if job.prepared else tags
     # The file's text must then not reach the index by another way either.
     hides_text = "content" in tags
-    if settings.json_support and settings.index_content and readable and not hides_text:
-        fields, volatile = _json_fields(content, job), []
+    # The bytes are not to be read if the file was too large to download, or keeps failing.
+    readable = content.parsed is None or "limited" not in content.parsed.traits
+    if readable and (settings.is_structured or settings.store_source):
+        readable = not is_credential_file(content, job)
+    structure = None
+    if settings.is_structured and readable and not hides_text:
+        structure = _structure(content, job)
+    if settings.filters:
+        if structure is None:
+            text = _parse(content, job, MAX_CHARS).text
+        else:
+            text = esx.decode_text(content.read())
+        if missed := [pattern for pattern in settings.filters if not pattern.is_in(text)]:
+            return Skipped(f"its text does not match {missed[0]} (fs.filters)")
+    if structure is not None and not settings.add_as_inner_object:
+        fields, volatile = _as_document(structure, content, job), []
     else:
         volatile = ["file.indexing_date"]
-        fields = _file_fields(content, job, attributes, size)
+        fields = _file_fields(content, job, attributes, size, has_text=structure is None)
+        if structure is not None:
+            fields["object"] = structure
         if settings.checksum and readable:
             fields["file"]["checksum"] = _checksum(content, settings.checksum)
     # An archive's bytes would bring back a key that was left out of its text.
@@ -68,63 +84,109 @@ def document_for(content: Content, job: Job) -> Document:
     return Document(key, fields, verbatim_id=settings.filename_as_id, volatile=tuple(volatile))
 
 
-def _file_fields(content: Content, job: Job, attributes: FileAttributes, size: int) -> Fields:
+def folder_document(resource: Resource, job: Job) -> Document:
+    origin, path = split(resource.uri.removesuffix("/"))
+    file = {
+        "filename": path.rpartition("/")[2],
+        "content_type": "text/directory",
+        "url": _url(origin, path),
+    }
+    fields = {"file": file, "path": _path_fields(path, resource.source, job, is_folder=True)}
+    return Document(resource.uri, fields, index=folder_index(job))
+
+
+def folder_index(job: Job) -> str:
+    name: str = (
+        job.settings.folder_index
+        or re.sub(r"[^\w.-]+", "-", job.name.lower()).lstrip("-_") + "_folder"
+    )
+    return name
+
+
+def _parse(content: Content, job: Job, limit: int | None) -> Parsed:
+    return esx.parse(content, job, max_chars=limit, passwords=passwords_for(content.resource, job))
+
+
+def _file_fields(
+    content: Content, job: Job, attributes: FileAttributes, size: int, *, has_text: bool
+) -> Fields:
     settings: FsSettings = job.settings
-    if not settings.index_content and content.parsed is None:
+    has_text = has_text and settings.index_content
+    if not has_text and content.parsed is None:
         content.parsed = Parsed()
     limit = settings.indexed_chars.of(size)
-    parsed = esx.parse(content, job, max_chars=limit)
+    parsed = _parse(content, job, limit)
     name = content.name
     origin, path = split(content.resource.uri)
     file = {
         "filename": name,
         "extension": os.path.splitext(name)[1][1:].lower() or None,
         "content_type": parsed.media_type,
+        "created": _moment(attributes.created or attributes.modified),
         "last_modified": _moment(attributes.modified),
         "indexing_date": _iso(datetime.now(UTC)),
         "filesize": size if settings.add_filesize else None,
-        "indexed_chars": limit if settings.index_content else None,
-        "url": (origin or "file://") + quote(os.fsencode(path)),
+        "indexed_chars": limit if has_text else None,
+        "url": _url(origin, path),
     }
     fields: Fields = {
         "type": job.elasticsearch.type or _DEFAULT_TYPE,
         "file": _present(file),
-        "path": _path_fields(path, path_of(content.resource.source)),
+        "path": _path_fields(path, content.resource.source, job),
     }
-    if settings.index_content:
-        meta = {
+    if has_text:
+        meta: Fields = {
             "title": parsed.title,
             "author": parsed.author,
             "date": parsed.date,
+            "created": parsed.created,
+            "description": parsed.description,
             "keywords": parsed.keywords or None,
             "language": parsed.language,
         }
+        if settings.raw_metadata:
+            raw = {RAW_NAMES[key]: value for key, value in meta.items()}
+            meta["raw"] = _present(raw | {"Content-Type": parsed.media_type, "resourceName": name})
         fields |= {"meta": _present(meta), "content": parsed.text}
-    if settings.attributes_support:
+    if settings.writes_attributes:
         stored: Fields = _present({"owner": attributes.owner, "group": attributes.group})
         if attributes.mode is not None:
             mode = f"{S_IMODE(attributes.mode):04o}"
             stored |= {"mode": mode, "permissions": int(mode[1:])}
+        if settings.acl_support:
+            stored["acl"] = readers_of(attributes, None if origin else path)
         fields["attributes"] = stored
     return fields
 
 
-def _path_fields(path: str, root: str) -> Fields:
-    folder = path.rpartition("/")[0] or "/"
-    if path == root:
+def _url(origin: str, path: str) -> str:
+    return (origin or "file://") + quote(os.fsencode(path))
+
+
+def _path_fields(path: str, source: str, job: Job, *, is_folder: bool = False) -> Fields:
+    folder, root = path.rpartition("/")[0] or "/", path_of(source)
+    if path == root and not is_folder:
         root = folder
-    return {
-        "real": path,
-        "virtual": folder[len(as_folder(root)) :],
-        "root": _md5(root or "/"),
-        "encoded": _md5(folder),
-    }
+    start = len(as_folder(root))
+    if job.settings.virtual_path == "file":
+        virtual = f"/{path[start:]}"
+    else:
+        virtual = (path if is_folder else folder)[start:]
+    return {"real": path, "virtual": virtual, "root": _md5(root or "/"), "encoded": _md5(folder)}
 
 
-def _json_fields(content: Content, job: Job) -> Fields:
+def _structure(content: Content, job: Job) -> Fields:
+    settings: FsSettings = job.settings
+    is_xml = settings.xml_support and (
+        not settings.json_support or content.name.lower().endswith(".xml")
+    )
     if content.size > (largest := _largest_whole(job)):
-        raise ItemError(f"larger than {largest!s}, the most that fs.json_support sends")
-    fields = read_json(content)
+        key = "xml_support" if is_xml else "json_support"
+        raise ItemError(f"larger than {largest!s}, the most that fs.{key} sends")
+    return read_xml(content) if is_xml else read_json(content)
+
+
+def _as_document(fields: Fields, content: Content, job: Job) -> Fields:
     for name in sorted(_RESERVED & fields.keys()):
         renamed = _add(fields, f"esx{name}", fields.pop(name))
         content.warn(f"{name} is indexed as {renamed}, since servers reserve that name")

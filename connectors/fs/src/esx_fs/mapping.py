@@ -17,6 +17,20 @@ _PHRASE = _TEXT | {"fields": {"keyword": {"type": "keyword", "ignore_above": 256
 _DATE = {"type": "date"}
 _LONG = {"type": "long"}
 _ATTACHMENT = {"type": "binary", "store": True}
+# A term query for a folder, on `tree`, finds all that is below it.
+_TREE = _TEXT | {"analyzer": "esx_path", "search_analyzer": "keyword", "fielddata": True}
+_PATH = _KEYWORD | {"fields": {"tree": _TREE, "fulltext": _TEXT}}
+_PATH_ANALYSIS = {"analysis": {"analyzer": {"esx_path": {"tokenizer": "path_hierarchy"}}}}
+#: The names that Tika gives to what is in `meta`.
+RAW_NAMES = {
+    "title": "dc:title",
+    "author": "dc:creator",
+    "date": "dcterms:modified",
+    "created": "dcterms:created",
+    "description": "dc:description",
+    "keywords": "dc:subject",
+    "language": "dc:language",
+}
 # A server limits the clauses of a query.
 _ROOTS_CHECKED = 100
 _FILES_CHECKED = 50
@@ -24,7 +38,7 @@ _FILES_CHECKED = 50
 
 def index_plan(job: Job, sources: list[str]) -> IndexPlan:
     settings: FsSettings = job.settings
-    if settings.json_support and settings.index_content:
+    if _is_bare(settings):
         # The files decide the mapping, and one's own `type` may well be an object.
         templates = [
             {
@@ -38,25 +52,34 @@ def index_plan(job: Job, sources: list[str]) -> IndexPlan:
         ]
         mappings: dict[str, Any] = {"dynamic_templates": templates, "properties": {}}
     else:
-        mappings = {"properties": _file_properties()}
+        mappings = {"properties": _file_properties(settings)}
     if settings.store_source:
         mappings["properties"]["attachment"] = _ATTACHMENT
         mappings["_source"] = {"excludes": ["attachment"]}
-    return IndexPlan(mappings, clash=_clash(job, sources))
+    return IndexPlan(
+        mappings, {} if _is_bare(settings) else _PATH_ANALYSIS, clash=_clash(job, sources)
+    )
 
 
 def layout(job: Job, sources: list[str]) -> Layout:
-    if job.settings.json_support and job.settings.index_content:
+    if _is_bare(job.settings):
         return Layout(title=("title", "name", "file.filename"), link="file.url")
     link = "file.url" if any(map(is_remote, sources)) else "path.real"
     return Layout(
         title=("meta.title", "file.filename"),
-        text=("content", "meta.author", "meta.keywords"),
+        text=("content", "meta.author", "meta.keywords", "meta.description"),
         link=link,
     )
 
 
-def _file_properties() -> dict[str, Any]:
+def _is_bare(settings: FsSettings) -> bool:
+    """Whether the files' own structure is all that the documents hold."""
+    return settings.is_structured and not settings.add_as_inner_object
+
+
+def _file_properties(settings: FsSettings) -> dict[str, Any]:
+    raw = dict.fromkeys((*RAW_NAMES.values(), "Content-Type", "resourceName"), _PHRASE)
+    acl = dict.fromkeys(("principal", "kind", "type", "permissions"), _KEYWORD)
     return {
         "content": _TEXT,
         "type": _KEYWORD,
@@ -66,6 +89,9 @@ def _file_properties() -> dict[str, Any]:
             keywords=_PHRASE,
             language=_KEYWORD,
             date=_DATE | {"ignore_malformed": True},
+            created=_DATE | {"ignore_malformed": True},
+            description=_PHRASE,
+            **({"raw": _object(**raw)} if settings.raw_metadata else {}),
         ),
         "file": _object(
             filename=_KEYWORD | {"fields": {"text": _TEXT}},
@@ -73,13 +99,20 @@ def _file_properties() -> dict[str, Any]:
             content_type=_KEYWORD,
             url=_KEYWORD,
             checksum=_KEYWORD,
+            created=_DATE,
             last_modified=_DATE,
             indexing_date=_DATE,
             filesize=_LONG,
             indexed_chars=_LONG,
         ),
-        "path": _object(real=_KEYWORD, virtual=_KEYWORD, root=_KEYWORD, encoded=_KEYWORD),
-        "attributes": _object(owner=_KEYWORD, group=_KEYWORD, mode=_KEYWORD, permissions=_LONG),
+        "path": _object(real=_PATH, virtual=_PATH, root=_KEYWORD, encoded=_KEYWORD),
+        "attributes": _object(
+            owner=_KEYWORD,
+            group=_KEYWORD,
+            mode=_KEYWORD,
+            permissions=_LONG,
+            **({"acl": _object(**acl)} if settings.acl_support else {}),
+        ),
     }
 
 
@@ -101,7 +134,7 @@ def _clash(job: Job, sources: list[str]) -> Clash:
     query: dict[str, Any] = {
         "bool": {"filter": [{"exists": {"field": "file.filename"}}, {"bool": {"should": within}}]}
     }
-    if job.settings.json_support:
+    if _is_bare(job.settings):
         # These documents have no path, but their ids are made from it.
         ids = (
             [key for root in sorted(roots) for key in _fscrawler_ids(root)]

@@ -13,7 +13,7 @@ from typing import IO
 
 from msgspec import to_builtins
 
-from esx import Content, Incomplete, ItemError, Job, Parsed, Resource
+from esx import Content, Incomplete, ItemError, Job, Parsed, Resource, full_path
 from esx.folders import as_folder
 from esx_fs.attributes import FileAttributes
 from esx_fs.connection import RemoteConnection
@@ -58,6 +58,7 @@ class RemoteStorage:
         self._source = source
         self._settings: FsSettings = job.settings
         self._largest = job.limits.download_size
+        self._scratch = job.settings.temp_dir and full_path(job.settings.temp_dir, job.folder)
         self._connection = RemoteConnection(source, job)
         self._listers = ThreadPoolExecutor(_LISTING_THREADS)
         self.history = TreeHistory(source, job)
@@ -132,7 +133,7 @@ class RemoteStorage:
     def resource(self, uri: str, status: RemoteStatus) -> Resource:
         attributes = FileAttributes(status.st_size, status.st_mtime_ns / 1e9 or None)
         version = f"{status.st_mtime_ns}-{status.st_size}-{status.tag}".removesuffix("-")
-        if self._settings.attributes_support:
+        if self._settings.writes_attributes:
             attributes.mode, attributes.owner, attributes.group = (
                 status.permissions,
                 status.owner,
@@ -140,7 +141,7 @@ class RemoteStorage:
             )
         # A file that not all may read could be one that we have just been locked out of.
         private = status.permissions is not None and not status.permissions & S_IROTH
-        if self._settings.attributes_support or private:
+        if self._settings.writes_attributes or private:
             version += f"-{status.permissions}-{status.owner}-{status.group}"
         return Resource(
             uri, version if status.st_mtime_ns or status.tag else None, to_builtins(attributes)
@@ -148,7 +149,8 @@ class RemoteStorage:
 
     def fetch(self, resource: Resource) -> Content | Incomplete:
         settings, size = self._settings, resource.meta.get("size", 0)
-        if not (settings.index_content or settings.checksum or settings.store_source):
+        needs = (settings.index_content, settings.filters, settings.checksum, settings.store_source)
+        if not any(needs):
             return Content(resource, b"")
         try:
             if size > self._largest:
@@ -192,7 +194,9 @@ class RemoteStorage:
         if size <= CHUNK:
             save(buffer := io.BytesIO())
             return Content(resource, buffer.getvalue())
-        descriptor, location = tempfile.mkstemp()
+        if self._scratch:
+            os.makedirs(self._scratch, exist_ok=True)
+        descriptor, location = tempfile.mkstemp(dir=self._scratch)
         try:
             with open(descriptor, "wb") as file:
                 save(file)

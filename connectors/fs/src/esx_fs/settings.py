@@ -16,8 +16,8 @@ class Amount(str):
         match = re.fullmatch(r"(-1|\d+)(?:\.0*)?|(\d+\.?\d*|\.\d+) *%", str(value).strip())
         if not match:
             raise ValueError(f"expected a count, a percentage such as 80%, or -1, not {value!r}")
-        # FSCrawler writes its default as 0.0.
-        if not float(match[1] or match[2]):
+        # FSCrawler wrote its default as 0.0, and takes a plain 0 for no text at all.
+        if not float(match[1] or match[2]) and match[0] != "0":
             return super().__new__(cls, _DEFAULT_CHARS)
         return super().__new__(cls, match[1] or f"{match[2]}%")
 
@@ -37,6 +37,23 @@ class Algorithm(str):
         if name and (name not in hashlib.algorithms_guaranteed or name.startswith("shake")):
             raise ValueError(f"expected MD5, SHA-1, SHA-256, SHA-512 or the like, not {value!r}")
         return super().__new__(cls, name)
+
+
+class Pattern(str):
+    """A regular expression that is looked for anywhere in a text."""
+
+    def __new__(cls, value: object) -> Self:
+        pattern = super().__new__(cls, value)
+        try:
+            pattern.is_in("")
+        except re.error as error:
+            raise ValueError(f"{value} is no regular expression of Python's: {error}") from None
+        return pattern
+
+    def is_in(self, text: str) -> bool:
+        # A leading .* changes no answer, but makes a miss take the square of a line's length.
+        pattern = re.sub(r"^(\(\?[a-z]+\))?\.\*\??(?!\+)", r"\1", self)
+        return re.search(pattern, text, re.MULTILINE) is not None
 
 
 class FsSettings(Settings, frozen=True):
@@ -81,6 +98,37 @@ class FsSettings(Settings, frozen=True):
     json_support: Annotated[
         bool, setting("Read each file as a JSON object, whose fields are the document.")
     ] = False
+    xml_support: Annotated[
+        bool, setting("Read each file as XML, whose elements and attributes are the document.")
+    ] = False
+    add_as_inner_object: Annotated[
+        bool, setting("Put JSON or XML fields under `object`, beside the file's own fields.")
+    ] = False
+    filters: Annotated[
+        tuple[Pattern, ...], setting("Index only text that matches all these regular expressions.")
+    ] = ()
+    raw_metadata: Annotated[
+        bool, setting("Write what is known of a file under `meta.raw` too, by Tika's names.")
+    ] = False
+    virtual_path: Annotated[
+        Literal["folder", "file"],
+        setting("What `path.virtual` holds: `HR`, or as in FSCrawler 2 and 3, `/HR/pay.txt`."),
+    ] = "folder"
+    index_folders: Annotated[
+        bool | None,
+        setting("Write a document for each folder. Unset, only with `folder_index`.", alters=False),
+    ] = None
+    folder_index: Annotated[
+        str | None, setting("The index for folders; else `JOB_folder`.", alters=False)
+    ] = None
+    password_files: Annotated[
+        bool,
+        setting("Try `FILE.password`, then `.password` in each folder above.", alters=False),
+    ] = False
+    password_folder: Annotated[
+        str | None,
+        setting("A local tree that mirrors the source and holds those files.", alters=False),
+    ] = None
     filename_as_id: Annotated[bool, setting("Use the file's name as its `_id`.")] = False
     add_filesize: Annotated[bool, setting("Write `file.filesize`.")] = True
     store_source: Annotated[
@@ -92,6 +140,12 @@ class FsSettings(Settings, frozen=True):
     attributes_support: Annotated[
         bool, setting("Write the file's owner, group and mode under `attributes`.")
     ] = False
+    acl_support: Annotated[
+        bool, setting("Write those, and under `attributes.acl` who may read the file.")
+    ] = False
+    temp_dir: Annotated[
+        str | None, setting("Where large downloads wait. Else `TMPDIR`.", alters=False)
+    ] = None
     storage_options: Annotated[
         dict[str, Any], setting("Options for the fsspec back end, such as its keys.", secret=True)
     ] = {}
@@ -101,6 +155,22 @@ class FsSettings(Settings, frozen=True):
     concurrency: Annotated[
         int, setting("Remote files that each worker reads at once.", alters=False, ge=1, le=256)
     ] = 32
+
+    @property
+    def is_structured(self) -> bool:
+        return (self.json_support or self.xml_support) and self.index_content
+
+    @property
+    def writes_attributes(self) -> bool:
+        return self.attributes_support or self.acl_support
+
+    @property
+    def writes_folders(self) -> bool:
+        return bool(self.folder_index) if self.index_folders is None else self.index_folders
+
+    @property
+    def reads_password_files(self) -> bool:
+        return self.password_files or bool(self.password_folder)
 
 
 class ServerSettings(Settings, frozen=True):

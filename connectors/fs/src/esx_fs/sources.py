@@ -48,9 +48,17 @@ def sources_of(job: Job) -> list[str]:
 def selection_of(job: Job) -> Selection:
     fs: FsSettings = job.settings
     tags = job.sections["tags"].meta_filename
-    sidecars = {tags: "holds tags for its folder (tags.meta_filename)"} if tags else {}
+    sidecars = {"*.password": "holds a password"}
+    if tags:
+        sidecars[tags] = "holds tags for its folder (tags.meta_filename)"
     return Selection(
-        fs.includes, fs.excludes, fs.hidden, fs.follow_symlinks, fs.ignore_above, "fs", sidecars
+        includes=fs.includes,
+        excludes=fs.excludes,
+        hidden=fs.hidden,
+        follow_symlinks=fs.follow_symlinks,
+        ignore_above=fs.ignore_above,
+        section="fs",
+        sidecars=sidecars,
     )
 
 

@@ -63,6 +63,36 @@ def read_json(content: Content) -> Fields:
     return fields
 
 
+def read_xml(content: Content) -> Fields:
+    """The root's attributes and children are the fields, and a repeated name is a list."""
+    try:
+        fields = _element(esx.parse_xml(content.read()))
+    except SyntaxError as error:
+        raise ItemError(f"not valid XML: {error.msg}") from None
+    return fields if isinstance(fields, dict) else {"$": fields}
+
+
+def _element(element: Any) -> Fields | str:
+    # A comment has a function for a tag.
+    children = [(child.tag, _element(child)) for child in element if isinstance(child.tag, str)]
+    pieces = (element.text, *(child.tail for child in element))
+    text = " ".join(filter(None, (piece.strip() for piece in pieces if piece)))
+    by_name: dict[str, list[Any]] = {}
+    for name, value in (*element.attrib.items(), *children):
+        by_name.setdefault(name.rpartition("}")[2], []).append(value)
+    if not by_name:
+        return text
+    fields = {name: _alike(values) if values[1:] else values[0] for name, values in by_name.items()}
+    return fields | {"$": text} if text else fields
+
+
+def _alike(values: list[Any]) -> list[Any]:
+    """A server takes no list that mixes text with objects."""
+    if all(isinstance(value, str) for value in values):
+        return values
+    return [value if isinstance(value, dict) else {"$": value} for value in values]
+
+
 def _refuse_infinite(value: object, path: str) -> None:
     if isinstance(value, _ExactNumber) and math.isinf(value):
         raise ItemError(

@@ -39,6 +39,8 @@ def find_job(name: str | None, folder: Path) -> Path | None:
     is_path = path.suffix.lower() in SUFFIXES or os.sep in name
     if name in jobs and not (is_path and path.is_file()):
         return jobs[name]
+    if is_path and (own := sorted(path.glob("_settings*"))):
+        return next((file for file in own if file.suffix.lower() in SUFFIXES), own[0])
     if is_path:
         return folder / name if not path.exists() and (folder / name).is_file() else path
     if not asking:
@@ -47,6 +49,13 @@ def find_job(name: str | None, folder: Path) -> Path | None:
     if typer.confirm(f"There is no job {name} in {folder}. Create it?", err=True):
         _create(name, folder)
     return None
+
+
+def list_jobs(folder: Path) -> None:
+    for job in (jobs := _jobs_in(folder)):
+        show(job)
+    if not jobs:
+        say(f"There are no jobs in {folder}. Write one with: esx run --setup JOB")
 
 
 def _choose(jobs: dict[str, Path]) -> Path:
@@ -69,7 +78,9 @@ def _jobs_in(folder: Path) -> dict[str, Path]:
         for file in files
         if file.suffix.lower() in SUFFIXES and not file.name.endswith(_BESIDE)
     }
-    return dict(sorted(jobs.items()))
+    # A folder of settings counts where the job has no single file.
+    split = {parts.parent.name: parts for parts in folder.glob("*/_settings") if parts.is_dir()}
+    return dict(sorted((split | jobs).items()))
 
 
 def _create(name: str, folder: Path) -> None:

@@ -20,6 +20,11 @@ def run(
     config_dir: Annotated[
         Path, typer.Option("--config_dir", "--config-dir", metavar="DIR", help="Where jobs are.")
     ] = Path("~/.fscrawler"),
+    setup: Annotated[
+        bool, typer.Option("--setup", help="Write a new job's file, and stop.")
+    ] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="List the jobs, and stop.")] = False,
+    rest: Annotated[bool, typer.Option("--rest", hidden=True)] = False,
     connector: options.Connector = None,
     to: options.To = None,
     name: options.Name = None,
@@ -43,7 +48,8 @@ def run(
     import sys
     from contextlib import nullcontext, redirect_stdout
 
-    from esx.cli.jobs import StatusFiles, find_job
+    from esx.cli.job_setup import set_up_job
+    from esx.cli.jobs import StatusFiles, find_job, list_jobs
     from esx.cli.progress import progress
     from esx.cli.summary import summarise
     from esx.config.assemble import assemble
@@ -52,7 +58,7 @@ def run(
     from esx.engine.report import Report
     from esx.engine.run import Pass
     from esx.engine.schedule import repeat
-    from esx.errors import EsxError
+    from esx.errors import EsxError, UsageError
 
     def run_pass(current: Pass) -> Report:
         try:
@@ -64,6 +70,14 @@ def run(
         files.write(current)
         return report
 
+    if rest:
+        raise UsageError("A job does not listen for requests. In place of --rest, use esx serve.")
+    if setup:
+        set_up_job(job or "fscrawler", config_dir.expanduser())
+    if list_only:
+        list_jobs(config_dir.expanduser())
+    if setup or list_only:
+        return 0
     file = find_job(job, config_dir.expanduser())
     if file is None:
         return 0

@@ -22,6 +22,8 @@ _META = {
     "author": ("author", "dc.creator", "dcterms.creator", "article:author"),
     "date": ("dcterms.modified", "article:modified_time", "changed", "date", "dc.date",
              "dcterms.date", "dcterms.created", "article:published_time", "created"),
+    "created": ("dcterms.created", "article:published_time", "created"),
+    "description": ("description", "dc.description", "og:description"),
     "keywords": ("keywords", "dc.subject"),
 }  # fmt: skip
 # Under a cap, a page is parsed in growing prefixes, because its tree takes many times its size.
@@ -61,7 +63,7 @@ def html_sections(html: LexborHTMLParser | LexborNode | str, *, consume: bool = 
 
 
 def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
-    """The `title`, `author`, `date`, `keywords` and `language` that a page declares, as written."""
+    """The metadata that a page declares, as written, by the names that `Parsed` has for it."""
     declared = {}
     for node in reversed(tree.css("meta[content]")):
         attributes = node.attributes

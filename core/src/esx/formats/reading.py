@@ -206,6 +206,7 @@ def _collect(parsed: Parsed, file: File) -> None:
         file.media_type = parsed.media_type
     file.describe(title=parsed.title, author=parsed.author, date=parsed.date)
     file.describe(keywords=", ".join(parsed.keywords), language=parsed.language)
+    file.describe(created=parsed.created, description=parsed.description)
     out.traits.update(parsed.traits)
     out.truncated |= parsed.truncated
     if parsed.warning:
@@ -239,5 +240,7 @@ def _add_metadata(parsed: Parsed, metadata: dict[str, str]) -> None:
     parsed.author = values.get("author")
     parsed.language = values.get("language")
     parsed.date = iso_date(values["date"]) if "date" in values else None
+    parsed.created = iso_date(values["created"]) if "created" in values else None
+    parsed.description = values.get("description")
     keywords = (word.strip() for word in re.split("[,;]", values.get("keywords", "")))
     parsed.keywords = list(dict.fromkeys(filter(None, keywords)))

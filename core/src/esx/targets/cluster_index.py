@@ -23,6 +23,7 @@ from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
 from esx.targets.cluster_alias import Indices, data_stream_error, find_behind
+from esx.targets.cluster_fallbacks import defines_analyzer, without_analyzers
 from esx.targets.fields import SearchFields
 
 log = logging.getLogger("esx")
@@ -58,6 +59,10 @@ def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
                 return create_behind_alias(
                     cluster, name, msgspec.structs.replace(plan, index=index)
                 )
+            # A build without the usual analysis module has few tokenizers.
+            simpler = without_analyzers(plan, refusal.reason.__contains__)
+            if "failed to find tokenizer" in refusal.reason and simpler is not plan:
+                return create_behind_alias(cluster, name, simpler)
             if needs_data_stream(refusal):
                 raise data_stream_error(name) from None
             if refusal.type == "invalid_alias_name_exception" and collisions < _MOST_COLLISIONS:
@@ -75,6 +80,7 @@ def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
 
 def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
     """Add what the mapping lacks, and change nothing that it has."""
+    plan = without_analyzers(plan, lambda name: not defines_analyzer(index.settings, name))
     fields = _lacking_fields(index.mappings, plan)
     meta = _merged_meta(index.meta, plan)
 
