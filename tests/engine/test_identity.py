@@ -5,10 +5,14 @@ import shutil
 import unicodedata
 
 import pytest
+from msgspec.structs import replace
 
 import esx
 from esx import UsageError
-from support.stores import LocalStore, lose_ledgers, numbered, write_tree
+from esx.engine import identity, owners
+from esx.job import digest
+from esx.testing import Conformance
+from support.stores import LocalStore, lose_ledgers, numbered, write_plugin, write_tree
 
 
 def texts(store):
@@ -106,6 +110,42 @@ def test_two_logins_are_two_sources_and_a_new_password_is_none(private_feed, sto
     assert poll("alice:second-secret") == both
     lose_ledgers(esx_home)
     assert poll("bob:other-secret", "alice:third-secret") == both
+
+
+@pytest.mark.parametrize("ledger_is_lost", [False, True])
+@pytest.mark.parametrize("order", [("alice", "bob"), ("bob", "alice")])
+def test_documents_from_before_users_were_told_apart_stay_with_their_user(
+    root, local, tmp_path, esx_home, monkeypatch, order, ledger_is_lost
+):
+    code = """
+    @esx.hookimpl
+    def discover(source, job):
+        user = job.sections["server"].username
+        return [esx.Resource(f"{source}/{user}.txt", data=user.encode())]
+    """
+    plugin = write_plugin(tmp_path / "homes.py", code)
+
+    def crawl(user):
+        settings = {"server.username": user, "elasticsearch.index": local.name}
+        report = esx.crawl("ssh://host.invalid/~/docs", settings=settings, plugins=[plugin])
+        assert (report.ok, report.deleted) == (True, 0)
+        return Conformance().documents()
+
+    with monkeypatch.context() as before:
+        before.setattr(owners, "own_owner", lambda job, _, source: job.family + digest(source))
+        before.setattr(identity, "own_owner", owners.own_owner)
+        before.setattr(identity, "definition", without_owners(identity.definition))
+        (old_id,) = crawl("alice")
+    for user in order * 2:
+        if ledger_is_lost:
+            lose_ledgers(esx_home)
+        documents = crawl(user)
+    assert texts(local) == ["alice", "bob"]
+    assert documents[old_id]["content"].strip() == "alice"
+
+
+def without_owners(definition):
+    return lambda *arguments: replace(definition(*arguments), owners=None)
 
 
 class Machine:

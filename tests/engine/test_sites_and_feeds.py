@@ -8,7 +8,7 @@ import esx
 from esx.config.assemble import assemble
 from esx.engine.context import Options
 from esx.engine.run import Pass
-from support.stores import LocalStore, write_plugin
+from support.stores import LocalStore, lose_ledgers, write_plugin
 
 
 def html(text, *links, head=""):
@@ -65,6 +65,15 @@ def test_an_unlinked_page_goes_at_once_if_gone_and_else_on_the_second_pass(serve
     assert titles(local) == ["b", "home", "hub"]
     assert visit().deleted == 1
     assert titles(local) == ["home", "hub"]
+
+
+def test_an_unlinked_page_goes_even_if_no_ledger_outlasts_a_run(server, visit, local, esx_home):
+    visit()
+    server.routes["/hub"] = html("hub", "/a")
+    for left in (["a", "b", "home", "hub"], ["a", "home", "hub"]):
+        lose_ledgers(esx_home)
+        assert visit().ok
+        assert titles(local) == left
 
 
 def test_a_page_that_is_newly_excluded_goes_at_once_and_is_not_fetched(server, visit, local):

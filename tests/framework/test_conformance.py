@@ -44,6 +44,24 @@ class TestFs(Files):
     connector = "fs"
 
 
+class TestFileAsSource(Conformance):
+    connector = "rss"
+    append_only = True
+
+    def setup_method(self):
+        super().setup_method()
+        self.source, self.items = str(self.folder / "feed.xml"), {}
+
+    def put(self, key, text):
+        self.items[key] = f"<item><guid>{key}</guid><title>{key}</title><description>{text}"
+        self.remove(None)
+
+    def remove(self, key):
+        self.items.pop(key, None)
+        items = "".join(f"{item}</description></item>" for item in self.items.values())
+        (self.folder / "feed.xml").write_text(f"<rss><channel>{items}</channel></rss>")
+
+
 class TestRss(Served):
     connector = "rss"
     append_only = True

@@ -8,6 +8,7 @@ A sequence is plain data, made from a seed. After every run:
 - and with no fault at work, it did exit 0.
 """
 
+import functools
 import json
 import os
 import pickle
@@ -15,6 +16,7 @@ import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+from importlib import metadata
 from pathlib import Path
 from unittest import mock
 
@@ -27,6 +29,8 @@ from support.stores import ClusterStore, LocalStore, lose_ledgers, write_plugin
 
 STYLES = ("unnamed", "named", "file")
 MISHAPS = ("refused write", "outage", "lost answer", "killed worker", "dry run", "restart")
+# Looking for them would take a third of each run.
+ENTRY_POINTS = functools.cache(metadata.entry_points)
 KILL = """
 @esx.hookimpl
 def map(content):
@@ -114,6 +118,7 @@ class Machine:
             stack.enter_context(mock.patch.dict(os.environ, ESX_HOME=str(self.home)))
             stack.enter_context(mock.patch.object(LocalStorage, "scan", scan_unless_locked))
             stack.enter_context(mock.patch.object(dispatcher, "Worker", WorkerInThread))
+            stack.enter_context(mock.patch.object(metadata, "entry_points", ENTRY_POINTS))
             stack.callback(self.store.drop)
             for name, job, argument in self.plan["steps"]:
                 getattr(self, name.replace(" ", "_"))(self.jobs[job], argument)

@@ -1,5 +1,6 @@
 """Declare settings once; list and fingerprint them from that declaration."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -27,6 +28,12 @@ def setting(
     return msgspec.Meta(description=description, extra=extra)
 
 
+@functools.lru_cache(64)
+def model_info(model: type[Settings]) -> inspect.Type:
+    """Inspecting a model takes a millisecond, and a job's start needs it some twenty times."""
+    return inspect.type_info(model)
+
+
 class Declared(NamedTuple):
     key: str
     type: str
@@ -36,7 +43,7 @@ class Declared(NamedTuple):
 
 def declared(model: type[Settings], section: str) -> Iterator[Declared]:
     """List a section's settings for people."""
-    yield from _declared(inspect.type_info(model), section)
+    yield from _declared(model_info(model), section)
 
 
 def altering(settings: Settings) -> dict[str, Any]:
@@ -65,7 +72,7 @@ def secret_values(value: object, secret: bool = False) -> Iterator[str]:
 
 
 def field_values(settings: Settings) -> Iterator[tuple[inspect.Field, Any]]:
-    info = inspect.type_info(type(settings))
+    info = model_info(type(settings))
     assert isinstance(info, inspect.StructType)
     return ((field, getattr(settings, field.name)) for field in info.fields)
 

@@ -10,7 +10,14 @@ from msgspec import inspect
 
 from esx.errors import UsageError, did_you_mean
 from esx.secrets import is_secret_name
-from esx.settings.declaration import Settings, bare_type, field_options, field_values, type_name
+from esx.settings.declaration import (
+    Settings,
+    bare_type,
+    field_options,
+    field_values,
+    model_info,
+    type_name,
+)
 
 S = TypeVar("S", bound=Settings)
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True)
@@ -27,7 +34,7 @@ class Repeated(list[Typed]):
 
 def read(model: type[S], raw: object, section: str) -> S:
     """Validate one section, with errors that name the key."""
-    shaped = _shape({} if raw is None else raw, inspect.type_info(model), section)
+    shaped = _shape({} if raw is None else raw, model_info(model), section)
     try:
         settings = msgspec.convert(shaped, model, strict=False, dec_hook=lambda kind, v: kind(v))
     except msgspec.ValidationError as error:
