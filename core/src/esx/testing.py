@@ -14,13 +14,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from esx.api import crawl
 from esx.engine.report import Report
+from esx.errors import EsxError
 from esx.targets.local_index import LocalIndex, index_names
 
 __all__ = ["Conformance"]
@@ -138,11 +139,13 @@ class Conformance:
     def test_a_failing_source_deletes_nothing(self) -> None:
         self._fill()
         before = self.documents()
-        with self.failing():
-            report = self.crawl()
+        succeeded = False
+        # A connector may notice in its `plan` that the source is away.
+        with self.failing(), suppress(EsxError):
+            succeeded = self.crawl().ok
         advice = " Let the error rise, or yield Incomplete."
         _require(self.documents() == before, "A failing source cost documents." + advice)
-        _require(not report.ok, "A failing source was reported as a success." + advice)
+        _require(not succeeded, "A failing source was reported as a success." + advice)
         self._sync()
         _require(self.documents().keys() == before.keys(), "Ids changed after a failure.")
 
