@@ -45,6 +45,22 @@ def test_vectors_arrive_for_a_user_who_may_not_ask_the_version(run, elasticsearc
     assert run("migrate", f"{front.url}/{alias}", "--rollback").returncode == 0
 
 
+def test_vectors_that_the_server_rounds_still_count_as_whole(run, elasticsearch, fill, write):
+    server, front = elasticsearch
+    fields = {"v": {"type": "dense_vector", "dims": 2}, "words": {"type": "sparse_vector"}}
+    documents = {"1": {"n": 1.10, "v": [0.1, 0.7], "words": {"a": 0.123456}}, "2": {"v": None}}
+    source, target = fill(server, documents, mappings={"properties": fields}), server.new_name()
+    script = write("""
+        def index(item, options):
+            return [{"index": {"_id": item["_id"]}}, item["_source"] | {"v": [1 / 3, 1 / 7]}]
+    """)
+    result = run("reindex", "-f", f"{front.url}/{source}", "-t", f"{front.url}/{target}", script)
+    assert result.returncode == 0, result
+    copied = with_vectors(server, target)["1"]
+    assert copied["v"] == pytest.approx([1 / 3, 1 / 7])
+    assert copied["words"] == pytest.approx({"a": 0.123456}, rel=0.01)
+
+
 def test_a_source_that_withholds_its_vectors_is_refused(run, elasticsearch, aliased):
     server, front = elasticsearch
     (alias, old), target = aliased(server, DOCUMENTS, mappings=MAPPINGS), server.new_name()
@@ -88,7 +104,7 @@ def test_a_script_may_write_one_id_many_times(run, one_cluster, fill, write):
 
 @pytest.fixture
 def lagging(secured_cluster):
-    """Two OpenSearch nodes, between which segments crawl."""
+    """Two OpenSearch nodes, that pass segments to each other very slowly."""
     server = secured_cluster("opensearch")
     server.request("GET", "/_cluster/health?wait_for_nodes=2")
     throttle = "indices.recovery.max_bytes_per_sec"

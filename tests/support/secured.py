@@ -57,9 +57,13 @@ def documented_role(flavor: str) -> dict:
 
 @contextmanager
 def elasticsearch() -> Iterator[str]:
-    """One node. Its users are `admin`, `crawler` with the documented role, and `reader`."""
-    reader = {"indices": [{"names": [NAME], "privileges": ["read", "view_index_metadata"]}]}
-    roles = {"crawler": documented_role("elasticsearch"), "reader": reader}
+    """One node, with the users `admin`, `crawler` (the documented role), `writer`, `reader`."""
+    reads = ["read", "view_index_metadata"]
+    roles = {
+        "crawler": documented_role("elasticsearch"),
+        "writer": {"indices": [{"names": [NAME, f"{NAME}_*"], "privileges": [*reads, "write"]}]},
+        "reader": {"indices": [{"names": [NAME], "privileges": reads}]},
+    }
     files = _tls_files() | {
         "users": "".join(f"{user}:{HASH}\n" for user in ("admin", *roles)),
         "users_roles": "superuser:admin\n" + "".join(f"{role}:{role}\n" for role in roles),
@@ -72,7 +76,7 @@ def elasticsearch() -> Iterator[str]:
         "xpack.security.http.ssl.key": "node.key",
         "xpack.security.http.ssl.certificate": "node.pem",
     }
-    with _node(ELASTICSEARCH, fetch(ELASTICSEARCH), settings, files) as server:
+    with _node(ELASTICSEARCH, _elasticsearch_home(), settings, files) as server:
         server.resume()
         yield server.url
 
@@ -80,7 +84,7 @@ def elasticsearch() -> Iterator[str]:
 @contextmanager
 def opensearch() -> Iterator[str]:
     """Two nodes, so that replicas exist. Its users are `admin` and `crawler`."""
-    home = cached("opensearch-2.19.1-secured", _add_security_plugin) / "home"
+    home = _opensearch_home()
     ports = [servers.free_port(), servers.free_port()]
     settings = STRICT | {
         "discovery.type": "zen",
@@ -104,6 +108,15 @@ def opensearch() -> Iterator[str]:
         yield nodes[0].url
 
 
+def _elasticsearch_home() -> Path:
+    return fetch(ELASTICSEARCH)
+
+
+def _opensearch_home() -> Path:
+    return cached("opensearch-2.19.1-secured", _add_security_plugin) / "home"
+
+
+DOWNLOADS = {"secured-elasticsearch": _elasticsearch_home, "secured-opensearch": _opensearch_home}
 SETUPS = {"secured-elasticsearch": elasticsearch, "secured-opensearch": opensearch}
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 
@@ -46,11 +47,11 @@ def main() -> None:
 
 
 def fetch_all() -> None:
-    if os.environ.get("ESX_TEST_URL"):
-        return
-    for kind in chosen_kinds():
+    kinds = [] if os.environ.get("ESX_TEST_URL") else chosen_kinds()
+    downloads = {kind: partial(fetch, KINDS[kind]) for kind in kinds} | secured.DOWNLOADS
+    for kind, download in downloads.items():
         try:
-            fetch(KINDS[kind])
+            download()
         except Unavailable as error:
             # The tests that need this server report it again, as a skip or a failure.
             print(f"{kind}: {error}", file=sys.stderr)

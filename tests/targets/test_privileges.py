@@ -1,8 +1,11 @@
 """Crawls by a user with the documented role, on servers that forbid expensive queries."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import esx
+from esx import Outcome
 from support.stores import lose_ledgers, numbered, write_tree
 
 
@@ -62,3 +65,39 @@ def test_another_tools_documents_are_noticed(server, crawl, tmp_path):
     server.request("PUT", f"/{name}/_doc/2", theirs)
     with pytest.raises(esx.UsageError, match="at least 1 of another tool's"):
         crawl(name)
+
+
+def test_jobs_that_start_together_share_one_index_with_its_template(server, writer):
+    name = server.new_name()
+    template = {"mappings": {"properties": {"code": {"type": "keyword"}}}}
+    server.request(
+        "PUT", f"/_index_template/{name}", {"index_patterns": [name], "template": template}
+    )
+
+    def start(number):
+        job = writer(server.as_user("crawler"), name=name, source=f"/{number}")
+        return job.write(job.put(str(number)))
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(start, range(4))) == [[Outcome()]] * 4
+    [(index, about)] = server.request("GET", f"/{name}*").items()
+    assert (index, server.count(name)) == (f"{name}_1", 4)
+    assert about["mappings"]["properties"]["code"] == {"type": "keyword"}
+
+
+def test_the_documented_role_may_search(server, crawl, esx):
+    name = server.new_name()
+    crawl(name)
+    url = f"{server.as_user('crawler')}/{name}"
+    result = esx("search", "0002.txt", "--in", url, env={"ESX_CA_CERT": server.ca_file})
+    assert result.returncode == 0 and "0002.txt" in result.stdout, result
+
+
+def test_an_index_that_is_ready_needs_no_manage_privilege(secured_cluster, writer):
+    server = secured_cluster("elasticsearch")
+    name = server.new_name()
+    writer(server.url, name=name)
+    job = writer(server.as_user("writer"), name=name, named=True)
+    assert job.write(job.put("a")) == [Outcome()]
+    job.target.finish(complete=True)
+    assert job.ids() == ["a"]

@@ -22,6 +22,7 @@ _REFUSED_SETTINGS = re.compile(
 _REFUSED_SOURCE = re.compile(r"(?:is|are) not allowed in source")
 # The block keeps it empty, and the odd priority tells it from anyone else's index.
 _PROBE = {"index.blocks.write": "true", "index.priority": "1923058467"}
+_MOST_PROBES = 10
 _SERVER_DEFAULTS = {
     "index.number_of_shards": "1",
     "index.number_of_replicas": "1",
@@ -88,10 +89,16 @@ def probe_template(cluster: Cluster, name: str) -> Json:
         if refusal.status == 403:
             log.warning("This user cannot see whether a template applies to %s.", name)
             return _stated({})
-    # If this fails, creating the real index will tell why.
-    with suppress(Refusal):
-        _put(cluster, name, {"settings": _PROBE})
-    probe = remove_probe(cluster, name)
+    for _ in range(_MOST_PROBES):
+        try:
+            _put(cluster, name, {"settings": _PROBE})
+        except Refusal as refusal:
+            if refusal.type != _EXISTS:
+                # Creating the real index will tell why.
+                return _stated({})
+        # Another job that starts just now may delete the probe before this one has read it.
+        if probe := remove_probe(cluster, name):
+            break
     if probe is None:
         return _stated({})
     settings = {
