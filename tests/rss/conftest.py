@@ -43,6 +43,7 @@ class Reading:
         items = list(read(content, esx.Job(settings=RssSettings(**settings))))
         documents = [item for item in items if isinstance(item, esx.Document)]
         self.ids = [document.id for document in documents]
+        self.notes = [document.note for document in documents]
         self.entries = [document.fields for document in documents]
         self.titles = [entry.get("title") for entry in self.entries]
         self.memo = items[-1].values

@@ -169,6 +169,17 @@ def test_a_location_is_a_valid_point_or_absent(rss, reading, markup, place):
         ("2024年7月1日", "2024-07-01T00:00:00Z"),
         ("01/07/2024", None),
         ("Monday", None),
+        ("Ti, 12 marraskuuta 2024 09:00:00 +0000", "2024-11-12T09:00:00Z"),
+        ("Ke, 16 Lok 2024 09:00:00 +0000", "2024-10-16T09:00:00Z"),
+        ("Ti, 12 Mar 2024 09:00:00 +0000", None),
+        ("mar., 12 nov. 2024 09:00:00 +0100", "2024-11-12T08:00:00Z"),
+        ("mar. 13/11/2024", "2024-11-13T00:00:00Z"),
+        ("Di, 12 Mär 2024 09:00:00 +0000", "2024-03-12T09:00:00Z"),
+        ("12 de marzo de 2024", "2024-03-12T00:00:00Z"),
+        ("12 мая 2024", "2024-05-12T00:00:00Z"),
+        ("12 Mar 2024 09:00:00 GMT", "2024-03-12T09:00:00Z"),
+        ("12 listopada 2024", None),
+        ("12 Marchember 2024 09:00:00 GMT", None),
         ("Mon, 01 Jan 0001 00:00:00 +0000", None),
     ],
 )
@@ -176,6 +187,25 @@ def test_a_date_is_read_right_or_warned_of(rss, reading, written, date):
     result = reading(rss(f"<title>Then</title><pubDate>{written}</pubDate>"))
     assert result.entries[0].get("publishedDate") == date
     assert ("dates" in result.warnings) == (date is None)
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "month"),
+    [
+        ("fi-FI", "Ti, 12 Mar 2024", "11"),
+        ("fi", "Tue, 12 Mar 2024", "03"),
+        ("fi", "12 Mar 2024", ""),
+        ("da", "ti, 12 mar 2024", "03"),
+        ("pl", "12 listopada 2024", "11"),
+        ("hr", "12. listopada 2024", "10"),
+        ("cs", "12. července 2024", "07"),
+    ],
+)
+def test_a_months_name_is_read_in_the_feeds_language(rss, reading, language, written, month):
+    item = f"<title>Then</title><pubDate>{written} 09:00:00 +0000</pubDate>"
+    result = reading(rss(item, channel=f"<language>{language}</language>"))
+    assert result.entries[0].get("publishedDate", "")[5:7] == month
+    assert ("dates" in result.warnings) == (not month)
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,8 @@ def numbered(*titles):
 
 A, B, C = (post("g", name, name) for name in "abc")
 X, Y, Z = (post("", "news", name, 1) for name in "xyz")
+SCHEMES = ("http", "https")
+MOVED = ("http://h.test/1", "https://www.h.test/1/")
 # Each is a feed's successive polls, and the titles that it must leave in the index.
 HISTORIES = {
     "a guid comes to be shared": ([[A], [B, A], [B], [], [C, A]], "abc"),
@@ -73,6 +75,20 @@ HISTORIES = {
     "all but the link edited": ([[post("", "a", n, int(n), n)] for n in "12"], "2"),
     "a title edited": ([[post("", "", n, 1, "text")] for n in "12"], "2"),
     "a date edited": ([[post("", "", "t", n, "text")] for n in (1, 2)], "t"),
+    "a guid moves to https": ([[post(f"{s}://h.test/1", "", s[-1])] for s in SCHEMES * 2], "s"),
+    "a guid and link move to www": (
+        [[f"<guid>{url}</guid><link>{url}</link><title>{url[-1]}</title>"] for url in MOVED],
+        "/",
+    ),
+    "two guids differ only in scheme": (
+        [[post(f"{s}://h.test/1", "", s[-1]) for s in SCHEMES[:n]] for n in (1, 2)],
+        "ps",
+    ),
+    "a new guid at every poll": ([[post(n, "a", "t", 1, "text")] for n in "123"], "t"),
+    "a guid used again much later": (
+        [[post("g", "a", "a")], [post(str(n), str(n), "") for n in range(150)], [], [B]],
+        "ab",
+    ),
     "only the text in common": ([[post("", "", n, 0, "text")] for n in "12"], "12"),
     "an old title used again": (
         [
@@ -85,14 +101,16 @@ HISTORIES = {
 }
 
 
+@pytest.mark.parametrize("keeps_ledger", [True, False])
 @pytest.mark.parametrize("history", HISTORIES)
-def test_each_post_has_one_document_whatever_the_polls_before(rss, reading, history):
+def test_each_post_has_one_document_whatever_the_polls_before(rss, reading, history, keeps_ledger):
     polls, titles = HISTORIES[history]
-    memo, documents = None, {}
+    memo, documents, notes = None, {}, {}
     for items in polls:
-        read = reading(rss(*items), memo=memo)
+        read = reading(rss(*items), memo=memo if keeps_ledger else {"notes": [*notes.values()]})
+        notes |= dict(zip(read.ids, read.notes, strict=True))
         memo, documents = read.memo, documents | dict(zip(read.ids, read.titles, strict=True))
-    assert "".join(sorted(documents.values())) == titles
+    assert "".join(sorted(filter(None, documents.values()))) == titles
 
 
 def test_the_record_of_a_feed_stops_growing_and_overwrites_nothing(rss, reading):
@@ -172,3 +190,38 @@ def test_a_feed_that_moves_keeps_its_entries(rss, site, index):
     assert index.poll(old, name="job").indexed == 0
     assert index.poll(name="job", settings={"rss.feeds": [{"url": new, "first_url": old}]}).ok
     assert index.titles == ["a"]
+
+
+@pytest.mark.parametrize("change", ["lost ledger", "second feed"])
+def test_ids_outlast_the_ledger_that_gave_them(rss, site, index, esx_home, change):
+    def serve(*items, title):
+        host.routes["/f"] = rss(*items, post("", "", title, 1, "text"))
+
+    host = site({"/other": rss()})
+    url, other = f"{host.url}/f", f"{host.url}/other"
+    serve(A, title="draft")
+    index.poll(url)
+    serve(B, title="edited")
+    if change == "lost ledger":
+        shutil.rmtree(esx_home)
+    assert index.poll(url, *[other] * (change == "second feed")).ok
+    assert index.titles == ["a", "b", "edited"]
+    serve(C, B, title="final")
+    assert index.poll(url).ok
+    assert index.titles == ["a", "b", "c", "final"]
+
+
+def test_an_entry_that_is_only_text_keeps_the_id_that_the_first_release_gave_it(rss, reading):
+    markup = "<table><tr><td>High<td>6 m<sup>2</sup></table><pre>a\nb</pre>"
+    read = reading(rss(f"<description><![CDATA[{markup}]]></description>"))
+    assert read.entries[0]["description"] == "High\t6 m²\na\nb"
+    assert read.ids == ["feed" + "\0" + "1d7d05385884f5e3"]
+
+
+def test_a_page_that_advertises_a_new_url_for_its_feed_doubles_nothing(rss, site, index):
+    host = site({"/old": rss("a"), "/new": rss("b", "a")}, etag=True)
+    for path, titles in (("/old", ["a"]), ("/new", ["a", "b"])):
+        host.routes["/"] = f'<html><link rel="alternate" type="application/rss+xml" href="{path}">'
+        assert (index.poll(host.url).ok, index.titles) == (True, titles)
+    host.routes["/new"] = rss("c", "b")
+    assert (index.poll(host.url).ok, index.titles) == (True, ["a", "b", "c"])

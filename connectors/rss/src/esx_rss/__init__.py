@@ -30,6 +30,8 @@ Settings = RssSettings
 SECTIONS = {"index": IndexSettings}
 locate = addresses.identify
 
+# Raise this when the same feed would give other documents, so that every feed is read again.
+_TEXT_REVISION = 2
 _MOST_WAITING = 4000
 # Feeds that were added to an OPML file are noticed within this time.
 _LONGEST_SLEEP = 900
@@ -53,6 +55,7 @@ def plan(job: PlanningJob) -> Plan:
         index=IndexPlan(mapping.MAPPINGS),
         layout=mapping.LAYOUT,
         append_only=True,
+        fingerprint=_TEXT_REVISION,
         overrides={f"elasticsearch.{key}": value for key, value in river.items() if value},
         sources=round_robin(subscriptions.uris),
         update_rate=min(job.settings.update_rate, _LONGEST_SLEEP),

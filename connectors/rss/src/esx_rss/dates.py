@@ -6,7 +6,12 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import struct_time
 
-_STANDARD = r"(?:\w{3}, )?\d\d? (\w{3}) [12]\d{3} \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
+from esx_rss.months import month_of
+
+_STANDARD = (
+    r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d\d? (\w{3}) [12]\d{3}"
+    r" \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
+)
 _HOURS_EAST = {
     -10: "HST",
     -9: "AKST",
@@ -31,28 +36,21 @@ _HOURS_EAST = {
     12: "NZST",
     13: "NZDT",
 }
-# How months begin in Dutch, French, German, Italian, Portuguese and Spanish.
-_MONTHS = {
-    "Jan": "jan|jän|gen|ene",
-    "Feb": "feb|f[eé]v",
-    "Mar": "mar|mär|mrz|mrt|maa",
-    "Apr": "a[pvb]r",
-    "May": "ma[iyg]|mei",
-    "Jun": "jun|juin|giu",
-    "Jul": "jul|juil|lug",
-    "Aug": "aug|ao[uû]|ago",
-    "Sep": "se[pt]",
-    "Oct": "o[cktu]t",
-    "Nov": "nov",
-    "Dec": "d[eéi][cz]",
-}
+_ENGLISH = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_WORD = r"[^\W\d_]+"
+# The day, month and year, after a weekday in any language.
+_WITH_MONTH_NAME = (
+    rf"(?i)^(?:({_WORD})(?:-feira)?[.,\s]+(?:den |le |d\. )?)?"
+    rf"(?:(\d\d?)(?:st|nd|rd|th|er|º)?[.\s-]+(?:de |of )?({_WORD})"
+    rf"|({_WORD})\.?\s(\d\d?)(?:st|nd|rd|th)?)[.,\s-]+(?:de )?(\d{{4}}|\d\d)(?![\d:])"
+)
 
 
-def iso_date(text: str, guess: struct_time | None) -> str | None:
+def iso_date(text: str, guess: struct_time | None, language: str = "") -> str | None:
     """In UTC, which a date without a zone is taken to be in. `guess` is feedparser's reading."""
     guessed = guess and (*guess[:5], min(guess[5], 59))
     with suppress(ValueError, OverflowError):
-        moment = _read(text)
+        moment = _read(text, language)
         if moment is None and guessed and _is_credible(text, guessed):
             moment = datetime(*guessed)
         if moment and moment.year > 1:
@@ -66,10 +64,10 @@ def _is_credible(text: str, moment: tuple[int, ...]) -> bool:
     return str(moment[0]) in text and moment[1:] != (1, 1, 0, 0, 0)
 
 
-def _read(text: str) -> datetime | None:
+def _read(text: str, language: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-    if (standard := re.fullmatch(_STANDARD, text)) and standard[1].title() in _MONTHS:
+    if (standard := re.fullmatch(_STANDARD, text)) and standard[1].title() in _ENGLISH:
         return parsedate_to_datetime(text)
     if re.search(r"(?<![\d.+-])000[01] \d\d:", text):
         raise ValueError("a program's way to say that there is no date")
@@ -82,8 +80,13 @@ def _read(text: str) -> datetime | None:
     from dateutil import parser
 
     text = re.sub(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日", r"\1-\2-\3 ", text)
-    for month, start in _MONTHS.items():
-        text = re.sub(rf"(?i)(?<=\d)\.? (?:{start})\w*\.? (?=\d{{4}})", f" {month} ", text)
+    if named := re.match(_WITH_MONTH_NAME, text):
+        if not (month := month_of(named[3] or named[4], named[1] or "", language)):
+            raise ValueError("the month is in an unknown language")
+        text = f"{named[2] or named[5]} {_ENGLISH[month - 1]} {named[6]}{text[named.end() :]}"
+    else:
+        # Tuesday in French, Spanish and Italian, which dateutil would take for March.
+        text = re.sub(r"(?i)^mar\.? (?=\d+[./-]\d)", "", text)
     # The weekday may be in any language, and dateutil reads GMT+2 as two hours west.
     text = re.sub(r"^[^\W\d]+\.?,|(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text)
     zones = {

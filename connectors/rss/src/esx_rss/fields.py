@@ -7,10 +7,10 @@ from typing import Any
 
 import nh3
 
-from esx import is_http
+from esx import html_text, is_http
 from esx_rss.dates import iso_date
 from esx_rss.parsing import FeedEntry, ParsedFeed
-from esx_rss.values import absolute, distinct, plain, present, whole_number
+from esx_rss.values import ToText, absolute, distinct, plain, present, whole_number
 
 FeedDict = dict[str, Any]
 
@@ -22,13 +22,8 @@ def of_entry(
     entry: FeedEntry, feed: ParsedFeed, base: str, warn: Callable[[str], None], *, raw: bool
 ) -> dict[str, Any]:
     parsed, extras = entry.parsed, dict(entry.extras)
-    borrowed = extras.pop("media", {})
-    bodies = [body for body in parsed.get("content", ()) if body["value"] and _is_text(body)]
-    body = next((body for body in bodies if body["type"] in _HTML_TYPES), None) or (
-        bodies[0] if bodies else None
-    )
-    content = _text(body, feed.is_atom)
-    summary = parsed.get("summary_detail") or (None if body else {"value": parsed.get("summary")})
+    borrowed, body = extras.pop("media", {}), _body(parsed)
+    description, content = texts(entry, feed.is_atom)
     source = parsed.get("source")
     source = source if isinstance(source, dict) else {}
     # Only links have had xml:base applied by feedparser.
@@ -40,11 +35,11 @@ def of_entry(
         "title": title(parsed, feed.is_atom) or borrowed.get("title"),
         "author": _author(parsed, feed.is_atom)
         or (_author(source, True) or _author(feed.channel, True) if feed.is_atom else None),
-        "description": _text(summary, feed.is_atom) or borrowed.get("description") or content,
+        "description": description,
         "content": content,
         "link": absolute(link(parsed), base),
         "source": title(source) or source.get("href") or plain(str(parsed.get("dc_source", ""))),
-        "publishedDate": _date(parsed, warn),
+        "publishedDate": _date(parsed, extras.get("language") or "", warn),
         "categories": distinct(
             tag.get("term") or tag.get("label") or "" for tag in parsed.get("tags", ())
         ),
@@ -54,6 +49,15 @@ def of_entry(
     if raw and body and body["type"] in _HTML_TYPES:
         fields["raw"] = present({"html": _cleaner(own_base).clean(body["value"])})
     return present(fields)
+
+
+def texts(entry: FeedEntry, is_atom: bool, to_text: ToText = html_text) -> tuple[str, str]:
+    """The description and the full content."""
+    parsed, body = entry.parsed, _body(entry.parsed)
+    content = _text(body, is_atom, to_text)
+    summary = parsed.get("summary_detail") or (None if body else {"value": parsed.get("summary")})
+    borrowed = entry.extras.get("media", {}).get("description")
+    return _text(summary, is_atom, to_text) or borrowed or content, content
 
 
 def title(parsed: FeedDict, is_atom: bool = False) -> str:
@@ -77,18 +81,25 @@ def link(parsed: FeedDict) -> str:
     return guid if is_http(guid) or guid.startswith("/") else ""
 
 
+def _body(parsed: FeedDict) -> FeedDict | None:
+    bodies = [body for body in parsed.get("content", ()) if body["value"] and _is_text(body)]
+    return next((body for body in bodies if body["type"] in _HTML_TYPES), None) or (
+        bodies[0] if bodies else None
+    )
+
+
 def _is_text(body: FeedDict) -> bool:
     return bool(body["type"].startswith("text/") or body["type"].endswith("xml"))
 
 
-def _text(detail: FeedDict | None, is_atom: bool) -> str:
+def _text(detail: FeedDict | None, is_atom: bool, to_text: ToText = html_text) -> str:
     if not detail or not (value := detail["value"]):
         return ""
     kind = detail.get("type")
     if is_atom and kind == "text/plain":
         return " ".join(value.split())
     # feedparser takes all of RSS for HTML, which would swallow `Vec<T>` or `<ann@example.org>`.
-    return plain(value, kind in _HTML_TYPES and (is_atom or bool(re.search(_TAG, value))))
+    return plain(value, kind in _HTML_TYPES and (is_atom or bool(re.search(_TAG, value))), to_text)
 
 
 def _author(parsed: FeedDict, is_atom: bool) -> str:
@@ -98,10 +109,10 @@ def _author(parsed: FeedDict, is_atom: bool) -> str:
     return ", ".join(distinct(person.get("name") or person.get("email") or "" for person in people))
 
 
-def _date(parsed: FeedDict, warn: Callable[[str], None]) -> str | None:
+def _date(parsed: FeedDict, language: str, warn: Callable[[str], None]) -> str | None:
     names = [name for name in ("published", "created", "updated") if parsed.get(name)]
     for name in names:
-        if date := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed")):
+        if date := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed"), language[:2].lower()):
             return date
     if names:
         warn("some dates are ambiguous or unreadable, so their entries have no publishedDate")

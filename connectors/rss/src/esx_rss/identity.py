@@ -1,67 +1,88 @@
 """Give each entry an id that tells it from the others and survives its edits.
 
-A new entry's id comes from the least that sets it apart, usually its guid, so it can be found
-again with no record at all. Feeds that repeat guids or links need the record of earlier polls.
+A new entry's id comes from the least that sets it apart, usually its guid. Edits, and feeds that
+repeat guids or links, need the record of earlier polls. Each document carries its own row of that
+record, so it outlasts the ledger.
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
-from esx_rss.fields import link
-from esx_rss.parsing import ParsedFeed
+from esx_rss import first_text
+from esx_rss.fields import link, texts
+from esx_rss.parsing import FeedEntry, ParsedFeed
+from esx_rss.record import EntryHashes, Ids, Record, note
 
 Fields = dict[str, Any]
-
-_MOST_REMEMBERED = 5000
-_MOST_SCROLLED_OFF = 100
-
-
-class EntryHashes(NamedTuple):
-    """Short hashes of an entry's parts. A part that it lacks is empty."""
-
-    guid: str
-    link: str
-    title: str
-    date: str
-    text: str
-
-
-Ids = dict[EntryHashes, str]
 MatchKey = Callable[[EntryHashes], object]
 
 
+class Identified(NamedTuple):
+    key: str
+    note: str
+    fields: Fields
+
+
 def identified(
-    feed: ParsedFeed, made: list[Fields], record: str, warn: Callable[[str], None]
-) -> tuple[dict[str, Fields], str]:
-    """The entries by id, and the record for the next poll. Of true repeats, the first stays."""
-    home = link(feed.channel).rstrip("/")
+    feed: ParsedFeed, made: list[Fields], memo: dict[str, Any], warn: Callable[[str], None]
+) -> tuple[list[Identified], dict[str, str]]:
+    """The entries, and the memo for the next poll. Of true repeats, the first stays."""
+    home, record = link(feed.channel).rstrip("/"), Record.of(memo)
     entries: dict[EntryHashes, Fields] = {}
+    addresses = []
     for entry, fields in zip(feed.entries, made, strict=True):
-        if any(hashes := _hashes(entry.parsed, fields, home)):
+        if any(hashes := _hashes(entry, fields, home, feed.is_atom)):
             entries.setdefault(hashes, fields)
+            if record.ids and hashes not in record.ids:
+                addresses += [entry.parsed.get("id") or "", link(entry.parsed)]
         else:
             warn("entries with no guid, link, title, date or text were left out")
-    rows = (row.split(",") for row in record.split())
-    former = {EntryHashes(*hashes): key for key, *hashes in rows}
+    former = _respelt(record.ids, addresses, list(entries))
     ids = _recognised(list(entries), former)
     kept = set(ids.values())
     gone = {hashes: key for hashes, key in former.items() if key not in kept}
     all_entries = [*entries, *gone]
-    ids |= _new_ids(
-        [each for each in entries if each not in ids], all_entries, set(former.values())
-    )
+    ids |= _new_ids([each for each in entries if each not in ids], all_entries, record)
     guids = Counter(hashes.guid for hashes in all_entries)
     if any(hashes.guid and guids[hashes.guid] > 1 for hashes in entries):
         warn("several entries have the same guid, so they are told apart by link and title")
-    remembered = [(each, ids[each]) for each in entries] + list(gone.items())[:_MOST_SCROLLED_OFF]
-    record = " ".join(",".join((key, *hashes)) for hashes, key in remembered[:_MOST_REMEMBERED])
-    return {ids[hashes]: fields for hashes, fields in entries.items()}, record
+    present = {hashes: ids[hashes] for hashes in entries}
+    own_guids = (hashes for hashes, key in gone.items() if key == _hashed(hashes.guid))
+    found = [Identified(key, note(hashes, key), entries[hashes]) for hashes, key in present.items()]
+    return found, record.memo(present, gone, own_guids)
 
 
-def _hashes(parsed: Fields, fields: Fields, home: str) -> EntryHashes:
+def _respelt(former: Ids, addresses: list[str], present: list[EntryHashes]) -> Ids:
+    """The former entries, with their guids and links as the feed now spells them."""
+    in_use = {part for hashes in present for part in hashes[:2]}
+    now = {
+        old: _hashed(address)
+        for address in addresses
+        for old in map(_hashed, _spellings(address))
+        if old not in in_use
+    }
+    respelt: Ids = {}
+    for old, key in former.items():
+        new = old._replace(guid=now.get(old.guid, old.guid), link=now.get(old.link, old.link))
+        respelt[old if new in former or new in respelt else new] = key
+    return respelt
+
+
+def _spellings(address: str) -> list[str]:
+    """A site that moves to https or `www` often rewrites every guid and link in its feed."""
+    if not (url := re.fullmatch(r"(?s)https?://(?:www\.)?(.*?)/?", address)):
+        return []
+    forms = product(("http://", "https://"), ("", "www."), (url[1],), ("", "/"))
+    return list(map("".join, forms))
+
+
+def _hashes(entry: FeedEntry, fields: Fields, home: str, is_atom: bool) -> EntryHashes:
     """Links are taken as the feed spells them, since a redirect changes what relative ones mean."""
+    parsed = entry.parsed
     guid, title, date = parsed.get("id"), fields.get("title"), fields.get("publishedDate")
     page = link(parsed)
     page = "" if page.rstrip("/") == home else page
@@ -69,9 +90,12 @@ def _hashes(parsed: Fields, fields: Fields, home: str) -> EntryHashes:
     files += [media.get("reference") for media in fields.get("medias", ())]
     if files and not (guid or page or title or date):
         page = files[0]
+    description, content = fields.get("description"), fields.get("content")
+    if not (title or date):
+        description, content = texts(entry, is_atom, first_text.html_text)
     # An entry may be nothing but a picture.
-    texts = [fields.get("description") or parsed.get("summary"), fields.get("content"), *files]
-    return EntryHashes(*map(_hashed, (guid, page, title, date, "\0".join(filter(None, texts)))))
+    text = "\0".join(filter(None, [description or parsed.get("summary"), content, *files]))
+    return EntryHashes(*map(_hashed, (guid, page, title, date, text)))
 
 
 def _hashed(text: str | None) -> str:
@@ -106,6 +130,8 @@ def _match_keys(former_guids: set[str]) -> Iterator[MatchKey]:
     # Some feeds number their entries by position.
     yield lambda t: t.link and t.guid in former_guids and t._replace(guid="")
     yield lambda t: t.guid
+    # Others make new guids when their software changes, or at every request.
+    yield lambda t: t.link and t.title and t.date and t._replace(guid="")
 
 
 def _by_unique_key(entries: list[EntryHashes], match_key: MatchKey) -> dict[object, EntryHashes]:
@@ -122,14 +148,14 @@ def _reuses_guid(old: EntryHashes, new: EntryHashes) -> bool:
     return old.link != new.link and bool(changed) and (not kept or changed == {"date", "text"})
 
 
-def _new_ids(new: list[EntryHashes], all_entries: list[EntryHashes], taken: set[str]) -> Ids:
+def _new_ids(new: list[EntryHashes], all_entries: list[EntryHashes], record: Record) -> Ids:
     uses = Counter(key for hashes in all_entries for key in _keys(hashes)) if new else Counter()
-    ids = {}
+    ids, taken = {}, set(record.ids.values())
     for hashes in new:
         least = next((key for key in _keys(hashes) if uses[key] == 1), hashes)
         key = _hashed(",".join(least))
         # An edited entry keeps the id that its first form gave it.
-        while key in taken:
+        while key in taken or record.is_anothers(hashes, key):
             key = _hashed(key)
         ids[hashes] = key
     return ids

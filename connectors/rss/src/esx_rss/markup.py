@@ -38,14 +38,14 @@ class Tree(NamedTuple):
     sound: bool = True
 
 
-def decode(data: bytes, content_type: str = "") -> str:
+def decode(data: bytes, content_type: str = "", default: str | None = None) -> str:
     """The text, without the XML declaration, whose encoding then no longer holds."""
     charset = header_charset(content_type.lower())
     declared = declared_xml_encoding(data)
     # UTF needs no label, since `decode_text` recognises it from the bytes.
     if declared and not declared.startswith("utf") and charset in (None, *_DEFAULT_CHARSETS):
         charset = declared
-    return re.sub(_DECLARATION, "", esx.decode_text(data, charset), count=1)
+    return re.sub(_DECLARATION, "", esx.decode_text(data, charset, default), count=1)
 
 
 def parse(text: str) -> Tree:

@@ -56,8 +56,9 @@ class Poller:
             and resource.uri not in self._subscriptions.uris[resource.source]
         ):
             return Skipped("a page or a list names it, but it is also a source by itself")
-        url = feed.url if listed else self._with_keys_of(feed.url, resource.uri)
-        if not listed and not self._secrets.keys_of(feed.url).can_restore(resource.uri):
+        address = resource.meta.get("url", resource.uri)
+        url = feed.url if listed else self._with_keys_of(feed.url, address)
+        if not listed and not self._secrets.keys_of(feed.url).can_restore(address):
             return Incomplete(resource.uri, "no page that was read gave its key", expected=True)
         scope = self._scope(feed, resource.uri, listed=listed)
         known = FeedVersion.decode(known_version)

@@ -31,7 +31,9 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
     # Content from a plugin's `fetch` comes without the poller's context.
     context = content.context
     polled = context if isinstance(context, Polled) else Polled(scope=content.resource.uri)
-    text = markup.decode(content.read(), content.headers.get("content-type", ""))
+    text = markup.decode(
+        content.read(), content.headers.get("content-type", ""), job.extract.encoding
+    )
     base = content.url or ""
     if polled.secrets:
         base = Secrets().redact(base)
@@ -42,7 +44,8 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
         yield from _with_keys_masked(_listed(text, content, polled), content, job)
         return
     if feed is None:
-        yield from _with_keys_masked([_advertised(text, base, content, polled)], content, job)
+        for link in _with_keys_masked([_advertised(text, base, content, polled)], content, job):
+            yield from _under_its_first_url(link, content.resource)
         return
     for warning in feed.warnings:
         content.warn(addresses.scrub(warning, polled.secrets))
@@ -52,26 +55,25 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
         for entry in feed.entries
     ]
     resource = content.resource
-    record = (resource.memo or {}).get("entries", "")
-    entries, record = identity.identified(feed, made, record, content.warn)
+    entries, record = identity.identified(feed, made, resource.memo or {}, content.warn)
     # A UUID in a feed's path is as often the id of a public show, which its links need.
     in_entries = [
         secret
         for secret in polled.secrets
         if not re.fullmatch(_UUID, secret) or f"={secret}" in job.secrets.reveal(content.url or "")
     ]
-    for key, own in entries.items():
+    for key, note, own in entries:
         own = present(shared) | own
         if polled.secrets:
             own = addresses.scrub(own, in_entries)
-        document = Document(f"{polled.scope}\0{key}", job.secrets.mask_links(own))
+        document = Document(f"{polled.scope}\0{key}", job.secrets.mask_links(own), note=note)
         if resource.depth and not job.named:
             # Each source of an unnamed crawl has ids of its own, and several may lead to one feed.
             # The ledger keeps this key, and the scope may hold a secret.
             document.duplicate_key = f"{resource.uri}\0{key}"
             document.likeness = resource.source + key
         yield document
-    yield Memo(feed.schedule | {"entries": record})
+    yield Memo(feed.schedule | record)
 
 
 def _with_keys_masked(
@@ -85,6 +87,19 @@ def _with_keys_masked(
                 # Keys are never stored, so the next poll must get them from here again.
                 content.version = replace(version, validators="").encode()
         yield link
+
+
+def _under_its_first_url(
+    feed: Resource | Incomplete, page: Resource
+) -> Iterator[Resource | Incomplete | Memo]:
+    """A page's feed stays one resource when its URL changes, so that its entries keep their ids."""
+    if isinstance(feed, Resource):
+        first = (page.memo or {}).get("feed", feed.uri)
+        # Ids are made from the key in a URL, and a former key is not stored.
+        if first != feed.uri and addresses.MASK not in first:
+            feed = Resource(first, meta=feed.meta | {"url": feed.uri})
+        yield Memo({"feed": feed.uri})
+    yield feed
 
 
 def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | Incomplete]:

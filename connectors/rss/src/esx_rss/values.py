@@ -2,21 +2,23 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
 from esx import html_text
 
+ToText = Callable[[str], str]
+
 _MARKUP = r"(?i)</[a-z]\w*\s*>|<(?:br|hr|img|p)(?:\s[^<>]*)?/?>"
 _ACTIVE_SCHEMES = ("javascript:", "vbscript:", "data:", "file:")
 
 
-def plain(text: str, is_html: bool | None = None) -> str:
+def plain(text: str, is_html: bool | None = None, to_text: ToText = html_text) -> str:
     """Plain text. RSS does not say what is HTML, and `Vec<T>` in a title is not."""
     if "<" in text and (is_html or re.search(_MARKUP, text)):
-        return html_text(text)
+        return to_text(text)
     if "&" in text:
         text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
     return " ".join(text.split())
