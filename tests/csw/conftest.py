@@ -90,6 +90,7 @@ class Catalogue:
         self.titles = {f"r{number:03}": "A title" for number in range(count)}
         self.cap, self.last_next, self.shuffles, self.counts = 1000, "0", False, True
         self.schemas, self.without_iso = [CSW], set()
+        self.counts_up_to, self.reverses = None, True
         self.fault = lambda parameters: None
         vars(self).update(quirks)
         self.asked = []
@@ -137,6 +138,9 @@ class Catalogue:
         ids = sorted(key for key, title in list(self.titles.items()) if wanted in title)
         if self.shuffles and not asked.get("sortby"):
             self._random.shuffle(ids)
+        if (asked.get("sortby") or "").endswith(":D") and self.reverses:
+            ids.reverse()
+        ids = ids[: self.counts_up_to]
         start = int(asked["startposition"])
         page = ids[start - 1 :][: min(int(asked["maxrecords"]), self.cap)]
         following = start + len(page) if start + len(page) <= len(ids) else self.last_next

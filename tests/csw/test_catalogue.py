@@ -242,3 +242,35 @@ def test_a_faulty_mapping_is_reported_before_any_request(catalogue, harvest, tmp
     with pytest.raises(UsageError, match=r'bad\.yml: mappings\.title: xpath "//a\["'):
         harvest(server.url, mapping=str(tmp_path / "bad.yml"))
     assert server.asked == []
+
+
+@pytest.mark.parametrize("refusal", ["report", 403])
+def test_an_unpublished_record_goes_when_a_second_listing_lacks_it(catalogue, harvest, refusal):
+    server = catalogue(5)
+    harvest(server.url)
+    del server.titles["r001"], server.titles["r002"]
+
+    def fault(asked):
+        if asked.get("id"):
+            server.titles["r002"] = "A title"
+            return server.report("Operation not allowed") if refusal == "report" else refusal
+
+    server.fault = fault
+    report = harvest(server.url)
+    assert (report.deleted, report.failed) == (1, 1)
+    assert report.failures[0].uri.endswith("id=r002")
+    assert harvest(server.url).ok
+
+
+@pytest.mark.parametrize(
+    ("count", "reverses", "indexed", "is_whole"),
+    [(20, True, 20, True), (33, True, 33, True), (45, True, 40, False), (25, False, 20, False)],
+)
+def test_a_count_at_the_servers_limit_is_checked_from_the_other_end(
+    catalogue, harvest, monkeypatch, count, reverses, indexed, is_whole
+):
+    monkeypatch.setattr("esx_csw.paging._COUNTING_LIMIT", 20)
+    server = catalogue(count, counts_up_to=20, reverses=reverses)
+    report = harvest(server.url, page_size=6)
+    assert (report.indexed, report.ok) == (indexed, is_whole)
+    assert is_whole or "stops counting at 20" in report.problems[0]

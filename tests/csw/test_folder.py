@@ -30,7 +30,7 @@ def test_each_record_gets_the_mapping_of_its_kind(records, folder, export):
         '<dct:references scheme="WWW:LINK">https://data.example/b</dct:references>'
     )
     report, documents = export(folder(records.iso("a"), records.dc("b", extra=extra), "<other/>"))
-    assert (report.indexed, report.skipped, report.warnings) == (2, 1, 0)
+    assert (report.indexed, report.skipped, report.warnings) == (2, 1, 1)
     assert documents["b"] == {
         "id": "b",
         "title": "A title",

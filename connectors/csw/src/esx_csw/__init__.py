@@ -94,14 +94,17 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
     except SyntaxError as error:
         raise ItemError(f"not well-formed XML: {error.msg}") from None
     check_report(root)
+    uri = content.resource.uri
     if (reply := records_parent(root)) is None:
-        yield job.prepared.document(root, content.warn)
+        yield job.prepared.document(root, content.warn, uri)
         return
     # In a saved reply, each record becomes a document of its own, so that `//` stays inside it.
     results = [
-        job.prepared.document(copy.deepcopy(each), content.warn) for each in reply.findall("*")
+        job.prepared.document(copy.deepcopy(each), content.warn, f"{uri}#{number}")
+        for number, each in enumerate(reply.findall("*"))
     ]
     skipped = [result for result in results if isinstance(result, Skipped)]
     if 0 < len(skipped) < len(results):
         content.warn(f"{len(skipped)} of its records were skipped: {skipped[0].reason}")
+        results = [result for result in results if not isinstance(result, Skipped)]
     yield from results or [Skipped("the reply holds no records")]

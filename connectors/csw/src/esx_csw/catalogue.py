@@ -61,11 +61,12 @@ class Catalogue:
             self._query, first, page = self._negotiate()
         except ItemError as error:
             raise Unavailable(f"{self._endpoint.source}: {error}") from None
-        paging = Paging(partial(self._page, self._query), self._settings)
-        for record in paging.records(first, page):
-            self._listed_identifier = self._listed_identifier or record.identifier
-            yield Resource(self._uri(record), record.version, data=record.data)
-        yield from paging.gaps()
+        for found in self._list(self._query, self._settings, first, page):
+            if isinstance(found, Incomplete):
+                yield found
+            else:
+                self._listed_identifier = self._listed_identifier or found.identifier
+                yield Resource(self._uri(found), found.version, data=found.data)
 
     def ask_again(
         self, resource: Resource, known_version: str | None
@@ -78,7 +79,13 @@ class Catalogue:
             # It has no identifier to ask for.
             return Gone()
         identifier = unquote(resource.uri.removeprefix(self._prefix))
-        record = self._record(query, identifier)
+        try:
+            record = self._record(query, identifier)
+        except (Refused, HttpError) as error:
+            # GeoNetwork says this of a record that is no longer published.
+            if _is_not_allowed(error) and identifier not in self._relist(query):
+                return Gone("the catalogue no longer publishes it")
+            raise
         if record is None:
             if not self._can_find(query) and identifier in self._relist(query):
                 raise ItemError("the catalogue lists it only at times, and cannot find it by id")
@@ -88,6 +95,40 @@ class Catalogue:
         if record.version == known_version:
             return Unchanged()
         return Content(resource, record.data, version=record.version)
+
+    def _list(
+        self, query: RecordQuery, settings: CswSettings, first: Span, page: ResultPage
+    ) -> Iterator[CatalogueRecord | Incomplete]:
+        """The records, and then why they may not be all."""
+        paging = Paging(partial(self._page, query), settings)
+        yield from paging.records(first, page)
+        if gaps := paging.gaps():
+            yield from gaps
+        elif paging.may_be_capped:
+            yield from self._list_from_the_end(query, paging.seen, page.records)
+
+    def _list_from_the_end(
+        self, query: RecordQuery, seen: set[str], first_records: list[CatalogueRecord]
+    ) -> Iterator[CatalogueRecord | Incomplete]:
+        """The listing is whole only if reading backwards meets what was read forwards."""
+        read = partial(self._page, query._replace(is_descending=True))
+        first = Span(1, self._settings.page_size)
+        # One page at a time, so that they arrive in order.
+        paging = Paging(read, replace(self._settings, concurrency=1, limit=None))
+        with suppress(ItemError):
+            for record in paging.records(first, read(*first)) if query.sort_by else ():
+                if record.key not in seen:
+                    yield record
+                    continue
+                ignores_order = record.key == first_records[0].key
+                if not (ignores_order or paging.has_faults):
+                    return
+                break
+        yield Incomplete(
+            "",
+            f"the catalogue stops counting at {len(seen):,} records, and may have more than could"
+            " be read; harvest it in parts, with a job and a csw.filter for each",
+        )
 
     def _uri(self, record: CatalogueRecord) -> str:
         if record.identifier:
@@ -182,15 +223,22 @@ class Catalogue:
         """The identifiers in a second listing: the first may have skipped a record."""
         with self._lock:
             if self._relisted is None:
-                read = partial(self._page, query._replace(element_set="brief"))
-                first = Span(1, self._settings.page_size)
-                paging = Paging(read, replace(self._settings, start=1, limit=None))
+                brief = query._replace(element_set="brief")
+                settings = replace(self._settings, start=1, limit=None)
+                first = Span(1, settings.page_size)
                 try:
-                    keys = {record.key for record in paging.records(first, read(*first))}
-                    self._relisted = keys, paging.gaps()
+                    found = list(self._list(brief, settings, first, self._page(brief, *first)))
+                    keys = {each.key for each in found if isinstance(each, CatalogueRecord)}
+                    self._relisted = keys, [each for each in found if isinstance(each, Incomplete)]
                 except ItemError as error:
                     self._relisted = set(), [Incomplete("", str(error))]
         listed, gaps = self._relisted
         if gaps:
             raise ItemError(f"kept, since a second listing was incomplete: {gaps[0].reason}")
         return listed
+
+
+def _is_not_allowed(error: Refused | HttpError) -> bool:
+    if isinstance(error, Refused):
+        return error.not_allowed
+    return error.response is not None and error.response.status == 403

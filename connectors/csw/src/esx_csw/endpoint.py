@@ -48,6 +48,7 @@ class RecordQuery(NamedTuple):
     method: str
     filter: str | None
     element_set: str = "full"
+    is_descending: bool = False
 
 
 class ResultPage(NamedTuple):
@@ -204,7 +205,7 @@ def _page_parameters(query: RecordQuery) -> dict[str, str]:
     if prefix in _NAMESPACES:
         parameters["namespace"] = f"xmlns({prefix}={_NAMESPACES[prefix]})"
     if query.sort_by:
-        parameters["sortBy"] = f"{query.sort_by}:A"
+        parameters["sortBy"] = f"{query.sort_by}:{'D' if query.is_descending else 'A'}"
     if query.filter:
         parameters["constraintLanguage"] = "CQL_TEXT"
         parameters["constraint_language_version"] = "1.1.0"
@@ -224,7 +225,7 @@ def _page_body(query: RecordQuery, options: dict[str, str]) -> Element:
     if query.sort_by:
         order = _add(_add(inner, _OGC, "SortBy"), _OGC, "SortProperty")
         _add(order, _OGC, "PropertyName", query.sort_by)
-        _add(order, _OGC, "SortOrder", "ASC")
+        _add(order, _OGC, "SortOrder", "DESC" if query.is_descending else "ASC")
     return body
 
 

@@ -12,6 +12,8 @@ from esx_csw.settings import CswSettings
 
 # A server that is down, or ignores the start position, is left after so many useless replies.
 _MOST_USELESS_REPLIES = 8
+# GeoNetwork 4 reports this many matches for any larger number, as its search engine does.
+_COUNTING_LIMIT = 10_000
 
 
 class Span(NamedTuple):
@@ -41,7 +43,7 @@ class Paging:
         self._matched: int | None = None
         self._useless = 0
         self._faults: list[str] = []
-        self._seen: set[str] = set()
+        self.seen: set[str] = set()
 
     def records(self, first: Span, first_page: ResultPage) -> Iterator[CatalogueRecord]:
         covered = _covered(first, first_page)
@@ -64,9 +66,18 @@ class Paging:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._faults)
+
+    @property
+    def may_be_capped(self) -> bool:
+        """Whether the count is one at which servers stop counting."""
+        return self._matched == _COUNTING_LIMIT
+
     def gaps(self) -> list[Incomplete]:
         """Afterwards: why the records may not be all that the catalogue has."""
-        seen, start = len(self._seen), self._start
+        seen, start = len(self.seen), self._start
         due = max(self._end - start, 0) if self._matched is not None else seen
         if self._faults:
             return [Incomplete("", self._faults[0])]
@@ -121,11 +132,11 @@ class Paging:
         # Ignore a count of matches that is less than this page alone holds.
         if page.matched is not None and page.matched >= len(page.records):
             self._matched = max(self._matched or 0, page.matched)
-        new = {record.key: record for record in page.records if record.key not in self._seen}
+        new = {record.key: record for record in page.records if record.key not in self.seen}
         fresh = list(new.values())
         if self._limit:
-            fresh = fresh[: self._limit - len(self._seen)]
-        self._seen.update(record.key for record in fresh)
+            fresh = fresh[: self._limit - len(self.seen)]
+        self.seen.update(record.key for record in fresh)
         covered = _covered(span, page)
         self._useless = 0 if fresh or (covered and not page.records) else self._useless + 1
         position = span.start + covered

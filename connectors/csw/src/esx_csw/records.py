@@ -14,6 +14,7 @@ CSW = "http://www.opengis.net/cat/csw/2.0.2"
 GMD = "http://www.isotc211.org/2005/gmd"
 
 _IDENTIFIERS = ("{*}fileIdentifier", "{*}metadataIdentifier", "{*}identifier")
+_NOT_ALLOWED = r"(?i)not ?allowed|access (?:is )?denied|forbidden|(?:not |un)authori[sz]ed"
 _DECLARATION = re.compile(rb'\sxmlns(?::[^=\s]+)?="[^"]*"')
 
 
@@ -22,6 +23,8 @@ class Refused(ItemError):
 
     #: It said in so many words that the record does not exist.
     not_found = False
+    #: It said that this user may not have it.
+    not_allowed = False
 
 
 class CatalogueRecord(NamedTuple):
@@ -51,6 +54,7 @@ def check_report(root: Element) -> None:
     refused.not_found = code.endswith("NotFound") or (
         code == "InvalidParameterValue" and locator.lower() == "id"
     )
+    refused.not_allowed = re.search(_NOT_ALLOWED, f"{code} {text}") is not None
     raise refused
 
 

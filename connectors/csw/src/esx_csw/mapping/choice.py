@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from lxml import etree
+
 from esx import Document, ItemError, Skipped, UsageError
 from esx_csw.mapping.model import Mapping, RecordContext, Warn
 from esx_csw.records import CSW, GMD, Element, local_name
@@ -33,13 +35,18 @@ class Mappings:
             mappings, settings.axis_order, schema or (read.pop() if len(read) == 1 else None)
         )
 
-    def document(self, record: Element, warn: Warn) -> Document | Skipped:
+    def document(self, record: Element, warn: Warn, place: str = "") -> Document | Skipped:
         for mapping in self.mappings:
             scope = XPathScope(record, mapping.tags)
             try:
                 if is_true(mapping.applies(record, scope)):
-                    return mapping.document(RecordContext(scope, self.axis_order, warn))
+                    return mapping.document(RecordContext(scope, self.axis_order, warn), place)
             except XPathError as error:
                 raise ItemError(f"the mapping {mapping.name} fails on it: {error}") from None
         names = ", ".join(mapping.name for mapping in self.mappings)
-        return Skipped(f"no mapping applies to this <{local_name(record)}> record (tried {names})")
+        schema = f" of the schema {uri}" if (uri := etree.QName(record).namespace) else ""
+        return Skipped(
+            f"no mapping applies to this <{local_name(record)}> record{schema} (tried {names});"
+            " name a mapping for it in csw.mapping",
+            warning=True,
+        )

@@ -15,7 +15,7 @@ from esx_csw.records import CSW, GMD
 from esx_csw.xpath.compiler import Compiler
 from esx_csw.xpath.program import Constant, Expression, XPathError
 
-_BUILT_IN = ("iso-19139.yml", "dublin-core.yml")
+_BUILT_IN = ("iso-19139.yml", "dublin-core.yml", "iso-19115-3.yml", "fgdc.yml")
 _SCHEMA_SIGNS = {GMD: r"isotc211\.org|M[DI]_Metadata", CSW: r"purl\.org/dc/|cat/csw/2\.0\.2"}
 _FAULTS_SHOWN = 5
 _DEEPEST = 20
@@ -89,6 +89,7 @@ class _MappingReader:
             digest=digest,
             applies=applies,
             identifier=entries[identifiers[0]].select if identifiers else None,
+            generates_id=top.flag("generate_id"),
             entries=list(entries.values()),
             suggest=self._suggest(top.section("suggest"), entries) if "suggest" in top else None,
             schemas=self._schemas(),

@@ -22,7 +22,12 @@ POINTS = {
     "linestring": (2, math.inf),
     "polygon": (3, math.inf),
 }
-_ISO_BOUNDS = "westBoundLongitude southBoundLatitude eastBoundLongitude northBoundLatitude"
+_NAMED_BOUNDS = {
+    "EX_GeographicBoundingBox": (
+        "westBoundLongitude southBoundLatitude eastBoundLongitude northBoundLatitude"
+    ),
+    "bounding": "westbc southbc eastbc northbc",
+}
 # Besides the range from 4000 to 4999, these EPSG systems are in degrees, latitude first.
 _GEOGRAPHIC = (6318, 6365, 6668, 6706, 7844)
 # Rounding puts the edges of global grids just outside the globe.
@@ -91,10 +96,12 @@ def shape(kind: str, points: list[Point]) -> Shape:
 
 
 def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) -> Shape | None:
-    """An ISO box, whose bounds have names, or an OWS one, whose CRS says which axis is first."""
-    if local_name(element) == "EX_GeographicBoundingBox":
-        bounds = [_text(element, name) for name in _ISO_BOUNDS.split()]
+    """ISO and FGDC name a box's bounds. For an OWS box, its CRS says which axis is first."""
+    if names := _NAMED_BOUNDS.get(local_name(element)):
+        bounds = [_text(element, name) for name in names.split()]
         return box(*map(number, bounds)) if any(bounds) else None
+    if local_name(element) == "EX_BoundingPolygon":
+        return _box_around(element, order)
     if not (corners := _corners(element)):
         return None
     a, b, c, d = corners
@@ -107,6 +114,28 @@ def read_box(element: Element, order: AxisOrder, warn: Callable[[str], None]) ->
     if order == "auto":
         _check_direction(*bounded[::2], warn)
     return result
+
+
+def _box_around(polygon: Element, order: AxisOrder) -> Shape | None:
+    points: list[Point] = []
+    for element in polygon.iter("{*}posList", "{*}pos", "{*}coordinates"):
+        around = [element, *element.iterancestors()]
+        crs, size = (
+            next((each.get(name) for each in around if each.get(name)), "")
+            for name in ("srsName", "srsDimension")
+        )
+        if not crs and order == "auto":
+            raise UnusableValue("the polygon names no CRS; set csw.axis_order")
+        words = (element.text or "").split()
+        step = 3 if size == "3" or (words and words[0].count(",") == 2) else 2
+        numbers = [number(text) for word in words for text in word.split(",") if text]
+        pairs = zip(numbers[::step], numbers[1::step], strict=False)
+        is_lat_first = (_order_of(crs) if order == "auto" else order) == "lat-lon"
+        points += [(b, a) if is_lat_first else (a, b) for a, b in pairs]
+    if not points:
+        return None
+    lons, lats = zip(*points, strict=True)
+    return box(min(lons), min(lats), max(lons), max(lats))
 
 
 def order_read(element: Element, points: list[Point]) -> AxisOrder | None:
@@ -151,11 +180,13 @@ def _corners(element: Element) -> list[float]:
 
 
 def _declared_order(element: Element) -> AxisOrder:
-    crs = element.get("crs", "").strip()
+    is_fixed = local_name(element) == "WGS84BoundingBox"
+    return "lon-lat" if is_fixed else _order_of(element.get("crs", "").strip())
+
+
+def _order_of(crs: str) -> AxisOrder:
     # The last is an old label, which by convention puts longitude first.
     if not crs or re.search(r"(?i)CRS:*(?:84|83|27)h?$|OGC:2:84$|epsg\.xml#4\d\d\d$", crs):
-        return "lon-lat"
-    if local_name(element) == "WGS84BoundingBox":
         return "lon-lat"
     code = re.search(r"(?i)EPSG.*?(\d+)\W*$", crs)
     in_degrees = code and (4000 <= int(code[1]) < 5000 or int(code[1]) in _GEOGRAPHIC)

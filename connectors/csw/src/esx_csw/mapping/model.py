@@ -10,7 +10,7 @@ from lxml import etree
 from esx import Document, Skipped
 from esx_csw.mapping import geometry
 from esx_csw.mapping.values import UnusableValue
-from esx_csw.records import Element
+from esx_csw.records import Element, local_name
 from esx_csw.settings import AxisOrder
 from esx_csw.xpath.program import (
     Expression,
@@ -143,11 +143,16 @@ class Coordinates(Field):
 
 @dataclass(kw_only=True)
 class Boxes(Field):
-    """One shape from all the matched OWS or ISO bounding boxes."""
+    """One shape from all the matched OWS, ISO or FGDC bounding boxes."""
 
     def values(self, found: Items, context: RecordContext) -> Items:
         shapes: list[Json] = []
-        for element in map(_element, found):
+        elements = list(map(_element, found))
+        # A record's polygons lie within its boxes, if it has both.
+        boxes = [each for each in elements if local_name(each) == "EX_GeographicBoundingBox"]
+        for element in elements:
+            if boxes and local_name(element) == "EX_BoundingPolygon":
+                continue
             try:
                 shape = geometry.read_box(element, context.axis_order, context.warn)
             except UnusableValue as reason:
@@ -196,6 +201,7 @@ class Mapping:
     digest: str
     applies: Expression
     identifier: Expression | None
+    generates_id: bool
     entries: list[Field]
     suggest: Suggest | None
     schemas: set[str]
@@ -205,17 +211,19 @@ class Mapping:
     create: bool
     dynamic: bool
 
-    def document(self, context: RecordContext) -> Document | Skipped:
+    def document(self, context: RecordContext, place: str) -> Document | Skipped:
+        """`place` says where the record was found, in case it has no identifier."""
         record = context.scope.root
         if self.identifier is None:
             return Skipped(f"the mapping {self.name} has no fields")
         texts = (text_of(item).strip() for item in self.identifier(record, context.scope))
-        if not (identifier := next(filter(None, texts), None)):
-            return Skipped(f"the mapping {self.name} finds no identifier in it")
+        identifier = next(filter(None, texts), None)
+        if not (identifier or self.generates_id):
+            return Skipped(f"the mapping {self.name} finds no identifier in it", warning=True)
         fields = fields_of(self.entries, record, context)
         if self.suggest and (suggestions := self.suggest.values(fields)):
             fields["suggest"] = suggestions if suggestions[1:] else suggestions[0]
-        return Document(identifier, fields, verbatim_id=True)
+        return Document(identifier or place, fields, verbatim_id=bool(identifier))
 
 
 def fields_of(entries: list[Field], node: Element, context: RecordContext) -> Json:

@@ -75,6 +75,8 @@ def boolean(text: str) -> str:
 
 def _iso_date(text: str) -> str:
     """Servers refuse XML's 2006-03-26Z, and take 20060326 for milliseconds."""
+    # FGDC writes a month as 200603. Other six digits could be a date with a short year.
+    text = re.sub(r"^((?:1[89]|20)\d\d)(0[1-9]|1[0-2])$", r"\1-\2", text)
     if not (match := _ISO_DATE.fullmatch(text)):
         raise ValueError(text)
     year, month, day, short_month, short_day, hour, minute, second, fraction, zone = match.groups()

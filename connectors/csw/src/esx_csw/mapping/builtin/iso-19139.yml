@@ -100,7 +100,7 @@ mappings:
       protocol:
         xpath: "gmd:protocol/*[1]"
         properties: *keyword
-  # A box whose extentTypeCode is false is an area that the data leaves out.
+  # An extent whose extentTypeCode is false is an area that the data leaves out.
   location:
-    xpath: "gmd:identificationInfo//gmd:EX_GeographicBoundingBox[not(gmd:extentTypeCode[normalize-space() = 'false' or normalize-space() = '0'])]"
+    xpath: "gmd:identificationInfo//(gmd:EX_GeographicBoundingBox | gmd:EX_BoundingPolygon)[not(gmd:extentTypeCode[normalize-space() = 'false' or normalize-space() = '0'])]"
     bounding_boxes: true

@@ -1,0 +1,107 @@
+import pytest
+
+ISO_3 = "http://standards.iso.org/iso/19115/-3"
+
+
+def nest(path, inner):
+    for name in reversed(path.split("/")):
+        inner = f"<{name}>{inner}</{name}>"
+    return inner
+
+
+def text(path, value):
+    return nest(f"{path}/CharacterString", value)
+
+
+def iso_3(edition, extent):
+    role = nest("role", '<CI_RoleCode codeListValue="owner"/>')
+    party = text("name", "Survey Office") + text("individual/CI_Individual/name", "Bo Okafor")
+    identification = (
+        text("citation/CI_Citation/title", "Tide gauges")
+        + text("abstract", "Hourly levels")
+        + text("descriptiveKeywords/MD_Keywords/keyword", "tides")
+        + nest("pointOfContact/CI_Responsibility", role + nest("party/CI_Organisation", party))
+        + nest("extent/EX_Extent/geographicElement", extent)
+    )
+    online = "distributionInfo/MD_Distribution/transferOptions/Options/onLine/CI_OnlineResource"
+    return (
+        f'<m:MD_Metadata xmlns:m="{ISO_3}/mdb/{edition}" xmlns="{ISO_3}/mri/1.0">'
+        + text("m:metadataIdentifier/MD_Identifier/code", "gauges")
+        + nest("m:dateInfo/CI_Date/date/DateTime", "2021-03-04T05:06:07")
+        + nest("m:identificationInfo/MD_DataIdentification", identification)
+        + text(f"{online}/linkage", "https://data.example/wms")
+        + "</m:MD_Metadata>"
+    )
+
+
+def fgdc(title):
+    citation = f"<origin>Survey Office</origin><pubdate>200603</pubdate><title>{title}</title>"
+    bounds = "<westbc>3</westbc><eastbc>7</eastbc><northbc>54</northbc><southbc>50</southbc>"
+    period = "<begdate>19990102</begdate><enddate>Present</enddate>"
+    return nest(
+        "metadata/idinfo",
+        nest("citation/citeinfo", citation)
+        + nest("descript/abstract", "Hourly levels")
+        + nest("timeperd/timeinfo/rngdates", period)
+        + nest("spdom/bounding", bounds)
+        + nest("keywords/theme", "<themekt>None</themekt><themekey>tides</themekey>"),
+    )
+
+
+BOX = {"type": "envelope", "coordinates": [[3, 54], [7, 50]]}
+BOUNDS = {"westBoundLongitude": 3, "eastBoundLongitude": 7}
+BOUNDS |= {"southBoundLatitude": 50, "northBoundLatitude": 54}
+EXTENTS = {
+    "box": nest("EX_GeographicBoundingBox", "".join(nest(k, v) for k, v in BOUNDS.items())),
+    "polygon": nest(
+        "EX_BoundingPolygon/polygon",
+        '<Polygon srsName="urn:ogc:def:crs:EPSG::4326"><posList>50 3 54 5 52 7</posList></Polygon>',
+    ),
+}
+
+
+@pytest.mark.parametrize(("edition", "extent"), [("1.0", "box"), ("2.0", "polygon")])
+def test_iso_19115_3_is_read(export, folder, edition, extent):
+    report, documents = export(folder(iso_3(edition, EXTENTS[extent])))
+    assert report.warnings == 0
+    assert documents["gauges"] == {
+        "id": "gauges",
+        "title": "Tide gauges",
+        "abstract": "Hourly levels",
+        "keywords": ["tides"],
+        "modified": "2021-03-04T05:06:07",
+        "contacts": [{"name": "Bo Okafor", "organisation": "Survey Office", "role": "owner"}],
+        "links": [{"url": "https://data.example/wms"}],
+        "location": BOX,
+    }
+
+
+def test_an_iso_19139_record_with_only_a_polygon_gets_the_box_around_it(export, folder, records):
+    extent = nest("gmd:geographicElement", EXTENTS["polygon"].replace("EX_", "gmd:EX_"))
+    record = records.iso("a").replace("<gmd:EX_Extent>", f"<gmd:EX_Extent>{extent}")
+    assert export(folder(record))[1]["a"]["location"] == BOX
+
+
+def test_fgdc_is_read_and_keeps_its_ids_without_an_identifier(export, folder):
+    report, documents = export(folder(fgdc("Tide gauges"), fgdc("Tide gauges")))
+    assert (report.warnings, len(documents)) == (0, 2)
+    assert next(iter(documents.values())) == {
+        "title": "Tide gauges",
+        "abstract": "Hourly levels",
+        "keywords": ["tides"],
+        "date": "2006-03",
+        "published": "2006-03",
+        "time_start": "1999-01-02",
+        "contacts": [{"name": "Survey Office"}],
+        "location": BOX,
+    }
+    assert export(folder(fgdc("Renamed")))[1].keys() == documents.keys()
+
+
+def test_a_record_of_an_unknown_schema_is_a_warning_that_names_it(harvest, folder, records):
+    source = folder('<DIF xmlns="urn:example:dif"><Entry_ID>a</Entry_ID></DIF>', records.dc(""))
+    report = harvest(source)
+    assert (report.ok, report.indexed, report.warnings) == (True, 0, 2)
+    reasons = " ".join(note.reason for note in report.warned)
+    assert "<DIF> record of the schema urn:example:dif" in reasons
+    assert "no identifier" in reasons
