@@ -34,6 +34,13 @@ def mkdocs_material(folder: Path, pages: Pages) -> None:
     _run([programs / "mkdocs", "build", "-d", "out"], folder)
 
 
+def mkdocs(folder: Path, pages: Pages) -> None:
+    _write(folder / "docs", pages)
+    settings = {"site_name": SITE, "copyright": FOOTER, "use_directory_urls": False}
+    (folder / "mkdocs.yml").write_text(json.dumps(settings), encoding="utf-8")
+    _run([cached_venv("mkdocs", ["mkdocs-material"]) / "bin/mkdocs", "build", "-d", "out"], folder)
+
+
 def sphinx(theme: str, folder: Path, pages: Pages) -> None:
     contents = "\n".join(name for name in pages if name != "index")
     index = f"{pages['index']}\n```{{toctree}}\n:hidden:\n{contents}\n```\n"
@@ -62,7 +69,7 @@ def mdbook(folder: Path, pages: Pages) -> None:
     summary = "".join(f"- [Menu{name}]({name}.md)\n" for name in pages)
     _write(folder / "src", pages | {"SUMMARY": summary})
     (folder / "book.toml").write_text(f'[book]\ntitle = "{SITE}"\n', encoding="utf-8")
-    prefix = cached("mdbook", lambda place: conda_package("mdbook", "0.4", place / "env"))
+    prefix = cached("mdbook", lambda place: conda_package("mdbook", "0.5", place / "env"))
     _run([prefix / "env/bin/mdbook", "build", "-d", "out"], folder)
 
 
@@ -99,6 +106,7 @@ BUILDERS: dict[str, Builder] = {
     "mdBook": mdbook,
     "Jekyll, Minima": jekyll,
     "Pelican": pelican,
+    "MkDocs": mkdocs,
 }
 
 

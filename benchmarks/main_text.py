@@ -70,7 +70,8 @@ def rows(generator: str) -> Iterator[Row]:
     for name, source in pages.items():
         due, found = words(re.sub(r"\]\(.*?\)|```\w*|(?m:^\d\.)", " ", source)), words(bodies[name])
         shares.append(100 * (due & found).total() / due.total())
-        foreign += found - due
+        # Some themes show the language of a code block, which the source does name.
+        foreign += found - words(source)
     yield Row(f"{generator}: words of the worst page", None, None, min(shares), "%", at_least(99))
     note = " ".join(list(foreign)[:12])
     yield Row(f"{generator}: foreign words", None, None, foreign.total(), "", at_most(0), note)

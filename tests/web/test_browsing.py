@@ -163,3 +163,25 @@ def test_a_seed_that_names_the_latest_version_follows_it(site, crawl, page):
 )
 def test_a_download_is_named_as_a_browser_would_save_it(parameters, name):
     assert from_header(f"attachment; {parameters}") == name
+
+
+@pytest.mark.parametrize(
+    ("charset", "head", "town", "query"),
+    [
+        ("iso-8859-1", "", "Köln", "K%F6ln"),
+        ("", "<meta charset=windows-1252>", "K&ouml;ln&#x6E2F;", "K%F6ln%26%2328207%3B"),
+        ("shift_jis", "", "港", "%8D%60"),
+        ("utf-8", "", "Köln", "K%C3%B6ln"),
+    ],
+)
+def test_a_query_is_sent_in_the_encoding_of_its_page(site, crawl, charset, head, town, query):
+    html = f"<!doctype html>{head}<a href='/&eacute;?town={town}'>Go</a>".encode(charset or "ascii")
+    home = 200, {"Content-Type": f"text/html; charset={charset}"}, html
+    crawl(site({"/": home, f"/%C3%A9?town={query}": "<p>Opening hours"}))
+    assert "Opening hours" in crawl.bodies.values()
+
+
+def test_a_title_that_nobody_chose_gives_way(site, crawl, page):
+    routes = {"/a.html": "<title>Untitled Document</title>A", "/b": "<title>Document</title><h1>B"}
+    crawl(site({"/": page("Home", *routes), **routes}))
+    assert [crawl.documents[path]["title"] for path in routes] == ["a.html", "B"]

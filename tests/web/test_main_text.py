@@ -45,6 +45,9 @@ def test_furniture_is_left_out(furniture, content):
         "<main>Fees</main><div class=fixed>This site uses cookies. <button>OK</button></div>",
         f"<main><div class=page-toc>{LINKS}</div>Fees<footer>Updated in May</footer></main>",
         "<main><pre><span class=linenos>1</span>Fees</pre><button class=copy>Copy</button></main>",
+        f"<section id=content>Fees</section><div class=x><h2>Links</h2>{LINKS}</div>",
+        "<div><div id=help-popup><h2>Keys</h2><p>Press S to search</div></div><main>Fees</main>",
+        "<dialog><kbd>Ctrl K</kbd></dialog><main>Fees</main>",
         f"<table><tr><td class=menu>{LINKS}<td>Fees</table>",
     ],
 )

@@ -13,20 +13,21 @@ class Kind(IntEnum):
     NONE = 0
     #: A word in its name suggests a menu, as in `card-footer`. So it does in `has-sidebar`.
     MAYBE_MENU = 1
-    MAYBE_CONSENT = 2
-    MENU = 3
-    HEADER = 4
-    FOOTER = 5
-    CONSENT = 6
+    DIALOG = 2
+    MAYBE_CONSENT = 3
+    MENU = 4
+    HEADER = 5
+    FOOTER = 6
+    CONSENT = 7
     #: By its tag or role, which leave no doubt.
-    NAVIGATION = 7
+    NAVIGATION = 8
 
 
 _TAGS = {"nav": Kind.NAVIGATION, "header": Kind.HEADER, "footer": Kind.FOOTER}
-_TAGS |= {"dialog": Kind.MAYBE_CONSENT, "search": Kind.NAVIGATION}
+_TAGS |= {"dialog": Kind.DIALOG, "search": Kind.NAVIGATION}
 _ROLES = dict.fromkeys(("navigation", "menubar", "search", "doc-toc"), Kind.NAVIGATION)
 _ROLES |= {"banner": Kind.HEADER, "contentinfo": Kind.FOOTER, "menu": Kind.MAYBE_MENU}
-_ROLES |= dict.fromkeys(("dialog", "alertdialog"), Kind.MAYBE_CONSENT)
+_ROLES |= dict.fromkeys(("dialog", "alertdialog"), Kind.DIALOG)
 _OF_THE_PAGE = r"(?:(?:site|global|main|top|app|[a-z]{1,2})-?)?"
 _WRAPPER = r"(?:-?(?:wrap|wrapper|container|inner|area|bottom|content))?"
 # Each is matched against one whole class or id, in lower case with hyphens between its words.
@@ -41,10 +42,11 @@ _NAMES = {
     Kind.HEADER: r"(?:site|global)-?header|masthead",
     Kind.MENU: r"nav|navbar|navigation|nav-?(?:header|footer)|breadcrumbs?",
     Kind.MAYBE_CONSENT: r"(?:.*-)?(?:cookies?|consent|gdpr)(?:-.*)?",
+    Kind.DIALOG: r"(?:.*-)?(?:modal|popup|dialog)",
     Kind.MAYBE_MENU: (
         r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation|toc"
         r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|table-of-contents|toolbar"
-        r"|topbar|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
+        r"|topbar|search|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
         rf"|{_OF_THE_PAGE}header{_WRAPPER}"
     ),
 }

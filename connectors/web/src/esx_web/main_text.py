@@ -8,6 +8,7 @@ it holds the main content or most of the page's prose. In doubt it stays.
 import re
 from enum import Enum, auto
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -64,12 +65,15 @@ class _Page:
         self._body = body
         found = body.css("main,[role=main],article,h1")
         mains = [node for node in found if node.tag == "main" or node.attrs.get("role") == "main"]
+        # Pages from before that element existed say the same with an id, though less reliably.
+        self._has_main = bool(mains)
+        mains = mains or body.css("#content,#main,#main-content")[:1]
         lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
         self._mains = {key for key, length in lengths.items() if length}
         self._main_length = max(lengths.values(), default=0)
         content = [node for node in mains if node.mem_id in self._mains]
-        if not content:
-            content = [node for node in found if node.tag == "article"]
+        if not (content and self._has_main):
+            content += [node for node in found if node.tag == "article"]
         #: The content, and all that lies around it.
         self._holders = _with_ancestors(content)
         self._title_holders = _with_ancestors(_titles(found, content))
@@ -95,10 +99,13 @@ class _Page:
         if tag == "article" or (tag == "section" and node.mem_id not in self._holders):
             return _Place.ARTICLE
         if node.mem_id in self._mains:
-            return _Place.MAIN
-        # What stays beside the main content is prose, whose links are part of it.
-        is_prose = place is _Place.BESIDE and node.mem_id not in self._holders
-        return _Place.UNKNOWN if is_prose else place
+            return _Place.MAIN if self._has_main else _Place.UNKNOWN
+        if place is not _Place.BESIDE or node.mem_id in self._holders:
+            return place
+        # What stays beside the main content is prose, whose links are part of it, or a wrapper.
+        children = list(islice(node.iter(), 2))
+        is_wrapper = len(children) == 1 and children[0].tag == "div"
+        return place if is_wrapper and not node.text(deep=False).strip() else _Place.UNKNOWN
 
     def _is_furniture(self, node: LexborNode, tag: str, place: _Place) -> bool:
         if tag == "noscript":
@@ -152,6 +159,9 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
             return not size.own and not node.css_first("h1,h2,h3,h4,h5,h6,time,[rel=author]")
         case Kind.HEADER:
             return size.own < _PROSE
+        case Kind.DIALOG if place is _Place.BESIDE:
+            # The site's help or search box. A longer one may hold a profile or a product.
+            return size.own < _PROSE
         case Kind.MENU:
             return size.own < (_PROSE if size.linked else _LABEL)
         case Kind.MAYBE_MENU if place is not _Place.BESIDE:
@@ -171,7 +181,7 @@ def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) 
     if kind is Kind.CONSENT:
         is_notice = place is _Place.UNKNOWN and size.own < _PROSE
         return is_beside or is_notice or node.css_first(_BUTTONS) is not None
-    if not (kind is Kind.MAYBE_CONSENT or is_beside) or size.own > 3 * _PROSE:
+    if not (kind in (Kind.MAYBE_CONSENT, Kind.DIALOG) or is_beside) or size.own > 3 * _PROSE:
         return False
     if "cookie" not in (text := node.text().lower()):
         return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx import Parsed, html_metadata, html_sections, parse_html
+from esx.formats import encoding_of, html_charset
 from esx_web import directives, main_text, selectors, stand_ins, urls
 from esx_web.settings import WebSettings
 
@@ -30,8 +31,16 @@ def base(tree: LexborHTMLParser, url: str) -> str:
     return (href and urls.resolve(href, url)) or url
 
 
-def read(data: bytes, headers: dict[str, str], url: str, settings: WebSettings) -> HtmlPage:
-    tree = parse_html(data, content_type=headers.get("content-type", ""))
+def read(
+    data: bytes,
+    headers: dict[str, str],
+    url: str,
+    settings: WebSettings,
+    encoding: str | None = None,
+) -> HtmlPage:
+    """`encoding` is for a page that names none."""
+    content_type = headers.get("content-type", "")
+    tree = parse_html(data, content_type=content_type, default=encoding)
     page = HtmlPage(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
@@ -39,13 +48,15 @@ def read(data: bytes, headers: dict[str, str], url: str, settings: WebSettings) 
     _read_meta(tree, page, settings.robot_name)
     page.signs.note_scripts(tree)
     page.links += [page.signs.target] if page.signs.target else []
+    if not all(link.isascii() or "?" not in link for link in page.links):
+        codec = encoding_of(data, html_charset(data, content_type), encoding)
+        page.links = [urls.with_query_in(codec, link) for link in page.links]
     # These may come from parts of the page that its body leaves out.
     others = {name: selector for name, selector in settings.fields.items() if name != "body"}
     chosen = {name: selectors.select(tree, selector) for name, selector in others.items()}
     page.body = _main_text(tree, settings)
     if len(page.body.text) <= stand_ins.LONGEST:
         page.signs.note_mount_point(tree)
-    page.fields["headings"] = [each.heading for each in page.body.sections if each.heading]
     for name, values in chosen.items():
         if values:
             page.fields[name] = "\n".join(values) if len(values) == 1 or name == "title" else values

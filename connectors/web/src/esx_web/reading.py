@@ -1,7 +1,9 @@
 """Turn what was fetched into a document and links. This is the half that runs in workers."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 
 import esx
 from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource
+from esx.formats import StopReading, TextCollector, is_placeholder_title
 from esx_web import canonical, directives, file_names, kinds, logins, page, stand_ins, traps, urls
 from esx_web.links import Links
 from esx_web.scope import Scope
@@ -116,9 +119,15 @@ def _parse(content: Content, url: str, job: Job) -> tuple[page.HtmlPage, Parsed]
     limit = None if settings.indexed_chars < 0 else settings.indexed_chars
     found = page.HtmlPage(url)
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
-        found = page.read(content.read(), content.headers, url, settings)
-        language = str(found.fields.get("language", "")) or None
-        content.parsed = replace(found.body, media_type=media_type, language=language)
+        found = page.read(content.read(), content.headers, url, settings, job.extract.encoding)
+        # The collector gives the text and headings the form, and the limits, of any file's.
+        out = TextCollector(job, limit)
+        with suppress(StopReading):
+            out.write(found.body.text, found.body.sections)
+        content.parsed = out.result(media_type)
+        content.parsed.language = str(found.fields.get("language", "")) or None
+        headings = [section.heading for section in content.parsed.sections if section.heading]
+        found.fields.setdefault("headings", headings)
     return found, esx.parse(content, job, max_chars=limit)
 
 
@@ -136,7 +145,11 @@ def _is_indexed_without_text(media_type: str) -> bool:
 
 def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) -> Document:
     headings = found.fields.get("headings")
-    own_title = str(found.fields.get("title") or parsed.title or (headings[0] if headings else ""))
+    own_title = str(found.fields.get("title") or parsed.title or "")
+    # A site may well have a page called "Presentation", so that gives way only to a heading.
+    if (headings or "untitled" in own_title.lower()) and is_placeholder_title(own_title):
+        own_title = headings[0] if headings else ""
+    own_title = unicodedata.normalize("NFC", own_title)
     title, body = own_title or content.name or url, parsed.text
     optional = {
         "language": parsed.language or content.headers.get("content-language"),

@@ -1,7 +1,7 @@
 """One spelling for each URL: a browser's, less what only tracks the visitor."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ada_url import join_url
 
@@ -31,6 +31,18 @@ def resolve(link: str, base: str | None = None) -> str | None:
         if kept := [part for part in query.split("&") if part and not re.match(_TRACKING, part)]:
             url += "?" + "&".join(kept)
     return url
+
+
+def with_query_in(codec: str, link: str) -> str:
+    """Browsers send a link's query in the encoding of its page, though its path in UTF-8."""
+    if codec.replace("_", "-").startswith("utf-"):
+        return link
+
+    def escaped(letters: re.Match[str]) -> str:
+        return quote(letters[0].encode(codec, "xmlcharrefreplace"))
+
+    start, mark, query = link.partition("?")
+    return start + mark + re.sub(r"[^\0-\x7f]+", escaped, query)
 
 
 def seed(typed: str) -> str:

@@ -20,7 +20,13 @@ from esx.formats.options import recipe as recipe
 from esx.formats.reading import MAX_CHARS, media_type, parse, read_attachment, read_member
 from esx.formats.registry import reads_scans
 from esx.formats.superscripts import superscript
-from esx.formats.text import declared_xml_encoding, encoding_of, header_charset, is_text
+from esx.formats.text import (
+    declared_xml_encoding,
+    encoding_of,
+    header_charset,
+    html_charset,
+    is_text,
+)
 from esx.formats.titles import is_placeholder_title
 
 __all__ = [
@@ -35,6 +41,7 @@ __all__ = [
     "detect_language",
     "encoding_of",
     "header_charset",
+    "html_charset",
     "is_credential_file",
     "is_placeholder_title",
     "is_text",

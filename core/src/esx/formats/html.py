@@ -10,13 +10,10 @@ from esx.formats.collector import TextCollector
 from esx.formats.file import File
 from esx.formats.html_depth import flattened
 from esx.formats.html_lines import lay_out
-from esx.formats.text import ascii_label, decode_text, header_charset
+from esx.formats.text import decode_text, html_charset
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
-_DECLARED = (
-    rb"(?i)<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,50}?encoding)\s*=\s*[\"']?\s*([\w.:-]+)"
-)
 _META = {
     "title": ("dc.title", "og:title"),
     "author": ("author", "dc.creator", "dcterms.creator", "article:author"),
@@ -31,14 +28,18 @@ _PREFIXES = (2 * 2**20, 12 * 2**20, 48 * 2**20)
 
 
 def parse_html(
-    data: bytes | str, charset: str | None = None, *, content_type: str = ""
+    data: bytes | str,
+    charset: str | None = None,
+    *,
+    content_type: str = "",
+    default: str | None = None,
 ) -> LexborHTMLParser:
-    """Parse a page or a fragment. `content_type` is its HTTP header, which may give `charset`."""
+    """Parse a page or a fragment. `content_type` is its HTTP header, which may give `charset`.
+
+    `default` is the encoding of a page that names none, as for `decode_text`.
+    """
     if isinstance(data, bytes):
-        charset = charset or header_charset(content_type)
-        if not charset and (declared := re.search(_DECLARED, data[:4096])):
-            charset = ascii_label(declared[1])
-        data = decode_text(data, charset)
+        data = decode_text(data, charset or html_charset(data, content_type), default)
     if types.XHTML in content_type.lower():
         # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
         data = re.sub(r"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", "", data)
@@ -92,10 +93,15 @@ def read_page(
 ) -> None:
     """Add a page's text, and give its metadata to the file that is `described`."""
     data = b""
-    for size in (None,) if out.remaining is None else _PREFIXES:
+    sizes = [size for size in _PREFIXES[:-1] if size > (out.remaining or 0)] + [_PREFIXES[-1]]
+    for size in [None] if out.remaining is None else sizes:
         data += stream.read(size - len(data) if size else -1)
         whole = len(data) != size
-        tree = parse_html(data, charset, content_type=content_type)
+        # A character that is cut in two would make UTF-8 look like another encoding.
+        page = data if whole else data[: max(data.rfind(b"<"), data.rfind(b" "), 0) or None]
+        tree = parse_html(
+            page, charset, content_type=content_type, default=out.job.extract.encoding
+        )
         if described:
             described.describe(**html_metadata(tree))
         found = html_sections(tree, consume=True)

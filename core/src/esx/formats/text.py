@@ -8,6 +8,9 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_U
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
 # Python's codecs of these names lack characters that the same standard has browsers decode.
 _AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004"}
+_DECLARED_IN_HTML = (
+    rb"(?i)<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,50}?encoding)\s*=\s*[\"']?\s*([\w.:-]+)"
+)
 # Soft hyphens and word joiners, which nobody sees; then the ligatures, letter shapes and radicals
 # that fonts use in place of the letters that people type. A server's tokenizer keeps them all.
 _UNSEEN = "\xad\u2060\ufeff"
@@ -66,6 +69,14 @@ def codec_for(label: str | None) -> str | None:
 def header_charset(content_type: str) -> str | None:
     found = content_type and re.search(r"(?i)charset\s*=\s*[\"']?([\w.:-]+)", content_type)
     return found[1] if found else None
+
+
+def html_charset(data: bytes, content_type: str = "") -> str | None:
+    """The encoding that a page's Content-Type header names, or else the page itself."""
+    if charset := header_charset(content_type):
+        return charset
+    declared = re.search(_DECLARED_IN_HTML, data[:4096])
+    return ascii_label(declared[1]) if declared else None
 
 
 def declared_xml_encoding(data: bytes) -> str | None:
