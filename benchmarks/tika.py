@@ -1,10 +1,11 @@
-"""Reading documents, beside Apache Tika: whole processes on all cores, with no OCR."""
+"""Reading documents, beside Apache Tika: whole processes on all cores, with one cap and no OCR."""
 
 import itertools
 import json
 import re
 import shutil
 import statistics
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from benchmarks.harness import (
 )
 from formats import documents
 
+AS_TIKA = ("--set", "fs.indexed_chars=100000", "--set", "extract.ocr=false")
 NOT_DOCUMENTS = shutil.ignore_patterns("SOURCES.tsv", "reference.jsonl.gz")
 
 
@@ -89,7 +91,7 @@ class Race:
     def run(self, work: str, target: Target | None = None, repeat: int | None = None) -> Row:
         repeat = repeat or self.repeat
         theirs = measure(self.tika, env={"LC_ALL": "C.UTF-8"}, repeat=repeat)
-        crawl = esx_command("crawl", self.folder, "--to", self.ours)
+        crawl = esx_command("crawl", self.folder, "--to", self.ours, *AS_TIKA)
         ours = measure(crawl, env=self.place.env, before=self.place.reset, repeat=repeat)
         with self.ours.open("rb") as lines:
             if (written := sum(1 for _ in lines)) != self.count():
@@ -107,10 +109,12 @@ class Race:
         counts = [(len(each & found[path]), len(each)) for path, each in wanted.items() if each]
         pooled = sum(hits for hits, _ in counts) / sum(total for _, total in counts)
         mean = statistics.mean(hits / total for hits, total in counts)
-        yield Row("Tika's words found, pooled", None, None, pooled, "", at_least(0.98))
-        yield Row("Tika's words found, mean per file", None, None, mean, "", at_least(0.96))
+        yield Row("Tika's words found, pooled", None, None, pooled, "", at_least(0.99))
+        yield Row("Tika's words found, mean per file", None, None, mean, "", at_least(0.98))
 
 
 def words(text: str) -> set[str]:
+    # A ligature or a soft hyphen does not make another word.
+    text = unicodedata.normalize("NFKC", re.sub("\xad\n?", "", text))
     joined = re.sub(r"(?<=\w)-[ \t]*\r?\n\s*", "", text)
     return set(re.findall(r"[^\W\d_]{3,}", joined.lower()))

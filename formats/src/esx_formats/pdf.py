@@ -5,8 +5,10 @@ import logging
 import os
 import re
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import islice
 from typing import Any
 
 import pypdfium2
@@ -26,8 +28,11 @@ _OUTLINED_PATHS = 30
 _BYTES_PER_OPENING = 32 * 2**20
 _IN_MEMORY = 16 * 2**20
 _OCR_DPI = 300
-_XMP_NAMES = rb"<dc:(?:title|creator)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*[^<\s]"
-_PACKED_XMP = rb"(?:/Filter[^<>]{0,100}/Metadata\s*[/>]|/Metadata\s*/[^<>]{0,100}Filter)"
+_XMP_VALUE = rb"<dc:(?:%s)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*[^<\s]"
+_XMP_STREAM = rb"/Metadata\s*[/>][^<]{0,200}?stream"
+# Each picture may have XMP of its own, and a thumbnail may come before the title.
+_XMP_STREAMS = 1000
+_XMP_BYTES = 2**17
 _XFA_TEXT = (
     "//*[local-name()='data']//text()",
     "//*[local-name()='template']//*[local-name()='text' or local-name()='exData']",
@@ -96,15 +101,23 @@ def _describe(file: File, pdf: Any, data: bytes | None, password: str | None) ->
     file.describe(title=title, author=info("Author"), keywords=info("Keywords"))
     file.describe(date=info("ModDate") or created, created=created, description=info("Subject"))
     file.describe(language=_string(raw.FPDFCatalog_GetLanguage, pdf))
-    if not title.strip() and (data is None or password or _may_have_xmp(data)):
+    if not title.strip() and (data is None or password or _may_have_xmp(data, file)):
         _describe_from_xmp(file, password)
 
 
-def _may_have_xmp(data: bytes) -> bool:
+def _may_have_xmp(data: bytes, file: File) -> bool:
     """PDFium cannot give XMP, and pypdf is too slow to ask about every file."""
-    if b"/Metadata" not in data:
-        return False
-    return bool(re.search(_XMP_NAMES, data) or re.search(_PACKED_XMP, data))
+    wanted = _XMP_VALUE % (b"title" if "author" in file.metadata else b"title|creator")
+    for found in islice(re.finditer(_XMP_STREAM, data), _XMP_STREAMS):
+        start = data[found.end() : found.end() + _XMP_BYTES].partition(b"endstream")[0]
+        if not start.lstrip().startswith(b"<"):
+            try:
+                start = zlib.decompressobj().decompress(start.lstrip(), _XMP_BYTES)
+            except zlib.error:
+                return True
+        if re.search(wanted, start):
+            return True
+    return False
 
 
 def _describe_from_xmp(file: File, password: str | None) -> None:

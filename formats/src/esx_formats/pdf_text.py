@@ -4,7 +4,7 @@ import ctypes
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
@@ -20,6 +20,9 @@ _CONTROLS = "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
 _UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\uf8ff\ufffd]")
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
+_WORD = re.compile(r"^\w*")
+# Characters on either side of a hyphen in which another spelling of its word is looked for.
+_EVIDENCE = 8000
 _SPACE_PER_HEIGHT = 0.15
 _SAMPLED = 8
 _SENTENCE = 100
@@ -62,29 +65,32 @@ def _with_hyphens(text: str) -> str:
 
     Where the page does not show which it is, the other spelling follows on a last line.
     """
-    pieces = text.split(_LINE_END_HYPHEN)
-    known = set(re.findall(r"[\w-]+", text.replace(_LINE_END_HYPHEN, "_").lower()))
-    joined, others = [pieces[0]], []
-    for before, after in pairwise(pieces):
-        head = re.split(r"\W", before[-40:])[-1]
-        tail = re.split(r"\W", after[:40], maxsplit=1)[0]
+    others = []
+
+    def resolve(hyphen: re.Match[str]) -> str:
+        at = hyphen.start()
+        head = _WORD.findall(text[max(at - 40, 0) : at][::-1])[0][::-1]
+        tail = _WORD.findall(text[at + 1 : at + 40])[0]
         first, second = head.lower(), tail.lower()
-        if first + second in known:
-            typed = False
-        elif _must_be_typed(head, tail) or f"{first}-{second}" in known:
-            typed = True
-        else:
-            typed = min(len(head), len(tail)) > 3 and first in known and second in known
-            others.append(head + tail if typed else f"{head}-{tail}")
-        joined += ["-" if typed else "", after]
-    return "".join(joined) + ("\n" + " ".join(dict.fromkeys(others)) if others else "")
+        nearby = lowered[max(at - _EVIDENCE, 0) : at + _EVIDENCE]
+        if _must_be_typed(head, tail) or f"{first}-{second}" in nearby:
+            return "-"
+        if first + second in nearby:
+            return ""
+        typed = all(len(part) > 3 and f" {part} " in nearby for part in (first, second))
+        others.append(head + tail if typed else f"{head}-{tail}")
+        return "-" if typed else ""
+
+    lowered = text.lower()
+    resolved = re.sub(_LINE_END_HYPHEN, resolve, text)
+    return f"{resolved}\n{' '.join(dict.fromkeys(others))}" if others else resolved
 
 
 def _must_be_typed(head: str, tail: str) -> bool:
     """No typesetter breaks a word after one letter, at a digit, or where its case changes."""
     if len(head) < 2 or len(tail) < 2 or not (head[-1] + tail[0]).isalpha():
         return True
-    return head[1:].isupper() != tail[0].isupper()
+    return head[-1].isupper() != tail[0].isupper()
 
 
 def _with_accents(page: Any, text: str) -> str:
