@@ -16,10 +16,11 @@ from formats import documents
 from support.downloads import cached_venv
 
 FILES = 10
+PAGES = 20
 PEER = """
 import json, sys
 from pdfminer.high_level import extract_text
-json.dump([extract_text(path).split("\\f") for path in sys.argv[1:]], sys.stdout)
+json.dump(extract_text(sys.argv[1], page_numbers=set(map(int, sys.argv[2:]))).split("\\f"), sys.stdout)
 """
 READ = """
 import sys, esx
@@ -53,24 +54,27 @@ def pages(count: int) -> Row:
     """Sample the peer's sentences from the corpus's longest PDFs, and look up each one's page."""
     parsed = {path: read(path) for path in sorted((corpus() / "documents/pdf").glob("*.pdf"))}
     several = [path for path, each in parsed.items() if len(each.sections) > 2]
-    longest = sorted(several, key=lambda path: -len(parsed[path].text))[:FILES]
+    longest = sorted(several, key=lambda path: len(parsed[path].text))[-FILES:]
     python = cached_venv("pdfminer", ["pdfminer.six"]) / "bin/python"
-    theirs = json.loads(measure([python, "-c", PEER, *longest], repeat=1).stdout)
     chance, agreed, absent, sampled = random.Random(0), 0, 0, 0
-    for path, their_pages in zip(longest, theirs, strict=True):
-        whole = letters("".join(their_pages))
+    for path in longest:
+        # pdfminer is slow, so of a long file it reads pages from all over.
+        last = max(section.page or 0 for section in parsed[path].sections)
+        numbers = sorted(chance.sample(range(last), min(last, PAGES)))
+        their_pages = json.loads(measure([python, "-c", PEER, path, *numbers], repeat=1).stdout)
         sentences = [
-            (number, sentence)
-            for number, page in enumerate(their_pages, 1)
+            (number + 1, sentence)
+            for number, page in zip(numbers, their_pages, strict=False)
             for sentence in map(letters, re.findall(r"[A-Z][^.!?]{40,200}[.!?]", page))
             if len(sentence) > 30
         ]
         chance.shuffle(sentences)
-        # One that is on several pages has no page to agree on.
-        distinct = (each for each in sentences if whole.count(each[1]) == 1)
         page_of = PageFinder(parsed[path])
-        wanted = sampled + count // FILES
-        for number, sentence in distinct:
+        wanted = count * (longest.index(path) + 1) // FILES
+        for number, sentence in sentences:
+            # One that is repeated has no single page to agree on.
+            if page_of.text.count(sentence) > 1:
+                continue
             if (page := page_of(sentence)) == 0:
                 absent += 1
                 continue

@@ -160,3 +160,19 @@ def test_a_lost_ledger_is_rebuilt_from_old_documents(esx, recorded, cluster, web
     gone = set() if name == "news" else {removed}
     assert succeed(job.run(esx, web, url))["deleted"] == len(gone)
     assert cluster.documents(alias).keys() == then.keys() - gone
+
+
+@pytest.mark.parametrize("name", ["papers"])
+def test_one_ordinary_run_brings_old_documents_up_to_date(esx, old, web, name):
+    def caps(documents):
+        files = {key: fields["file"] for key, fields in documents.items() if "file" in fields}
+        return {
+            key: file["indexed_chars"] for key, file in files.items() if "papers" in file["url"]
+        }
+
+    then = caps(local_documents())
+    assert set(then.values()) == {100_000}
+    first = succeed(JOBS[name].run(esx, web))
+    assert (first["indexed"], first["deleted"]) == (len(then), 0)
+    assert caps(local_documents()) == dict.fromkeys(then, 10_000_000)
+    assert succeed(JOBS[name].run(esx, web))["indexed"] == 0

@@ -1,22 +1,26 @@
 """Tell a text's language, from a sample of bounded size."""
 
+import functools
 import re
 
 # On fewer bytes, names and single words are often taken for another language.
 _SHORTEST_BYTES = 40
 _LEAST_PERCENT = 50
-_PIECE = 300
-_MOST_PIECES = 10
-_CHARS_PER_PIECE = 2000
+_PIECE = 150
+_MOST_PIECES = 20
+_CHARS_PER_PIECE = 2500
 # CLD2's codes that ISO 639-1 has since replaced, or never had.
 _RENAMED = {"iw": "he", "jw": "jv"}
 
 
 def detect_language(text: str) -> str | None:
     """An ISO 639-1 code, or None if the text is too short or too mixed to tell."""
-    sample = _sample(text)
-    if len(sample) < _SHORTEST_BYTES // 3:
-        return None
+    return _detect(_sample(text)) if len(text) >= _SHORTEST_BYTES // 3 else None
+
+
+# A text without an answer is asked about twice: when it is read, and when it is stored.
+@functools.lru_cache(maxsize=1)
+def _detect(sample: str) -> str | None:
     import pycld2
 
     try:
@@ -39,9 +43,9 @@ def language_code(tag: str | None) -> str | None:
 
 def _sample(text: str) -> str:
     """Pieces from all over the text, since it may start with a cover or a list of names."""
-    if len(text) <= 2 * _PIECE:
+    if len(text) <= 3 * _PIECE:
         return text
-    count = min(_MOST_PIECES, 2 + len(text) // _CHARS_PER_PIECE // 2)
+    count = min(_MOST_PIECES, 2 + len(text) // _CHARS_PER_PIECE)
     step = len(text) // count
     first = (step - _PIECE) // 2
     return " ".join([text[at : at + _PIECE] for at in range(first, count * step, step)])
