@@ -20,7 +20,8 @@ PAGES = 20
 PEER = """
 import json, sys
 from pdfminer.high_level import extract_text
-json.dump(extract_text(sys.argv[1], page_numbers=set(map(int, sys.argv[2:]))).split("\\f"), sys.stdout)
+text = extract_text(sys.argv[1], page_numbers=set(map(int, sys.argv[2:])))
+json.dump(text.split("\\f"), sys.stdout)
 """
 READ = """
 import sys, esx

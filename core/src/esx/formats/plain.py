@@ -1,8 +1,10 @@
 """The reader of plain text, Markdown and JSON."""
 
 import re
+from itertools import islice
 
 from esx.formats.file import File
+from esx.formats.outline import MOST_SECTIONS
 from esx.formats.text import clean, decode_text
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
@@ -25,7 +27,7 @@ def parse(content: File) -> Parsed:
         from esx.formats.markdown import headings
 
         text = clean(text)
-        out.write(text, list(headings(text[: out.remaining])))
+        out.write(text, list(islice(headings(text[: out.remaining]), MOST_SECTIONS + 1)))
     elif "\\" in text and (content.media_type.endswith("json") or re.match(_JSON_START, text)):
         out.write(_unescaped(text))
     else:
