@@ -65,7 +65,7 @@ def _with_hyphens(text: str) -> str:
 
     Where the page does not show which it is, the other spelling follows on a last line.
     """
-    others = []
+    others: list[str] = []
 
     def resolve(hyphen: re.Match[str]) -> str:
         at = hyphen.start()

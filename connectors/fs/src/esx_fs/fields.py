@@ -60,7 +60,7 @@ def document_for(content: Content, job: Job) -> Document | Skipped:
         if structure is None:
             text = _parse(content, job, MAX_CHARS).text
         else:
-            text = esx.decode_text(content.read())
+            text = esx.decode_text(content.read(), default=job.extract.encoding)
         if missed := [pattern for pattern in settings.filters if not pattern.is_in(text)]:
             return Skipped(f"its text does not match {missed[0]} (fs.filters)")
     if structure is not None and not settings.add_as_inner_object:
