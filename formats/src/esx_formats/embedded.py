@@ -18,7 +18,7 @@ from esx.formats import (
 _WHOLE_FILES = ("package", "contents", "package_stream")
 _DOCUMENTS = ("worddocument", "workbook", "powerpoint document")
 _ROOT_CHILD = 76
-_DEFLATED_OBJECT = rb"(?s)\x10\x00\x11\x10(....)(....)(?=[\x48\x58\x68\x78])"
+_DEFLATED_OBJECT = rb"(?s)\x11\x10(?<=\x10\x00..)(....)(....)(?=[\x48\x58\x68\x78])"
 _WRAPPED_FILE = "\x01ole10native"
 # A wrapper puts the file's name and paths before its bytes.
 _WRAPPER_SIZE = 2048

@@ -67,7 +67,7 @@ def _unlock(package: Package, name: str, lock: Element, password: str) -> bytes:
     key, cipher = _key(said, password), said["algorithm algorithm-name"].lower()
     vector = b64decode(said["algorithm initialisation-vector"])
     with package.open(name.lower()) as stream:
-        data = stream.read()
+        data = stream.read(package.entries[name.lower()].file_size)
     if cipher.endswith("gcm"):
         try:
             packed = AESGCM(key).decrypt(vector, data.removeprefix(vector), None)

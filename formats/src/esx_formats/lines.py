@@ -89,9 +89,8 @@ class Lines(Runs):
             self._sections[-1].heading = heading
 
     def end_paragraph(self, *, heading: bool = False, anchor: str | None = None) -> str:
-        text = self.take().strip()
-        if not text:
-            return text
+        if not self.pieces or not (text := self.take().strip()):
+            return ""
         if "\n" in text:
             text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
         if (
@@ -126,17 +125,21 @@ class Lines(Runs):
         self._rows.append(_Row())
 
     def end_cell(self, span: int = 1, repeated: int = 1) -> None:
-        self.end_paragraph()
+        if self.pieces:
+            self.end_paragraph()
         if not self._rows:
             return
         row = self._rows[-1]
         if row.paragraphs:
-            row.cells += [""] * min(row.gap, WIDEST_GAP)
+            if row.gap:
+                row.cells += [""] * min(row.gap, WIDEST_GAP)
             text = "\n".join(row.paragraphs)
+            row.cells.append(text)
             # A long text is worth no copies, which could fill the memory.
-            copies = min(repeated, WIDEST_GAP) - 1 if len(text) < WIDEST_GAP else 0
-            row.cells += [text] * (1 + max(copies, 0))
-            self._size += len(text) * max(copies, 0)
+            if repeated > 1 and len(text) < WIDEST_GAP:
+                copies = [text] * min(repeated - 1, WIDEST_GAP)
+                row.cells += copies
+                self._size += len(text) * len(copies)
             row.paragraphs.clear()
             row.gap = span - 1
         else:

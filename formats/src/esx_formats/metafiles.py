@@ -25,7 +25,7 @@ _WMF_OBJECTS = (0x2FA, 0x2FC, 0xF7, 0x1F9, 0x142, 0x6FF)
 _PLACEABLE = b"\xd7\xcd\xc6\x9a"
 _GLYPH_NUMBERS, _HAS_RECTANGLE = 0x10, 0x06
 # In the older Office formats: the header of an EMF or WMF picture, with one or two ids.
-_STORED = rb"(?s)[\x1a\x1b]\xf0(?<=[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0)"
+_STORED = rb"\xf0(?<=[\x40\x50]\x3d\x1a\xf0|[\x60\x70]\x21\x1b\xf0)"
 _MOST_OBJECTS = 1024
 
 
@@ -64,11 +64,15 @@ def read_metafile(data: bytes, out: TextCollector) -> None:
         read_attachment(out, "", document)
 
 
+def holds_drawings(data: bytes) -> bool:
+    return re.search(_STORED, data) is not None
+
+
 def read_drawings(stream: bytes, out: TextCollector) -> None:
     """Read each drawing that a stream of a doc, xls or ppt file holds."""
     end = 0
     for match in re.finditer(_STORED, stream):
-        start = match.end() + (36 if stream[match.start() - 2] & 0x10 else 20)
+        start = match.end() + (36 if stream[match.start() - 3] & 0x10 else 20)
         if start < end or start + 34 > len(stream):
             continue
         size, packed_size, method = struct.unpack_from("<I24xIB", stream, start)

@@ -13,7 +13,7 @@ from esx_formats.embedded import (
     read_objects,
     read_slide_objects,
 )
-from esx_formats.metafiles import read_drawings
+from esx_formats.metafiles import holds_drawings, read_drawings
 
 _SUMMARY = "\x05SummaryInformation"
 _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
@@ -45,8 +45,8 @@ def _read(file: File, out: TextCollector) -> None:
     else:
         from esx_formats.doc import read_document
 
-        read_document(file.rewound().read(), out)
-        for name in "WordDocument", "Data":
+        read_document(data := file.rewound().read(), out)
+        for name in ("WordDocument", "Data") if holds_drawings(data) else ():
             read_drawings(_stream(file, name), out)
     if "ole" in vars(file):
         read_objects(file, out)
@@ -71,8 +71,9 @@ def _read_slides(file: File, out: TextCollector) -> None:
     from esx_formats.ppt import read_slides
 
     slides = _stream(file, "PowerPoint Document")
-    read_slides(file.rewound().read(), slides, _stream(file, "Current User"), out)
-    read_drawings(_stream(file, "Pictures"), out)
+    read_slides(data := file.rewound().read(), slides, _stream(file, "Current User"), out)
+    if holds_drawings(data):
+        read_drawings(_stream(file, "Pictures"), out)
     read_slide_objects(slides, out)
 
 

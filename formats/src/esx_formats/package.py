@@ -22,6 +22,7 @@ Element = Any
 
 # For the parts that are parsed whole: metadata, styles and lists of other parts.
 _LARGEST_TREE = 32 * 2**20
+_SMALL = 64 * 1024
 _PLAUSIBLE_RATIO = 100
 _PROPERTIES = {
     "title": ("title",),
@@ -64,7 +65,10 @@ class Package:
         if suspect and not self.out.limits.allows(size=entry.file_size):
             raise StopReading
         with self.file.zip.open(entry) as part:
-            yield self.out.limits.metered(part)
+            # zipfile gives no more than the declared size, and a small part is read to its end.
+            if entry.file_size <= _SMALL:
+                self.out.limits.count_bytes(entry.file_size)
+            yield part if entry.file_size <= _SMALL else self.out.limits.metered(part)
 
     def tree(self, name: str | None) -> Element:
         """A small part's root, or an empty element if it is missing or broken."""
@@ -79,7 +83,7 @@ class Package:
         if self.entries[name].file_size > _LARGEST_TREE:
             raise Unreadable(f"one of its pages is larger than {_LARGEST_TREE >> 20} MB")
         with self.open(name) as part:
-            return esx.parse_xml(part.read())
+            return esx.parse_xml(part.read(self.entries[name].file_size))
 
     def markup(self, name: str | None) -> str:
         """A small part's XML, as far as it goes, for `tags` to search."""
@@ -109,7 +113,7 @@ class Package:
         self._name(name)
         if name.endswith((".emf", ".wmf")):
             with self.open(name) as stream:
-                read_metafile(stream.read(), self.out)
+                read_metafile(stream.read(self.entries[name].file_size), self.out)
         return None
 
 

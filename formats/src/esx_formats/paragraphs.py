@@ -3,6 +3,7 @@
 Word, slides, charts and drawings use the same local names for paragraphs, runs and tables.
 """
 
+import re
 from collections.abc import Iterable
 
 from esx_formats import tags
@@ -32,6 +33,8 @@ _OPENINGS = "|".join(
 )
 _ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
 _CLOSINGS = "|".join(["p", "tc", "tr", "sp", "txbxContent", "comment", *sorted(_UNSEEN), *_ENDINGS])
+_MARKS = ("vertAlign", "vanish", "rStyle", 'baseline(?!="0")', "Symbol", "dings")
+_NEAR, _LONGEST_TAG = 400, 1000
 _OFF = ("0", "false", "off")
 _BODY_LEVEL = "9"
 
@@ -62,14 +65,10 @@ def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> N
         lines.write_some()
 
 
-def _may_format_runs(markup: str) -> bool:
-    return (
-        "vertAlign" in markup
-        or "vanish" in markup
-        or "rStyle" in markup
-        or markup.count("baseline") > markup.count('baseline="0"')
-        or may_name_symbol_font(markup)
-    )
+def _formatted_places(markup: str) -> list[int]:
+    """Where the tags start that may change what a run says, the last first."""
+    found = (match.start() for mark in _MARKS for match in re.finditer(mark, markup))
+    return sorted({markup.rfind("<", max(at - _LONGEST_TAG, 0), at) for at in found} - {-1})[::-1]
 
 
 class _Reader:
@@ -85,11 +84,22 @@ class _Reader:
         self._outer: list[Properties] = []
 
     def read(self, stretch: str) -> None:
-        # Most tags belong to runs, and few of those change the text, so they are mostly skipped.
-        formatted = self._run or self._font or _may_format_runs(stretch)
-        pattern = tags.pattern(_ALL_OPENINGS if formatted else _OPENINGS, _CLOSINGS)
+        # Most tags belong to runs, and few runs are special, so they are heeded only near those.
+        places, at = _formatted_places(stretch), 0
+        while at < len(stretch):
+            while places and places[-1] < at:
+                places.pop()
+            if self._run or self._font or (places and places[-1] == at):
+                names, end = _ALL_OPENINGS, stretch.find("<", at + _NEAR)
+            else:
+                names, end = _OPENINGS, places[-1] if places else -1
+            end = len(stretch) if end < 0 else end
+            self._read_tags(tags.pattern(names, _CLOSINGS).findall(stretch, at, end))
+            at = end
+
+    def _read_tags(self, found: list[tuple[str, str, str, str, str]]) -> None:
         append = self._lines.pieces.append
-        for closed, name, attributes, empty, text in pattern.findall(stretch):
+        for closed, name, attributes, empty, text in found:
             if self._unseen:
                 self._unseen += (name in _UNSEEN and not empty) - (closed in _UNSEEN)
             elif name == "t":

@@ -27,6 +27,8 @@ class LinkedPackage(Package):
         links = {}
         for node in self.tree(listing) if listing in self.entries else ():
             kind, target = node.get("Type", "").rpartition("/")[2], node.get("Target", "")
+            if kind == "slideLayout" and "slidemaster" in name:
+                continue  # A master lists dozens, and only those that slides use are read.
             if node.get("TargetMode") != "External":
                 if part := self.resolve(source, target):
                     links[node.get("Id")] = Link(kind, part)

@@ -9,6 +9,8 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import IO
 
 from esx.formats import (
@@ -36,8 +38,18 @@ def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
 
     The groups: a closing tag's name; an opening tag's name, attributes, "/" if empty, and text.
     """
-    start = rf"{PREFIX}({opening})({ATTRIBUTES})(/?)>([^<]*+)"
-    return re.compile(rf"(?a)<(?:/{PREFIX}({closing})\s*>|{start})")
+    start = rf"{PREFIX}({_factored(opening)})({ATTRIBUTES})(/?)>([^<]*+)"
+    return re.compile(rf"(?a)<(?:/{PREFIX}({_factored(closing)})\s*>|{start})")
+
+
+def _factored(names: str) -> str:
+    """`tab|tc|br` as `t(?:ab|c)|br`, so that most other tags are ruled out by one letter."""
+    if not re.fullmatch(r"[\w|]+", names):
+        return names
+    groups = groupby(sorted(set(names.split("|"))), key=itemgetter(0))
+    endings = {first: "|".join(name[1:] for name in group) for first, group in groups}
+    choices = "|".join(f"{first}(?:{rest})" for first, rest in endings.items())
+    return f"(?=[{''.join(endings)}])(?:{choices})"
 
 
 def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:

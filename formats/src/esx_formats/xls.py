@@ -4,6 +4,7 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -92,6 +93,8 @@ class Workbook:
         self._formats: dict[int, Formatter] = {}
         self._symbols: dict[int, Font] = {}
         self._pictures: list[bytes] = []
+        # Small numbers recur, and showing one costs more than all else about its cell.
+        self._packed = lru_cache(4096)(self._show_packed)
 
     def read(self) -> None:
         sheets = self._read_globals()
@@ -203,11 +206,14 @@ class Workbook:
             elif kind == _NUMBER or (kind == _FORMULA and stream[at + 16 : at + 18] != b"\xff\xff"):
                 row, column, style, value = _REAL_CELL(stream, at + 4)
                 yield row, column, formats.get(style, general)(value)
-            elif kind in (_RK, _RKS):
+            elif kind == _RK:
+                row, column, style, value = _WHOLE_CELL(stream, at + 4)
+                yield row, column, self._packed(style, value)
+            elif kind == _RKS:
                 row, column = _RECORD(stream, at + 4)
                 packed = stream[at + 8 : at + 8 + (size - 4) // 6 * 6]
                 for offset, (style, value) in enumerate(struct.iter_unpack("<Hi", packed)):
-                    yield row, column + offset, formats.get(style, general)(unpacked_number(value))
+                    yield row, column + offset, self._packed(style, value)
             elif kind == _FORMULA:
                 row, column = _RECORD(stream, at + 4)
                 if (result := stream[at + 10]) in (1, 2):
@@ -229,6 +235,9 @@ class Workbook:
                 return
             at += 4 + size
         raise Unreadable("it is damaged")
+
+    def _show_packed(self, style: int, packed: int) -> str:
+        return self._formats.get(style, general)(unpacked_number(packed))
 
     def _label(self, at: int) -> Cell:
         record = _Continued(self._stream, at)
