@@ -6,10 +6,11 @@ import re
 import shutil
 import statistics
 import unicodedata
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from formats.peer import compiled, java
+from formats.peer import VERSION, compiled, java
 
 from benchmarks.harness import (
     Row,
@@ -24,7 +25,9 @@ from benchmarks.harness import (
     text_files,
     texts,
 )
+from esx.formats import types
 from formats import documents
+from support.downloads import maven_artifact
 
 AS_TIKA = ("--set", "fs.indexed_chars=100000", "--set", "extract.ocr=false")
 NOT_DOCUMENTS = shutil.ignore_patterns("SOURCES.tsv", "reference.jsonl.gz")
@@ -38,7 +41,11 @@ def run(scale: float) -> Iterator[Row]:
         original = shutil.copytree(corpus() / "documents", race.folder, ignore=NOT_DOCUMENTS)
         original = shutil.copytree(original, place.path / "original")
         yield race.run("The corpus", faster(8))
-        yield from race.recall()
+        yield from race.recall("The corpus", 0.99, 0.98)
+
+        race.unpack_tikas_test_files()
+        race.run("Tika's test files", repeat=1)
+        yield from race.recall(f"{race.count()} of Tika's test files", 0.99, 0.96)
 
         race.fill(original, copies)
         yield race.run(f"{copies} copies of the corpus", faster(6))
@@ -85,6 +92,16 @@ class Race:
         for number in range(copies):
             shutil.copytree(source, self.folder / str(number))
 
+    def unpack_tikas_test_files(self) -> None:
+        """Those of its Microsoft module, but for the types that esx leaves to Tika."""
+        module = f"org.apache.tika:tika-parser-microsoft-module:{VERSION}:jar:tests"
+        folder = self.emptied()
+        with zipfile.ZipFile(maven_artifact(module)) as jar:
+            for name in jar.namelist():
+                is_file = name.startswith("test-documents/") and not name.endswith("/")
+                if is_file and types.by_name(name) not in types.FOR_TIKA:
+                    jar.extract(name, folder)
+
     def count(self) -> int:
         return sum(path.is_file() for path in self.folder.rglob("*"))
 
@@ -99,7 +116,7 @@ class Race:
         note = f"CPU: {ours.cpu_seconds:.1f} s against {theirs.cpu_seconds:.1f} s"
         return Row(work, "Tika", theirs.seconds, ours.seconds, "s", target, note)
 
-    def recall(self) -> Iterator[Row]:
+    def recall(self, files: str, least_pooled: float, least_mean: float) -> Iterator[Row]:
         """The share of Tika's words that esx found in the last run."""
         with self.ours.open("rb") as lines:
             sources = [json.loads(line)["_source"] for line in lines]
@@ -109,8 +126,9 @@ class Race:
         counts = [(len(each & found[path]), len(each)) for path, each in wanted.items() if each]
         pooled = sum(hits for hits, _ in counts) / sum(total for _, total in counts)
         mean = statistics.mean(hits / total for hits, total in counts)
-        yield Row("Tika's words found, pooled", None, None, pooled, "", at_least(0.99))
-        yield Row("Tika's words found, mean per file", None, None, mean, "", at_least(0.98))
+        work = f"{files}: Tika's words found"
+        yield Row(f"{work}, pooled", None, None, pooled, "", at_least(least_pooled))
+        yield Row(f"{work}, mean per file", None, None, mean, "", at_least(least_mean))
 
 
 def words(text: str) -> set[str]:

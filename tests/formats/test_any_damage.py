@@ -67,6 +67,13 @@ def test_a_damaged_file_gives_text_that_can_be_stored(name):
     assert changed
 
 
+def test_a_property_that_claims_to_be_an_endless_list_is_passed_over():
+    data = sample("letter.doc")
+    at = data.index("Café ledger".encode()) - 8
+    parsed = read(data[:at] + b"\x00\x10\0\0\xff\xff\xff\xff" + data[at + 8 :])
+    assert (parsed.title, parsed.author) == (None, "Zoë Writer")
+
+
 @seeded
 @given(st.text('0#?.,%"\\_*[]$<=>;-/:eEhmsdy @', max_size=20), st.floats(-1e20, 1e20))
 def test_any_number_format_shows_any_number(code, value):

@@ -224,7 +224,7 @@ def heic():
     item = b"\0\0\0\6Exif\0\0" + exif()
     listed = box(b"iinf", bytes(4) + b"\0\1" + box(b"infe", b"\2\0\0\0\0\1\0\0Exif\0"))
     places = box(b"iloc", bytes(4) + b"\x44\0" + struct.pack(">HHHHII", 1, 1, 0, 1, 208, len(item)))
-    start = box(b"ftyp", b"heic\0\0\0\0mif1heic") + box(b"meta", bytes(4) + listed + places)
+    start = box(b"ftyp", b"heix\0\0\0\0mif1heix") + box(b"meta", bytes(4) + listed + places)
     return start + box(b"free", bytes(192 - len(start))) + box(b"mdat", item)
 
 

@@ -93,11 +93,7 @@ class Lines(Runs):
             return ""
         if "\n" in text:
             text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
-        if (
-            heading
-            and not self._interrupted
-            and not any(r.cells or r.paragraphs for r in self._rows)
-        ):
+        if heading and self._starts_line():
             self.start_section(heading=text, anchor=anchor)
         self._add_line(text)
         return text
@@ -165,6 +161,13 @@ class Lines(Runs):
         for _ in range(len(self._interrupted) + 1):
             self.end_aside()
         self._write()
+
+    def _starts_line(self) -> bool:
+        """Whether the open paragraph will start a line, which in a table only the first does."""
+        rows = self._rows
+        if self._interrupted or len(rows) > 1:
+            return False
+        return not rows or not (rows[0].cells or rows[0].paragraphs)
 
     def _add_line(self, text: str) -> None:
         (self._rows[-1].paragraphs if self._rows else self._lines).append(text)

@@ -3,12 +3,11 @@
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
 import esx
 from esx.formats import File, TextCollector, encoding_of, read_attachment, types
 from esx_formats.code_pages import code_page
+from esx_formats.file_times import file_time
 
 #: The types of a property's value.
 NUMBER, OBJECT, NARROW, WIDE, TIME, BINARY = 0x03, 0x0D, 0x1E, 0x1F, 0x40, 0x102
@@ -80,10 +79,7 @@ class Item(ABC):
 def describe(file: File, message: Item) -> None:
     file.describe(title=message.subject, author=message.text(_SENDER, *_SENDER_ADDRESSES))
     for number in _TIMES:
-        if ticks := int.from_bytes(message.stored(number, TIME)[:8], "little"):
-            with suppress(OverflowError):
-                moment = datetime(1601, 1, 1, tzinfo=UTC) + timedelta(0, ticks // 10**7)
-                file.describe(date=moment.isoformat())
+        file.describe(date=file_time(message.stored(number, TIME)))
 
 
 def read_message(message: Item, out: TextCollector, *, headers: bool = True) -> None:

@@ -1,7 +1,7 @@
 """Word, Excel and PowerPoint files from before 2007."""
 
 import re
-from datetime import datetime
+import struct
 
 from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector, types
@@ -13,11 +13,14 @@ from esx_formats.embedded import (
     read_objects,
     read_slide_objects,
 )
+from esx_formats.file_times import file_time
 from esx_formats.metafiles import holds_drawings, read_drawings
 
 _SUMMARY = "\x05SummaryInformation"
 _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
 _PROPERTIES = {"description": 6, "title": 2, "author": 4, "keywords": 5}
+_NARROW, _WIDE = b"\x1e", b"\x1f"
+_MOST_PROPERTIES, _LONGEST_PROPERTY = 100, 8192
 
 
 @hookimpl(trylast=True)
@@ -78,15 +81,21 @@ def _read_slides(file: File, out: TextCollector) -> None:
 
 
 def _describe(file: File) -> None:
+    """olefile can read these properties too, but takes hours over a damaged list among them."""
     try:
-        values = file.ole.getproperties(_SUMMARY, convert_time=True, no_conversion=[10])
+        summary = _stream(file, _SUMMARY)
+        (start,) = struct.unpack_from("<I", summary, 44)
+        (count,) = struct.unpack_from("<I", summary, start + 4)
+        listed = summary[start + 8 :][: 8 * min(count, _MOST_PROPERTIES)]
+        places = {key: start + at for key, at in struct.iter_unpack("<II", listed)}
+        values = {key: summary[at : at + _LONGEST_PROPERTY] for key, at in places.items()}
     except Exception:
-        return  # The text may be sound without them, and the oldest files are not OLE.
-    encoding = code_page(values.get(_CODE_PAGE))
-    for key, number in _PROPERTIES.items():
-        value = values.get(number)
-        text = value.decode(encoding, "replace") if isinstance(value, bytes) else value
-        file.describe(**{key: text if isinstance(text, str) else None})
-    for key, number in (("date", _SAVED), ("date", _CREATED), ("created", _CREATED)):
-        if isinstance(moment := values.get(number), datetime) and moment.year > 1601:
-            file.describe(**{key: f"{moment.isoformat()}Z"})
+        return  # The text may be sound without them.
+    encoding = code_page(int.from_bytes(values.get(_CODE_PAGE, b"")[4:6], "little"))
+    for name, key in _PROPERTIES.items():
+        if (value := values.get(key, b""))[:1] in (_NARROW, _WIDE):
+            size, wide = int.from_bytes(value[4:8], "little"), value[:1] == _WIDE
+            text = value[8:][: size << wide].decode("utf-16-le" if wide else encoding, "replace")
+            file.describe(**{name: text.partition("\0")[0]})
+    for key, names in (_SAVED, ["date"]), (_CREATED, ["date", "created"]):
+        file.describe(**dict.fromkeys(names, file_time(values.get(key, b"")[4:])))

@@ -12,8 +12,9 @@ import esx
 from esx import hookimpl
 from esx.formats import File
 
-# Metadata comes before the pixels, or in a WebP or a TIFF perhaps after them.
+# Metadata comes before the pixels, or in the newer formats and TIFF perhaps after them.
 _SEARCHED = 256 * 1024
+_TIFF = rb"II\*\0\x08\0\0\0|MM\0\*\0\0\0\x08"
 _XMP = {
     "title": "title", "description": "description", "creator": "author", "subject": "keywords",
     "DateTimeOriginal": "date", "DateCreated": "date", "CreateDate": "date", "Headline": "title",
@@ -41,12 +42,11 @@ def parse(content: File) -> None:
     # Inside an archive only the start is at hand, and unpacking the rest would cost too much.
     stream = content.rewound() if content.stream.seekable() else io.BytesIO(content.head)
     data = stream.read(_SEARCHED)
-    if content.media_type in ("image/webp", "image/tiff") and len(data) == _SEARCHED:
+    if content.media_type not in ("image/jpeg", "image/png") and len(data) == _SEARCHED:
         stream.seek(max(stream.seek(0, io.SEEK_END) - _SEARCHED, _SEARCHED))
         data += stream.read()
     found: dict[str, dict[str, None]] = {}
-    has_exif = content.media_type == "image/tiff" or re.search(b"Exif|EXIF|eXIf", data)
-    for key, value in (*_xmp(data), *_iptc(data), *(_exif(stream) if has_exif else ())):
+    for key, value in (*_xmp(data), *_iptc(data), *_exif(data, stream)):
         if value := value.strip("\0 \t\r\n"):
             found.setdefault(key, {})[value] = None
     stream.seek(0)
@@ -80,7 +80,13 @@ def _iptc(data: bytes) -> _Facts:
             yield _IPTC[header[2]], esx.decode_text(data[at - size : at])
 
 
-def _exif(stream: IO[bytes]) -> _Facts:
+def _exif(data: bytes, stream: IO[bytes]) -> _Facts:
+    # Exif is a small TIFF file. exifread finds it in some containers, but not in every HEIC.
+    is_tiff = data.startswith((b"II", b"MM"))
+    if not is_tiff and (found := re.search(_TIFF, data)):
+        stream = io.BytesIO(data[found.start() :])
+    elif not is_tiff and not re.search(b"Exif|EXIF|eXIf", data):
+        return
     import exifread
 
     logging.getLogger("exifread").setLevel(logging.CRITICAL)
