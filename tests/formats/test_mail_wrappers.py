@@ -112,7 +112,7 @@ def test_winmail_gives_its_body_attachments_and_inner_message():
     assert "damaged" in read(WINMAIL[:-30]).warning
 
 
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 @pytest.mark.parametrize(
     ("parameters", "body", "text"),
     [
@@ -147,9 +147,11 @@ def test_a_charset_label_means_what_mail_programs_take_it_for(label, encoding, t
     assert read(data).text.count(text) == 2
 
 
-def test_an_apple_mail_file_is_a_message_without_its_flags():
-    message = in_base64(b"text/plain", b"at dawn")
-    parsed = read(b"%-10d\n%s<plist><key>flags</key></plist>" % (len(message), message), "1.emlx")
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_an_apple_mail_file_is_a_message_without_its_flags(line_end):
+    message = mail(b"text/plain", b"at dawn")
+    data = b"%-10d\n%s<?xml?>\n<plist><key>flags</key></plist>" % (len(message), message)
+    parsed = read(data.replace(b"\n", line_end), "1.emlx")
     assert parsed.title == "Harbour"
     assert parsed.text.endswith("Harbour\nat dawn")
 

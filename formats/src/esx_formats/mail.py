@@ -24,6 +24,7 @@ _CHUNK = 2**16
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 _WITHOUT_TEXT = (*_SIGNATURES, "application/pgp-signature", "application/applefile")
 _SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d.{0,20} \d{4})"
+_APPLE_FLAGS = rb"(?s)(?:<\?xml[^<]*+(?:<!DOCTYPE plist[^<]*+)?)?<plist\b(?:(?!<plist\b).)*+\Z"
 _UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
 # Under a cap. Few mail servers accept a message this large.
 _LARGEST_MESSAGE = 64 * 2**20
@@ -38,16 +39,15 @@ def parse(content: File) -> Parsed:
 def _read(file: File, out: TextCollector) -> None:
     limit = -1 if out.remaining is None else _LARGEST_MESSAGE
     single = file.media_type != types.MBOX
-    if file.media_type == types.EMLX:
-        # Apple Mail puts the message's size before it, and its own flags after it.
-        size = int(file.stream.readline(64))
-        messages = iter([file.stream.read(size if limit < 0 else min(size, limit))])
-    else:
-        messages = iter([file.stream.read(limit)]) if single else _split(file.stream, limit)
-    for data in messages:
+    for data in [file.stream.read(limit)] if single else _split(file.stream, limit):
         cut = 0 < limit <= len(data)
         if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):
             data = decode_text(data).encode()
+        if file.media_type == types.EMLX:
+            # Apple Mail puts the message's size before it, and its own flags after it. The size
+            # is wrong once line ends have been converted.
+            flags = re.search(_APPLE_FLAGS, data[-_CHUNK:])
+            data = data[: -len(flags[0]) if flags else None].lstrip().lstrip(b"0123456789")
         message = _parse(data.lstrip())
         if single:
             file.describe(title=_header(message, "Subject"), author=_header(message, "From"))
@@ -157,7 +157,7 @@ def _read_forwarded(message: Message, name: str, holder: Message, out: TextColle
 
 
 def _read_plain(text: str, part: Message, out: TextCollector) -> None:
-    text = text.replace("\r\n", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if str(part.get_param("format")).lower() == "flowed":
         text = _unflowed(text, delete_space=str(part.get_param("delsp")).lower() == "yes")
     # Before MIME, files were attached inside the text.
