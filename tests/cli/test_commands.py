@@ -167,4 +167,4 @@ def test_a_word_that_starts_with_a_hyphen_is_no_option(esx, tmp_path):
     write_tree(tmp_path / "notes", {"a.txt": "report hidden", "b.txt": "report final"})
     esx("crawl", tmp_path / "notes")
     [hit] = esx("search", "report", "-hidden", "--json").json
-    assert hit["location"].endswith("a.txt")
+    assert hit["location"].endswith("b.txt")

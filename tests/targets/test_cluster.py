@@ -28,7 +28,8 @@ def test_a_new_index_stands_behind_an_alias(cluster, writer):
     assert mapping["_meta"]["version"] == 3
     assert mapping["_source"] == MAPPINGS["_source"]
     assert mapping["properties"]["file"] == FILE
-    assert set(mapping["properties"]["esx"]["properties"]) == {"owner", "index", "truncated"}
+    stamp = {"owner", "index", "truncated", "resource", "language", "length"}
+    assert set(mapping["properties"]["esx"]["properties"]) == stamp
     assert (job.ids(), job.target.routed_indices()) == (["a", "b"], [])
 
 

@@ -3,8 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from esx import IndexPlan, Job, Layout, Plan, UsageError
-from esx.retrieval.search import search
+from esx import IndexPlan, Layout, Plan, UsageError, search
 
 
 def query(path, statement):
@@ -12,24 +11,15 @@ def query(path, statement):
         return database.execute(statement).fetchall()
 
 
-def test_a_delete_leaves_no_word_behind_even_after_the_layout_changed(writer, esx_home):
+def test_a_delete_leaves_no_word_behind_even_after_the_layout_changed(writer):
     first = writer()
     first.write(first.put("a", {"title": "Café", "content": "C++ 東京", "extra": [{"x": 1}]}))
+    assert search("café").total == 1
     first.write(first.put("a", {"title": "ﬁne", "content": "text"}), first.put("b", {"n": "b"}))
     second = writer(plan=Plan(layout=Layout(title=("content",), text=("n",))))
     second.write(second.delete("a"), second.put("b", {"n": "only"}))
-    path = esx_home / "local" / "docs.sqlite"
-    query(path, "CREATE VIRTUAL TABLE terms USING fts5vocab(words, row)")
-    assert query(path, "SELECT term FROM terms") == [("only",)]
-
-
-def test_words_folded_by_another_python_never_come_back_as_hits(writer, esx_home):
-    job = writer()
-    job.write(*(job.put(f"old{n}", {"title": "word"}) for n in range(5)))
-    query(esx_home / "local" / "docs.sqlite", "UPDATE layouts SET folding = 'other'")
-    job = writer()
-    job.write(*(job.delete(f"old{n}") for n in range(5)), job.put("new", {"content": "a word"}))
-    assert [hit.id for hit in search("word", None, limit=1)] == ["new"]
+    assert search("café OR c++ OR 東京 OR 1 OR fine OR text OR b").total == 0
+    assert [hit.id for hit in search("only")] == ["b"]
 
 
 def test_a_recreated_index_has_a_new_identity(writer, esx_home):
@@ -51,7 +41,7 @@ def test_a_newer_format_is_refused_and_left_untouched(writer, esx_home):
     with pytest.raises(UsageError, match="newer esx"):
         writer()
     with pytest.raises(UsageError, match="newer esx"):
-        search("word", None, limit=1)
+        search("word", limit=1)
     assert path.read_bytes() == before
 
 
@@ -64,10 +54,10 @@ def test_a_damaged_file_is_named(writer, esx_home):
 
 def test_search_finds_an_index_by_its_job_or_lists_those_there_are(writer):
     with pytest.raises(UsageError, match="no local index yet"):
-        search("word", None, limit=5)
+        search("word", limit=5)
     for job in (writer(name="One"), writer(name="two", plan=Plan(index=IndexPlan(name="maps")))):
         job.write(job.put("a", {"content": "word"}))
-    assert {hit.index for hit in search("word", None, limit=5)} == {"one", "maps"}
-    assert [hit.index for hit in search("word", Job(name="Two"), limit=5)] == ["maps"]
+    assert {hit.index for hit in search("word", limit=5)} == {"one", "maps"}
+    assert [hit.index for hit in search("word", name="Two", target="local", limit=5)] == ["maps"]
     with pytest.raises(UsageError, match="There are: maps, one"):
-        search("word", Job(name="three"), limit=5)
+        search("word", name="three", target="local", limit=5)

@@ -2,8 +2,7 @@ import unicodedata
 
 import pytest
 
-from esx import IndexPlan, Job, Layout, Plan, UsageError
-from esx.retrieval.search import search
+from esx import IndexPlan, Layout, Plan, UsageError, search
 
 DOCUMENTS = {
     "cpp": "Templates in C++ are compiled.",
@@ -63,6 +62,8 @@ QUERIES = {
     "urgent": "named",
     "unsearched": "",
 }
+#: What a server cannot find without the filters in esx's mapping.
+NEED_ANALYSIS = {"ecole", "efficient filter"}
 NONSENSE = ['"', "'", "*", ":", "(", "", " ", "\\", "/a/", "AND", "OR OR", "a NOT", "\0", "\udcff"]
 NONSENSE += ["NEAR(a b)", "{a}: ^b~2", "🥰", "++", "w" * 3000, " ".join(map(str, range(400)))]
 PLAN = Plan(
@@ -78,7 +79,7 @@ PLAN = Plan(
 )
 
 
-def check_searching(job):
+def check_searching(job, queries=QUERIES):
     file = {"name": "Résumé_budget-2020.pdf", "type": "unsearched"}
     job.write(
         *(job.put(id, {"content": text}) for id, text in DOCUMENTS.items()),
@@ -89,10 +90,11 @@ def check_searching(job):
     job.target.finish(complete=True)
 
     def find(query):
-        return search(query, job.job, limit=10)
+        return search(query, name=job.job.name, target=job.job.to)
 
-    found = {query: find(query) for query in QUERIES}
-    assert {q: " ".join(sorted(hit.id for hit in hits)) for q, hits in found.items()} == QUERIES
+    found = {query: find(query) for query in queries}
+    exact = {q: " ".join(sorted(hit.id for hit in hits if hit.exact)) for q, hits in found.items()}
+    assert exact == queries
     assert all(hit.matches for hits in found.values() for hit in hits)
 
     def marked(query):
@@ -100,7 +102,7 @@ def check_searching(job):
         return [hit.passage[start:end] for start, end in hit.matches]
 
     assert marked("c++") == ["C++"]
-    assert marked("efficient filter") == ["eﬃcient", "ﬁlter"]
+    assert "efficient filter" not in queries or marked("efficient filter") == ["eﬃcient", "ﬁlter"]
     assert marked("北京") == ["北京"]
     assert marked("needle") == ["Needle"]
     [long], [named] = found["needle"], found["budget"]
@@ -116,17 +118,20 @@ def test_any_query_works_on_the_embedded_index(writer):
 
 
 def test_any_query_works_on_a_cluster(cluster, writer):
-    check_searching(writer(cluster.url, PLAN, name=cluster.new_name()))
+    queries = QUERIES
+    if "analysis-common" not in cluster.modules:
+        queries = {query: ids for query, ids in QUERIES.items() if query not in NEED_ANALYSIS}
+    check_searching(writer(cluster.url, PLAN, name=cluster.new_name()), queries)
 
 
 def test_an_index_that_esx_did_not_write_can_be_searched(one_cluster):
     name = one_cluster.new_name()
-    where = Job(to=f"{one_cluster.url}/{name}")
+    where = f"{one_cluster.url}/{name}"
     with pytest.raises(UsageError, match="There is no index"):
-        search("word", where, limit=5)
+        search("word", target=where, limit=5)
     book = {"name": "Germinal", "year": 1885, "author": {"name": "Émile Zola"}}
     one_cluster.request("PUT", f"/{name}/_doc/7?refresh=true", book)
-    [hit] = search("emile 1885", where, limit=5)
+    [hit] = search("emile 1885", target=where, limit=5)
     assert (hit.title, hit.location, hit.passage) == ("Germinal", "7", "1885 Émile Zola")
 
 
@@ -146,4 +151,4 @@ def test_a_bare_url_means_the_live_indices_that_esx_wrote(one_cluster, proxy, wr
 
     front = proxy(one_cluster.url)
     front.inject(only_this_tests, path=r"^/\*")
-    assert [hit.index for hit in search("word", Job(to=front.url), limit=5)] == [f"{live}_1"]
+    assert [hit.index for hit in search("word", target=front.url, limit=5)] == [f"{live}_1"]

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from esx.job import PlanningJob as PlanningJob
     from esx.job import full_path as full_path
     from esx.job import is_http as is_http
+    from esx.lookup import open_searcher as open_searcher
+    from esx.lookup import search as search
     from esx.model import Content as Content
     from esx.model import Document as Document
     from esx.model import Gone as Gone
@@ -51,12 +53,18 @@ if TYPE_CHECKING:
     from esx.plan import Visit as Visit
     from esx.plugins import load_script as load_script
     from esx.plugins import script_fault as script_fault
+    from esx.retrieval.request import SearchFilter as SearchFilter
+    from esx.retrieval.request import SearchRequest as SearchRequest
+    from esx.retrieval.searcher import Hit as Hit
+    from esx.retrieval.searcher import Results as Results
+    from esx.retrieval.searcher import Searcher as Searcher
     from esx.secrets import Secrets as Secrets
     from esx.settings import Settings as Settings
     from esx.settings import setting as setting
     from esx.settings.units import Duration as Duration
     from esx.settings.units import Size as Size
     from esx.state import home as home
+    from esx.targets.cluster_analysis import upgrade_body as upgrade_body
     from esx.urls import origin_of as origin_of
 
 _EXPORTS = {
@@ -72,13 +80,17 @@ _EXPORTS = {
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
     "job": "Job PlanningJob full_path is_http",
+    "lookup": "open_searcher search",
     "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Section"
     " Skipped Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
+    "retrieval.request": "SearchFilter SearchRequest",
+    "retrieval.searcher": "Hit Results Searcher",
     "secrets": "Secrets",
     "settings": "Settings setting",
     "state": "home",
+    "targets.cluster_analysis": "upgrade_body",
     "urls": "origin_of",
     "settings.units": "Duration Size",
 }

@@ -3,15 +3,25 @@
 Apart from `api`, so that a search does not load what a crawl needs.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
 
-from esx import settings
+from msgspec import json
+
 from esx.errors import UsageError
-from esx.job import Job
-from esx.retrieval.search import search as search_target
-from esx.retrieval.searcher import Hit
-from esx.secrets import Secrets
-from esx.settings.builtin import ElasticsearchSettings
+from esx.retrieval.request import SearchFilter, SearchRequest
+from esx.retrieval.search import MergingSearcher
+from esx.retrieval.searcher import Results, Searcher
+from esx.retrieval.view import Indices
+from esx.state import slug
+
+if TYPE_CHECKING:
+    from esx.job import Job
+
+_Place = str | os.PathLike[str]
 
 
 def search(
@@ -19,42 +29,109 @@ def search(
     *,
     name: str | None = None,
     target: str | None = None,
-    assignments: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    all: bool = False,
+    type: str | Iterable[str] | None = None,
+    under: _Place | Iterable[_Place] | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    sort: Literal["relevance", "date"] = "relevance",
     limit: int = 10,
-) -> list[Hit]:
-    """The best hits in one job's index, in a target or, with neither, in every local index.
+    offset: int = 0,
+) -> Results:
+    """Search once. The arguments are those of `open_searcher` and the flags of `esx search`."""
+    only = SearchFilter(types=_each(type), under=_each(under), since=since, until=until)
+    request = SearchRequest(query, only, all, sort, limit, offset)
+    with closing(open_searcher(name=name, target=target, settings=settings)) as searcher:
+        return searcher.search(request)
 
-    `assignments` are `elasticsearch.KEY=VALUE` settings, as after `--set`.
+
+def open_searcher(
+    *, name: str | None = None, target: str | None = None, settings: Mapping[str, Any] | None = None
+) -> Searcher:
+    """A Searcher for the jobs of a name, for a target or, with neither, for every local index.
+
+    `settings` are `elasticsearch.*` settings by dotted key. The caller closes the Searcher.
     """
+    assignments = [
+        f"{key}={value if isinstance(value, str) else json.encode(value).decode()}"
+        for key, value in (settings or {}).items()
+    ]
+    return searcher_for(name, target, assignments)
+
+
+def searcher_for(name: str | None, target: str | None, assignments: Sequence[str]) -> Searcher:
+    """`assignments` are `elasticsearch.KEY=VALUE` settings, as after `--set`."""
     if name and not target:
-        name, target = _last_written(name)
-    if not name and target in (None, "local"):
-        return search_target(query, None, limit=limit)
-    cluster, secrets = _cluster_settings(assignments), Secrets()
-    where = Job(
-        name=name or "",
-        named=bool(name),
-        to=secrets.hide(target or "local"),
-        elasticsearch=cluster,
-        secrets=secrets,
-    )
-    return search_target(query, where, limit=limit)
+        return MergingSearcher(_of_jobs(name, assignments))
+    if target in (None, "local") and not assignments:
+        return MergingSearcher([_local(_local_names(name) if name else None)])
+    from esx.job import Job
+    from esx.recorded import cluster_settings
+    from esx.secrets import Secrets
+
+    secrets, cluster = Secrets(), cluster_settings(assignments)
+    job = Job(to=secrets.hide(target or "local"), elasticsearch=cluster, secrets=secrets)
+    return MergingSearcher([_of_target(job, name)])
 
 
-def _last_written(job: str) -> tuple[str, str]:
-    """The index and the target of a job's latest run."""
+def _of_jobs(name: str, assignments: Sequence[str]) -> list[Indices]:
+    """Each index that a job of this name writes. Exports are passed over, if there is another."""
     from esx.engine.history import records
 
-    record = records(job)[0]
-    return record.index, "local" if record.to in (None, "local") else record.target
+    jobs = records(name)
+    local = [job.index for job in jobs if job.target.startswith("local:")]
+    clusters = {job.target: job for job in reversed(jobs) if job.target.startswith("http")}
+    if not local and not clusters:
+        raise _not_searchable(jobs[0].target)
+    found = [_local(local)] if local else []
+    if clusters:
+        from esx.recorded import job_of
+
+        found += [_of_target(job_of(job, assignments), None) for job in clusters.values()]
+    return found
 
 
-def _cluster_settings(assignments: Sequence[str]) -> ElasticsearchSettings:
-    from esx.config.jobfile import assign, parse_assignments
+def _of_target(job: "Job", name: str | None) -> Indices:
+    from esx.targets.address import read_address
 
-    values: dict[str, object] = {}
-    for key, value in parse_assignments(assignments).items():
-        assign(values, key, value)
-    if values.keys() - {"elasticsearch"}:
-        raise UsageError("A search takes only elasticsearch.* settings.")
-    return settings.read(ElasticsearchSettings, values.get("elasticsearch"), "elasticsearch")
+    address = read_address(job)
+    if address.file:
+        raise _not_searchable(address.file)
+    if not address.connection:
+        return _local([address.index] if address.index else _local_names(name) if name else None)
+    from esx.retrieval.cluster import ClusterIndices
+
+    return ClusterIndices(address.connection, address.index or (slug(name) if name else None))
+
+
+def _local(names: list[str] | None) -> Indices:
+    from esx.retrieval.local import LocalIndices
+
+    return LocalIndices(names)
+
+
+def _local_names(name: str) -> list[str]:
+    """The index of this name, or else those that a job of this name wrote."""
+    from esx.targets.local_index import LocalIndex, index_names
+
+    present = index_names()
+    if own := [each for each in (name, slug(name)) if each in present]:
+        return own[:1]
+    written = []
+    for each in present:
+        with closing(LocalIndex(each, create=False)) as index:
+            written += [each] if slug(name) in index.jobs() else []
+    return written or [name]
+
+
+def _not_searchable(target: str) -> UsageError:
+    return UsageError(
+        f"{target} is an export or a plugin's target, which cannot be searched."
+        " Crawl with `--to local` or to a cluster."
+    )
+
+
+def _each(values: _Place | Iterable[_Place] | None) -> tuple[str, ...]:
+    listed = [values] if isinstance(values, str | os.PathLike) else values or ()
+    return tuple(str(each) for each in listed)

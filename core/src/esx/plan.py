@@ -12,12 +12,17 @@ class Layout(Struct, frozen=True):
     """The fields that `esx search` reads, as dotted paths.
 
     The first `title` present is shown, and `link` or else the resource's URI. Searched are
-    `title`, `text`, and every top-level field that the connector's mappings do not name.
+    `title`, `text`, `folder`, and every top-level field that the connector's mappings do not name.
+    The first `date` present is ISO 8601, and the first `type` an extension or a media type.
+    `folder` is the document's folder within its source.
     """
 
     title: tuple[str, ...] = ("title",)
     text: tuple[str, ...] = ("content",)
     link: str = "url"
+    date: tuple[str, ...] = ("date",)
+    type: tuple[str, ...] = ("content_type",)
+    folder: str | None = None
 
 
 class Clash(Struct, frozen=True):

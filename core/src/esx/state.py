@@ -43,6 +43,11 @@ def slug(name: str) -> str:
     return plain.encode()[:100].decode(errors="ignore") or "esx"
 
 
+def is_writable(path: Path) -> bool:
+    """Whether a state file may be changed. SQLite also makes files beside it."""
+    return os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
+
+
 def open_database(
     path: Path, schema: str | None, version: int, *, create: bool
 ) -> sqlite3.Connection:
@@ -51,6 +56,9 @@ def open_database(
     An empty one is given the `schema`, if there is one.
     """
     mode = "rwc" if create else "rw"
+    if not create and not is_writable(path):
+        # Even a reader makes a log, unless it is told that nothing is writing.
+        mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
     database = sqlite3.connect(
         f"{path.as_uri()}?mode={mode}",
         uri=True,

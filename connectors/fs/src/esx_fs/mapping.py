@@ -69,6 +69,9 @@ def layout(job: Job, sources: list[str]) -> Layout:
         title=("meta.title", "file.filename"),
         text=("content", "meta.author", "meta.keywords", "meta.description"),
         link=link,
+        date=("meta.date", "file.last_modified"),
+        type=("file.extension", "file.content_type"),
+        folder="path.virtual",
     )
 
 

@@ -42,4 +42,5 @@ MAPPINGS = {
 LAYOUT = Layout(
     text=("description", "content", "author", "categories", "medias.title", "medias.description"),
     link="link",
+    date=("publishedDate",),
 )

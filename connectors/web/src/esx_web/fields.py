@@ -28,7 +28,8 @@ def index_plan(extra: Mapping[str, str]) -> IndexPlan:
 
 
 def layout(extra: Mapping[str, str]) -> Layout:
-    return Layout(text=("body", "description", *(n for n in extra if n not in _PROPERTIES)))
+    text = ("body", "description", *(name for name in extra if name not in _PROPERTIES))
+    return Layout(text=text, date=("last_modified",))
 
 
 def check(extra: Mapping[str, str]) -> None:

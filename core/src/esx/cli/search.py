@@ -2,21 +2,26 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING, Annotated
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from esx.cli import options
-from esx.cli.terminal import AsJson, Debug, print_json, safe, say, show
+from esx.cli.terminal import AsJson, Debug, counted, print_json, safe, say, show
 
 if TYPE_CHECKING:
-    from esx.retrieval.searcher import Hit
+    from esx.retrieval.searcher import Hit, Results
+
+_FACET_VALUES_SHOWN = 6
+_TAKING_A_VALUE = ("--name", "--under", "--type", "--limit", "--offset")
 
 
 def search(
     words: Annotated[
-        list[str], typer.Argument(metavar="QUERY", help='Words, or "a phrase". All must match.')
-    ],
+        list[str] | None,
+        typer.Argument(metavar="QUERY", help='Words or a question, "a phrase", -excluded.'),
+    ] = None,
     name: Annotated[
         str | None, typer.Option(metavar="JOB", help="Look in one job's index.")
     ] = None,
@@ -24,52 +29,121 @@ def search(
         str | None,
         typer.Option("--in", metavar="TARGET", help="http(s)://HOST:9200[/INDEX] or local."),
     ] = None,
+    all_words: Annotated[
+        bool, typer.Option("--all", help="Require every word, and show only exact hits.")
+    ] = False,
+    types: Annotated[
+        list[str] | None,
+        typer.Option("--type", metavar="TYPE", help="Only this kind of file, such as pdf."),
+    ] = None,
+    under: Annotated[
+        list[str] | None, typer.Option(metavar="PATH_OR_URL", help="Only what lies in there.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="From this year, month or day on.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Up to the end of this one.")
+    ] = None,
+    sort: Annotated[
+        Literal["relevance", "date"], typer.Option(help="Best first, or newest first.")
+    ] = "relevance",
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Hits to show.")] = 10,
+    offset: Annotated[int, typer.Option(metavar="N", min=0, help="Hits to pass over.")] = 0,
     assignments: options.Assignments = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Find documents. By default, look in every local index."""
-    from esx import lookup
+    """Find documents. By default, look in every local index.
 
-    hits = lookup.search(
-        " ".join(words), name=name, target=target, assignments=assignments or (), limit=limit
+    Up to three words must all match. A longer query is ranked, and requires none.
+    """
+    from esx.errors import UsageError
+    from esx.lookup import searcher_for
+    from esx.retrieval.request import SearchFilter, SearchRequest
+
+    only = SearchFilter(
+        types=tuple(types or ()), under=tuple(under or ()), since=since, until=until
     )
+    if not words and only == SearchFilter():
+        raise UsageError('Say what to look for, as in: esx search "annual report"')
+    query = " ".join(word.strip() for word in words or ())
+    request = SearchRequest(query, only, all_words, sort, limit, offset, facets=not as_json)
+    with closing(searcher_for(name, target, assignments or ())) as searcher:
+        results = searcher.search(request)
+    if results.corrected:
+        say(f"Showing hits for: {results.corrected}")
+    if results.nearest:
+        say("No document has all of these words. These are the nearest hits.")
     if as_json:
-        print_json(hits)
-    elif not hits:
-        say("Nothing found.")
-    elif sys.stdout.isatty():
-        _print_styled(hits)
-    else:
-        _print_plain(hits)
+        print_json(results.hits)
+        return
+    (_print_styled if sys.stdout.isatty() else _print_plain)(results, offset + 1)
+    sys.stdout.flush()
+    _print_totals(results, offset)
 
 
 def shield_hyphens(arguments: list[str]) -> list[str]:
     """Put a space before each `-word`, which is part of the query and no option."""
-    return [f" {each}" if re.match("-(?!-|h$)", each) else each for each in arguments]
+    return [
+        f" {each}" if re.match("-(?!-|h$)", each) and before not in _TAKING_A_VALUE else each
+        for before, each in zip(["", *arguments], arguments, strict=False)
+    ]
 
 
-def _print_plain(hits: "list[Hit]") -> None:
-    for number, hit in enumerate(hits, 1):
+def _details(hit: "Hit") -> str:
+    page = None if hit.page is None else f"page {hit.page}"
+    return ", ".join(filter(None, [page, hit.section, hit.type, hit.date and hit.date[:10]]))
+
+
+def _heading(number: int, hit: "Hit") -> tuple[str, str]:
+    details = _details(hit)
+    return f"{number}. {hit.title}", f"  ({details})" if details else ""
+
+
+def _address(hit: "Hit") -> str:
+    """The link, where it leads to more than the start of the document."""
+    return hit.link if hit.link and "#" in hit.link else hit.location
+
+
+def _print_plain(hits: "Results", first: int) -> None:
+    for number, hit in enumerate(hits, first):
         passage = hit.passage
         for start, end in reversed(hit.matches):
             passage = f"{passage[:start]}*{passage[start:end]}*{passage[end:]}"
-        for line in (f"{number}. {hit.title}", f"   {hit.location}", f"   {passage}", ""):
+        for line in ("".join(_heading(number, hit)), f"   {_address(hit)}", f"   {passage}", ""):
             show(line)
 
 
-def _print_styled(hits: "list[Hit]") -> None:
+def _print_styled(hits: "Results", first: int) -> None:
     from rich.console import Console
     from rich.padding import Padding
     from rich.text import Text
 
     console = Console()
-    for number, hit in enumerate(hits, 1):
+    for number, hit in enumerate(hits, first):
         passage = Text(safe(hit.passage))
         for start, end in hit.matches:
             passage.stylize("bold yellow", start, end)
-        console.print(Text(f"{number}. {safe(hit.title)}", style="bold"))
+        title, details = _heading(number, hit)
+        console.print(Text.assemble((safe(title), "bold"), (safe(details), "dim")))
         # Unwrapped, so that it can be copied and clicked.
-        console.print(Text(f"   {safe(hit.location)}", style="cyan"), soft_wrap=True)
+        console.print(Text(f"   {safe(_address(hit))}", style="cyan"), soft_wrap=True)
         console.print(Padding(passage, (0, 0, 1, 3), expand=False))
+
+
+def _print_totals(results: "Results", offset: int) -> None:
+    last = offset + len(results)
+    if not results.total:
+        say("Nothing found.")
+    elif not results:
+        say(f"Found {counted(results.total, 'document')}, so there are none after {offset:,}.")
+    elif len(results) == results.total:
+        say(f"Found {counted(results.total, 'document')}.")
+    else:
+        more = f" For more, add --offset {last}." if last < results.total else ""
+        say(f"Hits {offset + 1:,} to {last:,} of {results.total:,}.{more}")
+        for facet in ("type", "year"):
+            if len(counts := list(results.facets[facet].items())) > 1:
+                shown = (f"{value} ({count:,})" for value, count in counts[:_FACET_VALUES_SHOWN])
+                say(f"By {facet}: {', '.join(shown)}")

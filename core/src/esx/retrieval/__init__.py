@@ -1,1 +1,1 @@
-"""Find documents: one query model, and a Searcher for each target that can be searched."""
+"""Find documents: one request, one way to rank and show them, and a view of each kind of index."""

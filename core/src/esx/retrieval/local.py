@@ -1,60 +1,60 @@
 """Search the embedded indices."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import threading
+from collections.abc import Sequence
+from contextlib import closing
 
 from esx.errors import UsageError
-from esx.retrieval.highlight import make_hit
-from esx.retrieval.query import Query, Term
-from esx.retrieval.searcher import Hit
-from esx.targets.local_index import LocalIndex, index_names
+from esx.retrieval.local_view import LocalView
+from esx.retrieval.view import IndexView
+from esx.targets.local_index import LocalIndex, delete_stray_words, index_names, index_path
+from esx.targets.word_index import WordIndex, is_tantivy_fault
 
 
-class LocalSearcher:
-    """Asks each index for its best matches, and merges them by score."""
+class LocalIndices:
+    """The embedded indices of these names, or all. One that is made later is found too."""
 
-    def __init__(self, indices: list[LocalIndex]) -> None:
-        self._indices = indices
+    def __init__(self, names: Sequence[str] | None) -> None:
+        self._names = names
+        self._lock = threading.Lock()
+        self._opened: dict[str, tuple[int, LocalIndex, WordIndex]] = {}
+        delete_stray_words()
 
-    def find(self, query: Query, limit: int) -> list[Hit]:
-        expression = _fts5_expression(query)
-        found = [
-            (index.name, *row) for index in self._indices for row in index.best(expression, limit)
-        ]
-        found.sort(key=lambda row: row[2], reverse=True)
-        return [make_hit(*row, query.terms) for row in found[:limit]]
+    def views(self) -> list[IndexView]:
+        with self._lock:
+            present = index_names()
+            if not present:
+                raise UsageError("There is no local index yet. Make one with `esx crawl FOLDER`.")
+            names = [name for name in present if self._names is None or name in self._names]
+            if self._names and not names:
+                known = ", ".join(present)
+                raise UsageError(f"There is no local index {self._names[0]!r}. There are: {known}.")
+            for name in self._opened.keys() - names:
+                self._close(name)
+            return [LocalView(name, self._words(name).current().searcher) for name in names]
 
+    def recover(self, fault: BaseException) -> bool:
+        """Damage that left no trace on a file's size or date shows only when it is read."""
+        with self._lock:
+            suspects = self._opened.values() if is_tantivy_fault(fault) else ()
+            return sum(words.rebuild_if_damaged() for _, _, words in suspects) > 0
 
-@contextmanager
-def open_local(name: str | None) -> Iterator[LocalSearcher]:
-    """Search the index of this name, or else those that a job of this name wrote. None is all."""
-    with ExitStack() as stack:
-        yield LocalSearcher(_open_indices(name, stack))
+    def close(self) -> None:
+        with self._lock:
+            for name in list(self._opened):
+                self._close(name)
 
+    def _words(self, name: str) -> WordIndex:
+        # A file that is held open lives on after it was deleted, and keeps its inode to itself.
+        inode = index_path(name).stat().st_ino
+        if name in self._opened and self._opened[name][0] != inode:
+            self._close(name)
+        if name not in self._opened:
+            record = LocalIndex(name, create=False)
+            self._opened[name] = inode, record, WordIndex(record)
+        return self._opened[name][2]
 
-def _open_indices(name: str | None, stack: ExitStack) -> list[LocalIndex]:
-    names = index_names()
-    if not names:
-        raise UsageError("There is no local index yet. Make one with `esx crawl FOLDER`.")
-    indices = [
-        stack.enter_context(closing(LocalIndex(each, create=False)))
-        for each in ([name] if name and name in names else names)
-    ]
-    # A job's settings may have given its index another name.
-    chosen = [index for index in indices if name in (None, index.name) or name in index.jobs()]
-    if not chosen:
-        raise UsageError(f"There is no local index {name!r}. There are: {', '.join(names)}.")
-    return chosen
-
-
-def _fts5_expression(query: Query) -> str:
-    expression = " AND ".join(map(_any_of, query.groups))
-    return f"({expression}) NOT {_any_of(query.excluded)}" if query.excluded else expression
-
-
-def _any_of(terms: tuple[Term, ...]) -> str:
-    return f"({' OR '.join(map(_phrase, terms))})"
-
-
-def _phrase(term: Term) -> str:
-    return f'"{" ".join(term.words)}"{"*" if term.prefix else ""}'
+    def _close(self, name: str) -> None:
+        _, record, words = self._opened.pop(name)
+        with closing(record):
+            words.close()

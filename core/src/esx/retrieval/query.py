@@ -1,82 +1,151 @@
 """Read what a person typed into a search box. Nothing is a syntax error."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import groupby
+from math import ceil
 
-from esx.targets.analysis import PLUS_PLUS, SHARP, fold, words_of
+from msgspec import Struct
 
-_PIECE = r'["“„«]([^"“”«»]*)["”“»]|([^\s"“”„«»]+)'
-_PUNCTUATION = r"[!$-),-/:-@\[-`{-~、。・，]+|[*+]+(?=\w)"
+from esx.targets.analysis import (
+    HANGUL,
+    SIGNS,
+    SOUTHEAST_ASIAN,
+    is_unspaced,
+    word_spans,
+    words_of,
+)
+
+_QUOTED = r'["“„«]([^"“”«»]*)["”“»]'
+_BARE = r'([^\s"“”„«»]+)'
+_PIECE = rf'((?<!\S)-(?=[^\W\d]|["“„«]))?(?:(?i:(type|under)):(?=\S))?(?:{_QUOTED}|{_BARE})'
+#: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
+_OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
+#: Up to this many words, all must match.
+_SHORT = 3
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True, cache_hash=True):
     """Words that must stand next to each other. With `prefix`, the last one may go on."""
 
-    typed: str
     words: tuple[str, ...]
+    typed: str
     prefix: bool = False
+    quoted: bool = False
+
+    @classmethod
+    def of(cls, typed: str, *, quoted: bool = False) -> "Term":
+        return cls(words_of(typed), typed, typed.rstrip(")").endswith("*"), quoted)
+
+    @property
+    def is_word(self) -> bool:
+        """Whether it is a plain word, for which its other forms may stand."""
+        return not (len(self.words) > 1 or self.prefix or self.quoted or is_unspaced(self.words[0]))
 
     @property
     def has_sign(self) -> bool:
-        return PLUS_PLUS in self.words or SHARP in self.words
+        return any(word in SIGNS for word in self.words)
 
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Finds this term in folded text."""
-        first, *others = map(re.escape, self.words)
-        # With the word first and its boundary after, the search can skip ahead.
-        start = rf"{first}(?<![^\W_]{first})"
-        return re.compile(r"[\W_]+".join([start, *others]) + ("" if self.prefix else r"(?![^\W_])"))
+    def pieces(self) -> Iterator["Term"]:
+        """The words of `foo-bar`. For a script without spaces, each pair of letters in a row."""
+        spans = list(word_spans(self.typed))
+        units: list[tuple[int, int]] = []
+        for unspaced, group in groupby(spans, key=lambda span: is_unspaced(span[2])):
+            run = list(group)
+            if unspaced:
+                units += _pairs(run)
+                continue
+            for start, end, word in run:
+                units.append((units.pop()[0] if word in SIGNS and units else start, end))
+        for start, end in dict.fromkeys(units):
+            star = "*" if self.prefix and end == spans[-1][1] else ""
+            if (piece := Term.of(self.typed[start:end] + star)).words:
+                yield piece
+
+
+#: Terms of which a document must have one.
+Group = tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """A `type:` or `under:` in a query."""
+
+    key: str
+    value: str
+    negated: bool
 
 
 @dataclass(frozen=True)
 class Query:
-    """A document matches if it has a term of each group, and none of the `excluded`."""
+    """`joined` are the groups that an AND requires, however long the query is."""
 
-    groups: tuple[tuple[Term, ...], ...]
+    groups: tuple[Group, ...]
+    joined: frozenset[Group]
     excluded: tuple[Term, ...]
+    restrictions: tuple[Restriction, ...]
 
     @property
-    def terms(self) -> list[Term]:
-        return [term for group in self.groups for term in group]
+    def is_short(self) -> bool:
+        return sum(_length(group[0]) for group in self.groups) <= _SHORT
 
-    def signs_match(self, text: str) -> bool:
-        """Whether a text really has each C++ or C# asked for. A cluster indexes both as C."""
-        folded = fold(text)
-        return all(
-            any(not term.has_sign or term.pattern.search(folded) for term in group)
-            for group in self.groups
-        )
+    def is_required(self, group: Group) -> bool:
+        return group in self.joined or all(term.quoted for term in group)
 
 
-def read_query(text: str, *, loose: bool = False) -> Query:
-    """`loose` lets the parts of `foo-bar` or `title:word` stand anywhere in a document."""
-    text = text.encode(errors="replace").decode()
-    pieces = [piece for piece in re.findall(_PIECE, text) if words_of("".join(piece))]
+def read_query(text: str) -> Query:
+    pieces = re.findall(_PIECE, text.encode(errors="replace").decode())
+    restrictions = [
+        Restriction(key.lower(), phrase or word, bool(minus))
+        for minus, key, phrase, word in pieces
+        if key and (phrase or word)
+    ]
+    terms = [
+        (bool(minus), term)
+        for minus, key, phrase, word in pieces
+        if not key and (term := Term.of(phrase or word, quoted=bool(phrase))).words
+    ]
     groups: list[list[Term]] = []
+    joined: set[int] = set()
     excluded: list[Term] = []
     operator = None
-    for position, (phrase, word) in enumerate(pieces, 1):
-        between_terms = groups and position < len(pieces)
-        if between_terms and (word, operator) in _OPERATORS:
-            operator = word
+    for position, (minus, term) in enumerate(terms, 1):
+        between_terms = groups and position < len(terms)
+        if between_terms and not (minus or term.quoted) and (term.typed, operator) in _OPERATORS:
+            operator = term.typed
             continue
-        if operator == "NOT":
-            excluded.append(_term(phrase or word))
+        if minus or operator == "NOT":
+            excluded.append(term)
         elif operator == "OR":
-            groups[-1].append(_term(phrase or word))
+            groups[-1].append(term)
         else:
-            parts = re.split(_PUNCTUATION, word) if loose and word else [phrase or word]
-            groups += [[term] for term in map(_term, parts) if term.words]
+            groups.append([term])
+            if operator == "AND":
+                joined |= {len(groups) - 2, len(groups) - 1}
         operator = None
-    return Query(tuple(dict.fromkeys(map(tuple, groups))), tuple(excluded))
+    return Query(
+        tuple(dict.fromkeys(map(tuple, groups))),
+        frozenset(tuple(groups[number]) for number in joined),
+        tuple(dict.fromkeys(excluded)),
+        tuple(restrictions),
+    )
 
 
-#: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
-_OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
+def _pairs(run: list[tuple[int, int, str]]) -> Iterator[tuple[int, int]]:
+    """Pairs do not reach across punctuation. A letter that stands alone is taken alone."""
+    for before, letter, after in zip([None, *run], run, [*run[1:], None], strict=False):
+        if after and after[0] == letter[1]:
+            yield letter[0], after[1]
+        elif not before or before[1] != letter[0]:
+            yield letter[0], letter[1]
 
 
-def _term(typed: str) -> Term:
-    return Term(typed, words_of(typed), prefix=typed.rstrip(")").endswith("*"))
+def _length(term: Term) -> int:
+    """About how many words a person would see in it."""
+    if term.typed.isascii():
+        return len(term.typed.split())
+    letters = [word for word in term.words if is_unspaced(word)]
+    if not letters or re.match(f"[{HANGUL}]", letters[0]):
+        return len(term.typed.split())
+    return ceil(len(letters) / (3 if re.match(f"[{SOUTHEAST_ASIAN}]", letters[0]) else 2))

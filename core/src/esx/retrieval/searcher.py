@@ -1,14 +1,21 @@
-"""What a search asks of a place that holds documents, and what it gets back."""
+"""What a search gives, and what gives it."""
 
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, overload
 
 from msgspec import Struct
 
-from esx.retrieval.query import Query
+from esx.retrieval.request import SearchRequest
 
 
-class Hit(Struct):
-    """A search result. `matches` are the start and end of each matched word in `passage`."""
+class Hit(Struct, frozen=True):
+    """A document that was found, and the passage of it that answers best.
+
+    `matches` are the start and end of each matched word in `passage`. `page` and `section` say
+    where the passage is, and `link` opens there. `date` is ISO 8601 in UTC. A hit is not `exact`
+    if it lacks a word of the query, or was found by a corrected spelling.
+    """
 
     index: str
     id: str
@@ -17,10 +24,48 @@ class Hit(Struct):
     location: str
     passage: str
     matches: list[tuple[int, int]] = []
+    page: int | None = None
+    section: str | None = None
+    link: str | None = None
+    date: str | None = None
+    type: str | None = None
+    exact: bool = True
+
+
+@dataclass(frozen=True)
+class Results(Sequence[Hit]):
+    """One page of hits, best or newest first.
+
+    `total` and `facets` count all the documents found: `facets` by "type", "folder" and "year".
+    `corrected` is the query that was searched, if a spelling was changed. `nearest` says that no
+    document has all that the query requires, and that these have some of it.
+    """
+
+    hits: tuple[Hit, ...] = ()
+    total: int = 0
+    facets: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    corrected: str | None = None
+    nearest: bool = False
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Hit]: ...
+    def __getitem__(self, index: int | slice) -> Hit | Sequence[Hit]:
+        return self.hits[index]
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
 
 
 class Searcher(Protocol):
-    """Searches some indices of one target. Making one raises UsageError if they are not there."""
+    """Searches some indices. It may stay open while crawls write, and threads may share it."""
 
-    def find(self, query: Query, limit: int) -> list[Hit]:
-        """At most `limit` hits, best first. The query has at least one term."""
+    def search(self, request: SearchRequest) -> Results:
+        """Raises UsageError for a faulty request or a missing index, and else Unavailable."""
+
+    def close(self) -> None:
+        """Release its files and connections."""

@@ -12,10 +12,14 @@ from esx.model import Document, Parsed, Section
 from esx.plan import Layout
 
 _NOTHING = Parsed()
+_LONG = 10_000
 
 
 class TextFacts(Struct, frozen=True, omit_defaults=True):
-    """`length` lets a search notice that an ingest pipeline has changed the text since."""
+    """`length` lets a search notice that an ingest pipeline has changed the text since.
+
+    It is also given for a long text, which a search ranks and loads with that in mind.
+    """
 
     language: str | None = None
     sections: Sequence[Section] = ()
@@ -35,7 +39,8 @@ def prepare(document: Document, parsed: Parsed | None, layout: Layout) -> TextFa
     language = language_code(parsed.language) if text == parsed.text else None
     if found and _first_text(document.fields, layout.text) != text:
         text, found = sections.convert(found, text, as_typed)
-    return TextFacts(language or detect_language(text), found, len(text) if found else None)
+    length = len(text) if found or len(text) > _LONG else None
+    return TextFacts(language or detect_language(text), found, length)
 
 
 def _normalise(value: Any, path: str) -> Any:

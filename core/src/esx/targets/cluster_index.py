@@ -23,6 +23,15 @@ from esx.errors import UsageError
 from esx.job import digest
 from esx.plan import Plan
 from esx.targets.cluster_alias import Indices, data_stream_error, find_behind
+from esx.targets.cluster_analysis import (
+    HIGHLIGHT_LIMIT,
+    TEXT_FACTS,
+    has_analysis,
+    has_default_analyzer,
+    lacks_filters,
+    located_stamp,
+    searchable_plan,
+)
 from esx.targets.cluster_fallbacks import defines_analyzer, without_analyzers
 from esx.targets.fields import SearchFields
 
@@ -35,6 +44,7 @@ _STAMP = {
     "properties": {
         "owner": {"type": "keyword"},
         "index": {"type": "keyword"},
+        **TEXT_FACTS,
         "truncated": {"type": "boolean"},
     },
 }
@@ -43,15 +53,19 @@ _STAMP = {
 def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
     """Create NAME_1 behind the alias NAME, or take the next number if that one is in other use."""
     number = collisions = 1
+    analysis = True
     while True:
         concrete = f"{name}_{number}"
         try:
             remove_probe(cluster, name)
-            create_index(cluster, concrete, _creation(cluster, name, concrete, plan))
+            create_index(cluster, concrete, _creation(cluster, name, concrete, plan, analysis))
         except Refusal as refusal:
             # Another job may have won the race.
             if found := find_behind(cluster, name):
                 return found
+            if analysis and lacks_filters(refusal):
+                analysis = False
+                continue
             plain = _without_shapes(plan.index.mappings)
             if "geo_shape" in refusal.reason and plain != plan.index.mappings:
                 log.warning("This server has no geo_shape: shapes are stored, but not searchable.")
@@ -81,6 +95,7 @@ def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
 def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
     """Add what the mapping lacks, and change nothing that it has."""
     plan = without_analyzers(plan, lambda name: not defines_analyzer(index.settings, name))
+    plan = searchable_plan(plan, analysis=has_analysis(index.settings))
     fields = _lacking_fields(index.mappings, plan)
     meta = _merged_meta(index.meta, plan)
 
@@ -97,6 +112,10 @@ def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
             for change in [{"_meta": meta}, *({"properties": {n: f}} for n, f in fields.items())]:
                 with suppress(Refusal):
                     put(change)
+    if "alias" in index.meta.get("esx", {}) and HIGHLIGHT_LIMIT.keys() - index.settings.keys():
+        # An older esx made it for short texts. A long one would make any highlighting fail.
+        with suppress(Refusal):
+            cluster.request("PUT", path(index.name, "_settings"), HIGHLIGHT_LIMIT)
     _check_stamp(index)
 
 
@@ -132,27 +151,32 @@ def _lost_its_alias(found: Indices | None, name: str) -> bool:
     return made_for_alias and not index.aliases and "true" not in blocks
 
 
-def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan) -> Json:
+def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan, analysis: bool) -> Json:
     """The body that creates an index. It overrides templates, so it leaves out what they say."""
     # The server would not apply a template that matches only the name that the user knows, so
     # that one is `adopted`.
     template = read_template(cluster, concrete)
+    hidden = template is None
     if template is None:
         template, adopted = {}, probe_template(cluster, name)
         theirs = adopted["mappings"]
-        # A hidden template may match NAME_1 alone, so fields are added once it has been applied.
-        fields = _lacking_fields(theirs, Plan())
     else:
         adopted = {} if template["mappings"] else read_template(cluster, name) or {}
         theirs = template["mappings"] or adopted.get("mappings", {})
-        fields = _lacking_fields(theirs, plan)
+    preset = template.get("settings", {})
+    chosen = has_default_analyzer(preset | adopted.get("settings", {}))
+    plan = searchable_plan(plan, analysis=analysis and not chosen)
+    # A hidden template may match NAME_1 alone, so fields are added once it has been applied.
+    fields = _lacking_fields(theirs, Plan() if hidden else plan)
+    if "esx" in fields:
+        stamp = located_stamp(plan.index.mappings, [SearchFields.of(plan)])
+        fields["esx"] = overlay(fields["esx"], stamp)
     mappings = {key: value for key, value in plan.index.mappings.items() if key not in theirs}
     if theirs.get("properties"):
         mappings.pop("dynamic", None)
     meta = _merged_meta(theirs.get("_meta", {}), plan)
     meta["esx"] |= {"alias": name, "own_dynamic": "dynamic" in mappings}
     mappings |= {"properties": fields, "_meta": meta}
-    preset = template.get("settings", {})
     settings = {k: v for k, v in flat_settings(plan.index.settings).items() if k not in preset}
     return {
         "aliases": {name: {}} | adopted.get("aliases", {}),

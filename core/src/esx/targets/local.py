@@ -1,8 +1,10 @@
 """The embedded target, which needs no server."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from msgspec import MsgspecError
 
@@ -16,13 +18,21 @@ from esx.targets.fields import SearchFields
 from esx.targets.local_index import (
     LocalIndex,
     StoredDocument,
+    delete_stray_words,
     index_names,
     index_path,
     prepare_document,
 )
 from esx.targets.ownership import check_owner
+from esx.targets.word_follower import WordFollower
+
+if TYPE_CHECKING:
+    from esx.targets.word_index import WordIndex
 
 _DONE, _MISSING = Outcome(), Outcome(missing=True)
+# Up to this many bytes of documents, a search or the end of the run soon adds their words.
+_WORTH_A_FOLLOWER = 2_000_000
+_MOST_FOLLOWERS = 2
 
 
 class LocalTarget:
@@ -43,12 +53,15 @@ class LocalTarget:
         self._lock = threading.RLock()
         self._opened: dict[str, LocalIndex] = {}
         self._layouts: dict[str, int] = {}
+        self._bytes_written: Counter[str] = Counter()
+        self._followers: dict[str, WordFollower] = {}
 
     def open(self, *, read_only: bool) -> None:
         index = self._existing(self.index)
         if index and self._plan.check:
             self._plan.check(index.meta())
         if not read_only:
+            delete_stray_words()
             self._writable(self.index)
 
     def identity(self, index: str) -> str | None:
@@ -95,11 +108,20 @@ class LocalTarget:
         """Nothing is retried here."""
 
     def finish(self, *, complete: bool) -> None:
-        """Every write is visible at once."""
+        """Bring the words up to date. After a run that failed, the next search or run does."""
+        if complete:
+            for follower in self._followers.values():
+                follower.finish()
+            for name in self._layouts:
+                with _words_of(self._opened[name]) as words:
+                    words.catch_up()
 
     def close(self) -> None:
         with self._lock:
             opened, self._opened, self._layouts = self._opened, {}, {}
+            followers, self._followers = self._followers, {}
+        for follower in followers.values():
+            follower.close()
         for index in opened.values():
             index.close()
 
@@ -114,9 +136,7 @@ class LocalTarget:
             try:
                 operation.id.encode()
                 if operation.source is not None:
-                    entries[operation.id] = prepare_document(
-                        operation.id, operation.source, self._fields
-                    )
+                    entries[operation.id] = prepare_document(operation.id, operation.source)
                 valid.append(operation)
             except (MsgspecError, UnicodeError, RecursionError) as error:
                 notable.append((operation.id, Outcome(f"The document cannot be stored: {error}")))
@@ -135,7 +155,15 @@ class LocalTarget:
                     entries.pop(operation.id, None)
             index.delete(list(present))
             index.add(list(entries.values()), layout)
+        self._note_written(name, sum(len(entry.source) for entry in entries.values()))
         return notable
+
+    def _note_written(self, name: str, size: int) -> None:
+        with self._lock:
+            self._bytes_written[name] += size
+            wanted = self._bytes_written[name] > _WORTH_A_FOLLOWER and name not in self._followers
+            if wanted and len(self._followers) < _MOST_FOLLOWERS:
+                self._followers[name] = WordFollower(name)
 
     def _existing(self, name: str) -> LocalIndex | None:
         with self._lock:
@@ -153,6 +181,14 @@ class LocalTarget:
                 self._opened[name] = LocalIndex(name, create=True)
             index = self._opened[name]
             if name not in self._layouts:
+                with _words_of(index) as words:
+                    words.discard_if_foreign()
                 job = slug(self._job.name)
                 self._layouts[name] = index.register(job, self._fields, self._plan.meta)
             return index, self._layouts[name]
+
+
+def _words_of(index: LocalIndex) -> "closing[WordIndex]":
+    from esx.targets.word_index import WordIndex
+
+    return closing(WordIndex(index))

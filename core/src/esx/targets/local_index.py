@@ -1,47 +1,70 @@
-"""One embedded index: a SQLite file with the documents and an FTS5 index of their words."""
+"""One embedded index: a SQLite file with the documents, from which their words are derived."""
 
+import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec import json
+from msgspec import DecodeError, Struct, json
 
 from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
 from esx.model import Stamp
-from esx.state import home, open_database, state_folder
-from esx.targets.analysis import FOLDING, fold
+from esx.state import home, is_writable, open_database, state_folder
 from esx.targets.fields import SearchFields
 from esx.targets.ownership import Stamped
 
-FORMAT = 1
-# `words` keeps no copy of the text: a delete works it out again from the source and the layout
-# that it was written with. Numbers are never reused, so words left behind could match nothing.
-_SCHEMA = """
+FORMAT = 2
+# A document that is written gets a number that is never used again, and one that goes leaves its
+# number in `removed`. So the word index can tell what happened since it last looked.
+_REMOVALS = (
+    """CREATE TABLE IF NOT EXISTS removed (
+        removal INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NULL
+    )""",
+    """CREATE TRIGGER IF NOT EXISTS note_removal AFTER DELETE ON documents
+    BEGIN INSERT INTO removed (number) VALUES (old.number); END""",
+)
+_SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS about (identity TEXT NOT NULL, meta BLOB NOT NULL);
-INSERT INTO about SELECT hex(randomblob(12)), '{}' WHERE NOT EXISTS (SELECT 1 FROM about);
+INSERT INTO about SELECT hex(randomblob(12)), '{{}}' WHERE NOT EXISTS (SELECT 1 FROM about);
 CREATE TABLE IF NOT EXISTS jobs (name TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS layouts (
-    layout INTEGER PRIMARY KEY, fields BLOB NOT NULL, folding TEXT NOT NULL,
-    UNIQUE (fields, folding)
-);
+CREATE TABLE IF NOT EXISTS layouts (layout INTEGER PRIMARY KEY, fields BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS documents (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT,
     routed INTEGER NOT NULL, layout INTEGER NOT NULL, source BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS owners ON documents (owner, routed);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
-    title, text, content = '', tokenize = "unicode61 remove_diacritics 0 categories 'L* N* Co M*'"
-);
-INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
-INSERT INTO words (words, rank) VALUES ('automerge', 8)
+{";".join(_REMOVALS)}
 """
+_FROM_FORMAT_1 = (
+    "DROP TABLE words",
+    "ALTER TABLE layouts RENAME TO layouts_1",
+    "CREATE TABLE layouts (layout INTEGER PRIMARY KEY, fields BLOB NOT NULL)",
+    "INSERT INTO layouts SELECT layout, fields FROM layouts_1",
+    "DROP TABLE layouts_1",
+    *_REMOVALS,
+    "PRAGMA user_version = 2",
+)
 _OWNED = "owner >= ?1 AND owner < ?1 || char(1114111)"
 _ROWS_PER_STATEMENT = 2000
+_BYTES_PER_READ = 4_000_000
+_DECODER = json.Decoder(dict[str, Any])
+
+
+class Position(NamedTuple):
+    """A point in the history of an index: its last document's number, and its last removal's."""
+
+    identity: str
+    document: int
+    removal: int
+
+    def covers(self, other: "Position") -> bool:
+        return self.document >= other.document and self.removal >= other.removal
 
 
 class StoredDocument(NamedTuple):
@@ -51,41 +74,56 @@ class StoredDocument(NamedTuple):
     owner: str | None
     routed: bool
     source: bytes
-    words: tuple[str, str]
 
 
-def prepare_document(id: str, source: bytes, fields: SearchFields) -> StoredDocument:
-    document = json.decode(source, type=dict)
-    stamp = document.get("esx") or {}
-    return StoredDocument(
-        id, stamp.get("owner"), "index" in stamp, source, _words(document, fields)
-    )
+class _Stamped(Struct):
+    esx: dict[str, Any] | None = None
 
 
-def _words(document: dict[str, Any], fields: SearchFields) -> tuple[str, str]:
-    return fold("\n".join(fields.titles(document))), fold("\n".join(fields.texts(document)))
+def prepare_document(id: str, source: bytes) -> StoredDocument:
+    stamp = json.decode(source, type=_Stamped).esx or {}
+    return StoredDocument(id, stamp.get("owner"), "index" in stamp, source)
 
 
 def index_path(name: str) -> Path:
     return home() / "local" / f"{name}.sqlite"
 
 
+def words_path(name: str) -> Path:
+    return home() / "local" / f"{name}.words"
+
+
 def index_names() -> list[str]:
     return sorted(path.stem for path in (home() / "local").glob("*.sqlite"))
+
+
+def delete_index(name: str) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{index_path(name)}{suffix}").unlink(missing_ok=True)
+    delete_stray_words()
+
+
+def delete_stray_words() -> None:
+    """The words of an index hold its text, which must not outlive a file that was deleted."""
+    for folder in (home() / "local").glob("*.words"):
+        if not folder.with_suffix(".sqlite").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                os.unlink(f"{folder}.lock")
 
 
 class LocalIndex:
     """All the SQL about one embedded index.
 
     Threads may share one, and processes may each have the same file open. A layout is the set of
-    fields, and the folding, with which a document's words were indexed.
+    fields by which a document is searched.
     """
 
     def __init__(self, name: str, *, create: bool) -> None:
         self.name = name
         self._path = index_path(name)
         self._lock = threading.RLock()
-        self._layouts: dict[int, tuple[SearchFields, str]] = {}
+        self._layouts: dict[int, SearchFields] = {}
         if create:
             state_folder("local")
         with self._using():
@@ -96,6 +134,8 @@ class LocalIndex:
             # A batch's undo log is small, and needs no room on another disk.
             self._database.execute("PRAGMA temp_store = MEMORY")
             self._database.execute("PRAGMA wal_autocheckpoint = 2000")
+        if self._format() < FORMAT and is_writable(self._path):
+            self._migrate()
 
     def close(self) -> None:
         with self._lock:
@@ -118,14 +158,14 @@ class LocalIndex:
 
     def register(self, job: str, fields: SearchFields, meta: dict[str, Any]) -> int:
         """Note a job that is about to write, and return the number of its layout."""
-        layout = (json.encode(fields), FOLDING)
+        layout = json.encode(fields)
         with self.transaction():
             self._rows("UPDATE about SET meta = ?", json.encode(self.meta() | meta))
             self._rows("INSERT OR IGNORE INTO jobs VALUES (?)", job)
-            self._rows("INSERT OR IGNORE INTO layouts VALUES (NULL, ?, ?)", *layout)
-            found = self._rows(
-                "SELECT layout FROM layouts WHERE (fields, folding) = (?, ?)", *layout
-            )
+            found = self._rows("SELECT layout FROM layouts WHERE fields = ?", layout)
+            if not found:
+                self._rows("INSERT INTO layouts VALUES (NULL, ?)", layout)
+                found = self._rows("SELECT last_insert_rowid()")
         return int(found[0][0])
 
     def count(self, prefix: str) -> int:
@@ -165,53 +205,70 @@ class LocalIndex:
         return dict(self._select("id, owner", ids))
 
     def delete(self, ids: Sequence[str]) -> None:
-        rows = sorted(self._select("number, layout, source", ids))
-        stale = []
-        for number, layout, source in rows:
-            fields, folding = self._layout(layout)
-            if folding == FOLDING:
-                stale.append(("delete", number, *_words(json.decode(source), fields)))
-        self._insert("words (words, rowid, title, text)", stale)
-        self._rows(
-            "DELETE FROM documents WHERE number IN (SELECT value FROM json_each(?))",
-            json.encode([row[0] for row in rows]).decode(),
-        )
+        for part in chunks(ids, _ROWS_PER_STATEMENT):
+            self._rows(f"DELETE FROM documents WHERE id IN ({','.join('?' * len(part))})", *part)
 
     def add(self, entries: Sequence[StoredDocument], layout: int) -> None:
-        last = self._rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0]
-        numbered = list(enumerate(entries, last + 1))
         self._insert(
-            "documents",
-            [
-                (n, entry.id, entry.owner, entry.routed, layout, entry.source)
-                for n, entry in numbered
-            ],
+            "documents (id, owner, routed, layout, source)",
+            [(entry.id, entry.owner, entry.routed, layout, entry.source) for entry in entries],
         )
-        self._insert("words (rowid, title, text)", [(n, *entry.words) for n, entry in numbered])
 
-    def best(
-        self, expression: str, limit: int
-    ) -> list[tuple[str, float, dict[str, Any], SearchFields]]:
-        """The id, score, source and fields of the best matches of an FTS5 expression."""
-        wanted = limit
-        # Words that outlived their document take up places, so ask again until there are enough.
+    def position(self) -> Position:
+        last = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = ?), 0)"
+        statement = f"SELECT identity, {last}, {last} FROM about"
+        return Position(*self._rows(statement, "documents", "removed")[0])
+
+    def follows(self, earlier: Position) -> bool:
+        """Whether this index once stood there, and still knows all that happened since."""
+        now = self.position()
+        if now.identity != earlier.identity or not now.covers(earlier):
+            return False
+        return now.removal == earlier.removal or bool(
+            self.removed(earlier.removal, earlier.removal + 1)
+        )
+
+    def added(
+        self, after: int, last: int
+    ) -> Iterator[tuple[int, str, dict[str, Any], SearchFields]]:
+        """The number, id, source and fields of the documents in a range of numbers."""
+        statement = (
+            "SELECT number, id, source, layout FROM documents WHERE number > ? AND number <= ?"
+            " ORDER BY number"
+        )
+        # A short read at a time, since an open one keeps SQLite's log from being emptied.
         while True:
-            ranked = self._rows(
-                "SELECT id, score, source, layout FROM ("
-                " SELECT rowid, -bm25(words, 4, 1) AS score FROM words WHERE words MATCH ?"
-                " ORDER BY score DESC LIMIT ?"
-                ") AS top LEFT JOIN documents ON number = top.rowid ORDER BY score DESC",
-                expression,
-                wanted,
-            )
-            found = [row for row in ranked if row[0] is not None][:limit]
-            if len(found) == limit or len(ranked) < wanted:
-                break
-            wanted *= 4
-        return [
-            (id, score, json.decode(source), self._layout(layout)[0])
-            for id, score, source, layout in found
-        ]
+            page, size = [], 0
+            with self._using(), closing(self._database.execute(statement, (after, last))) as rows:
+                for row in rows:
+                    page.append(row)
+                    if (size := size + len(row[2])) > _BYTES_PER_READ:
+                        break
+            if not page:
+                return
+            for number, id, source, layout in page:
+                yield number, id, _decode(source), self._layout(layout)
+            after = page[-1][0]
+
+    def removed(self, after: int, last: int) -> list[int]:
+        """The numbers of the documents that went in a range of removals."""
+        if last <= after:
+            return []
+        statement = "SELECT number FROM removed WHERE removal > ? AND removal <= ?"
+        return [number for (number,) in self._rows(statement, after, last)]
+
+    def forget_removals(self, last: int) -> None:
+        if self._rows("SELECT 1 FROM removed WHERE removal <= ? LIMIT 1", last):
+            self._rows("DELETE FROM removed WHERE removal <= ?", last)
+
+    def _format(self) -> int:
+        return int(self._rows("PRAGMA user_version")[0][0])
+
+    def _migrate(self) -> None:
+        """One transaction, so a kill leaves the file wholly in one format or the other."""
+        with self.transaction():
+            for statement in _FROM_FORMAT_1 if self._format() == 1 else ():
+                self._rows(statement)
 
     def _connect(self, create: bool) -> sqlite3.Connection:
         if create and not self._path.exists():
@@ -235,12 +292,10 @@ class LocalIndex:
                     Path(f"{self._path}{suffix}").unlink(missing_ok=True)
                 draft.rename(self._path)
 
-    def _layout(self, layout: int) -> tuple[SearchFields, str]:
+    def _layout(self, layout: int) -> SearchFields:
         if layout not in self._layouts:
-            [(fields, folding)] = self._rows(
-                "SELECT fields, folding FROM layouts WHERE layout = ?", layout
-            )
-            self._layouts[layout] = json.decode(fields, type=SearchFields), folding
+            [(fields,)] = self._rows("SELECT fields FROM layouts WHERE layout = ?", layout)
+            self._layouts[layout] = json.decode(fields, type=SearchFields)
         return self._layouts[layout]
 
     def _select(self, columns: str, ids: Sequence[str]) -> Iterator[Any]:
@@ -274,3 +329,11 @@ class LocalIndex:
             raise UsageError(
                 f"The local index {self._path} is damaged ({error}). Delete it and crawl again."
             ) from None
+
+
+def _decode(source: bytes) -> dict[str, Any]:
+    """One document that cannot be read must not keep the others from being found."""
+    try:
+        return _DECODER.decode(source)
+    except (DecodeError, UnicodeError, RecursionError):
+        return {}

@@ -19,6 +19,9 @@ def migrate(
         bool,
         Option("--replace-mappings", help="Keep no field of the old mapping that the body lacks."),
     ] = False,
+    upgrade: Annotated[
+        bool, Option("--upgrade", help="Give a crawl's index the analysis of today's esx.")
+    ] = False,
     max_block: Annotated[
         float,
         Option(
@@ -69,6 +72,8 @@ def migrate(
         raise UsageError("Choose one of --dry-run, --abort and --rollback.")
     if replace_mappings and not body:
         raise UsageError("--replace-mappings goes with --body.")
+    if upgrade and body:
+        raise UsageError("Choose one of --upgrade and --body.")
     if force and not rollback:
         raise UsageError("--force goes with --rollback.")
     address = parse_address(url, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
@@ -77,7 +82,16 @@ def migrate(
         raise UsageError("Name the one alias to migrate: HOST[:PORT]/ALIAS.")
     copying = CopyOptions(concurrency, bulk, page, scroll, rate)
     requested = MigrationOptions(
-        script, body, copying, max_block, log, accept_loss, replace_index, dry_run, replace_mappings
+        script,
+        body,
+        copying,
+        max_block,
+        log,
+        accept_loss,
+        replace_index,
+        dry_run,
+        replace_mappings,
+        upgrade,
     )
     with Cluster(address.connection) as cluster, open_history(cluster, alias) as history:
         earlier = recover(cluster, alias, history)

@@ -23,12 +23,14 @@ class MigrationOptions:
     replace_index: bool = False
     dry_run: bool = False
     replace_mappings: bool = False
+    upgrade: bool = False
 
     @property
     def fingerprint(self) -> str:
         """A digest of the script and the body, by which the same command is recognised."""
         files = [Path(file) for file in (self.script, self.body) if file]
-        return state_key([file.read_bytes() for file in files if file.is_file()])
+        contents = [file.read_bytes() for file in files if file.is_file()]
+        return state_key([*contents, b"upgrade"] if self.upgrade else contents)
 
 
 class MigrationReport(Struct):

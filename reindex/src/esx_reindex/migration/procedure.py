@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from esx import Duration, EsxError, UsageError, describe
+from esx import Duration, EsxError, UsageError, describe, upgrade_body
 from esx.cluster import BulkWriter, Cluster, Index, Refusal, find_indices, path, refresh_index
 from esx_reindex import aliases
 from esx_reindex.copier import Copier, Progress, preview
@@ -160,6 +160,8 @@ class Migration:
             mirror.close()
 
     def _create(self) -> Index:
+        if self._options.upgrade:
+            self._body = upgrade_body(self._working, self._old)
         definition = successor(
             self._old, self._body, replace_mappings=self._options.replace_mappings
         )

@@ -77,7 +77,7 @@ def index_plan(mappings: list[Mapping]) -> IndexPlan:
 
 
 def layout(mappings: list[Mapping]) -> Layout:
-    leaves = _leaves([entry for mapping in mappings for entry in mapping.entries])
+    leaves = list(_leaves([entry for mapping in mappings for entry in mapping.entries]))
     searched = dict.fromkeys(
         path
         for path, entry in leaves
@@ -89,7 +89,12 @@ def layout(mappings: list[Mapping]) -> Layout:
         path for path in searched if "title" in path.lower() and "alternat" not in path.lower()
     ]
     title = tuple(titles[:1]) or ("title",)
-    return Layout(title=title, text=tuple(path for path in searched if path not in title))
+    dates = dict.fromkeys(path for path, entry in leaves if entry.schema.get("type") == "date")
+    return Layout(
+        title=title,
+        text=tuple(path for path in searched if path not in title),
+        date=tuple(sorted(dates, key=lambda path: "modif" not in path.lower())[:2]),
+    )
 
 
 class _History:

@@ -1,0 +1,252 @@
+"""Terms, matches and rankings as queries of a cluster."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from esx.cluster import Json
+from esx.retrieval.cluster_fields import ClusterFields, TextField
+from esx.retrieval.endings import guessed_forms
+from esx.retrieval.query import Term
+from esx.retrieval.scope import Condition, Scope
+from esx.retrieval.stems import UNKNOWN, Stemming
+from esx.retrieval.view import Match, Ranking
+from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold
+from esx.targets.cluster_analysis import STEMMED_BY_SERVER
+
+# A server allows 1,024 clauses, and a word takes about this many in each field.
+_MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 700, 5, 16
+_LONGEST_PATTERN = 1000
+_SHARE_BY_LENGTH = {100_000: 0.65, 30_000: 0.8, 10_000: 0.9}
+#: Katakana, Hangul and Thai: the standard tokenizer leaves a run of these as one term.
+_RUN = f"[\u30a1-\u30ff{HANGUL}{SOUTHEAST_ASIAN}]+"
+_PLAIN = Ranking({}, {}, 1, 1, narrow=True)
+
+
+def any_of(queries: Iterable[Json]) -> Json:
+    found = list(queries)
+    if len(found) < 2:
+        return found[0] if found else {"match_none": {}}
+    return {"bool": {"should": found, "minimum_should_match": 1}}
+
+
+def partitions(fields: Sequence[str]) -> list[tuple[str, Json]]:
+    """Each field, and the documents in which it is the first of them that has a value."""
+    exists = [{"exists": {"field": field}} for field in fields]
+    return [
+        (field, {"bool": {"filter": exists[at], "must_not": exists[:at]}})
+        for at, field in enumerate(fields)
+    ]
+
+
+def by_length(query: Json) -> Json:
+    """A book repeats every common word, which BM25 alone would put above a note about just that."""
+    functions = [
+        {"filter": {"range": {"esx.length": {"gt": length}}}, "weight": share}
+        for length, share in _SHARE_BY_LENGTH.items()
+    ]
+    return {"function_score": {"query": query, "functions": functions, "score_mode": "first"}}
+
+
+class ClusterQueries:
+    """Builds the queries of one search.
+
+    Stems come from the mapping where it has them for the language, and else from guessed forms.
+    Without `patterns`, no query is of a kind that a server may forbid as expensive.
+    """
+
+    def __init__(self, fields: ClusterFields, stemming: Stemming) -> None:
+        self._fields, self._stemming = fields, stemming
+        self.patterns = True
+        #: What an index that does not fold accents has in place of a word.
+        self.spellings: dict[str, list[str]] = {}
+        self.asked: set[str] = set()
+        #: The documents that really have C++ or C#, where the index has only C.
+        self.signed: dict[Term, list[str]] = {}
+
+    def term(self, term: Term) -> Json:
+        return self._term(term, self._texts_for(1), _PLAIN, 1)
+
+    def documents(self, match: Match) -> Json:
+        return self.ranked(match, _PLAIN, {})
+
+    def ranked(self, match: Match, ranking: Ranking, boosts: Mapping[Term, float]) -> Json:
+        """`boosts` turn the index's own inverse document frequencies into the ranking's."""
+        grouped = {term for group in match.groups for term in group}
+        others = [term for term in ranking.weights if term not in grouped]
+        texts = self._texts_for(len(grouped) + len(others) + len(match.excluded))
+
+        def query(term: Term) -> Json:
+            return self._term(term, texts, ranking, boosts.get(term, 1))
+
+        phrases = [
+            {"constant_score": {"filter": self._phrase(term, field), "boost": boost}}
+            for term, weight in ranking.phrases.items()
+            for field in texts[:3]
+            if field.is_text or field.has_words
+            for boost in [weight * (ranking.title if field.is_title else 1)]
+        ]
+        # Among few titles any word is common, so most of a title's score is fixed.
+        titles = [field for field in texts if field.is_title]
+        in_titles = [
+            {"constant_score": {"filter": self._term(term, titles, _PLAIN, 1), "boost": boost}}
+            for term, weight in ranking.weights.items()
+            if titles and len(ranking.weights) <= _MOST_IN_TITLES
+            for boost in [weight * ranking.title * 0.9]
+        ]
+        return {
+            "bool": {
+                "must": [any_of(map(query, group)) for group in match.groups] or {"match_all": {}},
+                "should": [*map(query, others), *phrases, *in_titles],
+                "must_not": [self._term(term, texts, _PLAIN, 1) for term in match.excluded],
+                "filter": list(self._within(match.scope)),
+            }
+        }
+
+    def highlighted(self, ranking: Ranking, name: str) -> Json:
+        """The terms in one field itself, for which the mapping stores offsets."""
+        queries = []
+        for term, weight in {**ranking.phrases, **ranking.weights}.items():
+            if term.is_word:
+                forms = {form for forms, _ in self._forms(term, stemmed=True) for form in forms}
+                words = " ".join([term.typed, *sorted(forms)[:8]])
+                queries.append({"match": {name: {"query": words, "boost": weight}}})
+            else:
+                kind = "match_phrase_prefix" if term.prefix else "match_phrase"
+                queries.append({kind: {name: {"query": term.typed, "boost": weight}}})
+        return any_of(queries)
+
+    def _texts_for(self, terms: int) -> Sequence[TextField]:
+        return self._fields.texts[: max(_MOST_CLAUSES // _CLAUSES_A_FIELD // max(terms, 1), 2)]
+
+    def _term(self, term: Term, texts: Sequence[TextField], ranking: Ranking, boost: float) -> Json:
+        if not self._fields.texts:
+            # The mapping is hidden from this user, or has no fields yet.
+            kind = "phrase_prefix" if term.prefix else "phrase"
+            return {"multi_match": {"query": term.typed, "type": kind, "lenient": True}}
+        clauses = [
+            _boosted(clause, share * (ranking.title * 0.3 if field.is_title else 1))
+            for field in texts
+            for clause, share in self._in_field(term, field, ranking)
+        ]
+        signed = [{"ids": {"values": self.signed[term]}}] if term in self.signed else []
+        return {"bool": {"must": any_of(clauses), "filter": signed, "boost": boost}}
+
+    def _in_field(
+        self, term: Term, field: TextField, ranking: Ranking
+    ) -> Iterator[tuple[Json, float]]:
+        if field.is_name and self.patterns and (inside := _inside_name(term)):
+            options = {"value": inside, "flags": "NONE", "case_insensitive": True}
+            yield {"regexp": {field.name: options}}, 1
+        if (
+            self.patterns
+            and field.is_text
+            and not field.has_words
+            and re.fullmatch(_RUN, term.typed)
+        ):
+            yield {"wildcard": {field.name: f"*{term.typed}*"}}, 1
+        if not term.is_word or not (field.is_text or field.has_words):
+            yield self._phrase(term, field), 1
+            return
+        name = f"{field.name}.words" if field.has_words else field.name
+        spellings = [] if field.has_words else self.spellings.get(term.words[0], [])
+        typed = {"match": {name: " ".join([term.typed, *spellings])}}
+        forms = [{"match": {field.name: term.typed}}] if field.has_stems else []
+        for guessed, languages in self._forms(term, stemmed=field.has_stems):
+            words = sorted(set(map(fold, guessed)) if field.has_words else guessed)
+            forms.append(self._in_languages(self._any_word(name, words), languages))
+        # The typed form scores in full, and another by its share.
+        yield typed, 1 - ranking.other_form
+        yield (
+            {"dis_max": {"queries": [_boosted(typed, 0.5), *forms] if forms else [typed]}},
+            ranking.other_form,
+        )
+
+    def _phrase(self, term: Term, field: TextField) -> Json:
+        name = f"{field.name}.words" if field.has_words else field.name
+        if term.prefix and (field.is_text or field.has_words):
+            if len(term.words) == 1 and self.patterns:
+                start = fold(term.words[0]) if field.has_words else term.words[0]
+                return {"prefix": {name: start}}
+            return {"match_phrase_prefix": {name: term.typed}}
+        typed = {"query": term.typed, "type": "phrase", "fields": [name], "lenient": True}
+        respelled = " ".join(self.spellings.get(word, [word])[0] for word in term.words)
+        if field.has_words or not any(word in self.spellings for word in term.words):
+            return {"multi_match": typed}
+        return any_of([{"multi_match": typed}, {"multi_match": typed | {"query": respelled}}])
+
+    def _forms(
+        self, term: Term, *, stemmed: bool
+    ) -> Iterator[tuple[frozenset[str], frozenset[str]]]:
+        word = term.words[0]
+        for stemmer, languages in self._stemming.stemmers(word).items():
+            if not (stemmed and stemmer in STEMMED_BY_SERVER):
+                yield guessed_forms(word, stemmer) | {word}, languages
+
+    def _any_word(self, name: str, words: list[str]) -> Json:
+        pattern = "|".join(f'"{word}"' for word in words)
+        if not self.patterns or len(pattern) > _LONGEST_PATTERN:
+            return {"terms": {name: words}}
+        # Unlike `terms`, this scores by BM25, with one frequency for all the forms.
+        options = {"value": pattern, "flags": "NONE", "rewrite": "top_terms_blended_freqs_32"}
+        return {"regexp": {name: options}}
+
+    def _in_languages(self, query: Json, languages: frozenset[str]) -> Json:
+        others = sorted(self._stemming.languages.keys() - languages)
+        if not others or not self._fields.language:
+            return query
+        field = self._fields.language
+        if UNKNOWN in languages:
+            return {"bool": {"must": query, "must_not": {"terms": {field: others}}}}
+        return {"bool": {"must": query, "filter": {"terms": {field: sorted(languages)}}}}
+
+    def _within(self, scope: Scope) -> Iterator[Json]:
+        for condition in scope.conditions:
+            query = self._condition(condition)
+            yield {"bool": {"must_not": query}} if condition.negated else query
+        if scope.has_dates:
+            last = None if scope.until is None else scope.until * 1000 + 999
+            bounds = {"gte": None if scope.since is None else scope.since * 1000, "lte": last}
+            limits = {key: str(value) for key, value in bounds.items() if value is not None}
+            yield any_of(
+                {"bool": {"filter": [own, {"range": {field: limits | {"format": "epoch_millis"}}}]}}
+                for field, own in partitions(self._fields.dates)
+            )
+
+    def _condition(self, condition: Condition) -> Json:
+        if condition.key == "type":
+            return any_of(
+                {"bool": {"filter": [own, {"terms": {field: condition.values}}]}}
+                for field, own in partitions(self._fields.types)
+            )
+        within = [place[2:] for place in condition.values if place.startswith("./")]
+        whole = [place for place in condition.values if not place.startswith("./")]
+        return any_of(
+            {"bool": {"filter": [own, any_of(_at_or_below(field, places))]}}
+            for fields, places in ((self._fields.locations, whole), (self._fields.folders, within))
+            for field, own in partitions(fields)
+        )
+
+
+def _boosted(query: Json, boost: float) -> Json:
+    return query if boost == 1 else {"bool": {"must": query, "boost": boost}}
+
+
+def _at_or_below(field: str, places: list[str]) -> Iterator[Json]:
+    yield {"terms": {field: places}}
+    yield from ({"prefix": {field: f"{place}/"}} for place in places)
+
+
+def _inside_name(term: Term) -> str | None:
+    """A pattern for the words in `annual_report.pdf`, which a mapping left as one term."""
+    gap = "[^a-zA-Z0-9À-\uffff]"
+    words = f"{gap}+".join("".join(map(_any_accent, word)) for word in term.words)
+    pattern = f"(.*{gap})?{words}" + (".*" if term.prefix else f"({gap}.*)?")
+    return pattern if len(pattern) <= _LONGEST_PATTERN else None
+
+
+def _any_accent(char: str) -> str:
+    """A server ignores the case of ASCII letters only."""
+    latin = (chr(code) for code in range(0xC0, 0x100))
+    others = "".join(each for each in latin if fold(each.lower()) == fold(char))
+    cases = "" if char.isascii() else char + char.upper()[0] + fold(char)[0]
+    return f"({char}|[{others}{cases}])" if others or cases else f'"{char}"'

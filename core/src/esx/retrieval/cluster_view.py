@@ -1,0 +1,265 @@
+"""Some indices of a cluster that have one mapping."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from typing import Any, TypeVar
+
+from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, path
+from esx.errors import Unavailable
+from esx.retrieval.cluster_excerpts import long_excerpt
+from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read_facets
+from esx.retrieval.cluster_fields import ClusterFields
+from esx.retrieval.cluster_query import ClusterQueries, any_of, by_length, partitions
+from esx.retrieval.query import Term
+from esx.retrieval.stems import UNKNOWN, Stemming
+from esx.retrieval.view import Candidate, Found, Match, Ranking, Shown, idf
+from esx.targets.analysis import fold, index_terms, words_of
+from esx.targets.excerpts import Excerpt
+from esx.targets.fields import first_text
+
+log = logging.getLogger("esx")
+T = TypeVar("T")
+
+# Up to this many characters, a hit's text is loaded whole.
+_LONGEST_LOADED = 100_000
+_PAGE = 200
+# An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
+_MOST_SIGNED = 2000
+_COUNTED_AT_ONCE = 8
+
+
+class ClusterView:
+    """Requests go to `name`, so that an alias keeps its filter, and see only `indices` of it."""
+
+    def __init__(
+        self, cluster: Cluster, name: str, indices: list[str] | None, fields: ClusterFields
+    ) -> None:
+        self._cluster, self._name, self._fields = cluster, name, fields
+        self._own = [{"terms": {"_index": indices}}] if indices else []
+        by_language = {"terms": {"field": fields.language, "size": 200, "missing": UNKNOWN}}
+        reply = self._count(
+            {"match_all": {}}, {"languages": by_language} if fields.language else {}
+        )
+        self.size = int(reply["hits"]["total"]["value"])
+        languages = bucket_counts(reply.get("aggregations", {}).get("languages", {}))
+        self.stemming = Stemming(languages or {UNKNOWN: self.size})
+        self._queries = ClusterQueries(fields, self.stemming)
+        self._frequencies: dict[Term, int] = {}
+
+    def frequencies(self, terms: Sequence[Term]) -> list[int]:
+        self._prepare(terms)
+        found = self._counted(lambda: list(map(self._queries.term, terms)))
+        self._frequencies.update(zip(terms, found, strict=True))
+        return found
+
+    def counts(self, matches: Sequence[Match]) -> list[int]:
+        return self._counted(lambda: list(map(self._queries.documents, matches)))
+
+    def near(self, word: str, edits: int) -> Iterable[str]:
+        return self._suggested([word], edits)[word]
+
+    def find(
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+    ) -> Found:
+        self._prepare([*match.excluded, *(term for group in match.groups for term in group)])
+        if (
+            any(each.key == "under" for each in match.scope.conditions)
+            and not self._fields.locations
+        ):
+            log.warning(
+                "%s does not index its documents' locations, so none counts as under a place."
+                " If esx wrote it, run esx migrate --upgrade on it.",
+                self._name,
+            )
+        # OpenSearch 3 has dropped a constant factor from BM25.
+        server = self._cluster.info()
+        scale = 2.2 if server.opensearch and server.version >= (3,) else 1
+        boosts = {
+            term: scale * weight / idf(self._frequencies[term], self.size)
+            for term, weight in ranking.weights.items()
+            if term in self._frequencies
+        }
+
+        def attempt() -> Found:
+            query = by_length(self._queries.ranked(match, ranking, boosts))
+            body = {
+                "size": 0 if by_date else wanted,
+                "_source": ["esx.length"],
+                "track_total_hits": True,
+                "aggs": facet_aggregations(self._fields) if facets else {},
+            }
+            # A term's frequency is that in all the shards, not in each.
+            reply = self._search(query, body, {"search_type": "dfs_query_then_fetch"})
+            total = int(reply["hits"]["total"]["value"])
+            candidates = [Candidate(hit["_score"], 0, hit) for hit in reply["hits"]["hits"]]
+            if by_date and total:
+                candidates = self._newest(query, wanted)
+            return Found(
+                total, candidates, read_facets(self._fields, reply.get("aggregations", {}))
+            )
+
+        return self._forgiving(attempt)
+
+    def show(
+        self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
+    ) -> list[Shown | None]:
+        inside = set()
+        if complete:
+            # A query too large for the server has more words than any document is likely to.
+            with suppress(Refusal):
+                query = {"bool": {"filter": [_these(keys), self._queries.documents(complete)]}}
+                reply = self._search(query, {"size": len(keys), "_source": False})
+                inside = set(map(_identity, reply["hits"]["hits"]))
+        excerpts = {_identity(hit): self._fragments(hit, ranking) for hit in keys}
+        unread = [hit for hit in keys if not excerpts[_identity(hit)]]
+        for page in chunks(unread, _PAGE):
+            excerpts.update(self._whole(_these(page), {"size": len(page)}))
+        return [
+            Shown(key[0], excerpt, key in inside) if (excerpt := excerpts[key]) else None
+            for key in map(_identity, keys)
+        ]
+
+    def _fragments(self, hit: Json, ranking: Ranking) -> Excerpt | None:
+        def fetch(options: Json) -> Json | None:
+            hits = self._search(_these([hit]), options)["hits"]["hits"]
+            return hits[0] if hits else None
+
+        length = first_text(hit.get("_source", {}), "esx.length") or ""
+        if not length.isdecimal() or int(length) <= _LONGEST_LOADED:
+            return None
+        texts = [name for layout in self._fields.layouts for name in layout.text]
+        highlighted = partial(self._queries.highlighted, ranking)
+        # A server may lack scripts or forbid them, and an old mapping may refuse to highlight.
+        with suppress(Refusal, Unavailable):
+            rest = fetch({"_source": {"excludes": [*texts, "attachment", "esx"]}}) or {}
+            layout = self._fields.layout_of(rest.get("_source", {}))
+            return long_excerpt(hit["_id"], layout, fetch, highlighted)
+        return None
+
+    def _whole(self, query: Json, options: Json) -> Iterator[tuple[tuple[str, str], Excerpt]]:
+        reply = self._search(query, options | {"_source": {"excludes": ["attachment"]}})
+        for hit in reply["hits"]["hits"]:
+            source = hit.get("_source", {})
+            yield _identity(hit), Excerpt.of(hit["_id"], source, self._fields.layout_of(source))
+
+    def _newest(self, query: Json, wanted: int) -> list[Candidate]:
+        """A document's date is in the first of several fields, so each is sorted on its own."""
+        options = {"size": wanted, "_source": ["esx.length"], "track_scores": True}
+        found = []
+        for field, own in partitions(self._fields.dates):
+            order = {field: {"order": "desc", "numeric_type": "date", "unmapped_type": "date"}}
+            reply = self._search(
+                {"bool": {"must": query, "filter": own}}, options | {"sort": order}
+            )
+            hits = reply["hits"]["hits"]
+            found += [Candidate(hit["_score"], hit["sort"][0] / 1000, hit) for hit in hits]
+        if len(found) < wanted:
+            dated = [{"exists": {"field": field}} for field in self._fields.dates]
+            hits = self._search({"bool": {"must": query, "must_not": dated}}, options)["hits"][
+                "hits"
+            ]
+            found += [Candidate(hit["_score"], -inf, hit) for hit in hits]
+        return found
+
+    def _prepare(self, terms: Sequence[Term]) -> None:
+        """Make up for an index that lacks esx's analysis."""
+        if self._fields.knows_signs:
+            return
+        queries = self._queries
+        words = {word for term in terms for word in term.words if word.isalpha() and len(word) > 2}
+        for word, near in self._suggested(sorted(words - queries.asked)[:20], 2).items():
+            if same := [each for each in near if fold(words_of(each)[0]) == fold(word)]:
+                queries.spellings[word] = same
+        queries.asked |= words
+        for term in terms:
+            if term.has_sign and term not in queries.signed:
+                queries.signed[term] = self._forgiving(partial(self._with_sign, term))
+
+    def _with_sign(self, term: Term) -> list[str]:
+        wanted, found = f" {' '.join(index_terms(term.typed).split())} ", []
+        for start in range(0, _MOST_SIGNED, _PAGE):
+            page = list(self._whole(self._queries.term(term), {"from": start, "size": _PAGE}))
+            for _, document in page:
+                terms = index_terms(" ".join([*document.titles, document.text])).split()
+                found += [document.id] if wanted in f" {' '.join(terms)} " else []
+            if len(page) < _PAGE:
+                return found
+        log.warning(
+            "%s indexes %s without its sign, which was looked for in only the best %s documents.",
+            *(self._name, term.typed, f"{_MOST_SIGNED:,}"),
+        )
+        return found
+
+    def _suggested(self, words: list[str], edits: int) -> dict[str, list[str]]:
+        texts = [field for field in self._fields.texts if field.is_text or field.has_words][:4]
+        options: Json = {"max_edits": edits, "prefix_length": 0, "min_word_length": 3, "size": 20}
+        # By default, nothing is suggested for a word that the index has.
+        options |= {"suggest_mode": "always", "max_term_freq": 2**30}
+        suggest = {
+            f"{number} {field.name}": {
+                "text": word,
+                "term": options | {"field": field.name + (".words" if field.has_words else "")},
+            }
+            for number, word in enumerate(words)
+            for field in texts
+        }
+        found: dict[str, list[str]] = {word: [] for word in words}
+        if suggest:
+            # An alias over several mappings may lack a field in some.
+            with suppress(Refusal, Unavailable):
+                reply = self._search({"match_none": {}}, {"size": 0, "suggest": suggest})
+                for label, entries in reply.get("suggest", {}).items():
+                    near = (option["text"] for entry in entries for option in entry["options"])
+                    found[words[int(label.split()[0])]] += (
+                        w for w in near if len(words_of(w)) == 1
+                    )
+        return {word: list(dict.fromkeys(near)) for word, near in found.items()}
+
+    def _counted(self, queries: Callable[[], list[Json]]) -> list[int]:
+        def attempt() -> list[int]:
+            counts = []
+            for some in chunks(queries(), _COUNTED_AT_ONCE):
+                each = {"filters": {"filters": list(some)}}
+                counted = self._count(any_of(some), {"each": each})["aggregations"]["each"]
+                counts += [bucket["doc_count"] for bucket in counted["buckets"]]
+            return counts
+
+        return self._forgiving(attempt)
+
+    def _forgiving(self, attempt: Callable[[], T]) -> T:
+        """A server may forbid patterns. Any other fault shows again at the second try."""
+        try:
+            return attempt()
+        except (Refusal, Unavailable):
+            if not self._queries.patterns:
+                raise
+            self._queries.patterns = False
+            return attempt()
+
+    def _count(self, query: Json, aggregations: Json) -> Json:
+        return self._search(query, {"size": 0, "track_total_hits": True, "aggs": aggregations})
+
+    def _search(self, query: Json, options: Json, params: Json | None = None) -> Json:
+        body = options | {"query": {"bool": {"must": query, "filter": self._own}}}
+        reply: Json = self._cluster.request(
+            "POST", path(self._name, "_search"), body, params=params, retry=False
+        )
+        check_shards(self._name, reply["_shards"], reply["timed_out"])
+        return reply
+
+
+def _identity(hit: Json) -> tuple[str, str]:
+    return hit["_index"], hit["_id"]
+
+
+def _these(hits: Sequence[Json]) -> Json:
+    ids: dict[str, list[str]] = {}
+    for index, id in map(_identity, hits):
+        ids.setdefault(index, []).append(id)
+    return any_of(
+        {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}]}}
+        for index, values in ids.items()
+    )

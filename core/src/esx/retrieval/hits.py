@@ -1,0 +1,55 @@
+"""Show a document as a hit."""
+
+import re
+from urllib.parse import quote
+
+from esx.model import Section
+from esx.retrieval.file_types import type_name
+from esx.retrieval.passages import Marker, one_line
+from esx.retrieval.searcher import Hit
+from esx.retrieval.view import Shown
+from esx.safe_text import safe
+from esx.targets.excerpts import moment_of
+
+
+def make_hit(shown: Shown, score: float, exact: bool, marker: Marker) -> Hit:
+    document = shown.excerpt
+    titles = [title for title in document.titles if title.strip()]
+    passage = marker.best_passage(document)
+    if not passage.matches:
+        in_title = marker.passage_of(" ".join(titles))
+        passage = in_title if in_title.matches else passage
+    location = document.location
+    title = titles[0] if titles else location.rstrip("/").rpartition("/")[2] or document.id
+    section = passage.section or Section(0)
+    moment = moment_of(document.date)
+    return Hit(
+        shown.index,
+        document.id,
+        score,
+        one_line(title),
+        safe(location or document.id, " "),
+        passage.text,
+        passage.matches,
+        page=section.page,
+        section=one_line(section.heading) if section.heading else None,
+        link=_link(location, section),
+        date=moment.isoformat(timespec="seconds").replace("+00:00", "Z") if moment else None,
+        type=type_name(document.type and safe(document.type)),
+        exact=exact,
+    )
+
+
+def _link(location: str, section: Section) -> str | None:
+    if location.startswith("/"):
+        url = f"file://{quote(location)}"
+    # A document may name any address, and a link must not run what it says.
+    elif re.match(r"(?i)(?!javascript|vbscript|data)[a-z][a-z\d+.-]*://", location):
+        url = safe(location, " ").replace(" ", "%20")
+    else:
+        return None
+    if section.page is not None:
+        return f"{url.partition('#')[0]}#page={section.page}"
+    if section.anchor:
+        return f"{url.partition('#')[0]}#{quote(section.anchor, safe='/:@!$&*+,;=?')}"
+    return url

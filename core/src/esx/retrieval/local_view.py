@@ -1,0 +1,174 @@
+"""One embedded index, as of one commit of its words."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import log
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
+from tantivy import DocAddress, Occur, Query, Searcher
+
+from esx.retrieval.local_query import LocalQueries, any_of, kinds, one_of, only
+from esx.retrieval.query import Term
+from esx.retrieval.stems import Stemming
+from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown
+from esx.targets.excerpts import Excerpt
+from esx.targets.word_entries import PART, SHORT, WHOLE
+
+#: The best documents by the rough ranking are put in order by the fine one.
+_RERANKED = 50
+#: So few matching documents are asked for by their numbers.
+_FEW = 1000
+_FACETS = {
+    name: {"terms": {"field": name, "size": size, "segment_size": 20_000}}
+    for name, size in (("type", 500), ("folder", FACET_SIZE), ("year", 10_000))
+}
+_decode = msgpack.Decoder(Excerpt).decode
+
+
+class _Best(NamedTuple):
+    """A document's best entry."""
+
+    score: float
+    number: int
+    address: DocAddress
+
+
+class LocalView:
+    def __init__(self, name: str, searcher: Searcher) -> None:
+        self._name, self._searcher = name, searcher
+        self.size = self._count(kinds(SHORT, PART))
+        self._has_parts = bool(searcher.doc_freq("kind", PART))
+        self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
+        self._queries = LocalQueries(searcher, self.stemming)
+
+    def frequencies(self, terms: Sequence[Term]) -> list[int]:
+        return [self._count(self._queries.texts_with(term)) for term in terms]
+
+    def counts(self, matches: Sequence[Match]) -> list[int]:
+        return [self._count(self._queries.documents(match)) for match in matches]
+
+    def near(self, word: str, edits: int) -> Iterable[str]:
+        return self._queries.near(word)
+
+    def find(
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+    ) -> Found:
+        documents = self._queries.documents(match)
+        total = self._count(documents)
+        wanted = min(wanted, total)
+        if not wanted:
+            candidates = []
+        elif by_date:
+            candidates = self._newest(documents, ranking, wanted)
+        else:
+            best = self._ranked(
+                match, documents, ranking, total, min(max(wanted, _RERANKED), total)
+            )
+            candidates = [Candidate(each.score, 0, each) for each in best[:wanted]]
+        return Found(total, candidates, self._facets(documents) if facets and total else {})
+
+    def show(
+        self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
+    ) -> list[Shown | None]:
+        numbers = [key.number for key in keys]
+        inside = self._among(self._queries.documents(complete), numbers) if complete else set()
+        stored = (self._searcher.doc(key.address)["stored"][0] for key in keys)
+        return [
+            Shown(self._name, _decode(each), number in inside)
+            for each, number in zip(stored, numbers, strict=True)
+        ]
+
+    def _newest(self, documents: Query, ranking: Ranking, wanted: int) -> list[Candidate]:
+        hits = self._searcher.search(documents, wanted, count=False, order_by_field="date").hits
+        numbers = self._values("number", hits)
+        best = {each.number: each for each in self._best_of(numbers, ranking)}
+        return [
+            Candidate(best[number].score, date, best[number])
+            for number, (date, _) in zip(numbers, hits, strict=True)
+        ]
+
+    def _ranked(
+        self, match: Match, documents: Query, ranking: Ranking, total: int, wanted: int
+    ) -> list[_Best]:
+        if total <= _FEW and (ranking.narrow or total <= _RERANKED):
+            hits = self._searcher.search(documents, total, count=False).hits
+            return self._by_length(self._best_of(self._values("number", hits), ranking))
+        query = self._queries.fine(ranking) if ranking.narrow else self._queries.rough(ranking)
+        if (
+            ranking.narrow
+            or match.scope
+            or match.excluded
+            or total <= _FEW
+            or len(match.groups) > 1
+        ):
+            # Whether a part's document matches, only its entry for the whole can tell.
+            query = only(query, any_of([documents, kinds(PART)]), without=[kinds(WHOLE)])
+        found = self._best(query, wanted, documents)
+        head, tail = found[:_RERANKED], found[_RERANKED:]
+        if not ranking.narrow:
+            head = self._best_of([each.number for each in head], ranking)
+        head = self._by_length(head)
+        scale = min(head[-1].score / tail[0].score, 1) if tail and tail[0].score else 1
+        return head + [each._replace(score=each.score * scale) for each in tail]
+
+    def _best_of(self, numbers: list[int], ranking: Ranking) -> list[_Best]:
+        """The best entry of each of these documents, even if it has none of the terms."""
+        chosen = Query.const_score_query(only(one_of("number", numbers), without=[kinds(WHOLE)]), 0)
+        query = Query.boolean_query(
+            [(Occur.Must, chosen), (Occur.Should, self._queries.fine(ranking))]
+        )
+        return self._best(query, len(numbers), None)
+
+    def _best(self, query: Query, wanted: int, documents: Query | None) -> list[_Best]:
+        """The best entry of each of the best documents. One book may fill a whole round."""
+        found: list[_Best] = []
+        seen: set[int] = set()
+        size = wanted * 2 if self._has_parts else wanted
+        while len(found) < wanted:
+            unseen = only(query, without=[one_of("number", seen)]) if seen else query
+            hits = self._searcher.search(unseen, size, count=False).hits
+            new = []
+            values = zip(
+                hits, self._values("number", hits), self._values("parts", hits), strict=True
+            )
+            for (score, address), number, parts in values:
+                if parts and number not in seen:
+                    seen.add(number)
+                    new.append(_Best(score, number, address))
+            if documents:
+                matching = self._among(documents, [each.number for each in new])
+                new = [each for each in new if each.number in matching]
+            found += new
+            if len(hits) < size:
+                break
+            size *= 4
+        return found[:wanted]
+
+    def _by_length(self, best: list[_Best]) -> list[_Best]:
+        """Among many parts, one will match well by mere chance. So a long text counts for less."""
+        parts = self._searcher.fast_field_values("parts", [each.address for each in best])
+        scaled = (
+            each._replace(score=each.score / (1 + log(count or 1) / 25))
+            for each, count in zip(best, parts, strict=True)
+        )
+        return sorted(scaled, key=lambda each: (-each.score, each.number))
+
+    def _facets(self, documents: Query) -> dict[str, Counter[str]]:
+        return {
+            name: Counter({str(row["key"]): row["doc_count"] for row in counted["buckets"]})
+            for name, counted in self._searcher.aggregate(documents, _FACETS).items()
+        }
+
+    def _among(self, documents: Query, numbers: list[int]) -> set[int]:
+        query = only(one_of("number", numbers), documents)
+        hits = self._searcher.search(query, len(numbers), count=False).hits if numbers else []
+        return set(self._values("number", hits))
+
+    def _values(self, field: str, hits: list[tuple[Any, DocAddress]]) -> list[int]:
+        values = self._searcher.fast_field_values(field, [address for _, address in hits])
+        return [int(value or 0) for value in values]
+
+    def _count(self, query: Query) -> int:
+        counted = self._searcher.aggregate(query, {"all": {"value_count": {"field": "number"}}})
+        return int(counted["all"]["value"])

@@ -1,0 +1,189 @@
+"""Find a query's words in a text, and the passage that holds the most of them."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from heapq import nlargest
+from itertools import groupby
+from typing import NamedTuple
+
+from esx.model import Section
+from esx.retrieval.query import Term
+from esx.retrieval.stems import Stemming, beginnings
+from esx.retrieval.view import Ranking
+from esx.safe_text import safe
+from esx.targets.analysis import fold, index_terms, is_unspaced, word_of_term, word_spans
+from esx.targets.excerpts import Excerpt
+
+_LENGTH, _LEAD = 240, 60
+# Of a long text, only the parts that have the most of the words are looked at closely.
+_PARTS_COMPARED = 12
+
+
+class Passage(NamedTuple):
+    text: str
+    matches: list[tuple[int, int]]
+    section: Section | None = None
+
+
+class _Occurrence(NamedTuple):
+    start: int
+    end: int
+    term: Term
+
+
+class _Choice(NamedTuple):
+    """A section's score, its bounds, its occurrences, and where the best run of those starts."""
+
+    score: float
+    start: int
+    end: int
+    occurrences: list[_Occurrence]
+    focus: int
+    section: Section | None
+
+
+class Marker:
+    """Finds the terms of one ranking in texts of one language."""
+
+    def __init__(self, ranking: Ranking, stemming: Stemming, language: str | None) -> None:
+        self._weights = {**ranking.phrases, **ranking.weights}
+        self._marked = ranking.weights
+        self._other_form = ranking.other_form
+        self._stemming, self._language = stemming, language
+        self._by_key: dict[object, list[Term]] = defaultdict(list)
+        self._prefixes = [t for t in self._weights if t.prefix and len(t.words) == 1]
+        self._starting: dict[str, list[Term]] = {}
+        words = [term.words[0] for term in self._weights]
+        starts = [b for word in words for s in stemming.stemmers(word) for b in beginnings(word, s)]
+        self._beginnings = (*map(fold, words), *starts)
+        for term in self._weights:
+            first = term.words[0]
+            for key in stemming.keys(first, language) if term.is_word else [fold(first)]:
+                self._by_key[key].append(term)
+
+    def best_passage(self, document: Excerpt) -> Passage:
+        parts = list(document.parts())
+        if len(parts) > _PARTS_COMPARED:
+            parts = nlargest(_PARTS_COMPARED, parts, key=self._rough_score)
+        choices = [(choice, part) for part in parts for choice in self._choices(part)]
+        choice, part = max(choices, key=lambda row: row[0].score)
+        return self._cut(part.text, choice, part.text_before, part.text_after)
+
+    def passage_of(self, text: str) -> Passage:
+        return self.best_passage(Excerpt("", [], "", None, None, None, None, text, []))
+
+    def _rough_score(self, part: Excerpt) -> float:
+        words = [word_of_term(term) for term in index_terms(part.text).split()]
+        begun = {term for word in set(words) for term in self._terms_starting_with(word)}
+        joined = f" {' '.join(map(fold, words))} " if any(len(t.words) > 1 for t in begun) else ""
+        return sum(
+            self._weights[term]
+            for term in begun
+            if len(term.words) == 1 or f" {' '.join(map(fold, term.words))}" in joined
+        )
+
+    def _choices(self, part: Excerpt) -> Iterable[_Choice]:
+        """One for each section that has a term. Without any, the start of the text."""
+        offsets = [section.offset for section in part.sections]
+        bounds = [0, *offsets, len(part.text)]
+        sections = [None, *part.sections]
+        found = self._occurrences(part.text)
+        for at, group in groupby(found, key=lambda each: bisect_right(offsets, each.start)):
+            inside = list(group)
+            near, focus = self._best_run(part.text, inside)
+            counts = Counter(each.term for each in inside)
+            anywhere = sum(self._weights[term] * 1.5 * n / (n + 0.5) for term, n in counts.items())
+            yield _Choice(near + anywhere, bounds[at], bounds[at + 1], inside, focus, sections[at])
+        if not found:
+            at = bisect_right(offsets, 0)
+            yield _Choice(0, 0, bounds[at + 1], [], 0, sections[at])
+
+    def _best_run(self, text: str, found: list[_Occurrence]) -> tuple[float, int]:
+        """The weight of the terms that one passage can show, and where they start."""
+        worth = [
+            self._weights[term]
+            * (self._other_form if term.is_word and text[a:b].lower() != term.words[0] else 1)
+            for a, b, term in found
+        ]
+        # A term counts once in a passage, by the first of its occurrences there.
+        following: list[int] = [len(found)] * len(found)
+        repeats = [-1] * len(found)
+        last_seen: dict[Term, int] = {}
+        for at, occurrence in enumerate(found):
+            if (before := last_seen.get(occurrence.term)) is not None:
+                following[before], repeats[at] = at, before
+            last_seen[occurrence.term] = at
+        best, focus, weight, end = 0.0, found[0].start, 0.0, 0
+        for first, opening in enumerate(found):
+            while end < len(found) and found[end].start < opening.start + _LENGTH - _LEAD:
+                weight += worth[end] if repeats[end] < first else 0
+                end += 1
+            if weight > best + 1e-6:
+                best, focus = weight, opening.start
+            weight += (worth[following[first]] if following[first] < end else 0) - worth[first]
+        return best, focus
+
+    def _occurrences(self, text: str) -> list[_Occurrence]:
+        spans = list(word_spans(text))
+        found = []
+        for at, (start, end, word) in enumerate(spans):
+            terms = self._starting.get(word)
+            for term in self._terms_starting_with(word) if terms is None else terms:
+                if len(term.words) == 1:
+                    found.append(_Occurrence(start, end, term))
+                elif _continues(term, row := spans[at : at + len(term.words)]):
+                    found.append(_Occurrence(start, row[-1][1], term))
+        return found
+
+    def _terms_starting_with(self, word: str) -> list[Term]:
+        if (terms := self._starting.get(word)) is None:
+            # Most words need no stemming: they do not even begin as any of the terms.
+            if not fold(word).startswith(self._beginnings):
+                return self._starting.setdefault(word, [])
+            keys = self._stemming.keys(word, self._language)
+            terms = [term for key in keys if key in self._by_key for term in self._by_key[key]]
+            terms += [term for term in self._prefixes if fold(word).startswith(fold(term.words[0]))]
+            terms = self._starting[word] = list(dict.fromkeys(terms)) if terms else terms
+        return terms
+
+    def _cut(self, text: str, choice: _Choice, before: bool, after: bool) -> Passage:
+        start = max(choice.focus - _LEAD, choice.start)
+        if start > choice.start:
+            start = _after_space(text, start, choice.focus)
+        end = min(start + _LENGTH, choice.end)
+        if end < choice.end and (space := text.rfind(" ", end - _LEAD, end)) > choice.focus:
+            end = space
+        marks: list[list[int]] = []
+        for first, last, term in choice.occurrences:
+            if term in self._marked and start <= first < end:
+                joins = marks and first < marks[-1][1] + is_unspaced(term.words[0])
+                if joins:
+                    marks[-1][1] = max(marks[-1][1], min(last, end))
+                else:
+                    marks.append([first, min(last, end)])
+        cut_before = start > choice.start or (before and not choice.section and not start)
+        cut_after = bool(text[end : choice.end].strip()) or (after and end == len(text))
+        lead = "…" if cut_before else ""
+
+        def shown_at(offset: int) -> int:
+            # The letter that is added keeps a space at the end of the slice.
+            return len(lead) + len(one_line(f"{text[start:offset]}x")) - 1
+
+        passage = lead + one_line(text[start:end]) + ("…" if cut_after else "")
+        matches = [(shown_at(a), len(lead) + len(one_line(text[start:b]))) for a, b in marks]
+        return Passage(passage, matches, choice.section)
+
+
+def one_line(text: str) -> str:
+    return " ".join(safe(text, " ").split())
+
+
+def _continues(term: Term, row: list[tuple[int, int, str]]) -> bool:
+    *wanted, last = map(fold, term.words)
+    *words, final = (fold(word) for _, _, word in row)
+    return words == wanted and (final.startswith(last) if term.prefix else final == last)
+
+
+def _after_space(text: str, start: int, limit: int) -> int:
+    return next((at + 1 for at in range(start, limit) if text[at].isspace()), start)

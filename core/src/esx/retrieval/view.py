@@ -1,0 +1,112 @@
+"""What a search asks of one index. How to match, rank and show is decided for all of them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import log
+from typing import Any, NamedTuple, Protocol
+
+from esx.retrieval.query import Group, Term
+from esx.retrieval.scope import Scope
+from esx.retrieval.stems import Stemming
+from esx.targets.excerpts import Excerpt
+
+#: The most values in the facets by type and by folder.
+FACET_SIZE = 20
+
+
+@dataclass(frozen=True)
+class Match:
+    """The documents in `scope` that have a term of each group, and none of the `excluded`."""
+
+    groups: tuple[Group, ...]
+    excluded: tuple[Term, ...] = ()
+    scope: Scope = field(default_factory=Scope)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """BM25 of the terms, with `weights` in place of the inverse document frequency in one index.
+
+    So scores from several indices can be compared. `phrases` are bonuses for words in a row.
+    `title` multiplies a match there, and `other_form` a match of another form than the typed one.
+    """
+
+    weights: Mapping[Term, float]
+    phrases: Mapping[Term, float]
+    title: float
+    other_form: float
+    #: Whether few documents are likely to match, so that all of them can be ranked with care.
+    narrow: bool
+
+
+class Candidate(NamedTuple):
+    """`date` is in seconds since 1970, and known only when sorting by it. `key` is the view's."""
+
+    score: float
+    date: float
+    key: Any
+
+
+@dataclass(frozen=True)
+class Found:
+    """`facets` count by "type", "folder" and "year", with each type as it is stored."""
+
+    total: int
+    candidates: list[Candidate]
+    facets: dict[str, Counter[str]]
+
+
+@dataclass(frozen=True)
+class Shown:
+    index: str
+    excerpt: Excerpt
+    is_complete: bool
+
+
+class IndexView(Protocol):
+    """An index, or several of one mapping, for the length of one search."""
+
+    #: The number of texts among which `frequencies` counts.
+    size: int
+    stemming: Stemming
+
+    def frequencies(self, terms: Sequence[Term]) -> list[int]:
+        """How many texts have each term."""
+
+    def counts(self, matches: Sequence[Match]) -> list[int]:
+        """How many documents each match has."""
+
+    def near(self, word: str, edits: int) -> Iterable[str]:
+        """Words of the index that may be within so many edits of this one."""
+
+    def find(
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+    ) -> Found:
+        """The best or the newest documents. A larger `wanted` only adds to the end."""
+
+    def show(
+        self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
+    ) -> list[Shown | None]:
+        """Text around each candidate's best passage, and whether it is also in `complete`.
+
+        None for a document that has gone since it was found.
+        """
+
+
+class Indices(Protocol):
+    """The indices of one target that are searched. Threads may share it."""
+
+    def views(self) -> list[IndexView]:
+        """Each as it is now. Raises UsageError if they are not there."""
+
+    def recover(self, fault: BaseException) -> bool:
+        """Mend what may have made a view fail. True if it is worth searching again."""
+
+    def close(self) -> None:
+        """Release files and connections."""
+
+
+def idf(frequency: int, size: int) -> float:
+    """The inverse document frequency, as Lucene and tantivy work it out."""
+    return log(1 + (max(size - frequency, 0) + 0.5) / (frequency + 0.5))

@@ -1,0 +1,91 @@
+"""The files of a tantivy index: `meta.json` names the segments, whose files never change."""
+
+import os
+import shutil
+import struct
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import json
+
+_META = "meta.json"
+#: A segment's file ends with JSON that holds its checksum, the length of that, and a magic number.
+_FOOTER = struct.Struct("<II")
+_KINDS = ("term", "idx", "pos", "store", "fast", "fieldnorm")
+_BLOCK = 2**20
+
+
+def commit_id(folder: Path) -> object:
+    """A value that changes with each commit. None if there is none."""
+    try:
+        return (folder / _META).read_bytes(), folder
+    except OSError:
+        return None
+
+
+def activity(folder: Path) -> object:
+    """A value that changes while anyone writes to the index."""
+    try:
+        return sorted((entry.name, entry.stat().st_size) for entry in os.scandir(folder))
+    except FileNotFoundError:
+        return folder.exists() and object()
+
+
+def are_intact(folder: Path, *, verify_all: bool = False) -> bool:
+    """Verify the files that were touched after their commit, which tantivy would trust."""
+    meta = folder / _META
+    try:
+        committed = 0 if verify_all else meta.stat().st_mtime_ns
+        touched = [file for file in _segment_files(folder) if file.stat().st_mtime_ns > committed]
+        if not all(map(_has_its_checksum, touched)):
+            return False
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+    if touched and not verify_all:
+        # They were only copied, and need no second look.
+        with suppress(OSError):
+            meta.touch()
+    return True
+
+
+def link(shared: Path, private: Path) -> None:
+    """Make an index that starts as the shared one, and can be written without touching that."""
+    private.mkdir()
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        shutil.copy2(shared / _META, private / _META)
+        for file in _segment_files(shared):
+            (private / file.name).symlink_to(file)
+
+
+def is_disk_fault(error: Exception) -> bool:
+    """Whether the disk refused a write. tantivy tells the cause only in words."""
+    causes = ("No space left", "quota exceeded", "Permission denied", "Read-only", "File too large")
+    return any(cause in str(error) for cause in causes)
+
+
+def _segment_files(folder: Path) -> list[Path]:
+    segments = json.decode((folder / _META).read_bytes())["segments"]
+    names = []
+    for segment in segments:
+        name = segment["segment_id"].replace("-", "")
+        names += [f"{name}.{kind}" for kind in _KINDS]
+        if deletes := segment.get("deletes"):
+            names.append(f"{name}.{deletes['opstamp']}.del")
+    return [folder / name for name in names]
+
+
+def _has_its_checksum(path: Path) -> bool:
+    with path.open("rb") as file:
+        try:
+            end = file.seek(-_FOOTER.size, os.SEEK_END)
+            length, _ = _FOOTER.unpack(file.read())
+            left = file.seek(end - length)
+            expected = json.decode(file.read(length))["crc"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
+        file.seek(0)
+        checksum = 0
+        while block := file.read(min(left, _BLOCK)):
+            checksum, left = zlib.crc32(block, checksum), left - len(block)
+    return bool(checksum == expected)

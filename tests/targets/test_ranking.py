@@ -1,0 +1,246 @@
+"""What a person finds after a crawl: the same on the embedded index and on a cluster."""
+
+import json
+import os
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+import esx
+from esx import IndexPlan, Layout, Plan, SearchRequest, UsageError
+from support.stores import write_tree
+
+FILES = {
+    "tax/2023/receipt.txt": "A receipt for the garden hose, paid in cash at the market.",
+    "tax/2024/bundle.md": "# Intro\nNothing.\n\n# Papers\nAll the receipts are in the blue box.",
+    "taxis/fare.txt": "The driver gave no receipt, and the journey to the harbour was long.",
+    "haus.txt": "Die alten Häuser in der Stadt werden im nächsten Jahr von der Gemeinde saniert.",
+    "corn.txt": "The farmers of the valley grow corn, and they sell it in the autumn.",
+    "order/phrase.txt": "We discussed the annual report at some length on that day.",
+    "order/apart.txt": "We report on the annual fair at some length that day.",
+}
+YEARS = {"tax/2023/receipt.txt": 2023, "tax/2024/bundle.md": 2024, "taxis/fare.txt": 2021}
+BOOKS = Plan(index=IndexPlan({"properties": {"content": {"type": "text"}}}), layout=Layout())
+
+
+def names(hits):
+    return [hit.location.rpartition("/")[2] for hit in hits]
+
+
+def check_folder(root, to):
+    write_tree(root, FILES)
+    for name, year in YEARS.items():
+        os.utime(root / name, (0, datetime(year, 6, 30, 12, tzinfo=UTC).timestamp()))
+    assert esx.crawl(root, to=to, name="papers", workers=1).ok
+    find = partial(esx.search, name="papers")
+
+    found = find("receipts")
+    assert sorted(names(found)) == ["bundle.md", "fare.txt", "receipt.txt"]
+    assert all(hit.exact and hit.matches for hit in found)
+    assert names(found).index("bundle.md") < names(found).index("fare.txt")
+    assert found.facets["type"] == {"txt": 2, "md": 1}
+    assert found.facets["year"] == {"2024": 1, "2023": 1, "2021": 1}
+    assert found.facets["folder"] == {str((root / name).parent): 1 for name in YEARS}
+    [bundle] = find("blue box")
+    assert (bundle.section, bundle.type, bundle.date) == ("Papers", "md", "2024-06-30T12:00:00Z")
+    assert bundle.link.startswith((root / "tax/2024/bundle.md").as_uri())
+    assert names(find("annual report")) == ["phrase.txt", "apart.txt"]
+    assert names(find('"receipts"')) == ["bundle.md"]
+    assert names(find("taxis")) == ["fare.txt"]
+    assert names(find("Stadt Gemeinden")) == ["haus.txt"]
+    # German would take "corner" for a form of "corn".
+    assert find("corner", all=True).total == 0
+
+    question = "what did the farmers grow on their tractors"
+    assert (names(find(question))[0], find(question)[0].exact) == ("corn.txt", False)
+    assert find("farmers of the valley grow corn")[0].exact
+    assert find(question, all=True).total == 0
+    typo = find("gadren hose")
+    assert (names(typo), typo.corrected, typo[0].exact) == (["receipt.txt"], "garden hose", False)
+    assert find("gadren", under=root / "taxis").corrected is None
+    near = find("hose harbour")
+    assert near.nearest and [hit.exact for hit in near] == [False, False]
+
+    for query, options, expected in [
+        ("receipt -driver -blue", {}, ["receipt.txt"]),
+        ("receipt", {"type": "MD"}, ["bundle.md"]),
+        ("receipt type:md", {}, ["bundle.md"]),
+        ("receipt -type:txt", {}, ["bundle.md"]),
+        ("receipt", {"under": root / "tax"}, ["bundle.md", "receipt.txt"]),
+        ("receipt under:tax/2023", {}, ["receipt.txt"]),
+        ("receipt under:taxis", {"under": root / "tax"}, []),
+        ("receipt", {"since": "2023", "until": "30.6.2023"}, ["receipt.txt"]),
+        ("receipt", {"until": "2023-05"}, ["fare.txt"]),
+        ("receipt", {"limit": 2, "offset": 1}, ["receipt.txt", "fare.txt"]),
+        ("", {"under": root / "tax"}, ["bundle.md", "receipt.txt"]),
+    ]:
+        assert names(find(query, sort="date", **options)) == expected, (query, options)
+    assert find("receipt", limit=1).total == 3
+
+
+def check_book(job):
+    pages = [f"Page {n} tells of tides and of a refund, as of any policy. " * 30 for n in range(99)]
+    pages[70] = f"🌊 {pages[70]} The lighthouse keeper counted albatrosses. {pages[70]}"
+    text, sections = "", []
+    for number, page in enumerate(pages, 1):
+        sections.append({"offset": len(text), "page": number})
+        text += f"{page}\n"
+    book = job.put("book", {"content": f"{text}Colophon", "url": "https://x.test/b.pdf"})
+    facts = json.dumps({"sections": sections, "length": len(text) + 8}).encode()
+    book.source = book.source[:-2] + b"," + facts[1:] + b"}"
+    others = [job.put(str(n), {"content": "Some other note on boats."}) for n in range(9)]
+    job.write(book, job.put("note", {"content": "Our refund policy: thirty days."}), *others)
+    job.target.finish(complete=True)
+    find = partial(esx.search, name=job.job.name, target=job.job.to)
+
+    [hit] = find("who counted the albatross at the lighthouse")
+    assert (hit.page, hit.link) == (71, "https://x.test/b.pdf#page=71")
+    assert "albatrosses" in [hit.passage[start:end] for start, end in hit.matches]
+    assert [hit.id for hit in find("refund policy")] == ["note", "book"]
+    assert [(hit.id, hit.exact) for hit in find("colophon keeper")] == [("book", True)]
+    assert [hit.id for hit in find("refund -colophon")] == ["note"]
+
+
+def write_small_and_large(writer, to, name):
+    small, large = (writer(to, BOOKS, name=f"{name}-{size}") for size in ("small", "large"))
+    small.write(small.put("about", {"content": "walrus walrus walrus on ice"}))
+    large.write(
+        large.put("mention", {"content": "a walrus and some ice"}),
+        *(large.put(str(n), {"content": "five words of no interest"}) for n in range(50)),
+    )
+    for job in (small, large):
+        job.target.finish(complete=True)
+
+
+def test_a_folder_is_searched_in_the_embedded_index(tmp_path):
+    check_folder(tmp_path / "papers", "local")
+
+
+def test_a_folder_is_searched_alike_in_a_cluster(tmp_path, cluster):
+    check_folder(tmp_path / "papers", f"{cluster.url}/{cluster.new_name()}")
+
+
+def test_a_book_opens_at_its_page_in_the_embedded_index(writer):
+    check_book(writer("local", BOOKS))
+
+
+def test_a_book_opens_at_its_page_in_a_cluster(writer, cluster, proxy):
+    front, sizes = proxy(cluster.url), []
+
+    def measured(request, forward):
+        reply = forward(request)
+        sizes.append(len(reply.body))
+        return reply
+
+    front.inject(measured, path="_search")
+    job = writer(front.url, BOOKS, name=cluster.new_name())
+    check_book(job)
+    if "lang-painless" in cluster.modules:
+        sizes.clear()
+        assert esx.search("albatross", name=job.job.name, target=front.url)[0].page == 71
+        assert 0 < max(sizes) < 30_000
+
+
+def test_a_small_index_is_not_outscored_by_a_large_one(writer):
+    write_small_and_large(writer, "local", "x")
+    assert [hit.id for hit in esx.search("walrus")] == ["about", "mention"]
+
+
+def test_nor_in_a_cluster(writer, one_cluster):
+    name = one_cluster.new_name()
+    write_small_and_large(writer, one_cluster.url, name)
+    one_cluster.request("PUT", f"/{name}-small_1,{name}-large_1/_alias/{name}")
+    found = esx.search("walrus", target=f"{one_cluster.url}/{name}")
+    assert [hit.id for hit in found] == ["about", "mention"]
+
+
+def test_esxs_mapping_serves_a_plain_query_and_an_upgrade_gives_it(esx, writer, cluster):
+    if "analysis-common" not in cluster.modules:
+        pytest.skip("this server has no stemmer")
+    new, old = cluster.new_name(), cluster.new_name()
+    cluster.request("PUT", f"/{old}_1", {"mappings": BOOKS.index.mappings, "aliases": {old: {}}})
+    for name in (new, old):
+        job = writer(cluster.url, BOOKS, name=name)
+        job.write(job.put("a", {"content": "Receipts from the Café"}))
+        job.target.finish(complete=True)
+
+    def matches(name, query):
+        return len(cluster.request("POST", f"/{name}/_search", {"query": query})["hits"]["hits"])
+
+    plain = {"match": {"content": {"query": "receipt cafe", "operator": "and"}}}
+    assert (matches(new, plain), matches(old, plain)) == (1, 0)
+    assert matches(new, {"term": {"content": "receipts"}}) == 1
+    assert len(
+        esx("search", "receipt cafe", "--all", "--in", f"{cluster.url}/{old}", "--json").json
+    )
+    upgraded = esx("migrate", f"{cluster.url}/{old}", "--upgrade")
+    assert upgraded.returncode == 0, upgraded
+    assert matches(old, plain) == 1
+
+
+def test_a_name_covers_every_job_that_has_it(tmp_path):
+    for owner, index in (("ann", "team@hq"), ("bob", "other")):
+        write_tree(tmp_path / owner / "notes", {f"{owner}.txt": "shared word"})
+        chosen = {"elasticsearch.index": index}
+        esx.crawl(tmp_path / owner / "notes", settings=chosen, workers=1)
+    assert sorted(names(esx.search("word", name="notes"))) == ["ann.txt", "bob.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"since": "03/05/2024"}, "day or its month first"),
+        ({"until": "soon"}, "not a date"),
+        ({"since": "2024", "until": "2023"}, "Nothing can be dated"),
+        ({"offset": 10_000}, "first 10,000 hits"),
+        ({"sort": "size"}, "relevance or date"),
+    ],
+)
+def test_a_faulty_request_is_explained(writer, options, message):
+    writer()
+    with pytest.raises(UsageError, match=message):
+        esx.search("word", **options)
+
+
+def test_no_query_crashes_or_marks_outside_its_passage(writer):
+    job = writer()
+    texts = ["C++ café 北京大学 ½ foo-bar", "النهر الكبير ก่อน İz \x1b[0m x²", "word " * 2000]
+    job.write(*(job.put(str(n), {"content": text}) for n, text in enumerate(texts)))
+    pieces = st.sampled_from(
+        [
+            *'"“-*+#():\\/ ',
+            " OR ",
+            " AND ",
+            " NOT ",
+            "type:",
+            "under:",
+            *" ".join(texts[:2]).split(),
+        ]
+    )
+    queries = st.lists(pieces | st.text(st.characters(), max_size=6), max_size=12).map("".join)
+    with closing(esx.open_searcher()) as searcher:
+
+        @settings(
+            max_examples=200,
+            derandomize=True,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(queries, st.booleans())
+        @example("word " * 2000, False)
+        @example("北" * 10_000, False)
+        @example('"' * 10_000, False)
+        @example("a-" * 5000, True)
+        @example("under:" + "x/" * 4000, False)
+        def check(query, every_word):
+            found = searcher.search(SearchRequest(query, all=every_word))
+            assert len(found) == found.total <= len(texts)
+            for hit in found:
+                assert all(0 <= start < end <= len(hit.passage) for start, end in hit.matches)
+                assert hit.exact or not every_word
+
+        check()

@@ -1,0 +1,154 @@
+"""The words of an embedded index are derived from its SQLite file, and put themselves right."""
+
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from compat import STORED
+
+import esx
+from esx import SearchRequest
+
+
+def ids(query):
+    return sorted(hit.id for hit in esx.search(query, all=True))
+
+
+def filled(writer, **texts):
+    job = writer()
+    job.write(*(job.put(id, {"content": text}) for id, text in texts.items()))
+    job.target.finish(complete=True)
+    job.target.close()
+
+
+def overwrite(file, *, keep_time=False):
+    before = file.stat()
+    with file.open("r+b") as stream:
+        stream.write(b"\xff" * (before.st_size // 2))
+    later = before.st_mtime_ns + (0 if keep_time else 10**10)
+    os.utime(file, ns=(later, later))
+
+
+DAMAGE = {
+    "gone": shutil.rmtree,
+    "no meta": lambda words: (words / "meta.json").write_text("{"),
+    "a file gone": lambda words: [file.unlink() for file in words.glob("*.pos")],
+    "cut short": lambda words: [os.truncate(file, 9) for file in words.glob("*.idx")],
+    "overwritten": lambda words: [overwrite(file) for file in words.glob("*.idx")],
+    "rotten": lambda words: [overwrite(file, keep_time=True) for file in words.glob("*.store")],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_words_are_rebuilt(writer, esx_home, damage):
+    filled(writer, a="red fox", b="red hen")
+    DAMAGE[damage](esx_home / "local" / "docs.words")
+    assert (ids("red"), ids('"red fox"')) == (["a", "b"], ["a"])
+
+
+def test_words_that_are_behind_catch_up(writer):
+    filled(writer, a="red fox", b="red hen")
+    job = writer()
+    job.write(job.delete("a"), job.put("b", {"content": "hen"}), job.put("c", {"content": "red"}))
+    job.target.close()
+    assert ids("red") == ["c"]
+
+
+@pytest.mark.parametrize("restored", ["docs.words", "docs.sqlite"])
+def test_either_half_may_be_put_back_from_a_backup(writer, esx_home, tmp_path, restored):
+    filled(writer, a="red", b="red")
+    shutil.copytree(esx_home / "local", tmp_path / "backup")
+    filled(writer, a="green")
+    place = esx_home / "local" / restored
+    shutil.rmtree(place) if place.is_dir() else place.unlink()
+    (tmp_path / "backup" / restored).rename(place)
+    filled(writer, b="blue", c="blue")
+    red, green = ([], ["a"]) if restored == "docs.words" else (["a"], [])
+    assert (ids("red"), ids("green"), ids("blue")) == (red, green, ["b", "c"])
+
+
+def test_the_words_go_when_their_file_is_deleted(writer, esx_home):
+    filled(writer, a="secret")
+    (esx_home / "local" / "docs.sqlite").unlink()
+    writer(name="other")
+    assert not (esx_home / "local" / "docs.words").exists()
+
+
+def test_an_open_searcher_follows_jobs_that_write_at_once(writer):
+    filled(writer, first="anchor")
+
+    def write(number):
+        job = writer(source=f"/{number}")
+        for batch in range(4):
+            texts = (f"{number}-{batch}-{n}" for n in range(200))
+            job.write(*(job.put(id, {"content": "common " + "filler " * 450}) for id in texts))
+        job.target.finish(complete=True)
+
+    with closing(esx.open_searcher()) as searcher, ThreadPoolExecutor() as threads:
+        writes = [threads.submit(write, number) for number in range(2)]
+        while not all(each.done() for each in writes):
+            assert searcher.search(SearchRequest("anchor")).total == 1
+        assert [each.exception() for each in writes] == [None, None]
+        assert searcher.search(SearchRequest("common")).total == 1600
+
+
+def test_a_home_that_cannot_be_written_is_searched_and_left_alone(writer, esx_home, monkeypatch):
+    filled(writer, a="red")
+    job = writer()
+    job.write(job.put("b", {"content": "red"}))
+    job.target.close()
+
+    def state():
+        return {path: path.stat().st_mtime_ns for path in [esx_home, *esx_home.rglob("*")]}
+
+    before, access = state(), os.access
+    # Modes would not stop root, as which tests often run.
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: str(esx_home) not in str(path) and access(path, mode)
+    )
+    assert ids("red") == ["a", "b"]
+    assert state() == before
+
+
+KILLED_AT = """
+import os, sys, esx
+from esx.targets.local_index import LocalIndex
+rows = LocalIndex._rows
+def dying(self, statement, *values):
+    found = rows(self, statement, *values)
+    if statement.startswith(sys.argv[1]):
+        os.kill(os.getpid(), 9)
+    return found
+LocalIndex._rows = dying
+esx.search("word")
+"""
+
+
+@pytest.mark.parametrize(
+    "statement", ["DROP TABLE words", "PRAGMA user_version =", "SELECT fields"]
+)
+def test_a_migration_from_format_1_survives_a_kill(esx_home, tmp_path, statement):
+    with tarfile.open(STORED / "crawls.tar.gz") as archive:
+        [member] = [each for each in archive if each.name.endswith("local/papers.sqlite")]
+        path = esx_home / "local" / "papers.sqlite"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(archive.extractfile(member).read())
+
+    def stored():
+        with closing(sqlite3.connect(path)) as database:
+            [(format,)] = database.execute("PRAGMA user_version")
+            return format, database.execute("SELECT * FROM documents").fetchall()
+
+    format, documents = stored()
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT, statement], check=False)
+    assert (format, killed.returncode) == (1, -signal.SIGKILL)
+    [hit] = esx.search("creme")
+    assert (hit.title, hit.type) == ("café.txt", "txt")
+    assert stored() == (2, documents)
