@@ -77,15 +77,18 @@ def test_a_server_that_stays_away_fails_the_run_and_the_next_completes_it(
     assert store.texts(root) == files
 
 
-def test_a_large_document_goes_alone_and_a_real_413_fails_only_it(root, store, between, crawl):
+def test_a_large_document_goes_alone_and_a_real_413_shortens_only_it(root, store, between, crawl):
     large = " ".join(f"word{number}" for number in range(200_000))
     files = write_tree(root, numbered(6) | {"0003.txt": large})
     settings = {"elasticsearch.byte_size": "1mb", "fs.indexed_chars": -1}
     between.inject(status(413), path="_bulk", larger_than=1_500_000)
     report = crawl(**settings)
-    assert (report.exit_code, report.indexed, report.failed) == (1, 5, 1)
-    assert report.failures[0].uri.endswith("0003.txt")
+    assert (report.exit_code, report.indexed, report.truncated) == (0, 6, 1)
+    texts = store.texts(root)
+    assert texts["0003.txt"] != large and large.startswith(texts["0003.txt"])
+    assert texts | {"0003.txt": large} == files
     between.heal()
+    files |= write_tree(root, {"0003.txt": f"{large} more"})
     assert (crawl(**settings).indexed, store.texts(root)) == (1, files)
     assert len([bulk_items(sent) for sent in between.forwarded if bulk_items(sent)][-1]) == 1
 
