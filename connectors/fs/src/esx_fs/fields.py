@@ -183,7 +183,7 @@ def _structure(content: Content, job: Job) -> Fields:
     if content.size > (largest := _largest_whole(job)):
         key = "xml_support" if is_xml else "json_support"
         raise ItemError(f"larger than {largest!s}, the most that fs.{key} sends")
-    return read_xml(content) if is_xml else read_json(content)
+    return read_xml(content) if is_xml else read_json(content, job.extract.encoding)
 
 
 def _as_document(fields: Fields, content: Content, job: Job) -> Fields:

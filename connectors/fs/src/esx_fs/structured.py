@@ -25,7 +25,7 @@ class _ExactNumber(float):
         return self.text
 
 
-def read_json(content: Content) -> Fields:
+def read_json(content: Content, encoding: str | None) -> Fields:
     def refuse(constant: str) -> NoReturn:
         raise json.JSONDecodeError(f"{constant} is no number", text, text.rfind(constant))
 
@@ -45,7 +45,7 @@ def read_json(content: Content) -> Fields:
             return value
         return _ExactNumber(digits)
 
-    text = esx.decode_text(content.read())
+    text = esx.decode_text(content.read(), default=encoding)
     too_large: list[str] = []
     try:
         fields = json.loads(
