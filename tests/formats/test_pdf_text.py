@@ -45,6 +45,17 @@ def test_an_accent_that_is_drawn_by_itself_is_put_on_its_letter():
     assert read(with_font(drawing, "M¨ulx´ı")).text.split() == ["Mül", "x¨u", "í"]
 
 
+def test_accents_that_are_drawn_apart_from_their_line_split_no_word():
+    # As pdfTeX does: each accent ends one piece of text, and its letter starts the next.
+    drawing = b"(ABC)Tj 36 0 Td(D)Tj 0 0 Td(EFG HIJ)Tj 60 0 Td(D)Tj"
+    assert read(with_font(drawing, "Luk´acsJeg")).text == "Lukács Jég"
+
+
+def test_a_narrow_space_before_a_capital_is_kept():
+    drawing = b"BT/F 20 Tf 40 700 Td[(North)-110(Quay in JavaScript)]TJ ET"
+    assert read(pdf(drawing)).text == "North Quay in JavaScript"
+
+
 def test_an_arabic_ligature_keeps_the_order_of_its_letters():
     assert read(with_font(b"(ABC)Tj", ["ل", "لا", "خ"])).text == "خلال"
 

@@ -3,7 +3,7 @@
 import ctypes
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ _RIGHT_TO_LEFT = "\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\uf
 _CONTROLS = "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
 # One search tells whether a page needs any of the slow work on single glyphs.
 _UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\uf8ff\ufffd]")
+_LOOSE_ACCENTS = f" ?(?:[{''.join(_ACCENTS)}] ?)+"
+# A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
+_GLUED = re.compile("[A-Z](?<=[a-z][a-z].)(?=[a-z])")
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
 _WORD = re.compile(r"^\w*")
@@ -48,8 +51,10 @@ def page_text(page: Any) -> tuple[str, bool]:
             # A vowel sign is drawn back over its letter, which PDFium takes for a gap.
             text = re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
         elif not garbled:
-            text = _with_accents(page, text)
+            text = _mended(page, text, accents=True)
         text = re.sub(f"[{_CONTROLS}]", "", text)
+    else:
+        text = _mended(page, text, accents=False)
     return (_with_hyphens(text) if _LINE_END_HYPHEN in text else text), garbled
 
 
@@ -93,30 +98,52 @@ def _must_be_typed(head: str, tail: str) -> bool:
     return head[-1].isupper() != tail[0].isupper()
 
 
-def _with_accents(page: Any, text: str) -> str:
-    """Put on its letter each accent that is drawn by itself, as TeX does."""
-    found = [accent.start() for accent in re.finditer(f"[{''.join(_ACCENTS)}]", text)]
-    if not found:
+def _mended(page: Any, text: str, accents: bool) -> str:
+    """Look at the glyphs where the text suggests a loose accent or a missing space."""
+    if not accents and not _GLUED.search(text):
         return text
-    # PDFium counts in UTF-16, so a character beyond it is split into two items here.
-    units = re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
+    # PDFium counts in UTF-16, so a character beyond it is padded to two items here.
+    units = text if text.isascii() else re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
     letters = list(units)
 
     def glyph(position: int) -> _Glyph:
         return _glyph(page, raw.FPDFText_GetCharIndexFromTextIndex(page, position))
 
-    for accent in re.finditer(f"[{''.join(_ACCENTS)}]", units):
-        at, box = accent.start(), glyph(accent.start())
-        x, y = (box.left + box.right) / 2, (box.bottom + box.top) / 2
-        reach = 2 if accent[0] == "`" else _ACCENT_REACH
-        for near in (at + 1, *range(at - 1, max(at - reach, -1), -1), at + 2):
-            if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
-                under = glyph(near)
-                if under.left < x < under.right and under.bottom < y < under.top:
-                    letters[near] = letters[near].replace("ı", "i") + _ACCENTS[accent[0]]
-                    letters[at] = ""
-                    break
+    for capital in _GLUED.finditer(units):
+        first, second, third = map(glyph, range(capital.start() - 2, capital.end()))
+        # Less the gap before it, since all the letters of a heading may be set wide.
+        if _gap(second, third) - max(_gap(first, second), 0) > _SPACE_PER_HEIGHT / 2:
+            letters[capital.start()] = f" {capital[0]}"
+    for run in re.finditer(_LOOSE_ACCENTS, units) if accents else ():
+        marks = [at for at in range(*run.span()) if units[at] != " "]
+        placed = [_place_accent(at, units, letters, glyph) for at in marks]
+        if all(placed) and " " in run[0]:
+            # PDFium puts spaces around an accent that it has moved, even inside a word.
+            start, end = run.span()
+            inside = start > 0 and end < len(units) and not units[end].isspace()
+            apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
+            letters[start:end] = [" " if apart else "", *[""] * (end - start - 1)]
     return unicodedata.normalize("NFC", "".join(letters).replace("\0", ""))
+
+
+def _place_accent(at: int, units: str, letters: list[str], glyph: Callable[[int], _Glyph]) -> bool:
+    """Put an accent that is drawn by itself, as TeX does, on the letter that it lies over."""
+    box = glyph(at)
+    x, y = (box.left + box.right) / 2, (box.bottom + box.top) / 2
+    reach = 2 if units[at] == "`" else _ACCENT_REACH
+    for near in (at + 1, *range(at - 1, max(at - reach, -1), -1), at + 2):
+        if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
+            under = glyph(near)
+            if under.left < x < under.right and under.bottom < y < under.top:
+                letters[near] = letters[near].replace("ı", "i") + _ACCENTS[units[at]]
+                letters[at] = ""
+                return True
+    return False
+
+
+def _gap(one: _Glyph, following: _Glyph) -> float:
+    """The room between two glyphs, as a share of their height."""
+    return (following.left - one.right) / (following.top - following.bottom or 1)
 
 
 def _glyph(page: Any, index: int) -> _Glyph:
