@@ -71,7 +71,7 @@ def layout(job: Job, sources: list[str]) -> Layout:
         link=link,
         date=("meta.date", "file.last_modified"),
         type=("file.extension", "file.content_type"),
-        folder="path.virtual",
+        folder="path.virtual" if job.settings.virtual_path == "folder" else None,
     )
 
 
