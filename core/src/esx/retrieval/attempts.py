@@ -16,7 +16,7 @@ from esx.targets.analysis import is_unspaced
 # A pasted page is ranked by its rarest words.
 _MOST_RANKED, _MOST_PHRASES, _MOST_CORRECTIONS = 64, 24, 4
 # As shares of a word's weight: two words in a row, and one letter of a script without spaces.
-_PHRASE_IN_SHORT, _PHRASE_IN_LONG, _LETTER = 0.6, 0.15, 0.5
+_PHRASE_IN_SHORT, _PHRASE_IN_LONG, _LETTER = 0.6, 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Attempts:
             self._count(letters)
             weights = {each: _LETTER * self._weight(each) for each in letters} | weights
         # Few words name what is wanted, as a title does. A question only describes it.
-        title, other_form = (2.5, 0.5) if narrow else (0.6, 0.9)
+        title, other_form = (2.5, 0.5) if narrow else (0.6, 0.97)
         return Ranking(
             weights, {each: phrases[each] for each in strongest}, title, other_form, narrow
         )

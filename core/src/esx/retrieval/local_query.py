@@ -1,7 +1,9 @@
 """Terms, matches and rankings as queries of a word index."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
+from math import prod
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -24,6 +26,8 @@ _OTHER_ACCENTS = 0.3
 # A misspelling is looked for among the terms that start with as many letters as this, and among
 # the edits of those letters.
 _HEAD = 3
+# The number of texts from which on a term's list is long.
+_COMMON = 4000
 # In bytes. tantivy refuses a pattern of over 1,000 states.
 _LONGEST_PATTERN = 600
 
@@ -58,7 +62,7 @@ def one_of(field: str, values: Iterable[object]) -> Query:
 
 
 def kinds(*names: str) -> Query:
-    return any_of(Query.term_query(schema(), "kind", name, "basic") for name in names)
+    return _any_term("kind", names)
 
 
 class LocalQueries:
@@ -73,18 +77,25 @@ class LocalQueries:
         self._frequency = cache(searcher.doc_freq)
 
     def texts_with(self, term: Term) -> Query:
-        """For a term's frequency. Accents that were typed count, if any text has them so."""
-        forms = self._forms(term) if term.is_word else ()
-        if close := [form for form in forms if not form.other_accents]:
-            return only(self._any_form(close, _RANKED), without=[kinds(WHOLE)])
-        return only(self._has(term, _RANKED), without=[kinds(WHOLE)])
+        has = self._any_form(self._counted_forms(term), _RANKED) if term.is_word else None
+        return only(has or self._has([term], _RANKED), without=[kinds(WHOLE)])
+
+    def estimated_frequency(self, term: Term, size: int) -> int | None:
+        """For a common word, which would be slow to count, and whose weight is small anyway."""
+        forms = self._counted_forms(term) if term.is_word else ()
+        counts = [self._frequency("text", form.term) for form in forms]
+        if max(counts, default=0) < _COMMON:
+            return None
+        return round(size * (1 - prod(1 - count / self._entries for count in counts)))
 
     def documents(self, match: Match) -> Query:
         """The one entry of each document that matches."""
-        groups = [any_of(self._has(term, _MATCHED) for term in group) for group in match.groups]
+        groups = [self._has(group, _MATCHED) for group in match.groups]
         first, *others = [*groups, *self._within(match.scope)] or [kinds(SHORT, WHOLE)]
-        excluded = [self._has(term, _MATCHED) for term in match.excluded]
-        return only(first, *others, without=[*excluded, kinds(PART, MARK)])
+        excluded = [self._has(match.excluded, _MATCHED)] if match.excluded else []
+        # Only a part has words and is no document.
+        parts = [kinds(PART, MARK)] if not groups or self._frequency("kind", PART) else []
+        return only(first, *others, without=[*excluded, *parts])
 
     def rough(self, ranking: Ranking) -> Query:
         """A flat sum of terms, for which tantivy can skip the texts that cannot come first."""
@@ -98,22 +109,25 @@ class LocalQueries:
                     queries.append(self._scored_phrase(term, field, boost))
         return any_of(queries)
 
-    def fine(self, ranking: Ranking) -> Query:
-        queries = []
+    def fine(self, ranking: Ranking, among: Query | None = None) -> Query:
+        """`among` are the only entries whose scores matter."""
+
         # Where few texts have titles, BM25 takes any title for a long one. So most of a title's
         # score is the same whatever its length.
-        for term, weight in ranking.weights.items():
-            in_title = self._has(term, ("title",))
-            queries.append(Query.const_score_query(in_title, weight * ranking.title * 0.9))
+        queries = [
+            Query.const_score_query(self._has([term], ("title",)), weight * ranking.title * 0.9)
+            for term, weight in ranking.weights.items()
+        ]
         for field, boost in (("text", 1.0), ("title", ranking.title * 0.3)):
-            for term, weight in ranking.weights.items():
+            for term, weight in [*ranking.weights.items(), *ranking.phrases.items()]:
                 if not term.is_word:
-                    queries.append(self._scored_phrase(term, field, weight * boost))
+                    phrase = self._scored_phrase(term, field, weight * boost)
+                    # A union would check the positions in far more texts than are wanted.
+                    is_slow = min(self._frequency(field, fold(w)) for w in term.words) >= _COMMON
+                    queries.append(only(phrase, among) if among and is_slow else phrase)
                 elif forms := self._scored_forms(term, field, weight * boost, ranking):
-                    each = [_in_languages(query, form.languages) for form, query in forms]
+                    each = [self._in_languages(query, form.languages) for form, query in forms]
                     queries.append(Query.disjunction_max_query(each, _FURTHER_FORMS))
-            for term, weight in ranking.phrases.items():
-                queries.append(self._scored_phrase(term, field, weight * boost))
         return any_of(queries)
 
     def near(self, word: str) -> Iterable[str]:
@@ -129,18 +143,38 @@ class LocalQueries:
         for start in sorted({each[: max(len(each) - 2, _HEAD + 1)] for each in edited}):
             yield from map(word_of_term, self._starting(start))
 
-    def _has(self, term: Term, fields: tuple[str, ...]) -> Query:
-        if term.is_word:
-            return self._any_form(self._forms(term), fields)
-        return any_of(self._phrase(term, field) for field in fields)
+    def _has(self, terms: Sequence[Term], fields: tuple[str, ...]) -> Query:
+        forms = [form for term in terms if term.is_word for form in self._forms(term)]
+        phrases = [self._phrase(t, field) for t in terms if not t.is_word for field in fields]
+        return any_of([self._any_form(forms, fields), *phrases] if forms else phrases)
 
     def _any_form(self, forms: list[_Form], fields: tuple[str, ...]) -> Query:
+        by_languages = defaultdict(list)
+        for form in forms:
+            by_languages[form.languages] += [
+                Query.term_query(schema(), field, form.term, "basic")
+                for field in fields
+                if self._frequency(field, form.term)
+            ]
         return any_of(
-            _in_languages(Query.term_query(schema(), field, form.term, "basic"), form.languages)
-            for form in forms
-            for field in fields
-            if self._frequency(field, form.term)
+            self._in_languages(any_of(queries), languages)
+            for languages, queries in by_languages.items()
+            if queries
         )
+
+    def _in_languages(self, query: Query, languages: frozenset[str] | None) -> Query:
+        """By the shorter list of documents: those in the languages, or the others."""
+        if languages is None:
+            return query
+        counts = self._stemming.languages
+        if 2 * sum(counts[each] for each in languages) > sum(counts.values()):
+            return only(query, without=[_any_term("language", counts.keys() - languages)])
+        return only(query, _any_term("language", languages))
+
+    def _counted_forms(self, term: Term) -> list[_Form]:
+        """Accents that were typed count, if any text has them so."""
+        forms = self._forms(term)
+        return [form for form in forms if not form.other_accents] or forms
 
     def _scored_forms(
         self, term: Term, field: str, weight: float, ranking: Ranking
@@ -246,11 +280,8 @@ class LocalQueries:
         return Query.regex_query(schema(), field, f"{_escaped(start)}(?s:.*)")
 
 
-def _in_languages(query: Query, languages: frozenset[str] | None) -> Query:
-    if languages is None:
-        return query
-    terms = (Query.term_query(schema(), "language", each, "basic") for each in languages)
-    return only(query, any_of(terms))
+def _any_term(field: str, values: Iterable[str]) -> Query:
+    return any_of(Query.term_query(schema(), field, each, "basic") for each in values)
 
 
 def _escaped(term: str) -> str:

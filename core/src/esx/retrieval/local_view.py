@@ -13,7 +13,7 @@ from esx.retrieval.query import Term
 from esx.retrieval.stems import Stemming
 from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown
 from esx.targets.excerpts import Excerpt
-from esx.targets.word_entries import PART, SHORT, WHOLE
+from esx.targets.word_entries import PART, WHOLE
 
 #: The best documents by the rough ranking are put in order by the fine one.
 _RERANKED = 50
@@ -37,13 +37,17 @@ class _Best(NamedTuple):
 class LocalView:
     def __init__(self, name: str, searcher: Searcher) -> None:
         self._name, self._searcher = name, searcher
-        self.size = self._count(kinds(SHORT, PART))
+        self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
         self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
         self._queries = LocalQueries(searcher, self.stemming)
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
-        return [self._count(self._queries.texts_with(term)) for term in terms]
+        return [
+            self._queries.estimated_frequency(term, self.size)
+            or self._count(self._queries.texts_with(term))
+            for term in terms
+        ]
 
     def counts(self, matches: Sequence[Match]) -> list[int]:
         return [self._count(self._queries.documents(match)) for match in matches]
@@ -55,7 +59,7 @@ class LocalView:
         self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
     ) -> Found:
         documents = self._queries.documents(match)
-        total = self._count(documents)
+        total, counts = self._facets(documents) if facets else (self._count(documents), {})
         wanted = min(wanted, total)
         if not wanted:
             candidates = []
@@ -66,7 +70,7 @@ class LocalView:
                 match, documents, ranking, total, min(max(wanted, _RERANKED), total)
             )
             candidates = [Candidate(each.score, 0, each) for each in best[:wanted]]
-        return Found(total, candidates, self._facets(documents) if facets and total else {})
+        return Found(total, candidates, counts)
 
     def show(
         self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
@@ -94,14 +98,15 @@ class LocalView:
         if total <= _FEW and (ranking.narrow or total <= _RERANKED):
             hits = self._searcher.search(documents, total, count=False).hits
             return self._by_length(self._best_of(self._values("number", hits), ranking))
+        is_open = [set(group) for group in match.groups] == [set(ranking.weights)]
+        is_open &= not (ranking.narrow or match.scope or match.excluded)
         query = self._queries.fine(ranking) if ranking.narrow else self._queries.rough(ranking)
-        if (
-            ranking.narrow
-            or match.scope
-            or match.excluded
-            or total <= _FEW
-            or len(match.groups) > 1
-        ):
+        if is_open and wanted <= _RERANKED:
+            # Any text with a term matches, unless it is a form in another language: that scores 0.
+            head = self._best_of([each.number for each in self._best(query, wanted, None)], ranking)
+            if len(head) == wanted and head[-1].score:
+                return self._by_length(head)
+        if not is_open:
             # Whether a part's document matches, only its entry for the whole can tell.
             query = only(query, any_of([documents, kinds(PART)]), without=[kinds(WHOLE)])
         found = self._best(query, wanted, documents)
@@ -116,7 +121,10 @@ class LocalView:
         """The best entry of each of these documents, even if it has none of the terms."""
         chosen = Query.const_score_query(only(one_of("number", numbers), without=[kinds(WHOLE)]), 0)
         query = Query.boolean_query(
-            [(Occur.Must, chosen), (Occur.Should, self._queries.fine(ranking))]
+            [
+                (Occur.Must, chosen),
+                (Occur.Should, self._queries.fine(ranking, one_of("number", numbers))),
+            ]
         )
         return self._best(query, len(numbers), None)
 
@@ -154,11 +162,14 @@ class LocalView:
         )
         return sorted(scaled, key=lambda each: (-each.score, each.number))
 
-    def _facets(self, documents: Query) -> dict[str, Counter[str]]:
-        return {
-            name: Counter({str(row["key"]): row["doc_count"] for row in counted["buckets"]})
-            for name, counted in self._searcher.aggregate(documents, _FACETS).items()
+    def _facets(self, documents: Query) -> tuple[int, dict[str, Counter[str]]]:
+        """The total too, which saves a second pass over the documents."""
+        counted = self._searcher.aggregate(documents, _FACETS)
+        facets = {
+            name: Counter({str(row["key"]): row["doc_count"] for row in each["buckets"]})
+            for name, each in counted.items()
         }
+        return facets["type"].total() + counted["type"]["sum_other_doc_count"], facets
 
     def _among(self, documents: Query, numbers: list[int]) -> set[int]:
         query = only(one_of("number", numbers), documents)

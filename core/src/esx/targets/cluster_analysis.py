@@ -25,15 +25,16 @@ TEXT_FACTS = {"language": {"type": "keyword"}, "length": {"type": "long"}}
 HIGHLIGHT_LIMIT = {"index.highlight.max_analyzed_offset": 25_000_000}
 
 _UNSPACED = "".join(char if char == "-" else f"\\x{{{ord(char):x}}}" for char in UNSPACED)
+# The first choice is only a quicker way to the commonest words.
 _WORD = (
+    r"[a-zA-Z0-9]++(?![^\x00-\x7f])|"
     rf"[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}\x{{ad}}\x{{200c}}\x{{200d}}&&[^{_UNSPACED}]]+"
     r"|(?<=[a-zA-Z])(?:\+\+|#(?![a-zA-Z]))"
 )
 _ACCENTS = r"[\x{300}-\x{36f}\x{591}-\x{5bd}\x{5c1}\x{5c2}\x{ad}\x{200c}\x{200d}]"
 _CASE = ["cjk_width", "esx_lowercase", "arabic_normalization"]
 _STEMS = [f"esx_{language}" for language in STEMMED_BY_SERVER]
-_FOLD = ["asciifolding", "esx_accents"]
-_BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs"]
+_BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs", "asciifolding"]
 _ANALYSIS = {
     "tokenizer": {"esx_words": {"type": "pattern", "pattern": _WORD, "group": 0}},
     "filter": {
@@ -47,13 +48,13 @@ _ANALYSIS = {
         "esx_english": {"type": "stemmer", "language": "porter2"},
     },
     "analyzer": {
-        WORDS: {"tokenizer": "esx_words", "filter": [*_CASE, *_FOLD]},
+        WORDS: {"tokenizer": "esx_words", "filter": [*_CASE, "asciifolding", "esx_accents"]},
         # The word stays beside its stem, for `term`, `prefix` and `wildcard` queries.
         STEMS: {
             "tokenizer": "standard",
-            "filter": [*_BEFORE_STEMS, *_FOLD, "keyword_repeat", *_STEMS, "remove_duplicates"],
+            "filter": [*_BEFORE_STEMS, "keyword_repeat", *_STEMS, "remove_duplicates"],
         },
-        _SEARCH: {"tokenizer": "standard", "filter": [*_BEFORE_STEMS, *_FOLD, *_STEMS]},
+        _SEARCH: {"tokenizer": "standard", "filter": [*_BEFORE_STEMS, *_STEMS]},
     },
 }
 _WORDS_FIELD = {"words": {"type": "text", "analyzer": WORDS}}

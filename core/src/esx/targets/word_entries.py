@@ -21,7 +21,7 @@ NO_LANGUAGE = "?"
 #: The `date` of a document that has none: before any other.
 NO_DATE = -(2**50)
 
-_LONGEST_TITLE = 2000
+_LONGEST_TITLE, _LONGEST_TYPE = 2000, 250
 _encode = msgpack.Encoder().encode
 
 
@@ -77,8 +77,8 @@ def _with_filters(entry: tantivy.Document, document: Excerpt) -> tantivy.Documen
     if document.folder is not None:
         entry.add_text("place", f"./{document.folder}/")
         entry.add_text("folder", document.location.rpartition("/")[0] or "/")
-    if document.type:
-        entry.add_text("type", document.type)
+    # Every document has one, so that the counts by type add up to the total.
+    entry.add_text("type", (document.type or "")[:_LONGEST_TYPE] or " ")
     moment = moment_of(document.date)
     entry.add_integer("date", int(moment.timestamp()) if moment else NO_DATE)
     if moment:
