@@ -190,6 +190,16 @@ def test_a_name_covers_every_job_that_has_it(tmp_path):
     assert sorted(names(esx.search("word", name="notes"))) == ["ann.txt", "bob.txt"]
 
 
+def test_a_name_brings_its_jobs_ca_file(tmp_path, one_cluster, proxy):
+    front = proxy(one_cluster.url, tls=True)
+    write_tree(tmp_path / "notes", {"a.txt": "word"})
+    trusted = {"elasticsearch.ca_cert": str(front.ca_file)}
+    to = f"{front.url}/{one_cluster.new_name()}"
+    assert esx.crawl(tmp_path / "notes", to=to, settings=trusted, workers=1).ok
+    assert names(esx.search("word", name="notes")) == ["a.txt"]
+    assert names(esx.search("word", target=to, settings=trusted)) == ["a.txt"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

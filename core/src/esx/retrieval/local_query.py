@@ -149,7 +149,7 @@ class LocalQueries:
         return any_of([self._any_form(forms, fields), *phrases] if forms else phrases)
 
     def _any_form(self, forms: list[_Form], fields: tuple[str, ...]) -> Query:
-        by_languages = defaultdict(list)
+        by_languages: dict[frozenset[str] | None, list[Query]] = defaultdict(list)
         for form in forms:
             by_languages[form.languages] += [
                 Query.term_query(schema(), field, form.term, "basic")
