@@ -74,12 +74,12 @@ def test_what_cannot_be_read_keeps_its_document(records, folder, harvest, tmp_pa
     report = harvest(source)
     assert (report.ok, report.indexed) == (True, 6)
 
-    def scandir(path, real=os.scandir):
+    def listdir(path, real=os.listdir):
         if os.path.samestat(os.stat(path), os.stat(source / "locked")):
             raise PermissionError(13, "Permission denied", path)
         return real(path)
 
-    monkeypatch.setattr(os, "scandir", scandir)
+    monkeypatch.setattr(os, "listdir", listdir)
     (tmp_path / "disk").rename(tmp_path / "away")
     (source / "000.xml").write_text("<csw:Rec")
     (source / "001.xml").unlink()

@@ -43,7 +43,7 @@ def test_furniture_is_left_out(furniture, content):
     [
         f"<div class=x>{LINKS}</div><main>Fees</main><div class=y>© Harbour trust</div>",
         "<main>Fees</main><div class=fixed>This site uses cookies. <button>OK</button></div>",
-        f"<main><div class=page-toc>{LINKS}</div>Fees<footer>Updated in May</footer></main>",
+        "<main><div class=toc><a href=#f>Fees</a></div>Fees<footer>Updated in May</footer></main>",
         "<main><pre><span class=linenos>1</span>Fees</pre><button class=copy>Copy</button></main>",
         f"<section id=content>Fees</section><div class=x><h2>Links</h2>{LINKS}</div>",
         "<div><div id=help-popup><h2>Keys</h2><p>Press S to search</div></div><main>Fees</main>",
@@ -78,6 +78,7 @@ def test_furniture_is_known_by_its_place_too(markup):
         f"<p>{PROSE}<div class=card><div class=card-footer>KEPT for ten a night</div></div>",
         f"<article><header><h2><a href=/p>KEPT</a></h2></header>{PROSE}</article>",
         f"<blockquote>{PROSE}<footer>KEPT</footer></blockquote>",
+        "<h1>Part 1</h1><div class=toc><a href=one.html>KEPT</a></div>",
         "<h1>Index</h1><ul><li><a href=/k>KEPT</a></ul>",
         "<h2 id=k><a class=header-anchor href=#k>KEPT</a></h2>",
         "<div data-elastic-exclude>no<p data-elastic-include>KEPT</p></div>",

@@ -13,14 +13,15 @@ class Kind(IntEnum):
     NONE = 0
     #: A word in its name suggests a menu, as in `card-footer`. So it does in `has-sidebar`.
     MAYBE_MENU = 1
-    DIALOG = 2
-    MAYBE_CONSENT = 3
-    MENU = 4
-    HEADER = 5
-    FOOTER = 6
-    CONSENT = 7
+    CONTENTS = 2
+    DIALOG = 3
+    MAYBE_CONSENT = 4
+    MENU = 5
+    HEADER = 6
+    FOOTER = 7
+    CONSENT = 8
     #: By its tag or role, which leave no doubt.
-    NAVIGATION = 8
+    NAVIGATION = 9
 
 
 _TAGS = {"nav": Kind.NAVIGATION, "header": Kind.HEADER, "footer": Kind.FOOTER}
@@ -43,9 +44,10 @@ _NAMES = {
     Kind.MENU: r"nav|navbar|navigation|nav-?(?:header|footer)|breadcrumbs?",
     Kind.MAYBE_CONSENT: r"(?:.*-)?(?:cookies?|consent|gdpr)(?:-.*)?",
     Kind.DIALOG: r"(?:.*-)?(?:modal|popup|dialog)",
+    Kind.CONTENTS: r"(?:.*-)?(?:toc|table-of-contents)(?:-.*)?",
     Kind.MAYBE_MENU: (
-        r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation|toc"
-        r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|table-of-contents|toolbar"
+        r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation"
+        r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|toolbar"
         r"|topbar|search|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
         rf"|{_OF_THE_PAGE}header{_WRAPPER}"
     ),
@@ -55,7 +57,7 @@ _LONGEST_NAME = 60
 
 def kind_of(node: LexborNode, tag: str) -> Kind:
     """By all but its id, which `named` judges apart, since generators make ids of headings."""
-    attributes = node.attrs
+    attributes = node.attributes
     return _kind(tag, attributes.get("role") or "", attributes.get("class") or "")
 
 

@@ -21,14 +21,16 @@ _PROSE = 200
 _LABEL = 30
 _LONGEST_BANNER = 2000
 _DEEPEST = 64
-# A table with more rows holds data, and does not lay out the page.
+# A table with more rows, or with headers, holds data and does not lay out the page.
 _MOST_LAYOUT_ROWS = 12
 _TEXT = frozenset(
     """a b blockquote br button code dl em figure h1 h2 h3 h4 h5 h6 hr i img label li ol p pre
     script select span strong style svg ul""".split()  # noqa: SIM905
 )
 _NEVER_FURNITURE = frozenset({"h1", "h2", "h3", "h4", "h5", "h6", "pre", "code", "-comment"})
+_SELDOM_FURNITURE = _NEVER_FURNITURE | {"b", "blockquote", "br", "dl", "em", "figure", "i", "img"}
 _NOT_PROSE = "a[href],button,label,select,style"
+_NOT_PROSE_OR_NAV = f":is(nav,{_NOT_PROSE}):not(nav *)"
 _BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
 _CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by"
 
@@ -70,7 +72,8 @@ class _Page:
         mains = mains or body.css("#content,#main,#main-content")[:1]
         lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
         self._mains = {key for key, length in lengths.items() if length}
-        self._main_length = max(lengths.values(), default=0)
+        # Measuring a large menu link by link is slow, and beside ample content it is needless.
+        self._has_ample_main = max(lengths.values(), default=0) > 5 * _PROSE
         content = [node for node in mains if node.mem_id in self._mains]
         if not (content and self._has_main):
             content += [node for node in found if node.tag == "article"]
@@ -85,9 +88,10 @@ class _Page:
             node.decompose(recursive=False)
 
     def _walk(self, parent: LexborNode, place: _Place, depth: int) -> None:
+        skipped = _NEVER_FURNITURE if place is _Place.BESIDE else _SELDOM_FURNITURE
         for node in parent.iter():
             tag, key = node.tag or "", node.mem_id
-            if tag in _NEVER_FURNITURE:
+            if tag in skipped and key not in self._holders:
                 continue
             is_holder = key in self._holders
             if not is_holder and self._is_furniture(node, tag, place):
@@ -118,11 +122,10 @@ class _Page:
         if not kind and place is not _Place.BESIDE:
             return False
         if kind is Kind.NAVIGATION:
-            # Measuring a large menu is slow, and beside ample content it is needless.
-            return self._main_length > 5 * _PROSE or not self._is_the_content(node, _size(node))
+            return self._has_ample_main or not self._is_the_content(node, _size(node))
         if node.mem_id in self._title_holders:
             return False
-        size = _size(node)
+        size = _size(node, _NOT_PROSE_OR_NAV if self._has_ample_main else _NOT_PROSE)
         if _is_cookie_banner(node, kind, place, size):
             return True
         return _fits(node, kind, place, size) and not self._is_the_content(node, size, kind)
@@ -164,13 +167,16 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
             return size.own < _PROSE
         case Kind.MENU:
             return size.own < (_PROSE if size.linked else _LABEL)
+        case Kind.CONTENTS if place is not _Place.BESIDE:
+            # One that only repeats this page's headings. A list of chapters is what its page says.
+            return size.is_mostly_links and not node.css_first("a[href]:not([href*='#'])")
         case Kind.MAYBE_MENU if place is not _Place.BESIDE:
             return size.is_mostly_links or (size.own < _PROSE and _has_credit(node))
     if place is not _Place.BESIDE or node.tag == "article" or _is_amid_text(node):
         return False
     if size.own >= _PROSE:
         return False
-    return kind is Kind.MAYBE_MENU or size.is_mostly_links or _has_credit(node)
+    return kind in (Kind.MAYBE_MENU, Kind.CONTENTS) or size.is_mostly_links or _has_credit(node)
 
 
 def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
@@ -192,7 +198,8 @@ def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) 
 def _may_hold_furniture(node: LexborNode, tag: str, place: _Place) -> bool:
     if tag == "table":
         is_outside = place in (_Place.BESIDE, _Place.UNKNOWN)
-        return is_outside and len(node.css("tr")) <= _MOST_LAYOUT_ROWS
+        is_data = not is_outside or node.css_first("th") is not None
+        return not is_data and len(node.css("tr")) <= _MOST_LAYOUT_ROWS
     return tag not in _TEXT
 
 
@@ -214,9 +221,9 @@ def _with_ancestors(nodes: list[LexborNode]) -> set[int]:
     return found
 
 
-def _size(node: LexborNode) -> _Size:
+def _size(node: LexborNode, not_prose: str = _NOT_PROSE) -> _Size:
     total = _length(node)
-    linked = min(sum(map(_length, node.css(_NOT_PROSE))), total) if total else 0
+    linked = min(sum(map(_length, node.css(not_prose))), total) if total else 0
     return _Size(total - linked, linked)
 
 

@@ -1,11 +1,15 @@
 """Keep a page's nesting within bounds. For many tags, the parser looks at every open element."""
 
 import re
+from itertools import accumulate
 
 # As in Chrome and Safari, deeper elements become siblings. No text is lost.
 _DEEPEST = 512
-# A page with fewer tags parses in a fraction of a second, however they nest.
+# A page with few tags parses in a fraction of a second, however they nest. One with many is always
+# looked at closely, since stray end tags can hide its depth from a rough count.
 _FEW_TAGS = 10_000
+_MANY_TAGS = 40_000
+_BLOCK = 8192
 _TAG = re.compile(
     r"(?is)<(?:!--.*?(?:-->|\Z)|(script|style|textarea)\b.*?(?:</\1|\Z)|(/?[a-z][^\s/<>]*))"
 )
@@ -19,7 +23,7 @@ _LISTS = frozenset({"dl", "ol", "table", "ul"})
 
 def flattened(page: str) -> str:
     """The page, with an end tag before each start tag that would nest too deeply."""
-    if len(page) < 3 * _FEW_TAGS or page.count("<") < _FEW_TAGS:
+    if len(page) < 3 * _FEW_TAGS or not _may_be_deep(page):
         return page
     inside: list[str] = []  # The innermost first.
     pieces: list[str] = []
@@ -40,3 +44,10 @@ def flattened(page: str) -> str:
             copied = tag.start()
         inside.insert(0, name)
     return "".join([*pieces, page[copied:]])
+
+
+def _may_be_deep(page: str) -> bool:
+    if (tags := page.count("<")) < _FEW_TAGS or tags >= _MANY_TAGS:
+        return tags >= _MANY_TAGS
+    blocks = (page[start : start + _BLOCK] for start in range(0, len(page), _BLOCK))
+    return max(accumulate(part.count("<") - 2 * part.count("</") for part in blocks)) > _DEEPEST

@@ -178,11 +178,12 @@ def _row(row: re.Match[str]) -> str:
     """A row is a line, with a tab before each cell but the first."""
     if _HEADING in row[1] or _PRE in row[1]:
         return row[0]
-    cells = [" ".join(cell.split()) for cell in row[1].replace(_BREAK, " ").split(_CELL)]
-    cells[:2] = ["".join(cells[:2])]
-    line = _KEPT_TAB.join(cells).rstrip(_KEPT_TAB)
-    is_layout = len(cells) == 1 or max(map(len, cells)) > _LONGEST_CELL
-    return row[0] if is_layout else _BREAK + line + _BREAK
+    line = " ".join(row[1].replace(_BREAK, " ").split())
+    line = line.replace(f" {_CELL}", _CELL).replace(f"{_CELL} ", _CELL).replace(_CELL, "", 1)
+    has_long_cell = len(line) > _LONGEST_CELL and max(map(len, line.split(_CELL))) > _LONGEST_CELL
+    if has_long_cell or _CELL not in line:
+        return row[0]
+    return _BREAK + line.rstrip(_CELL).replace(_CELL, _KEPT_TAB) + _BREAK
 
 
 def _preformatted(block: re.Match[str]) -> str:
