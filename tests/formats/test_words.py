@@ -40,6 +40,21 @@ def test_a_document_that_is_refused_for_its_size_is_sent_shorter(one_cluster, pr
     assert esx(*crawl).returncode == 0
 
 
+@pytest.mark.parametrize("made_by", ["esx", "the user"])
+def test_a_plain_highlight_query_works_on_a_long_document(cluster, tmp_path, made_by):
+    (tmp_path / "long.txt").write_text("some words " * 100_000 + "lighthouse")
+    name = cluster.new_name()
+    if made_by == "the user":
+        mappings = {"properties": {"content": {"type": "text"}}}
+        cluster.request("PUT", f"/{name}", {"mappings": mappings})
+    assert esx.crawl(tmp_path / "long.txt", to=f"{cluster.url}/{name}", workers=1).ok
+    assert cluster.count(name) == 1
+    search = {"query": {"match": {"content": "lighthouse"}}, "_source": False}
+    search["highlight"] = {"fields": {"content": {}}}
+    [hit] = cluster.request("POST", f"/{name}/_search", search)["hits"]["hits"]
+    assert "<em>lighthouse</em>" in hit["highlight"]["content"][0]
+
+
 def test_a_plain_query_finds_names_and_words_however_they_were_composed(one_cluster, tmp_path):
     (tmp_path / "in").mkdir()
     decomposed = unicodedata.normalize("NFD", "Größe 회의록 ガイド.html")

@@ -112,8 +112,8 @@ def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
             for change in [{"_meta": meta}, *({"properties": {n: f}} for n, f in fields.items())]:
                 with suppress(Refusal):
                     put(change)
-    if "alias" in index.meta.get("esx", {}) and HIGHLIGHT_LIMIT.keys() - index.settings.keys():
-        # An older esx made it for short texts. A long one would make any highlighting fail.
+    if HIGHLIGHT_LIMIT.keys() - index.settings.keys():
+        # Whoever made it, one long text would make every search that highlights fail.
         with suppress(Refusal):
             cluster.request("PUT", path(index.name, "_settings"), HIGHLIGHT_LIMIT)
     _check_stamp(index)
