@@ -151,3 +151,27 @@ def test_remove_takes_the_password_from_the_jobs_file(esx, docs, tmp_path, one_c
     assert esx("run", "job.json", "--loop", 1).returncode == 0
     assert esx("remove", "job.json", "--yes").returncode == 0
     assert store.sources() == []
+
+
+def test_remove_takes_no_near_name_and_forgets_an_unreadable_job(esx, docs, esx_home):
+    esx("crawl", docs, "--name", "team@hq")
+    assert esx("remove", "team-hq", "--yes").returncode == 2
+    (ledger,) = esx_home.glob("jobs/*/ledger.sqlite")
+    ledger.write_bytes(b"x" * 200)
+    command = esx("status").stdout.partition("forget it: esx ")[2].split()
+    assert esx(*command).returncode == 0
+    assert esx("status", "--json").json == []
+
+
+def test_a_removed_job_leaves_none_of_its_text_behind(esx, docs, esx_home):
+    write_tree(docs, {"a.txt": "confidential"})
+    esx("crawl", docs)
+    esx("remove", "docs", "--yes")
+    assert [path for path in esx_home.rglob("*") if "docs" in path.name] == []
+
+
+def test_status_notices_an_export_that_another_job_replaced(esx, docs, tmp_path):
+    write_tree(tmp_path / "other", numbered(1))
+    for folder in (docs, tmp_path / "other"):
+        esx("crawl", folder, "--to", "out.ndjson")
+    assert [job["state"] for job in esx("status", "--json").json] == ["in sync", "outdated"]

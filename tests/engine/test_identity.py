@@ -73,6 +73,7 @@ def test_a_job_file_that_is_moved_keeps_its_state(tmp_path, folders, local):
 def test_a_second_file_that_would_fight_for_the_same_documents_is_refused(tmp_path, folders, local):
     first = job_file(tmp_path / "a.yaml", folders[0], local, name="staff")
     run(first)
+    assert run(job_file(tmp_path / "b.yaml", folders[0], local, name="staff")).unchanged == 1
     second = job_file(tmp_path / "b.yaml", folders[1], local, name="staff")
     with pytest.raises(UsageError, match=r"a\.yaml already defines the job staff"):
         run(second)
@@ -121,7 +122,8 @@ def test_documents_from_before_users_were_told_apart_stay_with_their_user(
     @esx.hookimpl
     def discover(source, job):
         user = job.sections["server"].username
-        return [esx.Resource(f"{source}/{user}.txt", data=user.encode())]
+        names = [f"{source}/{user}.txt", f"{source}/notes.txt"]
+        return [esx.Resource(name, data=user.encode()) for name in names]
     """
     plugin = write_plugin(tmp_path / "homes.py", code)
 
@@ -135,13 +137,13 @@ def test_documents_from_before_users_were_told_apart_stay_with_their_user(
         before.setattr(owners, "own_owner", lambda job, _, source: job.family + digest(source))
         before.setattr(identity, "own_owner", owners.own_owner)
         before.setattr(identity, "definition", without_owners(identity.definition))
-        (old_id,) = crawl("alice")
+        old_ids = crawl("alice").keys()
     for user in order * 2:
         if ledger_is_lost:
             lose_ledgers(esx_home)
         documents = crawl(user)
-    assert texts(local) == ["alice", "bob"]
-    assert documents[old_id]["content"].strip() == "alice"
+    assert texts(local) == ["alice", "alice", "bob", "bob"]
+    assert {documents[key]["content"].strip() for key in old_ids} == {"alice"}
 
 
 def without_owners(definition):
@@ -165,11 +167,11 @@ class Machine:
 
 
 @pytest.mark.parametrize("store", ["cluster"], indirect=True)
-@pytest.mark.parametrize("names", [["b.txt"], ["0000.txt", "0001.txt", "0002.txt"]])
+@pytest.mark.parametrize("names", [["b.txt"], ["0000.txt", "0001.txt"], list(numbered(3))])
 def test_another_machines_files_at_the_same_path_are_left_alone(root, store, monkeypatch, names):
     one, other = (Machine(name, root, monkeypatch) for name in "ab")
     ours = write_tree(one.disk, numbered(3))
-    theirs = write_tree(other.disk, dict.fromkeys(names, "on the other machine"))
+    theirs = write_tree(other.disk, dict.fromkeys(names, "the same size"))
     one.crawl(store)
     with pytest.raises(UsageError, match="--name"):
         other.crawl(store)
@@ -208,6 +210,35 @@ def test_the_index_follows_a_link_that_is_pointed_elsewhere(
         assert (report.ok, report.notices) == (True, [])
         assert store.texts(tmp_path / release) == files
         assert [job.state for job in esx.status()] == ["in sync"]
+
+
+@pytest.mark.parametrize("ledger_is_lost", [False, True])
+def test_a_folder_that_becomes_a_link_and_back_is_one_job(root, local, esx_home, ledger_is_lost):
+    files, disk = write_tree(root, numbered(25)), root.with_name("disk")
+    esx.crawl(root, workers=1)
+    root.rename(disk)
+    root.symlink_to(disk)
+    if ledger_is_lost:
+        lose_ledgers(esx_home)
+    assert esx.crawl(root, workers=1).ok
+    assert local.texts(disk) == files
+    root.unlink()
+    shutil.copytree(disk, root)
+    assert esx.crawl(root, workers=1).ok
+    assert local.texts(root) == files
+    assert [job.state for job in esx.status()] == ["in sync"]
+
+
+@pytest.mark.parametrize("ledger_is_lost", [False, True])
+def test_a_name_does_not_capture_a_job_file_that_is_called_so(
+    tmp_path, folders, local, esx_home, ledger_is_lost
+):
+    run(job_file(tmp_path / "docs.yaml", folders[0], local))
+    if ledger_is_lost:
+        lose_ledgers(esx_home)
+    with pytest.raises(UsageError, match="name of its own"):
+        esx.crawl(folders[1], name="docs", workers=1)
+    assert texts(local) == ["hr"]
 
 
 def test_a_link_to_an_empty_folder_deletes_nothing(tmp_path, root, local):

@@ -259,7 +259,8 @@ class Stamp(Struct, omit_defaults=True):
     `settings` is present only if this document is all that its resource gave, so that `version`
     can be trusted. `index` names the index that a plugin routed the document to, and
     `volume` the mount point that the resource lies under. `origin`, `account`, `link` and `file`
-    are hashes that tell apart jobs with the same owner. `unlinked` marks a page that no link led
+    are hashes that tell apart jobs with the same owner. `head`, on a sample of local files, is a
+    checksum of the file's start. `unlinked` marks a page that no link led
     to.
     """
 
@@ -272,6 +273,7 @@ class Stamp(Struct, omit_defaults=True):
     volume: str | None = None
     note: str | None = None
     origin: str | None = None
+    head: str | None = None
     account: str | None = None
     link: str | None = None
     file: str | None = None

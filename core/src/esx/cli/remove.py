@@ -25,6 +25,9 @@ def remove(
     from esx import recorded
     from esx.engine import removal
 
+    if keep_documents and removal.forget_unreadable(job):
+        say(f"Forgot {job}, whose ledger could not be read.")
+        return 0
     record = removal.the_job(job)
     sources = ", ".join(record.sources[:3])
     if keep_documents:

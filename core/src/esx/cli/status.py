@@ -43,7 +43,8 @@ def _print(entry: "JobStatus", notes_shown: int, names: list[str]) -> None:
     from esx.cli.summary import counts
     from esx.engine.report import Report
 
-    sources = entry.sources
+    users = entry.accounts
+    sources = [f"{each} as {users[each]}" if each in users else each for each in entry.sources]
     more = f" and {len(sources) - 3:,} more" if len(sources) > 3 else ""
     totals = [entry.state, counted(entry.documents, "document")]
     for label, notes in (("cut", entry.truncated), ("with a warning", entry.warnings)):
@@ -64,7 +65,7 @@ def _print(entry: "JobStatus", notes_shown: int, names: list[str]) -> None:
             for message in messages[:notes_shown]:
                 show(f"  {label:9} {message}")
     for cause in entry.causes[:notes_shown] if len(entry.warnings) > notes_shown else ():
-        show(f"  cause     {cause.count:,} x {cause.reason} ({cause.cure})")
+        show(f"  cause     {cause.count:,} x {cause}")
     listed = {"failed": entry.failed, "warning": entry.warnings, "cut": entry.truncated}
     for label, notes in listed.items():
         for note in notes[:notes_shown]:

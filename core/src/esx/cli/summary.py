@@ -28,7 +28,7 @@ def summarise(report: Report, *, list_changes: bool) -> None:
         show(f"{_SIGNS[change.action]} {change.action:6} {change.uri}")
     for cause in report.causes[:_CAUSES_SHOWN]:
         more = f" and {cause.count - 1:,} more" if cause.count > 1 else ""
-        say(f"warning: {cause.example}{more}: {cause.reason} ({cause.cure})")
+        say(f"warning: {cause.example}{more}: {cause}")
     if len(report.causes) > _CAUSES_SHOWN:
         say(f"warning: and {counted(len(report.causes) - _CAUSES_SHOWN, 'other cause')}")
     _notes("failed", report.failures, report.failed)

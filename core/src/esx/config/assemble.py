@@ -77,7 +77,7 @@ def assemble(
     written, base = (sources, None) if sources else (_texts(values, "sources"), folder)
     typed, links = _canonical(secrets, written, base), _links(written, base)
     chosen = name or _text(values, "name")
-    name = normalize("NFC", redact(chosen or (name_of_job_file(file) if file else "")))
+    name = redact(chosen or (name_of_job_file(file) if file else ""))
     draft = dataclasses.replace(
         bare,
         name=name or _default_name(connector, typed, links),
@@ -194,7 +194,8 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
 
 
 def _links(sources: Sequence[str], folder: str | None) -> dict[str, str]:
-    paths = (full_path(source, folder) for source in sources if "://" not in source)
+    bare = (source.removeprefix("file://") for source in sources)
+    paths = (full_path(source, folder) for source in bare if "://" not in source)
     return {real: path for path in paths if (real := os.path.realpath(path)) != path}
 
 

@@ -5,16 +5,18 @@ import re
 from msgspec import Struct
 
 _KEPT = 100
-_NO_CURE = "esx why JOB PATH has the details"
 
 
 class Cause(Struct):
-    """`count` resources have this warning. `example` is the first of them."""
+    """`count` resources have this warning. `example` is the first. Not all have a `cure`."""
 
     reason: str
-    cure: str
+    cure: str | None
     count: int
     example: str
+
+    def __str__(self) -> str:
+        return f"{self.reason} ({self.cure})" if self.cure else self.reason
 
 
 class Causes:
@@ -50,10 +52,10 @@ def _key(part: str) -> str:
     return re.sub(r"""\d[\d,.]*|'[^']*'|"[^"]*"|\S*/\S*/\S*""", "", part)
 
 
-def _reason_and_cure(part: str) -> tuple[str, str]:
+def _reason_and_cure(part: str) -> tuple[str, str | None]:
     if advice := re.fullmatch(r"(.*) \(([^()]*(?:\([^()]*\)[^()]*)*)\)", part, re.DOTALL):
         reason, cure = advice.groups()
         return reason, f"raise {cure}" if re.fullmatch(r"limits\.\w+", cure) else cure
     if re.search("(?i)permission|denied", part):
         return part, "let the crawler read it, or exclude it"
-    return part, _NO_CURE
+    return part, None

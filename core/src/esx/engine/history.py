@@ -1,22 +1,19 @@
 """The jobs that have run, as their ledgers describe them."""
 
-import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
 
-from esx.errors import EsxError, UsageError
+from esx.errors import EsxError, Unavailable, UsageError
 from esx.escapes import printable
 from esx.job import Job, digest
 from esx.ledger.workspace import Workspace
 from esx.secrets import redact
 from esx.state import slug
-
-log = logging.getLogger("esx")
 
 
 class Definition(Struct, kw_only=True):
@@ -38,8 +35,10 @@ class Definition(Struct, kw_only=True):
     named_after_file: bool = False
     file: str | None = None
     folder: str | None = None
-    #: For each symbolic link that names a source, the owner of what it led to.
+    #: For each source that was named through a symbolic link, that link.
     links: dict[str, str] = {}
+    #: For each source with a login, the user's name.
+    accounts: dict[str, str] = {}
     plugins: list[str] = []
     #: The settings of `elasticsearch` that are needed to connect.
     connection: dict[str, Any] = {}
@@ -61,6 +60,9 @@ class JobRecord(Definition, kw_only=True):
             return list(self.owners.values())
         job = Job(self.connector, self.name, self.named)
         return list(map(job.owner, self.sources))
+
+    def typed_sources(self) -> list[str]:
+        return [self.links.get(source, source) for source in self.sources]
 
     def as_job(self) -> Job:
         """Enough of the job to tell which documents are its own."""
@@ -84,35 +86,36 @@ def read_all() -> tuple[list[JobRecord], dict[str, str]]:
             if record := _read(workspace):
                 found.append(record)
         except EsxError as fault:
-            faults[workspace.folder.name] = str(fault)
+            key = workspace.folder.name
+            cure = f" Run its job, or forget it: esx remove {key} --keep-documents"
+            faults[key] = str(fault) + (cure if isinstance(fault, Unavailable) else "")
     return sorted(found, key=lambda record: -(record.last_run or {}).get("started", 0)), faults
 
 
-def records(name: str | None = None) -> list[JobRecord]:
-    """The jobs that a user means by a name, an id, a source or a job file; or else all."""
+def records(name: str) -> list[JobRecord]:
+    """The jobs that a user means by a name, an id, a source or a job file: one or more."""
     every, faults = read_all()
-    found = every if name is None else matching(every, name)
-    if faults and not found:
-        raise UsageError(next(iter(faults.values())))
-    for message in faults.values() if name is None else ():
-        log.warning("%s", message)
-    if name is not None and not found:
-        names = ", ".join(sorted({record.name for record in every}))
-        known = f"Jobs: {names}." if names else "Start one with esx crawl."
-        raise UsageError(f"No job named {name} has run. {known}")
-    return found
+    if found := matching(every, name) or [each for each in every if slug(name) == slug(each.name)]:
+        return found
+    raise no_such_job(name, every, faults)
 
 
-def matching(every: list[JobRecord], typed: str) -> list[JobRecord]:
+def matching(every: Sequence[JobRecord], typed: str) -> list[JobRecord]:
     name, paths = normalize("NFC", typed), {typed, os.path.abspath(typed), os.path.realpath(typed)}
-    return (
-        [record for record in every if name in (normalize("NFC", record.name), record.id)]
-        or [record for record in every if paths & {record.file, *record.sources, *record.links}]
-        or [record for record in every if slug(name) == slug(record.name)]
-    )
+    return [record for record in every if name in (normalize("NFC", record.name), record.id)] or [
+        record for record in every if paths & {record.file, *record.sources, *record.links.values()}
+    ]
 
 
-def handle(record: JobRecord, every: list[JobRecord]) -> str:
+def no_such_job(name: str, every: Sequence[JobRecord], faults: dict[str, str]) -> UsageError:
+    names = ", ".join(sorted({record.name for record in every}))
+    known = f"Jobs: {names}." if names else "Start one with esx crawl."
+    if faults and (name in faults or not every):
+        return UsageError(faults.get(name) or next(iter(faults.values())))
+    return UsageError(" ".join([f"No job named {name} has run. {known}", *faults.values()]))
+
+
+def handle(record: JobRecord, every: Sequence[JobRecord]) -> str:
     """The shortest thing to type that means this job alone."""
     namesakes = [other for other in matching(every, record.name) if other.id != record.id]
     return record.id if namesakes else record.name
@@ -134,7 +137,7 @@ def _read(workspace: Workspace) -> JobRecord | None:
         definition = msgspec.convert(job, Definition)
         last_run = msgspec.convert(last_run, dict[str, Any] | None)
     except msgspec.ValidationError:
-        raise UsageError(f"The ledger in {workspace.folder} is damaged. Run its job.") from None
+        raise Unavailable(f"The ledger in {workspace.folder} is damaged.") from None
     if definition.owners is None:
         # Only the name of its folder says whether a job of 0.1.0 was named.
         named = Job(definition.connector, definition.name, named=True)

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from msgspec.structs import replace
 
 from esx.engine.history import Definition, JobRecord, workspace_key
-from esx.engine.owners import own_owner
+from esx.engine.owners import account_of, own_owner, typed_sources
 from esx.errors import UsageError
 from esx.job import Job, full_path
 from esx.ledger.workspace import Workspace
@@ -40,9 +40,10 @@ def find_workspace(
     workspace = Workspace(
         f"{slug(job.name) if job.named else 'crawl'}-{workspace_key(parts, target)}"
     )
-    neighbours = [r for r in records if r.target == target and r.connector == job.connector]
+    neighbours = [r for r in records if r.connector == job.connector]
     for record in neighbours:
-        _refuse_second_definition(job, record)
+        if not plan.append_only:
+            _refuse_second_definition(job, record)
     if workspace.has_ledger():
         return workspace
     for record in neighbours:
@@ -78,7 +79,8 @@ def definition(job: Job, plan: Plan, target: Target) -> Definition:
         named_after_file=job.named_after_file,
         file=job.file,
         folder=job.folder,
-        links={link: job.owner(source) for source, link in job.links.items()},
+        links=job.links,
+        accounts={s: user for s in job.sources if (user := account_of(job, plan, s))},
         plugins=list(job.plugins),
         connection=connection,
     )
@@ -90,11 +92,11 @@ def _has_same_definition(job: Job, record: JobRecord) -> bool:
     if job.named_after_file:
         return _is_earlier_self(job, record)
     if job.named:
-        return normalize("NFC", record.name) == job.name
-    typed = [job.links.get(source, source) for source in job.sources]
-    if len(typed) == len(record.sources) and typed[0] in record.links:
-        return all(source in record.links or source in record.sources for source in typed)
-    return record.sources in (list(job.sources), list(map(job.secrets.former_label, job.sources)))
+        return normalize("NFC", record.name) == normalize("NFC", job.name)
+    former = list(map(job.secrets.former_label, job.sources))
+    return record.sources in (list(job.sources), former) or record.typed_sources() == typed_sources(
+        job
+    )
 
 
 def _is_earlier_self(job: Job, record: JobRecord) -> bool:
@@ -112,8 +114,11 @@ def _is_earlier_self(job: Job, record: JobRecord) -> bool:
 
 
 def _refuse_second_definition(job: Job, record: JobRecord) -> None:
-    """Two job files must not claim the same documents, or each would undo the other's work."""
-    if not job.file or not _exists(record.file) or _is_same_file(job.file, record.file):
+    """Two jobs must not claim the same documents, or each would undo the other's work."""
+    if not _exists(record.file) or _is_same_file(job.file, record.file):
+        return
+    if not (job.file or record.named_after_file):
+        # Whoever types the name that a file gives its job means that job.
         return
     if record.as_job().family != job.family:
         return
@@ -122,8 +127,8 @@ def _refuse_second_definition(job: Job, record: JobRecord) -> None:
     if shares_source == (job.named_after_file and record.named_after_file):
         raise UsageError(
             f"{record.file} already defines the job {record.name} for {record.target}, and the two"
-            f" would delete each other's documents. Give {job.file} a name of its own. If it"
-            f" replaces that file, run esx remove {record.id} --keep-documents first."
+            f" would delete each other's documents. Give {job.file or 'this job'} a name of its"
+            f" own. If it replaces that file, run esx remove {record.id} --keep-documents first."
         )
 
 

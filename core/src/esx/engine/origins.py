@@ -6,12 +6,13 @@ import platform
 import secrets
 from collections import Counter, defaultdict
 from contextlib import suppress
+from stat import S_ISREG
 from typing import NamedTuple
 
 from esx.engine.context import Context
 from esx.errors import UsageError
 from esx.escapes import unstamp_uri
-from esx.folders.local import file_version, size_in
+from esx.folders.local import file_version, head_checksum, size_in
 from esx.job import SourceIdentity, digest
 from esx.model import Stamp
 from esx.state import home
@@ -32,6 +33,11 @@ def keep_machine_id(machine: str) -> None:
         file.write(machine)
 
 
+def mark(text: str | None) -> str | None:
+    """What stands in a stamp for a user, a link or a job file."""
+    return text and digest(text, size=4)
+
+
 def of_source(machine: str, source: str) -> str | None:
     """For a local source, `MACHINE-FOLDER`. The second part is the same in every container."""
     if not os.path.isabs(source):
@@ -44,10 +50,12 @@ def of_source(machine: str, source: str) -> str | None:
 
 
 class _File(NamedTuple):
+    has_checksum: bool
     order: str
     path: str
     version: str
     origin: str
+    checksum: str
 
 
 class ForeignDocuments:
@@ -67,11 +75,16 @@ class ForeignDocuments:
         self._foreign: Counter[str] = Counter()
         self._samples: defaultdict[str, list[_File]] = defaultdict(list)
         self._other_account: str | None = None
+        self._other_file: str | None = None
+        self._file = mark(context.job.file)
 
     def see(self, index: str, key: str, stamp: Stamp) -> None:
         identity = self._identity(stamp.owner)
         if identity and stamp.account and stamp.account != identity.account:
             self._other_account = stamp.owner
+        is_own = identity or stamp.owner in self._context.job.former_owners
+        if stamp.file and stamp.file != self._file and not is_own:
+            self._other_file = stamp.owner
         self._counts[stamp.owner] += 1
         origin = stamp.origin or ""
         if not self._machine or origin.startswith(self._machine) or size_in(stamp.version) is None:
@@ -80,7 +93,8 @@ class ForeignDocuments:
             self._foreign[stamp.owner] += 1
             sample = self._samples[stamp.owner]
             # The end of an id is a hash, so this keeps an even sample.
-            file = _File(key[::-1], unstamp_uri(stamp.resource), stamp.version or "", origin)
+            path, head = unstamp_uri(stamp.resource), stamp.head or ""
+            file = _File(bool(head), key[::-1], path, stamp.version or "", origin, head)
             (heapq.heappush if len(sample) < _SAMPLE else heapq.heappushpop)(sample, file)
 
     def check(self, address: str) -> None:
@@ -89,24 +103,37 @@ class ForeignDocuments:
             return
         if self._other_account:
             self._refuse(address, self._other_account, "with another user's login")
-        for owner in () if context.plan.append_only else self._samples:
+        if context.plan.append_only:
+            return
+        if self._other_file:
+            self._refuse(address, self._other_file, "by a job file of the same name")
+        for owner in self._samples:
             if not self._looks_like_here(owner):
-                self._refuse(address, owner, "elsewhere, from other files than those here")
+                self._refuse(
+                    address, owner, "without this job's state, and differ from the files here"
+                )
 
     def _identity(self, owner: str) -> SourceIdentity | None:
         return self._context.job.identities.get(self._sources.get(owner, ""))
 
     def _looks_like_here(self, owner: str) -> bool:
-        sample, existing, same_size = self._samples[owner], 0, 0
+        sample, existing, alike = self._samples[owner], 0, 0
+        # Where only some have a checksum, those speak for all.
+        judged = sum(file.has_checksum for file in sample) or len(sample)
         for file in sample:
             with suppress(OSError, ValueError):
                 status = os.stat(file.path)
                 if file.version == file_version(status):
                     return True
                 existing += 1
-                same_size += status.st_size == size_in(file.version)
-        if same_size > len(sample) / 2:
+                if status.st_size == size_in(file.version) and S_ISREG(status.st_mode):
+                    checks = file.has_checksum and file.checksum == head_checksum(file.path)
+                    alike += checks or (judged == len(sample) and not file.has_checksum)
+        if alike > judged / 2:
             return True
+        if not any(file.origin for file in sample):
+            # 0.1.0 did not say where it ran, so less must do.
+            return alike >= judged / 2 or existing == len(sample)
         identity = self._identity(owner)
         folder = ((identity and identity.origin) or "").partition("-")[2]
         missing = self._foreign[owner] * (1 - existing / len(sample))

@@ -26,9 +26,13 @@ def leftovers(record: JobRecord, every: Sequence[JobRecord], *, added: bool) -> 
     """A message for each other job whose source may be this one's, before it was moved."""
     return [
         f"Job {other.name} still has documents of {shown(source)} in {record.target}."
-        f" If that was moved or removed, run: {_command(other, every)}"
+        f" If that was moved, replaced or removed, run: {_command(other, every)}"
         for other in _neighbours(record, every)
-        if (source := missing_source(other) or (added and _moved_source(record, other)))
+        if (
+            source := missing_source(other)
+            or _earlier_target(record, other)
+            or (added and _moved_source(record, other))
+        )
     ]
 
 
@@ -42,6 +46,13 @@ def missing_source(record: JobRecord) -> str | None:
         except (OSError, ValueError):
             pass  # It may be there, out of this user's sight.
     return None
+
+
+def _earlier_target(one: JobRecord, other: JobRecord) -> str | None:
+    """0.1.0 kept no links. A folder beside a link's target is likely what the link led to then."""
+    parents = {os.path.dirname(source) for source in one.links}
+    former = other.sources if other.owners is None else ()
+    return next((source for source in former if os.path.dirname(source) in parents), None)
 
 
 def _neighbours(record: JobRecord, every: Sequence[JobRecord]) -> list[JobRecord]:
@@ -92,4 +103,4 @@ def _moved_source(one: JobRecord, other: JobRecord) -> str | None:
 
 
 def _command(record: JobRecord, every: Sequence[JobRecord]) -> str:
-    return f"esx remove {shlex.quote(handle(record, list(every)))}"
+    return f"esx remove {shlex.quote(handle(record, every))}"

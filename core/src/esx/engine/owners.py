@@ -19,11 +19,19 @@ from esx.targets import make_target
 _SAMPLE = 1000
 
 
+def account_of(job: Job, plan: Plan, source: str) -> str | None:
+    return job.secrets.account(source) or (plan.account(source) if plan.account else None)
+
+
 def own_owner(job: Job, plan: Plan, source: str) -> str:
     """A source is a place and the user who logs in there. A password is no part of it."""
-    account = job.secrets.account(source) or (plan.account and plan.account(source))
+    account = account_of(job, plan, source)
     place = _without_account(job, source)
     return job.family + (digest(place, account) if account else digest(place))
+
+
+def typed_sources(job: Job) -> list[str]:
+    return [job.links.get(source, source) for source in job.sources]
 
 
 class Owners:
@@ -35,12 +43,15 @@ class Owners:
         """`others` are the other jobs that write to the same target."""
         self._job, self._plan, self._hooks = job, plan, hooks
         self._own = own if own and own.owners is not None else None
-        links = set(job.links.values())
-        #: The same command, from before one of its links was pointed elsewhere.
+        typed = set(typed_sources(job))
+        #: The same command, from when one of its paths led elsewhere.
         self.predecessors = [
             record
             for record in others
-            if not job.named and not record.named and self._is_repointed(record, links)
+            if not (job.named or record.named)
+            and record.connector == job.connector
+            and set(record.typed_sources()) == typed
+            and set(record.sources) != set(job.sources)
         ]
         self._others = [record for record in others if record not in self.predecessors]
 
@@ -56,23 +67,12 @@ class Owners:
                 owner,
                 _without_account(job, source) if owner == own else former,
                 origins.of_source(machine, source),
-                account=None if owner == own else _mark(own),
-                link=_mark(job.links.get(source)),
-                file=_mark(job.file) if job.named_after_file else None,
+                account=None if owner == own else origins.mark(own),
+                link=origins.mark(job.links.get(source)),
+                file=origins.mark(job.file) if job.named_after_file else None,
             )
         return dataclasses.replace(
             job, identities=identities, former_owners=self._former_owners(identities)
-        )
-
-    def _is_repointed(self, record: JobRecord, links: set[str]) -> bool:
-        job = self._job
-        plain = set(job.sources) - job.links.keys()
-        same_size = len(record.sources) == len(job.sources)
-        return (
-            bool(links)
-            and links == record.links.keys()
-            and same_size
-            and plain <= {*record.sources}
         )
 
     def _owner(self, source: str, own: str, former: str, taken: dict[str, SourceIdentity]) -> str:
@@ -80,7 +80,9 @@ class Owners:
         if own == former:
             return own
         for record in filter(None, (self._own, *self._others)):
-            if known := (record.owners or {}).get(own):
+            known = (record.owners or {}).get(own)
+            # A source that has listed nothing so far may yet prove to be the former owner's.
+            if known and (known == former or _has_documents(record)):
                 return known
         in_use = [identity.owner for identity in taken.values()]
         for record in self._others:
@@ -89,7 +91,7 @@ class Owners:
             return own
         stamps = list(itertools.islice(self._stamps(former), _SAMPLE))
         if accounts := {stamp.account for stamp in stamps if stamp.account}:
-            return former if _mark(own) in accounts else own
+            return former if origins.mark(own) in accounts else own
         return former if stamps and self._lists(source, stamps) else own
 
     def _lists(self, source: str, stamps: list[Stamp]) -> bool:
@@ -99,36 +101,40 @@ class Owners:
             return True
         former = self._job.secrets.former_label(source)
         versions = {unstamp_uri(stamp.resource): stamp.version for stamp in stamps}
-        listed = matches = 0
+        unlisted = set(versions)
         with closing(self._job.unshared()) as job:
             try:
                 for item in self._hooks.discover(source=source, job=job):
                     if isinstance(item, Incomplete) and not item.scope:
                         raise Unavailable(item.reason)
                     if isinstance(item, Resource):
-                        listed += 1
                         uri = str(item.uri).replace(source, former, 1)
                         if item.version and versions.get(uri) == item.version:
                             return True
-                        matches += uri in versions
+                        unlisted.discard(uri)
             except EsxError:
                 raise
             except Exception as error:
                 raise Unavailable(self._hooks.fault(error)) from error
-        return not listed or matches >= len(versions) / 2
+        return not unlisted
 
     def _former_owners(self, identities: dict[str, SourceIdentity]) -> dict[str, str | None]:
         job = self._job
-        successors = {link: source for source, link in job.links.items()}
+        successors = dict(zip(typed_sources(job), job.sources, strict=True))
         found: dict[str, str | None] = {}
         for record in filter(None, (*self.predecessors, self._own)):
-            found |= dict.fromkeys(record.current_owners()) | record.former_owners
-            found |= {owner: successors.get(link) for link, owner in record.links.items()}
+            found |= record.former_owners
+            for typed, owner in zip(record.typed_sources(), record.current_owners(), strict=False):
+                found[owner] = successors.get(typed)
         if not self._own and not self.predecessors and (job.links or job.named_after_file):
-            by_link = {_mark(link): source for link, source in successors.items()}
-            file = _mark(job.file) if job.named_after_file else None
+            by_link = {origins.mark(link): source for link, source in successors.items()}
+            file = origins.mark(job.file) if job.named_after_file else None
+            # What is a link now may have been a folder then.
+            by_owner = {job.family + digest(link): source for source, link in job.links.items()}
             for stamp in self._stamps(job.family):
-                if stamp.link in by_link and stamp.file == file:
+                if stamp.owner in by_owner and stamp.file == file:
+                    found[stamp.owner] = by_owner[stamp.owner]
+                elif stamp.link in by_link and stamp.file == file:
                     found[stamp.owner] = by_link[stamp.link]
                 elif file and stamp.file == file:
                     found.setdefault(stamp.owner)
@@ -148,12 +154,13 @@ class Owners:
             yield from (stamp for _, stamp in target.stamps(target.index))
 
 
+def _has_documents(record: JobRecord) -> bool:
+    run = record.last_run or {}
+    return bool(run.get("indexed") or run.get("unchanged"))
+
+
 def _without_account(job: Job, source: str) -> str:
     """A label shows its user only while the job has another user at the same place."""
     if not (user := quote(job.secrets.account(source) or "", safe="")):
         return source
     return source.replace(f"://{user}@", "://", 1).removesuffix(f"#{user}")
-
-
-def _mark(text: str | None) -> str | None:
-    return text and digest(text, size=4)

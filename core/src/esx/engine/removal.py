@@ -6,21 +6,36 @@ from contextlib import closing, suppress
 
 from esx import defaults
 from esx.chunking import chunks
-from esx.engine import history
+from esx.engine import history, origins
 from esx.engine.history import JobRecord
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.job import Job
+from esx.ledger.workspace import Workspace
 from esx.model import Operation
 from esx.plan import Plan
 from esx.plugins import Hooks
 from esx.runtime import writing
 from esx.targets import Target, make_target
+from esx.targets.local_index import LocalIndex, delete_index, index_path
 
 _DELETES_AT_ONCE = 1000
 
 
+def forget_unreadable(typed: str) -> bool:
+    """If this is the id of a job whose ledger cannot be read, delete its state."""
+    if typed not in history.read_all()[1]:
+        return False
+    workspace = Workspace(typed)
+    with workspace.locked(typed):
+        workspace.delete()
+    return True
+
+
 def the_job(typed: str) -> JobRecord:
-    found = history.records(typed)
+    """Only by an exact name, id or path: this is no place for a guess."""
+    every, faults = history.read_all()
+    if not (found := history.matching(every, typed)):
+        raise history.no_such_job(typed, every, faults)
     if len(found) > 1:
         choices = "; ".join(f"{each.id} ({each.sources[0]} to {each.target})" for each in found)
         raise UsageError(f"{typed} may mean several jobs. Name one by its id: {choices}.")
@@ -44,6 +59,8 @@ def remove(record: JobRecord, job: Job | None) -> int:
         except EsxError as error:
             error.args = (job.redact(str(error)) if job else str(error),)
             raise
+        if job and record.target.startswith("local:"):
+            _drop_if_unused(record)
         record.workspace.delete()
     return deleted
 
@@ -78,10 +95,22 @@ def _documents(record: JobRecord, target: Target) -> Iterator[tuple[str, str]]:
         if other.target == record.target and other.id != record.id
         for owner in other.current_owners()
     }
+    file = origins.mark(record.file) if record.named_after_file else None
     for index in (target.index, *target.routed_indices()):
-        yield from (
-            (index, key) for key, stamp in target.stamps(index) if stamp.owner not in shared
-        )
+        for key, stamp in target.stamps(index):
+            if stamp.owner not in shared or (file and stamp.file == file):
+                yield index, key
+
+
+def _drop_if_unused(record: JobRecord) -> None:
+    """An empty embedded index would still be listed, and may hold words of what it had."""
+    if any(o.target == record.target and o.id != record.id for o in history.read_all()[0]):
+        return
+    if index_path(record.index).exists():
+        with closing(LocalIndex(record.index, create=False)) as index:
+            is_empty = not index.count("")
+        if is_empty:
+            delete_index(record.index)
 
 
 def _delete_export(target: Target) -> int:

@@ -7,24 +7,20 @@ import time
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from types import ModuleType
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from esx import defaults, formats
 from esx.engine import (
     export,
     fingerprints,
-    history,
-    identity,
     leaks,
-    origins,
-    overlap,
     rebuild,
     resumption,
 )
-from esx.engine.context import Context, Options, Source
+from esx.engine.context import Context, Options
 from esx.engine.counts import Counts
-from esx.engine.owners import Owners
 from esx.engine.pipeline import Pipeline
+from esx.engine.registration import Registration
 from esx.engine.report import Report
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
@@ -55,16 +51,16 @@ class Pass:
     def __init__(self, job: Job, connector: ModuleType, plan: Plan, options: Options) -> None:
         formats.check(job)
         self.options = options
-        self._records, _ = history.read_all()
-        job, plan = identity.with_recorded_name(job, plan, self._records)
+        self._registration = Registration()
+        job, plan = self._registration.recall_name(job, plan)
         self._hooks = Hooks(defaults, connector, job)
         self._target = target = self._new_target(job, plan)
         self.exports = target.from_scratch
         # An export holds what its source has now.
         self.plan = replace(plan, append_only=False) if self.exports else plan
         own_paths = {*job.own_paths, str(home()), *target.files}
-        self.workspace = identity.find_workspace(
-            job, plan, target.address, self._records, dry_run=options.dry_run
+        self.workspace = self._registration.find_workspace(
+            job, plan, target, dry_run=options.dry_run
         )
         cache = None if options.dry_run else str(self.workspace.folder / "cache")
         self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths), cache_folder=cache)
@@ -140,13 +136,7 @@ class Pass:
         return make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
 
     def _settle_owners(self) -> None:
-        records = [record for record in self._records if record.target == self._target.address]
-        own = next((r for r in records if r.workspace.folder == self.workspace.folder), None)
-        self._others = others = [record for record in records if record is not own]
-        owners = Owners(self.job, self.plan, self._hooks, own, others)
-        self._predecessors = owners.predecessors
-        self._machine = origins.machine_id()
-        self.job = job = owners.settle(self._machine)
+        self.job = job = self._registration.settle_owners(self.job, self.plan, self._hooks)
         self._target = self._new_target(job, self.plan)
         self._fingerprint = fingerprints.of_job(job, self.plan, self._hooks)
         self._config = WorkerConfig(
@@ -202,15 +192,7 @@ class Pass:
 
     def _begin(self, ledger: Ledger) -> Context:
         job, target, now = self.job, self._target, self.report.started
-        owners = ledger.sources.owners()
-        for owner, row in owners.items():
-            if not owner.startswith(job.owner_prefixes):
-                ledger.sources.forget(row)
-        labels = {row: ledger.sources.label(row) for row in owners.values()}
-        sources = {
-            label: Source(ledger.sources.register(job.owner(label), printable(label)), label)
-            for label in job.sources
-        }
+        sources = self._registration.register_sources(ledger, job)
         resumes = resumption.begin(ledger, now, self.counts, resumable=not self.exports)
         context = Context(
             job,
@@ -226,42 +208,14 @@ class Pass:
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
         rebuild.check_indices(context, target, self._config.settings)
-        for label, source in sources.items():
-            for former in {labels.get(source.id), job.identities[label].spelling} - {label, None}:
-                ledger.resources.rename(source.id, str(former), label)
         if self.options.restart:
             fingerprints.restart(ledger)
         if self.exports:
             export.begin(ledger)
-        self._record_definition(ledger)
-        ledger.commit()
-        if not self.options.dry_run:
-            origins.keep_machine_id(self._machine)
-            for record in self._predecessors:
-                with suppress(EsxError), record.workspace.locked(record.name):
-                    record.workspace.delete()
+        self._registration.begin(context)
         memos = ledger.sources.memos()
         job.shared(SourceMemos).provide({s.label: memos.get(s.id, {}) for s in sources.values()})
         return context
-
-    def _record_definition(self, ledger: Ledger) -> None:
-        definition = identity.definition(self.job, self.plan, self._target)
-        rows = ledger.sources.owners()
-        definition.former_owners = {
-            owner: successor
-            for owner, successor in definition.former_owners.items()
-            if owner in rows and ledger.sources.has_documents(rows[owner])
-        }
-        ledger.meta.set("job", asdict(definition))
-
-    def _note_other_jobs(self) -> None:
-        if not self._others:
-            return
-        every, _ = history.read_all()
-        for own in (record for record in every if record.id == self.workspace.folder.name):
-            leftovers = overlap.leftovers(own, every, added=bool(self.report.indexed))
-            for message in overlap.doubles(own, every) + leftovers:
-                self.counts.notice(message)
 
     def _end(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:
         ledger, report = context.ledger, self.report
@@ -272,8 +226,7 @@ class Pass:
             except EsxError as error:
                 if complete:
                     self.counts.problem(str(error))
-            self._record_definition(ledger)
-            self._note_other_jobs()
+            self._registration.end(context, added=bool(report.indexed))
         if self.plan.next_visit:
             report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)

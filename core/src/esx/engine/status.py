@@ -12,6 +12,7 @@ from esx.engine.history import JobRecord, shown
 from esx.engine.report import Note
 from esx.errors import EsxError
 from esx.targets.local_index import index_path
+from esx.targets.ndjson import NdjsonTarget
 
 CUT = "its text was cut at the character limit"
 
@@ -37,17 +38,20 @@ class JobStatus(Struct):
     attention: list[str] = []
     ok: bool = False
     id: str = ""
+    #: For each source with a login, the user's name.
+    accounts: dict[str, str] = {}
 
 
 def status(job: str | None = None) -> list[JobStatus]:
     """The state of each job of this name, or of every job, the most recently run first."""
     every, faults = history.read_all()
-    chosen = every if job is None else history.matching(every, job) or history.records(job)
+    chosen = every if job is None else [] if job in faults else history.records(job)
     unreadable = [
         JobStatus(name, "", [], "", "damaged", attention=[fault], id=name)
         for name, fault in faults.items()
+        if job in (None, name)
     ]
-    return [_of(record, every) for record in chosen] + (unreadable if job is None else [])
+    return [_of(record, every) for record in chosen] + unreadable
 
 
 def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
@@ -59,6 +63,7 @@ def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
         "damaged",
         last_run=record.last_run,
         id=record.id,
+        accounts=record.accounts,
     )
     try:
         if record.workspace.is_damaged():
@@ -106,15 +111,22 @@ def _concerns(
     """What has gone wrong outside the runs: a state for each, and a message."""
     concerns = []
     if source := overlap.missing_source(record):
-        advice = f"If that is for good, run: esx remove {history.handle(record, list(every))}"
+        advice = f"If that is for good, run: esx remove {history.handle(record, every)}"
         concerns.append(("source missing", f"{shown(source)} no longer exists. {advice}"))
-    for link, owner in record.links.items():
-        source = dict(zip(record.current_owners(), record.sources, strict=False)).get(owner)
-        if source and os.path.realpath(link) != source:
+    for link, source in zip(record.typed_sources(), record.sources, strict=True):
+        if os.path.isabs(link) and os.path.realpath(link) != source:
             concerns.append(("outdated", f"{shown(link)} now leads elsewhere. Run the job again."))
     if record.workspace.service_died():
         concerns.append(("died", "Its esx run ended without being asked to. Start it again."))
     stored = index_path(record.index) if record.target.startswith("local:") else record.target
     if documents and os.path.isabs(stored) and not os.path.exists(stored) and not record.unfinished:
         concerns.append(("index missing", f"{record.target} no longer exists. Run the job again."))
+    elif os.path.isabs(record.target) and _export_differs(record):
+        concerns.append(("outdated", f"{record.target} was changed since. Run the job again."))
     return concerns + [("doubled", message) for message in overlap.doubles(record, every)]
+
+
+def _export_differs(record: JobRecord) -> bool:
+    with record.workspace.reading() as ledger:
+        written = ledger.indices.identities().get("")
+    return written is not None and NdjsonTarget(record.target, record.index).has_changed(written)

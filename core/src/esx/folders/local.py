@@ -2,11 +2,14 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from stat import S_ISLNK
 
 from esx.job import Job
 from esx.model import Resource
+
+_HEAD_BYTES = 4096
 
 
 class LocalEntries:
@@ -74,6 +77,15 @@ class LocalStorage:
 def file_version(status: os.stat_result) -> str:
     """The change time is part of it, since a copy or restore may keep the modification time."""
     return f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+
+
+def head_checksum(path: str) -> str | None:
+    """A checksum of a file's start. It tells a copy of the file from another of the same size."""
+    try:
+        with open(path, "rb") as file:
+            return f"{zlib.crc32(file.read(_HEAD_BYTES)):08x}"
+    except OSError:
+        return None
 
 
 def size_in(version: str | None) -> int | None:

@@ -17,6 +17,7 @@ from esx.formats.text import is_text
 from esx.job import Job
 from esx.model import Content, Document, Parsed
 from esx.secrets import is_plain
+from esx.secrets.recognition import is_secret_in_link
 
 #: The trait of a resource that has lost some or all of its text here.
 TRAIT = "credentials"
@@ -38,8 +39,9 @@ _SETTINGS_FILES = frozenset(
     }
 )
 # These may hold anything, so all their lines must look like settings.
-_ANY_FILES = frozenset({"", "txt", "env"})
+_ANY_FILES = frozenset({"", "txt", "env", "sh"})
 _MOST_BYTES = 2**20
+_LONGEST_EXTENSION = 4
 
 _SETTING_LINE = (
     r"[ \t]*+(?:[#;].*|---|[\[\]{}].*|- .*|(?:export )?[\"']?[\w./:@-]{1,200}?[\"']?[ \t]*+[:=].*|)"
@@ -51,11 +53,14 @@ _SIGNATURES = re.compile(
     r"machine\s++\S++\s++login\s++\S++\s++password\s++\S"  # netrc
     r"|[\w.$-]++:\$(?:\d|2[aby]|y|apr1)\$"  # shadow and htpasswd
     r"|https?://[^\s:/@]++:[^\s/@]++@[\w.:-]++/?(?:\n|$)"  # git's store
-    r"|(?i:[^\n]{0,200}?(?:secret access key|user ?name\"?,\"?(?:login_)?password)\"?(?:,|\n.*,))"
+    r"|(?i:[^\n]{0,200}?(?:secret access key|user ?name\"?[,;\t]\"?(?:login_)?password)"
+    r"\"?(?:[,;\t]|\n.*[,;\t]))"
     r")"
 )
 _VALUE = (
-    r"[\"']?[ \t]{0,40}+(?:[:=](?![:=])|>(?=[^<\n]{1,200}+</))[ \t]{0,40}+"
+    r"[\"']?[ \t]{0,40}+(?:(?:value)?[:=](?![:=])|>(?=[^<\n]{1,200}+</))[ \t]{0,40}+"
+    r"(?:[|>][+-]?\n[ \t]{1,40}+)?"  # a YAML block
+    r"(?:[\"']?(?:bearer|basic) |[\"']?\$\{\w{1,100}+:[-=])?"  # a scheme, or a variable's default
     r"(\"[^\"\n]{0,500}+|'[^'\n]{0,500}+|[^\s,;<\"']{1,500}+)"
 )
 # Searched in lower-case text. Each starts with a literal, which is far quicker to find.
@@ -68,7 +73,8 @@ _ASSIGNMENTS = (
     r"(private[_.-]?key)",
     r"(key-data)",
     r"(token)",
-    r"(auth)",
+    r"(auth(?:orization)?)",
+    r"(cookie)",
 )
 _ANY_KEY = re.compile(r"(?:key|secret|token|pass|pw|auth)\w{0,40}+[\"']?[ \t]{0,40}+[:=] ?\S")
 _LOGIN_IN_URL = re.compile(r"://[^\s:/@\"']{0,100}+:([^\s/@\"']{1,200}+)@")
@@ -78,7 +84,8 @@ _PLACEHOLDER = re.compile(
     r"|(?:null|none|nil|true|false|yes|no|on|off|string|str|required|optional|password|pass)\W*$"
 )
 # As in a translation: "Password", "Mot de passe".
-_CAPTION = re.compile(r"[^\W\d_a-z][^\dA-Z_@#$%]*|[^\W\d_a-z]\S*(?: \S+)+")
+_CAPTION = re.compile(r"[^\W\d_a-z][^\dA-Z_@#$%]*|[^\W\d_a-z][^\s\d]*(?: \S+)+")
+_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
 _NAMES_A_SERVER = re.compile(
     r"\b(?:host|hostname|urls?|nodes|user|username)[\"']? ?[:=][ \"'\[]*+[a-z\d]"
 )
@@ -131,6 +138,8 @@ def _kind_of(file: File) -> str | None:
     if _BY_NAME.fullmatch(name) and not _SAMPLE.search(name):
         return "a private key" if name.startswith("id_") else "a file of credentials"
     extension = name.lstrip(".").rpartition(".")[2] if "." in name[1:] else ""
+    if name.startswith("env.") and extension.isalpha() and len(extension) > _LONGEST_EXTENSION:
+        extension = "env"  # As in env.production.
     may_be_settings = extension in _SETTINGS_FILES or extension in _ANY_FILES
     if not (may_be_settings or extension == "csv") or _SAMPLE.search(name):
         return None
@@ -178,14 +187,17 @@ def _has_password(text: str, name: str) -> bool:
     lower = text.encode().lower().decode()
     if _NAMED_FOR_SECRETS.match(name) and _ANY_KEY.search(lower):
         return True
+    if "kind: Secret" in text and re.search(r"(?m)^(?:data|stringData):\n +\S", text):
+        return True  # As Kubernetes keeps one.
     if "@" in text and any(not _PLACEHOLDER.match(each) for each in _LOGIN_IN_URL.findall(text)):
         return True
     may_be_caption = False
     for found in (each for name in _ASSIGNMENTS for each in re.finditer(name + _VALUE, lower)):
         value = text[found.start(2) : found.end(2)].lstrip("\"'")
+        value = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
         if _PLACEHOLDER.match(value) or _is_another_word(lower, found):
             continue
-        if found[1] in ("token", "auth", "pass"):
+        if found[1] in ("token", "auth", "authorization", "cookie", "pass"):
             # These also name words of a text, ways to log in, and results of a test.
             if len(value) >= 8 and " " not in value and not is_plain(value):
                 return True
@@ -197,6 +209,8 @@ def _has_password(text: str, name: str) -> bool:
 
 
 def _is_another_word(text: str, found: re.Match[str]) -> bool:
-    """Such as `bypass`, or a comment that shows how to set a password."""
+    """Such as `bypass` or `nextPageToken`, or a comment that shows how to set a password."""
     before = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
+    if found[1] == "token" and not is_secret_in_link(f"{before}token", found[2]):
+        return True
     return before.lstrip().startswith(("#", ";")) or (found[1] == "pass" and before[-1:].isalpha())

@@ -18,7 +18,7 @@ _FORMAT_AT = 60
 _LATER_FORMATS = {number.to_bytes(4) for number in range(FORMAT + 1, 256)}
 _BROKEN_REFERENCES = """
     SELECT 1 FROM documents WHERE resource NOT IN (SELECT id FROM resources)
-    OR idx NOT IN (SELECT name FROM indices) OR claimed NOT IN (0, 1)
+    OR idx NOT IN (SELECT name FROM indices UNION SELECT '') OR claimed NOT IN (0, 1)
     UNION ALL SELECT 1 FROM resources WHERE source NOT IN (SELECT id FROM sources)
 """
 

@@ -47,6 +47,7 @@ _BATCH_SECONDS = 0.15
 _BATCH_BYTES = 8 * 2**20
 _AHEAD_BYTES = 256 * 2**20
 _READ_AHEAD_BYTES = 64 * 2**10
+_SAMPLED = 64
 
 
 class WorkerConfig(Struct):
@@ -97,6 +98,15 @@ def _read_ahead(tasks: Sequence[Task], clock: Clock) -> None:
                 finally:
                     os.close(file)
     clock.start(0)
+
+
+def _sampled_checksum(task: Task, content: Content) -> str | None:
+    """For a job's first files and a few of the rest, since it costs another read."""
+    if content.location != task.resource.uri or (task.row > _SAMPLED and task.row % _SAMPLED):
+        return None
+    from esx.folders.local import head_checksum
+
+    return head_checksum(task.resource.uri)
 
 
 class TaskRunner:
@@ -250,6 +260,7 @@ class TaskRunner:
             settings=self._config.settings if whole and not documents[0].duplicate_key else None,
             volume=task.volume and stamp_uri(task.volume),
             origin=identity.origin,
+            head=_sampled_checksum(task, content) if identity.origin else None,
             account=identity.account,
             link=identity.link,
             file=identity.file,

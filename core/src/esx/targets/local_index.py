@@ -131,6 +131,8 @@ class LocalIndex:
             # The ledger trusts an acknowledgement, even after a power cut.
             self._database.execute("PRAGMA synchronous = FULL")
             self._database.execute("PRAGMA cache_size = -16000")
+            # Text that was withdrawn must not linger in free pages.
+            self._database.execute("PRAGMA secure_delete = ON")
             # A batch's undo log is small, and needs no room on another disk.
             self._database.execute("PRAGMA temp_store = MEMORY")
             self._database.execute("PRAGMA wal_autocheckpoint = 2000")

@@ -80,6 +80,11 @@ class NdjsonTarget:
             return None
         return f"{status.st_ino}-{status.st_ctime_ns}-{status.st_size}"
 
+    def has_changed(self, identity: str) -> bool:
+        """Judged by size alone, since a file that was merely copied back has another identity."""
+        present = self.identity(self.index)
+        return present is not None and present.rpartition("-")[2] != identity.rpartition("-")[2]
+
     def count(self, index: str) -> int | None:
         return None
 
