@@ -182,6 +182,27 @@ def test_another_machines_files_at_the_same_path_are_left_alone(root, store, mon
 
 
 @pytest.mark.parametrize("store", ["cluster"], indirect=True)
+def test_a_job_that_never_deletes_overwrites_no_other_machines_file(root, store, monkeypatch):
+    one, other = (Machine(name, root, monkeypatch) for name in "ab")
+    ours = write_tree(one.disk, numbered(3))
+    write_tree(other.disk, {"0000.txt": "on the other machine"})
+    one.crawl(store, settings={"fs.remove_deleted": False})
+    with pytest.raises(UsageError, match="--name"):
+        other.crawl(store, settings={"fs.remove_deleted": False})
+    assert store.texts(root) == ours
+
+
+@pytest.mark.parametrize("store", ["cluster"], indirect=True)
+def test_two_containers_may_have_their_own_job_files_at_one_path(
+    tmp_path, folders, store, monkeypatch
+):
+    for folder in folders * 2:
+        monkeypatch.setenv("ESX_HOME", str(tmp_path / f"home-{folder.name}"))
+        assert run(job_file(tmp_path / "job.yaml", folder, store)).deleted == 0
+    assert texts(store) == ["hr", "legal"]
+
+
+@pytest.mark.parametrize("store", ["cluster"], indirect=True)
 @pytest.mark.parametrize("copied", [False, True])
 def test_the_same_job_in_a_new_container_takes_up_its_documents(root, store, monkeypatch, copied):
     first, second = (Machine(name, root, monkeypatch) for name in "ab")

@@ -50,7 +50,7 @@ def test_one_pass_without_a_link_costs_no_page_that_still_answers(server, visit,
     for _ in range(2):
         server.routes["/hub"] = html("database error")
         report = visit()
-        assert (report.ok, report.deleted) == (True, 0)
+        assert (report.ok, report.deleted, report.indexed + report.unchanged) == (True, 0, 4)
         assert "2 of the pages" in report.notices[0]
         server.routes["/hub"] = hub
         assert visit().notices == []

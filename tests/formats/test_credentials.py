@@ -75,7 +75,7 @@ ORDINARY = {
     "job.yaml": "elasticsearch:\n  password: ${ES_PASSWORD}\n  # api_key: sesame\n  api_key:\n",
     "page.json": '{"nextPageToken": "CAUQAA8hJk2", "items": []}',
     "es.json": json.dumps({"password": "Contraseña"}),
-    "api.yaml": "headers:\n  Authorization: Bearer ${TOKEN}\n  cookie: accepted\n",
+    "calls.yaml": "headers:\n  Authorization: Bearer ${TOKEN}\n  cookie: accepted\n",
     "manual.md": "# Logins\n\n    password: sesame\n",
     "manual.txt": "To log in, write this in the file.\npassword: sesame\n",
     "keys.txt": "It starts with -----BEGIN PRIVATE KEY----- and ends -----END PRIVATE KEY-----.",

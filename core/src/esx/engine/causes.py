@@ -26,7 +26,7 @@ class Causes:
         self._causes: dict[str, Cause] = {}
 
     def add(self, uri: str, warning: str) -> None:
-        parts = {_key(part): part for part in _split(warning)}
+        parts = {_key(part): part for part in _split(warning.replace(f": {uri}", ""))}
         for key, part in parts.items():
             if key not in self._causes and len(self._causes) < _KEPT:
                 reason, cure = _reason_and_cure(part)

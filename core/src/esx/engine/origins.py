@@ -34,8 +34,13 @@ def keep_machine_id(machine: str) -> None:
 
 
 def mark(text: str | None) -> str | None:
-    """What stands in a stamp for a user, a link or a job file."""
+    """What stands in a stamp for a user or a link."""
     return text and digest(text, size=4)
+
+
+def file_mark(file: str | None, machine: str | None = None) -> str | None:
+    """Containers often have their different job files at one path, so the machine counts too."""
+    return file and mark(f"{machine or machine_id()} {file}")
 
 
 def of_source(machine: str, source: str) -> str | None:
@@ -76,7 +81,7 @@ class ForeignDocuments:
         self._samples: defaultdict[str, list[_File]] = defaultdict(list)
         self._other_account: str | None = None
         self._other_file: str | None = None
-        self._file = mark(context.job.file)
+        self._file = file_mark(context.job.file)
 
     def see(self, index: str, key: str, stamp: Stamp) -> None:
         identity = self._identity(stamp.owner)
@@ -103,9 +108,7 @@ class ForeignDocuments:
             return
         if self._other_account:
             self._refuse(address, self._other_account, "with another user's login")
-        if context.plan.append_only:
-            return
-        if self._other_file:
+        if self._other_file and not context.plan.append_only:
             self._refuse(address, self._other_file, "by a job file of the same name")
         for owner in self._samples:
             if not self._looks_like_here(owner):
@@ -129,7 +132,9 @@ class ForeignDocuments:
                 if status.st_size == size_in(file.version) and S_ISREG(status.st_mode):
                     checks = file.has_checksum and file.checksum == head_checksum(file.path)
                     alike += checks or (judged == len(sample) and not file.has_checksum)
-        if alike > judged / 2:
+        # A job that never deletes can harm only what it would overwrite.
+        deletes = not self._context.plan.append_only
+        if alike > (judged if deletes else min(judged, existing)) / 2 or not (deletes or existing):
             return True
         if not any(file.origin for file in sample):
             # 0.1.0 did not say where it ran, so less must do.
@@ -138,7 +143,7 @@ class ForeignDocuments:
         folder = ((identity and identity.origin) or "").partition("-")[2]
         missing = self._foreign[owner] * (1 - existing / len(sample))
         same_folder = any(file.origin.endswith(f"-{folder}") for file in sample)
-        return same_folder and missing <= self._counts[owner] / 2
+        return same_folder and (not deletes or missing <= self._counts[owner] / 2)
 
     def _refuse(self, address: str, owner: str, how: str) -> None:
         source = self._sources.get(owner, "a source of this job's name")

@@ -57,6 +57,7 @@ class Owners:
 
     def settle(self, machine: str) -> Job:
         job = self._job
+        file = origins.file_mark(job.file, machine) if job.named_after_file else None
         identities: dict[str, SourceIdentity] = {}
         # Of two sources that 0.1.0 took for one, it read the last.
         for source in reversed(job.sources):
@@ -69,10 +70,10 @@ class Owners:
                 origins.of_source(machine, source),
                 account=None if owner == own else origins.mark(own),
                 link=origins.mark(job.links.get(source)),
-                file=origins.mark(job.file) if job.named_after_file else None,
+                file=file,
             )
         return dataclasses.replace(
-            job, identities=identities, former_owners=self._former_owners(identities)
+            job, identities=identities, former_owners=self._former_owners(identities, file)
         )
 
     def _owner(self, source: str, own: str, former: str, taken: dict[str, SourceIdentity]) -> str:
@@ -118,7 +119,9 @@ class Owners:
                 raise Unavailable(self._hooks.fault(error)) from error
         return not unlisted
 
-    def _former_owners(self, identities: dict[str, SourceIdentity]) -> dict[str, str | None]:
+    def _former_owners(
+        self, identities: dict[str, SourceIdentity], file: str | None
+    ) -> dict[str, str | None]:
         job = self._job
         successors = dict(zip(typed_sources(job), job.sources, strict=True))
         found: dict[str, str | None] = {}
@@ -128,13 +131,12 @@ class Owners:
                 found[owner] = successors.get(typed)
         if not self._own and not self.predecessors and (job.links or job.named_after_file):
             by_link = {origins.mark(link): source for link, source in successors.items()}
-            file = origins.mark(job.file) if job.named_after_file else None
             # What is a link now may have been a folder then.
             by_owner = {job.family + digest(link): source for source, link in job.links.items()}
             for stamp in self._stamps(job.family):
-                if stamp.owner in by_owner and stamp.file == file:
+                if stamp.owner in by_owner:
                     found[stamp.owner] = by_owner[stamp.owner]
-                elif stamp.link in by_link and stamp.file == file:
+                elif stamp.link in by_link:
                     found[stamp.owner] = by_link[stamp.link]
                 elif file and stamp.file == file:
                     found.setdefault(stamp.owner)

@@ -95,7 +95,7 @@ def _documents(record: JobRecord, target: Target) -> Iterator[tuple[str, str]]:
         if other.target == record.target and other.id != record.id
         for owner in other.current_owners()
     }
-    file = origins.mark(record.file) if record.named_after_file else None
+    file = origins.file_mark(record.file) if record.named_after_file else None
     for index in (target.index, *target.routed_indices()):
         for key, stamp in target.stamps(index):
             if stamp.owner not in shared or (file and stamp.file == file):

@@ -11,6 +11,7 @@ class SeenSet:
     def __init__(self, ledger: Ledger) -> None:
         self._resources = ledger.resources
         self._listed = bytearray()
+        self._visited = b""
         self.flags = bytearray(1 + self._resources.last_row())
 
     def __contains__(self, row: int) -> bool:
@@ -48,4 +49,18 @@ class SeenSet:
                 if not reached[row]:
                     reached[row] = 1
                     stack.append(row)
+        self._visited = bytes(self.flags)
         self.flags[:] = bytes(a & b for a, b in zip(self.flags, reached, strict=True))
+
+    def restore(self, rows: Iterable[int]) -> list[int]:
+        """Put back those rows that `forget_unreachable` took out, with all that they led to.
+
+        Return the others, which this pass has not visited.
+        """
+        rows, visited = list(rows), self._visited.ljust(len(self.flags), b"\0")
+        stack = [row for row in rows if visited[row]]
+        while stack:
+            if not self.flags[row := stack.pop()]:
+                self.flags[row] = 1
+                stack += (link for link in self._resources.links(row) if visited[link])
+        return [row for row in rows if not visited[row]]

@@ -93,8 +93,10 @@ class Sweep:
                     unlinked.append(row)
         spared = [row for row in unlinked if row not in earlier]
         if doubtful or spared:
-            self._pipeline.frontier.revisit(doubtful, in_full=False)
-            self._pipeline.frontier.revisit(spared, in_full=False, unlinked=True)
+            self._pipeline.frontier.revisit(self._seen.restore(doubtful), in_full=False)
+            self._pipeline.frontier.revisit(
+                self._seen.restore(spared), in_full=False, unlinked=True
+            )
             self._pipeline.drain()
             self._find_absent()
         if plan.site:
