@@ -31,7 +31,7 @@ class LocalIndices:
                 raise UsageError(f"There is no local index {self._names[0]!r}. There are: {known}.")
             for name in self._opened.keys() - names:
                 self._close(name)
-            return [LocalView(name, self._words(name).current().searcher) for name in names]
+            return [self._view(name) for name in names]
 
     def recover(self, fault: BaseException) -> bool:
         """Damage that left no trace on a file's size or date shows only when it is read."""
@@ -44,7 +44,7 @@ class LocalIndices:
             for name in list(self._opened):
                 self._close(name)
 
-    def _words(self, name: str) -> WordIndex:
+    def _view(self, name: str) -> IndexView:
         # A file that is held open lives on after it was deleted, and keeps its inode to itself.
         inode = index_path(name).stat().st_ino
         if name in self._opened and self._opened[name][0] != inode:
@@ -52,7 +52,8 @@ class LocalIndices:
         if name not in self._opened:
             record = LocalIndex(name, create=False)
             self._opened[name] = inode, record, WordIndex(record)
-        return self._opened[name][2]
+        _, record, words = self._opened[name]
+        return LocalView(record, words.current().searcher)
 
     def _close(self, name: str) -> None:
         _, record, words = self._opened.pop(name)

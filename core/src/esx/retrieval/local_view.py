@@ -13,6 +13,7 @@ from esx.retrieval.query import Term
 from esx.retrieval.stems import Stemming
 from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown
 from esx.targets.excerpts import Excerpt
+from esx.targets.local_index import LocalIndex
 from esx.targets.word_entries import PART, WHOLE
 
 #: The best documents by the rough ranking are put in order by the fine one.
@@ -23,7 +24,7 @@ _FACETS = {
     name: {"terms": {"field": name, "size": size, "segment_size": 20_000}}
     for name, size in (("type", 500), ("folder", FACET_SIZE), ("year", 10_000))
 }
-_decode = msgpack.Decoder(Excerpt).decode
+_decode = msgpack.Decoder(Excerpt | str).decode
 
 
 class _Best(NamedTuple):
@@ -35,8 +36,8 @@ class _Best(NamedTuple):
 
 
 class LocalView:
-    def __init__(self, name: str, searcher: Searcher) -> None:
-        self._name, self._searcher = name, searcher
+    def __init__(self, record: LocalIndex, searcher: Searcher) -> None:
+        self._record, self._searcher = record, searcher
         self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
         self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
@@ -77,10 +78,12 @@ class LocalView:
     ) -> list[Shown | None]:
         numbers = [key.number for key in keys]
         inside = self._among(self._queries.documents(complete), numbers) if complete else set()
-        stored = (self._searcher.doc(key.address)["stored"][0] for key in keys)
+        stored = [_decode(self._searcher.doc(key.address)["stored"][0]) for key in keys]
+        by_id = self._record.excerpts([each for each in stored if isinstance(each, str)])
+        excerpts = (by_id.get(each) if isinstance(each, str) else each for each in stored)
         return [
-            Shown(self._name, _decode(each), number in inside)
-            for each, number in zip(stored, numbers, strict=True)
+            Shown(self._record.name, excerpt, number in inside) if excerpt else None
+            for excerpt, number in zip(excerpts, numbers, strict=True)
         ]
 
     def _newest(self, documents: Query, ranking: Ranking, wanted: int) -> list[Candidate]:

@@ -16,6 +16,7 @@ from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
 from esx.model import Stamp
 from esx.state import home, is_writable, open_database, state_folder
+from esx.targets.excerpts import Excerpt
 from esx.targets.fields import SearchFields
 from esx.targets.ownership import Stamped
 
@@ -230,10 +231,13 @@ class LocalIndex:
             self.removed(earlier.removal, earlier.removal + 1)
         )
 
-    def added(
-        self, after: int, last: int
-    ) -> Iterator[tuple[int, str, dict[str, Any], SearchFields]]:
-        """The number, id, source and fields of the documents in a range of numbers."""
+    def excerpts(self, ids: Sequence[str]) -> dict[str, Excerpt]:
+        """Each of these documents that is present, as a search shows it."""
+        rows = self._select("id, source, layout", ids)
+        return {id: Excerpt.of(id, _decode(source), self._layout(n)) for id, source, n in rows}
+
+    def added(self, after: int, last: int) -> Iterator[tuple[int, int, Excerpt]]:
+        """The number, the size in bytes and the text of each document in a range of numbers."""
         statement = (
             "SELECT number, id, source, layout FROM documents WHERE number > ? AND number <= ?"
             " ORDER BY number"
@@ -249,7 +253,7 @@ class LocalIndex:
             if not page:
                 return
             for number, id, source, layout in page:
-                yield number, id, _decode(source), self._layout(layout)
+                yield number, len(source), Excerpt.of(id, _decode(source), self._layout(layout))
             after = page[-1][0]
 
     def removed(self, after: int, last: int) -> list[int]:

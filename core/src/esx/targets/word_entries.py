@@ -22,6 +22,8 @@ NO_LANGUAGE = "?"
 NO_DATE = -(2**50)
 
 _LONGEST_TITLE, _LONGEST_TYPE = 2000, 250
+# A document of fewer bytes is shown from the SQLite file, and its entry stores only its id.
+_SMALL = 50_000
 _encode = msgpack.Encoder().encode
 
 
@@ -41,8 +43,8 @@ def schema() -> tantivy.Schema:
     return builder.build()
 
 
-def entries(number: int, document: Excerpt) -> Iterator[tantivy.Document]:
-    """The entries of the document that has this number in the SQLite file."""
+def entries(number: int, size: int, document: Excerpt) -> Iterator[tantivy.Document]:
+    """The entries of the document that has this number and size in the SQLite file."""
     title = index_terms("\n".join(document.titles))
     folder = index_terms(document.folder or "")
     parts = list(document.parts())
@@ -54,7 +56,7 @@ def entries(number: int, document: Excerpt) -> Iterator[tantivy.Document]:
         entry.add_text("title", title if short else title[:_LONGEST_TITLE])
         entry.add_text("text", text)
         entry.add_integer("parts", len(parts))
-        entry.add_bytes("stored", _encode(part))
+        entry.add_bytes("stored", _encode(document.id if short and size < _SMALL else part))
         yield _with_filters(entry, document) if short else entry
     if not short:
         entry = _entry(WHOLE, number, document.language)

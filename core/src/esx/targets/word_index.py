@@ -21,13 +21,12 @@ from msgspec import DecodeError, Struct, json
 from esx.errors import Unavailable
 from esx.targets import word_files
 from esx.targets.analysis import ANALYSIS
-from esx.targets.excerpts import Excerpt
 from esx.targets.local_index import LocalIndex, Position, words_path
 from esx.targets.word_entries import MARK, entries, schema
 
 log = logging.getLogger("esx")
 
-_VERSION = f"2/{ANALYSIS}"
+_VERSION = f"3/{ANALYSIS}"
 _WRITER_MEMORY = 96_000_000
 # A long catch-up commits this often, so that a kill loses little of it.
 _SECONDS_BETWEEN_COMMITS = 30
@@ -200,8 +199,8 @@ class WordIndex:
             writer.delete_documents_by_query(tantivy.Query.term_query(schema(), "number", number))
         next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         first = reached.document if reached else 0
-        for number, id, source, fields in self._record.added(first, goal.document):
-            for entry in entries(number, Excerpt.of(id, source, fields)):
+        for number, size, document in self._record.added(first, goal.document):
+            for entry in entries(number, size, document):
                 writer.add_document(entry)
             if time.monotonic() > next_commit and number < goal.document:
                 _commit(writer, Mark(_VERSION, goal._replace(document=number), 0))
