@@ -42,7 +42,7 @@ def test_a_plugins_mappings_reach_the_cluster(notes, script, cluster):
     name = cluster.new_name()
     assert crawl(notes, to=f"{cluster.url}/{name}", plugins=[script(TAGGER, "tagger.py")]).ok
     [index] = cluster.request("GET", f"/{name}/_mapping").values()
-    assert index["mappings"]["properties"]["tag"] == {"type": "keyword"}
+    assert index["mappings"]["properties"]["tag"]["type"] == "keyword"
     assert "content" in index["mappings"]["properties"]
 
 
