@@ -1,5 +1,7 @@
 """What a migration's body, or a target's template, does to the mapping and settings."""
 
+import re
+
 import pytest
 
 from support.proxy import status
@@ -143,3 +145,113 @@ def test_a_serverless_target_is_created_without_what_it_refuses(run, one_cluster
     fault = front.inject(refuse, method="PUT", when=lambda request: b"number_of" in request.body)
     result = run("reindex", "-f", f"{one_cluster.url}/{source}", "-t", f"{front.url}/{target}")
     assert result.returncode == 0 and fault.fired and one_cluster.count(target) == 2, result
+
+
+def count(cluster, name, query):
+    return cluster.request("POST", f"/{name}/_count", {"query": query})["count"]
+
+
+def test_a_new_analyzer_also_reads_the_queries(run, write, one_cluster, aliased):
+    field = {"type": "text", "analyzer": "whitespace", "search_analyzer": "keyword"}
+    mappings = {"properties": {"a": field, "b": field}}
+    alias, _ = aliased(one_cluster, {"1": {"a": "Blue", "b": "Blue"}}, mappings=mappings)
+    given = {"a": {"analyzer": "simple"}, "b": {"analyzer": "simple", "search_analyzer": "stop"}}
+    body = write({"mappings": {"properties": given}})
+    result = run("migrate", f"{one_cluster.url}/{alias}", "--body", body)
+    assert result.returncode == 0 and "search_analyzer keyword" in result.stderr, result
+    assert count(one_cluster, alias, {"match": {"a": "Blue"}}) == 1
+    assert about(one_cluster, alias)["mappings"]["properties"]["b"]["search_analyzer"] == "stop"
+
+
+def test_a_kindred_type_reads_values_as_before(run, write, one_cluster, aliased):
+    old = {
+        "at": {"type": "date", "format": "epoch_second"},
+        "n": {"type": "short", "null_value": 0},
+    }
+    documents = {"1": {"at": 1_700_000_000, "n": None}}
+    alias, _ = aliased(one_cluster, documents, mappings={"properties": old})
+    body = write(
+        {"mappings": {"properties": {"at": {"type": "date_nanos"}, "n": {"type": "long"}}}}
+    )
+    assert run("migrate", f"{one_cluster.url}/{alias}", "--body", body).returncode == 0
+    assert count(one_cluster, alias, {"range": {"at": {"gte": "2023", "format": "yyyy"}}}) == 1
+    assert count(one_cluster, alias, {"term": {"n": 0}}) == 1
+
+
+def test_a_field_outside_properties_is_refused(migrate):
+    result = migrate({"mappings": {"name": {"analyzer": "simple"}}})
+    assert result.returncode == 2 and 'name inside "properties"' in result.stderr
+
+
+def test_an_alias_still_rolls_over_after_migrations(run, write, one_cluster, fill):
+    alias = one_cluster.new_name()
+    fill(one_cluster, 2, f"{alias}-000001", aliases={alias: {"is_write_index": True}})
+    for kind in ("integer", "short"):
+        body = write({"mappings": {"properties": {"n": {"type": kind}}}})
+        assert run("migrate", f"{one_cluster.url}/{alias}", "--body", body).returncode == 0
+    rolled = one_cluster.request("POST", f"/{alias}/_rollover")["new_index"]
+    assert re.fullmatch(rf"{alias}-\d{{13}}-000002", rolled) and one_cluster.count(alias) == 2
+
+
+def test_a_template_adds_its_rules_to_those_of_the_source(run, one_cluster, fill):
+    source = fill(one_cluster, 1, mappings={"dynamic_templates": OLD["dynamic_templates"]})
+    target, url = one_cluster.new_name(), one_cluster.url
+    dates = {"dates": {"match": "*_at", "mapping": {"type": "date"}}}
+    template = {
+        "index_patterns": [target],
+        "template": {"mappings": {"dynamic_templates": [dates]}},
+    }
+    one_cluster.request("PUT", f"/_index_template/{target}", template)
+    assert run("reindex", "-f", f"{url}/{source}", "-t", f"{url}/{target}").returncode == 0
+    rules = about(one_cluster, target)["mappings"]["dynamic_templates"]
+    assert rules == [dates, *OLD["dynamic_templates"]]
+
+
+@pytest.fixture
+def merge(run, one_cluster, fill):
+    """Copy two indices, each given as its documents and the mapping of `v`, into one."""
+
+    def merge(*sources, target=None):
+        names = [fill(one_cluster, d, mappings={"properties": {"v": v}}) for d, v in sources]
+        target, url = target or one_cluster.new_name(), one_cluster.url
+        return run("reindex", "-f", f"{url}/{','.join(names)}", "-t", f"{url}/{target}"), target
+
+    return merge
+
+
+def test_sources_that_read_a_date_differently_are_refused(merge):
+    formats = {"1": "dd/MM/yyyy", "2": "MM/dd/yyyy"}
+    result, _ = merge(
+        *(({id: {"v": "01/02/2020"}}, {"type": "date", "format": f}) for id, f in formats.items())
+    )
+    assert result.returncode == 2 and "v another format" in result.stderr
+
+
+def test_the_sub_fields_of_every_source_arrive(merge, one_cluster):
+    _, target = merge(*(({id: {"v": "x"}}, TEXT | {"fields": {id: KEYWORD}}) for id in "ab"))
+    assert set(about(one_cluster, target)["mappings"]["properties"]["v"]["fields"]) == {"a", "b"}
+
+
+@pytest.mark.parametrize(("second", "code"), [("a", 1), ("b", 0)])
+def test_shared_ids_are_noticed_in_a_target_that_has_others(merge, one_cluster, fill, second, code):
+    sources = (({id: {"v": "x"}}, KEYWORD) for id in ("a", second))
+    result, _ = merge(*sources, target=fill(one_cluster, 5))
+    assert (result.returncode, "share an id" in result.stderr) == (code, bool(code)), result
+
+
+def test_a_crawls_analyzers_are_left_out_where_they_cannot_be_built(run, one_cluster, fill, proxy):
+    analysis = {"analyzer": {name: {"tokenizer": "standard"} for name in ("esx_words", "mine")}}
+    own = {"type": "text", "analyzer": "esx_words"}
+    fields = {
+        "a": own | {"fields": {"words": own, "raw": KEYWORD}},
+        "b": TEXT | {"analyzer": "mine"},
+    }
+    source = fill(one_cluster, 1, mappings={"properties": fields}, settings={"analysis": analysis})
+    target, front = one_cluster.new_name(), proxy(one_cluster.url)
+    reason = "Unknown tokenizer type [pattern] for [esx_words]"
+    refuse = status(400, "illegal_argument_exception", reason)
+    front.inject(refuse, method="PUT", when=lambda request: b"esx_words" in request.body)
+    result = run("reindex", "-f", f"{one_cluster.url}/{source}", "-t", f"{front.url}/{target}")
+    assert result.returncode == 0, result
+    new = about(one_cluster, target)["mappings"]["properties"]
+    assert (new["a"], new["b"]) == (TEXT | {"fields": {"raw": KEYWORD}}, fields["b"])

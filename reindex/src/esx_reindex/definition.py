@@ -1,9 +1,10 @@
 """What an index is created with: a user's file, or what carries over from another index."""
 
 import json
+import logging
+import re
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from esx import UsageError
@@ -15,7 +16,6 @@ from esx.cluster import (
     create_index,
     find_indices,
     flat_settings,
-    merge_mappings,
     modern_mappings,
     needs_data_stream,
     path,
@@ -24,10 +24,14 @@ from esx.cluster import (
     read_template,
     remove_probe,
 )
-from esx_reindex.merging import under_template
+from esx_reindex.merging import under_template, united, without_crawl_analysis
 
 #: The key in `_meta` under which an index says what it was migrated from.
 MIGRATION_NOTE = "esx_migration"
+# A minimal build of a server lacks most tokenizers and filters.
+_LACKS_CRAWL_ANALYSIS = re.compile(
+    r"(?i)(?=.*\[esx_).*(?:unknown|failed to find) (?:filter|tokenizer)"
+)
 
 
 def read_body(file: str) -> Json:
@@ -50,6 +54,8 @@ def read_body(file: str) -> Json:
     if "settings" in body:
         body["settings"] = flat_settings(body["settings"])
     if "mappings" in body:
+        if stray := _stray_field(body["mappings"]):
+            raise UsageError(f'In {file}, put the field {stray} inside "properties".')
         try:
             body["mappings"] = modern_mappings(body["mappings"])
         except (AttributeError, TypeError, ValueError):
@@ -59,8 +65,18 @@ def read_body(file: str) -> Json:
     return body
 
 
-def timestamped(name: str) -> str:
-    return f"{name}_{time.time_ns() // 10**6}"
+def _stray_field(mappings: Json) -> str | None:
+    """A field outside `properties` would pass for a mapping type of old, and change nothing."""
+    for name, value in mappings.items():
+        if name not in ("properties", "runtime", "derived", "_meta") and isinstance(value, dict):
+            marks = value.keys() & {"type", "analyzer", "search_analyzer", "boost"}
+            if marks and "properties" not in value and not name.startswith("_"):
+                return name
+    return None
+
+
+def timestamped(name: str, separator: str = "_") -> str:
+    return f"{name}{separator}{time.time_ns() // 10**6}"
 
 
 def definition_for(sources: Sequence[Index]) -> Json:
@@ -69,9 +85,7 @@ def definition_for(sources: Sequence[Index]) -> Json:
     mappings: Json = {}
     for source in sources:
         settings |= portable_settings(source.settings)
-        mappings = merge_mappings(
-            mappings, source.mappings, should_merge=partial(_same_type, source.name)
-        )
+        mappings = united(mappings, source.mappings, source.name)
     if MIGRATION_NOTE in (meta := mappings.get("_meta", {})):
         mappings["_meta"] = {key: value for key, value in meta.items() if key != MIGRATION_NOTE}
     mappings.pop("_data_stream_timestamp", None)
@@ -94,7 +108,7 @@ def create_copy(cluster: Cluster, name: str, sources: Sequence[Index]) -> Index:
     template = read_template(cluster, name) or probe_template(cluster, name)
     try:
         try:
-            create_index(cluster, name, under_template(definition_for(sources), template))
+            _create_as_supported(cluster, name, under_template(definition_for(sources), template))
         except Refusal as refusal:
             if not needs_data_stream(refusal):
                 raise
@@ -104,14 +118,15 @@ def create_copy(cluster: Cluster, name: str, sources: Sequence[Index]) -> Index:
     return find_indices(cluster, name)[-1]
 
 
+def _create_as_supported(cluster: Cluster, name: str, definition: Json) -> None:
+    try:
+        create_index(cluster, name, definition)
+    except Refusal as refusal:
+        if not _LACKS_CRAWL_ANALYSIS.match(refusal.reason):
+            raise
+        create_index(cluster, name, without_crawl_analysis(definition))
+        logging.getLogger("esx").info("Left out esx's analyzers, which this server cannot build.")
+
+
 def _not_created(name: str, refusal: Refusal) -> UsageError:
     return UsageError(f"Cannot create the index {name}: {refusal.reason or refusal}")
-
-
-def _same_type(index: str, name: str, known: Json, field: Json) -> bool:
-    if known.get("type", "object") != field.get("type", "object"):
-        raise UsageError(
-            f"{index} gives {name} another type than the other sources do."
-            " Create the target first, with esx create-index."
-        )
-    return True

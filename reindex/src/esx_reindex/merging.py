@@ -1,10 +1,12 @@
 """Lay a migration's body, or a template, over the definition of an existing index."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from esx import UsageError
 from esx.cluster import Index, Json, mapped_fields, merge_mappings, portable_settings
 
 _COMPONENT = re.compile(r"index\.(?:analysis\.[^.]+|similarity)\.[^.]+\.")
@@ -14,6 +16,22 @@ _SCALARS = re.compile(
     r".*text|keyword|wildcard|long|integer|short|byte|double|.*float|unsigned_long|date|date_nanos"
     r"|boolean|ip|version"
 )
+# Types that read values alike, and the parameters which say how.
+_FAMILIES = {
+    "date|date_nanos": "format locale null_value ignore_malformed index doc_values meta",
+    "long|integer|short|byte|double|.*float": (
+        "coerce null_value ignore_malformed index doc_values meta"
+    ),
+    ".*long|integer|short|byte|double|.*float": "null_value ignore_malformed index doc_values meta",
+    "text|annotated_text|search_as_you_type": (
+        "analyzer search_analyzer search_quote_analyzer similarity index meta"
+    ),
+    "keyword|wildcard": "null_value",
+}
+_SEARCH_ANALYZERS = ("search_analyzer", "search_quote_analyzer")
+# Parts of a mapping that hold entries by name.
+_COLLECTIONS = ("dynamic_templates", "runtime", "_meta")
+_CRAWL_ANALYSIS = re.compile(r"index\.analysis\.[^.]+\.esx_")
 _GUESSED_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
 
 
@@ -44,9 +62,48 @@ def under_template(definition: Json, template: Json) -> Json:
     mappings = merge_mappings(
         ours, theirs, should_merge=lambda _, a, b: _is_object(a) and _is_object(b)
     )
-    if "_meta" in ours:
-        mappings["_meta"] = ours["_meta"] | theirs.get("_meta", {})
-    return {"settings": settings, "mappings": mappings}
+    return {"settings": settings, "mappings": mappings | _collections(ours, theirs)}
+
+
+def united(first: Json, second: Json, index: str) -> Json:
+    """The mapping for the documents of two sources. `index` is the name of the second."""
+
+    def agree(name: str, known: Json, field: Json) -> bool:
+        # Under another format, a date is still accepted, but as another day.
+        for key, default in (("type", "object"), ("format", None), ("locale", None)):
+            if known.get(key, default) != field.get(key, default):
+                raise UsageError(
+                    f"{index} gives {name} another {key} than the other sources do."
+                    " Create the target first, with esx create-index."
+                )
+        return True
+
+    mappings = merge_mappings(first, second, should_merge=agree) | _collections(first, second)
+    earlier = dict(mapped_fields(first))
+    for name, field in mapped_fields(mappings):
+        if "fields" in earlier.get(name, {}):
+            field["fields"] = earlier[name]["fields"] | field["fields"]
+    return mappings
+
+
+def without_crawl_analysis(definition: Json) -> Json:
+    """A crawl's index as it would have been created on a server that lacks esx's filters."""
+
+    def is_own(field: Json, key: str = "analyzer") -> bool:
+        return any(str(field.get(each)).startswith("esx_") for each in ("analyzer", key))
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(plain, part))
+        if not isinstance(part, dict):
+            return part
+        kept = {k: v for k, v in part.items() if not (k.endswith("analyzer") and is_own(part, k))}
+        if isinstance(subs := kept.get("fields"), dict):
+            kept["fields"] = {n: f for n, f in subs.items() if not (type(f) is dict and is_own(f))}
+        return {key: plain(value) for key, value in kept.items()}
+
+    settings = {k: v for k, v in definition["settings"].items() if not _CRAWL_ANALYSIS.match(k)}
+    return {"settings": settings, "mappings": plain(definition["mappings"])}
 
 
 def differences(old: Index, new: Index) -> list[str]:
@@ -63,9 +120,22 @@ def differences(old: Index, new: Index) -> list[str]:
     return lines
 
 
+def _collections(under: Json, over: Json) -> Json:
+    """What two whole mappings both hold by name, such as dynamic templates. `over` wins."""
+    return {
+        key: _patched(under, {key: over[key]})[key]
+        if key == "dynamic_templates"
+        else under[key] | over[key]
+        for key in _COLLECTIONS
+        if key in under and key in over
+    }
+
+
 def _patched(under: Json, over: Json) -> Json:
     """`over` merged into a mapping, a field or a parameter of one. A null removes."""
     merged = _kept_for(under, over)
+    if over.get("analyzer", merged.get("analyzer")) != merged.get("analyzer"):
+        _drop_search_analyzers(merged, over)
     for key, value in over.items():
         if value is None:
             merged.pop(key, None)
@@ -83,6 +153,15 @@ def _patched(under: Json, over: Json) -> Json:
         else:
             merged[key] = value
     return merged
+
+
+def _drop_search_analyzers(field: Json, over: Json) -> None:
+    """They were chosen for the old analyzer, and may give terms that the new one never writes."""
+    for key in _SEARCH_ANALYZERS:
+        if key not in over and (old := field.pop(key, None)) and not old.startswith("esx_"):
+            logging.getLogger("esx").warning(
+                "The %s %s goes with the old analyzer. To keep it, name it in the body.", key, old
+            )
 
 
 def _patched_fields(under: Json, over: Json, *, flat: bool) -> Json:
@@ -110,6 +189,9 @@ def _kept_for(under: Json, over: Json) -> Json:
         keys = ("properties", "dynamic")
     elif _SCALARS.fullmatch(str(becomes)):
         keys = ("fields", "copy_to", "store")
+    for types, parameters in _FAMILIES.items():
+        if re.fullmatch(types, str(was)) and re.fullmatch(types, str(becomes)):
+            keys += tuple(parameters.split())
     return {key: under[key] for key in keys if key in under}
 
 

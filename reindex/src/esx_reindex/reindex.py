@@ -286,3 +286,6 @@ class _Run:
             self.report.check_sample(self._target, self._sample)
         if not (self.report.problems or self._script.file or self._copy.pipeline):
             self.report.check_target(self._target, by_target)
+            merged = len(by_target) == 1 and self._copy.limit is None
+            if merged and not (self.report.problems or self.report.created):
+                self.report.check_ids(sources, self._sharding.cover)

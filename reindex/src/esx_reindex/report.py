@@ -5,6 +5,7 @@ from collections import Counter
 
 from esx.cluster import (
     Cluster,
+    Json,
     Refusal,
     count_documents,
     find_indices,
@@ -15,6 +16,9 @@ from esx.cluster import (
 from esx_reindex.copier import Counts
 from esx_reindex.failures import Failure
 from esx_reindex.sample import SentSample
+from esx_reindex.source import UNROUTED, SourceIndex
+
+_SHARED_IDS = "Some share an id, and replaced each other: give them ids of their own with a script."
 
 
 class CopyReport(Counts):
@@ -48,9 +52,18 @@ class CopyReport(Counts):
         held = sum(_held(target, name, otherwise) for name, otherwise in by_target.items())
         if held < self.expected:
             self.problems.append(
-                f"The target holds only {held:,} documents of {self.expected:,}. Some share an"
-                " id, and replaced each other: give them ids of their own with a script."
+                f"The target holds only {held:,} documents of {self.expected:,}. {_SHARED_IDS}"
             )
+
+    def check_ids(self, sources: list[SourceIndex], cover: Json) -> None:
+        """For sources with one target, where documents that were there before spoil the count."""
+        for position, source in enumerate(sources[:-1], 1):
+            for ids in source.unrouted_ids(cover):
+                for other in sources[position:]:
+                    if other.count(cover, UNROUTED, {"ids": {"values": ids}}):
+                        names = f"{source.index.name} and {other.index.name}"
+                        self.problems.append(f"Not all of {names} arrived. {_SHARED_IDS}")
+                        return
 
     def check_sample(self, target: Cluster, sample: SentSample) -> None:
         for name in self.targets:

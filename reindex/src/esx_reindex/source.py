@@ -31,6 +31,7 @@ _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = 5000
 _SAMPLE = 10
 _TRIES_WITHOUT_PROGRESS = 5
+UNROUTED: Json = {"bool": {"must_not": {"exists": {"field": "_routing"}}}}
 _identity = attrgetter("id", "routing")
 
 
@@ -91,6 +92,12 @@ class SourceIndex:
         return count_documents(
             self.cluster, self.name, self._matching(*clauses), self._preference(None)
         )
+
+    def unrouted_ids(self, *clauses: Json) -> Generator[list[str], None, None]:
+        body = self._matching(*clauses, UNROUTED) | {"_source": False}
+        size, params = self.page_size(_PAGE_DOCUMENTS), self._preference(None)
+        with closing(scroll(self.cluster, self.name, body, size=size, params=params)) as pages:
+            yield from ([hit.id for hit in page.hits] for page in pages)
 
     def aggregate(self, aggregation: Json, *clauses: Json, shard: int | None = None) -> Json:
         body = self._matching(*clauses) | {"size": 0, "aggs": {"it": aggregation}}

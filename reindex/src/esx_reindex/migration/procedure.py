@@ -10,7 +10,7 @@ from esx import Duration, EsxError, UsageError, describe, upgrade_body
 from esx.cluster import BulkWriter, Cluster, Index, Refusal, find_indices, path, refresh_index
 from esx_reindex import aliases
 from esx_reindex.copier import Copier, Progress, preview
-from esx_reindex.definition import create, read_body, timestamped
+from esx_reindex.definition import create, read_body
 from esx_reindex.failures import Failures
 from esx_reindex.merging import differences, successor
 from esx_reindex.migration.diff_mirror import DiffMirror
@@ -19,7 +19,7 @@ from esx_reindex.migration.notes import with_note, write_note
 from esx_reindex.migration.options import MigrationOptions, MigrationReport
 from esx_reindex.migration.records import MigrationHistory, MigrationRecord
 from esx_reindex.migration.seq_no_mirror import SeqNoMirror, read_checkpoints
-from esx_reindex.migration.switch import block, live_index, repair, settle, swap
+from esx_reindex.migration.switch import block, live_index, repair, settle, successor_name, swap
 from esx_reindex.pool import CopyPool, default_concurrency
 from esx_reindex.script.actions import Destination
 from esx_reindex.script.calling import Transformer, read_script
@@ -78,7 +78,7 @@ class Migration:
         )
         self._failures = Failures(options.log, history.key, cluster.connection)
         self._record = MigrationRecord(
-            old.name, old.uuid, timestamped(alias), old.blocked, options.fingerprint
+            old.name, old.uuid, successor_name(alias, old), old.blocked, options.fingerprint
         )
         self._blocked_at: float | None = None
         self._report = MigrationReport(alias, old.name, self._record.new)

@@ -1,6 +1,7 @@
 """Block, swap and unblock; and after any interruption, make the rest agree with the alias."""
 
 import logging
+import re
 from typing import NamedTuple
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from msgspec import structs
 from esx import EsxError, UsageError
 from esx.cluster import Cluster, Index, Json, find_indices, path
 from esx_reindex import aliases
+from esx_reindex.definition import timestamped
 from esx_reindex.migration.notes import read_note, write_note
 from esx_reindex.migration.records import MigrationHistory, MigrationRecord
 from esx_reindex.migration.seq_no_mirror import read_checkpoints
@@ -34,6 +36,22 @@ def live_index(cluster: Cluster, alias: str) -> Index:
         names = ", ".join(index.name for index in found)
         raise UsageError(f"{alias} points to several indices ({names}). A migration takes one.")
     return found[0]
+
+
+def successor_name(alias: str, old: Index) -> str:
+    """A rollover counts up the number at the end of a name, and needs the same template."""
+    if not (series := _series(alias, old)):
+        return timestamped(alias)
+    return f"{timestamped(series[0], '-')}-{series[1]}"
+
+
+def _series(alias: str, index: Index) -> tuple[str, str] | None:
+    """The stem and number of an index that rolls over, such as `logs-000001`."""
+    found = re.fullmatch(r"(.+?)(?:-\d{13})?-(\d+)", index.name)
+    if not found or index.name == alias:
+        return None
+    managed = any(key.endswith(".rollover_alias") for key in index.settings)
+    return (found[1], found[2]) if managed or re.fullmatch(r"0\d{5}", found[2]) else None
 
 
 def block(cluster: Cluster, index: str) -> None:
@@ -122,7 +140,8 @@ def recover_from_notes(cluster: Cluster, alias: str, *, abort: bool) -> bool:
     """
     log, recovered = logging.getLogger("esx"), False
     live = live_index(cluster, alias)
-    for index in find_indices(cluster, f"{alias}_*"):
+    series = _series(alias, live)
+    for index in find_indices(cluster, f"{series[0]}-*" if series else f"{alias}_*"):
         record = read_note(index)
         if not record or live.uuid not in (record.old_uuid, record.new_uuid):
             continue
