@@ -14,6 +14,7 @@ import os
 import pickle
 import random
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from importlib import metadata
@@ -100,14 +101,14 @@ class Machine:
         self.exports = plan["target"] == "export"
         self.store = ClusterStore(cluster) if plan["target"] == "cluster" else LocalStore(self.home)
         write_plugin(folder / "kill.py", KILL)
-        self.jobs = []
+        self.jobs, self._hours_passed = [], 0
         for number, (kind, style) in enumerate(plan["jobs"]):
             source = SOURCES[kind](folder / f"source{number}", sites[number], self.exports)
             to = str(folder / f"{number}.ndjson") if self.exports else self.store.to
             self.jobs.append(Job(number, source, style, folder, to, self.store.name))
 
     def play(self):
-        scan = LocalStorage.scan
+        scan, now = LocalStorage.scan, time.time
 
         def scan_unless_locked(storage, folder):
             if any(job.source.is_locked(folder) for job in self.jobs):
@@ -119,6 +120,7 @@ class Machine:
             stack.enter_context(mock.patch.object(LocalStorage, "scan", scan_unless_locked))
             stack.enter_context(mock.patch.object(dispatcher, "Worker", WorkerInThread))
             stack.enter_context(mock.patch.object(metadata, "entry_points", ENTRY_POINTS))
+            stack.enter_context(mock.patch("time.time", lambda: now() + self._hours_passed * 3600))
             stack.callback(self.store.drop)
             for name, job, argument in self.plan["steps"]:
                 getattr(self, name.replace(" ", "_"))(self.jobs[job], argument)
@@ -127,6 +129,8 @@ class Machine:
                 self.run(job, "confirmed")
 
     def change(self, job, change):
+        # For an hour, a pass that resumes trusts the pages that the unfinished one had fetched.
+        self._hours_passed += 2
         job.source.change(*change)
 
     def lose_ledgers(self, *_):
