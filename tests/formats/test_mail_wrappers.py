@@ -194,3 +194,30 @@ def test_an_outlook_store_gives_each_message_as_a_section(corpus):
     assert any(each.heading.endswith("FW: original email") for each in parsed.sections)
     assert "limits.archive_members" in read(data, job=job({"archive_members": 2})).warning
     assert "damaged" in read(data[:30_000]).warning
+
+
+def parts(kind, *bodies):
+    return mail(kind + b"; boundary=x", b"--x\n" + b"\n--x\n".join(bodies) + b"\n--x--\n")
+
+
+def test_the_plain_body_is_read_if_the_html_one_is_only_a_picture():
+    page = b"Content-Type: text/html\n\n<style>p {}</style><img src=cid:a>"
+    assert read(parts(b"multipart/alternative", b"\nInvoice 4711", page)).text.endswith("4711")
+
+
+def test_a_bounce_tells_who_was_not_reached_and_why():
+    report = b"Content-Type: message/delivery-status\n\nReporting-MTA: dns; mx\n\n"
+    report += b"Final-Recipient: rfc822; lost@example.org\nDiagnostic-Code: 550 mailbox full\n"
+    text = read(parts(b"multipart/report", b"\nSorry", report)).text
+    assert "lost@example.org" in text
+    assert "mailbox full" in text
+
+
+def test_an_attachments_name_may_be_in_raw_utf8():
+    attached = 'Content-Disposition: attachment; filename="Büro.txt"\n\nplan'.encode()
+    assert read(parts(b"multipart/mixed", attached)).text.endswith("Büro.txt\nplan")
+
+
+def test_a_space_after_the_transfer_encoding_leaves_no_base64():
+    data = mail(b"text/plain", b"aGVsbG8gd29ybGQ=", b"Content-Transfer-Encoding: base64 \n")
+    assert read(data).text.endswith("hello world")

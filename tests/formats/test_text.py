@@ -24,7 +24,7 @@ CHINESE = "今天天气很好，我们一起去公园散步，然后回家吃饭
         (JAPANESE, "euc-jp"),
         (JAPANESE, "iso2022-jp"),
         (CHINESE, "gbk"),
-        *((line, "cp1252") for line in ("Café", "café crème")),
+        *((line, "cp1252") for line in ("Café", "café crème", "naïve", "x²\n", "Größe: 5 €")),
         ("One café in plain words\n", "utf-16-le"),
         ("Grüße aus München\n", "cp1252"),
     ],
@@ -37,11 +37,50 @@ def test_text_is_the_same_however_it_was_saved(text, encoding, line_end):
 @pytest.mark.parametrize("text", ["naïve", "à la", "§ 5", "x²\n", "Größe: 5 €"])
 def test_the_jobs_encoding_settles_what_is_too_short_to_tell(text):
     assert read(text.encode("cp1252"), job=job(encoding="cp1252")).text == text
+    guessed = read(text.encode("cp1252"))
+    assert guessed.text == text or "extract.encoding" in guessed.warning
 
 
 def test_an_accent_far_into_a_file_is_decoded():
     text = "plain words\n" * 30_000 + FRENCH
     assert read(text.encode("cp1252"), max_chars=None).text == text
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "text/html"])
+def test_windows_1252_that_is_labelled_as_utf8_is_read_with_a_warning(kind):
+    parsed = read("Grüße für 5 €".encode("cp1252"), header=f"{kind}; charset=utf-8")
+    assert parsed.text == "Grüße für 5 €"
+    assert "extract.encoding" in parsed.warning
+
+
+@pytest.mark.parametrize("text", [FRENCH, RUSSIAN, JAPANESE, "Die Tür wurde geändert."])
+@pytest.mark.parametrize("copies", [1, 20])
+def test_utf8_with_a_stray_byte_is_never_garbled_in_silence(text, copies):
+    data = (text * copies).encode() + b" it\x92s"
+    parsed = read(data)
+    assert parsed.text == text * copies + " it’s" or "extract.encoding" in parsed.warning
+    parsed = read(data, job=job(encoding="utf-8"))
+    assert (parsed.text, parsed.warning) == (text * copies + " it’s", None)
+
+
+def test_letters_that_are_replaced_get_a_warning():
+    parsed = read(b"abc \x81 def", header="text/plain; charset=shift_jis")
+    assert "\ufffd" in parsed.text
+    assert "extract.encoding" in parsed.warning
+    assert read("written as \ufffd".encode()).warning is None
+
+
+def test_contacts_and_calendars_give_whole_words():
+    event = b"BEGIN:VCALENDAR\r\nSUMMARY:Pr\xc3\r\n \xbcfung\\nRoom\\, two\r\n"
+    assert read(event, "a.ics").text == "BEGIN:VCALENDAR\nSUMMARY:Prüfung\nRoom, two\n"
+    card = b"BEGIN:VCARD\nN;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:M=C3=\n=BCller\n"
+    photo = b"PHOTO;ENCODING=b;TYPE=JPEG:QUJD\n QUJD\nEND:VCARD"
+    assert read(card + photo, "a.vcf").text == "BEGIN:VCARD\nN:Müller\nEND:VCARD"
+
+
+def test_markdown_anchors_keep_vowel_signs_and_never_repeat():
+    parsed = read("# हिन्दी भाषा\n# FAQ\n# FAQ\n# FAQ-1\n".encode(), "a.md")
+    assert [each.anchor for each in parsed.sections] == ["हिन्दी-भाषा", "faq", "faq-1", "faq-1-1"]
 
 
 def test_one_stray_byte_does_not_spoil_text_that_is_known_as_utf8():

@@ -12,6 +12,7 @@ from esx.formats import (
     File,
     TextCollector,
     Unreadable,
+    decode_as,
     encoding_of,
     read_member,
     types,
@@ -97,7 +98,7 @@ def _name(entry: ZipInfo, encoding: str) -> str:
     if start >= 4 and entry.extra[start - 4 : start - 2] == b"up":
         size = int.from_bytes(entry.extra[start - 2 : start], "little")
         stored, encoding = entry.extra[start + 5 : start + size], "utf-8"
-    return stored.decode(encoding, "replace")
+    return decode_as(stored, encoding)
 
 
 def _is_resource_fork(name: str) -> bool:

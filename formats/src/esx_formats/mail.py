@@ -8,6 +8,7 @@ from email.errors import HeaderParseError
 from email.feedparser import BytesFeedParser
 from email.header import decode_header
 from email.message import Message
+from email.policy import Compat32
 from typing import IO, cast
 
 import esx
@@ -15,6 +16,7 @@ from esx import Parsed, decode_text, hookimpl
 from esx.formats import (
     File,
     TextCollector,
+    html_charset,
     read_attachment,
     types,
 )
@@ -23,11 +25,20 @@ _SHOWN = ("From", "To", "Cc", "Bcc", "Subject")
 _CHUNK = 2**16
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 _WITHOUT_TEXT = (*_SIGNATURES, "application/pgp-signature", "application/applefile")
+# These hold only fields: who was not reached and why, or who has read the message.
+_REPORTS = ("delivery-status", "disposition-notification", "feedback-report")
 _SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d.{0,20} \d{4})"
 _APPLE_FLAGS = rb"(?s)(?:<\?xml[^<]*+(?:<!DOCTYPE plist[^<]*+)?)?<plist\b(?:(?!<plist\b).)*+\Z"
 _UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
 # Under a cap. Few mail servers accept a message this large.
 _LARGEST_MESSAGE = 64 * 2**20
+
+
+class _AsWritten(Compat32):
+    """The default spoils 8-bit file names, and takes "base64 " for an unknown encoding."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return value.strip()
 
 
 @hookimpl(trylast=True)
@@ -60,7 +71,7 @@ def _read(file: File, out: TextCollector) -> None:
 
 def _parse(data: bytes) -> Message:
     # Given all at once, the parser would hold several wide copies.
-    parser = BytesFeedParser()
+    parser = BytesFeedParser(policy=_AsWritten())
     for start in range(0, len(data), _CHUNK):
         parser.feed(data[start : start + _CHUNK])
     return parser.close()
@@ -104,7 +115,8 @@ def _read_message(message: Message, out: TextCollector) -> None:
     _read_part(message, out)
 
 
-def _read_part(part: Message, out: TextCollector) -> None:
+def _read_part(part: Message, out: TextCollector) -> bool:
+    """Gives whether the part had a body with words in it."""
     kind = part.get_content_type()
     name = _decode(part.get_filename() or "", None)
     if kind == "multipart/encrypted" or "enveloped" in str(part.get_param("smime-type")).lower():
@@ -112,12 +124,15 @@ def _read_part(part: Message, out: TextCollector) -> None:
     elif part.is_multipart():
         children = cast(list[Message], part.get_payload())
         if kind == "multipart/alternative":
-            children = _one_body(children)
+            return _read_alternatives(children, out)
+        if not kind.startswith("message/"):
+            return sum(_read_part(child, out) for child in children) > 0
         for child in children:
-            if kind.startswith("message/"):
-                _read_forwarded(child, name, part, out)
-            else:
+            if kind.endswith(_REPORTS):
+                out.write("\n".join(f"{key}: {_decode(said, None)}" for key, said in child.items()))
                 _read_part(child, out)
+            else:
+                _read_forwarded(child, name, part, out)
     elif kind not in _WITHOUT_TEXT:
         data = cast(bytes, part.get_payload(decode=True) or b"")
         charset = part.get_content_charset()
@@ -129,20 +144,28 @@ def _read_part(part: Message, out: TextCollector) -> None:
             claimed = "" if name and kind == types.TEXT else kind
             read_attachment(out, name, data, f"{claimed}; charset={charset or ''}")
         elif kind == types.HTML:
-            out.write(esx.html_text(esx.parse_html(data, charset), consume=True))
+            out.write(text := esx.html_text(out.decode(data, charset or html_charset(data))))
+            return bool(text.strip())
         else:
-            _read_plain(decode_text(data, charset, default=out.job.extract.encoding), part, out)
+            _read_plain(text := out.decode(data, charset), part, out)
+            return bool(text.strip())
+    return False
 
 
-def _one_body(alternatives: list[Message]) -> list[Message]:
-    """The last is the richest, and may have attachments of its own."""
-    bodies = [each for each in alternatives if any(map(_is_body, each.walk()))]
-    return [each for each in alternatives if each.is_multipart() or each not in bodies[:-1]]
+def _read_alternatives(alternatives: list[Message], out: TextCollector) -> bool:
+    """One body: the last that has words, which is the richest. Others may hold attachments."""
+    had_body = False
+    others = [each for each in alternatives if not _is_body(each) and not each.is_multipart()]
+    for each in reversed(alternatives):
+        if each.is_multipart() or (_is_body(each) and not had_body):
+            had_body |= _read_part(each, out)
+    for each in others:
+        _read_part(each, out)
+    return had_body
 
 
 def _is_body(part: Message) -> bool:
-    is_text = part.get_content_type() in (types.TEXT, types.HTML) and not part.get_filename()
-    return is_text and bool(part.get_payload(decode=True).strip())  # type: ignore[union-attr]
+    return part.get_content_type() in (types.TEXT, types.HTML) and not part.get_filename()
 
 
 def _read_forwarded(message: Message, name: str, holder: Message, out: TextCollector) -> None:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import esx
-from esx.formats import File, TextCollector, encoding_of, read_attachment, types
+from esx.formats import File, TextCollector, decode_as, encoding_of, read_attachment, types
 from esx_formats.code_pages import code_page
 from esx_formats.file_times import file_time
 
@@ -53,9 +53,7 @@ class Item(ABC):
             if wide := self.stored(number, WIDE):
                 return wide.decode("utf-16-le", "replace").rstrip("\0")
             if narrow := self.stored(number, NARROW).rstrip(b"\0"):
-                return narrow.decode(
-                    "ascii" if narrow.isascii() else self._encoding(narrow), "replace"
-                )
+                return decode_as(narrow, "ascii" if narrow.isascii() else self._encoding(narrow))
         return ""
 
     def encoding(self, number: int) -> str | None:

@@ -22,6 +22,7 @@ from esx.formats.registry import reads_scans
 from esx.formats.superscripts import superscript
 from esx.formats.text import (
     declared_xml_encoding,
+    decode_as,
     encoding_of,
     header_charset,
     html_charset,
@@ -38,6 +39,7 @@ __all__ = [
     "Unreadable",
     "cached_text",
     "declared_xml_encoding",
+    "decode_as",
     "detect_language",
     "encoding_of",
     "header_charset",

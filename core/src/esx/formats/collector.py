@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.outline import Outline
 from esx.formats.registry import reads_scans
-from esx.formats.text import clean
+from esx.formats.text import clean, decode_text, may_be_garbled
 from esx.formats.warnings import Warnings
 from esx.job import Job
 from esx.model import Parsed, Section
@@ -60,6 +60,15 @@ class TextCollector:
         """What to try on an encrypted file. Ask only on meeting one."""
         self.traits.add("encrypted")
         return (*self._passwords, *self.job.extract.passwords)
+
+    def decode(self, data: bytes, charset: str | None = None) -> str:
+        """Bytes as text, by the job's encoding, with a warning if letters may be wrong."""
+        default = self.job.extract.encoding
+        text = decode_text(data, charset, default)
+        # The bytes may end inside a character, beyond the cap.
+        if may_be_garbled(data, text[: self.remaining], charset, default):
+            self.warn("some letters may be wrong (set extract.encoding to the file's encoding)")
+        return text
 
     def section(
         self, *, page: int | None = None, heading: str | None = None, anchor: str | None = None

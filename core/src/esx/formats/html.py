@@ -99,9 +99,8 @@ def read_page(
         whole = len(data) != size
         # A character that is cut in two would make UTF-8 look like another encoding.
         page = data if whole else data[: max(data.rfind(b"<"), data.rfind(b" "), 0) or None]
-        tree = parse_html(
-            page, charset, content_type=content_type, default=out.job.extract.encoding
-        )
+        source = out.decode(page, charset or html_charset(page, content_type))
+        tree = parse_html(source, content_type=content_type)
         if described:
             described.describe(**html_metadata(tree))
         found = html_sections(tree, consume=True)

@@ -1,6 +1,7 @@
 """The headings of a Markdown text, with the anchors that GitHub and most site builders give."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
@@ -25,10 +26,21 @@ def headings(text: str) -> Iterator[Section]:
             source = re.sub(r"\s#+$", "", source.strip())
             own = re.search(_OWN_ANCHOR, source)
             heading = _without_markup(source[: own.start()] if own else source)
-            slug = own[1] if own else re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
-            anchor = f"{slug}-{used[slug]}" if used[slug] else slug
-            used[slug] += 1
+            slug = own[1] if own else _slug(heading)
+            anchor = slug
+            while anchor in used:
+                used[slug] += 1
+                anchor = f"{slug}-{used[slug]}"
+            used[anchor] = 0
             yield Section(block.start(), heading=heading, anchor=anchor or None)
+
+
+def _slug(heading: str) -> str:
+    def vowel_sign(found: re.Match[str]) -> str:
+        # In Hindi or Thai they are part of the word, though not to \w.
+        return found[0] if unicodedata.category(found[0]).startswith("M") else ""
+
+    return re.sub(r"[^\w -]", vowel_sign, heading.lower()).replace(" ", "-")
 
 
 def _without_markup(source: str) -> str:

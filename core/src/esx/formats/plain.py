@@ -5,13 +5,14 @@ from itertools import islice
 
 from esx.formats.file import File
 from esx.formats.outline import MOST_SECTIONS
-from esx.formats.text import clean, decode_text
+from esx.formats.text import clean
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
 # As a JSON escape. No encoding needs more than four.
 _BYTES_PER_CHARACTER = 6
 _JSON_ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++'
+_CARD = re.compile(rb"(?i)(?:\xef\xbb\xbf)?BEGIN:V(?:CARD|CALENDAR)\b")
 _JSON_START = r'\s*(?:\[\s*)*(?:\{\s*"[^"\n]*"\s*:|\[\s*")'
 
 
@@ -19,7 +20,14 @@ _JSON_START = r'\s*(?:\[\s*)*(?:\{\s*"[^"\n]*"\s*:|\[\s*")'
 def parse(content: File) -> Parsed:
     out = content.collector
     size = -1 if out.remaining is None else (out.remaining + 2) * _BYTES_PER_CHARACTER
-    text = decode_text(content.stream.read(size), content.charset, out.job.extract.encoding)
+    data = content.stream.read(size)
+    if _CARD.match(data):
+        from esx.formats.cards import read_cards
+
+        text = read_cards(data, content.charset, out)
+    else:
+        text = out.decode(data, content.charset)
+    del data
     if "\x1b" in text:
         # A log's colour codes would stick to the words after them.
         text = re.sub(r"\x1b\[[\d;]*[mK]", "", text)

@@ -8,6 +8,18 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_U
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
 # Python's codecs of these names lack characters that the same standard has browsers decode.
 _AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004"}
+# Rare encodings, such as HP Roman or DOS Hebrew, would win on a few bytes by chance.
+_IN_USE = """
+    ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 utf-32-be utf-32-le big5hkscs cp932
+    cp949 euc_jis_2004 gb18030 iso2022_jp_2 iso2022_jp_2004 iso2022_jp_ext iso2022_kr cp874 cp1250
+    cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 koi8-r koi8-u iso8859-2 iso8859-5
+    iso8859-6 iso8859-7 cp850 cp852 cp866 mac-roman
+""".split()  # noqa: SIM905
+# A sentence in the right encoding scores about 0.15.
+_LEAST_CONFIDENCE = 0.02
+_FEW_BYTES = 3
+# A byte that is no UTF-8 is nearly always Windows-1252: pasted in, or under a wrong label.
+_STRAY_BYTES = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(0x80, 0x100)}
 _DECLARED_IN_HTML = (
     rb"(?i)<(?:meta[^<>]{1,200}?charset|\?xml[^<>]{1,50}?encoding)\s*=\s*[\"']?\s*([\w.:-]+)"
 )
@@ -20,7 +32,31 @@ _NOT_TYPED = re.compile(f"[{_UNSEEN}{_SHAPES}](?:(?<=\xad)\n)?")
 
 def decode_text(data: bytes, charset: str | None = None, default: str | None = None) -> str:
     """Decode bytes. `charset` is what a header claims, and `default` replaces detection."""
-    return data.decode(encoding_of(data, charset, default), "replace").removeprefix("\ufeff")
+    return decode_as(data, encoding_of(data, charset, default)).removeprefix("\ufeff")
+
+
+def decode_as(data: bytes, codec: str) -> str:
+    """Decode bytes with the codec that `encoding_of` gave for them, or for more like them."""
+    try:
+        return data.decode(codec, "strict" if codec == "utf-8" else "replace")
+    except UnicodeDecodeError:
+        return data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
+
+
+def may_be_garbled(data: bytes, text: str, charset: str | None, default: str | None) -> bool:
+    """Whether the user should hear that `decode_text` may have given wrong letters."""
+    if text.isascii() or _is_utf8(data):
+        return False
+    if "\ufffd" in text:
+        return True
+    if default or charset:
+        return not default and codec_for(charset) == "utf-8" and not data.startswith(_BOMS)
+    # chardet rules out UTF-8 on one stray byte, and may take an accent or two for any script.
+    sound = data.decode(errors="ignore")
+    strays = len(data) - len(sound.encode())
+    letters = len(sound) - len(sound.encode("ascii", "ignore"))
+    in_doubt = 0 < strays <= max(letters, _FEW_BYTES) and b"\0" not in data
+    return in_doubt and text != decode_as(data, "utf-8")[: len(text)]
 
 
 def encoding_of(data: bytes, charset: str | None = None, default: str | None = None) -> str:
@@ -37,8 +73,14 @@ def encoding_of(data: bytes, charset: str | None = None, default: str | None = N
         return named
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data), prefer_superset=True, compat_names=False)
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(
+        data,
+        max_bytes=len(data),
+        include_encodings=_IN_USE,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return (found["confidence"] >= _LEAST_CONFIDENCE and found["encoding"]) or "utf-8"
 
 
 def _is_utf8(data: bytes) -> bool:

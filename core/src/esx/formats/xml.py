@@ -8,7 +8,6 @@ from lxml import etree
 
 from esx.formats.collector import TextCollector
 from esx.formats.file import File, Unreadable
-from esx.formats.text import decode_text
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
@@ -104,8 +103,7 @@ def _read(file: File, out: TextCollector) -> None:
             raise Unreadable("its XML entities expand without bound") from error
         if len(source) < _LARGEST_MALFORMED:
             source += file.stream.read(_LARGEST_MALFORMED - len(source))
-            text = decode_text(bytes(source), file.charset, out.job.extract.encoding)
-            out.write(_lines(_strip_tags(text)))
+            out.write(_lines(_strip_tags(out.decode(bytes(source), file.charset))))
             if len(source) < _LARGEST_MALFORMED:
                 return
         else:
