@@ -128,6 +128,7 @@ def _date_pattern(code: str) -> str:
     return f"{day.strip()} {clock}".strip()
 
 
+@lru_cache(4096)
 def _date(pattern: str, epoch: datetime, value: float) -> str:
     try:
         return (epoch + timedelta(seconds=round(value * 86400))).strftime(pattern)

@@ -3,7 +3,6 @@
 Word, slides, charts and drawings use the same local names for paragraphs, runs and tables.
 """
 
-import re
 from collections.abc import Iterable
 
 from esx_formats import tags
@@ -33,7 +32,8 @@ _OPENINGS = "|".join(
 )
 _ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
 _CLOSINGS = "|".join(["p", "tc", "tr", "sp", "txbxContent", "comment", *sorted(_UNSEEN), *_ENDINGS])
-_MARKS = ("vertAlign", "vanish", "rStyle", 'baseline(?!="0")', "Symbol", "dings")
+_MARKS = ("vertAlign", "vanish", "rStyle", "baseline", "Symbol", "dings")
+_LEVEL_RUN = 'baseline="0"'
 _NEAR, _LONGEST_TAG = 400, 1000
 _OFF = ("0", "false", "off")
 _BODY_LEVEL = "9"
@@ -67,8 +67,14 @@ def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> N
 
 def _formatted_places(markup: str) -> list[int]:
     """Where the tags start that may change what a run says, the last first."""
-    found = (match.start() for mark in _MARKS for match in re.finditer(mark, markup))
-    return sorted({markup.rfind("<", max(at - _LONGEST_TAG, 0), at) for at in found} - {-1})[::-1]
+    places = set()
+    for mark in _MARKS:
+        at = -1
+        # `find` takes half the time of a pattern.
+        while (at := markup.find(mark, at + 1)) >= 0:
+            if not markup.startswith(_LEVEL_RUN, at):
+                places.add(markup.rfind("<", max(at - _LONGEST_TAG, 0), at))
+    return sorted(places - {-1}, reverse=True)
 
 
 class _Reader:

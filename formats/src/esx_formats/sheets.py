@@ -14,12 +14,13 @@ from esx_formats.tags import ATTRIBUTES, PREFIX, unescape
 
 # A cell's column, its other attributes, its formula, its value, and its own rich text;
 # or a row's start; or a page's header or footer. Empty cells that name their place are skipped.
+# The usual `<v>` and `</c>` are tried first, which saves a fifth of the time.
 _CELLS = (
     rf"""(?a)<{PREFIX}(?:c(?> r="([A-Z]{{1,3}}+)\d*+"|(?=[\s>/]))"""
     r"([^>]{0,400}+)(?(1)(?<!/))>\s*+"
-    rf"(?:<{PREFIX}f{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
-    rf"(?:<{PREFIX}v{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
-    rf"(?:<{PREFIX}is{ATTRIBUTES}>((?>(?:[^<]++|<(?!/?{PREFIX}is\b))*))|)"
+    rf"(?:(?=<v>)|<{PREFIX}f{ATTRIBUTES}(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
+    rf"(?:<(?:v|{PREFIX}v{ATTRIBUTES})(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
+    rf"(?:</c>|<{PREFIX}is{ATTRIBUTES}>((?>(?:[^<]++|<(?!/?{PREFIX}is\b))*))|)"
     rf"|(row)\b|(?:odd|even|first)(?:Header|Footer){ATTRIBUTES}>([^<]*+))"
 )
 _RUNS = rf"(?a)<{PREFIX}(?:t{ATTRIBUTES}>([^<]*+)|(si)[\s/>]|(rPh)\b)"

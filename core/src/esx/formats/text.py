@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_ASCII = bytes(range(128))
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
 # Python's codecs of these names lack characters that the same standard has browsers decode.
 _AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004"}
@@ -158,7 +159,18 @@ def as_typed(text: str) -> str:
     """The text as a person would type it in a query: composed (NFC), and in plain letters."""
     if text.isascii():
         return text
+    # In the Latin script few characters can be at fault, and it is far quicker to check just those.
+    others = text.encode(errors="surrogatepass").translate(None, _ASCII)
+    if len(others) < len(text) and _are_typed(others.decode(errors="surrogatepass")):
+        return text
     return unicodedata.normalize("NFC", _NOT_TYPED.sub(_typed, text))
+
+
+def _are_typed(characters: str) -> bool:
+    """Whether these stay as they are, whatever ASCII stands between them."""
+    if _NOT_TYPED.search(characters) or any(map(unicodedata.combining, characters)):
+        return False
+    return unicodedata.is_normalized("NFC", characters)
 
 
 def _typed(found: re.Match[str]) -> str:
