@@ -2,6 +2,8 @@
 
 import pytest
 
+from esx.engine.claims import Claims
+
 
 @pytest.fixture
 def publish(tmp_path, rss, index):
@@ -91,3 +93,21 @@ def test_a_lost_index_gets_all_that_the_feed_still_holds(index, publish, by_hand
         index.cluster.request("PUT", f"/{index.name}")
     publish("b", "c")
     assert index.titles == ["b", "c"]
+
+
+def test_a_run_that_was_cut_short_brings_no_deleted_entry_back(
+    index, publish, tmp_path, rss, monkeypatch
+):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    publish("a", "b")
+    (tmp_path / "feed.xml").write_text(rss(edited("a"), "b", "c"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Claims, "_acknowledge", interrupt)
+        index.poll(str(tmp_path / "feed.xml"))
+    for title in ("a edited", "b", "c"):
+        delete(index, title)
+    publish(edited("a"), "b", "c")
+    # Nothing shows that the new entry ever arrived, so it must be sent.
+    assert index.titles == ["c"]

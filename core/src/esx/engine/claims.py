@@ -61,6 +61,8 @@ class Claims:
 
     def accept(self, task: Task, result: TaskResult, links: Sequence[int]) -> None:
         """Claim a resource's documents, release those that it no longer gives, and send."""
+        if self._context.plan.append_only:
+            self._expired.note_arrivals(task.row)
         # A resource that was only partly seen proves nothing about its other documents.
         self._resources.begin_write(task.row, keep_claims=bool(result.gaps))
         pending = PendingWrite(task, result, links)

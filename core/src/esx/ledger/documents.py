@@ -88,8 +88,10 @@ class Documents(Table):
 
     def claim(self, index: str, key: str, row: int, digest: str, duplicate_key: str | None) -> None:
         self._execute(
-            "INSERT OR REPLACE INTO documents (idx, id, resource, claimed, digest, twin)"
-            " VALUES (?, ?, ?, 1, ?, ?)",
+            "INSERT INTO documents (idx, id, resource, digest, twin) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (idx, id) DO UPDATE SET resource = excluded.resource, claimed = 1,"
+            " digest = excluded.digest, twin = excluded.twin, dropped = 0,"
+            " arrived = arrived AND NOT dropped",
             (index, key, row, digest, duplicate_key),
         )
 
@@ -128,7 +130,7 @@ class Documents(Table):
         self._execute("UPDATE documents SET digest = NULL WHERE idx = ? AND id = ?", (index, key))
 
     def mark_all_uncertain(self) -> None:
-        self._execute("UPDATE documents SET digest = NULL")
+        self._execute("UPDATE documents SET digest = NULL, arrived = 0")
 
     def mark_all_present(self) -> None:
         """The uncertain documents are known to exist, though not what they hold."""

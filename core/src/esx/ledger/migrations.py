@@ -41,6 +41,7 @@ def _add_dropped(connection: sqlite3.Connection) -> None:
 
 def _add_expired(connection: sqlite3.Connection) -> None:
     connection.execute(EXPIRED)
+    connection.execute("ALTER TABLE documents ADD COLUMN arrived INTEGER NOT NULL DEFAULT 0")
 
 
 _STEPS = {2: (_add_source_memos, _add_dropped, _add_expired)}

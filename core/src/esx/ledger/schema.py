@@ -50,6 +50,7 @@ CREATE TABLE documents (
     digest TEXT,                          -- null when what the index holds is uncertain
     twin TEXT,
     dropped INTEGER NOT NULL DEFAULT 0,   -- unwanted, even by a job that never deletes
+    arrived INTEGER NOT NULL DEFAULT 0,   -- the index has held it, whatever the digest is now
     PRIMARY KEY (idx, id)
 ) WITHOUT ROWID;
 CREATE INDEX documents_by_resource ON documents (resource, claimed);
