@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import secured, servers
+from support import secured, servers, sigv4
 from support.cli import Esx
 from support.cluster import Cluster
 from support.distributions import FULLEST, chosen_kinds, default_kinds
@@ -179,3 +179,12 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("there is no ../shared/corpus beside the checkout")
     return folder
+
+
+@pytest.fixture
+def aws(tmp_path, monkeypatch):
+    """Dummy AWS keys in place of the developer's, and no look-up of the machine's role."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in sigv4.dummy_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)

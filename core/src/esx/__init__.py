@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from esx.plan import Visit as Visit
     from esx.plugins import load_script as load_script
     from esx.plugins import script_fault as script_fault
+    from esx.recorded import cluster_settings as cluster_settings
     from esx.retrieval.request import SearchFilter as SearchFilter
     from esx.retrieval.request import SearchRequest as SearchRequest
     from esx.retrieval.searcher import Hit as Hit
@@ -85,6 +86,7 @@ _EXPORTS = {
     " Skipped Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
+    "recorded": "cluster_settings",
     "retrieval.request": "SearchFilter SearchRequest",
     "retrieval.searcher": "Hit Results Searcher",
     "secrets": "Secrets",

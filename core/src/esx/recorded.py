@@ -43,6 +43,7 @@ def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
 def cluster_settings(
     assignments: Sequence[str], known: dict[str, Any] | None = None
 ) -> ElasticsearchSettings:
+    """The `elasticsearch` section: `known` values, and over them `assignments` as after `--set`."""
     values: dict[str, Any] = {
         "elasticsearch": {k: v for k, v in (known or {}).items() if v is not None}
     }
@@ -71,5 +72,12 @@ def _secrets_in_file(record: JobRecord, address: str) -> dict[str, Any]:
         connection = job and read_address(job).connection
         if connection and connection.address == address:
             user, password = connection.login or (None, None)
-            return {"username": user, "password": password, "api_key": connection.api_key}
+            own = connection.certificate
+            return {
+                "username": user,
+                "password": password,
+                "api_key": connection.api_key,
+                "client_key_password": own and own.password,
+                "headers": dict(connection.headers),
+            }
     return {}

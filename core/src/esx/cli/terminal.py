@@ -110,7 +110,7 @@ def show_log(*, debug: bool, trace: bool, silent: bool) -> None:
     levels = {"esx": logging.DEBUG if debug else logging.INFO}
     if trace:
         # Not DEBUG, at which these log headers and bodies.
-        levels |= {"elastic_transport.transport": logging.INFO, "asyncssh": logging.INFO}
+        levels |= {"esx_requests": logging.INFO, "asyncssh": logging.INFO}
     for name, level in levels.items():
         logging.getLogger(name).setLevel(level)
         logging.getLogger(name).addHandler(_Lines())

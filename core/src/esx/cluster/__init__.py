@@ -5,7 +5,7 @@
     for page in scroll(cluster, "old"):
         BulkWriter(cluster).write([(action("index", "new", h.id), h.source) for h in page.hits])
 
-The `elasticsearch` package is imported only when the first client is made.
+The `elasticsearch` package is imported only for `Cluster.client`.
 """
 
 from esx.backoff import Backoff
@@ -23,6 +23,7 @@ from esx.cluster.creation import (
 )
 from esx.cluster.decoding import decode
 from esx.cluster.faults import Refusal, explain
+from esx.cluster.hits import Page, RawHit, check_shards
 from esx.cluster.indices import (
     Index,
     count_documents,
@@ -34,7 +35,7 @@ from esx.cluster.indices import (
 )
 from esx.cluster.legacy import modern_date_format, modern_field, modern_mappings
 from esx.cluster.mappings import Json, mapped_fields, merge_mappings, overlay
-from esx.cluster.scrolling import Page, RawHit, check_shards, scroll
+from esx.cluster.scrolling import scroll
 from esx.cluster.settings import flat_settings, portable_settings
 from esx.numbers import non_finite_field
 

@@ -7,18 +7,20 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 
 from esx.backoff import Backoff
 from esx.cluster.connection import Connection
 from esx.cluster.decoding import decode
-from esx.cluster.faults import Refusal, explain, not_a_cluster
+from esx.cluster.faults import Refusal, explain, explain_reply, not_a_cluster
 from esx.errors import Unavailable
 
 if TYPE_CHECKING:
     from elasticsearch import AsyncElasticsearch, Elasticsearch
+
+    from esx.cluster.nodes import Nodes
 
 T = TypeVar("T")
 _FIRST_CONTACT_RETRY, _FIRST_CONTACT_TIMEOUT = 1.0, 5.0
@@ -41,6 +43,15 @@ def path(*parts: str) -> str:
     return "".join(f"/{quote(part, safe=',*')}" for part in parts)
 
 
+def _query(params: Mapping[str, Any]) -> str:
+    def spelled(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(map(spelled, value))
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return urlencode({k: spelled(v) for k, v in params.items()}, safe=",*", quote_via=quote)
+
+
 class Cluster:
     """Sends requests to a cluster, and retries those whose fault may pass.
 
@@ -51,18 +62,23 @@ class Cluster:
         self.connection = connection
         self._aborted = threading.Event()
         self._lock = threading.Lock()
-        self._clients: dict[bool, Elasticsearch] = {}
+        self._nodes: Nodes | None = None
+        self._client: Elasticsearch | None = None
         self._info: ServerInfo | None = None
         self._quiet_until = 0.0
 
     @property
     def client(self) -> "Elasticsearch":
         """An ordinary client. It never retries; `explain` restates its exceptions."""
-        return self._client(verbatim=False)
+        from esx.cluster.official import make_client
+
+        with self._lock:
+            self._client = self._client or make_client(self.connection)
+            return self._client
 
     def async_client(self) -> "AsyncElasticsearch":
         """A new client like `client`, for coroutines. The caller closes it."""
-        from esx.cluster.transport import make_async_client
+        from esx.cluster.official import make_async_client
 
         return make_async_client(self.connection)
 
@@ -93,7 +109,7 @@ class Cluster:
         Raises Refusal if the server says no, and Unavailable once `retry_for` has passed. A lost
         reply makes a request run twice: turn `retry` off where that would do harm.
         """
-        from elasticsearch import ApiError, TransportError
+        from urllib3.exceptions import HTTPError
 
         headers = {"accept": "application/json"}
         if isinstance(body, bytes):
@@ -101,21 +117,20 @@ class Cluster:
         elif body is not None:
             headers["content-type"] = "application/json"
             body = msgspec.json.encode(body)
-        client = self._client(verbatim=True)
-        if timeout is not None:
-            client = client.options(request_timeout=timeout)
+        target = f"{path}?{_query(params)}" if params else path
+        nodes, seconds = self._connected(), timeout or self.connection.timeout
 
         def send() -> Any:
             try:
-                reply = client.perform_request(
-                    method, path, params=params, headers=headers, body=body
-                )
-            except (ApiError, TransportError) as error:
+                reply = nodes.send(method, target, headers, body, seconds)
+            except HTTPError as error:
                 raise explain(error, self.connection) from None
-            if method == "HEAD":
-                return bool(reply)
+            if method == "HEAD" and (reply.status == 404 or reply.status < 300):
+                return reply.status != 404
+            if reply.status >= 300:
+                raise explain_reply(reply.status, reply.data, self.connection)
             try:
-                return reply.body if type is bytes else decode(reply.body, type)
+                return reply.data if type is bytes else decode(reply.data, type)
             except ValueError as error:
                 raise Unavailable(
                     f"{self.connection.address} sent a reply that cannot be read: {error}."
@@ -142,8 +157,10 @@ class Cluster:
 
     def close(self) -> None:
         with self._lock:
-            clients, self._clients = self._clients, {}
-        for client in clients.values():
+            nodes, client, self._nodes, self._client = self._nodes, self._client, None, None
+        if nodes:
+            nodes.close()
+        if client:
             client.close()
 
     def __enter__(self) -> Self:
@@ -172,15 +189,17 @@ class Cluster:
             "%s Retrying for up to %gs.", fault, self.connection.retry_for
         )
 
-    def _client(self, *, verbatim: bool) -> "Elasticsearch":
-        with self._lock:
-            if verbatim not in self._clients:
-                from esx.cluster.transport import make_client
+    def _connected(self) -> "Nodes":
+        from esx.cluster.nodes import Nodes
 
-                self._clients[verbatim] = make_client(self.connection, verbatim=verbatim)
-            return self._clients[verbatim]
+        with self._lock:
+            self._nodes = self._nodes or Nodes(self.connection)
+            return self._nodes
 
     def _identify(self) -> ServerInfo:
+        if self.connection.is_aws_serverless:
+            # It has no page that says what it is.
+            return ServerInfo(opensearch=True, serverless=True)
         timeout = min(_FIRST_CONTACT_TIMEOUT, self.connection.timeout)
         try:
             reply = self.request("GET", "/", type=bytes, retry=False, timeout=timeout)

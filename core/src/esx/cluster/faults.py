@@ -1,5 +1,7 @@
 """Turn what goes wrong with a cluster into one line that says what to do."""
 
+import re
+import sys
 from typing import Any
 
 from esx.cluster.connection import Connection, transport_port_error
@@ -8,6 +10,7 @@ from esx.errors import EsxError, Unavailable, UsageError, describe
 from esx.secrets import Secrets
 
 BLOCKED = "cluster_block_exception"
+_CERTIFICATE_ALERTS = "ALERT_.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)"
 
 
 class Refusal(UsageError):
@@ -22,12 +25,15 @@ class Refusal(UsageError):
 
 def explain(error: BaseException, connection: Connection) -> EsxError:
     """Restate an exception of the client: Unavailable if waiting may help, else a UsageError."""
-    from elasticsearch import ApiError
-
     if isinstance(error, EsxError):
         return error
-    if isinstance(error, ApiError):
-        return _explain_reply(error.meta.status, error.body, connection)
+    # Only a program that has imported the client, which is slow, can meet its exceptions.
+    if client := sys.modules.get("elasticsearch"):
+        if isinstance(error, client.ApiError):
+            reply: Any = error
+            return explain_reply(reply.meta.status, reply.body, connection)
+        if isinstance(error, client.SerializationError):
+            return not_a_cluster(connection, "its reply is not JSON")
     return _explain_no_reply(error, connection)
 
 
@@ -52,15 +58,21 @@ def type_and_reason(error: Any) -> tuple[str, str]:
     return str(error.get("type", "")), ": ".join(filter(None, reasons))[:1000]
 
 
-def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
+def explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
     if isinstance(body, bytes):
         try:
             body = decode(body)
         except ValueError:
             body = None
-    kind, reason = type_and_reason(body.get("error") if isinstance(body, dict) else None)
+    about = body if isinstance(body, dict) else {}
+    # AWS's gateway answers with a message alone.
+    kind, reason = type_and_reason(
+        about.get("error") or about.get("message") or about.get("Message")
+    )
+    # For a wrong signature it goes on to quote the request, with its session token.
+    reason = reason.partition(" The Canonical String")[0]
     secrets = Secrets()
-    secrets.add([connection.api_key, connection.login and connection.login[1]])
+    secrets.add(connection.secrets)
     reason = secrets.redact(reason)
     where, prefix = connection.address, connection.prefix
     detail = f"HTTP {status}: {reason}" if reason else f"HTTP {status}"
@@ -68,6 +80,13 @@ def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
         return Unavailable(f"{where} cannot serve requests now ({detail}).")
     if 300 <= status < 400:
         message = f"{where} redirects elsewhere ({detail}). Use the cluster's own URL."
+    elif connection.aws and status in (401, 403) and not kind:
+        message = (
+            f"{where} refused the AWS signature for {connection.aws.region} ({detail})."
+            " Check the region, the credentials and the access policy."
+        )
+        # Not 403, which callers take for the lack of one privilege.
+        status = 403 if "not authorized" in reason else 401
     elif status != 401:
         message = f"{where} refused a request ({detail})."
     elif connection.api_key:
@@ -77,6 +96,9 @@ def _explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
             f"{where} refused the user name or password (HTTP 401)."
             f" Check them, or set {prefix}USERNAME and {prefix}PASSWORD."
         )
+    elif connection.certificate or "authorization" in dict(connection.headers):
+        given = "client certificate" if connection.certificate else "Authorization header"
+        message = f"{where} knows no user by the {given} (HTTP 401)."
     else:
         message = (
             f"{where} needs a login (HTTP 401)."
@@ -89,10 +111,12 @@ def _explain_no_reply(error: BaseException, connection: Connection) -> EsxError:
     import ssl
     from http.client import BadStatusLine, RemoteDisconnected
 
-    from elasticsearch import ConnectionTimeout, SerializationError
-
     where = connection.address
     cause = _root_cause(error)
+    certificate_hint = (
+        f"If it needs a client certificate, set {connection.prefix}CLIENT_CERT and"
+        f" {connection.prefix}CLIENT_KEY."
+    )
     if isinstance(cause, ssl.SSLCertVerificationError):
         return UsageError(
             f"The certificate of {where} is not trusted ({cause.verify_message.rstrip('.')})."
@@ -104,18 +128,24 @@ def _explain_no_reply(error: BaseException, connection: Connection) -> EsxError:
         "PACKET_LENGTH_TOO_LONG",
     ):
         return UsageError(f"{where} does not speak TLS. Try http:// in place of https://.")
+    if isinstance(cause, ssl.SSLError) and re.search(_CERTIFICATE_ALERTS, cause.reason or ""):
+        if connection.certificate:
+            return UsageError(f"{where} refused the client certificate ({cause.reason}).")
+        return UsageError(f"{where} refused the connection ({cause.reason}). {certificate_hint}")
     if isinstance(cause, BadStatusLine) and "HTTP port" in str(cause):
         return transport_port_error(where)
-    if isinstance(cause, RemoteDisconnected | ConnectionResetError):
-        hint = " If it uses TLS, write https://." if where.startswith("http:") else ""
-        return Unavailable(f"{where} closed the connection without a reply.{hint}")
+    if isinstance(cause, RemoteDisconnected | ConnectionResetError | ssl.SSLEOFError):
+        hint = "If it uses TLS, write https://." if where.startswith("http:") else certificate_hint
+        return Unavailable(f"{where} closed the connection without a reply. {hint}")
     if isinstance(cause, BadStatusLine):
         return not_a_cluster(connection, "it does not speak HTTP")
-    if isinstance(error, SerializationError):
-        return not_a_cluster(connection, "its reply is not JSON")
-    if isinstance(error, ConnectionTimeout):
+    if timed_out(error):
         return Unavailable(f"{where} did not answer in time. Is the server running?")
     return Unavailable(f"Cannot reach {where}: {describe(cause)}. Is the server running?")
+
+
+def timed_out(error: BaseException) -> bool:
+    return isinstance(_root_cause(error), TimeoutError)
 
 
 def _root_cause(error: BaseException) -> BaseException:

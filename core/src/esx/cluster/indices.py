@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from esx.cluster.client import Cluster, path
 from esx.cluster.faults import Refusal
+from esx.cluster.hits import check_shards
 from esx.cluster.legacy import modern_mappings
 from esx.cluster.mappings import Json
-from esx.cluster.scrolling import check_shards
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ def refresh_index(cluster: Cluster, name: str, *, if_allowed: bool = False) -> N
     """Make every acknowledged write visible. `if_allowed` ignores a lack of the privilege."""
 
     def attempt() -> None:
+        if cluster.connection.is_aws_serverless:
+            raise Refusal(f"{cluster.connection.address} cannot be asked to refresh.", 403)
         reply = cluster.request("POST", path(name, "_refresh"), retry=False)
         # The total includes replicas that were never assigned, so only failures are checked.
         check_shards(name, reply.get("_shards", {}) | {"total": 0})

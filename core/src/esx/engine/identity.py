@@ -58,13 +58,10 @@ def find_workspace(
 
 def definition(job: Job, plan: Plan, target: Target) -> Definition:
     cluster = job.elasticsearch
-    ca_cert = cluster.ca_cert and full_path(cluster.ca_cert, job.folder)
-    if cluster.ca_cert and not os.path.exists(ca_cert or ""):
-        ca_cert = full_path(cluster.ca_cert, None)
-    connection = {
-        "ca_cert": ca_cert,
-        "username": cluster.username,
-        "ssl_verification": cluster.ssl_verification,
+    plain = "username", "ssl_verification", "aws_region", "aws_service", "aws_profile"
+    connection = {name: getattr(cluster, name) for name in plain} | {
+        name: _located(getattr(cluster, name), job.folder)
+        for name in ("ca_cert", "client_cert", "client_key")
     }
     return Definition(
         name=job.name,
@@ -84,6 +81,11 @@ def definition(job: Job, plan: Plan, target: Target) -> Definition:
         plugins=list(job.plugins),
         connection=connection,
     )
+
+
+def _located(file: str | None, folder: str | None) -> str | None:
+    """Beside the job's file if it is there, and else in the working folder."""
+    return file and full_path(file, folder if _exists(full_path(file, folder)) else None)
 
 
 def _has_same_definition(job: Job, record: JobRecord) -> bool:

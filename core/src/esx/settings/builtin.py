@@ -79,6 +79,27 @@ class ElasticsearchSettings(Settings, frozen=True):
     api_key: Annotated[str | None, setting("Or `ESX_API_KEY`.", secret=True)] = None
     ca_cert: Annotated[str | None, setting("A CA file, or `ESX_CA_CERT`.", alters=False)] = None
     ssl_verification: Annotated[bool, setting("Verify the certificate.", alters=False)] = True
+    client_cert: Annotated[
+        str | None, setting("A client certificate's PEM file, or `ESX_CLIENT_CERT`.", alters=False)
+    ] = None
+    client_key: Annotated[
+        str | None, setting("Its key, if in another file; or `ESX_CLIENT_KEY`.", alters=False)
+    ] = None
+    client_key_password: Annotated[
+        str | None, setting("Or `ESX_CLIENT_KEY_PASSWORD`.", secret=True)
+    ] = None
+    headers: Annotated[
+        dict[str, str], setting("Headers for every request, or `ESX_HEADERS`.", secret=True)
+    ] = {}
+    aws_region: Annotated[
+        str | None, setting("Sign for AWS in this region; or `ESX_AWS_REGION`.", alters=False)
+    ] = None
+    aws_service: Annotated[
+        str | None, setting("`es`, or `aoss` for Serverless; or `ESX_AWS_SERVICE`.", alters=False)
+    ] = None
+    aws_profile: Annotated[
+        str | None, setting("The AWS profile that signs, or `ESX_AWS_PROFILE`.", alters=False)
+    ] = None
     bulk_size: Annotated[int, setting("Operations in one request.", alters=False, ge=1)] = 1000
     byte_size: Annotated[Size, setting("Bytes in one request.", alters=False)] = Size("5mb")
     flush_interval: Annotated[
@@ -96,4 +117,4 @@ CORE_SECTIONS: dict[str, type[Settings]] = {
     "limits": Limits,
 }
 #: Variables of the environment whose values must never be shown.
-SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_API_KEY")
+SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_API_KEY", "ESX_CLIENT_KEY_PASSWORD")
