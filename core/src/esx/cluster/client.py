@@ -60,6 +60,8 @@ class Cluster:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        #: None until a first scroll has been tried.
+        self.has_scroll: bool | None = None
         self._aborted = threading.Event()
         self._lock = threading.Lock()
         self._nodes: Nodes | None = None

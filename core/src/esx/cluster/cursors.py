@@ -56,6 +56,10 @@ class Cursor(ABC):
     @abstractmethod
     def following(self) -> list[RawHit]: ...
 
+    @property
+    def opened(self) -> bool:
+        return self._id is not None
+
     def release(self) -> None:
         if self._id:
             with suppress(EsxError):
@@ -120,11 +124,11 @@ class PointInTime(Cursor):
     def _page(self, options: Json) -> Page:
         order = [key for key in self._search["sort"] if key != "_doc"]
         body = self._search | options
+        # Slices of different points in time may overlap, so the first slice takes everything.
+        if body.pop("slice", {}).get("id"):
+            return Page([], 0)
         body["sort"] = [*order, "_doc" if self._opensearch else "_shard_doc"]
         body["pit"] = {"id": self._id, "keep_alive": self._keep_alive}
-        if "slice" in body:
-            # By default a slice would follow the segments, which differ between points in time.
-            body["slice"] = body["slice"] | {"field": "_id"}
         page = self._fetch("/_search", body, _STRICT, _SortedReply)
         new: list[RawHit] = []
         for hit in page.hits:

@@ -29,18 +29,21 @@ def scroll(
     search = {"sort": ["_doc"], **(body or {}), "size": size}
     if slice and slice[1] > 1:
         search["slice"] = {"id": slice[0], "max": slice[1]}
-    cursor: Cursor = Scroll(cluster, index, search, keep_alive, params or {})
+    kind = PointInTime if cluster.has_scroll is False else Scroll
+    cursor: Cursor = kind(cluster, index, search, keep_alive, params or {})
     try:
         try:
             page = cluster.retrying(cursor.first)
         except Refusal as refusal:
-            if not _may_lack_scroll(refusal):
+            if cluster.has_scroll or kind is PointInTime or not _may_lack_scroll(refusal):
                 raise
             cursor = PointInTime(cluster, index, search, keep_alive, params or {})
             try:
                 page = cluster.retrying(cursor.first)
-            except Refusal:
-                raise refusal from None
+            except Refusal as second:
+                raise (second if cursor.opened else refusal) from None
+        # The two ways slice differently, so one must serve throughout.
+        cluster.has_scroll = isinstance(cursor, Scroll)
         hits, total, read = page.hits, page.total, 0
         while hits:
             read += len(hits)
