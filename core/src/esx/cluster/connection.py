@@ -124,8 +124,8 @@ class Connection:
             for name, value in self.headers
             if is_secret_name(name)
         ]
-        passwords = self.login and self.login[1], self.certificate and self.certificate.password
-        return [self.api_key, *passwords, *tokens]
+        key_password = self.certificate.password if self.certificate else None
+        return [self.api_key, self.login and self.login[1], key_password, *tokens]
 
     @property
     def is_aws_serverless(self) -> bool:
