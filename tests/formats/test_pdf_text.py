@@ -120,3 +120,26 @@ def test_passwords_are_tried_in_turn_and_a_new_one_has_the_file_read_again():
         kind = parsed.media_type, parsed.traits
         assert recipe(*kind, right) != recipe(*kind, job(passwords=("wrong",)))
         assert "same" not in ascii(recipe(*kind, right))
+
+
+@pytest.mark.parametrize(
+    ("before", "small", "rise", "after", "text"),
+    [
+        ("by Lindqvist", "1,2", 7, " and", "by Lindqvist ¹,² and"),
+        ("of 10", "6", 9, " litres", "of 10⁶ litres"),
+        ("of 10", "-12", 7, " metres", "of 10⁻¹² metres"),
+        ("pure H", "2", -9, "O here", "pure H2O here"),
+        ("room 10", "6", 0, " here", "room 106 here"),
+    ],
+)
+def test_raised_digits_are_no_part_of_a_word_or_number(before, small, rise, after, text):
+    drawing = f"BT/F 20 Tf 40 700 Td({before})Tj/F 14 Tf {rise} Ts({small})Tj"
+    assert read(pdf(f"{drawing}/F 20 Tf 0 Ts({after})Tj ET".encode())).text == text
+
+
+def test_what_was_typed_into_a_password_field_is_left_out():
+    field = "<</Type/Annot/Subtype/Widget/Rect[0 0 9 9]/FT/Tx/T({0})/V({0}word)/Ff {1}>>"
+    fields = [field.format("pass", 8192), field.format("plain", 0)]
+    both = "[4 0 R 5 0 R]"
+    data = pdf("Form", catalog=f"/AcroForm<</Fields{both}>>", page=f"/Annots{both}", objects=fields)
+    assert read(data).text == "Form\nplain plainword"

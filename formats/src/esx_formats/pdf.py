@@ -190,12 +190,20 @@ def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
         return
     if kind == raw.FPDF_ANNOT_FILEATTACHMENT:
         _read_attachment(raw.FPDFAnnot_GetFileAttachment(annotation), out)
+    if kind == raw.FPDF_ANNOT_WIDGET and _holds_password(pdf, annotation):
+        return
     if kind != raw.FPDF_ANNOT_POPUP:
         # Its author or field name, a field's label and value, a comment's subject and text.
         for key in (b"T", b"TU", b"V", b"Subj", b"Contents"):
             yield _string(raw.FPDFAnnot_GetStringValue, annotation, key)
     if kind == raw.FPDF_ANNOT_WIDGET:
         yield from _inherited(pdf, annotation)
+
+
+def _holds_password(pdf: Any, widget: Any) -> bool:
+    """A reader sees only dots in such a field."""
+    flags = raw.FPDFAnnot_GetFormFieldFlags(pdf.formenv, widget) if pdf.formenv else 0
+    return bool(flags > 0 and flags & raw.FPDF_FORMFLAG_TEXT_PASSWORD)
 
 
 def _inherited(pdf: Any, widget: Any) -> Iterator[str]:

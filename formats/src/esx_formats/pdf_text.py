@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pypdfium2 import raw
 
-from esx.formats import detect_language
+from esx.formats import detect_language, superscript
 
 # PDFium's mark for a hyphen at the end of a line, whether it was typed or breaks a word.
 _LINE_END_HYPHEN = "\ufffe"
@@ -21,12 +21,18 @@ _UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\u
 _LOOSE_ACCENTS = f" ?(?:[{''.join(_ACCENTS)}] ?)+"
 # A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
 _GLUED = re.compile("[A-Z](?<=[a-z][a-z].)(?=[a-z])")
+# Digits that may be a footnote's mark, an exponent or an index: Lindqvist1, 106, H2O.
+_MARK = re.compile(
+    r"[0-9](?:(?<=[^\W\d]{3}.)|(?<=(?<![\d.,])10.)|(?<=(?<![\d.,])10[-\u2212].)"
+    r"|(?<=[^\W\d].)(?=\d?\r))\d?(?:,\d\d?)*+(?!\d)"
+)
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
 _WORD = re.compile(r"^\w*")
 # Characters on either side of a hyphen in which another spelling of its word is looked for.
 _EVIDENCE = 8000
 _SPACE_PER_HEIGHT = 0.15
+_SMALLER = 0.9
 _SAMPLED = 8
 _SENTENCE = 100
 
@@ -99,8 +105,8 @@ def _must_be_typed(head: str, tail: str) -> bool:
 
 
 def _mended(page: Any, text: str, accents: bool) -> str:
-    """Look at the glyphs where the text suggests a loose accent or a missing space."""
-    if not accents and not _GLUED.search(text):
+    """Look at the glyphs where the text suggests a loose accent, a missing space or raised digits."""
+    if not accents and not _GLUED.search(text) and not _MARK.search(text):
         return text
     # PDFium counts in UTF-16, so a character beyond it is padded to two items here.
     units = text if text.isascii() else re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
@@ -114,6 +120,8 @@ def _mended(page: Any, text: str, accents: bool) -> str:
         # Less the gap before it, since all the letters of a heading may be set wide.
         if _gap(second, third) - max(_gap(first, second), 0) > _SPACE_PER_HEIGHT / 2:
             letters[capital.start()] = f" {capital[0]}"
+    for mark in _MARK.finditer(units):
+        _place_mark(mark, letters, glyph)
     for run in re.finditer(_LOOSE_ACCENTS, units) if accents else ():
         marks = [at for at in range(*run.span()) if units[at] != " "]
         placed = [_place_accent(at, units, letters, glyph) for at in marks]
@@ -124,6 +132,24 @@ def _mended(page: Any, text: str, accents: bool) -> str:
             apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
             letters[start:end] = [" " if apart else "", *[""] * (end - start - 1)]
     return unicodedata.normalize("NFC", "".join(letters).replace("\0", ""))
+
+
+def _place_mark(mark: re.Match[str], letters: list[str], glyph: Callable[[int], _Glyph]) -> None:
+    """Set raised digits apart. PDFium may also have ended the line where the text comes back."""
+    units, (start, end) = mark.string, mark.span()
+    start -= units[start - 1] in "-\u2212"
+    base, digit = glyph(start - 1), glyph(end - 1)
+    height = base.top - base.bottom
+    is_smaller = digit.top - digit.bottom < _SMALLER * height
+    if not is_smaller or digit.left < base.right - height / 4:
+        return
+    if height / 5 < digit.bottom - base.bottom and digit.top > base.top - height / 10:
+        raised = superscript(units[start:end], units[max(start - 4, 0) : start])
+        letters[start:end] = [raised, *[""] * (end - start - 1)]
+    if units.startswith("\r\n", end) and end + 2 < len(units):
+        following = glyph(end + 2)
+        if _is_level(base, following) and abs(gap := _gap(digit, following)) < 1:
+            letters[end : end + 2] = [" " * (gap > _SPACE_PER_HEIGHT), ""]
 
 
 def _place_accent(at: int, units: str, letters: list[str], glyph: Callable[[int], _Glyph]) -> bool:
