@@ -1,14 +1,18 @@
 """Markup that changes what a text says. The samples are flat files, saved by LibreOffice."""
 
+import hashlib
 import io
 import struct
 import zipfile
 import zlib
+from base64 import b64encode
 
 import olefile
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
-from formats.documents import WORD, docx, paragraph, read, sample, worksheet, xlsx, zipped
+from formats.documents import WORD, docx, job, paragraph, read, sample, worksheet, xlsx, zipped
 
 LETTER = """Dosage
 Give 50 μg if age ≥ 12.
@@ -232,3 +236,78 @@ def test_a_chapter_is_named_by_the_table_of_contents():
     parsed = read(zipped(parts))
     assert places(parsed)[:2] == [(None, "Ebb", "first"), (None, "Flood", "second")]
     assert parsed.sections[1].anchor == "b.xhtml"
+
+
+def flat_text(body, styles=""):
+    kind = "application/vnd.oasis.opendocument.text"
+    start = f'<?xml version="1.0"?><office:document xmlns:office="o" office:mimetype="{kind}">'
+    return read(f"{start}{styles}<body>{body}</body></office:document>".encode(), "a.fodt")
+
+
+def test_opendocument_lists_and_headings_have_their_numbers():
+    styles = """<outline-style name="O"><outline-level-style level="1" num-format="I"/>
+        </outline-style><list-style name="L">
+        <list-level-style-number level="1" num-format="1" num-suffix="." start-value="4"/>
+        <list-level-style-number level="2" num-format="a" num-suffix=")" display-levels="2"/>
+        </list-style><list-style name="B"><list-level-style-bullet level="1"/></list-style>"""
+    body = """<h outline-level="1">Terms</h><list style-name="L" id="x">
+        <list-item><p>pay</p><p>soon</p><list><list-item><p>cash</p></list-item></list></list-item>
+        </list><list style-name="B"><list-item><p>dot</p></list-item></list>
+        <list style-name="L" continue-list="x"><list-item><p>sign</p></list-item></list>
+        <list style-name="L"><list-item start-value="9"><p><number>9.</number>new</p></list-item>
+        </list><h outline-level="1">End</h>"""
+    lines = ["I Terms", "4. pay", "soon", "4.a) cash", "dot", "5. sign", "9. new", "II End"]
+    assert flat_text(body, styles).text.splitlines() == lines
+
+
+def test_a_word_stays_whole_under_its_reading():
+    pairs = ("東", "とう"), ("京", "きょう")
+    in_odf = "<ruby><ruby-base>{}</ruby-base><ruby-text>{}</ruby-text></ruby>"
+    in_rtf = r"{{\field{{\*\fldinst EQ \\* jc2 \\o\\ad(\\s\\up 9({1}),{0})}}}}"
+    odf, rtf = ("".join(form.format(*pair) for pair in pairs) for form in (in_odf, in_rtf))
+    rtf = "".join(c if c.isascii() else f"\\u{ord(c)}?" for c in rtf)
+    found = flat_text(f"<p>{odf}</p>"), read(f"{{\\rtf1 {rtf}}}".encode())
+    assert [each.text for each in found] == ["とう\nきょう\n東京"] * 2
+
+
+def test_words_ruby_stays_whole_and_a_drop_down_list_gives_its_choice():
+    ruby = "<w:r><w:ruby><w:rt><w:r><w:t>{}</w:t></w:r></w:rt><w:rubyBase><w:r><w:t>{}</w:t></w:r>"
+    ruby += "</w:rubyBase></w:ruby></w:r>"
+    entries = "".join(f'<w:listEntry w:val="{name}"/>' for name in ("Red", "Green", "Blue"))
+    field = f'<w:p><w:r><w:ddList><w:result w:val="1"/>{entries}</w:ddList></w:r></w:p>'
+    body = f"<w:p>{ruby.format('とう', '東')}{ruby.format('きょう', '京')}</w:p>{field}"
+    assert read(docx(body)).text == "とう\nきょう\n東京\nGreen"
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "shown"),
+    [("0", 2.5, "3"), ("0.00", 1.005, "1.01"), ("0.00", -0.125, "-0.13"), ("0.0", 2.449, "2.4")],
+)
+def test_a_half_is_rounded_up_as_excel_shows_it(code, value, shown):
+    cell = [[value]]
+    assert read(xlsx(cell, code)).text.splitlines()[-1] == shown
+
+
+def test_a_master_pages_sample_of_a_page_number_is_no_text():
+    footer = "<master-styles><p>Acme <page-number>&lt;number&gt;</page-number></p></master-styles>"
+    parts = {"mimetype": "application/vnd.oasis.opendocument.presentation"}
+    parts |= {"content.xml": "<c><p>Slide</p></c>", "styles.xml": f"<s>{footer}</s>"}
+    assert read(zipped(parts)).text == "Slide\nAcme"
+
+
+def test_an_opendocument_that_is_encrypted_as_a_whole_opens_with_its_password():
+    """As LibreOffice saves it since 24.8."""
+    salt, vector = b"s" * 16, b"v" * 12
+    kdf = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=64)
+    key = kdf.derive(hashlib.sha256(b"harbour").digest())
+    locked = AESGCM(key).encrypt(vector, zlib.compress(sample("marked.odt"), wbits=-15), None)
+    manifest = f"""<manifest><file-entry full-path="encrypted-package"><encryption-data>
+        <algorithm algorithm-name="#aes256-gcm"
+         initialisation-vector="{b64encode(vector).decode()}"/>
+        <start-key-generation start-key-generation-name="#sha256"/>
+        <key-derivation argon2-iterations="3" argon2-memory="64" argon2-lanes="4" key-size="32"
+         salt="{b64encode(salt).decode()}"/></encryption-data></file-entry></manifest>"""
+    parts = {"mimetype": "application/vnd.oasis.opendocument.text"}
+    data = zipped(parts | {"encrypted-package": vector + locked, "META-INF/manifest.xml": manifest})
+    assert read(data, job=job(passwords=("wrong", "harbour"))).text == LETTER
+    assert "extract.passwords" in read(data, job=job(passwords=("wrong",))).warning

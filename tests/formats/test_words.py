@@ -22,6 +22,14 @@ def test_text_is_whole_by_default_up_to_the_stated_limit():
     assert (len(parsed(MAX_CHARS + 5).text), parsed(MAX_CHARS + 5).truncated) == (10_000_000, True)
 
 
+def test_a_jobs_own_cap_holds_even_above_the_stated_limit(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"word " * (MAX_CHARS // 5 + 2))
+    for cap, length in (-1, MAX_CHARS + 10), (MAX_CHARS + 5, MAX_CHARS + 5):
+        out, settings = tmp_path / f"{length}.ndjson", {"fs.indexed_chars": cap}
+        assert esx.crawl(tmp_path / "a.txt", to=out, workers=1, settings=settings).ok
+        assert len(json.loads(out.read_text())["_source"]["content"]) == length
+
+
 def test_a_document_that_is_refused_for_its_size_is_sent_shorter(one_cluster, proxy, tmp_path, esx):
     (tmp_path / "in").mkdir()
     book = tmp_path / "in" / "book.md"

@@ -92,7 +92,8 @@ def _split(stream: IO[bytes], limit: int) -> Iterator[bytes]:
 def _header(message: Message, name: str) -> str:
     # The modern policy does this too, but at ten times the cost, and raises on odd addresses.
     values = [value for key, value in message.raw_items() if key.lower() == name.lower()]
-    return ", ".join(_decode(value, message.get_content_charset()) for value in values)
+    charset = message.get_content_charset() if values else None
+    return ", ".join(_decode(value, charset) for value in values)
 
 
 def _decode(value: str, charset: str | None) -> str:

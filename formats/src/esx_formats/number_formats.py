@@ -85,7 +85,8 @@ def _number(tokens: list[str]) -> Formatter:
         if plain[3]:
             return general
         width = len(plain[1]) + (decimals and decimals + 1)
-        return f"{{:0{max(width, 1)}.{decimals}f}}".format
+        shape = f"0{max(width, 1)}.{decimals}f"
+        return lambda value: format(_half_up(value), shape)
     if not _DIGITS.intersection(tokens):
         return general
     pieces = [token if token in _DIGITS else f"\\{_literal(token)}" for token in tokens]
@@ -98,9 +99,14 @@ def _number(tokens: list[str]) -> Formatter:
     return lambda value: _fill(pieces, value * 10**decimals)
 
 
+def _half_up(value: float) -> float:
+    """Excel shows 2.5 as 3 and 1.005 as 1.01, where Python rounds to even or sees 1.00499..."""
+    return value if value % 1 == 0 or abs(value) > 1e9 else value * (1 + 1e-15)
+
+
 def _fill(mask: list[str], value: float) -> str:
     """Lay digits into a mask such as 00000-0000, from the right."""
-    digits, shown = list(f"{abs(value):.0f}"), []
+    digits, shown = list(f"{abs(_half_up(value)):.0f}"), []
     zeros_from = mask.index("0") if "0" in mask else len(mask)
     for at in reversed(range(len(mask))):
         if mask[at] not in _DIGITS:

@@ -9,12 +9,15 @@ from esx.formats import File, Unreadable
 from esx_formats import tags
 from esx_formats.cells import NO_RESULT
 from esx_formats.lines import LOWERED, RAISED, Lines, writing
+from esx_formats.odf_lists import Numbering
 from esx_formats.package import Package, describe, describe_by_names
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 
-_SPACES = {"s": " ", "tab": "\t", "line-break": "\n", "ruby-text": " ", "frame": " "}
-# Besides paragraphs: the authors of comments, pictures' descriptions and the tokens of formulas.
-_BLOCKS = frozenset({"p", "h", "creator", "title", "desc", "note-citation", "mi", "mn", "mtext"})
+_SPACES = {"s": " ", "tab": "\t", "line-break": "\n", "frame": " "}
+# Besides paragraphs: comments' authors, pictures' descriptions, formulas' tokens, ruby's readings.
+_BLOCKS = frozenset(
+    {"p", "h", "creator", "title", "desc", "note-citation", "mi", "mn", "mtext", "ruby-text"}
+)
 _ASIDES = frozenset({"annotation", "note", "shapes"})
 _CELLS = ("table-cell", "covered-table-cell")
 # Deleted text is kept in the list of changes.
@@ -80,9 +83,13 @@ class _Styles:
 
     def __init__(self) -> None:
         self.looks: dict[str, _Look] = {}
+        self.numbering = Numbering()
+        # A heading in one of these paragraph styles is not numbered with the outline.
+        self.with_own_list: set[str] = set()
         self._name = ""
 
     def learn(self, markup: str) -> None:
+        self.numbering.learn(markup)
         if "text-properties" not in markup and "family" not in markup:
             return
         for _, name, source, _, _ in tags.pattern("style|text-properties").findall(markup):
@@ -90,6 +97,12 @@ class _Styles:
                 found = tags.attributes(source)
                 self._name = found.get("name", "")
                 self.looks.pop(self._name, None)
+                self.with_own_list.discard(self._name)
+                if (
+                    "list-style-name" in found
+                    or found.get("parent-style-name") in self.with_own_list
+                ):
+                    self.with_own_list.add(self._name)
                 if inherited := self.looks.get(found.get("parent-style-name", "")):
                     self.looks[self._name] = inherited
                 continue
@@ -113,6 +126,8 @@ class _Reader:
         self._page_tag = {"spreadsheet": "table", "presentation": "page", "graphics": "page"}.get(
             kind
         )
+        self._styles, self._numbering = styles, styles.numbering
+        self._is_numbered = False
         self._pages = 0
         # Each open element: its name, its attributes and the look of the text around it.
         self._open: list[tuple[str, str, _Look]] = []
@@ -146,6 +161,12 @@ class _Reader:
     def _is_unseen(self, name: str, source: str) -> bool:
         if name == "section":
             return tags.attributes(source).get("display") == "none"
+        if name == "page-number":
+            # On a master page it holds a sample, such as "<number>".
+            return not self._main
+        if name == "number":
+            # Some programs also store the number that an item shows.
+            return self._is_numbered
         return name in _UNSEEN and not (name == "meta" and self._paragraphs)
 
     def _pass_over(self, closing: str, name: str, empty: str, text: str) -> None:
@@ -164,12 +185,19 @@ class _Reader:
                 lines.start_aside()
             self._paragraphs += 1
             self._look = self._styled(source, _Look(True))
+            if label := self._numbering.label(self._outline_level(source) if name == "h" else 0):
+                lines.add(f"{label} ")
+            self._is_numbered = bool(label)
         elif name == "span":
             self._look = self._styled(source, self._look) if self._look.shown else self._look
         elif name in _CELLS:
             self._ended_before_cell = self._ended
         elif name == "table-row":
             self._start_row()
+        elif name == "list":
+            self._numbering.start_list(source)
+        elif name == "list-item":
+            self._numbering.start_item(source)
         elif name in _SPACES:
             if self._look.shown:
                 lines.add(_SPACES[name])
@@ -185,6 +213,12 @@ class _Reader:
             heading = tags.attributes(source).get("name") if name == "table" else None
             lines.start_section(self._pages, heading)
             lines.add_line(heading or "")
+
+    def _outline_level(self, source: str) -> int:
+        found = tags.attributes(source)
+        apart = found.get("style-name") in self._styles.with_own_list
+        apart |= found.get("is-list-header") == "true"
+        return 0 if apart else tags.number(found.get("outline-level", "1"))
 
     def _start_row(self) -> None:
         # A table in a frame, which stands in a paragraph: its cells' paragraphs are no asides.
@@ -222,6 +256,8 @@ class _Reader:
                 lines.end_aside()
         elif name in _ASIDES:
             lines.end_aside()
+        elif name == "list":
+            self._numbering.end_list()
         elif name == "frame":
             self._is_title = False
 

@@ -15,23 +15,27 @@ _SEPARATORS = {
     # In an equation.
     "sup": "^", "sub": " ", "den": "/",
 }  # fmt: skip
-_ENDINGS = {"rt": " ", "rubyBase": " ", "oMath": " ", "sup": " ", "sub": " "}
+_ENDINGS = {"oMath": " ", "sup": " ", "sub": " "}
 # A chart's values, and old-style comments and their authors.
 _VALUES = frozenset({"v", "text", "author"})
 _ATTRIBUTES = {
     "docPr": "descr", "cNvPr": "descr", "comment": "author", "cmAuthor": "name", "author": "name",
-    "textpath": "string", "listEntry": "val",
+    "textpath": "string",
 }  # fmt: skip
 # The copy of a text box for older programs, and what tracked changes removed or replaced.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rPrChange", "pPrChange", "tcPrChange"})
 _OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
 _OF_RUN = frozenset({"r", "fld", "rPr", "rStyle", "vertAlign", "vanish", "rFonts", "latin"})
-_STRUCTURE = ("tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym")
+_STRUCTURE = (
+    "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym",
+    # The reading above a word; a drop-down list, the number of its choice, and its entries.
+    "rt", "ddList", "result", "listEntry",
+)  # fmt: skip
 _OPENINGS = "|".join(
     ["t", *_STRUCTURE, *sorted({*_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES})]
 )
 _ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
-_CLOSINGS = "|".join(["p", "tc", "tr", "sp", "txbxContent", "comment", *sorted(_UNSEEN), *_ENDINGS])
+_CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_ENDINGS])
 _MARKS = ("vertAlign", "vanish", "rStyle", "baseline", "Symbol", "dings")
 _LEVEL_RUN = 'baseline="0"'
 _NEAR, _LONGEST_TAG = 400, 1000
@@ -85,6 +89,7 @@ class _Reader:
         self._run: Properties = {}
         self._font: Font | None = None
         self._spans: list[int] = []
+        self._entries_to_pass = 0
         self._title: list[str] | None = None
         # The paragraphs that text boxes have interrupted.
         self._outer: list[Properties] = []
@@ -184,6 +189,14 @@ class _Reader:
                 self._paragraph.setdefault("anchor", mark)
         elif name == "ph" and tags.attributes(attributes).get("type") in ("title", "ctrTitle"):
             self._title = []
+        elif name == "rt" and not empty:
+            self._lines.start_aside()
+        elif name in ("ddList", "result"):
+            self._entries_to_pass = tags.number(tags.value(attributes))
+        elif name == "listEntry":
+            self._entries_to_pass -= 1
+            if self._entries_to_pass == -1:
+                self._add(tags.value(attributes))
         elif name == "sym":
             self._symbol(tags.attributes(attributes))
 
@@ -209,6 +222,8 @@ class _Reader:
         elif name == "txbxContent" and self._outer:
             lines.end_aside()
             self._paragraph = self._outer.pop()
+        elif name == "rt":
+            lines.end_aside()
         elif name == "comment":
             lines.end_paragraph()
         elif name in _ENDINGS:

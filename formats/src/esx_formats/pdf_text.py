@@ -105,7 +105,7 @@ def _must_be_typed(head: str, tail: str) -> bool:
 
 
 def _mended(page: Any, text: str, accents: bool) -> str:
-    """Look at the glyphs where the text suggests a loose accent, a missing space or raised digits."""
+    """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
     if not accents and not _GLUED.search(text) and not _MARK.search(text):
         return text
     # PDFium counts in UTF-16, so a character beyond it is padded to two items here.

@@ -47,6 +47,8 @@ _OF_LAYOUT = frozenset({"pard", "intbl", "outlinelevel", "cell", "row", "trowd",
 _WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS}
 _WORDS |= {*_CHARACTERS, *_PARAGRAPH_ENDS, *_ASIDES, *_GATHERED, *_SKIPPED, *_OF_RUN, *_OF_LAYOUT}
 _SYMBOL_FIELD = r'\s*SYMBOL\s+(\d{1,5})\s.*?\\f\s*"([^"]*)"'
+# A word with its reading above it is stored only as this instruction.
+_RUBY_FIELD = r"\s*EQ\s.*?\\s\\up ?\d*\(([^()]*)\)[,;]([^()]*)\)"
 _BODY_LEVEL = 9
 _MOST_COLUMNS = 128
 _DEEPEST = 10_000
@@ -250,6 +252,10 @@ class _Reader:
             self._anchor = self._anchor or text
         elif kind == "fldinst" and (field := re.match(_SYMBOL_FIELD, text[:200])):
             self._add(chr(int(field[1])).translate(symbol_font(field[2]) or {}))
+        elif kind == "fldinst" and (ruby := re.match(_RUBY_FIELD, text[:500])):
+            if not (self._state.hidden or self._state.deleted):
+                self._lines.add_line(ruby[1])
+                self._lines.add(ruby[2])
         elif kind in ("objdata", "pict") and not self._state.deleted:
             with suppress(ValueError):
                 self._objects.append((kind, bytes.fromhex(text.replace(" ", ""))))

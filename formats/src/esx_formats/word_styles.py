@@ -65,7 +65,7 @@ class Styles:
             if (outer := levels.get(index := int(match[1]) - 1)) is None:
                 return ""
             kind = "decimal" if levels[level].legal else outer.kind
-            return _spelt(counts.setdefault(index, outer.start), kind)
+            return spelt(counts.setdefault(index, outer.start), kind)
 
         return re.sub("%([1-9])", number, levels[level].label[:200])
 
@@ -128,7 +128,7 @@ class Styles:
         return shared, levels
 
 
-def _spelt(count: int, kind: str) -> str:
+def spelt(count: int, kind: str) -> str:
     if kind == "none":
         return ""
     if not 0 < count <= _LARGEST_SPELT or not kind.endswith(("Letter", "Roman")):
