@@ -221,3 +221,10 @@ def test_an_attachments_name_may_be_in_raw_utf8():
 def test_a_space_after_the_transfer_encoding_leaves_no_base64():
     data = mail(b"text/plain", b"aGVsbG8gd29ybGQ=", b"Content-Transfer-Encoding: base64 \n")
     assert read(data).text.endswith("hello world")
+
+
+def test_a_pst_without_its_library_says_what_to_install(monkeypatch):
+    monkeypatch.setattr("esx.formats.optional.load", lambda name: None)
+    parsed = read(b"!BDN\0\0\0\0SM" + bytes(600), "mail.pst")
+    assert "libpff-python" in parsed.warning
+    assert "needs:pypff" in parsed.traits

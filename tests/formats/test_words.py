@@ -179,3 +179,9 @@ def test_a_title_that_a_program_filled_in_is_left_out():
     assert [title for title in filled.split("|") if title_of(title)] == []
     for chosen in "Slide rules", "Untitled works of 1970", "Node.js", "1984", "Word order":
         assert title_of(chosen) == chosen
+
+
+def test_without_cld2_a_text_has_the_language_that_it_declares(monkeypatch):
+    monkeypatch.setattr("esx.formats.language.load", lambda name: None)
+    assert read(f'<html lang="de-CH"><p>{GERMAN} Ohne'.encode(), "a.html").language == "de-CH"
+    assert read(f"{GERMAN} Ganz ohne".encode()).language is None

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from esx import Parsed, hookimpl
-from esx.formats import File, TextCollector
+from esx.formats import File, TextCollector, optional_library
 from esx_formats import mapi
 
+_INSTALL = "pip install libpff-python, or install esx with its extra [pst]"
 _METHOD, _IS_MESSAGE = 0x3705, 5
 
 
@@ -45,9 +46,10 @@ class _Item(mapi.Item):
 
 @hookimpl(trylast=True)
 def parse(content: File) -> Parsed:
-    import pypff  # type: ignore[import-not-found]
-
-    store, out = pypff.file(), content.collector
+    out = content.collector
+    if not (pypff := optional_library(out, "pypff", _INSTALL)):
+        return Parsed()
+    store = pypff.file()
     store.open_file_object(content.rewound())
     try:
         # In a damaged file a folder can contain itself.

@@ -3,6 +3,8 @@
 import functools
 import re
 
+from esx.formats.optional import load
+
 # On fewer bytes, names and single words are often taken for another language.
 _SHORTEST_BYTES = 40
 _LEAST_PERCENT = 50
@@ -21,8 +23,9 @@ def detect_language(text: str) -> str | None:
 # A text without an answer is asked about twice: when it is read, and when it is stored.
 @functools.lru_cache(maxsize=1)
 def _detect(sample: str) -> str | None:
-    import pycld2
-
+    # It is not installed where it would need a compiler.
+    if not (pycld2 := load("pycld2")):
+        return None
     try:
         reliable, size, found = pycld2.detect(sample, isPlainText=True)
     except (pycld2.error, UnicodeError):
