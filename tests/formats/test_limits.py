@@ -92,7 +92,7 @@ def test_a_hostile_member_name_stays_on_one_plain_line():
 MEASURE = """
 import sys
 from esx import Content, Job, Resource, parse
-parsed = parse(Content(Resource("big"), location=sys.argv[1]), Job())
+parsed = parse(Content(Resource("big"), location=sys.argv[1]), Job(), max_chars=100_000)
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(len(parsed.text), parsed.truncated, int(peak.split()[1]) // 1024)
 """

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, to keep start-up short."""
 
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,9 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
 
 def main() -> None:
     _leave_ascii_locale()
+    # Imports and crawls make many objects and few cycles, so most collections would find nothing.
+    gc.set_threshold(20_000)
+    gc.freeze()
     arguments = sys.argv[1:]
     if arguments[:1] == ["search"]:
         arguments = search.shield_hyphens(arguments)

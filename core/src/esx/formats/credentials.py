@@ -31,7 +31,7 @@ _BY_NAME = re.compile(
 )
 _SAMPLE = re.compile(r"(?<![a-z])(?:examples?|samples?|template|tmpl|tpl|dist|schema)(?![a-z])")
 _BACKUP = re.compile(r"(?:[.-](?:bak|backup|old|orig|save|\d{1,8})|~)$")
-_NAMED_FOR_SECRETS = re.compile(r"\.?(?:credentials?|secrets?|creds)(?![a-z])")
+_NAMED_FOR_SECRETS = r"\.?(?:credentials?|secrets?|creds)(?![a-z])"
 _SETTINGS_FILES = frozenset(
     {
         *("json", "yaml", "yml", "toml", "ini", "cfg", "conf", "cnf", "config", "properties"),
@@ -46,9 +46,9 @@ _LONGEST_EXTENSION = 4
 _SETTING_LINE = (
     r"[ \t]*+(?:[#;].*|---|[\[\]{}].*|- .*|(?:export )?[\"']?[\w./:@-]{1,200}?[\"']?[ \t]*+[:=].*|)"
 )
-_ALL_SETTINGS = re.compile(rf"(?:{_SETTING_LINE}\n)*+{_SETTING_LINE}")
-_VARIABLE = re.compile(r"(?m)^(?:export )?[A-Za-z_]\w*+[ \t]*+=[ \t]*+\S")
-_SIGNATURES = re.compile(
+_ALL_SETTINGS = rf"(?:{_SETTING_LINE}\n)*+{_SETTING_LINE}"
+_VARIABLE = r"(?m)^(?:export )?[A-Za-z_]\w*+[ \t]*+=[ \t]*+\S"
+_SIGNATURES = (
     r"(?:#.*+\n|\s)*+(?:"
     r"machine\s++\S++\s++login\s++\S++\s++password\s++\S"  # netrc
     r"|[\w.$-]++:\$(?:\d|2[aby]|y|apr1)\$"  # shadow and htpasswd
@@ -76,19 +76,17 @@ _ASSIGNMENTS = (
     r"(auth(?:orization)?)",
     r"(cookie)",
 )
-_ANY_KEY = re.compile(r"(?:key|secret|token|pass|pw|auth)\w{0,40}+[\"']?[ \t]{0,40}+[:=] ?\S")
-_LOGIN_IN_URL = re.compile(r"://[^\s:/@\"']{0,100}+:([^\s/@\"']{1,200}+)@")
-_PLACEHOLDER = re.compile(
+_ANY_KEY = r"(?:key|secret|token|pass|pw|auth)\w{0,40}+[\"']?[ \t]{0,40}+[:=] ?\S"
+_LOGIN_IN_URL = r"://[^\s:/@\"']{0,100}+:([^\s/@\"']{1,200}+)@"
+_PLACEHOLDER = (
     r"(?i)$|[$<%]\{|\$[A-Z_(]+\)?$|\{\{|[<\[{|>~&#!]\W*$|[<%].*[>%]$|!(?:secret|vault|ref|env)"
     r"|enc\[|[*x.]{3,}$|your|.*(?:example|placeholder|redacted|_here$)|[\^~>=]*\d+\.[\dx*]"
     r"|(?:null|none|nil|true|false|yes|no|on|off|string|str|required|optional|password|pass)\W*$"
 )
 # As in a translation: "Password", "Mot de passe".
-_CAPTION = re.compile(r"[^\W\d_a-z][^\dA-Z_@#$%]*|[^\W\d_a-z][^\s\d]*(?: \S+)+")
-_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
-_NAMES_A_SERVER = re.compile(
-    r"\b(?:host|hostname|urls?|nodes|user|username)[\"']? ?[:=][ \"'\[]*+[a-z\d]"
-)
+_CAPTION = r"[^\W\d_a-z][^\dA-Z_@#$%]*|[^\W\d_a-z][^\s\d]*(?: \S+)+"
+_ESCAPE = r"\\u([\da-fA-F]{4})"
+_NAMES_A_SERVER = r"\b(?:host|hostname|urls?|nodes|user|username)[\"']? ?[:=][ \"'\[]*+[a-z\d]"
 
 
 def leaves_out(file: File) -> bool:
@@ -148,11 +146,15 @@ def _kind_of(file: File) -> str | None:
     if file.media_type in (types.MAIL, types.MBOX, types.HTML):
         return None
     start = _text(file.head[:1024])
-    if _SIGNATURES.match(start) or (extension == "env" and _VARIABLE.search(_text(file.head))):
+    if re.match(_SIGNATURES, start) or (
+        extension == "env" and re.search(_VARIABLE, _text(file.head))
+    ):
         return "a file of credentials"
     if extension in _ANY_FILES:
         # The first lines settle it for nearly every text.
-        is_settings = _ALL_SETTINGS.fullmatch(start.rpartition("\n")[0]) and _is_settings(file.head)
+        is_settings = re.fullmatch(_ALL_SETTINGS, start.rpartition("\n")[0]) and _is_settings(
+            file.head
+        )
     else:
         is_settings = may_be_settings
     if is_settings and _has_password(_text(_first_bytes(file, extension)), name):
@@ -168,7 +170,7 @@ def _text(data: bytes) -> str:
 
 def _is_settings(head: bytes) -> bool:
     text = _text(head)
-    return bool(_ALL_SETTINGS.fullmatch(text if len(head) < HEAD else text.rpartition("\n")[0]))
+    return bool(re.fullmatch(_ALL_SETTINGS, text if len(head) < HEAD else text.rpartition("\n")[0]))
 
 
 def _first_bytes(file: File, extension: str) -> bytes:
@@ -185,27 +187,29 @@ def _first_bytes(file: File, extension: str) -> bytes:
 def _has_password(text: str, name: str) -> bool:
     # Unlike `str.lower`, this keeps every offset.
     lower = text.encode().lower().decode()
-    if _NAMED_FOR_SECRETS.match(name) and _ANY_KEY.search(lower):
+    if re.match(_NAMED_FOR_SECRETS, name) and re.search(_ANY_KEY, lower):
         return True
     if "kind: Secret" in text and re.search(r"(?m)^(?:data|stringData):\n +\S", text):
         return True  # As Kubernetes keeps one.
-    if "@" in text and any(not _PLACEHOLDER.match(each) for each in _LOGIN_IN_URL.findall(text)):
+    if "@" in text and any(
+        not re.match(_PLACEHOLDER, each) for each in re.findall(_LOGIN_IN_URL, text)
+    ):
         return True
     may_be_caption = False
     for found in (each for name in _ASSIGNMENTS for each in re.finditer(name + _VALUE, lower)):
         value = text[found.start(2) : found.end(2)].lstrip("\"'")
-        value = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
-        if _PLACEHOLDER.match(value) or _is_another_word(lower, found):
+        value = re.sub(_ESCAPE, lambda escape: chr(int(escape[1], 16)), value)
+        if re.match(_PLACEHOLDER, value) or _is_another_word(lower, found):
             continue
         if found[1] in ("token", "auth", "authorization", "cookie", "pass"):
             # These also name words of a text, ways to log in, and results of a test.
             if len(value) >= 8 and " " not in value and not is_plain(value):
                 return True
-        elif _CAPTION.fullmatch(value):
+        elif re.fullmatch(_CAPTION, value):
             may_be_caption |= " " not in value
         else:
             return True
-    return may_be_caption and _NAMES_A_SERVER.search(text) is not None
+    return may_be_caption and re.search(_NAMES_A_SERVER, text) is not None
 
 
 def _is_another_word(text: str, found: re.Match[str]) -> bool:

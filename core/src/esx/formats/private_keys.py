@@ -10,7 +10,7 @@ from esx.model import Parsed
 
 _PLACEHOLDER = "[key left out]"
 _HINTS = ("PRIVATE KEY", "Private-Lines:", "OpenVPN Static key", "AGE-SECRET-KEY-")
-_START = re.compile(
+_START = (
     r"BEGIN (?:[A-Z\d]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)?|BEGIN OpenVPN Static key V1"
     r"|Private-Lines: \d+|AGE-SECRET-KEY-(?=1)"
 )
@@ -18,8 +18,8 @@ _START = re.compile(
 _GAP = r"(?:[\s>\"',;#*]|\\+[nr]|\\|<br ?/?>|&#1[03];|\+(?=\s)|(?<=\s)//(?=\s)){1,200}+"
 _LINE = r"[A-Za-z\d+/=]{20,}+"
 _LAST_LINE = rf"[A-Za-z\d+/=]{{1,19}}+(?:(?<==)|(?=(?:{_GAP})?(?:-{{4}}|=|Private-MAC)))"
-_LINES = re.compile(rf"{_LINE}(?:{_GAP}{_LINE})*+(?:{_GAP}{_LAST_LINE}){{0,2}}")
-_END = re.compile(r"END (?:[A-Z\d]{1,12} ){0,3}PRIVATE KEY|END OpenVPN|Private-MAC|BEGIN ")
+_LINES = rf"{_LINE}(?:{_GAP}{_LINE})*+(?:{_GAP}{_LAST_LINE}){{0,2}}"
+_END = r"END (?:[A-Z\d]{1,12} ){0,3}PRIVATE KEY|END OpenVPN|Private-MAC|BEGIN "
 # Room for headers such as DEK-Info, and for the longest keys.
 _LONGEST_HEADER = 300
 _LONGEST_KEY = 200_000
@@ -27,28 +27,29 @@ _LONGEST_KEY = 200_000
 _KEY_FILE = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*+(?:----+ ?BEGIN |Bag Attributes|PuTTY-User-Key-File)"
 )
-_NO_PROSE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*+(?:----.*|[\w -]++[:=].*|Bag .*|\S*+)\s*?$")
+_NO_PROSE = rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*+(?:----.*|[\w -]++[:=].*|Bag .*|\S*+)\s*?$"
 
 
 def is_key_file(head: bytes) -> bool:
     """Whether a file holds a private key, and besides that only certificates and headers."""
     if not _KEY_FILE.match(head) or not any(_spans(head.decode("latin-1"))):
         return False
-    return all(_NO_PROSE.fullmatch(line) for line in head.splitlines())
+    return all(re.fullmatch(_NO_PROSE, line) for line in head.splitlines())
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
+    starts, ends, key_lines = map(re.compile, (_START, _END, _LINES))
     position = 0
-    while start := _START.search(text, position):
+    while start := starts.search(text, position):
         position = start.end()
-        following = _START.search(text, position, position + _LONGEST_KEY)
+        following = starts.search(text, position, position + _LONGEST_KEY)
         limit = following.start() if following else position + _LONGEST_KEY
-        end = _END.search(text, position, limit)
+        end = ends.search(text, position, limit)
         # Up to its end line, a key may be broken by headers or a page's footer. Without that
         # line, only what follows at once belongs to it.
         is_closed = end is not None and end[0] != "BEGIN "
         last_start = end.start() if end and is_closed else position + _LONGEST_HEADER
-        while (lines := _LINES.search(text, position, limit)) and lines.start() < last_start:
+        while (lines := key_lines.search(text, position, limit)) and lines.start() < last_start:
             if not lines[0].isalpha() or not lines[0][1:].islower():
                 yield lines.span()
             position = lines.end()

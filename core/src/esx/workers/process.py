@@ -256,6 +256,8 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 
 def _serve() -> None:
+    # Imports and parsers make many small objects and few cycles.
+    gc.set_threshold(20_000)
     requests, replies = sys.stdin.buffer, open(os.dup(1), "wb")  # noqa: SIM115
     # What plugins print must reach neither the replies nor the JSON on the parent's stdout.
     os.dup2(2, 1)
@@ -270,9 +272,7 @@ def _serve() -> None:
     except Exception as error:
         return _send(replies, _portable(error))
     _send(replies, None)
-    # Parsers make many small objects and few cycles.
     gc.freeze()
-    gc.set_threshold(20_000)
     with suppress(EOFError, BrokenPipeError):
         while True:
             reply = _handle_batch(handle, pickle.load(requests), clock)
