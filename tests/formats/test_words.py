@@ -185,3 +185,18 @@ def test_without_cld2_a_text_has_the_language_that_it_declares(monkeypatch):
     monkeypatch.setattr("esx.formats.language.load", lambda name: None)
     assert read(f'<html lang="de-CH"><p>{GERMAN} Ohne'.encode(), "a.html").language == "de-CH"
     assert read(f"{GERMAN} Ganz ohne".encode()).language is None
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("cafe\u0301", "café"),
+        ("5 \u212b", "5 Å"),
+        ("\u1112\u1161\u11ab", "한"),
+        ("it’s an o\ufb03ce", "it’s an office"),
+        ("Größe – 5 €", "Größe – 5 €"),
+    ],
+)
+def test_one_odd_word_in_a_long_plain_text_gets_the_typed_form(stored, typed):
+    plain = "Only plain words stand here. " * 20
+    assert read(f"{plain}{stored}".encode()).text == plain + typed

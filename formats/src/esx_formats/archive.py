@@ -5,7 +5,9 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import IO, cast
-from zipfile import BadZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipInfo
+
+from zlib_ng import zlib_ng
 
 from esx import Parsed, decode_text, hookimpl
 from esx.formats import (
@@ -68,9 +70,18 @@ def read_entry(file: File, entry: ZipInfo, out: TextCollector, name: str | None 
     read_member(out, name or entry.filename, opener, size=entry.file_size, packed=True)
 
 
+def open_entry(file: File, entry: ZipInfo) -> IO[bytes]:
+    """Open a member that is not encrypted, with an inflater twice as fast as zipfile's own."""
+    member = file.zip.open(entry)
+    if entry.compress_type == ZIP_DEFLATED:
+        # zipfile has no option for this. If it renames the attribute, only the speed is lost.
+        vars(member)["_decompressor"] = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
+    return member
+
+
 def _open(file: File, entry: ZipInfo) -> IO[bytes]:
     if not entry.flag_bits & _ENCRYPTED:
-        return file.zip.open(entry)
+        return open_entry(file, entry)
     for password in file.collector.passwords:
         # One wrong password in 256 passes the first check, but then fails to unpack.
         with suppress(RuntimeError, BadZipFile, zlib.error, OSError, EOFError):

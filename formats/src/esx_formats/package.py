@@ -14,7 +14,7 @@ from esx.formats import (
     Unreadable,
     types,
 )
-from esx_formats.archive import read_entry
+from esx_formats.archive import open_entry, read_entry
 from esx_formats.metafiles import read_metafile
 from esx_formats.tags import stretches
 
@@ -64,7 +64,7 @@ class Package:
         suspect = entry.file_size > _PLAUSIBLE_RATIO * entry.compress_size
         if suspect and not self.out.limits.allows(size=entry.file_size):
             raise StopReading
-        with self.file.zip.open(entry) as part:
+        with open_entry(self.file, entry) as part:
             # zipfile gives no more than the declared size, and a small part is read to its end.
             if entry.file_size <= _SMALL:
                 self.out.limits.count_bytes(entry.file_size)
