@@ -15,7 +15,9 @@ _PHRASE = (
 )
 _LABEL = re.compile(f"{_SIGN}|{_PHRASE}", re.IGNORECASE)
 _SKIP_TARGET = r"(?i)#(?:main|content|main[-_]?content|skip.*)"
-_BUTTON = r"(?i)copy|clipboard|(?<![a-z])top(?![a-z])|toggle-?(?:nav|menu|side)"
+_BUTTON = (
+    r"(?i)copy(?!right)|clipboard|(?:back|scroll|\b[a-z]{2}|to)[-_]?top\b|toggle-?(?:nav|menu|side)"
+)
 _LONGEST_LABEL = 100
 
 
@@ -24,11 +26,16 @@ def remove(tree: LexborHTMLParser, body: LexborNode) -> None:
     first = body.css_first("a[href]")
     # In any language, a page's first link that leads to its content skips the menus.
     is_skip = first and re.fullmatch(_SKIP_TARGET, first.attrs.get("href") or "")
-    if first and is_skip and len(first.text()) < _LONGEST_LABEL:
+    if first and is_skip and len(first.text()) < _LONGEST_LABEL and not is_amid_text(first):
         first.decompose(recursive=False)
     for node in body.css(",".join(["a[href^='#']", "a.headerlink", "button", *classes])):
         if _is_control(node):
             node.decompose(recursive=False)
+
+
+def is_amid_text(node: LexborNode) -> bool:
+    sides = node.prev, node.next
+    return any(side and side.is_text_node and re.search(r"\w", side.text()) for side in sides)
 
 
 def _is_control(node: LexborNode) -> bool:

@@ -36,10 +36,10 @@ _NAMES = {
     Kind.CONSENT: (
         r".*(?:cookies?|consent|gdpr)-?(?:banner|bar|notice|notification|consent|popup|law|dialog"
         r"|modal|message|warning|wall|overlay|disclaimer|alert).*"
-        r"|.*(?:onetrust|cookiebot|didomi|usercentrics|cmplz|osano|truste|iubenda-cs).*"
-        r"|cc-(?:window|banner)|qc-cmp.*"
+        r"|.*(?:onetrust|cookiebot|didomi|usercentrics|cmplz|osano|iubenda-cs).*"
+        r"|truste(?:-.*)?|cc-(?:window|banner)|qc-cmp.*"
     ),
-    Kind.FOOTER: rf"(?:{_OF_THE_PAGE}|page-?)footer{_WRAPPER}|colophon",
+    Kind.FOOTER: rf"(?:{_OF_THE_PAGE}|page-?)footer{_WRAPPER}",
     Kind.HEADER: r"(?:site|global)-?header|masthead",
     Kind.MENU: r"nav|navbar|navigation|nav-?(?:header|footer)|breadcrumbs?",
     Kind.MAYBE_CONSENT: r"(?:.*-)?(?:cookies?|consent|gdpr)(?:-.*)?",
@@ -48,10 +48,16 @@ _NAMES = {
     Kind.MAYBE_MENU: (
         r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation"
         r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|toolbar"
-        r"|topbar|search|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
+        r"|colophon|topbar|search|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
         rf"|{_OF_THE_PAGE}header{_WRAPPER}"
     ),
 }
+# These say what a post is about, or how a wrapper is laid out, and not what the element is.
+_DESCRIPTION = r"(?:tag|category|topic|has|no|with|without)-.*"
+_ITEM = re.compile(
+    r"(?i)(?<![a-z])(?:post|h?entry|article|story|card|comment|message|product|review|item|hero"
+    r"|footnotes?)(?![a-z])"
+)
 _LONGEST_NAME = 60
 
 
@@ -70,7 +76,18 @@ def is_id_of_heading(node: LexborNode) -> bool:
     """Whether it is the section under a heading such as "Navigation", and named for that."""
     heading = node.css_first("h1,h2,h3,h4,h5,h6")
     letters = heading and re.sub(r"[\W\d_]", "", heading.text().lower())
-    return bool(letters) and str(letters) in re.sub(r"[\W\d_]", "", (node.id or "").lower())
+    name = re.sub(r"[\W\d_]", "", (node.id or "").lower())
+    return bool(letters) and (str(letters) in name or name in str(letters))
+
+
+def is_part_of_item(node: LexborNode) -> bool:
+    """Whether it heads or ends a post, a product or the like, on a site that has no `article`."""
+    own = node.attrs.get("class") or ""
+    if not re.search(r"(?i)header|footer", f"{node.tag} {own}") or node.parent is None:
+        return False
+    # The classes of `body` say which template made the page.
+    outer = "" if node.parent.tag == "body" else node.parent.attrs.get("class") or ""
+    return _ITEM.search(f"{own} {outer}") is not None
 
 
 @lru_cache(maxsize=4096)
@@ -80,4 +97,6 @@ def _kind(tag: str, role: str, classes: str) -> Kind:
 
 def _of_name(name: str) -> Kind:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]+", "-", name[:_LONGEST_NAME]).strip("-").lower()
+    if re.fullmatch(_DESCRIPTION, name):
+        return Kind.NONE
     return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, name)), Kind.NONE)

@@ -18,6 +18,7 @@ from esx_web.landmarks import Kind
 
 # More text than this, links apart, is prose. Less is a label, or a notice that asks for JavaScript.
 _PROSE = 200
+_SENTENCE = 60
 _LABEL = 30
 _LONGEST_BANNER = 2000
 _DEEPEST = 64
@@ -27,12 +28,16 @@ _TEXT = frozenset(
     """a b blockquote br button code dl em figure h1 h2 h3 h4 h5 h6 hr i img label li ol p pre
     script select span strong style svg ul""".split()  # noqa: SIM905
 )
+_INLINE = frozenset({"a", "b", "button", "em", "i", "label", "span", "strong"})
 _NEVER_FURNITURE = frozenset({"h1", "h2", "h3", "h4", "h5", "h6", "pre", "code", "-comment"})
 _SELDOM_FURNITURE = _NEVER_FURNITURE | {"b", "blockquote", "br", "dl", "em", "figure", "i", "img"}
 _NOT_PROSE = "a[href],button,label,select,style"
 _NOT_PROSE_OR_NAV = f":is(nav,{_NOT_PROSE}):not(nav *)"
 _BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
 _CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by"
+_PRICE = r"[$€£¥]\s?\d|\d\s?(?:[$€£¥]|(?:EUR|USD|GBP|CHF|kr)\b)"
+_ASKS = r"accept|agree|consent|got it|akzept|zustimm|acept|accett|aceit|\bok\b"
+_HEADINGS = "h1,h2,h3,h4,h5,h6"
 
 
 class _Place(Enum):
@@ -69,7 +74,8 @@ class _Page:
         mains = [node for node in found if node.tag == "main" or node.attrs.get("role") == "main"]
         # Pages from before that element existed say the same with an id, though less reliably.
         self._has_main = bool(mains)
-        mains = mains or body.css("#content,#main,#main-content")[:1]
+        if not mains and (named := body.css("#content,#main,#main-content")):
+            mains = [node for node in named if node.id == named[0].id]
         lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
         self._mains = {key for key, length in lengths.items() if length}
         # Measuring a large menu link by link is slow, and beside ample content it is needless.
@@ -113,7 +119,8 @@ class _Page:
 
     def _is_furniture(self, node: LexborNode, tag: str, place: _Place) -> bool:
         if tag == "noscript":
-            return sum(_size(node)) < _PROSE
+            is_page = node.css_first(_HEADINGS) and "javascript" not in node.text().lower()
+            return not is_page and sum(_size(node)) < _PROSE
         kind = landmarks.kind_of(node, tag)
         if (name := node.id) and (by_id := landmarks.named(name)) > kind:
             is_within = place in (_Place.MAIN, _Place.ARTICLE)
@@ -122,9 +129,12 @@ class _Page:
         if not kind and place is not _Place.BESIDE:
             return False
         if kind is Kind.NAVIGATION:
-            return self._has_ample_main or not self._is_the_content(node, _size(node))
-        if node.mem_id in self._title_holders:
+            is_plain = self._has_ample_main and place is _Place.BESIDE and not _has_prose(node)
+            return is_plain or not self._is_the_content(node, _size(node))
+        if node.mem_id in self._title_holders or _is_amid_text(node):
             return False
+        if kind in (Kind.HEADER, Kind.FOOTER, Kind.MAYBE_MENU) and landmarks.is_part_of_item(node):
+            place, kind = _Place.ARTICLE, Kind.HEADER if kind is Kind.MAYBE_MENU else kind
         size = _size(node, _NOT_PROSE_OR_NAV if self._has_ample_main else _NOT_PROSE)
         if _is_cookie_banner(node, kind, place, size):
             return True
@@ -136,7 +146,8 @@ class _Page:
             return False
         rest = self._own_text - size.own
         if size.own < _PROSE:
-            return rest <= 0
+            footers = () if kind is Kind.FOOTER else self._body.css("footer")[:1]
+            return rest <= sum(_size(footer).own for footer in footers if footer.parent != node)
         # On a short page, a true footer is often the longest text.
         is_footer = kind is Kind.FOOTER and size.own < _LONGEST_BANNER
         return rest < (1 if is_footer else size.own)
@@ -155,24 +166,26 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
         case Kind.FOOTER if place is _Place.MAIN:
             # Footnotes are a list, or link back to their marks.
             is_short = size.own < _PROSE and not node.css_first("ol,a[href^='#']")
-            return is_short or not size.own
+            return (is_short and not re.match(r"\s*[*†‡]", node.text())) or not size.own
         case Kind.FOOTER:
             return True
         case Kind.HEADER if is_within:
-            return not size.own and not node.css_first("h1,h2,h3,h4,h5,h6,time,[rel=author]")
+            return not size.own and not node.css_first(f"{_HEADINGS},time,[rel=author]")
         case Kind.HEADER:
             return size.own < _PROSE
         case Kind.DIALOG if place is _Place.BESIDE:
             # The site's help or search box. A longer one may hold a profile or a product.
             return size.own < _PROSE
         case Kind.MENU:
-            return size.own < (_PROSE if size.linked else _LABEL)
+            return size.own < (_PROSE if size.linked else _LABEL) and not _has_prose(node)
         case Kind.CONTENTS if place is not _Place.BESIDE:
             # One that only repeats this page's headings. A list of chapters is what its page says.
             return size.is_mostly_links and not node.css_first("a[href]:not([href*='#'])")
         case Kind.MAYBE_MENU if place is not _Place.BESIDE:
-            return size.is_mostly_links or (size.own < _PROSE and _has_credit(node))
-    if place is not _Place.BESIDE or node.tag == "article" or _is_amid_text(node):
+            if size.own < _PROSE and _has_credit(node):
+                return True
+            return size.is_mostly_links and not _has_facts(node)
+    if place is not _Place.BESIDE or node.tag in ("article", "figure"):
         return False
     if size.own >= _PROSE:
         return False
@@ -185,14 +198,15 @@ def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) 
         return False
     is_beside = place is _Place.BESIDE
     if kind is Kind.CONSENT:
-        is_notice = place is _Place.UNKNOWN and size.own < _PROSE
-        return is_beside or is_notice or node.css_first(_BUTTONS) is not None
-    if not (kind in (Kind.MAYBE_CONSENT, Kind.DIALOG) or is_beside) or size.own > 3 * _PROSE:
+        if is_beside or (size.own < _PROSE and (place is _Place.UNKNOWN or node.css(_BUTTONS))):
+            return True
+    elif not (kind in (Kind.MAYBE_CONSENT, Kind.DIALOG) or is_beside) or size.own > 3 * _PROSE:
         return False
     if "cookie" not in (text := node.text().lower()):
         return False
-    asks = re.search(r"accept|agree|consent|got it|akzept|zustimm|acept|accett|aceit|\bok\b", text)
-    return bool(asks and node.css_first(_BUTTONS)) or (is_beside and kind is Kind.MAYBE_CONSENT)
+    buttons = node.css(_BUTTONS)
+    asks = re.search(_ASKS, text) or (kind is Kind.CONSENT and len(buttons) > 1)
+    return bool(asks and buttons) or (is_beside and kind is Kind.MAYBE_CONSENT)
 
 
 def _may_hold_furniture(node: LexborNode, tag: str, place: _Place) -> bool:
@@ -236,5 +250,13 @@ def _has_credit(node: LexborNode) -> bool:
 
 
 def _is_amid_text(node: LexborNode) -> bool:
-    sides = (node.prev, node.next) if node.tag in _TEXT else ()
-    return any(side and side.is_text_node and re.search(r"\w", side.text()) for side in sides)
+    return node.tag in _INLINE and controls.is_amid_text(node)
+
+
+def _has_prose(node: LexborNode) -> bool:
+    return any(_size(paragraph).own >= _SENTENCE for paragraph in node.css("p"))
+
+
+def _has_facts(node: LexborNode) -> bool:
+    """A wiki's box of facts and a list of dishes may be mostly links too."""
+    return bool(node.css_first("th + td") or re.search(_PRICE, node.text()))
