@@ -136,3 +136,19 @@ def test_a_page_has_a_section_for_each_heading(site, crawl, settings):
     document = crawl.documents["/"]
     found = [(document["body"][s["offset"]], s["anchor"]) for s in document["esx"]["sections"]]
     assert found == [("F", "fees"), ("T", "tides")]
+
+
+@pytest.mark.parametrize(
+    ("markup", "anchors"),
+    [
+        ("<h2>A<a id=a href=#a>#</a></h2>", ["a"]),
+        ("<h2><a id=user-a href=#a></a>A</h2>", ["user-a"]),
+        ("<a name=a><h2>A</h2></a>", ["a"]),
+        ("<h2 id=a>A</h2>text<h2 id=a>B</h2>", ["a", None]),
+        ("<section id=a><h2><svg id=icon></svg>A</h2></section>", ["a"]),
+        ("<a name=a></a><h2>A<sup id=back><a href=#note>1</a></sup></h2>", ["a"]),
+    ],
+)
+def test_an_anchor_leads_to_its_own_heading(markup, anchors):
+    page = pages.read(f"{markup}text".encode(), {}, "http://site.test/", WebSettings())
+    assert [section.anchor for section in page.body.sections] == anchors

@@ -29,7 +29,12 @@ def remove(tree: LexborHTMLParser, body: LexborNode) -> None:
     if first and is_skip and len(first.text()) < _LONGEST_LABEL and not is_amid_text(first):
         first.decompose(recursive=False)
     for node in body.css(",".join(["a[href^='#']", "a.headerlink", "button", *classes])):
-        if _is_control(node):
+        if not _is_control(node):
+            continue
+        if node.id and node.attrs.get("href") == f"#{node.id}":
+            # A permalink that is its own target gives its heading the anchor.
+            node.inner_html = ""
+        else:
             node.decompose(recursive=False)
 
 

@@ -119,8 +119,8 @@ def _anchor(heading: LexborNode) -> str | None:
         parent = node.parent
         if earlier is not None or parent is None or parent.tag in ("body", "main"):
             break
-        if parent.id:
-            return parent.id
+        if name := _name(parent):
+            return name
         node = parent
     return before
 
@@ -132,9 +132,11 @@ def _name(node: LexborNode) -> str | None:
 
 
 def _is_reference(node: LexborNode) -> bool:
-    """A footnote's mark has an id too, but that is for the way back."""
+    """A footnote's mark has an id too, but that is for the way back. An icon's is for styles."""
+    if node.tag in ("sup", "svg", "img"):
+        return True
     href = node.attrs.get("href")
-    return bool(href) and href != f"#{_name(node)}"
+    return bool(href) and href != f"#{_name(node)}" and bool(node.text().strip())
 
 
 def _is_blank(node: LexborNode) -> bool:
@@ -225,12 +227,15 @@ def _with_sections(text: str, anchors: list[str | None]) -> tuple[str, list[Sect
         # Only a page that holds the noncharacter, or a heading in an odd place, comes here.
         anchors = [None] * len(rest)
     parts = [start] if start else []
-    sections, length = [], len(start)
+    sections, length, used = [], len(start), set()
     for part, anchor in zip(rest, anchors, strict=True):
         heading, _, following = part.partition(_HEADING_END)
         heading, following = heading.strip(), following.lstrip("\n").replace(_HEADING_END, "")
         if heading:
-            sections.append(Section(length, None, " ".join(heading.split()), anchor))
+            # A browser goes to the first element with an id.
+            own = None if anchor in used else anchor
+            sections.append(Section(length, None, " ".join(heading.split()), own))
+            used.add(anchor)
         parts.append(f"{heading}\n{following}" if heading else following)
         length += len(parts[-1])
     return "".join(parts).rstrip("\n"), sections
