@@ -125,6 +125,24 @@ def test_a_feeds_memo_still_tells_an_edit_from_a_new_entry(esx, old, web, name):
     assert holding("ferry running", now) == holding("ferry cancelled", old["documents"]) != set()
 
 
+@pytest.mark.parametrize("name", ["news"])
+def test_a_feed_that_gets_a_second_login_keeps_its_ids(esx, old, web, name, tmp_path):
+    job = json.loads(NEWS_JOB)
+    [feed] = job["rss"]["feeds"]
+    urls = [feed["url"].replace("//", f"//{user}:secret-word@") for user in ("alice", "bob")]
+    job["rss"]["feeds"] = [feed | {"url": url} for url in urls]
+    (tmp_path / "news.json").write_text(json.dumps(job))
+    succeed(JOBS[name].run(esx, web))
+    assert local_documents().keys() == old["documents"].keys()
+
+
+@pytest.mark.parametrize("name", ["harbour.test"])
+def test_a_seed_that_has_begun_to_redirect_elsewhere_changes_nothing(esx, old, web, name):
+    web.routes["http://harbour.test/"] = (301, {"Location": "http://pier.test/"}, "")
+    assert JOBS[name].run(esx, web).returncode == 1
+    assert local_documents().keys() == old["documents"].keys()
+
+
 @pytest.mark.parametrize("name", ["pier"])
 def test_a_killed_crawl_is_finished(esx, old, web, name):
     assert succeed(JOBS[name].run(esx, web))["deleted"] == 0

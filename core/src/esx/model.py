@@ -205,6 +205,9 @@ class Document(Struct):
     A `note` is stored with it, for what a `Memo` must not lose with the ledger. When the index has
     documents that the ledger does not know as they are, their notes are added to the list
     `resource.memo["notes"]`, until the resource's next `Memo`.
+
+    In an append-only job, a `content_key` is a hash of what the document says. A new resource takes
+    over the stored document with that key, and its id, from one that the pass does not find.
     """
 
     id: str
@@ -217,6 +220,7 @@ class Document(Struct):
     dropped: str | None = None
     parsed: Parsed | None = None
     note: str | None = None
+    content_key: str | None = None
 
     def drop(self, reason: str = "dropped by a plugin") -> None:
         """Keep this document out of the index."""
@@ -260,8 +264,8 @@ class Stamp(Struct, omit_defaults=True):
     can be trusted. `index` names the index that a plugin routed the document to, and
     `volume` the mount point that the resource lies under. `origin`, `account`, `link` and `file`
     are hashes that tell apart jobs with the same owner. `head`, on a sample of local files, is a
-    checksum of the file's start. `unlinked` marks a page that no link led
-    to.
+    checksum of the file's start. `unlinked` marks a page that no link led to. `own_id`, beside a
+    `content_key`, is the `_id` that the document would have if it had taken over none.
     """
 
     owner: str
@@ -272,6 +276,8 @@ class Stamp(Struct, omit_defaults=True):
     index: str | None = None
     volume: str | None = None
     note: str | None = None
+    content_key: str | None = None
+    own_id: str | None = None
     origin: str | None = None
     head: str | None = None
     account: str | None = None

@@ -55,6 +55,11 @@ def user_suffix(label: str) -> str:
     return f"#{user[1]}" if user else ""
 
 
+def without_secrets(identity: str) -> str:
+    """What the addresses of a feed have in common, whatever their keys and logins."""
+    return re.sub(_MARKED, MASK, identity.partition("#")[0])
+
+
 def shown(address: str) -> str:
     """Even without its scheme, a URL may hold a password."""
     if "://" in address:

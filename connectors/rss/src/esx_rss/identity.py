@@ -24,6 +24,7 @@ MatchKey = Callable[[EntryHashes], object]
 class Identified(NamedTuple):
     key: str
     note: str
+    guid: str
     fields: Fields
 
 
@@ -33,10 +34,11 @@ def identified(
     """The entries, and the memo for the next poll. Of true repeats, the first stays."""
     home, record = link(feed.channel).rstrip("/"), Record.of(memo)
     entries: dict[EntryHashes, Fields] = {}
-    addresses = []
+    addresses, guid_of = [], {}
     for entry, fields in zip(feed.entries, made, strict=True):
         if any(hashes := _hashes(entry, fields, home, feed.is_atom)):
             entries.setdefault(hashes, fields)
+            guid_of[hashes] = entry.parsed.get("id") or ""
             if record.ids and hashes not in record.ids:
                 addresses += [entry.parsed.get("id") or "", link(entry.parsed)]
         else:
@@ -52,7 +54,10 @@ def identified(
         warn("several entries have the same guid, so they are told apart by link and title")
     present = {hashes: ids[hashes] for hashes in entries}
     own_guids = (hashes for hashes, key in gone.items() if key == _hashed(hashes.guid))
-    found = [Identified(key, note(hashes, key), entries[hashes]) for hashes, key in present.items()]
+    found = [
+        Identified(key, note(hashes, key), guid_of[hashes], entries[hashes])
+        for hashes, key in present.items()
+    ]
     return found, record.memo(present, gone, own_guids)
 
 

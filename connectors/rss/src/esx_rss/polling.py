@@ -77,6 +77,7 @@ class Poller:
             version=FeedVersion(settings, found.version or ""),
             secrets=self._secrets_of(feed.url),
             may_be_page=listed and (known is None or known.is_page),
+            is_one_of_logins=listed and bool(addresses.user_suffix(feed.url)),
         )
         found.resource = resource
         return found

@@ -1,7 +1,9 @@
 """Turn a reply into a document for each entry, or into the feeds that it leads to."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 from urllib.parse import urldefrag
 
 from msgspec.structs import replace
@@ -62,18 +64,32 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
         for secret in polled.secrets
         if not re.fullmatch(_UUID, secret) or f"={secret}" in job.secrets.reveal(content.url or "")
     ]
-    for key, note, own in entries:
+    # The sources of an unnamed crawl have nothing to do with each other, unless only keys differ.
+    place = "" if job.named else addresses.without_secrets(resource.source)
+    for key, note, guid, own in entries:
+        content_key = _content_key([place, guid, own], polled.secrets)
         own = present(shared) | own
         if polled.secrets:
             own = addresses.scrub(own, in_entries)
         document = Document(f"{polled.scope}\0{key}", job.secrets.mask_links(own), note=note)
-        if resource.depth and not job.named:
+        document.content_key = content_key
+        if job.named and polled.is_one_of_logins:
+            address = resource.uri.rpartition("#")[0]
+            document.duplicate_key = f"{address}\0{polled.name}\0{content_key}"
+            document.likeness = resource.uri + key
+        elif resource.depth and not job.named:
             # Each source of an unnamed crawl has ids of its own, and several may lead to one feed.
             # The ledger keeps this key, and the scope may hold a secret.
             document.duplicate_key = f"{resource.uri}\0{key}"
             document.likeness = resource.source + key
         yield document
     yield Memo(feed.schedule | record)
+
+
+def _content_key(parts: list[Any], secrets: list[str]) -> str:
+    """A private feed may repeat its key in every link, so a new key must make no difference."""
+    plain = addresses.scrub(parts, secrets) if secrets else parts
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()[:20]
 
 
 def _with_keys_masked(

@@ -31,3 +31,5 @@ class Polled(Struct):
     version: FeedVersion | None = None
     secrets: list[str] = []
     may_be_page: bool = False
+    #: The job has the same address with another login. What both are shown is indexed once.
+    is_one_of_logins: bool = False

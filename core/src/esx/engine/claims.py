@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from esx.engine.context import Context
 from esx.engine.duplicates import Duplicates
 from esx.engine.fingerprints import KindFingerprints
+from esx.engine.seen import SeenSet
+from esx.engine.takeover import Takeovers
 from esx.ledger.resources import ReadRecord
 from esx.model import Operation, Outcome
 from esx.plan import Visit
@@ -47,7 +49,9 @@ class Claims:
     A document that the resource gave before and does not claim again is left for the sweep.
     """
 
-    def __init__(self, context: Context, buffer: BulkBuffer, duplicates: Duplicates) -> None:
+    def __init__(
+        self, context: Context, buffer: BulkBuffer, duplicates: Duplicates, seen: SeenSet
+    ) -> None:
         self._context = context
         self._resources = context.ledger.resources
         self._documents = context.ledger.documents
@@ -55,6 +59,7 @@ class Claims:
         self._counts = context.counts
         self._buffer = buffer
         self._duplicates = duplicates
+        self._takeovers = Takeovers(context, seen)
         self._indices = {""}
         self._kinds = KindFingerprints(context.ledger, context.job)
         self._pending: dict[int, PendingWrite] = {}
@@ -72,7 +77,9 @@ class Claims:
         if self._context.plan.append_only:
             # An id that is now claimed in another index leaves its earlier document behind.
             given = [entry.id for entry in result.entries]
-            self._documents.mark_dropped(task.row, [*result.dropped, *given])
+            dropped = map(self._takeovers.stored_id, result.dropped)
+            self._documents.mark_dropped(task.row, [*dropped, *given])
+            self._takeovers.save()
         result.entries = []
         pending.unanswered = len(operations)
         if not operations:
@@ -106,7 +113,9 @@ class Claims:
 
     def _claim(self, pending: PendingWrite, entry: Entry) -> Operation | None:
         """Claim one document, and return its write unless none is needed or allowed."""
-        task, key = pending.task, entry.duplicate_key
+        task, key, own_id = pending.task, entry.duplicate_key, entry.id
+        if may_take_over := entry.content_key and self._context.plan.append_only:
+            entry.id = self._takeovers.stored_id(own_id)
         if self._context.plan.append_only and self._expired.has(entry.index, entry.id):
             pending.result.reason = "deleted from the index, and so not sent again"
             return None
@@ -117,6 +126,8 @@ class Claims:
             if other := self._pending.get(loser.row):
                 other.documents -= loser.released
                 other.result.reason = loser.reason
+        if may_take_over:
+            entry.id = self._takeovers.choose_id(task, entry, own_id)
         holder = self._documents.holder(entry.index, entry.id)
         if holder and holder.row != task.row and holder.claimed:
             pending.result.reason = self._duplicates.wait_for_id(task, entry, holder)

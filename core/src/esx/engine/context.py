@@ -1,12 +1,12 @@
 """What the parts of one pass share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from esx.engine.counts import Counts
 from esx.job import Job
 from esx.ledger import Ledger
-from esx.model import Incomplete
+from esx.model import Incomplete, Stamp
 from esx.plan import Plan
 from esx.runtime.messages import Task
 
@@ -61,6 +61,8 @@ class Context:
     #: When the unfinished pass that this one continues began.
     resumes: float | None = None
     exports: bool = False
+    #: The documents in the job's index of all jobs with its connector and name, or lack of one.
+    family_stamps: Callable[[], Iterable[tuple[str, Stamp]]] = tuple
 
     def __post_init__(self) -> None:
         self.sources_by_id = {source.id: source for source in self.sources.values()}

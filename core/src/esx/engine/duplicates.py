@@ -27,6 +27,7 @@ class Duplicates:
         self._ledger = context.ledger
         self._counts = context.counts
         self._redact = context.job.redact
+        self._append_only = context.plan.append_only
         self._added: set[int] = set()
         #: The ids of documents that this pass added, and then found a shorter URI for.
         self.superseded: set[str] = set()
@@ -52,6 +53,9 @@ class Duplicates:
             self._counts.resource_skipped(other.row)
         reason = f"same content as {self._redact(uri)}"
         released = ledger.documents.supersede(other.row, duplicate_key, reason)
+        if self._append_only:
+            # Such a job deletes only what is marked so.
+            ledger.documents.mark_dropped(other.row, [other.document_id])
         return Displaced(other.row, reason, released)
 
     def wait_for_id(self, task: Task, entry: Entry, holder: Holder) -> str:

@@ -15,7 +15,9 @@ def note_deletions(context: Context, target: Target, name: str, *, known: str | 
     if known and (
         present == known or (isinstance(target, RollsOver) and target.continues(index, known))
     ):
-        if deleted := expired.add_missing(name, (key for key, _ in target.stamps(index))):
+        # What another job has taken over was not deleted.
+        stamps = target.stamps(index) if name else context.family_stamps()
+        if deleted := expired.add_missing(name, (key for key, _ in stamps)):
             context.counts.notice(
                 f"{index} has lost {deleted:,} of this job's documents to deletions made there."
                 " They will not be sent again, unless you run with --restart."

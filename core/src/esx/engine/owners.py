@@ -149,11 +149,15 @@ class Owners:
         }
 
     def _stamps(self, prefix: str) -> Iterator[Stamp]:
-        job = dataclasses.replace(self._job, named=False, sources=(), former_owners={prefix: None})
-        indexes = self._hooks.overridden("index")
-        with closing(make_target(job, self._plan, plugin_indexes=indexes)) as target:
-            target.open(read_only=True)
-            yield from (stamp for _, stamp in target.stamps(target.index))
+        return (stamp for _, stamp in stamps_of(prefix, self._job, self._plan, self._hooks))
+
+
+def stamps_of(prefix: str, job: Job, plan: Plan, hooks: Hooks) -> Iterator[tuple[str, Stamp]]:
+    """The documents in the job's index of one owner or family, which need not be the job's."""
+    job = dataclasses.replace(job, named=False, sources=(), former_owners={prefix: None})
+    with closing(make_target(job, plan, plugin_indexes=hooks.overridden("index"))) as target:
+        target.open(read_only=True)
+        yield from target.stamps(target.index)
 
 
 def _has_documents(record: JobRecord) -> bool:

@@ -60,7 +60,7 @@ class Pipeline:
         self.buffer = buffer
         self.frontier = Frontier(context)
         self.duplicates = Duplicates(context)
-        self.claims = Claims(context, buffer, self.duplicates)
+        self.claims = Claims(context, buffer, self.duplicates, self.frontier.seen)
         self.results = ResultHandler(context, self.frontier, self.claims)
         self._finished: deque[list[tuple[Task, TaskResult]]] = deque()
         self._under_way: set[int] = set()

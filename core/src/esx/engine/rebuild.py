@@ -67,9 +67,10 @@ def _counts_agree(ledger: Ledger, target: Target, name: str) -> bool:
 
 
 def _found(
-    ledger: Ledger, stamps: Iterable[tuple[str, Stamp]], settings: str
+    context: Context, stamps: Iterable[tuple[str, Stamp]], settings: str
 ) -> Iterator[FoundDocument]:
     """Read stamps, and put the sources and mount points that they name on record."""
+    ledger, seeds = context.ledger, context.sources if context.plan.site else ()
     source_id = functools.cache(ledger.sources.register)
     for key, stamp in stamps:
         source = source_id(stamp.owner)
@@ -77,8 +78,12 @@ def _found(
             ledger.sources.add_volume(source, unstamp_uri(stamp.volume))
         version = stamp.version if stamp.settings == settings else None
         uri = unstamp_uri(stamp.resource)
-        facts = stamp.linked, stamp.truncated, stamp.warning, stamp.note
-        yield FoundDocument(key, source, uri, version, stamp.digest, *facts)
+        digest, note = stamp.digest, stamp.note
+        if uri in seeds and note is None and version is None:
+            # 0.1.0 wrote no notes, and kept a site's scope in its seed's version.
+            digest, note = "", stamp.version or ""
+        facts = stamp.linked, stamp.truncated, stamp.warning, note
+        yield FoundDocument(key, source, uri, version, digest, *facts)
 
 
 def _compare(
@@ -94,7 +99,7 @@ def _compare(
                 unlinked.append(stamp)
             yield key, stamp
 
-    ledger.comparison.load(_found(ledger, examined(), settings))
+    ledger.comparison.load(_found(context, examined(), settings))
     if not context.exports:
         foreign.check(address)
     # An export that was moved away or replaced is no news.

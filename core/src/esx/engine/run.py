@@ -19,6 +19,7 @@ from esx.engine import (
 )
 from esx.engine.context import Context, Options
 from esx.engine.counts import Counts
+from esx.engine.owners import stamps_of
 from esx.engine.pipeline import Pipeline
 from esx.engine.registration import Registration
 from esx.engine.report import Report
@@ -205,6 +206,7 @@ class Pass:
             now,
             resumes,
             self.exports,
+            functools.partial(stamps_of, job.family, job, self.plan, self._hooks),
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
         rebuild.check_indices(context, target, self._config.settings)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from esx.ledger.database import Database, Table, uri_bytes, uri_text
+from esx.ledger.schema import STALE
 
 # How many deletions `esx why` can recall.
 _REMOVALS_KEPT = 100_000
@@ -93,6 +94,13 @@ class Documents(Table):
             " digest = excluded.digest, twin = excluded.twin, dropped = 0,"
             " arrived = arrived AND NOT dropped",
             (index, key, row, digest, duplicate_key),
+        )
+
+    def give_up(self, key: str, row: int) -> None:
+        """Another resource takes this document. Should this one turn up, it is read again."""
+        self._execute("UPDATE documents SET claimed = 0 WHERE idx = '' AND id = ?", (key,))
+        self._execute(
+            f"UPDATE resources SET {STALE}, documents = max(documents - 1, 0) WHERE id = ?", (row,)
         )
 
     def mark_dropped(self, row: int, keys: Iterable[str]) -> None:

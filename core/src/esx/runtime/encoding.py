@@ -41,6 +41,7 @@ class Encoder:
             fields = _without(fields, path)
         hashed = hashlib.sha256(self._encode(fields) if document.volatile else body)
         hashed.update(self._encode((self._pipeline, stamp.truncated, stamp.warning)))
+        former_digest = document.content_key and hashed.hexdigest()[:20]
         if stamp.account or stamp.unlinked:
             # These must reach the index even if nothing else has changed.
             hashed.update(self._encode((stamp.account, stamp.unlinked)))
@@ -48,9 +49,11 @@ class Encoder:
         about_text = b"," + self._encode(facts)[1:-1] if facts.language or facts.sections else b""
         hashed.update(about_text)
         stamp.note = document.note
-        hashed.update((stamp.note or "").encode())
-        stamp.digest = hashed.hexdigest()[:20]
         stamp.index = document.index if document.index != self._own_index else None
+        stamp.content_key = None if stamp.index or document.verbatim_id else document.content_key
+        stamp.own_id = stamp.content_key and key
+        hashed.update(f"{stamp.note or ''}{stamp.content_key or ''}".encode())
+        stamp.digest = hashed.hexdigest()[:20]
         glue = b',"esx":' if document.fields else b'"esx":'
         source = b"".join(
             (memoryview(body)[:-1], glue, self._encode(stamp)[:-1], about_text, b"}}")
@@ -62,6 +65,8 @@ class Encoder:
             source,
             document.duplicate_key,
             document.verbatim_id,
+            stamp.content_key,
+            former_digest,
         )
 
 

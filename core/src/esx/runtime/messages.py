@@ -52,6 +52,9 @@ class Entry(Struct, gc=False):
     source: bytes
     duplicate_key: str | None = None
     verbatim: bool = False
+    content_key: str | None = None
+    #: Beside a content key: the digest that 0.1.0, which stored no such keys, gave these fields.
+    former_digest: str | None = None
 
 
 class TaskResult(Struct, gc=False):
