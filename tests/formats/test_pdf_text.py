@@ -143,3 +143,11 @@ def test_what_was_typed_into_a_password_field_is_left_out():
     both = "[4 0 R 5 0 R]"
     data = pdf("Form", catalog=f"/AcroForm<</Fields{both}>>", page=f"/Annots{both}", objects=fields)
     assert read(data).text == "Form\nplain plainword"
+
+
+@pytest.mark.parametrize(("height", "is_scan"), [(20, True), (400, False)])
+def test_a_long_stamp_in_the_margin_does_not_hide_a_scan(height, is_scan):
+    picture = "q 612 0 0 792 0 0 cm BI/W 1/H 1/BPC 8/CS/G ID x EI Q"
+    stamp = "Downloaded from the county archive on Monday. All use is subject to its terms. " * 2
+    data = pdf(f"{picture} BT/F 6 Tf 60 {height} Td({stamp})Tj ET".encode())
+    assert ("scanned pages" in (read(data, job=job(ocr=False)).warning or "")) == is_scan

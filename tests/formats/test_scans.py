@@ -4,14 +4,16 @@ import io
 import json
 import os
 import shutil
+import sqlite3
 import stat
+from contextlib import closing
 
 import pypdfium2
 import pytest
 
 import esx
 from esx import Job
-from esx.formats import cached_text
+from esx.formats import TextCollector, cached_text
 from formats.documents import job, pdf, read
 from support.programs import require
 
@@ -82,6 +84,25 @@ def test_a_copied_or_renamed_scan_is_recognised_once(folder, tesseract, esx_home
     assert stat.S_IMODE(cache.stat().st_mode) == 0o700
 
 
+def test_a_scans_text_is_kept_only_while_some_file_holds_it(folder, tesseract, esx_home):
+    def kept():
+        assert esx.crawl(folder, workers=1).ok
+        [path] = esx_home.glob("jobs/*/cache/texts.sqlite")
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("SELECT count(*) FROM texts").fetchone()[0]
+
+    for name in "a.tif", "copy.tif":
+        (folder / name).write_bytes(saved("TIFF", sheet()))
+    (folder / "other.tif").write_bytes(saved("TIFF", sheet("This is another sheet")))
+    assert kept() == 2
+    (folder / "a.tif").unlink()
+    assert kept() == 2
+    (folder / "other.tif").write_text("No scan any more")
+    assert kept() == 1
+    (folder / "copy.tif").unlink()
+    assert kept() == 0
+
+
 def test_installing_tesseract_has_the_scans_read_and_nothing_else(folder, tesseract, monkeypatch):
     (folder / "scan.tif").write_bytes(saved("TIFF", sheet()))
     (folder / "photo.png").write_bytes(saved("PNG", sheet()))
@@ -105,7 +126,7 @@ def test_the_time_limit_is_for_one_page_of_a_scan(folder, tesseract, tmp_path, m
 
 def test_the_cache_drops_its_oldest_texts_and_survives_damage(tmp_path, monkeypatch):
     monkeypatch.setattr("esx.formats.cache._LARGEST", 100_000)
-    cached = Job(cache_folder=str(tmp_path))
+    cached = TextCollector(Job(cache_folder=str(tmp_path)), None)
     (tmp_path / "texts.sqlite").write_bytes(b"not a database" * 100)
     for number in range(60):
         last = cached_text(cached, bytes([number]), lambda: os.urandom(4000).hex())

@@ -200,3 +200,22 @@ def test_without_cld2_a_text_has_the_language_that_it_declares(monkeypatch):
 def test_one_odd_word_in_a_long_plain_text_gets_the_typed_form(stored, typed):
     plain = "Only plain words stand here. " * 20
     assert read(f"{plain}{stored}".encode()).text == plain + typed
+
+
+def test_a_plain_query_finds_a_decomposed_folder_and_a_plugins_field(one_cluster, tmp_path):
+    name, folder = one_cluster.new_name(), tmp_path / "in" / unicodedata.normalize("NFD", "Büro")
+    folder.mkdir(parents=True)
+    (folder / "a.txt").write_text("plan")
+    plugin = tmp_path / "filed.py"
+    plugin.write_text(
+        "import os, esx\n@esx.hookimpl\ndef map(document, content):\n"
+        "    path = os.path.dirname(content.resource.uri)\n"
+        "    document.fields['filed'] = {'under': [os.path.basename(path)], 'path': path}\n"
+    )
+    to = f"{one_cluster.url}/{name}"
+    assert esx.crawl(tmp_path / "in", to=to, workers=1, plugins=plugin).ok
+    one_cluster.request("POST", f"/{name}/_refresh")
+    for field in "path.virtual.fulltext", "filed.under":
+        query = {"query": {"match": {field: "büro"}}}
+        [hit] = one_cluster.request("POST", f"/{name}/_search", query)["hits"]["hits"]
+        assert hit["_source"]["filed"]["path"] == str(folder)

@@ -8,7 +8,7 @@ from itertools import count, groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from esx import ItemError, Job, Parsed, UsageError, describe, full_path, hookimpl
-from esx.formats import File, Unreadable, cached_text
+from esx.formats import File, TextCollector, Unreadable, cached_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -64,17 +64,17 @@ def parse(content: File) -> Parsed:
             break
         if picture.format == "TIFF":
             out.section(page=number + 1)
-        out.write(recognise(_as_printed(picture), out.job))
+        out.write(recognise(_as_printed(picture), out))
     return Parsed()
 
 
-def recognise(page: "Image", job: Job) -> str:
+def recognise(page: "Image", out: TextCollector) -> str:
     """The text of a grey picture, whichever way it is turned."""
-    extract = job.extract
+    job, extract = out.job, out.job.extract
     key = hashlib.sha256(page.tobytes())
     options = page.size, extract.ocr_languages, extract.ocr_segmentation, extract.ocr_data
     key.update(repr(options).encode())
-    text = cached_text(job, key.digest(), lambda: _read_upright(page, job))
+    text = cached_text(out, key.digest(), lambda: _read_upright(page, job))
     job.progress()
     return text
 

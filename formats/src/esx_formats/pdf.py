@@ -23,6 +23,8 @@ from esx_formats.pdf_text import page_text
 _PDFIUM = threading.RLock()
 # A scanned page often carries a typed page number or a scanner's stamp.
 _STAMP_CHARS = 80
+# Along its edges, a court or a library may have typed a longer one.
+_MARGIN_CHARS, _MARGIN = 400, 0.08
 # Text that was turned into outlines takes a path for each letter or word.
 _OUTLINED_PATHS = 30
 _BYTES_PER_OPENING = 32 * 2**20
@@ -140,8 +142,11 @@ def _describe_from_xmp(file: File, password: str | None) -> None:
 def _read_page(pdf: Any, page: Any, out: TextCollector) -> None:
     with closing(page.get_textpage()) as textpage:
         text, garbled = page_text(textpage)
+        characters = len(text.strip())
+        if _STAMP_CHARS <= characters < _MARGIN_CHARS:
+            characters = _away_from_edges(page, textpage) or 1
     policy = out.job.extract.ocr_pdf
-    if garbled or policy == "always" or _is_scan(page, len(text.strip())):
+    if garbled or policy == "always" or _is_scan(page, characters):
         out.traits.add("scan")
         if policy != "never" and reads_scans(out.job):
             seen = _recognise(page, out)
@@ -159,6 +164,12 @@ def _read_page(pdf: Any, page: Any, out: TextCollector) -> None:
             out.write(" ".join(dict.fromkeys(filter(None, _annotation(pdf, annotation, out)))))
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _away_from_edges(page: Any, textpage: Any) -> int:
+    left, bottom, right, top = page.get_bbox()
+    across, down = (right - left) * _MARGIN, (top - bottom) * _MARGIN
+    return len(textpage.get_text_bounded(left + across, bottom + down, right - across, top - down))
 
 
 def _is_scan(page: Any, characters: int) -> bool:
@@ -179,7 +190,7 @@ def _recognise(page: Any, out: TextCollector) -> str:
     width, height = page.get_size()
     scale = min(_OCR_DPI / 72, (MOST_PIXELS / max(width * height, 1)) ** 0.5)
     with closing(page.render(scale, grayscale=True)) as bitmap:
-        return recognise(bitmap.to_pil(), out.job)
+        return recognise(bitmap.to_pil(), out)
 
 
 def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from stat import S_IMODE
 from typing import Any
@@ -172,6 +173,8 @@ def _path_fields(path: str, source: str, job: Job, *, is_folder: bool = False) -
         virtual = f"/{path[start:]}"
     else:
         virtual = (path if is_folder else folder)[start:]
+    # It is searched, and a Mac stores an accent apart from its letter.
+    virtual = unicodedata.normalize("NFC", virtual)
     return {"real": path, "virtual": virtual, "root": _md5(root or "/"), "encoded": _md5(folder)}
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import time
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from types import ModuleType
 
@@ -26,8 +27,10 @@ from esx.engine.report import Report
 from esx.engine.sweep import Sweep
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.escapes import printable
+from esx.formats.cache import forget_unused
 from esx.job import Job, SourceMemos
 from esx.ledger import Ledger
+from esx.model import Resource
 from esx.plan import Plan
 from esx.plugins import Hooks
 from esx.runtime import writing
@@ -147,6 +150,7 @@ class Pass:
             self.plan.fetch_threads if self.plan.fetch_in_workers else 1,
             log.isEnabledFor(logging.DEBUG),
             layout=self.plan.layout,
+            mapped=frozenset(self.plan.index.mappings.get("properties", ())),
             site=self.plan.site,
         )
 
@@ -229,6 +233,8 @@ class Pass:
                 if complete:
                     self.counts.problem(str(error))
             self._registration.end(context, added=bool(report.indexed))
+            if complete and (report.indexed or report.deleted):
+                forget_unused(self.job, functools.partial(_versions, context))
         if self.plan.next_visit:
             report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)
@@ -253,3 +259,9 @@ class Pass:
             rebuild.note_indices(context, target, changed=bool(report.indexed or report.deleted))
         elif export.finish(context, report, target):
             rebuild.note_indices(context, target, changed=True)
+
+
+def _versions(context: Context, uris: list[str]) -> Iterator[tuple[str, str | None]]:
+    for source in context.sources.values():
+        known, _ = context.ledger.resources.match(source.id, map(Resource, uris))
+        yield from ((resource.uri, version) for resource, _, version, _ in known)

@@ -41,6 +41,9 @@ class TextCollector:
 
     def __init__(self, job: Job, max_chars: int | None, passwords: Sequence[str] = ()) -> None:
         self.job = job
+        # Of the resource that is read.
+        self.uri = ""
+        self.version: str | None = None
         self._passwords = passwords
         self._max_chars = max_chars
         self._length = 0

@@ -37,10 +37,10 @@ def parse(
     """
     parsed = content.parsed
     if parsed is None:
+        out, resource = TextCollector(job, max_chars, passwords), content.resource
+        out.uri, out.version = resource.uri, resource.version or content.version
         with content.open() as stream:
-            parsed = _read_resource(
-                File.of(content, stream, TextCollector(job, max_chars, passwords))
-            )
+            parsed = _read_resource(File.of(content, stream, out))
     else:
         if parsed.media_type == types.UNKNOWN:
             parsed = replace(parsed, media_type=types.by_name(content.name))

@@ -59,6 +59,7 @@ class WorkerConfig(Struct):
     fetch_threads: int
     debug: bool = False
     layout: Layout = Layout()
+    mapped: frozenset[str] = frozenset()
     site: bool = False
 
 
@@ -270,7 +271,7 @@ class TaskRunner:
             warning=result.warning,
         )
         for document in documents:
-            facts = text_facts.prepare(document, parsed, self._config.layout)
+            facts = text_facts.prepare(document, parsed, self._config.layout, self._config.mapped)
             key = stored_id(document, resource.source, identity)
             result.entries.append(self._encoder.entry(document, key, stamp, facts))
         return result

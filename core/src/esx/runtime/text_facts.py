@@ -1,6 +1,7 @@
 """What every document's text gets, whatever its connector: one form, sections and a language."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from esx.plan import Layout
 
 _NOTHING = Parsed()
 _LONG = 10_000
+_ADDRESS = r"[/\\]|[A-Za-z]:[/\\]|[a-z][\w+.-]{0,20}://"
 
 
 class TextFacts(Struct, frozen=True, omit_defaults=True):
@@ -26,14 +28,22 @@ class TextFacts(Struct, frozen=True, omit_defaults=True):
     length: int | None = None
 
 
-def prepare(document: Document, parsed: Parsed | None, layout: Layout) -> TextFacts:
-    """Bring the searched fields into the form that people type, and describe the first text."""
+def prepare(
+    document: Document, parsed: Parsed | None, layout: Layout, mapped: Collection[str]
+) -> TextFacts:
+    """Bring the searched fields into the form that people type, and describe the first text.
+
+    `mapped` are the connector's own top-level fields. Any other is searched as a whole.
+    """
     parsed = document.parsed or parsed or _NOTHING
     text = _first_text(document.fields, layout.text)
     found = sections.realign(parsed.sections, parsed.text, text)
-    for path in (*layout.title, *layout.text):
-        if path != layout.link:
+    for path in (*layout.title, *layout.text, layout.folder):
+        if path and path != layout.link:
             _normalise(document.fields, path)
+    for name, value in document.fields.items():
+        if name not in mapped and name not in (layout.link, *layout.title, *layout.text):
+            document.fields[name] = _normalised_extra(value)
     if not text:
         return TextFacts()
     language = language_code(parsed.language) if text == parsed.text else None
@@ -53,6 +63,17 @@ def _normalise(value: Any, path: str) -> Any:
         name, _, rest = (path, "", "") if path in value else path.partition(".")
         if name in value:
             value[name] = _normalise(value[name], rest)
+    return value
+
+
+def _normalised_extra(value: Any) -> Any:
+    """A plugin may have put an address here, which must still lead to its file."""
+    if isinstance(value, str):
+        return value if value.isascii() or re.match(_ADDRESS, value) else as_typed(value)
+    if isinstance(value, list):
+        return [_normalised_extra(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _normalised_extra(item) for key, item in value.items()}
     return value
 
 
