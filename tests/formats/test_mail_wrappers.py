@@ -228,3 +228,8 @@ def test_a_pst_without_its_library_says_what_to_install(monkeypatch):
     parsed = read(b"!BDN\0\0\0\0SM" + bytes(600), "mail.pst")
     assert "libpff-python" in parsed.warning
     assert "needs:pypff" in parsed.traits
+
+
+def test_a_subject_that_names_a_file_is_still_the_title():
+    data = mail(b"text/plain", b"See").replace(b"Harbour", b"Re: offer.docx")
+    assert read(data, "a.eml").title == "Re: offer.docx"

@@ -124,8 +124,12 @@ class File(Content, kw_only=True, dict=True):
         """Note metadata, by the names of `Parsed`'s fields. The first value stays."""
         for key, value in values.items():
             value = (value or "").strip("\0 \t\r\n")
-            if value and not (key == "title" and is_placeholder_title(value)):
+            if value and not (key == "title" and self._is_placeholder(value)):
                 self.metadata.setdefault(key, value)
+
+    def _is_placeholder(self, title: str) -> bool:
+        # A person typed a mail's subject, even if it is "Re: offer.docx" or "Presentation".
+        return is_placeholder_title(title) and types.family(self.media_type) != "mail"
 
     def warn(self, message: str) -> None:
         self.collector.warn(message)
