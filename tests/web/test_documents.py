@@ -55,6 +55,12 @@ def test_odd_markup_and_encodings_lose_no_text(site, crawl, page):
     assert [crawl.bodies[path] for path in routes] == ["Привет", "日本", "Größe", "Home\nKept", "X"]
 
 
+def test_a_page_that_is_not_the_utf8_it_claims_to_be_gets_a_warning(site, crawl):
+    crawl.site = site({"/": '<meta charset="utf-8"><p>Größe'.encode("cp1252")})
+    report = esx.crawl(crawl.site.url, connector="web", name="site")
+    assert (report.ok, report.warnings, crawl.bodies["/"]) == (True, 1, "Größe")
+
+
 def test_selectors_fill_extra_fields(site, crawl):
     html = """<meta name=author content=Ann><nav><i class=tag>a</i><i class=tag>b</i></nav>
     <p>Advert<main>Text <time datetime=2020-01-02>today</time></main>"""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx import Parsed, html_metadata, html_sections, parse_html
-from esx.formats import encoding_of, html_charset
+from esx.formats import TextCollector, encoding_of, html_charset
 from esx_web import directives, main_text, selectors, stand_ins, urls
 from esx_web.settings import WebSettings
 
@@ -36,11 +36,12 @@ def read(
     headers: dict[str, str],
     url: str,
     settings: WebSettings,
-    encoding: str | None = None,
+    out: TextCollector,
 ) -> HtmlPage:
-    """`encoding` is for a page that names none."""
+    """`out` decodes the page, and takes the warning if that is in doubt."""
     content_type = headers.get("content-type", "")
-    tree = parse_html(data, content_type=content_type, default=encoding)
+    charset = html_charset(data, content_type)
+    tree = parse_html(out.decode(data, charset), content_type=content_type)
     page = HtmlPage(base(tree, url), links=links(tree))
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
@@ -49,7 +50,7 @@ def read(
     page.signs.note_scripts(tree)
     page.links += [page.signs.target] if page.signs.target else []
     if not all(link.isascii() or "?" not in link for link in page.links):
-        codec = encoding_of(data, html_charset(data, content_type), encoding)
+        codec = encoding_of(data, charset, out.job.extract.encoding)
         page.links = [urls.with_query_in(codec, link) for link in page.links]
     # These may come from parts of the page that its body leaves out.
     others = {name: selector for name, selector in settings.fields.items() if name != "body"}

@@ -119,9 +119,9 @@ def _parse(content: Content, url: str, job: Job) -> tuple[page.HtmlPage, Parsed]
     limit = None if settings.indexed_chars < 0 else settings.indexed_chars
     found = page.HtmlPage(url)
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
-        found = page.read(content.read(), content.headers, url, settings, job.extract.encoding)
         # The collector gives the text and headings the form, and the limits, of any file's.
         out = TextCollector(job, limit)
+        found = page.read(content.read(), content.headers, url, settings, out)
         with suppress(StopReading):
             out.write(found.body.text, found.body.sections)
         content.parsed = out.result(media_type)
