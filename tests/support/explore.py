@@ -48,7 +48,7 @@ def main() -> int:
                     print(json.dumps(plan), file=file)
                 print(f"{message}\nAfter {number} that passed, kept in {KEPT.name}:\n{plan}")
                 return 1
-            if number % 100 == 99:
+            if number % 50 == 49:
                 print(f"{number + 1} passed", flush=True)
     print(f"{options.count} sequences in a row passed.")
     return 0

@@ -202,7 +202,9 @@ class Pages(Source):
             assert has[path] == self._content(path)[0], f"{path} is not as on the site"
         assert all(key in has for key in had if self.must_stay(key)), "deleted on one pass's word"
         # A page behind one that was itself spared is spared with it.
-        self.recent = Counter({path: self.recent[path] + 1 for path in has.keys() - reachable})
+        # And a page that fails still leads to those that it once linked to.
+        spared = () if self.is_faulty() else has.keys() - reachable
+        self.recent = Counter({path: self.recent[path] + 1 for path in spared})
         assert not self.recent or min(self.recent.values()) < 2, f"{self.recent} never go"
 
     def _content(self, path):
