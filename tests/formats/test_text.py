@@ -1,4 +1,5 @@
 import codecs
+import unicodedata
 
 import pytest
 
@@ -140,3 +141,8 @@ def test_a_result_set_beforehand_is_cut_and_typed_without_opening_the_file():
 def test_a_file_that_cannot_be_opened_raises(tmp_path):
     with pytest.raises(FileNotFoundError):
         parse(Content(Resource("a"), location=str(tmp_path / "a")), job())
+
+
+def test_a_long_text_is_composed_throughout():
+    text = "Grüße, 한국어 and がぎ " * 500
+    assert read(unicodedata.normalize("NFD", text).encode(), "a.txt").text == text

@@ -58,7 +58,8 @@ def _read_package(package: Package) -> None:
     package.out.section()
     # Styles hold the headers and footers, and each chart or embedded document has a folder.
     if (pages := shared.find("master-styles")) >= 0:
-        _read_xml([shared[pages:]], package.file, styles)
+        # A field that is filled in only when printing, such as the sheet's name, holds "???".
+        _read_xml([shared[pages:].replace(">???<", "><")], package.file, styles)
     for name, entry in package.entries.items():
         if name.endswith("/content.xml") and entry.file_size:
             with package.open(name) as stream:

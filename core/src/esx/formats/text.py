@@ -29,6 +29,8 @@ _DECLARED_IN_HTML = (
 _UNSEEN = "\xad\u2060\ufeff"
 _SHAPES = "\u0132\u0133\u2f00-\u2fd5\ufb00-\ufdfb\ufe70-\ufefc"
 _NOT_TYPED = re.compile(f"[{_UNSEEN}{_SHAPES}](?:(?<=\xad)\n)?")
+# It ends before ASCII or an ideograph if it can, where nothing composes.
+_PIECE = re.compile(r"(?s).{1,1000}[^\0-\x7f\u3000-\u3002\u4e00-\u9fff]{0,1000}")
 
 
 def decode_text(data: bytes, charset: str | None = None, default: str | None = None) -> str:
@@ -163,7 +165,9 @@ def as_typed(text: str) -> str:
     others = text.encode(errors="surrogatepass").translate(None, _ASCII)
     if len(others) < len(text) and _are_typed(others.decode(errors="surrogatepass")):
         return text
-    return unicodedata.normalize("NFC", _NOT_TYPED.sub(_typed, text))
+    text = _NOT_TYPED.sub(_typed, text)
+    # Sorting a run of combining marks takes quadratic time, so a long text goes in pieces.
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _PIECE.findall(text))
 
 
 def _are_typed(characters: str) -> bool:
