@@ -5,6 +5,7 @@ word of a menu, footer or button, and a table of contents that repeats the headi
 """
 
 import hashlib
+import html
 import json
 import re
 from collections import Counter
@@ -14,6 +15,9 @@ from pathlib import Path
 
 from benchmarks.generators import BUILDERS, Pages
 from benchmarks.harness import Row, at_least, at_most, esx_command, measure, scratch, texts
+from esx import parse_html
+from esx_web import page
+from esx_web.settings import WebSettings
 from support.downloads import cached
 from support.site import Site
 
@@ -55,10 +59,41 @@ def berth(ship):
 {13}
 """
 
+# The pages, the content area, and the menus within that. `all.html` repeats the other pages.
+MANUALS = {
+    "Apache httpd": ("apache2-doc/manual/en/**/*.html", "#page-content", "#quickview,.toplang"),
+    "Node.js": ("nodejs/api/*.html", "#apicontent", "a.mark"),
+}
+INLINE_TAG = r"</?(?:a|b|cite|code|dfn|em|i|kbd|samp|span|strong|tt|var)(?:\s[^>]*)?>"
+
 
 def run(scale: float) -> Iterator[Row]:
     for generator in BUILDERS:
         yield from rows(generator)
+    for name in MANUALS:
+        yield from manual_rows(name, Path("/usr/share/doc"))
+
+
+def manual_rows(name: str, root: Path) -> Iterator[Row]:
+    """A built manual has no source, so the text of its content area stands in. It may be absent."""
+    pattern, area, controls = MANUALS[name]
+    shares, foreign, total = [], Counter(), 0
+    for path in sorted(root.glob(pattern)):
+        data = path.read_bytes()
+        if path.stem == "all" or (content := parse_html(data).css_first(area)) is None:
+            continue
+        for node in reversed(content.css(f"script,style,button,{controls}")):
+            node.decompose(recursive=False)
+        text = re.sub(r"<[^>]*>", " ", re.sub(INLINE_TAG, "", content.html))
+        due = words(html.unescape(text))
+        found = words(page.read(data, {}, "http://site.test/", WebSettings()).body.text)
+        shares.append(100 * (due & found).total() / due.total())
+        foreign, total = foreign + (found - due), total + found.total()
+    if shares:
+        title = f"{name}, {len(shares)} pages"
+        yield Row(f"{title}: words of the worst page", None, None, min(shares), "%", at_least(99))
+        note = f"of {total:,}: " + " ".join(word for word, _ in foreign.most_common(12))
+        yield Row(f"{title}: foreign", None, None, foreign.total(), "words", at_most(0), note=note)
 
 
 def rows(generator: str) -> Iterator[Row]:
