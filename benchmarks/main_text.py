@@ -15,7 +15,8 @@ from pathlib import Path
 
 from benchmarks.generators import BUILDERS, Pages
 from benchmarks.harness import Row, at_least, at_most, esx_command, measure, scratch, texts
-from esx import parse_html
+from esx import Job, parse_html
+from esx.formats import TextCollector
 from esx_web import page
 from esx_web.settings import WebSettings
 from support.downloads import cached
@@ -61,8 +62,14 @@ def berth(ship):
 
 # The pages, the content area, and the menus within that. `all.html` repeats the other pages.
 MANUALS = {
-    "Apache httpd": ("apache2-doc/manual/en/**/*.html", "#page-content", "#quickview,.toplang"),
+    "Apache httpd": (
+        "apache2-doc/manual/en/**/*.html",
+        "#page-content",
+        "#quickview,.toplang,.permalink",
+    ),
     "Node.js": ("nodejs/api/*.html", "#apicontent", "a.mark"),
+    "RDoc": ("ruby-kramdown/rdoc/**/*.html", "main", "a[href='#top'],h1 span,h2 span,h3 span"),
+    "GTK-Doc": ("../gtk-doc/html/g*/*.html", ".refentry", "hr"),
 }
 INLINE_TAG = r"</?(?:a|b|cite|code|dfn|em|i|kbd|samp|span|strong|tt|var)(?:\s[^>]*)?>"
 
@@ -86,7 +93,8 @@ def manual_rows(name: str, root: Path) -> Iterator[Row]:
             node.decompose(recursive=False)
         text = re.sub(r"<[^>]*>", " ", re.sub(INLINE_TAG, "", content.html))
         due = words(html.unescape(text))
-        found = words(page.read(data, {}, "http://site.test/", WebSettings()).body.text)
+        read = page.read(data, {}, "http://site.test/", WebSettings(), TextCollector(Job(), None))
+        found = words(read.body.text)
         shares.append(100 * (due & found).total() / due.total())
         foreign, total = foreign + (found - due), total + found.total()
     if shares:

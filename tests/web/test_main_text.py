@@ -1,6 +1,7 @@
 import pytest
 
-from esx import UsageError
+from esx import Job, UsageError
+from esx.formats import TextCollector
 from esx_web import page as pages
 from esx_web.settings import WebSettings
 
@@ -8,8 +9,13 @@ PROSE = "The dredger works the north channel on weekdays, from dawn until dusk. 
 LINKS = "<a href=/a>Moorings</a> <a href=/b>Contact</a>"
 
 
+def read(markup, **settings):
+    out = TextCollector(Job(), None)
+    return pages.read(markup.encode(), {}, "http://site.test/", WebSettings(**settings), out)
+
+
 def body(markup, **settings):
-    return pages.read(markup.encode(), {}, "http://site.test/", WebSettings(**settings)).body.text
+    return read(markup, **settings).body.text
 
 
 @pytest.mark.parametrize(
@@ -24,6 +30,7 @@ def body(markup, **settings):
         f"<header><h1><a href=/>Port</a></h1>{LINKS}</header>",
         "<div class=footer>Harbour trust, registered charity</div>",
         f"<footer>{PROSE}</footer>",
+        "<footer class='site-footer h-card'>Harbour trust</footer>",
         "<div class=cookie-banner><p>We track you.<button>Fine</button></div>",
         "<div id=onetrust-consent-sdk>We track you.</div>",
         "<div role=dialog>We use cookies.<button>Accept</button></div>",
@@ -47,6 +54,7 @@ def test_furniture_is_left_out(furniture, content):
         "<main><pre><span class=linenos>1</span>Fees</pre><button class=copy>Copy</button></main>",
         f"<section id=content>Fees</section><div class=x><h2>Links</h2>{LINKS}</div>",
         "<div><div id=help-popup><h2>Keys</h2><p>Press S to search</div></div><main>Fees</main>",
+        f"<div id=path>{LINKS}</div><div id=page-content>Fees</div>",
         "<dialog><kbd>Ctrl K</kbd></dialog><main>Fees</main>",
         f"<table><tr><td class=menu>{LINKS}<td>Fees</table>",
     ],
@@ -112,6 +120,12 @@ def test_text_is_never_lost_for_its_name(markup):
     assert body(markup).count("KEPT") == 1
 
 
+def test_a_header_with_the_title_keeps_a_byline_and_loses_a_menu():
+    markup = "<header><h1>Fees</h1><div>{}</div></header><main>Ten</main>"
+    assert body(markup.format("By <a href=/a>Anna</a>")) == "Fees\nBy Anna\nTen"
+    assert body(markup.format(LINKS * 6)) == "Fees\nTen"
+
+
 def test_what_is_excluded_by_name_is_left_out_of_a_chosen_body_too():
     markup = "<main>Fees<p class=ad>Buy</p><i data-elastic-exclude>Draft</i></main>"
     assert body(markup, remove=(".ad", "#none"), fields={"body": "main"}) == "Fees"
@@ -150,5 +164,5 @@ def test_a_page_has_a_section_for_each_heading(site, crawl, settings):
     ],
 )
 def test_an_anchor_leads_to_its_own_heading(markup, anchors):
-    page = pages.read(f"{markup}text".encode(), {}, "http://site.test/", WebSettings())
+    page = read(f"{markup}text")
     assert [section.anchor for section in page.body.sections] == anchors

@@ -85,6 +85,8 @@ def is_part_of_item(node: LexborNode) -> bool:
     own = node.attrs.get("class") or ""
     if not re.search(r"(?i)header|footer", f"{node.tag} {own}") or node.parent is None:
         return False
+    if re.search(r"(?i)site|global", own):
+        return False
     # The classes of `body` say which template made the page.
     outer = "" if node.parent.tag == "body" else node.parent.attrs.get("class") or ""
     return _ITEM.search(f"{own} {outer}") is not None

@@ -21,6 +21,7 @@ _PROSE = 200
 _SENTENCE = 60
 _LABEL = 30
 _LONGEST_BANNER = 2000
+_MOST_BYLINE_LINKS = 10
 _DEEPEST = 64
 # A table with more rows, or with headers, holds data and does not lay out the page.
 _MOST_LAYOUT_ROWS = 12
@@ -74,7 +75,7 @@ class _Page:
         mains = [node for node in found if node.tag == "main" or node.attrs.get("role") == "main"]
         # Pages from before that element existed say the same with an id, though less reliably.
         self._has_main = bool(mains)
-        if not mains and (named := body.css("#content,#main,#main-content")):
+        if not mains and (named := body.css("#content,#main,#main-content,#page-content")):
             mains = [node for node in named if node.id == named[0].id]
         lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
         self._mains = {key for key, length in lengths.items() if length}
@@ -111,6 +112,9 @@ class _Page:
         if node.mem_id in self._mains:
             return _Place.MAIN if self._has_main else _Place.UNKNOWN
         if place is not _Place.BESIDE or node.mem_id in self._holders:
+            return place
+        # A header that stays for its title may hold the site's menus too. A byline has few links.
+        if node.mem_id in self._title_holders and len(node.css("a[href]")) > _MOST_BYLINE_LINKS:
             return place
         # What stays beside the main content is prose, whose links are part of it, or a wrapper.
         children = list(islice(node.iter(), 2))
