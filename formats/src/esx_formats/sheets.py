@@ -127,7 +127,10 @@ class Workbook:
 
 @lru_cache(16384)
 def _column(letters: str) -> int:
-    return sum(26**at * (ord(letter) - 64) for at, letter in enumerate(reversed(letters))) - 1
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - 64
+    return number - 1
 
 
 def _general(value: str) -> str:

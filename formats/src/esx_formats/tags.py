@@ -126,8 +126,10 @@ def _boundary(text: str, whole: str | None) -> int:
     end = max(text.rfind("<"), 0)
     # The last tag may prove to be a comment or CDATA, within the text of the one before it.
     end = max(text.rfind("<", 0, end), 0)
-    if whole:
-        last = re.compile(rf"(?s).*<(/?){PREFIX}{whole}{ATTRIBUTES}>").match(text, 0, end)
+    if whole and (named := text.rfind(whole, 0, end)) >= 0:
+        # The pattern would be slow to get back here from the end of a long element.
+        stop = text.find("<", named, end + 1)
+        last = re.compile(rf"(?s).*<(/?){PREFIX}{whole}{ATTRIBUTES}>").match(text, 0, stop)
         if last and not last[1]:
             return last.start(1) - 1
     return end
