@@ -291,3 +291,19 @@ def test_a_description_without_markup_keeps_its_angle_brackets(rss, reading):
     text = "Ask &lt;ann@example.org&gt; about Vec&lt;T&gt;"
     [entry] = reading(rss(f"<description>{text}</description>")).entries
     assert entry["description"] == "Ask <ann@example.org> about Vec<T>"
+
+
+def test_plain_and_escaped_categories_keep_their_order(rss, site, index):
+    item = "<title>Tides</title><category>Sea &amp; sky</category><category>Time</category>"
+    host = site({"/f": rss(item)})
+    assert index.poll(f"{host.url}/f").ok
+    [entry] = index.entries
+    assert (entry["title"], entry["categories"]) == ("Tides", ["Sea & sky", "Time"])
+
+
+def test_an_entry_with_only_a_plain_title_has_its_enclosure_under_xml_base(site, index):
+    entry = """<entry xml:base="http://feeds.test/audio/">
+        <id>1</id><title>Tides</title><link rel="enclosure" href="a.mp3"/></entry>"""
+    host = site({"/f": ATOM.format(entry)})
+    assert index.poll(f"{host.url}/f").ok
+    assert index.entries[0]["enclosures"][0]["url"] == "http://feeds.test/audio/a.mp3"
