@@ -134,6 +134,25 @@ def test_an_azure_container_is_no_login(monkeypatch):
     assert [item.uri for item in listing(url)] == [f"{url}/a.txt"]
 
 
+def test_keys_with_empty_parts_are_listed_in_any_object_store(monkeypatch):
+    class Store(MemoryFileSystem):
+        """Like gcsfs and adlfs, it shows such keys only when all are listed."""
+
+        protocol, store, pseudo_dirs = "gs", {}, [""]
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return path.removeprefix("gs://").rstrip("/")
+
+        def find(self, path, detail):
+            return {key: self.info(key) for key in self.store}
+
+    monkeypatch.setitem(_registry, "gs", Store)
+    keys = ["a.txt", "d/a.txt", "d//a.txt", "d///e/b.txt"]
+    Store().pipe({f"scans/{key}": b"text" for key in keys})
+    assert sorted(i.uri for i in listing("gs://scans")) == sorted(f"gs://scans/{k}" for k in keys)
+
+
 @pytest.mark.parametrize("refused", [["MLSD"], ["MLSD", "MDTM"]])
 def test_an_edit_within_the_minute_is_seen_on_an_old_ftp_server(root, ftp, monkeypatch, refused):
     def versions():

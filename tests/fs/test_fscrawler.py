@@ -371,9 +371,11 @@ def test_large_downloads_wait_in_the_temp_dir(root, over_ssh, tmp_path):
 
 
 REFUSALS = {
-    "rest: {enable_cors: true}": "esx serve",
+    "rest: {enable_cors: true}": "Remove the section",
     "fs.tika_config_path: t.xml": "extract.tika",
-    "elasticsearch.semantic_search: 'true'": "--embed",
+    "elasticsearch.semantic_search: 'true'": "Remove the key",
+    "fs.providers.ssh.hostname: files": "Setting fs.provider: choose ssh",
+    "tags.meta_filename: hr/tags.yml": "tags.static_meta_filename",
     "elasticsearch.bulk_operation: create": "Use index",
     "kibana.space: x": "no dashboards",
     "fs.ocr.output_type: hocr": "Use txt",
@@ -451,3 +453,21 @@ def test_a_plain_zero_keeps_no_text(root, run):
     write(root, {"a.txt": "private"})
     [document] = run("fs: {indexed_chars: 0, checksum: MD5}").values()
     assert document["content"] == "" and document["file"]["checksum"]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "left"), [("*.log, *.tmp", ["a, b.txt"]), ("a, b*", ["c.log", "d.tmp"])]
+)
+def test_commas_separate_patterns_but_not_the_words_of_a_name(root, run, patterns, left):
+    write(root, ["a, b.txt", "c.log", "d.tmp"])
+    assert sorted(run(f"fs.excludes: '{patterns}'")) == left
+
+
+@pytest.mark.parametrize(("given", "meaning"), [("true", "auto"), ("false", "never")])
+def test_the_older_key_for_scans_is_honoured(settle, given, meaning):
+    assert settle(f"fs.pdf_ocr: {given}").extract.ocr_pdf == meaning
+
+
+def test_a_server_without_a_protocol_is_not_passed_over_in_silence(settle, caplog):
+    settle("server.hostname: files")
+    assert "set server.protocol" in caplog.text

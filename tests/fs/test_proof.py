@@ -13,6 +13,7 @@ from fs.trees import YEAR_2010, listing, write
 import esx_fs
 from esx import Incomplete, Resource
 from esx.config.assemble import assemble
+from esx.folders.walk import Walk
 from support.programs import needed, require
 
 
@@ -136,6 +137,35 @@ def test_what_moves_into_a_folder_already_listed_is_found(root, any_source, move
         (root / moved).rename(root / "moved")
         expected = "moved" if moved.endswith(".txt") else "moved/a.txt"
         assert [item.uri for item in items] == [f"{source}/{expected}"]
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_a_file_that_moves_over_one_already_listed_is_read(
+    root, any_source, index, monkeypatch, known
+):
+    def move_meanwhile(walk, folder, *rest):
+        yield from visit(walk, folder, *rest)
+        if folder.virtual == "/" and (root / "m/n/o/a.txt").exists():
+            (root / "m/n/o/a.txt").replace(root / "first.txt")
+
+    write(root, {"first.txt": "old", "other.txt": "same", "m/n/o/a.txt": "the moved one"})
+    if known:
+        index.crawl(any_source)
+    visit = Walk._visit
+    monkeypatch.setattr(Walk, "_visit", move_meanwhile)
+    assert index.crawl(any_source).ok
+    texts = {d["file"]["filename"]: d["content"] for d in index.documents().values()}
+    assert texts == {"first.txt": "the moved one", "other.txt": "same"}
+    assert index.crawl(any_source).indexed == 0
+
+
+def test_a_marker_in_a_bare_mount_point_deletes_nothing(root, index, mount):
+    write(root, ["a.txt", "disk/.fscrawlerignore"])
+    unmount = mount(root / "disk")
+    write(root, ["disk/b.txt"])
+    index.crawl(root)
+    unmount()
+    assert not index.crawl(root).ok and index.files() == ["a.txt", "disk/b.txt"]
 
 
 def test_a_folder_that_never_rests_does_not_hold_up_the_walk(root):

@@ -20,9 +20,37 @@ def test_a_new_marker_withdraws_what_was_indexed(root, any_source, index, place)
     write(root, ["a.txt", "hr/pay.txt"])
     index.crawl(any_source)
     write(root, [f"{place}.fscrawlerignore"])
-    # A source that would lose everything is held by the brake, whatever the cause.
-    assert index.crawl(any_source, allow_mass_delete=not place).ok
+    assert index.crawl(any_source).ok
     assert index.files() == (["a.txt"] if place else [])
+
+
+@pytest.mark.parametrize("place", ["hr/", ""])
+def test_the_brake_does_not_keep_a_marked_folder_published(root, index, place):
+    write(root, ["a.txt", *(f"hr/{n}.txt" for n in range(25))])
+    index.crawl(root, index_content=False)
+    write(root, [f"{place}.fscrawlerignore"])
+    report = index.crawl(root, index_content=False)
+    assert (report.ok, report.warnings) == (True, 0 if place else 1)
+    assert index.files() == (["a.txt"] if place else [])
+
+
+def test_a_marker_does_not_excuse_other_losses(root, index):
+    lost = [f"{n}.txt" for n in range(25)]
+    write(root, ["a.txt", *lost, *(f"hr/{n}.txt" for n in range(30))])
+    index.crawl(root, index_content=False)
+    write(root, ["hr/.fscrawlerignore"])
+    for name in lost:
+        (root / name).unlink()
+    assert not index.crawl(root, index_content=False).ok and set(lost) < set(index.files())
+
+
+@pytest.mark.parametrize("named", ["hr/a.txt", "hr/sub", "hr/sub/b.txt"])
+def test_a_source_inside_a_marked_folder_is_left_out(root, any_source, index, named):
+    write(root, ["hr/a.txt", "hr/sub/b.txt"])
+    assert index.crawl(f"{any_source}/{named}").indexed == 1
+    write(root, ["hr/.fscrawlerignore"])
+    report = index.crawl(f"{any_source}/{named}", allow_mass_delete=named == "hr/sub")
+    assert (report.ok, report.warnings, index.files()) == (True, 1, [])
 
 
 def test_no_link_leads_into_a_marked_folder(root, source, tmp_path):

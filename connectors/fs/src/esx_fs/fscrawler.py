@@ -56,7 +56,7 @@ def _segmentation(value: object) -> int:
 
 def _semantic_search(value: object) -> None:
     if _boolean(value):
-        raise ValueError("esx does not write content_semantic. Remove the key, and use --embed")
+        raise ValueError("esx does not write content_semantic. Remove the key")
 
 
 _RENAMED: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -70,6 +70,7 @@ _RENAMED: dict[str, tuple[str, Callable[[Any], Any]]] = {
         "extract.ocr_pdf",
         _choice(auto="auto", no_ocr="never", ocr_only="always", ocr_and_text="always"),
     ),
+    "fs.pdf_ocr": ("extract.ocr_pdf", lambda value: None if _boolean(value) else "never"),
     "elasticsearch.ca_certificate": ("elasticsearch.ca_cert", _same),
     "elasticsearch.index_folder": ("fs.folder_index", _same),
 }
@@ -89,7 +90,7 @@ _ACCEPTED: dict[str, Callable[[Any], object]] = {
 }
 #: Keys, or whole sections.
 _REFUSED = {
-    "rest": "a job does not listen for requests. Remove the section, and use esx serve",
+    "rest": "a job does not listen for requests. Remove the section",
     "fs.tika_config_path": "esx has no Tika inside. Give that file to a Tika server, and name the"
     " server in extract.tika",
     "kibana": "esx makes no dashboards. Remove the section or set kibana.push_dashboard to false,"
@@ -136,11 +137,17 @@ class _Translation:
         if self._is_file:
             self._add_environment()
             self._keys.setdefault("fs.excludes", ["*/~*"])
+            self._split_patterns()
         self._refuse()
         for key, check in _ACCEPTED.items():
             self._pop(key, check)
         for key, (ours, convert) in _RENAMED.items():
             self._set(ours, self._pop(key, convert), key)
+        if "/" in str(_last(self._keys.get("tags.meta_filename"))):
+            self.problems.append(
+                "Setting tags.meta_filename: give a name without a folder."
+                " For one file that tags the whole job, use tags.static_meta_filename."
+            )
         self._login()
         self._passwords()
         self._nodes()
@@ -180,6 +187,13 @@ class _Translation:
             elif section in _SECTIONS:
                 self.problems.append(f"The variable {variable} names no setting.")
 
+    def _split_patterns(self) -> None:
+        """`*.doc,*.pdf` is two patterns, while `Smith, J*` is one."""
+        for key in ("fs.includes", "fs.excludes"):
+            if isinstance(value := self._keys.get(key), str):
+                parts = [part.strip() for part in re.split(r",(?![^\[]*\])", value)]
+                self._keys[key] = parts if all("*" in part for part in parts) else value
+
     def _refuse(self) -> None:
         harmless = ["kibana"] if self._pop("kibana.push_dashboard", _boolean, True) is False else []
         for refused, advice in _REFUSED.items():
@@ -191,7 +205,9 @@ class _Translation:
 
     def _login(self) -> None:
         """A job may describe several servers. Only that of its provider counts."""
-        protocol = str(_last(self._keys.get("server.protocol", "local"))).lower()
+        protocol = str(_last(self._keys.get("server.protocol", ""))).lower()
+        if not protocol and any(key.startswith("fs.providers.") for key in self._keys):
+            self.problems.append("Setting fs.provider: choose ssh, ftp or local.")
         for provider in ("ssh", "ftp"):
             for name in _LOGIN:
                 key = f"fs.providers.{provider}.{name}"

@@ -172,14 +172,18 @@ class RemoteStorage:
         self._listers.shutdown(wait=False, cancel_futures=True)
 
     def _path(self, session: Session, uri: str) -> str:
-        root, parent = as_folder(self._source), self._source.rpartition("/")[0] + "/"
+        root, (parent, _, name) = as_folder(self._source), uri.rpartition("/")
         if as_folder(uri) == root:
             return session.root
         if uri.startswith(root):
             return (session.root and as_folder(session.root)) + uri[len(root) :].removesuffix("/")
-        if uri.startswith(parent) and "/" not in uri[len(parent) :]:
-            # Beside a source that is one file.
-            return posixpath.join(posixpath.dirname(session.root), uri[len(parent) :])
+        below = self._source.removeprefix(parent)
+        if name and below.startswith("/") and not (is_ssh(uri) and below.startswith("/~")):
+            # In a folder above the source. The session's root may start elsewhere than the URI.
+            folder = session.root
+            for _ in range(below.count("/")):
+                folder = posixpath.dirname(folder)
+            return posixpath.join(folder, name)
         return self.path(uri)
 
     def _download(self, session: Session, resource: Resource, size: int) -> Content:

@@ -12,7 +12,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from esx import Job, UsageError
-from esx_fs.sources import login_for
+from esx.folders import as_folder
+from esx_fs.sources import is_object_store, login_for
 
 Write = Callable[[bytes], object]
 Info = dict[str, Any]
@@ -80,6 +81,8 @@ def open_session(source: str, job: Job) -> Session:
             return FtpSession(source, protocols, job)
         case ["s3" | "s3a"]:
             return S3Session(source, protocols, job)
+        case [_] if is_object_store(source):
+            return FlatSession(source, protocols, job)
     return FsspecSession(source, protocols, job)
 
 
@@ -166,6 +169,50 @@ class S3Session(FsspecSession):
             if not page.get("IsTruncated"):
                 return entries
             request["ContinuationToken"] = page["NextContinuationToken"]
+
+
+class FlatSession(FsspecSession):
+    """For Google's and Azure's stores, whose listings by folder leave out keys that hold `//`.
+
+    All keys are listed at once. Each folder is handed out once, so a second look lists them anew.
+    """
+
+    def __init__(self, source: str, protocols: list[str], job: Job) -> None:
+        super().__init__(source, protocols, job)
+        self._folders: dict[str, dict[tuple[str, int], RemoteStatus]] = {}
+        self._listing = threading.Lock()
+        self._is_azure = protocols[0] not in ("gs", "gcs")
+
+    def scan(self, path: str) -> list[tuple[str, RemoteStatus]]:
+        if not self.root:
+            return super().scan(path)  # every bucket
+        with self._listing:
+            if path not in self._folders:
+                self._list_keys()
+            if (entries := self._folders.pop(path, None)) is None:
+                raise FileNotFoundError(errno.ENOENT, "it is gone")
+        return [(name, status) for (name, _), status in entries.items()]
+
+    def _list_keys(self) -> None:
+        self._fs.invalidate_cache()
+        prefix, folder = as_folder(self.root), _status({"type": "directory"})
+        self._folders = {self.root: {}}
+        keys = self._fs.find(self.root, detail=True)
+        # The back end has filed the keys under tidied names, and would not find some again.
+        self._fs.invalidate_cache()
+        for key, info in keys.items():
+            if not key.startswith(prefix):
+                continue
+            *parents, name = key[len(prefix) :].split("/")
+            entries, path = self._folders[self.root], prefix
+            for parent in parents:
+                entries[parent, stat.S_IFDIR] = folder
+                entries = self._folders.setdefault(path + parent, {})
+                path += f"{parent}/"
+            # A key that ends with a slash only marks a folder, and adlfs drops that slash.
+            unsure = self._is_azure and not info["size"]
+            if name and info["type"] == "file" and (not unsure or self._fs.isfile(key)):
+                entries[name, stat.S_IFREG] = _status(info)
 
 
 class FtpSession(FsspecSession):

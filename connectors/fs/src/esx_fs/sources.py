@@ -1,5 +1,6 @@
 """Give each source one stable spelling. A file's URI is its source and its path from there."""
 
+import logging
 import os
 import posixpath
 import re
@@ -10,6 +11,7 @@ from esx.folders import Filters, Selection
 from esx_fs.settings import FsSettings, ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "abfss", "az")
 # fsspec chains back ends with two colons, as in zip://::ftp://host/a.zip or zip://::/a.zip.
 _CHAIN = r"(?!ssh:|sftp:)(?:[\w+.-]+(?:://(?:(?!::)[^\[])*)?::(?=/|[\w+.-]+:[:/]))+"
 _ORIGIN = rf"{_CHAIN}(?:[\w+.-]+://[^/]*)?|[\w+.-]+://[^/]*"
@@ -25,7 +27,7 @@ def is_ssh(uri: str) -> bool:
 
 def is_object_store(uri: str) -> bool:
     """There a key is any text, so `a//b` and `a/b` are two files."""
-    return uri.startswith(("s3://", "s3a://")) and "::" not in uri
+    return uri.partition("://")[0] in _OBJECT_STORES and "::" not in uri
 
 
 def split(uri: str) -> tuple[str, str]:
@@ -142,7 +144,12 @@ def _configured(job: Job) -> str:
         url = _JOB_FILE_ROOT if job.folder else "."
     elif not url.strip():
         raise UsageError("fs.url is empty. Name a folder, a file or a URL.")
-    return _on_server(job.secrets.hide(url), job, job.folder)
+    source = _on_server(job.secrets.hide(url), job, job.folder)
+    if job.sections["server"].hostname and not is_remote(source):
+        logging.getLogger("esx").warning(
+            "%s is read on this machine. To use server.hostname, set server.protocol.", source
+        )
+    return source
 
 
 def _on_server(place: str, job: Job, folder: str | None) -> str:

@@ -71,7 +71,7 @@ def run(
         return report
 
     if rest:
-        raise UsageError("A job does not listen for requests. In place of --rest, use esx serve.")
+        raise UsageError("A job does not listen for requests. Leave out --rest.")
     if setup:
         set_up_job(job or "fscrawler", config_dir.expanduser())
     if list_only:

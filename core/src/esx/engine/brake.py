@@ -9,10 +9,13 @@ from esx.ledger.absent import SourceTotals
 _FREE_DELETES = 20
 
 
-def apply(context: Context) -> list[int]:
-    """Take withheld resources off the absent list. Return the sources that must lose nothing."""
+def apply(context: Context, marked: dict[int, set[str]]) -> list[int]:
+    """Take withheld resources off the absent list. Return the sources that must lose nothing.
+
+    `marked` has, by source, the folders whose documents go without a question.
+    """
     ledger = context.ledger
-    _check_volumes(context)
+    _check_volumes(context, marked)
     if not ledger.absent.any() and not ledger.documents.any_unclaimed():
         return []
     if context.options.allow_mass_delete:
@@ -20,7 +23,8 @@ def apply(context: Context) -> list[int]:
     withheld = []
     for source, members in _with_predecessors(context).items():
         to_delete = sum(totals.to_delete for totals in members)
-        if to_delete and (cause := _suspicion(context, source, members)):
+        excluded = sum(ledger.absent.count_documents(source, at) for at in marked.get(source, ()))
+        if to_delete > excluded and (cause := _suspicion(context, source, members, excluded)):
             _withhold(context, source, "", cause, to_delete)
             for totals in members:
                 ledger.absent.keep_scope(totals.source, "")
@@ -55,7 +59,9 @@ def _with_predecessors(context: Context) -> dict[int, list[SourceTotals]]:
     return groups
 
 
-def _suspicion(context: Context, row: int, members: list[SourceTotals]) -> str | None:
+def _suspicion(
+    context: Context, row: int, members: list[SourceTotals], excluded: int
+) -> str | None:
     """Why a source's deletes need confirming, if they do."""
     ledger = context.ledger
     source = context.sources_by_id.get(row)
@@ -67,7 +73,7 @@ def _suspicion(context: Context, row: int, members: list[SourceTotals]) -> str |
         totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
         for totals in members
     )
-    if not _too_many(before - after, before):
+    if not _too_many(before - excluded - after, before - excluded):
         return None
     change = "would shrink" if source else "is no longer a source of this job, and would go"
     return f"{label} {change} from {before:,} documents to {after:,}"
@@ -77,7 +83,7 @@ def _too_many(lost: int, total: int) -> bool:
     return lost > max(total / 2, _FREE_DELETES)
 
 
-def _check_volumes(context: Context) -> None:
+def _check_volumes(context: Context, marked: dict[int, set[str]]) -> None:
     """A mount point that has lost its disk may still hold files, written there meanwhile."""
     ledger = context.ledger
     for row, scope in ledger.sources.volumes():
@@ -87,7 +93,9 @@ def _check_volumes(context: Context) -> None:
         mounted = scope in source.volumes
         if mounted and ledger.absent.anything_present(row, scope):
             continue
-        if any(ledger.absent.was_skipped(row, folder) for folder in folders_of(scope)):
+        # A marker in a bare mount point says nothing about the disk.
+        bare = scope in marked.get(row, ()) and not mounted
+        if not bare and any(ledger.absent.was_skipped(row, each) for each in folders_of(scope)):
             continue
         documents = ledger.absent.count_documents(row, scope)
         if documents and not context.options.allow_mass_delete:

@@ -9,9 +9,12 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import assert_never
 
+from msgspec.structs import astuple
+
 from esx.engine.context import Context, Source
 from esx.engine.guards import ATTEMPTS
 from esx.engine.seen import SeenSet
+from esx.folders.findings import Marked, Replaced
 from esx.ledger.resources import StoredResource
 from esx.model import Incomplete, Memo, Resource, Skipped, Volume
 from esx.runtime.listing import Listed
@@ -38,10 +41,13 @@ class Frontier:
         self._ready: deque[Task] = deque()
         #: By depth, the rows that links have led to.
         self._linked: defaultdict[int, deque[int]] = defaultdict(deque)
+        self._relisted: dict[tuple[str, str], Resource] = {}
         self._link_rows: dict[tuple[int, str], int] = {}
         self._under_way_at_depth: Counter[int] = Counter()
         self._with_documents = self._begun = 0
         self.seen = SeenSet(context.ledger)
+        #: By source, the folders that a marker leaves out.
+        self.marked: defaultdict[int, set[str]] = defaultdict(set)
 
     @property
     def wants_listing(self) -> bool:
@@ -59,11 +65,16 @@ class Frontier:
             resources, skips = [], []
             for _, item in group:
                 if isinstance(item, Resource):
-                    resources.append(item)
+                    if type(item) is Replaced:
+                        self._relisted[label, item.uri] = Resource(*astuple(item))
+                    else:
+                        resources.append(item)
                     continue
                 match item:
                     case Skipped():
                         skips.append(item)
+                        if isinstance(item, Marked):
+                            self.marked[source.id].add(item.uri)
                     case Incomplete():
                         if skip := self._skip_in_place_of(source, item):
                             skips.append(skip)
@@ -109,6 +120,17 @@ class Frontier:
             # Without a version, the ledger may be a new one on every run. So the index is told.
             task.unlinked = unlinked and stored.version is None
             self._visit_known(task)
+
+    def visit_relisted(self) -> bool:
+        """With nothing under way: read what changed after it was listed. Return whether any did."""
+        relisted, self._relisted = self._relisted, {}
+        for (label, uri), resource in relisted.items():
+            row = self.seen.rows(self._context.sources[label].id, [uri])[uri]
+            self.seen.flags[row], resource.source = 1, label
+            self.seen.note_listed([row])
+            self._counts.resource_read_again(row)
+            self._visit_known(Task(row, _versioned(resource)))
+        return bool(relisted)
 
     def try_again(self, tasks: Sequence[Task]) -> None:
         self._ready.extend(tasks)

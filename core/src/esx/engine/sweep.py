@@ -29,6 +29,8 @@ class Sweep:
         self._seen = pipeline.frontier.seen
 
     def run(self) -> None:
+        if self._pipeline.frontier.visit_relisted():
+            self._pipeline.drain()
         if self._pipeline.results.guard.used:
             self._seen.forget_unreachable()
         self._withdraw_locked_out()
@@ -38,7 +40,7 @@ class Sweep:
         if deleting:
             self._ask_again()
             self._withdraw_locked_out()
-            withheld = brake.apply(self._context)
+            withheld = brake.apply(self._context, self._pipeline.frontier.marked)
         self._read_successors()
         self._pipeline.duplicates.fail_id_conflicts(self._seen)
         self._delete(withheld, only_dropped=not deleting)

@@ -3,14 +3,17 @@
 import errno
 import math
 import time
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
 from esx.errors import ItemError, Unavailable, UsageError, describe
 from esx.folders.changes import AHEAD_NS, COARSE_NS, RECENT_NS, FolderChanges
 from esx.folders.filters import Filters, Selection
+from esx.folders.findings import Marked, Replaced
 from esx.folders.local import LocalEntries
 from esx.folders.names import Names
 from esx.folders.storage import FileStatus, Storage, as_folder
@@ -70,7 +73,7 @@ class Walk:
     Real folders are listed first, with a few scans started ahead so that a remote server's delays
     overlap. Symbolic links are put aside and followed last, so that a file which can be reached
     in two ways is listed once, under its real name. Folders that changed meanwhile are then listed
-    again, for the names that are new.
+    again, for the names that are new and the files that were replaced.
 
     Every entry gives something: a Resource, a Skipped with its reason, or an Incomplete if it could
     not be examined. The engine deletes what a listing lacks, so silence would lose documents.
@@ -95,6 +98,8 @@ class Walk:
         #: With the time that each had before it was listed.
         self._waiting: list[tuple[Folder, int]] = []
         self._listed: dict[str, Folder] = {}
+        #: By folder, a hash of the name and version of each file.
+        self._listed_files: dict[str, array[int]] = {}
         self._volumes: list[str] = []
         self._amends: dict[str, Amend] = {}
         self._marked: dict[str, bool] = {}
@@ -113,6 +118,9 @@ class Walk:
         self._filters = filters = Filters(
             self._selection, self._storage.path(source), named=not is_folder
         )
+        if reason := self._source_marked():
+            yield Skipped(reason, as_folder(source) if is_folder else source, warning=True)
+            return
         if not is_folder:
             parent, _, name = source.rpartition("/")
             folder = Folder(f"{parent}/", "/", f"{parent}/", filters.includes_all)
@@ -157,20 +165,40 @@ class Walk:
         names, entries = _with_names(entries)
         if marker := names.find(_IGNORE_FILE):
             self._marked[folder.real] = True
-            return [Skipped(f"{folder.uri}{marker} leaves it out", folder.uri)]
+            reason, is_root = f"{folder.uri}{marker} leaves it out", folder is self._root
+            return [Marked(reason, folder.uri, warning=is_root)]
         self._marked[folder.real] = False
         self._listed[folder.uri] = folder
+        replaced: Entries = ()
         if earlier := self._changes.record(folder.uri, names, modified):
-            if not (new := set(names.all()).difference(earlier.all())):
+            entries, replaced = self._changed_entries(folder, earlier, entries)
+            if not (entries or replaced):
                 return []
-            entries = (entry for entry in entries if entry[0] in new)
         try:
-            return self._visit(folder, entries, self._prepare(folder, names))
+            amend = self._prepare(folder, names)
         except ItemError as error:
             folders = (
                 e for e in entries if not isinstance(e[1], OSError) and S_ISDIR(e[1].st_mode)
             )
             return [Incomplete(folder.uri, str(error)), *self._visit(folder, folders, None)]
+        found = self._visit(folder, entries, amend)
+        return chain(found, _relisted(self._visit(folder, replaced, amend))) if replaced else found
+
+    def _changed_entries(
+        self, folder: Folder, earlier: Names, entries: Entries
+    ) -> tuple[Entries, Entries]:
+        """Those with new names, and the files that are no longer what was listed under theirs."""
+        names, listed = set(earlier.all()), set(self._listed_files.get(folder.uri, ()))
+        new, replaced = [], []
+        for entry in entries:
+            name, status = entry
+            if name not in names:
+                new.append(entry)
+            elif not isinstance(status, OSError) and S_ISREG(status.st_mode):
+                version = self._storage.resource(folder.uri + name, status).version
+                if hash((name, version)) not in listed:
+                    replaced.append(entry)
+        return new, replaced
 
     def _prepare(self, folder: Folder, names: Names | None) -> Amend | None:
         amend = self._on_folder(folder.uri, names) if self._on_folder else None
@@ -185,6 +213,7 @@ class Walk:
         resource_for = self._storage.resource
         own = {path[len(real) :] for path in self._own if path.startswith(real)}
         largest = math.inf if self._selection.ignore_above is None else self._selection.ignore_above
+        note = self._listed_files.setdefault(prefix, array("q")).append
         now = time.time_ns()
         since, until = now - RECENT_NS, now + AHEAD_NS
         for name, status in entries:
@@ -201,6 +230,7 @@ class Walk:
                 yield Skipped(f"larger than {largest!s}{self._selection.hint('ignore_above')}", uri)
             else:
                 resource, modified = resource_for(uri, status), status.st_mtime_ns
+                note(hash((name, resource.version)))
                 if since < modified < until and modified % COARSE_NS == 0:
                     # A version that never recurs, so that the next pass reads the file again.
                     resource.version = f"{resource.version}-{now}"
@@ -288,6 +318,20 @@ class Walk:
                 )
         return None
 
+    def _source_marked(self) -> str | None:
+        """A source may lie in a folder that is left out, as when a shell expands `hr/*`."""
+        folder = self._source.removesuffix("/")
+        while "/" in self._storage.path(folder):
+            folder = folder.rpartition("/")[0]
+            try:
+                self._storage.stat(marker := f"{folder}/{_IGNORE_FILE}")
+            except (ConnectionError, TimeoutError) as error:
+                raise Unavailable(f"{self._source} cannot be read: {_cause(error)}") from None
+            except OSError:
+                continue  # A server need not show what lies above the source.
+            return f"{marker} leaves it out"
+        return None
+
     def _marked_above(self, real: str) -> str | None:
         """A link must not lead into a folder that is left out, inside the root or elsewhere."""
         folder = real
@@ -311,6 +355,10 @@ class Walk:
         advice = "if its target is gone for good, remove or exclude the link"
         reason = f"cannot be followed: {_cause(error)}; {advice}"
         return Incomplete(uri, reason, if_known=True, denied=isinstance(error, PermissionError))
+
+
+def _relisted(items: Iterable[Listed]) -> Iterator[Replaced]:
+    return (Replaced(i.uri, i.version, i.meta) for i in items if isinstance(i, Resource))
 
 
 def _with_names(entries: Entries) -> tuple[Names, Entries]:

@@ -98,7 +98,7 @@ class Listing:
                 size += len(item.data) if item.data else 0
             elif isinstance(item, Memo):
                 checked(item.values, "A Memo")
-            elif not isinstance(item, Skipped | Incomplete | Volume):
+            elif not isinstance(item, Skipped | Incomplete | Volume | Resource):
                 raise TypeError(f"discover gave {type(item).__name__}, which is no Resource")
             items.append((source, item))
             if len(items) >= _BATCH_ITEMS or size > _BATCH_BYTES:
