@@ -329,4 +329,5 @@ def test_an_unchanged_tree_costs_no_request_beyond_its_listing(root, over_ssh, m
 
         monkeypatch.setattr(asyncssh.SFTPClient, name, count)
     assert crawl(url, workers=1).unchanged == 10
-    assert set(asked) == {str(root), f"{root}/.."}
+    markers = {str(above / ".fscrawlerignore") for above in root.parents}
+    assert set(asked) == {str(root), f"{root}/..", *markers}
