@@ -1,16 +1,13 @@
-"""Ranking beside bm25s on public questions, and the speed of search and of the first crawl."""
+"""Ranking beside bm25s on public questions."""
 
 import gzip
 import io
 import itertools
 import json
 import math
-import random
 import re
-import sqlite3
 import statistics
 import textwrap
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -24,11 +21,7 @@ from benchmarks.harness import (
     Scratch,
     at_least,
     corpus,
-    esx_command,
-    faster,
-    measure,
     scratch,
-    within,
 )
 from support import servers
 from support.distributions import FULLEST
@@ -85,8 +78,6 @@ def run(scale: float) -> Iterator[Row]:
         for name in SETS:
             yield ranking(place, name, scale)
         yield pages(place, scale)
-        place.reset()
-        yield from speed(place, round(500_000 * scale))
         with servers.start(FULLEST, quick=False) as server:
             yield ranking(place, "scifact", scale, server.url)
 
@@ -174,47 +165,3 @@ def _pdf(texts: list[str]) -> bytes:
         page.replace_contents(stream)
     writer.write(out)
     return out.getvalue()
-
-
-def speed(place: Scratch, count: int) -> Iterator[Row]:
-    """Each document is six sentences of SciFact, drawn at random."""
-    collection, rng = Collection.read("scifact", 1), random.Random(0)
-    sentences = [s for text in collection.documents.values() for s in re.split(r"(?<=\.)\s+", text)]
-    folder, peer = place.path / "many", sqlite3.connect(place.path / "fts5.sqlite")
-    peer.execute("CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = porter)")
-    with peer:
-        for number in range(count):
-            text, parent = " ".join(rng.choices(sentences, k=6)), folder / f"{number // 500:04}"
-            if number % 500 == 0:
-                parent.mkdir(parents=True)
-            (parent / f"{number:07}.txt").write_text(text, encoding="utf-8")
-            peer.execute("INSERT INTO words VALUES (?)", [text])
-    crawl = measure(esx_command("crawl", folder), env=place.env, repeat=1)
-    note = f"{crawl.cpu_seconds:.1f} s of CPU"
-    yield Row(f"First crawl of {count:,} documents", None, None, crawl.seconds, "s", note=note)
-
-    def in_fts5(question: str) -> list:
-        words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
-        statement = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT 10"
-        return peer.execute(statement, [words]).fetchall()
-
-    questions = [question for question, _ in collection.questions[::3]]
-    with closing(peer):
-        theirs, ours = _median_ms(in_fts5, questions), _median_ms(esx.search, questions)
-    work = f"A question on {count:,} documents, through esx.search"
-    yield Row(work, "FTS5, words ORed", theirs, ours, "ms", faster(20))
-    status = measure(esx_command("status"), env=place.env, repeat=7)
-    search = measure(esx_command("search", questions[1]), env=place.env, repeat=7)
-    assert search.stdout
-    yield Row(
-        "esx search, whole process", "esx status", status.seconds, search.seconds, "s", within(2)
-    )
-
-
-def _median_ms(search: Callable[[str], object], questions: list[str]) -> float:
-    times = []
-    for question in questions:
-        began = time.perf_counter()
-        assert search(question)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times) * 1000

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import esx
 from esx import IndexPlan, Layout, Plan, SearchRequest, UsageError
+from support.loopback import json_response
 from support.stores import write_tree
 
 FILES = {
@@ -254,3 +256,56 @@ def test_no_query_crashes_or_marks_outside_its_passage(writer):
                 assert hit.exact or not every_word
 
         check()
+
+
+def check_shared_index(tmp_path, to):
+    # The two names have one slug, and the second job's family of owners is not the first one's.
+    jobs = {"team@hq": "ann", "team hq": "bob", None: "eve"}
+    for name, folder in jobs.items():
+        write_tree(tmp_path / folder, {f"{folder}.txt": f"a shared word from {folder}lander"})
+        index = {"elasticsearch.index": "shared"} if to == "local" else {}
+        assert esx.crawl(tmp_path / folder, name=name, to=to, settings=index, workers=1).ok
+    for name, folder in jobs.items():
+        for target in (None, to):
+            for query in ("word", "is there any shared word"):
+                found = esx.search(query, name=name or folder, target=target)
+                assert (names(found), found.total) == ([f"{folder}.txt"], 1)
+                assert found.facets["folder"] == {str(tmp_path / folder): 1}
+    assert esx.search("boblandre", name="team@hq").corrected is None
+    assert esx.search("word", target=to).total == 3
+
+
+def test_a_name_shows_only_its_own_documents_of_a_shared_index(tmp_path):
+    check_shared_index(tmp_path, "local")
+
+
+def test_also_in_a_cluster(tmp_path, cluster):
+    check_shared_index(tmp_path, f"{cluster.url}/{cluster.new_name()}")
+
+
+def test_a_cluster_that_forbids_expensive_queries_is_searched(tmp_path, cluster, proxy, caplog):
+    def is_expensive(request):
+        return re.search(rb'"(prefix|regexp|wildcard|fuzzy|script_score)":', request.body)
+
+    reason = {"type": "exception", "reason": "'search.allow_expensive_queries' is set to false"}
+    front = proxy(cluster.url)
+    refusal = json_response({"error": reason}, 400)
+    front.inject(lambda request, forward: refusal, path="_search", when=is_expensive)
+    many = " ".join(f"receipa{number}" for number in range(1500)) + " zebra receipaz"
+    root = tmp_path / "papers"
+    write_tree(root, FILES | {"many.txt": many})
+    assert esx.crawl(root, to=f"{front.url}/{cluster.new_name()}", workers=1).ok
+    find = partial(esx.search, name="papers")
+
+    assert sorted(names(find("receipt", under=root / "tax"))) == ["bundle.md", "receipt.txt"]
+    assert names(find("receipt -under:tax")) == ["fare.txt"]
+    assert names(find("Stadt Gemeinden")) == ["haus.txt"]
+    assert ("inside a file's name" in caplog.text) == ("analysis-common" not in cluster.modules)
+    assert find("receipt*").total == 3 and "only 50 words" in caplog.text
+    assert names(find('"zebra receipa*"')) == ["many.txt"]
+
+
+def test_a_folder_is_found_however_its_accents_are_stored(tmp_path):
+    write_tree(tmp_path / "in", {"Bu\u0308ro/a.txt": "word", "b.txt": "word"})
+    esx.crawl(tmp_path / "in", workers=1)
+    assert names(esx.search("word under:B\u00fcro")) == ["a.txt"]

@@ -20,6 +20,12 @@ DOCUMENTS = {
     "korean": "서울에서 한국어를 배웁니다.",
     "greek": "Η Αθήνα και ο ΚΌΣΜΟΣ",
     "hindi": "यह हिन्दी भाषा है",
+    "power": "It held 10⁶ cells in each km², as Lindqvist¹ says.",
+    "room": "Meet in room 106, on the last templzz floor.",
+    "joined": "O'Brien’s parse_http_header came from Łódź.",
+    "narrow": "ｶﾞｲﾄﾞﾌﾞｯｸ ٢٠٣١",
+    "universe": "The universe is wide, and walking.",
+    "university": "The university is old, and walks.",
     "long": "filler words " * 5000 + "the Needle\x1b[31m in a haystack " + "more filler " * 50,
 }
 QUERIES = {
@@ -36,7 +42,18 @@ QUERIES = {
     "foo NOT option": "apart",
     "generics OR templates": "cpp sharp",
     "NOT vitamin": "c",
-    "templ*": "cpp",
+    "templ*": "cpp room",
+    "106": "room",
+    "10⁶": "power",
+    "km2": "power",
+    "lindqvist": "power",
+    "o'brien": "joined",
+    "http lodz": "joined",
+    "parse_http_header": "joined",
+    "ガイドブック": "narrow",
+    "2031": "narrow",
+    "universe -university": "universe",
+    "walking -walks": "universe",
     "foo vitamin": "",
     "cafe": "accent plain",
     "CAFÉ": "accent plain",
@@ -63,7 +80,7 @@ QUERIES = {
     "unsearched": "",
 }
 #: What a server cannot find without the filters in esx's mapping.
-NEED_ANALYSIS = {"ecole", "efficient filter"}
+NEED_ANALYSIS = {"efficient filter", "km2", "ガイドブック", "2031"}
 NONSENSE = ['"', "'", "*", ":", "(", "", " ", "\\", "/a/", "AND", "OR OR", "a NOT", "\0", "\udcff"]
 NONSENSE += ["NEAR(a b)", "{a}: ^b~2", "🥰", "++", "w" * 3000, " ".join(map(str, range(400)))]
 PLAN = Plan(

@@ -7,10 +7,12 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+import tantivy
 from compat import STORED
 
 import esx
@@ -117,6 +119,15 @@ def test_a_home_that_cannot_be_written_is_searched_and_left_alone(writer, esx_ho
     assert state() == before
 
 
+def format_1(esx_home):
+    with tarfile.open(STORED / "crawls.tar.gz") as archive:
+        [member] = [each for each in archive if each.name.endswith("local/papers.sqlite")]
+        path = esx_home / "local" / "papers.sqlite"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(archive.extractfile(member).read())
+    return path
+
+
 KILLED_AT = """
 import os, sys, esx
 from esx.targets.local_index import LocalIndex
@@ -135,11 +146,7 @@ esx.search("word")
     "statement", ["DROP TABLE words", "PRAGMA user_version =", "SELECT fields"]
 )
 def test_a_migration_from_format_1_survives_a_kill(esx_home, tmp_path, statement):
-    with tarfile.open(STORED / "crawls.tar.gz") as archive:
-        [member] = [each for each in archive if each.name.endswith("local/papers.sqlite")]
-        path = esx_home / "local" / "papers.sqlite"
-        path.parent.mkdir(parents=True)
-        path.write_bytes(archive.extractfile(member).read())
+    path = format_1(esx_home)
 
     def stored():
         with closing(sqlite3.connect(path)) as database:
@@ -152,3 +159,51 @@ def test_a_migration_from_format_1_survives_a_kill(esx_home, tmp_path, statement
     [hit] = esx.search("creme")
     assert (hit.title, hit.type) == ("café.txt", "txt")
     assert stored() == (2, documents)
+
+
+def files_with(esx_home, text):
+    files = (file for file in (esx_home / "local").rglob("*") if file.is_file())
+    return [file.name for file in files if text in file.read_bytes()]
+
+
+def has_term(esx_home, term):
+    """Terms are stored compressed. This counts those of deleted entries too."""
+    searcher = tantivy.Index.open(str(esx_home / "local" / "docs.words")).searcher()
+    return searcher.doc_freq("text", term) > 0
+
+
+def test_deleted_and_replaced_text_leaves_the_files(writer, esx_home):
+    others = {str(number): "red" for number in range(20)}
+    filled(writer, a="zqxjkvw " + "filler " * 9000, b="wvkjxqz", **others)
+    before = set((esx_home / "local" / "docs.words").glob("*.term"))
+    assert files_with(esx_home, b"zqxjkvw") and has_term(esx_home, "wvkjxqz")
+    # While a reader has the file open, SQLite keeps its log.
+    with closing(esx.open_searcher()) as searcher:
+        assert searcher.search(SearchRequest("red")).total == 20
+        job = writer()
+        job.write(job.put("c", {"content": "zqxjkvw"}))
+        job.write(job.delete("a"), job.delete("c"), job.put("b", {"content": "red"}))
+        job.target.finish(complete=True)
+        assert files_with(esx_home, b"zqxjkvw") == files_with(esx_home, b"wvkjxqz") == []
+        assert not any(file.exists() for file in before) and not has_term(esx_home, "wvkjxqz")
+        assert searcher.search(SearchRequest("red")).total == 21
+
+
+def test_a_large_index_erases_deleted_words_once_a_day(writer, esx_home):
+    filled(writer, a="secret", **{str(number): "red" for number in range(5001)})
+    filled(writer, a="public")
+    assert has_term(esx_home, "secret") and ids("secret") == []
+    os.utime(esx_home / "local" / "docs.words" / "clean", (0, time.time() - 90_000))
+    filled(writer)
+    assert not has_term(esx_home, "secret") and ids("public") == ["a"]
+
+
+def test_what_format_1_left_in_free_pages_goes_at_the_first_crawl(writer, esx_home):
+    path = format_1(esx_home)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA secure_delete = OFF")
+        database.execute("CREATE TABLE gone AS SELECT ?", ["zqxjkvw " * 90_000])
+        database.execute("DROP TABLE gone")
+    assert len(esx.search("creme")) == 1 and files_with(esx_home, b"zqxjkvw")
+    writer(name="papers").target.finish(complete=True)
+    assert len(esx.search("creme")) == 1 and not files_with(esx_home, b"zqxjkvw")

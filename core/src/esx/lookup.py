@@ -5,7 +5,7 @@ Apart from `api`, so that a search does not load what a crawl needs.
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,6 +19,7 @@ from esx.retrieval.view import Indices
 from esx.state import slug
 
 if TYPE_CHECKING:
+    from esx.engine.history import JobRecord
     from esx.job import Job
 
 _Place = str | os.PathLike[str]
@@ -63,9 +64,11 @@ def open_searcher(
 def searcher_for(name: str | None, target: str | None, assignments: Sequence[str]) -> Searcher:
     """`assignments` are `elasticsearch.KEY=VALUE` settings, as after `--set`."""
     if name and not target:
-        return MergingSearcher(_of_jobs(name, assignments))
-    if target in (None, "local") and not assignments:
-        return MergingSearcher([_local(_local_names(name) if name else None)])
+        from esx.engine.history import records
+
+        return MergingSearcher(_of_jobs(records(name), assignments))
+    if target in (None, "local") and not (name or assignments):
+        return MergingSearcher([_local(None)])
     from esx.job import Job
     from esx.recorded import cluster_settings
     from esx.secrets import Secrets
@@ -75,40 +78,58 @@ def searcher_for(name: str | None, target: str | None, assignments: Sequence[str
     return MergingSearcher([_of_target(job, name)])
 
 
-def _of_jobs(name: str, assignments: Sequence[str]) -> list[Indices]:
-    """Each index that a job of this name writes. Exports are passed over, if there is another."""
-    from esx.engine.history import records
-
-    jobs = records(name)
-    local = [job.index for job in jobs if job.target.startswith("local:")]
+def _of_jobs(jobs: Sequence["JobRecord"], assignments: Sequence[str]) -> list[Indices]:
+    """The documents of these jobs. Exports are passed over, if there is another target."""
+    local = [job for job in jobs if job.target.startswith("local:")]
     clusters = {job.target: job for job in reversed(jobs) if job.target.startswith("http")}
     if not local and not clusters:
         raise _not_searchable(jobs[0].target)
-    found = [_local(local)] if local else []
-    if clusters:
+    found = [_local([job.index for job in local], _owners(local))] if local else []
+    for target, job in clusters.items():
         from esx.recorded import job_of
 
-        found += [_of_target(job_of(job, assignments), None) for job in clusters.values()]
+        found.append(_of_target(job_of(job, assignments), None, _at(target, jobs)))
     return found
 
 
-def _of_target(job: "Job", name: str | None) -> Indices:
+def _of_target(job: "Job", name: str | None, jobs: Sequence["JobRecord"] = ()) -> Indices:
+    """The documents of `jobs`, or else of those of this name that wrote there, or else all."""
+    from esx.engine.history import records
     from esx.targets.address import read_address
 
     address = read_address(job)
     if address.file:
         raise _not_searchable(address.file)
+    if name:
+        start = f"{address.connection.address}/" if address.connection else "local:"
+        # The index may have been written from another machine.
+        with suppress(UsageError):
+            jobs = [
+                each
+                for each in records(name)
+                if each.target == start + (address.index or each.index)
+            ]
+    names = [address.index] if address.index else sorted({each.index for each in jobs})
     if not address.connection:
-        return _local([address.index] if address.index else _local_names(name) if name else None)
+        return _local(names or (_local_names(name) if name else None), _owners(jobs))
     from esx.retrieval.cluster import ClusterIndices
 
-    return ClusterIndices(address.connection, address.index or (slug(name) if name else None))
+    index = ",".join(names) or (slug(name) if name else None)
+    return ClusterIndices(address.connection, index, _owners(jobs))
 
 
-def _local(names: list[str] | None) -> Indices:
+def _at(target: str, jobs: Sequence["JobRecord"]) -> list["JobRecord"]:
+    return [job for job in jobs if job.target == target]
+
+
+def _owners(jobs: Sequence["JobRecord"]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each for job in jobs for each in job.as_job().owner_prefixes))
+
+
+def _local(names: list[str] | None, owners: tuple[str, ...] = ()) -> Indices:
     from esx.retrieval.local import LocalIndices
 
-    return LocalIndices(names)
+    return LocalIndices(names, owners)
 
 
 def _local_names(name: str) -> list[str]:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from esx.retrieval.query import Group, Query, Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.spelling import correction
+from esx.retrieval.stems import stem
 from esx.retrieval.stop_words import stop_words
 from esx.retrieval.view import IndexView, Match, Ranking, idf
 from esx.targets.analysis import is_unspaced
@@ -42,6 +43,7 @@ class Attempts:
         self._query, self._scope, self._views = query, scope, views
         self._size = sum(view.size for view in views)
         self._frequencies: dict[Term, int] = {}
+        self._excluded = tuple(map(self._narrowed, query.excluded))
 
     def exact(self) -> Iterator[Attempt]:
         """Those that require every word: the parts of `foo-bar` side by side, then anywhere."""
@@ -76,7 +78,17 @@ class Attempts:
             yield Attempt(self._match((some,)), ranking, corrections=changes, nearest=True)
 
     def _match(self, groups: tuple[Group, ...]) -> Match:
-        return Match(groups, self._query.excluded, self._scope)
+        return Match(groups, self._excluded, self._scope)
+
+    def _narrowed(self, excluded: Term) -> Term:
+        """In `universe -university` the two have one stem, so only the typed form is excluded."""
+        wanted = [term.words[0] for term in _terms(self._query.groups) if term.is_word]
+        word = excluded.words[0]
+        stemmers = {each for view in self._views for each in view.stemming.stemmers(word)}
+        clashes = any(
+            stem(word, each) == stem(other, each) for each in stemmers for other in wanted
+        )
+        return Term.of(excluded.typed, quoted=True) if excluded.is_word and clashes else excluded
 
     def _corrections(self, terms: list[Term]) -> dict[Term, Term]:
         meant = self._without_stop_words(terms)

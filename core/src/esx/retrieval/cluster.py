@@ -1,6 +1,7 @@
 """Search a cluster's indices, whoever wrote them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from esx.cluster import Cluster, Connection, Json, Refusal, chunks, path
 from esx.errors import UsageError
@@ -16,21 +17,27 @@ class ClusterIndices:
     """One index, alias or pattern or, if none is named, all the indices that esx wrote.
 
     Mappings are read for each search, since a crawl or a migration may have changed them.
+    With `owners`, which are as a job's `owner_prefixes`, only their documents are searched.
     """
 
-    def __init__(self, connection: Connection, name: str | None) -> None:
-        self._cluster, self._name = Cluster(connection), name
+    def __init__(
+        self, connection: Connection, name: str | None, owners: Sequence[str] = ()
+    ) -> None:
+        self._cluster, self._name, self._owners = Cluster(connection), name, owners
 
     def views(self) -> list[IndexView]:
         self._cluster.info()
         if self._name:
             groups = self._by_mapping(self._name)
+            several = len(groups) > 1
             return [
-                ClusterView(self._cluster, self._name, indices if len(groups) > 1 else None, fields)
+                ClusterView(
+                    self._cluster, self._name, indices if several else None, fields, self._owners
+                )
                 for fields, indices in groups.items()
             ]
         return [
-            ClusterView(self._cluster, ",".join(indices or names), None, fields)
+            ClusterView(self._cluster, ",".join(indices or names), None, fields, self._owners)
             for names in chunks(self._indices_of_esx(), _NAMES_PER_REQUEST)
             for fields, indices in self._by_mapping(",".join(names)).items()
         ]

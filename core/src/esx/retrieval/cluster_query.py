@@ -1,7 +1,8 @@
 """Terms, matches and rankings as queries of a cluster."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from esx.cluster import Json
 from esx.retrieval.cluster_fields import ClusterFields, TextField
@@ -10,12 +11,16 @@ from esx.retrieval.query import Term
 from esx.retrieval.scope import Condition, Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
 from esx.retrieval.view import Match, Ranking
-from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold
+from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold, is_unspaced
 from esx.targets.cluster_analysis import STEMMED_BY_SERVER
 
 # A server allows 1,024 clauses, and a word takes about this many in each field.
 _MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 700, 5, 16
 _LONGEST_PATTERN = 1000
+# A pattern that may start anywhere reads all of a field's terms, so only a few words get one.
+_MOST_INSIDE = 6
+# A server tries only the first 50 words with a beginning, unless it is told otherwise.
+_MOST_EXPANSIONS = 100_000
 _SHARE_BY_LENGTH = {100_000: 0.65, 30_000: 0.8, 10_000: 0.9}
 #: Katakana, Hangul and Thai: the standard tokenizer leaves a run of these as one term.
 _RUN = f"[\u30a1-\u30ff{HANGUL}{SOUTHEAST_ASIAN}]+"
@@ -51,11 +56,14 @@ class ClusterQueries:
     """Builds the queries of one search.
 
     Stems come from the mapping where it has them for the language, and else from guessed forms.
-    Without `patterns`, no query is of a kind that a server may forbid as expensive.
+    Without `patterns`, no query is of a kind that a server may forbid as expensive. Then `listed`
+    gives the values of a keyword field that start with a text.
     """
 
-    def __init__(self, fields: ClusterFields, stemming: Stemming) -> None:
-        self._fields, self._stemming = fields, stemming
+    def __init__(
+        self, fields: ClusterFields, stemming: Stemming, listed: Callable[[str, str], list[str]]
+    ) -> None:
+        self._fields, self._stemming, self._listed = fields, stemming, listed
         self.patterns = True
         #: What an index that does not fold accents has in place of a word.
         self.spellings: dict[str, list[str]] = {}
@@ -63,8 +71,9 @@ class ClusterQueries:
         #: The documents that really have C++ or C#, where the index has only C.
         self.signed: dict[Term, list[str]] = {}
 
-    def term(self, term: Term) -> Json:
-        return self._term(term, self._texts_for(1), _PLAIN, 1)
+    def terms(self, terms: Sequence[Term]) -> list[Json]:
+        inside = len(terms) <= _MOST_INSIDE
+        return [self._term(term, self._texts_for(1), _PLAIN, 1, inside) for term in terms]
 
     def documents(self, match: Match) -> Json:
         return self.ranked(match, _PLAIN, {})
@@ -74,9 +83,13 @@ class ClusterQueries:
         grouped = {term for group in match.groups for term in group}
         others = [term for term in ranking.weights if term not in grouped]
         texts = self._texts_for(len(grouped) + len(others) + len(match.excluded))
+        inside = ranking.narrow and len(grouped) <= _MOST_INSIDE
+
+        # A server's stemmer joins more words than the embedded index does, and must not hide them.
+        unstemmed = [field._replace(has_stems=False) for field in texts]
 
         def query(term: Term) -> Json:
-            return self._term(term, texts, ranking, boosts.get(term, 1))
+            return self._term(term, texts, ranking, boosts.get(term, 1), inside)
 
         phrases = [
             {"constant_score": {"filter": self._phrase(term, field), "boost": boost}}
@@ -88,7 +101,12 @@ class ClusterQueries:
         # Among few titles any word is common, so most of a title's score is fixed.
         titles = [field for field in texts if field.is_title]
         in_titles = [
-            {"constant_score": {"filter": self._term(term, titles, _PLAIN, 1), "boost": boost}}
+            {
+                "constant_score": {
+                    "filter": self._term(term, titles, _PLAIN, 1, False),
+                    "boost": boost,
+                }
+            }
             for term, weight in ranking.weights.items()
             if titles and len(ranking.weights) <= _MOST_IN_TITLES
             for boost in [weight * ranking.title * 0.9]
@@ -97,7 +115,9 @@ class ClusterQueries:
             "bool": {
                 "must": [any_of(map(query, group)) for group in match.groups] or {"match_all": {}},
                 "should": [*map(query, others), *phrases, *in_titles],
-                "must_not": [self._term(term, texts, _PLAIN, 1) for term in match.excluded],
+                "must_not": [
+                    self._term(term, unstemmed, _PLAIN, 1, inside) for term in match.excluded
+                ],
                 "filter": list(self._within(match.scope)),
             }
         }
@@ -118,7 +138,10 @@ class ClusterQueries:
     def _texts_for(self, terms: int) -> Sequence[TextField]:
         return self._fields.texts[: max(_MOST_CLAUSES // _CLAUSES_A_FIELD // max(terms, 1), 2)]
 
-    def _term(self, term: Term, texts: Sequence[TextField], ranking: Ranking, boost: float) -> Json:
+    def _term(
+        self, term: Term, texts: Sequence[TextField], ranking: Ranking, boost: float, inside: bool
+    ) -> Json:
+        """With `inside`, also look within the terms of a text that esx did not analyse."""
         if not self._fields.texts:
             # The mapping is hidden from this user, or has no fields yet.
             kind = "phrase_prefix" if term.prefix else "phrase"
@@ -126,17 +149,18 @@ class ClusterQueries:
         clauses = [
             _boosted(clause, share * (ranking.title * 0.3 if field.is_title else 1))
             for field in texts
-            for clause, share in self._in_field(term, field, ranking)
+            for clause, share in self._in_field(term, field, ranking, inside)
         ]
         signed = [{"ids": {"values": self.signed[term]}}] if term in self.signed else []
         return {"bool": {"must": any_of(clauses), "filter": signed, "boost": boost}}
 
     def _in_field(
-        self, term: Term, field: TextField, ranking: Ranking
+        self, term: Term, field: TextField, ranking: Ranking, inside: bool
     ) -> Iterator[tuple[Json, float]]:
-        if field.is_name and self.patterns and (inside := _inside_name(term)):
-            options = {"value": inside, "flags": "NONE", "case_insensitive": True}
-            yield {"regexp": {field.name: options}}, 1
+        in_text = inside and field.is_text and not field.has_words and not term.has_sign
+        if (field.is_name or in_text) and self.patterns and (pattern := _inside_term(term)):
+            options = {"value": pattern, "flags": "NONE", "case_insensitive": True}
+            yield {"regexp": {field.name: options}}, 1 if field.is_name else 0.1
         if (
             self.patterns
             and field.is_text
@@ -167,7 +191,14 @@ class ClusterQueries:
             if len(term.words) == 1 and self.patterns:
                 start = fold(term.words[0]) if field.has_words else term.words[0]
                 return {"prefix": {name: start}}
-            return {"match_phrase_prefix": {name: term.typed}}
+            if len(term.words) == 1:
+                # Here each word becomes a clause, of which a server allows few.
+                return {"match_phrase_prefix": {name: term.typed}}
+            return {
+                "match_phrase_prefix": {
+                    name: {"query": term.typed, "max_expansions": _MOST_EXPANSIONS}
+                }
+            }
         typed = {"query": term.typed, "type": "phrase", "fields": [name], "lenient": True}
         respelled = " ".join(self.spellings.get(word, [word])[0] for word in term.words)
         if field.has_words or not any(word in self.spellings for word in term.words):
@@ -221,32 +252,38 @@ class ClusterQueries:
         within = [place[2:] for place in condition.values if place.startswith("./")]
         whole = [place for place in condition.values if not place.startswith("./")]
         return any_of(
-            {"bool": {"filter": [own, any_of(_at_or_below(field, places))]}}
+            {"bool": {"filter": [own, any_of(self._at_or_below(field, places))]}}
             for fields, places in ((self._fields.locations, whole), (self._fields.folders, within))
             for field, own in partitions(fields)
         )
+
+    def _at_or_below(self, field: str, places: list[str]) -> Iterator[Json]:
+        yield {"terms": {field: places}}
+        for start in (f"{place}/" for place in places):
+            if self.patterns:
+                yield {"prefix": {field: start}}
+            else:
+                yield {"terms": {field: self._listed(field, start)}}
 
 
 def _boosted(query: Json, boost: float) -> Json:
     return query if boost == 1 else {"bool": {"must": query, "boost": boost}}
 
 
-def _at_or_below(field: str, places: list[str]) -> Iterator[Json]:
-    yield {"terms": {field: places}}
-    yield from ({"prefix": {field: f"{place}/"}} for place in places)
-
-
-def _inside_name(term: Term) -> str | None:
-    """A pattern for the words in `annual_report.pdf`, which a mapping left as one term."""
-    gap = "[^a-zA-Z0-9À-\uffff]"
-    words = f"{gap}+".join("".join(map(_any_accent, word)) for word in term.words)
+def _inside_term(term: Term) -> str | None:
+    """A pattern for the words in `annual_report.pdf` or `l'École`, which a mapping left whole."""
+    gap = "[^a-zA-Z0-9À-\u1fff\u2070-\u2fff\u3040-\U0010ffff]"
+    words = f"{gap}+".join("".join(map(_any_accent, fold(word))) for word in term.words)
     pattern = f"(.*{gap})?{words}" + (".*" if term.prefix else f"({gap}.*)?")
     return pattern if len(pattern) <= _LONGEST_PATTERN else None
 
 
+@cache
 def _any_accent(char: str) -> str:
-    """A server ignores the case of ASCII letters only."""
-    latin = (chr(code) for code in range(0xC0, 0x100))
-    others = "".join(each for each in latin if fold(each.lower()) == fold(char))
-    cases = "" if char.isascii() else char + char.upper()[0] + fold(char)[0]
-    return f"({char}|[{others}{cases}])" if others or cases else f'"{char}"'
+    """A server ignores the case of ASCII letters only. An accent may also follow its letter."""
+    if not char.isalpha() or is_unspaced(char):
+        return f'"{char}"'
+    letters = map(chr, [*range(0xC0, 0x180), *range(0x386, 0x3CF), *range(0x400, 0x460)])
+    others = "".join(each for each in letters if fold(each.casefold()) == char)
+    capital = char.upper() if len(char.upper()) == 1 else ""
+    return f"[{char}{capital}{others}][\u0300-\u036f]*"

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 from math import inf
 from typing import Any, TypeVar
 
 from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, path
-from esx.errors import Unavailable
+from esx.errors import Unavailable, UsageError
 from esx.retrieval.cluster_excerpts import long_excerpt
 from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read_facets
 from esx.retrieval.cluster_fields import ClusterFields
@@ -17,6 +18,13 @@ from esx.retrieval.query import Term
 from esx.retrieval.stems import UNKNOWN, Stemming
 from esx.retrieval.view import Candidate, Found, Match, Ranking, Shown, idf
 from esx.targets.analysis import fold, index_terms, words_of
+from esx.targets.cluster_owners import (
+    OWNER_FIELDS,
+    list_owners,
+    owned_by,
+    tolerating_text,
+    values_starting_with,
+)
 from esx.targets.excerpts import Excerpt
 from esx.targets.fields import first_text
 
@@ -29,16 +37,28 @@ _PAGE = 200
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
 _COUNTED_AT_ONCE = 8
+# The most values that a server takes in one `terms` query, by default.
+_MOST_LISTED = 65_536
 
 
 class ClusterView:
     """Requests go to `name`, so that an alias keeps its filter, and see only `indices` of it."""
 
     def __init__(
-        self, cluster: Cluster, name: str, indices: list[str] | None, fields: ClusterFields
+        self,
+        cluster: Cluster,
+        name: str,
+        indices: list[str] | None,
+        fields: ClusterFields,
+        owners: Sequence[str],
     ) -> None:
         self._cluster, self._name, self._fields = cluster, name, fields
-        self._own = [{"terms": {"_index": indices}}] if indices else []
+        self._own: list[Json] = [{"terms": {"_index": indices}}] if indices else []
+        if owners:
+            listing = tolerating_text(partial(self._search, {"match_all": {}}))
+            self._own.append(
+                owned_by(list_owners(listing, fields.owner or OWNER_FIELDS[0], owners))
+            )
         by_language = {"terms": {"field": fields.language, "size": 200, "missing": UNKNOWN}}
         reply = self._count(
             {"match_all": {}}, {"languages": by_language} if fields.language else {}
@@ -46,12 +66,12 @@ class ClusterView:
         self.size = int(reply["hits"]["total"]["value"])
         languages = bucket_counts(reply.get("aggregations", {}).get("languages", {}))
         self.stemming = Stemming(languages or {UNKNOWN: self.size})
-        self._queries = ClusterQueries(fields, self.stemming)
+        self._queries = ClusterQueries(fields, self.stemming, cache(self._values_from))
         self._frequencies: dict[Term, int] = {}
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         self._prepare(terms)
-        found = self._counted(lambda: list(map(self._queries.term, terms)))
+        found = self._counted(lambda: self._queries.terms(terms))
         self._frequencies.update(zip(terms, found, strict=True))
         return found
 
@@ -101,7 +121,13 @@ class ClusterView:
                 total, candidates, read_facets(self._fields, reply.get("aggregations", {}))
             )
 
-        return self._forgiving(attempt)
+        found = self._forgiving(attempt)
+        terms = [*match.excluded, *(term for group in match.groups for term in group)]
+        if not self._queries.patterns and any(term.prefix for term in terms):
+            log.warning(
+                "%s refused a search for patterns, so * stands for only 50 words.", self._name
+            )
+        return found
 
     def show(
         self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
@@ -181,7 +207,7 @@ class ClusterView:
     def _with_sign(self, term: Term) -> list[str]:
         wanted, found = f" {' '.join(index_terms(term.typed).split())} ", []
         for start in range(0, _MOST_SIGNED, _PAGE):
-            page = list(self._whole(self._queries.term(term), {"from": start, "size": _PAGE}))
+            page = list(self._whole(self._queries.terms([term])[0], {"from": start, "size": _PAGE}))
             for _, document in page:
                 terms = index_terms(" ".join([*document.titles, document.text])).split()
                 found += [document.id] if wanted in f" {' '.join(terms)} " else []
@@ -236,14 +262,34 @@ class ClusterView:
         except (Refusal, Unavailable):
             if not self._queries.patterns:
                 raise
-            self._queries.patterns = False
-            return attempt()
+        self._queries.patterns = False
+        found = attempt()
+        if not self._fields.knows_signs:
+            log.warning(
+                "%s refused a search for patterns, so a word inside a file's name or a longer term"
+                " is not found. If esx wrote it, run esx migrate --upgrade on it.",
+                self._name,
+            )
+        return found
+
+    def _values_from(self, field: str, start: str) -> list[str]:
+        """In place of a `prefix` query, where the server forbids that."""
+        values = values_starting_with(partial(self._search, {"match_all": {}}), field, start)
+        found = list(islice(values, _MOST_LISTED))
+        if len(found) == _MOST_LISTED:
+            raise UsageError(
+                f"{self._name} forbids expensive queries, and {start} holds too many documents"
+                " to name them all. Choose a place further down."
+            )
+        return found
 
     def _count(self, query: Json, aggregations: Json) -> Json:
         return self._search(query, {"size": 0, "track_total_hits": True, "aggs": aggregations})
 
     def _search(self, query: Json, options: Json, params: Json | None = None) -> Json:
         body = options | {"query": {"bool": {"must": query, "filter": self._own}}}
+        # The same copy of each shard every time, or pages would order equal scores differently.
+        params = {"preference": "esx"} | (params or {})
         reply: Json = self._cluster.request(
             "POST", path(self._name, "_search"), body, params=params, retry=False
         )

@@ -34,7 +34,7 @@ _UMLAUTS = str.maketrans("aou", "äöü")
 @lru_cache(maxsize=2**12)
 def guessed_forms(word: str, stemmer: str) -> frozenset[str]:
     root = stem(word, stemmer)
-    bases = {word, root, root[:-1], root + root[-1], word[: len(root)]}
+    bases = {word, root, root[:-1], root[:-2], root + root[-1], word[: len(root)]}
     if stemmer == "german" and (at := max(map(root.replace("au", "a.").rfind, "aou"))) >= 0:
         bases.add(root[:at] + root[at].translate(_UMLAUTS) + root[at + 1 :])
     endings = ["", *_ENDINGS.get(stemmer, _ROMANCE).split()]

@@ -12,10 +12,13 @@ from esx.targets.word_index import WordIndex, is_tantivy_fault
 
 
 class LocalIndices:
-    """The embedded indices of these names, or all. One that is made later is found too."""
+    """The embedded indices of these names, or all. One that is made later is found too.
 
-    def __init__(self, names: Sequence[str] | None) -> None:
-        self._names = names
+    With `owners`, only the documents whose owner starts with one of them are searched.
+    """
+
+    def __init__(self, names: Sequence[str] | None, owners: tuple[str, ...] = ()) -> None:
+        self._names, self._owners = names, owners
         self._lock = threading.Lock()
         self._opened: dict[str, tuple[int, LocalIndex, WordIndex]] = {}
         delete_stray_words()
@@ -53,7 +56,7 @@ class LocalIndices:
             record = LocalIndex(name, create=False)
             self._opened[name] = inode, record, WordIndex(record)
         _, record, words = self._opened[name]
-        return LocalView(record, words.current().searcher)
+        return LocalView(record, words.current().searcher, self._owners)
 
     def _close(self, name: str) -> None:
         _, record, words = self._opened.pop(name)

@@ -68,13 +68,17 @@ def kinds(*names: str) -> Query:
 class LocalQueries:
     """Builds the queries of one search, and remembers what it has looked up for them."""
 
-    def __init__(self, searcher: Searcher, stemming: Stemming) -> None:
+    def __init__(self, searcher: Searcher, stemming: Stemming, owners: tuple[str, ...]) -> None:
         self._searcher, self._stemming = searcher, stemming
         # tantivy's own BM25 counts every entry, even a deleted one that is not yet merged away.
         self._entries = sum(searcher.doc_freq("kind", kind) for kind in (SHORT, PART, WHOLE, MARK))
         self._forms = cache(self._find_forms)
         self._starting = cache(self._find_starting)
         self._frequency = cache(searcher.doc_freq)
+        present = [name for name, _ in searcher.terms_with_prefix("owner", "")] if owners else []
+        own = [name for name in present if name.startswith(owners)]
+        #: The filter for the owners' documents. An index that has no others needs none.
+        self.owned = [_any_term("owner", own)] if own != present else []
 
     def texts_with(self, term: Term) -> Query:
         has = self._any_form(self._counted_forms(term), _RANKED) if term.is_word else None
@@ -91,7 +95,7 @@ class LocalQueries:
     def documents(self, match: Match) -> Query:
         """The one entry of each document that matches."""
         groups = [self._has(group, _MATCHED) for group in match.groups]
-        first, *others = [*groups, *self._within(match.scope)] or [kinds(SHORT, WHOLE)]
+        first, *others = [*groups, *self._within(match.scope), *self.owned] or [kinds(SHORT, WHOLE)]
         excluded = [self._has(match.excluded, _MATCHED)] if match.excluded else []
         # Only a part has words and is no document.
         parts = [kinds(PART, MARK)] if not groups or self._frequency("kind", PART) else []

@@ -36,12 +36,12 @@ class _Best(NamedTuple):
 
 
 class LocalView:
-    def __init__(self, record: LocalIndex, searcher: Searcher) -> None:
+    def __init__(self, record: LocalIndex, searcher: Searcher, owners: tuple[str, ...]) -> None:
         self._record, self._searcher = record, searcher
         self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
         self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
-        self._queries = LocalQueries(searcher, self.stemming)
+        self._queries = LocalQueries(searcher, self.stemming, owners)
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         return [
@@ -102,7 +102,7 @@ class LocalView:
             hits = self._searcher.search(documents, total, count=False).hits
             return self._by_length(self._best_of(self._values("number", hits), ranking))
         is_open = [set(group) for group in match.groups] == [set(ranking.weights)]
-        is_open &= not (ranking.narrow or match.scope or match.excluded)
+        is_open &= not (ranking.narrow or match.scope or match.excluded or self._queries.owned)
         query = self._queries.fine(ranking) if ranking.narrow else self._queries.rough(ranking)
         if is_open and wanted <= _RERANKED:
             # Any text with a term matches, unless it is a form in another language: that scores 0.

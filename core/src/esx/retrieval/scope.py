@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
+from unicodedata import normalize
 from urllib.parse import unquote, urlsplit
 
 from esx.errors import UsageError
@@ -91,6 +92,8 @@ def _places(typed: list[str]) -> tuple[str, ...]:
                 places += [f"./{os.path.normpath(path)}", f"http://{path}", f"https://{path}"]
         else:
             places.append(place)
+    # A Mac stores an accent in a name apart from its letter, and a keyboard types them as one.
+    places += [normalize(form, place) for place in places for form in ("NFC", "NFD")]
     return tuple(dict.fromkeys(printable(place).rstrip("/") for place in places))
 
 

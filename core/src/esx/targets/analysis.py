@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 #: Changes whenever the same text would give other words. A word index of another is rebuilt.
-ANALYSIS = f"2/{unicodedata.unidata_version}"
+ANALYSIS = f"3/{unicodedata.unidata_version}"
 
 #: The ends of C++ and C#, which are words of their own.
 SIGNS = ("+", "#")
@@ -34,10 +34,13 @@ _UNSPACED_MARKS = (
     "\u3099\u309a"
 )
 _SIGN = r"(?<=[a-zA-Z])(?:\+\+|#(?![a-zA-Z]))"
-# 10⁶ is not 106, and 6½ is not 61/2.
-_AFTER_NUMBER = "(?<=[0-9])[⁰¹²³⁴-⁹¼-¾⅐-⅞]"
+RAISED = "⁰¹²³⁴-⁹¼-¾⅐-⅞"
+#: 10⁶ is not 106, 6½ is not 61/2, and a footnote's mark is no part of a word. But km² is km2.
+WORD_BREAK = f"(?=[{RAISED}])(?:(?<=[0-9])|(?<=[a-zA-ZÀ-ӿ]{{3}}))"
 #: Letters that Unicode does not take apart.
 _LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h"}
+#: Persian is typed with both the Arabic kaf and yeh and its own.
+_LETTERS |= {"\u06a9": "\u0643", "\u06cc": "\u064a"}
 # Lower case for ASCII letters and a space for the other ASCII bytes, but for two that stand in
 # for the signs.
 _ASCII = b" +#" + bytes(
@@ -102,9 +105,9 @@ def _word_pattern(ascii: bool) -> re.Pattern[str]:
     # The full pattern takes longer to compile than a search takes to run.
     if ascii:
         return re.compile(rf"[a-zA-Z0-9]+|{_SIGN}")
-    letter = rf"(?:[^\W_{UNSPACED}]|[{_MARKS}{_IGNORED}])"
+    letter = rf"(?:[^\W_\u02bc{UNSPACED}]|[{_MARKS}{_IGNORED}])"
     return re.compile(
-        rf"[{UNSPACED}][{_UNSPACED_MARKS}]*|{letter}(?:(?!{_AFTER_NUMBER}){letter})*+|{_SIGN}"
+        rf"[{UNSPACED}][{_UNSPACED_MARKS}]*|{letter}(?:(?!{WORD_BREAK}){letter})*+|{_SIGN}"
     )
 
 
@@ -122,7 +125,10 @@ def _fold(word: str) -> str:
     plain = re.sub(
         "(?!(?<=и)\u0306)[\u0300-\u036f\u0653-\u0655]", "", unicodedata.normalize("NFD", word)
     )
-    return "".join(_LETTERS.get(char, char) for char in unicodedata.normalize("NFC", plain))
+    return "".join(
+        str(int(char)) if char.isdecimal() else _LETTERS.get(char, char)
+        for char in unicodedata.normalize("NFC", plain)
+    )
 
 
 def _terms(piece: str) -> str:

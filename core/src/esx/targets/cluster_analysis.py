@@ -12,7 +12,7 @@ import msgspec
 from esx.cluster import Cluster, Index, Json, Refusal, flat_settings, mapped_fields, overlay, path
 from esx.errors import UsageError
 from esx.plan import Plan
-from esx.targets.analysis import UNSPACED
+from esx.targets.analysis import RAISED, UNSPACED, WORD_BREAK
 from esx.targets.fields import SearchFields
 
 STEMS, WORDS = "esx_stems", "esx_words"
@@ -25,14 +25,25 @@ TEXT_FACTS = {"language": {"type": "keyword"}, "length": {"type": "long"}}
 HIGHLIGHT_LIMIT = {"index.highlight.max_analyzed_offset": 25_000_000}
 
 _UNSPACED = "".join(char if char == "-" else f"\\x{{{ord(char):x}}}" for char in UNSPACED)
+_LETTER = (
+    r"[\p{L}\p{N}\p{M}\x{ad}\x{200c}\x{200d}"
+    rf"&&[^{_UNSPACED}{RAISED}\x{{2bc}}\x{{ff66}}-\x{{ff9f}}]]"
+)
 # The first choice is only a quicker way to the commonest words.
 _WORD = (
     r"[a-zA-Z0-9]++(?![^\x00-\x7f])|"
-    rf"[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}\x{{ad}}\x{{200c}}\x{{200d}}&&[^{_UNSPACED}]]+"
+    rf"[{_UNSPACED}]\p{{M}}*|[\x{{ff66}}-\x{{ff9d}}][\x{{ff9e}}\x{{ff9f}}]?"
+    rf"|{_LETTER}++(?:(?!{WORD_BREAK})[{RAISED}]++{_LETTER}*+)?|[{RAISED}]+"
     r"|(?<=[a-zA-Z])(?:\+\+|#(?![a-zA-Z]))"
 )
 _ACCENTS = r"[\x{300}-\x{36f}\x{591}-\x{5bd}\x{5c1}\x{5c2}\x{ad}\x{200c}\x{200d}]"
-_CASE = ["cjk_width", "esx_lowercase", "arabic_normalization"]
+_CASE = [
+    "cjk_width",
+    "esx_lowercase",
+    "decimal_digit",
+    "arabic_normalization",
+    "persian_normalization",
+]
 _STEMS = [f"esx_{language}" for language in STEMMED_BY_SERVER]
 _BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs", "asciifolding"]
 _ANALYSIS = {

@@ -28,7 +28,9 @@ def list_owners(search: Callable[[Json], Json], field: str, prefixes: Iterable[s
     return [
         owner
         for prefix in prefixes
-        for owner in (_starting_with(search, field, prefix) if prefix.endswith(":") else [prefix])
+        for owner in (
+            values_starting_with(search, field, prefix) if prefix.endswith(":") else [prefix]
+        )
     ]
 
 
@@ -51,7 +53,7 @@ def without_prefix_queries(query: Any, search: Callable[[Json], Json]) -> Any:
     if "prefix" not in query:
         return {key: without_prefix_queries(value, search) for key, value in query.items()}
     [(field, prefix)] = query["prefix"].items()
-    return {"terms": {field: list(islice(_starting_with(search, field, prefix), _PAGE))}}
+    return {"terms": {field: list(islice(values_starting_with(search, field, prefix), _PAGE))}}
 
 
 def tolerating_text(search: Callable[[Json], Json]) -> Callable[[Json], Json]:
@@ -68,7 +70,7 @@ def tolerating_text(search: Callable[[Json], Json]) -> Callable[[Json], Json]:
     return tolerant
 
 
-def _starting_with(search: Callable[[Json], Json], field: str, prefix: str) -> Iterator[str]:
+def values_starting_with(search: Callable[[Json], Json], field: str, prefix: str) -> Iterator[str]:
     sources = [{"owner": {"terms": {"field": field}}}]
     last = prefix
     while True:

@@ -115,6 +115,8 @@ class LocalTarget:
             for name in self._layouts:
                 with _words_of(self._opened[name]) as words:
                     words.catch_up()
+                    words.erase_deleted()
+                self._opened[name].erase_deleted()
 
     def close(self) -> None:
         with self._lock:

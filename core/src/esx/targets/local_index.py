@@ -42,12 +42,12 @@ CREATE TABLE IF NOT EXISTS documents (
 CREATE INDEX IF NOT EXISTS owners ON documents (owner, routed);
 {";".join(_REMOVALS)}
 """
+# The old table of layouts stays until `erase_deleted`, as a sign that it has work to do.
 _FROM_FORMAT_1 = (
     "DROP TABLE words",
     "ALTER TABLE layouts RENAME TO layouts_1",
     "CREATE TABLE layouts (layout INTEGER PRIMARY KEY, fields BLOB NOT NULL)",
     "INSERT INTO layouts SELECT layout, fields FROM layouts_1",
-    "DROP TABLE layouts_1",
     *_REMOVALS,
     "PRAGMA user_version = 2",
 )
@@ -236,11 +236,11 @@ class LocalIndex:
         rows = self._select("id, source, layout", ids)
         return {id: Excerpt.of(id, _decode(source), self._layout(n)) for id, source, n in rows}
 
-    def added(self, after: int, last: int) -> Iterator[tuple[int, int, Excerpt]]:
-        """The number, the size in bytes and the text of each document in a range of numbers."""
+    def added(self, after: int, last: int) -> Iterator[tuple[int, str | None, int, Excerpt]]:
+        """The number, owner, size in bytes and text of each document in a range of numbers."""
         statement = (
-            "SELECT number, id, source, layout FROM documents WHERE number > ? AND number <= ?"
-            " ORDER BY number"
+            "SELECT number, id, source, layout, owner FROM documents"
+            " WHERE number > ? AND number <= ? ORDER BY number"
         )
         # A short read at a time, since an open one keeps SQLite's log from being emptied.
         while True:
@@ -252,8 +252,9 @@ class LocalIndex:
                         break
             if not page:
                 return
-            for number, id, source, layout in page:
-                yield number, len(source), Excerpt.of(id, _decode(source), self._layout(layout))
+            for number, id, source, layout, owner in page:
+                text = Excerpt.of(id, _decode(source), self._layout(layout))
+                yield number, owner, len(source), text
             after = page[-1][0]
 
     def removed(self, after: int, last: int) -> list[int]:
@@ -266,6 +267,18 @@ class LocalIndex:
     def forget_removals(self, last: int) -> None:
         if self._rows("SELECT 1 FROM removed WHERE removal <= ? LIMIT 1", last):
             self._rows("DELETE FROM removed WHERE removal <= ?", last)
+
+    def erase_deleted(self) -> None:
+        """Deleted text is overwritten at once, but for that in the log and what format 1 left."""
+        # Another process may be using the file, or the disk may lack room. A later run does it.
+        with (
+            self._using(),
+            suppress(sqlite3.OperationalError),
+            closing(sqlite3.connect(self._path, timeout=0.2, isolation_level=None)) as database,
+        ):
+            if self._rows("SELECT 1 FROM sqlite_master WHERE name = 'layouts_1'"):
+                database.executescript("VACUUM; DROP TABLE layouts_1")
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _format(self) -> int:
         return int(self._rows("PRAGMA user_version")[0][0])

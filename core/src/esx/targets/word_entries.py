@@ -32,7 +32,7 @@ def schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("title", "text", "whole"):
         builder.add_text_field(name, tokenizer_name="whitespace")
-    for name in ("kind", "language", "place"):
+    for name in ("kind", "language", "place", "owner"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
     for name in ("type", "folder"):
         builder.add_text_field(name, fast=True, tokenizer_name="raw", index_option="basic")
@@ -43,8 +43,10 @@ def schema() -> tantivy.Schema:
     return builder.build()
 
 
-def entries(number: int, size: int, document: Excerpt) -> Iterator[tantivy.Document]:
-    """The entries of the document that has this number and size in the SQLite file."""
+def entries(
+    number: int, owner: str | None, size: int, document: Excerpt
+) -> Iterator[tantivy.Document]:
+    """The entries of the document that has this number, owner and size in the SQLite file."""
     title = index_terms("\n".join(document.titles))
     folder = index_terms(document.folder or "")
     parts = list(document.parts())
@@ -57,12 +59,12 @@ def entries(number: int, size: int, document: Excerpt) -> Iterator[tantivy.Docum
         entry.add_text("text", text)
         entry.add_integer("parts", len(parts))
         entry.add_bytes("stored", _encode(document.id if short and size < _SMALL else part))
-        yield _with_filters(entry, document) if short else entry
+        yield _with_filters(entry, owner, document) if short else entry
     if not short:
         entry = _entry(WHOLE, number, document.language)
         entry.add_text("title", title)
         entry.add_text("whole", " ".join(terms))
-        yield _with_filters(entry, document)
+        yield _with_filters(entry, owner, document)
 
 
 def _entry(kind: str, number: int, language: str | None) -> tantivy.Document:
@@ -73,7 +75,10 @@ def _entry(kind: str, number: int, language: str | None) -> tantivy.Document:
     return entry
 
 
-def _with_filters(entry: tantivy.Document, document: Excerpt) -> tantivy.Document:
+def _with_filters(
+    entry: tantivy.Document, owner: str | None, document: Excerpt
+) -> tantivy.Document:
+    entry.add_text("owner", str(owner))
     # With a slash at the end, one prefix finds both a place and all that is inside it.
     entry.add_text("place", f"{document.location}/")
     if document.folder is not None:

@@ -3,13 +3,17 @@
 import os
 import shutil
 import struct
+import time
 import zlib
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from msgspec import json
 
 _META = "meta.json"
+#: Its time is when the index last held no deleted words.
+_CLEAN = "clean"
 #: A segment's file ends with JSON that holds its checksum, the length of that, and a magic number.
 _FOOTER = struct.Struct("<II")
 _KINDS = ("term", "idx", "pos", "store", "fast", "fieldnorm")
@@ -56,6 +60,27 @@ def link(shared: Path, private: Path) -> None:
         shutil.copy2(shared / _META, private / _META)
         for file in _segment_files(shared):
             (private / file.name).symlink_to(file)
+
+
+def delete_unused(folder: Path) -> None:
+    """With the lock held. tantivy keeps the segments that were there when its writer began."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        used = set(_segment_files(folder))
+        for file in folder.iterdir():
+            if file.suffix[1:] in (*_KINDS, "del") and file not in used:
+                file.unlink()
+
+
+def seconds_since_clean(folder: Path) -> float:
+    try:
+        return abs(time.time() - (folder / _CLEAN).stat().st_mtime)
+    except OSError:
+        return inf
+
+
+def note_clean(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / _CLEAN).touch()
 
 
 def is_disk_fault(error: Exception) -> bool:

@@ -22,11 +22,11 @@ from esx.errors import Unavailable
 from esx.targets import word_files
 from esx.targets.analysis import ANALYSIS
 from esx.targets.local_index import LocalIndex, Position, words_path
-from esx.targets.word_entries import MARK, entries, schema
+from esx.targets.word_entries import MARK, PART, SHORT, WHOLE, entries, schema
 
 log = logging.getLogger("esx")
 
-_VERSION = f"3/{ANALYSIS}"
+_VERSION = f"4/{ANALYSIS}"
 _WRITER_MEMORY = 96_000_000
 # A long catch-up commits this often, so that a kill loses little of it.
 _SECONDS_BETWEEN_COMMITS = 30
@@ -35,6 +35,9 @@ _RECENT = 5
 # A holder of the lock that writes nothing for this long is taken to be stopped.
 _STALLED = 30
 _MANY_DOCUMENTS = 10_000
+# Erasing deleted words means writing all the others again. So an index of more entries than this
+# waits until a day has passed, or until this share of them is deleted.
+_ERASED_AT_ONCE, _SECONDS_BETWEEN_ERASURES, _DELETED_SHARE = 5000, 86_400, 0.2
 
 
 class Mark(Struct, frozen=True):
@@ -111,6 +114,21 @@ class WordIndex:
         mark = self._reach(recent_will_do=False).mark
         self._record.forget_removals(mark.position.removal)
 
+    def erase_deleted(self) -> None:
+        """tantivy only marks an entry as deleted, and its words stay in the files until a merge."""
+        with self._lock() as locked:
+            if not locked or not (counts := self._live_and_deleted()):
+                return
+            live, deleted = counts
+            is_due = word_files.seconds_since_clean(self._folder) > _SECONDS_BETWEEN_ERASURES
+            if deleted and not (
+                is_due or live <= _ERASED_AT_ONCE or deleted > live * _DELETED_SHARE
+            ):
+                return
+            if deleted:
+                self._write(lambda: False, afresh=True)
+            word_files.note_clean(self._folder)
+
     def follow(self, wait: Callable[[], bool]) -> None:
         """Keep up with the record, until `wait`, which is called between commits, says False."""
         with ExitStack() as stack:
@@ -126,6 +144,12 @@ class WordIndex:
             with self._lock() as locked:
                 if locked and not self._usable():
                     shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _live_and_deleted(self) -> tuple[int, int] | None:
+        if not (snapshot := self._usable()):
+            return None
+        live = snapshot.searcher.num_docs - 1
+        return live, sum(snapshot.searcher.doc_freq("kind", k) for k in (SHORT, PART, WHOLE)) - live
 
     def _reach(self, *, recent_will_do: bool) -> Snapshot:
         goal = self._record.position()
@@ -166,8 +190,13 @@ class WordIndex:
                 return Snapshot(searcher, mark) if mark.version == _VERSION else None
         return None
 
-    def _write(self, wait: Callable[[], bool], *, from_nothing: bool = False) -> None:
-        """With the lock held: go on from the last commit or, if that fails, from nothing."""
+    def _write(
+        self, wait: Callable[[], bool], *, afresh: bool = False, from_nothing: bool = False
+    ) -> None:
+        """With the lock held: go on from the last commit or, if that fails, from nothing.
+
+        With `afresh`, one commit replaces all the words, and searches use the old ones until then.
+        """
         snapshot = None if from_nothing else self._usable()
         try:
             if not snapshot:
@@ -176,33 +205,39 @@ class WordIndex:
             with _tantivy_faults():
                 writer = tantivy.Index(schema(), str(self._folder)).writer(_WRITER_MEMORY, 1)
                 try:
-                    reached = self._add(writer, snapshot.mark.position if snapshot else None)
+                    if afresh:
+                        writer.delete_all_documents()
+                    start = snapshot.mark.position if snapshot and not afresh else None
+                    reached = self._add(writer, start, in_steps=not afresh)
                     while wait():
                         reached = self._add(writer, reached)
                     writer.wait_merging_threads()
                 finally:
                     del writer
+            word_files.delete_unused(self._folder)
         except (_TantivyError, OSError) as error:
             # Only damage is mended by starting again. A full disk would lose what there is.
             if not snapshot or word_files.is_disk_fault(error):
                 raise self._failure(str(error)) from None
             self._write(wait, from_nothing=True)
 
-    def _add(self, writer: tantivy.IndexWriter, reached: Position | None) -> Position:
+    def _add(
+        self, writer: tantivy.IndexWriter, reached: Position | None, *, in_steps: bool = True
+    ) -> Position:
         """Add and commit what the record has gained since `reached`."""
         began, goal = time.time(), self._record.position()
         if reached == goal:
             return goal
-        if reached is None and goal.document > _MANY_DOCUMENTS:
+        if in_steps and reached is None and goal.document > _MANY_DOCUMENTS:
             log.info("Indexing the words of %s, which is needed only once.", self._record.name)
         for number in self._record.removed(reached.removal, goal.removal) if reached else ():
             writer.delete_documents_by_query(tantivy.Query.term_query(schema(), "number", number))
         next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         first = reached.document if reached else 0
-        for number, size, document in self._record.added(first, goal.document):
-            for entry in entries(number, size, document):
+        for number, owner, size, document in self._record.added(first, goal.document):
+            for entry in entries(number, owner, size, document):
                 writer.add_document(entry)
-            if time.monotonic() > next_commit and number < goal.document:
+            if in_steps and time.monotonic() > next_commit and number < goal.document:
                 _commit(writer, Mark(_VERSION, goal._replace(document=number), 0))
                 next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         _commit(writer, Mark(_VERSION, goal, began))
