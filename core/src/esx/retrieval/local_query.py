@@ -1,7 +1,7 @@
 """Terms, matches and rankings as queries of a word index."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from math import prod
 from string import ascii_lowercase
@@ -11,7 +11,7 @@ from tantivy import FieldType, Occur, Query, Searcher
 
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Condition, Scope
-from esx.retrieval.stems import Stemming, beginnings, stem
+from esx.retrieval.stems import Stemming, beginnings, stem, stems
 from esx.retrieval.view import Match, Ranking, idf
 from esx.targets.analysis import SPELT, fold, word_of_term
 from esx.targets.word_entries import MARK, NO_DATE, PART, SHORT, WHOLE, schema
@@ -28,6 +28,8 @@ _OTHER_ACCENTS = 0.3
 _HEAD = 3
 # The number of texts from which on a term's list is long.
 _COMMON = 4000
+# A set of terms takes a millisecond to prepare, which a union of a few does not.
+_MOST_IN_UNION = 200
 # In bytes. tantivy refuses a pattern of over 1,000 states.
 _LONGEST_PATTERN = 600
 
@@ -57,12 +59,14 @@ def only(query: Query, *conditions: Query, without: Iterable[Query] = ()) -> Que
     )
 
 
-def one_of(field: str, values: Iterable[object]) -> Query:
-    return Query.term_set_query(schema(), field, list(values))
+def one_of(field: str, values: Collection[object]) -> Query:
+    if len(values) > _MOST_IN_UNION:
+        return Query.term_set_query(schema(), field, list(values))
+    return any_of(Query.term_query(schema(), field, each, "basic") for each in values)
 
 
 def kinds(*names: str) -> Query:
-    return _any_term("kind", names)
+    return one_of("kind", names)
 
 
 class LocalQueries:
@@ -78,7 +82,7 @@ class LocalQueries:
         present = [name for name, _ in searcher.terms_with_prefix("owner", "")] if owners else []
         own = [name for name in present if name.startswith(owners)]
         #: The filter for the owners' documents. An index that has no others needs none.
-        self.owned = [_any_term("owner", own)] if own != present else []
+        self.owned = [one_of("owner", own)] if own != present else []
 
     def texts_with(self, term: Term) -> Query:
         has = self._any_form(self._counted_forms(term), _RANKED) if term.is_word else None
@@ -172,8 +176,8 @@ class LocalQueries:
             return query
         counts = self._stemming.languages
         if 2 * sum(counts[each] for each in languages) > sum(counts.values()):
-            return only(query, without=[_any_term("language", counts.keys() - languages)])
-        return only(query, _any_term("language", languages))
+            return only(query, without=[one_of("language", counts.keys() - languages)])
+        return only(query, one_of("language", languages))
 
     def _counted_forms(self, term: Term) -> list[_Form]:
         """Accents that were typed count, if any text has them so."""
@@ -242,11 +246,9 @@ class LocalQueries:
             roots = {stem(each, stemmer) for each in [word, *map(word_of_term, forms)]}
             folded = set(map(fold, roots))
             for start in beginnings(word, stemmer):
-                for each in self._starting(start):
-                    if (
-                        each not in forms
-                        and fold(root := stem(word_of_term(each), stemmer)) in folded
-                    ):
+                terms = self._starting(start)
+                for each, root in zip(terms, stems(map(word_of_term, terms), stemmer), strict=True):
+                    if fold(root) in folded and each not in forms:
                         known = related.get(each, (False, frozenset()))[1]
                         related[each] = accented and root not in roots, known | languages
         everywhere = self._stemming.languages.keys()
@@ -282,10 +284,6 @@ class LocalQueries:
         if len(start.encode()) > _LONGEST_PATTERN:
             return one_of(field, dict(self._searcher.terms_with_prefix(field, start)))
         return Query.regex_query(schema(), field, f"{_escaped(start)}(?s:.*)")
-
-
-def _any_term(field: str, values: Iterable[str]) -> Query:
-    return any_of(Query.term_query(schema(), field, each, "basic") for each in values)
 
 
 def _escaped(term: str) -> str:

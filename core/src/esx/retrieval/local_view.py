@@ -77,7 +77,7 @@ class LocalView:
         self, keys: Sequence[Any], ranking: Ranking, complete: Match | None
     ) -> list[Shown | None]:
         numbers = [key.number for key in keys]
-        inside = self._among(self._queries.documents(complete), numbers) if complete else set()
+        inside = self._complete(complete, ranking, numbers) if complete else set()
         stored = [_decode(self._searcher.doc(key.address)["stored"][0]) for key in keys]
         by_id = self._record.excerpts([each for each in stored if isinstance(each, str)])
         excerpts = (by_id.get(each) if isinstance(each, str) else each for each in stored)
@@ -85,6 +85,12 @@ class LocalView:
             Shown(self._record.name, excerpt, number in inside) if excerpt else None
             for excerpt, number in zip(excerpts, numbers, strict=True)
         ]
+
+    def _complete(self, complete: Match, ranking: Ranking, numbers: list[int]) -> set[int]:
+        """Few hits have all the ranked words, and only then need the stop words be looked up."""
+        ranked = tuple(group for group in complete.groups if group[0] in ranking.weights)
+        likely = self._among(self._queries.documents(Match(ranked)), numbers)
+        return self._among(self._queries.documents(complete), list(likely)) if likely else likely
 
     def _newest(self, documents: Query, ranking: Ranking, wanted: int) -> list[Candidate]:
         hits = self._searcher.search(documents, wanted, count=False, order_by_field="date").hits
@@ -122,11 +128,12 @@ class LocalView:
 
     def _best_of(self, numbers: list[int], ranking: Ranking) -> list[_Best]:
         """The best entry of each of these documents, even if it has none of the terms."""
-        chosen = Query.const_score_query(only(one_of("number", numbers), without=[kinds(WHOLE)]), 0)
+        among = one_of("number", numbers)
+        chosen = Query.const_score_query(only(among, without=[kinds(WHOLE)]), 0)
         query = Query.boolean_query(
             [
                 (Occur.Must, chosen),
-                (Occur.Should, self._queries.fine(ranking, one_of("number", numbers))),
+                (Occur.Should, self._queries.fine(ranking, among)),
             ]
         )
         return self._best(query, len(numbers), None)

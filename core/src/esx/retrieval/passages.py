@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from heapq import nlargest
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from esx.model import Section
@@ -12,7 +12,14 @@ from esx.retrieval.query import Term
 from esx.retrieval.stems import Stemming, beginnings
 from esx.retrieval.view import Ranking
 from esx.safe_text import safe
-from esx.targets.analysis import fold, index_terms, is_unspaced, word_of_term, word_spans
+from esx.targets.analysis import (
+    fold,
+    index_terms,
+    is_unspaced,
+    spans_starting_with,
+    word_of_term,
+    word_spans,
+)
 from esx.targets.excerpts import Excerpt
 
 _LENGTH, _LEAD = 240, 60
@@ -125,15 +132,13 @@ class Marker:
         return best, focus
 
     def _occurrences(self, text: str) -> list[_Occurrence]:
-        spans = list(word_spans(text))
         found = []
-        for at, (start, end, word) in enumerate(spans):
-            terms = self._starting.get(word)
-            for term in self._terms_starting_with(word) if terms is None else terms:
+        for start, end, word in spans_starting_with(text, self._beginnings):
+            for term in self._terms_starting_with(word):
                 if len(term.words) == 1:
                     found.append(_Occurrence(start, end, term))
-                elif _continues(term, row := spans[at : at + len(term.words)]):
-                    found.append(_Occurrence(start, row[-1][1], term))
+                elif last := _end_of_phrase(term, text, start, word):
+                    found.append(_Occurrence(start, last, term))
         return found
 
     def _terms_starting_with(self, word: str) -> list[Term]:
@@ -179,10 +184,16 @@ def one_line(text: str) -> str:
     return " ".join(safe(text, " ").split())
 
 
-def _continues(term: Term, row: list[tuple[int, int, str]]) -> bool:
-    *wanted, last = map(fold, term.words)
-    *words, final = (fold(word) for _, _, word in row)
-    return words == wanted and (final.startswith(last) if term.prefix else final == last)
+def _end_of_phrase(term: Term, text: str, start: int, first: str) -> int | None:
+    """Where the term ends, if it starts at this word. One sign, such as ½, may be several words."""
+    spans = dropwhile(lambda span: span[2] != first, word_spans(text, start))
+    for at, (wanted, (_, end, word)) in enumerate(zip(term.words, spans, strict=False), 1):
+        is_last = at == len(term.words)
+        if fold(word)[: len(fold(wanted)) if is_last and term.prefix else None] != fold(wanted):
+            break
+        if is_last:
+            return end
+    return None
 
 
 def _after_space(text: str, start: int, limit: int) -> int:

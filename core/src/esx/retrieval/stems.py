@@ -6,7 +6,7 @@ costs far less than stemming every word of every document.
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 
 from esx.targets.analysis import fold
@@ -90,9 +90,14 @@ class Stemming:
 
 @lru_cache(maxsize=2**16)
 def stem(word: str, stemmer: str) -> str:
+    return stems([word], stemmer)[0]
+
+
+def stems(words: Iterable[str], stemmer: str) -> list[str]:
+    stem_word = _stemmer(stemmer)
     # A stemmer keeps state between its steps.
     with _lock:
-        return _stemmer(stemmer)(word) or word
+        return [stem_word(word) or word for word in words]
 
 
 def beginnings(word: str, stemmer: str) -> set[str]:

@@ -5,6 +5,7 @@ Its `fold` has none, and is what a query must match.
 """
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -59,14 +60,29 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(word for _, _, word in word_spans(text))
 
 
-def word_spans(text: str) -> Iterator[tuple[int, int, str]]:
+def word_spans(
+    text: str, first: int = 0, last: int = sys.maxsize
+) -> Iterator[tuple[int, int, str]]:
     """The start and end of each word in a text, and the word in lower case."""
-    for found in _word_pattern(text.isascii()).finditer(text):
+    for found in _word_pattern(text.isascii()).finditer(text, first, last):
         start, end = found.span()
         if (word := found[0]).isascii():
             yield start, end, "+" if word == "++" else word.lower()
         else:
             yield from ((start, end, each) for each in _normal_words(word))
+
+
+def spans_starting_with(text: str, beginnings: tuple[str, ...]) -> Iterator[tuple[int, int, str]]:
+    """The spans of the words whose fold has one of these beginnings. The others cost little."""
+    end = -1
+    for piece in text.split(" "):
+        start, end = end + 1, end + 1 + len(piece)
+        if piece.isalnum() and piece.isascii():
+            if (word := piece.lower()).startswith(beginnings):
+                yield start, end, word
+        else:
+            spans = word_spans(text, start, end)
+            yield from (span for span in spans if fold(span[2]).startswith(beginnings))
 
 
 def index_terms(text: str) -> str:
