@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import islice
 from unittest.mock import patch
 
 from msgspec import json
@@ -14,7 +15,6 @@ from msgspec import json
 import esx
 from benchmarks.harness import Row, esx_command, faster, measure, scratch, within
 from benchmarks.retrieval import Collection
-from esx.chunking import chunks
 from esx.targets.local_index import LocalIndex, prepare_document
 from esx.targets.word_follower import WordFollower
 
@@ -59,7 +59,7 @@ def _stored_like_the_first(name: str, texts: Iterator[str]) -> Iterator[list[str
     with closing(LocalIndex(name, create=False)) as index:
         [first] = index.sources().values()
         with closing(WordFollower(name)) as follower:
-            for number, batch in enumerate(chunks(texts, 500)):
+            for number, batch in enumerate(iter(lambda: list(islice(texts, 500)), [])):
                 documents = []
                 for at, text in enumerate(batch, number * 500):
                     file = f"{at:07}.txt"
@@ -71,7 +71,7 @@ def _stored_like_the_first(name: str, texts: Iterator[str]) -> Iterator[list[str
                     documents.append(prepare_document(file, json.encode(first)))
                 with index.transaction():
                     index.add(documents, layout=1)
-                yield list(batch)
+                yield batch
             follower.finish()
 
 

@@ -169,3 +169,12 @@ def test_a_bare_url_means_the_live_indices_that_esx_wrote(one_cluster, proxy, wr
     front = proxy(one_cluster.url)
     front.inject(only_this_tests, path=r"^/\*")
     assert [hit.index for hit in search("word", target=front.url, limit=5)] == [f"{live}_1"]
+
+
+def test_the_last_of_many_fields_is_searched(cluster, writer):
+    job = writer(cluster.url, PLAN, name=cluster.new_name())
+    fields = {f"field{number:03}": "filler" for number in range(200)}
+    job.write(job.put("wide", fields | {"zone": "red foxes run"}))
+    job.target.finish(complete=True)
+    [hit] = search("run red foxes", name=job.job.name, target=job.job.to)
+    assert hit.exact

@@ -27,6 +27,7 @@ class TextField(NamedTuple):
     is_title: bool
     has_words: bool
     has_stems: bool
+    is_lesser: bool = False
 
     @property
     def is_text(self) -> bool:

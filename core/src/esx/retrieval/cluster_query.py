@@ -14,8 +14,9 @@ from esx.retrieval.view import Match, Ranking
 from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold, is_unspaced
 from esx.targets.cluster_analysis import STEMMED_BY_SERVER
 
-# A server allows 1,024 clauses, and a word takes about this many in each field.
-_MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 700, 5, 16
+# A server allows 1,024 clauses, and a word takes about this many in each of the main fields.
+_MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 850, 5, 16
+_MOST_AT_ONCE = 8
 _LONGEST_PATTERN = 1000
 # A pattern that may start anywhere reads all of a field's terms, so only a few words get one.
 _MOST_INSIDE = 6
@@ -65,6 +66,10 @@ class ClusterQueries:
     ) -> None:
         self._fields, self._stemming, self._listed = fields, stemming, listed
         self.patterns = True
+        #: How many terms can be counted in one request.
+        self.at_once = max(
+            min(_MOST_CLAUSES // _CLAUSES_A_FIELD // (len(fields.texts) or 1), _MOST_AT_ONCE), 1
+        )
         #: What an index that does not fold accents has in place of a word.
         self.spellings: dict[str, list[str]] = {}
         self.asked: set[str] = set()
@@ -135,8 +140,16 @@ class ClusterQueries:
                 queries.append({kind: {name: {"query": term.typed, "boost": weight}}})
         return any_of(queries)
 
+    def fields_left_out(self, terms: int) -> int:
+        return len(self._fields.texts) - len(self._texts_for(terms))
+
     def _texts_for(self, terms: int) -> Sequence[TextField]:
-        return self._fields.texts[: max(_MOST_CLAUSES // _CLAUSES_A_FIELD // max(terms, 1), 2)]
+        """Of a wide mapping, the lesser fields get one clause, and so only the typed form."""
+        texts, clauses = self._fields.texts, _MOST_CLAUSES // max(terms, 1)
+        spare = (clauses - len(texts)) // (_CLAUSES_A_FIELD - 1)
+        main = max(spare, min(clauses // _CLAUSES_A_FIELD, 8), 2)
+        lesser = texts[main : main + max(clauses - main * _CLAUSES_A_FIELD, 0)]
+        return [*texts[:main], *(field._replace(is_lesser=True) for field in lesser)]
 
     def _term(
         self, term: Term, texts: Sequence[TextField], ranking: Ranking, boost: float, inside: bool
@@ -157,6 +170,9 @@ class ClusterQueries:
     def _in_field(
         self, term: Term, field: TextField, ranking: Ranking, inside: bool
     ) -> Iterator[tuple[Json, float]]:
+        if field.is_lesser:
+            yield self._phrase(term, field), 1
+            return
         in_text = inside and field.is_text and not field.has_words and not term.has_sign
         if (field.is_name or in_text) and self.patterns and (pattern := _inside_term(term)):
             options = {"value": pattern, "flags": "NONE", "case_insensitive": True}

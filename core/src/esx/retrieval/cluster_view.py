@@ -36,7 +36,6 @@ _LONGEST_LOADED = 100_000
 _PAGE = 200
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
-_COUNTED_AT_ONCE = 8
 # The most values that a server takes in one `terms` query, by default.
 _MOST_LISTED = 65_536
 
@@ -54,7 +53,8 @@ class ClusterView:
     ) -> None:
         self._cluster, self._name, self._fields = cluster, name, fields
         self._own: list[Json] = [{"terms": {"_index": indices}}] if indices else []
-        if owners:
+        # Where the mapping has no owner, the jobs' documents cannot be told from others.
+        if owners and (fields.owner or not fields.texts):
             listing = tolerating_text(partial(self._search, {"match_all": {}}))
             self._own.append(
                 owned_by(list_owners(listing, fields.owner or OWNER_FIELDS[0], owners))
@@ -84,7 +84,8 @@ class ClusterView:
     def find(
         self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
     ) -> Found:
-        self._prepare([*match.excluded, *(term for group in match.groups for term in group)])
+        terms = [*match.excluded, *(term for group in match.groups for term in group)]
+        self._prepare(terms)
         if (
             any(each.key == "under" for each in match.scope.conditions)
             and not self._fields.locations
@@ -122,7 +123,8 @@ class ClusterView:
             )
 
         found = self._forgiving(attempt)
-        terms = [*match.excluded, *(term for group in match.groups for term in group)]
+        if ranking.narrow and (left := self._queries.fields_left_out(len(terms))):
+            log.warning("%s has too many fields for one query: %s were left out.", self._name, left)
         if not self._queries.patterns and any(term.prefix for term in terms):
             log.warning(
                 "%s refused a search for patterns, so * stands for only 50 words.", self._name
@@ -247,7 +249,7 @@ class ClusterView:
     def _counted(self, queries: Callable[[], list[Json]]) -> list[int]:
         def attempt() -> list[int]:
             counts = []
-            for some in chunks(queries(), _COUNTED_AT_ONCE):
+            for some in chunks(queries(), self._queries.at_once):
                 each = {"filters": {"filters": list(some)}}
                 counted = self._count(any_of(some), {"each": each})["aggregations"]["each"]
                 counts += [bucket["doc_count"] for bucket in counted["buckets"]]
