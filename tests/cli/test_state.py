@@ -60,7 +60,7 @@ def test_looking_at_a_blank_or_damaged_ledger_leaves_it_alone(root, esx_home, co
         package.crawl(root, name=name, workers=1)
     [ledger] = esx_home.glob("jobs/docs-*/ledger.sqlite")
     ledger.write_bytes(content)
-    assert [record.name for record in history.records()] == ["sound"]
+    assert [record.name for record in history.read_all()[0]] == ["sound"]
     assert package.crawl(root, name="docs", dry_run=True).unchanged == 2
     assert ledger.read_bytes() == content
 

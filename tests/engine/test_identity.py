@@ -146,6 +146,15 @@ def test_documents_from_before_users_were_told_apart_stay_with_their_user(
     assert {documents[key]["content"].strip() for key in old_ids} == {"alice"}
 
 
+def test_a_site_that_comes_to_need_a_login_is_the_same_source(site, local):
+    server = site({"/": "<p>home"})
+    for url in (server.url, server.url.replace("://", "://ann:tide-table@")):
+        settings = {"elasticsearch.index": local.name}
+        report = esx.crawl(url, connector="web", settings=settings, workers=1)
+        assert (report.ok, report.notices, len(local.sources())) == (True, [], 1)
+    assert len(esx.status()) == 1
+
+
 def without_owners(definition):
     return lambda *arguments: replace(definition(*arguments), owners=None)
 

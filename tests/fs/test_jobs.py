@@ -271,7 +271,7 @@ def test_a_running_job_outlives_its_source_and_its_cluster(root, job, jobs, inde
 def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
     write(root, ["a.txt", "sub/b.txt", ".hidden"])
     passes = repeat(
-        *assemble(file=job(fs={"update_rate": "0s"})),
+        lambda: assemble(file=job(fs={"update_rate": "0s"})),
         Options(workers=1),
         passes=1000,
         restart_wanted=lambda _: False,

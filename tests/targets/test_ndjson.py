@@ -4,7 +4,7 @@ import os
 import pytest
 
 from esx import UsageError
-from esx.retrieval.search import search
+from esx.lookup import search
 
 
 @pytest.fixture
@@ -81,4 +81,4 @@ def test_a_missing_folder_and_a_search_are_refused(writer, out):
     with pytest.raises(UsageError, match="no folder"):
         writer(out.parent / "missing" / "x.ndjson")
     with pytest.raises(UsageError, match="cannot be searched"):
-        search("word", writer(out).job, limit=1)
+        search("word", target=str(out))

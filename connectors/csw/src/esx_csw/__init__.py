@@ -50,6 +50,7 @@ def plan(job: PlanningJob) -> Plan:
         index=index_plan(mappings),
         layout=layout(mappings),
         sources=sources,
+        account=lambda _: settings.username,
         fingerprint=[mapping.digest for mapping in mappings],
         # A file without fields skips every record, which must not empty an index.
         append_only=not settings.remove_deleted or not any(m.entries for m in mappings),

@@ -53,6 +53,7 @@ def plan(job: Job) -> Plan:
         layout=fields.layout(settings.fields),
         sources=seeds,
         fingerprint=_TEXT_REVISION,
+        account=lambda _: settings.auth.username,
         site=True,
         update_rate=settings.update_rate,
         fetch_threads=settings.concurrency * min(hosts, _HOSTS_AT_ONCE),

@@ -44,7 +44,7 @@ class Owners:
         self._job, self._plan, self._hooks = job, plan, hooks
         self._own = own if own and own.owners is not None else None
         typed = set(typed_sources(job))
-        #: The same command, from when one of its paths led elsewhere.
+        #: The same command, from when one of its paths led elsewhere or it needed no login.
         self.predecessors = [
             record
             for record in others
@@ -72,6 +72,12 @@ class Owners:
                 link=origins.mark(job.links.get(source)),
                 file=file,
             )
+        taken_up = {identity.owner for identity in identities.values() if identity.account}
+        self.predecessors += [
+            record
+            for record in self._others
+            if self._is_same_without_login(record) and taken_up == set(record.current_owners())
+        ]
         return dataclasses.replace(
             job, identities=identities, former_owners=self._former_owners(identities, file)
         )
@@ -87,13 +93,19 @@ class Owners:
                 return known
         in_use = [identity.owner for identity in taken.values()]
         for record in self._others:
-            in_use += (record.owners or {}).values()
+            if not self._is_same_without_login(record):
+                in_use += (record.owners or {}).values()
         if former in in_use or any(self._stamps(own)):
             return own
         stamps = list(itertools.islice(self._stamps(former), _SAMPLE))
         if accounts := {stamp.account for stamp in stamps if stamp.account}:
             return former if origins.mark(own) in accounts else own
         return former if stamps and self._lists(source, stamps) else own
+
+    def _is_same_without_login(self, record: JobRecord) -> bool:
+        """A site or folder may come to need a login. A feed's login chooses another feed."""
+        is_same = not record.named and set(record.sources) == set(self._job.sources)
+        return is_same and not record.accounts and not self._plan.append_only
 
     def _lists(self, source: str, stamps: list[Stamp]) -> bool:
         """Whether these documents came from this source, and not from another user's there."""

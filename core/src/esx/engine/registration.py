@@ -38,8 +38,9 @@ class Registration:
 
     def settle_owners(self, job: Job, plan: Plan, hooks: Hooks) -> Job:
         owners = Owners(job, plan, hooks, self._own, self._others)
+        job = owners.settle(self._machine)
         self._predecessors = owners.predecessors
-        return owners.settle(self._machine)
+        return job
 
     def register_sources(self, ledger: Ledger, job: Job) -> dict[str, Source]:
         """Leave only what the job owns in its ledger, and return its sources by their labels."""
