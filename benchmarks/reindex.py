@@ -1,7 +1,6 @@
-"""Copy an index beside the server's own `_reindex`, and beside elasticdump."""
+"""Copy, dump and restore an index, beside the server's own `_reindex`, and beside elasticdump."""
 
 import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -20,8 +19,7 @@ from benchmarks.harness import (
 from support import servers
 from support.cluster import Cluster
 from support.distributions import FULLEST
-from support.downloads import cached
-from support.programs import find
+from support.downloads import elasticdump
 
 DEFINITION = {
     "settings": {"number_of_shards": 2, "number_of_replicas": 0},
@@ -52,8 +50,7 @@ def median(runs: tuple[Measurement, ...]) -> Measurement:
 
 def run(scale: float) -> Iterator[Row]:
     total = round(300_000 * scale)
-    install = [find("npm"), "install", "--silent", "elasticdump@6.125.1", "--prefix"]
-    peer = cached("elasticdump", lambda folder: subprocess.run([*install, folder], check=True))
+    peer = elasticdump()
     with servers.start(FULLEST, quick=False) as server, scratch() as place:
         cluster, target = Cluster(server.url), f"{server.url}/copy"
         fill(cluster, "source", total)
@@ -75,30 +72,54 @@ def run(scale: float) -> Iterator[Row]:
             cluster.request("POST", "/_reindex?slices=auto&refresh=true", body)
             return Measurement(time.perf_counter() - began, 0, 0, "", "")
 
-        def copy(source):
-            return esx_command("reindex", "-f", f"{server.url}/{source}", "-t", target)
+        def copy(source, to=target):
+            return esx_command("reindex", "-f", source, "-t", to)
 
-        dump = [peer / "node_modules/.bin/elasticdump", f"--input={server.url}/source"]
-        dump += [f"--output={target}", "--limit=5000", "--concurrency=2", "--noRefresh", "--quiet"]
-        dump += ["--throttleInterval=0", "--intervalCap=1000000"]
+        def by_peer(source, to=target):
+            tuning = ["--limit=5000", "--concurrency=2", "--noRefresh", "--quiet"]
+            unthrottled = ["--throttleInterval=0", "--intervalCap=1000000"]
+            return [peer, f"--input={source}", f"--output={to}", *tuning, *unthrottled]
 
+        def dumped(tool, source, file, expected=total):
+            remove = partial(file.unlink, missing_ok=True)
+            result = measure(tool(source, file), env=place.env, before=remove, repeat=1)
+            with file.open("rb") as lines:
+                assert sum(1 for _ in lines) == expected
+            return result
+
+        source, large = f"{server.url}/source", f"{server.url}/large"
+        our_file, their_file = place.path / "ours.ndjson", place.path / "theirs.ndjson"
         contenders = [
             on_the_server,
-            partial(timed, copy("source")),
-            partial(timed, dump),
-            partial(timed, [*copy("source"), place.path / "double.py"]),
-            partial(timed, [*dump, "--transform=doc._source.n *= 2"]),
+            partial(timed, copy(source)),
+            partial(timed, by_peer(source)),
+            partial(timed, [*copy(source), place.path / "double.py"]),
+            partial(timed, [*by_peer(source), "--transform=doc._source.n *= 2"]),
+            partial(dumped, copy, source, our_file),
+            partial(dumped, by_peer, source, their_file),
+            partial(timed, copy(our_file)),
+            partial(timed, by_peer(their_file)),
         ]
         # The server compiles each contender's code paths as they are used, and gets faster for
         # a while. So all of them warm it up, and then they take turns.
         _, *rounds = [[contender() for contender in contenders] for _ in range(4)]
-        limit, ours, theirs, mine, other = map(median, zip(*rounds, strict=True))
+        limit, ours, theirs, mine, other, *with_files = map(median, zip(*rounds, strict=True))
+        dump, peer_dump, restore, peer_restore = with_files
         yield Row("Copy", "_reindex", limit.seconds, ours.seconds, "s", faster(0.85))
         yield Row("Copy", "elasticdump", theirs.seconds, ours.seconds, "s", faster(1.3))
         yield Row("Copy, CPU", "elasticdump", theirs.cpu_seconds, ours.cpu_seconds, "s", faster(4))
         yield Row("Script", "elasticdump", other.seconds, mine.seconds, "s", faster(1))
         yield Row("Script, CPU", "elasticdump", other.cpu_seconds, mine.cpu_seconds, "s", faster(2))
+        yield Row("Dump", "elasticdump", peer_dump.seconds, dump.seconds, "s", faster(2))
+        yield Row("Restore", "elasticdump", peer_restore.seconds, restore.seconds, "s", faster(1.3))
+        cpu = peer_restore.cpu_seconds, restore.cpu_seconds
+        yield Row("Restore, CPU", "elasticdump", *cpu, "s", faster(4))
 
         fill(cluster, "large", total * 10, UNINDEXED)
-        large = timed(copy("large"), total * 10, partial(reset, UNINDEXED))
-        yield Row("Memory at 10x", "esx at 1x", ours.peak_mb, large.peak_mb, "MB", within(1.25))
+        into_cluster = partial(timed, expected=total * 10, before=partial(reset, UNINDEXED))
+        for work, small, big in (
+            ("Memory at 10x", ours, into_cluster(copy(large))),
+            ("Dump, memory at 10x", dump, dumped(copy, large, our_file, total * 10)),
+            ("Restore, memory at 10x", restore, into_cluster(copy(our_file))),
+        ):
+            yield Row(work, "esx at 1x", small.peak_mb, big.peak_mb, "MB", within(1.25))

@@ -4,9 +4,10 @@ import ssl
 
 import pytest
 import trustme
+from cryptography.hazmat.primitives import serialization
 
 from esx import Unavailable, UsageError
-from support.secured import PASSWORD
+from support.secured import PASSWORD, ca_file
 
 
 @pytest.fixture
@@ -57,3 +58,30 @@ def test_a_missing_or_wrong_login_is_named(secured_cluster, client, monkeypatch,
     monkeypatch.setenv("ESX_USERNAME", "admin")
     monkeypatch.setenv("ESX_PASSWORD", PASSWORD)
     assert client(anonymous).info().opensearch == (flavor == "opensearch")
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_a_client_certificate_logs_in(server, client, tmp_path, verify):
+    url = server.url.replace(f"admin:{PASSWORD}@", "")
+    certificate, key = ca_file().with_name("node.pem"), ca_file().with_name("node.key")
+
+    def user(**settings):
+        ours = client(url, ssl_verification=verify, retry_for=0, **settings)
+        name = ours.request("GET", "/_security/_authenticate")["username"]
+        assert ours.client.security.authenticate()["username"] == name
+        return name
+
+    assert user(client_cert=str(certificate), client_key=str(key)) == "localhost"
+    with pytest.raises(UsageError, match="needs a login"):
+        user()
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    locked = serialization.load_pem_private_key(key.read_bytes(), None).private_bytes(
+        *form, serialization.BestAvailableEncryption(b"sesame")
+    )
+    (both := tmp_path / "both.pem").write_bytes(certificate.read_bytes() + locked)
+    assert user(client_cert=str(both), client_key_password="sesame") == "localhost"
+    with pytest.raises(UsageError, match="ESX_CLIENT_KEY_PASSWORD"):
+        user(client_cert=str(both))
+    trustme.CA().issue_cert("x.test").private_key_and_cert_chain_pem.write_to_path(both)
+    with pytest.raises((UsageError, Unavailable), match="client certificate"):
+        user(client_cert=str(both))

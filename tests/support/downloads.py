@@ -44,6 +44,12 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
     return folder
 
 
+def elasticdump() -> Path:
+    install = [find("npm"), "install", "--silent", "elasticdump@6.125.1", "--prefix"]
+    folder = cached("elasticdump", lambda folder: subprocess.run([*install, folder], check=True))
+    return folder / "node_modules/.bin/elasticdump"
+
+
 def maven_artifact(coordinates: str) -> Path:
     """The file for `group:artifact:version[:packaging[:classifier]]`."""
 

@@ -65,6 +65,7 @@ def elasticsearch() -> Iterator[str]:
         "reader": {"indices": [{"names": [NAME], "privileges": reads}]},
     }
     files = _tls_files() | {
+        "role_mapping.yml": 'superuser: ["CN=localhost"]\n',
         "users": "".join(f"{user}:{HASH}\n" for user in ("admin", *roles)),
         "users_roles": "superuser:admin\n" + "".join(f"{role}:{role}\n" for role in roles),
         "roles.yml": "".join(f"{name}:\n  {json.dumps(role)}\n" for name, role in roles.items()),
@@ -73,6 +74,12 @@ def elasticsearch() -> Iterator[str]:
         "xpack.security.enabled": True,
         "xpack.security.autoconfiguration.enabled": False,
         "xpack.security.http.ssl.enabled": True,
+        # The node's own certificate serves as a client's. Logging in with one needs a licence.
+        "xpack.license.self_generated.type": "trial",
+        "xpack.security.authc.realms.file.users.order": 0,
+        "xpack.security.authc.realms.pki.certificates.order": 1,
+        "xpack.security.http.ssl.client_authentication": "optional",
+        "xpack.security.http.ssl.certificate_authorities": ["ca.pem"],
         "xpack.security.http.ssl.key": "node.key",
         "xpack.security.http.ssl.certificate": "node.pem",
     }

@@ -1,12 +1,21 @@
 """Read `host[:port][/prefix]/index[/type]`, and give each end of a copy its own credentials."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from esx import EsxError, Secrets, UsageError
 from esx.cluster import Cluster, Connection, Refusal, decode
 
+#: Values of the `elasticsearch` section by name, or assignments as after `--set`.
+ConnectionSettings = Mapping[str, Any] | Sequence[str]
+_CONNECTING = (
+    *("username", "password", "api_key", "ca_cert", "ssl_verification", "headers", "retry_for"),
+    *("client_cert", "client_key", "client_key_password"),
+    *("aws_region", "aws_service", "aws_profile"),
+)
 _PROBE_SECONDS = 10
 
 
@@ -30,8 +39,8 @@ def parse_address(
     typed: str,
     *,
     prefix: str = "ESX_",
-    ca_cert: str | None = None,
-    timeout_ms: int = 60_000,
+    settings: ConnectionSettings = (),
+    timeout: float = 60,
     compress: bool = False,
 ) -> IndexUrl:
     """Without a scheme, it is http and the port defaults to 9200. See also `with_prefix`."""
@@ -44,14 +53,31 @@ def parse_address(
     if not has_scheme and not re.search(r":\d+$", host):
         host += ":9200"
     connection = Connection.from_settings(
-        url=f"{scheme}://{host}", login=secrets.login(public), prefix=prefix, compress=compress
+        _read_settings(settings) if settings else None,
+        url=f"{scheme}://{host}",
+        login=secrets.login(public),
+        prefix=prefix,
+        compress=compress,
     )
     if not all(names) or urlsplit(public).query or "@" in host:
         raise _unreadable(connection)
-    connection = replace(
-        connection, timeout=timeout_ms / 1000, ca_cert=ca_cert or connection.ca_cert
-    )
-    return IndexUrl(connection, tuple(names))
+    return IndexUrl(replace(connection, timeout=timeout), tuple(names))
+
+
+def _read_settings(given: ConnectionSettings) -> Any:
+    from esx import cluster_settings
+
+    if isinstance(given, Mapping):
+        settings = cluster_settings((), dict(given))
+    else:
+        settings = cluster_settings(given)
+    defaults = type(settings)()
+    for name in settings.__struct_fields__:
+        if name not in _CONNECTING and getattr(settings, name) != getattr(defaults, name):
+            raise UsageError(
+                f"elasticsearch.{name} has no effect here. These do: {', '.join(_CONNECTING)}."
+            )
+    return settings
 
 
 def with_prefix(
@@ -136,6 +162,9 @@ def share_credentials(end: IndexUrl, other: IndexUrl) -> IndexUrl:
     ours, theirs = end.connection, other.connection
     if ours.urls != theirs.urls:
         return end
-    if not ours.login and not ours.api_key:
-        ours = replace(ours, login=theirs.login, api_key=theirs.api_key)
-    return replace(end, connection=replace(ours, ca_cert=ours.ca_cert or theirs.ca_cert))
+    if not (ours.login or ours.api_key or ours.aws or ours.certificate or ours.headers):
+        ours = replace(ours, headers=theirs.headers)
+    if not (ours.login or ours.api_key or ours.aws or "authorization" in dict(ours.headers)):
+        ours = replace(ours, login=theirs.login, api_key=theirs.api_key, aws=theirs.aws)
+    ca_cert, certificate = ours.ca_cert or theirs.ca_cert, ours.certificate or theirs.certificate
+    return replace(end, connection=replace(ours, ca_cert=ca_cert, certificate=certificate))

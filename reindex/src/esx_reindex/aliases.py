@@ -1,7 +1,9 @@
 """Change which indices an alias points to, always in one atomic request."""
 
+from collections.abc import Collection
+
 from esx import EsxError, UsageError
-from esx.cluster import Cluster, Index, Json, find_indices, write_index
+from esx.cluster import Cluster, Index, Json, Refusal, find_indices, write_index
 from esx_reindex.address import is_pattern
 
 
@@ -57,6 +59,33 @@ def remove_from_alias(cluster: Cluster, alias: str, name: str) -> str | None:
             )
     change(cluster, actions)
     return writer.name if writer else None
+
+
+def carry_over(
+    cluster: Cluster, alias: str, holders: Json, originals: Collection[str], *, join: bool
+) -> str | None:
+    """Give copies an alias, each with its properties. Returns why not, if it would do harm.
+
+    With `join`, the alias may have other indices, whose writes stay where they go.
+    """
+    try:
+        members = find_indices(cluster, alias)
+        others = [m for m in members if (m.data_stream or m.name) not in holders]
+        if any((member.data_stream or member.name) == alias for member in members):
+            return "an index has that name"
+        if any((other.data_stream or other.name) in originals for other in others):
+            return "it points to the original there, and would show each document twice"
+        if others and not join:
+            return f"it points to {others[0].name} there. To add to it, use --aliases"
+        actions = []
+        if (writer := write_index(members, alias)) and writer in others:
+            holders = {name: own | {"is_write_index": False} for name, own in holders.items()}
+            kept = writer.aliases.get(alias, {}) | {"is_write_index": True}
+            actions.append(add(writer.data_stream or writer.name, alias, kept))
+        change(cluster, actions + [add(name, alias, own) for name, own in holders.items()])
+    except Refusal as refusal:
+        return (refusal.reason or str(refusal)).rstrip(".")
+    return None
 
 
 def _look_up(cluster: Cluster, alias: str, name: str) -> tuple[Index, list[Index]]:

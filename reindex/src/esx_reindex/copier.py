@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from esx import UsageError
 from esx.cluster import BulkWriter, RawHit, Result, decode
 from esx_reindex.failures import Failures
 from esx_reindex.parts import Part
@@ -28,6 +29,10 @@ class CopyOptions:
     keep_alive: float = 300
     rate: float | None = None
 
+    def __post_init__(self) -> None:
+        if any(value is not None and value <= 0 for value in vars(self).values()):
+            raise UsageError("concurrency, bulk, query_size, scroll and rate must be above zero.")
+
 
 class Counts(Struct):
     """Hits `read` and `dropped` by the script; actions `emitted` and `acknowledged`; failures."""
@@ -47,6 +52,8 @@ class Counts(Struct):
 class Bar:
     total: int = 0
     done: int = 0
+    #: The total is not known.
+    open_ended: bool = False
 
 
 @dataclass
@@ -54,6 +61,8 @@ class Progress:
     """A bar for each shard, for a display to look at from another thread."""
 
     bars: dict[str, Bar] = field(default_factory=dict)
+    #: Whether the same command would take up the work, were it stopped now.
+    resumable: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def expect(self, parts: list[Part], sharding: Sharding) -> None:
@@ -70,24 +79,15 @@ class Progress:
 
 
 @dataclass
-class Copier:
-    """Reads a part's pages and writes their actions. The pool's threads share one.
+class Pager:
+    """Reads pages at the size and rate that were asked for. The pool's threads share one."""
 
-    `on_rejection` gets each item that the target rejected, and returns its final result. It may
-    send the item again, or accept the rejection.
-    """
-
-    writer: BulkWriter
     pool: CopyPool
     sharding: Sharding
     options: CopyOptions
-    failures: Failures
     progress: Progress
-    on_rejection: Callable[[Item, Result], Result]
-    scripted: bool
-    sample: SentSample = field(default_factory=SentSample)
-    _due: float = 0.0
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _due: float = field(default=0.0, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def pages(self, source: SourceIndex, part: Part) -> Iterator[list[RawHit]]:
         """Yield a part's hits, enough at a time to fill a bulk request."""
@@ -115,6 +115,45 @@ class Copier:
             yield held
             self.progress.advance(part.label(self.sharding), len(held))
 
+    def paced(self, hits: list[RawHit]) -> Iterator[list[RawHit]]:
+        """Yield hits that are already in hand."""
+        size = self._within_rate(self.options.page or len(hits))
+        for first in range(0, len(hits), size):
+            page = hits[first : first + size]
+            self._keep_to_rate(len(page))
+            yield page
+
+    def _page_size(self, source: SourceIndex) -> int:
+        with self._lock:
+            return self._within_rate(source.page_size(self.options.page))
+
+    def _within_rate(self, size: int) -> int:
+        return min(size, max(1, int(self.options.rate / 4))) if self.options.rate else size
+
+    def _keep_to_rate(self, documents: int) -> None:
+        delay = 0.0
+        if rate := self.options.rate:
+            with self._lock:
+                now = time.monotonic()
+                self._due = max(self._due, now) + documents / rate
+                delay = self._due - now
+        self.pool.pause(delay)
+
+
+@dataclass
+class Copier(Pager):
+    """Also writes the actions that pages became.
+
+    `on_rejection` gets each item that the target rejected, and returns its final result. It may
+    send the item again, or accept the rejection.
+    """
+
+    writer: BulkWriter
+    failures: Failures
+    on_rejection: Callable[[Item, Result], Result]
+    scripted: bool
+    sample: SentSample = field(default_factory=SentSample)
+
     def deliver(self, hits: list[RawHit], batch: PageActions) -> Counts:
         """Write a page's actions, and log each hit that the script or the target failed."""
         failed: list[tuple[RawHit, str, bytes | None]]
@@ -136,20 +175,6 @@ class Copier:
                     acknowledged -= 1
         self.failures.add(failed)
         return Counts(len(hits), batch.dropped, len(batch.items), acknowledged, len(failed))
-
-    def _page_size(self, source: SourceIndex) -> int:
-        with self._lock:
-            size = source.page_size(self.options.page)
-        return min(size, max(1, int(self.options.rate / 4))) if self.options.rate else size
-
-    def _keep_to_rate(self, documents: int) -> None:
-        delay = 0.0
-        if rate := self.options.rate:
-            with self._lock:
-                now = time.monotonic()
-                self._due = max(self._due, now) + documents / rate
-                delay = self._due - now
-        self.pool.pause(delay)
 
 
 def preview(hits: list[RawHit], batch: PageActions) -> list[dict[str, object]]:

@@ -25,6 +25,8 @@ from esx.cluster import (
     remove_probe,
 )
 from esx_reindex.merging import under_template, united, without_crawl_analysis
+from esx_reindex.templates import add_stream_template
+from esx_reindex.vector_types import refused_type, without_types
 
 #: The key in `_meta` under which an index says what it was migrated from.
 MIGRATION_NOTE = "esx_migration"
@@ -34,10 +36,11 @@ _LACKS_CRAWL_ANALYSIS = re.compile(
 )
 
 
-def read_body(file: str) -> Json:
+def read_body(given: str | Json) -> Json:
     """The body of a request to create an index, with flat settings and modern mappings."""
+    file = given if isinstance(given, str) else "the body"
     try:
-        body = json.loads(Path(file).read_bytes())
+        body = json.loads(Path(given).read_bytes()) if isinstance(given, str) else dict(given)
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     except UnicodeError:
@@ -102,13 +105,18 @@ def create(cluster: Cluster, name: str, definition: Json, chosen: Json | None = 
     return find_indices(cluster, name)[0]
 
 
-def create_copy(cluster: Cluster, name: str, sources: Sequence[Index]) -> Index:
+def create_copy(
+    cluster: Cluster, name: str, sources: Sequence[Index], *, as_stream: bool = False
+) -> Index:
     """Create the index or data stream that templates call for, and let the sources say the rest."""
     remove_probe(cluster, name)
     template = read_template(cluster, name) or probe_template(cluster, name)
+    definition = under_template(definition_for(sources), template)
     try:
         try:
-            _create_as_supported(cluster, name, under_template(definition_for(sources), template))
+            _create_with_known_types(cluster, name, definition)
+            if as_stream:
+                _turn_into_stream(cluster, name, sources[-1])
         except Refusal as refusal:
             if not needs_data_stream(refusal):
                 raise
@@ -116,6 +124,35 @@ def create_copy(cluster: Cluster, name: str, sources: Sequence[Index]) -> Index:
     except Refusal as refusal:
         raise _not_created(name, refusal) from None
     return find_indices(cluster, name)[-1]
+
+
+def _create_with_known_types(cluster: Cluster, name: str, definition: Json) -> None:
+    lacking: set[str] = set()
+    while True:
+        try:
+            known = without_types(definition, lacking, name) if lacking else definition
+            return _create_as_supported(cluster, name, known)
+        except Refusal as refusal:
+            if not (kind := refused_type(refusal)) or kind in lacking:
+                raise
+            lacking.add(kind)
+
+
+def _turn_into_stream(cluster: Cluster, name: str, source: Index) -> None:
+    """The empty index of this name has shown what the server takes, which the template repeats."""
+    [index] = find_indices(cluster, name)
+    cluster.request("DELETE", path(name), retry=False)
+    template = definition_for([index])
+    # Each index of a stream is given its own span of time.
+    template["settings"] = {
+        key: value
+        for key, value in template["settings"].items()
+        if not key.startswith("index.time_series.")
+    }
+    stamp = source.mappings.get("_data_stream_timestamp", {}).get("timestamp_field", {})
+    options = {"timestamp_field": stamp} if stamp.get("name", "@timestamp") != "@timestamp" else {}
+    add_stream_template(cluster, name, template, options)
+    cluster.request("PUT", path("_data_stream", name))
 
 
 def _create_as_supported(cluster: Cluster, name: str, definition: Json) -> None:

@@ -22,6 +22,8 @@ class Failure(Struct, omit_defaults=True):
     reason: str
     routing: str | None = None
     action: object = None
+    #: Its number, in a dump.
+    line: int | None = None
 
 
 class Failures:
@@ -35,7 +37,7 @@ class Failures:
         )
         self._lock = threading.Lock()
         self._secrets = Secrets()
-        self._secrets.add([target.api_key, target.login and target.login[1]])
+        self._secrets.add(target.secrets)
         self._mode = "ab" if chosen_path else "wb"
         if chosen_path:
             self._open().close()
@@ -55,6 +57,7 @@ class Failures:
                 self._secrets.redact(reason).encode(errors="backslashreplace").decode(),
                 hit.routing,
                 line and decode(line),
+                getattr(hit, "line", None),
             )
             for hit, reason, line in failed
         ]

@@ -3,13 +3,14 @@
 import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import filelock
 import msgspec
 
 from esx import UsageError
+from esx.cluster import Cluster, find_indices, write_index
 from esx.state import open_database, state_folder
 from esx_reindex.copier import Counts
 from esx_reindex.parts import Part
@@ -37,6 +38,15 @@ def exclusive(key: str, what: str) -> Iterator[Path]:
         yield folder / f"{key}.db"
 
 
+@contextmanager
+def open_journal(key: str, what: str) -> Iterator["Journal"]:
+    """It is kept only if the block raises."""
+    with exclusive(key, what) as file:
+        with closing(Journal(file)) as journal:
+            yield journal
+        file.unlink()
+
+
 class Journal:
     """The planned parts, the counts of those that are finished, and the indices involved.
 
@@ -51,6 +61,12 @@ class Journal:
     def indices(self, role: str) -> dict[str, str]:
         """The uuid of each "source" or "target" by name."""
         return dict(self._database.execute("SELECT name, uuid FROM indices WHERE role = ?", [role]))
+
+    def targets_stand(self, cluster: Cluster) -> bool:
+        """Whether all that an earlier run wrote to still exists, with the same uuids."""
+        targets = self.indices("target").items()
+        found = ((write_index(find_indices(cluster, n), n), u) for n, u in targets)
+        return all(index and index.uuid == uuid for index, uuid in found)
 
     def add_index(self, role: str, name: str, uuid: str) -> None:
         with self._lock:
@@ -74,14 +90,12 @@ class Journal:
             database.executemany("INSERT INTO parts VALUES (?, NULL)", rows)
 
     def finish(self, part: Part, counts: Counts) -> None:
-        row = [msgspec.json.encode(counts), msgspec.json.encode(part)]
+        row = [msgspec.json.encode(part), msgspec.json.encode(counts)]
         with self._lock:
-            self._database.execute("UPDATE parts SET tally = ? WHERE part = ?", row)
+            self._database.execute(
+                "INSERT INTO parts VALUES (?1, ?2) ON CONFLICT (part) DO UPDATE SET tally = ?2", row
+            )
 
     def close(self) -> None:
         with self._lock:
             self._database.close()
-
-    def discard(self) -> None:
-        self.close()
-        self._file.unlink()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from esx import EsxError
 from esx.cluster import Cluster
@@ -17,6 +17,7 @@ from esx_reindex.script.calling import Script, Transformer
 T = TypeVar("T")
 R = TypeVar("R")
 _Job = tuple[Future[Any], Callable[[Any, Transformer], Any], Any]
+_STOP_SECONDS = 2
 
 
 class Cancelled(Exception):
@@ -84,6 +85,12 @@ class CopyPool:
         for cluster in self._clusters:
             cluster.abort()
         return self.close(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        (self.abandon if failure else self.close)(_STOP_SECONDS)
 
     def _serve(self, transformer: Transformer) -> None:
         with closing(transformer):

@@ -1,11 +1,11 @@
 """What a copy did, and whether that adds up."""
 
 import logging
-from collections import Counter
 
 from esx.cluster import (
     Cluster,
     Json,
+    RawHit,
     Refusal,
     count_documents,
     find_indices,
@@ -13,11 +13,13 @@ from esx.cluster import (
     refresh_index,
     write_index,
 )
-from esx_reindex.copier import Counts
-from esx_reindex.failures import Failure
+from esx_reindex.copier import Counts, preview
+from esx_reindex.failures import Failure, Failures
 from esx_reindex.sample import SentSample
+from esx_reindex.script.actions import PageActions
 from esx_reindex.source import UNROUTED, SourceIndex
 
+PREVIEWED = 5
 _SHARED_IDS = "Some share an id, and replaced each other: give them ids of their own with a script."
 
 
@@ -36,21 +38,41 @@ class CopyReport(Counts):
     sample: list[dict[str, object]] = []
     seconds: float = 0
 
-    def check_counts(self) -> None:
+    @property
+    def ok(self) -> bool:
+        return not (self.failed or self.problems)
+
+    def add_preview(self, hits: list[RawHit], batch: PageActions, failures: Failures) -> None:
+        failures.add([(hits[n], why, None) for n, why in batch.faults.items()])
+        self.targets = sorted({*self.targets, *batch.indices})
+        self.sample += preview(hits, batch)
+        self.add(Counts(len(hits), batch.dropped, len(batch.items)))
+
+    def add_resumed(self, finished: list[Counts]) -> None:
+        for counts in finished:
+            self.add(counts)
+            self.resumed += counts.read
+        if self.resumed:
+            logging.getLogger("esx").info(
+                "Resuming after %s documents; --restart would copy them again.", f"{self.resumed:,}"
+            )
+
+    def check_read(self) -> None:
         if self.read < self.expected:
             self.problems.append(
                 f"Read {self.read:,} documents, but the source now counts {self.expected:,}."
                 " If it is being written to, copy again, or use esx migrate."
             )
+
+    def check_acknowledged(self) -> None:
         if self.acknowledged < self.emitted:
             self.problems.append(
                 f"The target acknowledged {self.acknowledged:,} of {self.emitted:,} actions."
             )
 
-    def check_target(self, target: Cluster, by_target: Counter[str]) -> None:
-        """`by_target` counts the documents that went to each name."""
-        held = sum(_held(target, name, otherwise) for name, otherwise in by_target.items())
-        if held < self.expected:
+    def check_target(self, target: Cluster) -> None:
+        counts = [_held(target, name) for name in self.targets]
+        if None not in counts and (held := sum(filter(None, counts))) < self.expected:
             self.problems.append(
                 f"The target holds only {held:,} documents of {self.expected:,}. {_SHARED_IDS}"
             )
@@ -80,7 +102,7 @@ class CopyReport(Counts):
                 )
 
 
-def _held(target: Cluster, name: str, otherwise: int) -> int:
+def _held(target: Cluster, name: str) -> int | None:
     """Count past any filter of an alias, if the user may refresh and search there."""
     try:
         indices = find_indices(target, name)
@@ -90,4 +112,4 @@ def _held(target: Cluster, name: str, otherwise: int) -> int:
     except Refusal as refusal:
         if refusal.status != 403:
             raise
-        return otherwise
+        return None

@@ -5,7 +5,8 @@ from collections.abc import Generator
 from contextlib import closing, suppress
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import msgspec
 
@@ -30,6 +31,7 @@ from esx_reindex.vectors import queries_for_vectors, source_option
 _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = 5000
 _SAMPLE = 10
+_IDS_IN_MEMORY = 2**20
 _TRIES_WITHOUT_PROGRESS = 5
 UNROUTED: Json = {"bool": {"must_not": {"exists": {"field": "_routing"}}}}
 _identity = attrgetter("id", "routing")
@@ -55,6 +57,9 @@ class SourceIndex:
         self._filters = [request["query"]] if "query" in request else []
         if name != index.name:
             self._filters.append({"term": {"_index": index.name}})
+        # OpenSearch 2 forgets an alias's filter in a point in time.
+        if narrowing := index.aliases.get(name, {}).get("filter"):
+            self._filters.append(narrowing)
         self._runtime = {key: request[key] for key in {"runtime_mappings"} & {*request}}
         self._stored = stored_outside_source(index, accept_loss=accept_loss)
         self._fetch = {key: value for key, value in request.items() if key != "query"}
@@ -126,9 +131,19 @@ class SourceIndex:
         slice: tuple[int, int] | None = None,
     ) -> Generator[list[RawHit], None, None]:
         """Yield pages. A scroll that breaks is opened again, and skips what it has yielded."""
+        with SpooledTemporaryFile(_IDS_IN_MEMORY) as seen:
+            yield from self._read(clauses, size, shard, slice, seen)
+
+    def _read(
+        self,
+        clauses: tuple[Json, ...],
+        size: int,
+        shard: int | None,
+        slice: tuple[int, int] | None,
+        seen: IO[bytes],
+    ) -> Generator[list[RawHit], None, None]:
+        """`seen` gets the ids of each page that is yielded, as a line of JSON."""
         body = self._fetch | self._matching(*clauses)
-        # The ids yielded so far, packed: as objects, they would take more memory than the pages.
-        seen: list[bytes] = []
         backoff, stalled, broken = self.cluster.backoff(), 0, False
         onward: list[Json] = []
         skipped: set[Any] = set()
@@ -154,7 +169,7 @@ class SourceIndex:
                         if hits or onward:
                             backoff.renew()
                             stalled = 0
-                        seen.append(msgspec.msgpack.encode(list(map(_identity, hits))))
+                        seen.write(msgspec.json.encode(list(map(_identity, hits))) + b"\n")
                         if hits:
                             yield self._completed(hits)
                 return
@@ -166,7 +181,8 @@ class SourceIndex:
                 logging.getLogger("esx").debug("%s Reading that part again.", fault)
                 backoff.wait(fault)
             broken = True
-            skipped = {tuple(pair) for ids in seen for pair in msgspec.msgpack.decode(ids)}
+            seen.seek(0)
+            skipped = {tuple(pair) for ids in seen for pair in msgspec.json.decode(ids)}
             if shard is not None:
                 # Read by sequence number from now on. That is slower, but each new scroll can start
                 # where the last one broke, so even one that keeps breaking gets to the end.

@@ -8,22 +8,31 @@ from esx import UsageError
 from esx.cluster import Cluster, Index, decode, find_indices, is_probe, write_index
 from esx_reindex.address import is_pattern
 from esx_reindex.definition import create_copy
+from esx_reindex.naming import TargetNames, grouped, own_name
 from esx_reindex.script.actions import PageActions
 
 
 class Targets:
     """Prepares each name once, whichever thread first writes to it.
 
-    `on_ready` gets the name, and the index behind it, before anything is written there.
+    `on_ready` gets the name, and the index behind it, before anything is written there. With
+    `streams`, the copy of one data stream is a data stream even if no template calls for that.
     """
 
     def __init__(
-        self, cluster: Cluster, sources: list[Index], on_ready: Callable[[str, Index], None]
+        self,
+        cluster: Cluster,
+        sources: list[Index],
+        names: TargetNames,
+        on_ready: Callable[[str, Index], None],
+        *,
+        streams: bool,
     ) -> None:
         self.ready: dict[str, Index] = {}
         self.created: list[str] = []
         self._cluster = cluster
         self._sources = sources
+        self._names, self._streams = names, streams
         self._on_ready = on_ready
         self._impossible: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -31,7 +40,9 @@ class Targets:
     def existing(self, name: str) -> Index | None:
         """The index that would take writes to this name. Raises if it must not or cannot."""
         if is_pattern(name):
-            raise UsageError(f"The target {name} is a pattern. Name one index or alias.")
+            raise UsageError(
+                f"The target {name} is a pattern. Name one index or alias, or use one *."
+            )
         if not (
             found := [each for each in find_indices(self._cluster, name) if not is_probe(each)]
         ):
@@ -76,7 +87,10 @@ class Targets:
 
     def _create(self, name: str) -> Index:
         same_name = [source for source in self._sources if source.name == name]
-        index = create_copy(self._cluster, name, same_name or self._sources)
+        bound = [source for source in self._sources if self._names(own_name(source)) == name]
+        sources = bound or same_name or self._sources
+        as_stream = self._streams and len(grouped(bound)) == 1 and bool(bound[0].data_stream)
+        index = create_copy(self._cluster, name, sources, as_stream=as_stream)
         self.created.append(name)
         return index
 

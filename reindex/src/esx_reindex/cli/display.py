@@ -42,12 +42,18 @@ def show_failures(
 ) -> int:
     """Returns the exit code."""
     for failure in failures[:_FAILURES_SHOWN]:
-        say(f"Failed {failure.index}/{failure.id}: {failure.reason}")
+        line = f"line {failure.line}" if failure.line else ""
+        document = failure.id and f"{failure.index}/{failure.id}"
+        say(f"Failed {', '.join(filter(None, [line, document]))}: {failure.reason}")
     if failed:
         complain(f"{failed:,} failed. The ids and reasons are in {log}")
     for problem in problems:
         complain(problem)
     return 1 if failed or problems else 0
+
+
+def _extent(bar: Bar) -> str:
+    return f"{bar.done:,}" if bar.open_ended else f"{bar.done:,} of {bar.total:,}"
 
 
 def _plain(progress: Progress, done: threading.Event) -> None:
@@ -59,9 +65,9 @@ def _plain(progress: Progress, done: threading.Event) -> None:
         if periodic := time.monotonic() > due:
             due += _PLAIN_EVERY
         for name, bar in progress.bars.items():
-            complete = bar.done >= bar.total
+            complete = bar.done >= bar.total and not bar.open_ended
             if name not in ended and (complete or (bar.done and (periodic or last))):
-                say(f"{name}: {bar.done:,} of {bar.total:,}")
+                say(f"{name}: {_extent(bar)}")
                 if complete:
                     ended.add(name)
         if last:
@@ -93,7 +99,7 @@ def _live(progress: Progress, done: threading.Event) -> None:
         grid = Table.grid(padding=(0, 1))
         for name, bar in rows:
             drawn = ProgressBar(bar.total or 1, bar.done if bar.total else 1, width=30)
-            grid.add_row(Text(safe(name)), drawn, f"{bar.done:,} of {bar.total:,}")
+            grid.add_row(Text(safe(name)), drawn, _extent(bar))
         return grid
 
     with Live(table(), console=console, auto_refresh=False, redirect_stdout=False) as live:

@@ -30,6 +30,7 @@ def create_index(
     url: Url = _DEFAULT_URL,
     prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
+    settings: options.Set = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
@@ -38,7 +39,7 @@ def create_index(
 
     definition = read_body(body) if body else {}
     name = timestamped(index) if addtimestamp else index
-    with _connect(url, ca_cert, prefix) as cluster:
+    with _connect(url, options.assignments(settings, ca_cert), prefix) as cluster:
         cluster.info()
         created = create(cluster, name, definition, definition)
     if as_json:
@@ -57,13 +58,14 @@ def add_to_alias(
     url: Url = _DEFAULT_URL,
     prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
+    settings: options.Set = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
     """Add an index to an alias, or remove it, and print the time."""
     from esx_reindex import aliases
 
-    with _connect(url, ca_cert, prefix) as cluster:
+    with _connect(url, options.assignments(settings, ca_cert), prefix) as cluster:
         if action is Action.add:
             writer = aliases.add_to_alias(cluster, alias, index, takes_writes=not keep_writes)
         else:
@@ -76,12 +78,12 @@ def add_to_alias(
         show(str(timestamp))
 
 
-def _connect(url: str, ca_cert: str | None, path_prefix: str | None) -> "Cluster":
+def _connect(url: str, settings: list[str], path_prefix: str | None) -> "Cluster":
     from esx import UsageError
     from esx.cluster import Cluster
     from esx_reindex.address import parse_address, with_prefix
 
-    address = with_prefix(parse_address(url, ca_cert=ca_cert), path_prefix, most_names=0)
+    address = with_prefix(parse_address(url, settings=settings), path_prefix, most_names=0)
     if address.index:
         raise UsageError("--url names the cluster alone. Name the index with --index.")
     return Cluster(address.connection)

@@ -50,6 +50,7 @@ def migrate(
     rate: options.Rate = None,
     prefix: options.Prefix = None,
     ca_cert: options.CaCert = None,
+    settings: options.Set = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> int:
@@ -57,61 +58,38 @@ def migrate(
 
     Readers notice nothing. Writers are refused during a short block at the end, and must retry.
     """
-    from esx import UsageError
-    from esx.cluster import Cluster, count_documents, find_indices, read_preference
-    from esx_reindex.address import is_pattern, parse_address, with_prefix
+    from esx_reindex import api
     from esx_reindex.cli.display import displayed, show_failures
-    from esx_reindex.copier import CopyOptions
-    from esx_reindex.migration.options import MigrationOptions, MigrationReport
-    from esx_reindex.migration.procedure import Migration
-    from esx_reindex.migration.records import open_history
-    from esx_reindex.migration.rollback import roll_back
-    from esx_reindex.migration.switch import live_index, recover, recover_from_notes
 
-    if [dry_run, abort, rollback].count(True) > 1:
-        raise UsageError("Choose one of --dry-run, --abort and --rollback.")
-    if replace_mappings and not body:
-        raise UsageError("--replace-mappings goes with --body.")
-    if upgrade and body:
-        raise UsageError("Choose one of --upgrade and --body.")
-    if force and not rollback:
-        raise UsageError("--force goes with --rollback.")
-    address = parse_address(url, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
-    address = with_prefix(address, prefix)
-    if not (alias := address.index) or is_pattern(alias):
-        raise UsageError("Name the one alias to migrate: HOST[:PORT]/ALIAS.")
-    copying = CopyOptions(concurrency, bulk, page, scroll, rate)
-    requested = MigrationOptions(
-        script,
-        body,
-        copying,
-        max_block,
-        log,
-        accept_loss,
-        replace_index,
-        dry_run,
-        replace_mappings,
-        upgrade,
-    )
-    with Cluster(address.connection) as cluster, open_history(cluster, alias) as history:
-        earlier = recover(cluster, alias, history)
-        elsewhere = not dry_run and recover_from_notes(cluster, alias, abort=abort)
-        if abort:
-            recovered = bool(earlier) or elsewhere
-            _show_abort(alias, live_index(cluster, alias).name, recovered, as_json)
-            return 0
-        fingerprint = None if rollback else requested.fingerprint
-        if earlier and earlier.switched and earlier.fingerprint == fingerprint and not dry_run:
-            # The same command was killed just after its swap. Migrating again would run the
-            # script on its own output.
-            report = MigrationReport(alias, earlier.left, earlier.reached, switched=True)
-            params = read_preference(find_indices(cluster, earlier.reached))
-            report.documents = count_documents(cluster, earlier.reached, params=params)
-        elif rollback:
-            report = roll_back(cluster, alias, history, force=force)
-        else:
-            with displayed() as progress:
-                report = Migration(cluster, alias, requested, history, progress).run()
+    with displayed() as progress:
+        report = api.migrate(
+            url,
+            script,
+            body=body,
+            replace_mappings=replace_mappings,
+            upgrade=upgrade,
+            max_block=max_block,
+            replace_index=replace_index,
+            accept_loss=accept_loss,
+            dry_run=dry_run,
+            abort=abort,
+            rollback=rollback,
+            force=force,
+            concurrency=concurrency,
+            bulk=bulk,
+            query_size=page,
+            scroll=scroll,
+            rate=rate,
+            log_path=log,
+            timeout=timeout / 1000,
+            compress=compress,
+            prefix=prefix,
+            settings=options.assignments(settings, ca_cert),
+            progress=progress,
+        )
+    if abort:
+        _show_abort(report.alias, str(report.new_index), report.recovered, as_json)
+        return 0
     if as_json:
         print_json(report)
     else:

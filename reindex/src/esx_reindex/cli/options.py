@@ -115,3 +115,15 @@ Prefix = Annotated[
     str | None,
     Option("--prefix", metavar="PATH", help="The start of the URL's path that is the cluster's."),
 ]
+Set = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="How to connect, as in elasticsearch.client_cert=FILE or elasticsearch.aws_region=R.",
+    ),
+]
+
+
+def assignments(given: list[str] | None, ca_cert: str | None) -> list[str]:
+    return [*(given or ()), *([f"elasticsearch.ca_cert={ca_cert}"] if ca_cert else ())]

@@ -12,11 +12,37 @@ def reindex(
     source: Annotated[
         str,
         Option(
-            "-f", "--from", metavar="URL", help="HOST[:PORT]/INDEX[/TYPE]; or an alias or pattern."
+            "-f",
+            "--from",
+            metavar="URL",
+            help="HOST[:PORT]/INDEX[/TYPE], an alias or pattern; FILE.ndjson[.gz], or - for a pipe.",
         ),
     ],
-    target: Annotated[str, Option("-t", "--to", metavar="URL", help="HOST[:PORT][/INDEX[/TYPE]].")],
+    target: Annotated[
+        str,
+        Option(
+            "-t",
+            "--to",
+            metavar="URL",
+            help="HOST[:PORT][/INDEX[/TYPE]], where * keeps indices apart; or a file, or -.",
+        ),
+    ],
     script: options.Script = None,
+    query: Annotated[
+        str | None,
+        Option("--query", metavar="QUERY", help="Only what matches: JSON, @FILE or field:value."),
+    ] = None,
+    fields: Annotated[
+        str | None,
+        Option("--fields", metavar="NAMES", help="Only these, as in a,b.*; -c leaves c out."),
+    ] = None,
+    aliases: Annotated[bool, Option("--aliases", help="Copy the indices' aliases too.")] = False,
+    templates: Annotated[
+        bool, Option("--templates", help="Copy the templates that apply too.")
+    ] = False,
+    manifest: Annotated[
+        str | None, Option(metavar="FILE", help="A dump's manifest, if not FILE.meta.json.")
+    ] = None,
     concurrency: options.Concurrency = None,
     bulk: options.Bulk = None,
     page: options.Page = None,
@@ -51,6 +77,11 @@ def reindex(
         str | None, Option(metavar="FILE", help="The source's CA; or set ESX_FROM_CA_CERT.")
     ] = None,
     ca_cert: options.CaCert = None,
+    from_settings: Annotated[
+        list[str] | None,
+        Option("--from-set", metavar="KEY=VALUE", help="Like --set, for the source."),
+    ] = None,
+    settings: options.Set = None,
     restart: Annotated[
         bool, Option("--restart", help="Do not resume an interrupted copy.")
     ] = False,
@@ -60,33 +91,46 @@ def reindex(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> int:
-    """Copy indices, on one cluster or between two."""
-    from esx_reindex import reindex as engine
-    from esx_reindex.address import parse_address, share_credentials, with_prefix
+    """Copy indices, on one cluster or between two; dump them to a file, or restore one."""
+    from esx import UsageError
+    from esx_reindex import api
     from esx_reindex.cli.display import displayed, show_failures, show_sample
-    from esx_reindex.copier import CopyOptions
 
-    origin = parse_address(
-        source, prefix="ESX_FROM_", ca_cert=from_ca_cert, timeout_ms=timeout, compress=compress
-    )
-    destination = parse_address(target, ca_cert=ca_cert, timeout_ms=timeout, compress=compress)
-    copy = engine.Copy(
-        with_prefix(share_credentials(origin, destination), from_prefix, flag="--from-prefix"),
-        with_prefix(share_credentials(destination, origin), prefix),
-        script,
-        CopyOptions(concurrency, bulk, page, scroll, rate),
-        limit=None if limit < 0 else limit,
-        log=log,
-        pipeline=pipeline,
-        accept_loss=accept_loss,
-        restart=restart,
-        dry_run=dry_run,
-    )
+    piped = target.strip() == "-"
+    if piped and as_json and not dry_run:
+        raise UsageError("With -t -, the documents are the output. Leave out --json.")
     try:
         with displayed() as progress:
-            report = engine.reindex(copy, progress)
+            report = api.reindex(
+                source,
+                target,
+                script,
+                query=query,
+                fields=fields,
+                aliases=aliases,
+                templates=templates,
+                manifest=manifest,
+                max_docs=None if limit < 0 else limit,
+                pipeline=pipeline,
+                accept_loss=accept_loss,
+                restart=restart,
+                dry_run=dry_run,
+                concurrency=concurrency,
+                bulk=bulk,
+                query_size=page,
+                scroll=scroll,
+                rate=rate,
+                log_path=log,
+                timeout=timeout / 1000,
+                compress=compress,
+                prefix=prefix,
+                from_prefix=from_prefix,
+                settings=options.assignments(settings, ca_cert),
+                from_settings=options.assignments(from_settings, from_ca_cert),
+                progress=progress,
+            )
     except KeyboardInterrupt:
-        say("Stopped." if dry_run else "Stopped. Run the same command to resume.")
+        say("Stopped. Run the same command to resume." if progress.resumable else "Stopped.")
         raise
     names = (
         ", ".join(report.targets) if len(report.targets) < 6 else f"{len(report.targets)} indices"
@@ -100,7 +144,7 @@ def reindex(
             f" dropped {report.dropped}, wrote nothing."
         )
     else:
-        show(
+        (say if piped else show)(
             f"Read {report.read:,} of {counted(report.expected, 'document')} and wrote"
             f" {report.acknowledged:,} to {names or 'no index'} in {report.seconds:.1f} s;"
             f" {report.dropped:,} dropped, {report.failed:,} failed."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from esx.cluster import Json
 from esx_reindex.copier import CopyOptions
 from esx_reindex.failures import Failure
 from esx_reindex.journal import state_key
@@ -12,10 +13,10 @@ from esx_reindex.journal import state_key
 
 @dataclass(frozen=True)
 class MigrationOptions:
-    """The flags of `esx migrate`. `script`, `body` and `log` are paths."""
+    """The flags of `esx migrate`. `script` and `log` are paths, and `body` may be one."""
 
     script: str | None = None
-    body: str | None = None
+    body: str | Json | None = None
     copy: CopyOptions = field(default_factory=CopyOptions)
     max_block: float = 30
     log: str | None = None
@@ -28,8 +29,9 @@ class MigrationOptions:
     @property
     def fingerprint(self) -> str:
         """A digest of the script and the body, by which the same command is recognised."""
-        files = [Path(file) for file in (self.script, self.body) if file]
-        contents = [file.read_bytes() for file in files if file.is_file()]
+        files = [Path(file) for file in (self.script, self.body) if isinstance(file, str)]
+        contents: list[object] = [file.read_bytes() for file in files if file.is_file()]
+        contents += [self.body] if isinstance(self.body, dict) else []
         return state_key([*contents, b"upgrade"] if self.upgrade else contents)
 
 
@@ -52,3 +54,9 @@ class MigrationReport(Struct):
     #: How the new mapping and settings differ from the old.
     changes: list[str] = []
     sample: list[dict[str, object]] = []
+    #: Whether an abort found something to clean up.
+    recovered: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failed or self.problems)

@@ -129,12 +129,12 @@ class Migration:
         [new] = pool.together(self._create)
         writer = BulkWriter(self._working, params={"pipeline": "_none"})
         copier = Copier(
-            writer,
             pool,
             read_sharding(None, []),
             self._options.copy,
-            self._failures,
             self._progress,
+            writer,
+            self._failures,
             partial(retry_without_version, writer),
             scripted=bool(self._script.file),
         )

@@ -4,6 +4,7 @@ import logging
 import os
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from esx.cluster import Connection, Json, RawHit
 from esx.workers import Worker, WorkerLost
 from esx_reindex.script.actions import Destination, PageActions, unchanged
 from esx_reindex.script.running import inspect_script, run_script
+from esx_reindex.selection import Fields
 
 _PASSED_ON = {"query", "_source", "fields", "script_fields", "runtime_mappings", "version"}
 _OVERRULED = {"size", "sort"}
@@ -25,6 +27,12 @@ class Script:
     file: str | None = None
     request: Json = field(default_factory=dict)
     sharded: Any = None
+    fields: Fields | None = None
+
+    def identity(self) -> list[object]:
+        """What a run must share with an earlier one, to take it up."""
+        own = [self.file and Path(self.file).read_bytes(), self.request, self.sharded]
+        return [*own, self.fields] if self.fields else own
 
 
 def read_script(file: str | None) -> Script:
@@ -45,14 +53,21 @@ class Transformer:
     """Turns pages into batches. With a script, it belongs to the thread that starts it."""
 
     def __init__(self, script: Script, target: Connection) -> None:
-        self._file = script.file
+        self._file, self._fields = script.file, script.fields
         self._worker = Worker(run_script, (script.file, target)) if script.file else None
 
     def start(self) -> None:
         if self._worker:
             self._worker.start()
 
+    def selected(self, hits: list[RawHit]) -> list[RawHit]:
+        if self._fields:
+            for hit in hits:
+                hit.source = self._fields.of(hit.source)
+        return hits
+
     def __call__(self, hits: list[RawHit], to: Destination) -> PageActions:
+        hits = self.selected(hits)
         if not self._worker:
             return unchanged(hits, to)
         try:
