@@ -1,13 +1,13 @@
 """Many indices at once, what comes with them, selecting, hosted ends, and calls from Python."""
 
 import json
-from itertools import pairwise
 
 import pytest
 from msgspec import Raw
 
 from esx import UsageError
-from esx_reindex import migrate, reindex
+from esx.cluster import Cluster, Connection
+from esx_reindex import migrate, reindex, templates
 from esx_reindex.naming import TargetNames
 from esx_reindex.selection import Fields
 from support.proxy import status
@@ -59,28 +59,68 @@ def test_a_copy_never_joins_the_alias_of_its_original(one_cluster, aliased, tmp_
     assert one_cluster.count(index) == one_cluster.count(alias) == 3
 
 
-@pytest.mark.parametrize("through_a_file", [False, True])
-@pytest.mark.parametrize("templates", [False, True])
-def test_a_data_stream_stays_one(two_clusters, tmp_path, templates, through_a_file):
-    here, there = two_clusters[:: 1 if templates == through_a_file else -1]
-    there._prefix, there._names = here._prefix, 1
-    stem, file = here.new_name(), tmp_path / "d.ndjson"
+def add_templates(cluster, stem, pattern, **options):
     part = {"template": {"mappings": {"properties": {"n": {"type": "short"}}}}}
-    here.request("PUT", f"/_component_template/{stem}", part)
-    template = {"index_patterns": [f"{stem}-*"], "data_stream": {}, "composed_of": [stem]}
-    here.request("PUT", f"/_index_template/{stem}", template)
+    cluster.request("PUT", f"/_component_template/{stem}", part)
+    template = {"index_patterns": [pattern], "composed_of": [stem], **options}
+    cluster.request("PUT", f"/_index_template/{stem}", template)
+
+
+def remove_templates(cluster, stem):
+    for kind in ("_index_template", "_component_template"):
+        cluster.request("DELETE", f"/{kind}/{stem}")
+
+
+def test_a_data_stream_stays_one(one_cluster, tmp_path):
+    cluster, url, file = one_cluster, one_cluster.url, tmp_path / "d.ndjson"
+    stem = cluster.new_name()
+    add_templates(cluster, stem, f"{stem}-logs-*", data_stream={})
     for n in range(2):
-        here.request("POST", f"/{stem}-a/_doc", {"@timestamp": "2020-01-01", "n": n})
-        here.request("POST", f"/{stem}-a/_rollover")
-    ends = [f"{here.url}/{stem}-*", *[file][:through_a_file], there.url]
-    for source, target in pairwise(ends):
-        assert reindex(source, target, templates=templates).ok
-    assert there.documents(f"{stem}-a") == here.documents(f"{stem}-a")
-    [backing] = there.request("GET", f"/{stem}-a").values()
-    assert backing["data_stream"] == f"{stem}-a"
-    assert backing["mappings"]["properties"]["n"] == {"type": "short"}
-    copied = there.request("GET", f"/_component_template/{stem}*", check=False)
-    assert bool(copied.get("component_templates")) == templates
+        cluster.request("POST", f"/{stem}-logs-a/_doc", {"@timestamp": "2020-01-01", "n": n})
+        cluster.request("POST", f"/{stem}-logs-a/_rollover")
+    documents = cluster.documents(f"{stem}-logs-a")
+    assert reindex(f"{url}/{stem}-logs-*", f"{url}/{stem}-copy-*").ok
+    assert reindex(f"{url}/{stem}-logs-*", file, templates=True).ok
+    cluster.request("DELETE", f"/_data_stream/{stem}-logs-a")
+    remove_templates(cluster, stem)
+    assert reindex(file, url, templates=True).ok
+    assert cluster.request("GET", f"/_component_template/{stem}")
+    for name in (f"{stem}-copy-a", f"{stem}-logs-a"):
+        [backing] = cluster.request("GET", f"/{name}").values()
+        assert backing["data_stream"] == name and cluster.documents(name) == documents
+        assert backing["mappings"]["properties"]["n"] == {"type": "short"}
+
+
+def test_templates_cross_to_another_server_on_request(two_clusters, fill):
+    here, there = two_clusters
+    stem = there.new_name()
+    add_templates(here, stem, f"{stem}-*")
+    try:
+        fill(here, 2, f"{stem}-a")
+        assert reindex(f"{here.url}/{stem}-*", there.url).targets == [f"{stem}-a"]
+        assert "composed_of" not in str(
+            there.request("GET", f"/_index_template/{stem}", check=False)
+        )
+        assert reindex(f"{here.url}/{stem}-*", there.url, templates=True).ok
+    finally:
+        here.request("DELETE", f"/{stem}-a")
+        remove_templates(here, stem)
+    later = there.request("GET", f"/{fill(there, 1, f'{stem}-b')}/_mapping")
+    assert later[f"{stem}-b"]["mappings"]["properties"]["n"] == {"type": "short"}
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_stream_template_of_one_server_suits_the_other(two_clusters, direction):
+    here, there = two_clusters[::direction]
+    stem = there.new_name()
+    add_templates(here, stem, f"{stem}-*", data_stream={})
+    ends = [Cluster(Connection.from_settings(url=end.url)) for end in (here, there)]
+    try:
+        templates.add_templates(ends[1], templates.templates_for(ends[0], [f"{stem}-a"]))
+    finally:
+        remove_templates(here, stem)
+    [copied] = there.request("GET", f"/_index_template/{stem}")["index_templates"]
+    assert "data_stream" in copied["index_template"]
 
 
 @pytest.mark.parametrize("query", ["n:>=3", '{"query": {"range": {"n": {"gte": 3}}}}', "@FILE"])

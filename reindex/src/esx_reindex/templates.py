@@ -12,6 +12,7 @@ Templates = dict[str, dict[str, Json]]
 # In the order in which they must be made.
 _COMPONENT, _COMPOSABLE, _LEGACY = _KINDS = "_component_template", "_index_template", "_template"
 _SET_BY_SERVER = ("created_date", "modified_date")
+_USUAL_TIMESTAMP = {"name": "@timestamp"}
 
 
 def templates_for(cluster: Cluster, names: Collection[str]) -> Templates:
@@ -79,7 +80,14 @@ def _listed(cluster: Cluster, kind: str) -> dict[str, Json]:
         raise
     if kind != _LEGACY:
         reply = {each["name"]: each[kind[1:]] for each in reply[f"{kind[1:]}s"]}
-    return {
-        name: {key: value for key, value in body.items() if not key.startswith(_SET_BY_SERVER)}
-        for name, body in reply.items()
-    }
+    return {name: _portable(body) for name, body in reply.items()}
+
+
+def _portable(body: Json) -> Json:
+    body = {key: value for key, value in body.items() if not key.startswith(_SET_BY_SERVER)}
+    if stream := body.get("data_stream"):
+        # Each server spells out defaults that the other does not know.
+        body["data_stream"] = {
+            key: value for key, value in stream.items() if value not in (False, _USUAL_TIMESTAMP)
+        }
+    return body

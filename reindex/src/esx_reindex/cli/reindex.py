@@ -15,7 +15,7 @@ def reindex(
             "-f",
             "--from",
             metavar="URL",
-            help="HOST[:PORT]/INDEX[/TYPE], an alias or pattern; FILE.ndjson[.gz], or - for a pipe.",
+            help="HOST[:PORT]/INDEX[/TYPE], an alias or pattern; FILE.ndjson[.gz]; - for a pipe.",
         ),
     ],
     target: Annotated[
