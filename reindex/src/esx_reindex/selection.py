@@ -54,6 +54,8 @@ class Fields:
         return cls(tuple(name for name in names if not name.startswith("-")), excludes)
 
     def of(self, source: Raw) -> Raw:
+        if memoryview(source)[0] != _BRACE:
+            return source  # Not a document, as the target will say.
         return Raw(msgspec.json.encode(self._kept(source, "", not self.includes) or {}))
 
     def _kept(self, value: Raw, name: str, included: bool) -> Any:

@@ -115,6 +115,8 @@ def as_dump(typed: str, manifest: str | None) -> DumpFile | None:
             return None
         compression = (suffix[2] or "").lower()
     data = _place(typed)
+    if manifest and manifest.strip() in (PIPE, typed):
+        raise UsageError("A manifest needs a file of its own.")
     beside = None if typed == PIPE else data.beside(".meta.json")
     return DumpFile(data, compression, _place(manifest) if manifest else beside, bool(manifest))
 
@@ -126,7 +128,7 @@ def _names_an_index(typed: str, suffix: str) -> bool:
     if _URL.match(typed):
         return False
     has_folder = os.path.isdir(os.path.dirname(os.path.expanduser(typed)) or ".")
-    like_a_host = re.match(r"[^/]*:\d+/", typed) or (suffix == ".json" and typed.count("/") == 1)
+    like_a_host = re.match(r"[^/]*:\d+/|.*:.*@", typed) or (suffix == ".json" and typed.count("/") == 1)
     return bool(like_a_host) and not has_folder
 
 
