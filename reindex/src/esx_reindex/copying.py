@@ -1,7 +1,7 @@
 """Copy indices, on one cluster or between two."""
 
 from esx.cluster import Cluster
-from esx_reindex.address import IndexUrl, is_pattern
+from esx_reindex.address import IndexUrl
 from esx_reindex.copier import Counts, Progress
 from esx_reindex.delivery import Delivery
 from esx_reindex.failures import Failures
@@ -33,9 +33,7 @@ class ClusterCopy:
         expression = source.index or ""
         self._origin = Origin(copy, source_cluster, expression)
         self._named, self._kind = target.index, target.type or source.type
-        self._names = TargetNames(
-            expression, target.index or (None if is_pattern(expression) else expression)
-        )
+        self._names = TargetNames(expression, target.index)
         self._key = state_key(
             [[c.info().cluster_uuid or c.connection.address] for c in (source_cluster, cluster)],
             [source.index, target.index, target.type, copy.limit, copy.pipeline],

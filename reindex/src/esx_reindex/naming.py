@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from esx import UsageError
 from esx.cluster import Index
+from esx_reindex.address import is_pattern
 
 
 def own_name(index: Index) -> str:
@@ -33,7 +34,8 @@ class TargetNames:
 
     def __call__(self, name: str) -> str:
         if self.target is None or "*" not in self.target:
-            return self.target or name
+            # An alias that was named alone is copied to an index of its name.
+            return self.target or (name if is_pattern(self.source) else self.source)
         first, *pieces = self.target.split("*")
         matched = self._matched(name) or [name]
         if len(matched) != len(pieces):
@@ -45,7 +47,8 @@ class TargetNames:
 
     def alias(self, name: str) -> str:
         """An alias that the source's pattern matches is renamed as an index would be."""
-        return self(name) if "*" in (self.target or "") and self._matched(name) else name
+        renamed = "*" in (self.target or "") and self._matched(name)
+        return self(name) if renamed else name
 
     def check_distinct(self, names: Iterable[str]) -> None:
         taken: dict[str, str] = {}

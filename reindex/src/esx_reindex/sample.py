@@ -47,8 +47,9 @@ class SentSample:
         yield rejected
         lines = [line for line, _ in items] + [items[position][0] for position in rejected]
         # A rejected item counts twice, and so is left out too.
-        written = Counter(_ID.findall(b"".join(lines)))
+        ids = _ID.findall(b"".join(lines))
         with self._lock:
+            written = Counter(filter(self._sent.__contains__, ids))
             for id, sent in list(self._sent.items()):
                 if written[id] > (sent.request is request):
                     del self._sent[id]

@@ -63,10 +63,13 @@ def decode_block(
     """The documents of some whole lines, and what is wrong with each of the others by number."""
     with suppress(ValueError, RecursionError):
         hits: list[DumpedHit] = _decoder.decode_lines(data)
-        if len(hits) == lines and all(map(_is_usual, hits)):
-            for number, hit in enumerate(hits, first_line):
-                hit.line = number
-            return hits, {}
+        for number, hit in enumerate(hits, first_line):
+            hit.line = number
+            if not hit.source or hit.other_routing is not None or hit.fields:
+                break
+        else:
+            if len(hits) == lines:
+                return hits, {}
     hits, faults = [], {}
     for number, line in enumerate(data.split(b"\n"), first_line):
         try:
@@ -75,11 +78,6 @@ def decode_block(
         except (ValueError, RecursionError) as error:
             faults[number] = str(error)
     return hits, faults
-
-
-def _is_usual(hit: DumpedHit) -> bool:
-    routed_otherwise = hit.other_routing is not None or (hit.fields and "_routing" in hit.fields)
-    return bool(hit.source) and not routed_otherwise
 
 
 def _decode_line(line: bytes, number: int) -> DumpedHit:

@@ -128,7 +128,9 @@ def _names_an_index(typed: str, suffix: str) -> bool:
     if _URL.match(typed):
         return False
     has_folder = os.path.isdir(os.path.dirname(os.path.expanduser(typed)) or ".")
-    like_a_host = re.match(r"[^/]*:\d+/|.*:.*@", typed) or (suffix == ".json" and typed.count("/") == 1)
+    like_a_host = re.match(r"[^/]*:\d+/|.*:.*@", typed) or (
+        suffix == ".json" and typed.count("/") == 1
+    )
     return bool(like_a_host) and not has_folder
 
 

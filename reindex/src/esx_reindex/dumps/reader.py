@@ -10,7 +10,7 @@ from esx_reindex.dumps.compression import DAMAGE, compressor, decompressed
 from esx_reindex.dumps.location import DumpFile, Place
 from esx_reindex.dumps.manifest import Checksum
 
-_LARGEST_BLOCK, _SMALLEST_BLOCK, _BLOCKS = 2 * 2**20, 2**13, 32
+_LARGEST_BLOCK, _SMALLEST_BLOCK, _BLOCKS = 2**20, 2**13, 32
 # No server takes a request of more than 100 MB unless it is told to.
 _LONGEST_LINE = 256 * 2**20
 
@@ -30,11 +30,10 @@ class _Measured(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         with self._place.reporting("read"):
-            data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
+            size: int = self._file.readinto(buffer)
         if self._checksum:
-            self._checksum.add(data)
-        return len(data)
+            self._checksum.add(memoryview(buffer)[:size])
+        return size
 
 
 class DumpReader:

@@ -67,7 +67,7 @@ class Restore:
             script.identity(),
         )
         self.failures = Failures(copy.log, self._key, cluster.connection)
-        self._names = TargetNames("", target.index)
+        self._names = TargetNames("_all", target.index)
         self._left = copy.limit
         self._lock = threading.Lock()
 
