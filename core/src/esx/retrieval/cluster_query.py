@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from esx.cluster import Json
 from esx.retrieval.cluster_fields import ClusterFields, TextField
@@ -19,7 +19,7 @@ _MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 850, 5, 16
 _MOST_AT_ONCE = 8
 _LONGEST_PATTERN = 1000
 # A pattern that may start anywhere reads all of a field's terms, so only a few words get one.
-_MOST_INSIDE = 6
+_MOST_INSIDE = 3
 # A server tries only the first 50 words with a beginning, unless it is told otherwise.
 _MOST_EXPANSIONS = 100_000
 _SHARE_BY_LENGTH = {100_000: 0.65, 30_000: 0.8, 10_000: 0.9}
@@ -174,8 +174,8 @@ class ClusterQueries:
             yield self._phrase(term, field), 1
             return
         in_text = inside and field.is_text and not field.has_words and not term.has_sign
-        if (field.is_name or in_text) and self.patterns and (pattern := _inside_term(term)):
-            options = {"value": pattern, "flags": "NONE", "case_insensitive": True}
+        if (field.is_name or in_text) and self.patterns and (pattern := _inside_term(term, field)):
+            options = {"value": pattern, "flags": "NONE"}
             yield {"regexp": {field.name: options}}, 1 if field.is_name else 0.1
         if (
             self.patterns
@@ -286,20 +286,23 @@ def _boosted(query: Json, boost: float) -> Json:
     return query if boost == 1 else {"bool": {"must": query, "boost": boost}}
 
 
-def _inside_term(term: Term) -> str | None:
+def _inside_term(term: Term, field: TextField) -> str | None:
     """A pattern for the words in `annual_report.pdf` or `l'École`, which a mapping left whole."""
-    gap = "[^a-zA-Z0-9À-\u1fff\u2070-\u2fff\u3040-\U0010ffff]"
-    words = f"{gap}+".join("".join(map(_any_accent, fold(word))) for word in term.words)
+    # A server is slow to compile a pattern. A text's terms are in lower case, and hold few signs.
+    gap = "['’_.,:\"]" if field.is_text else "[^a-zA-Z0-9À-\u1fff\u2070-\u2fff\u3040-\U0010ffff]"
+    spell = partial(_any_accent, as_written=not field.is_text)
+    words = f"{gap}+".join("".join(map(spell, fold(word))) for word in term.words)
     pattern = f"(.*{gap})?{words}" + (".*" if term.prefix else f"({gap}.*)?")
     return pattern if len(pattern) <= _LONGEST_PATTERN else None
 
 
 @cache
-def _any_accent(char: str) -> str:
-    """A server ignores the case of ASCII letters only. An accent may also follow its letter."""
+def _any_accent(char: str, *, as_written: bool) -> str:
+    """`as_written`, it may also be a capital, and its accent may be a character of its own."""
     if not char.isalpha() or is_unspaced(char):
         return f'"{char}"'
     letters = map(chr, [*range(0xC0, 0x180), *range(0x386, 0x3CF), *range(0x400, 0x460)])
-    others = "".join(each for each in letters if fold(each.casefold()) == char)
-    capital = char.upper() if len(char.upper()) == 1 else ""
-    return f"[{char}{capital}{others}][\u0300-\u036f]*"
+    forms = [char, char.upper()[0], *(each for each in letters if fold(each.casefold()) == char)]
+    if as_written:
+        return f"[{''.join(forms)}][\u0300-\u036f]*"
+    return f"[{''.join(each for each in forms if each == each.lower())}]"
