@@ -115,24 +115,24 @@ def test_a_mistyped_seed_fails(site, crawl):
     assert "404" in crawl(site(), "/typo/").failures[0].reason
 
 
-def test_a_large_page_is_sent_alone_and_a_refusal_fails_only_it(site, page, one_cluster, proxy):
+def test_a_large_page_is_sent_alone_and_a_refusal_shortens_only_it(site, page, one_cluster, proxy):
     big = "word " * 400_000 + "end"
     routes = {"/": page("Home", "a", "big", "b"), "/a": page("A"), "/b": page("B")}
     server, front = site(routes | {"/big": page(big)}), proxy(one_cluster.url)
     index = one_cluster.new_name()
 
-    def run():
-        settings = {"elasticsearch.byte_size": "1mb"}
-        return esx.crawl(server.url, connector="web", to=f"{front.url}/{index}", settings=settings)
+    def run(**options):
+        options |= {"to": f"{front.url}/{index}", "settings": {"elasticsearch.byte_size": "1mb"}}
+        return esx.crawl(server.url, connector="web", **options)
 
     def is_big(request):
         return any(item.source["body"] == big for item in bulk_items(request))
 
     front.inject(status(413), path="_bulk", when=is_big)
     report = run()
-    assert (report.indexed, report.failed) == (3, 1)
+    assert (report.indexed, report.truncated, report.warnings) == (4, 1, 1)
     front.heal()
-    assert run().indexed == 1
+    assert run(restart=True).truncated == 0
     assert big in [fields["body"] for fields in one_cluster.documents(index).values()]
     bulks = [request for request in front.requests if "_bulk" in request.path]
     assert {len(bulk_items(request)) for request in bulks if is_big(request)} == {1}
