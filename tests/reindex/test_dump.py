@@ -11,6 +11,7 @@ import pytest
 
 from esx import EsxError, crawl
 from esx_reindex import reindex
+from esx_reindex.vector_types import without_types
 from support.downloads import elasticdump
 from support.programs import needed
 from support.proxy import status
@@ -89,6 +90,21 @@ def test_vectors_cross_between_the_servers(run, two_clusters, fill, file):
     assert reindex(file, url(elastic, last := elastic.new_name())).ok
     nearest = {"knn": {"field": "v", "query_vector": [2.1, 0.5], "k": 1, "num_candidates": 4}}
     assert elastic.request("POST", f"/{last}/_search", nearest)["hits"]["hits"][0]["_id"] == "2"
+
+
+def test_a_vector_keeps_its_measure_or_is_not_indexed():
+    def converted(field, **settings):
+        definition = {"settings": settings, "mappings": {"properties": {"v": field}}}
+        other = without_types(definition, {field["type"]}, "name")
+        return other["mappings"]["properties"]["v"], other["settings"]
+
+    dense = {"type": "dense_vector", "dims": 2, "index": True, "similarity": "cosine"}
+    knn = {"type": "knn_vector", "dimension": 2}
+    method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
+    assert converted(dense) == (knn | {"method": method}, {"index.knn": True})
+    assert converted(knn | {"method": method})[0] == dense
+    assert converted(knn, **{"index.knn.space_type": "cosinesimil"})[0] == dense
+    assert converted(knn | {"space_type": "l1"})[0] == {"type": "object", "enabled": False}
 
 
 def test_elasticdump_reads_our_dump_and_we_read_its(one_cluster, fill, tmp_path):
@@ -254,3 +270,90 @@ def test_a_pipe_carries_a_dump_and_shows_when_it_was_cut(run, one_cluster, fill,
     front.inject(status(400), method="POST", path="^/_search/scroll")
     part = run("reindex", "-f", url(front, source), "-t", "-", "-q", 4).stdout
     assert "Failed line 4" in esx(*restore, input=part).stderr
+
+
+def test_repeated_ids_are_noticed_among_documents_that_were_there(cluster, fill, file):
+    target = fill(cluster, 20, shards=2)
+    file.write_text(lines(1, 2, 30))
+    assert reindex(file, url(cluster, target)).ok
+    file.write_text(lines(1, 2, 31) + lines(2, index="other"))
+    [problem] = reindex(file, url(cluster, target)).problems
+    assert "only 3 of these 4" in problem and "share an id" in problem
+
+
+@pytest.mark.parametrize("repeated", [(), (0,)])
+def test_a_resumed_restore_counts_from_its_first_start(one_cluster, fill, proxy, file, repeated):
+    file.write_text(lines(*range(400), *repeated))
+    front, name = proxy(one_cluster.url), fill(one_cluster, 500)
+    front.inject(status(403), path="_bulk", nth=2)
+    with pytest.raises(EsxError):
+        reindex(file, url(front, name), concurrency=1)
+    report = reindex(file, url(front, name))
+    assert report.resumed and report.ok == (not repeated)
+
+
+@pytest.mark.parametrize(("before", "after"), [(".gz", ""), ("", ".gz")])
+def test_a_dump_keeps_its_manifest_when_it_is_unpacked_or_compressed(
+    one_cluster, fill, file, before, after
+):
+    mappings = {"properties": {"n": {"type": "short"}}, "dynamic": "false"}
+    dumped, changed, target = (
+        Path(f"{file}{before}"),
+        Path(f"{file}{after}"),
+        one_cluster.new_name(),
+    )
+    assert reindex(url(one_cluster, fill(one_cluster, 5, mappings=mappings)), dumped).ok
+    text = (gzip.decompress if before else bytes)(dumped.read_bytes())
+    packed = gzip.compress if after else bytes
+    changed.write_bytes(packed(text.partition(b"\n")[2]))
+    with pytest.raises(EsxError, match="cut, damaged or changed"):
+        reindex(changed, url(one_cluster, target))
+    changed.write_bytes(packed(text))
+    assert reindex(changed, url(one_cluster, target)).ok
+    assert about(one_cluster, target)["mappings"] == mappings
+
+
+def test_a_pattern_does_not_pass_over_a_closed_index(cluster, fill, file):
+    stem = cluster.new_name()
+    for name in ("a", "b"):
+        fill(cluster, 1, f"{stem}-{name}")
+    cluster.request("POST", f"/{stem}-b/_close")
+    try:
+        with pytest.raises(EsxError, match=f"closed {stem}-b"):
+            reindex(url(cluster, f"{stem}-*"), file)
+        assert reindex(url(cluster, f"{stem}-*,-{stem}-b"), file).read == 1
+    finally:
+        cluster.request("DELETE", f"/{stem}-b")
+
+
+def test_a_slip_in_a_selection_is_named(one_cluster, fill, file, caplog):
+    source = url(one_cluster, fill(one_cluster, {"1": {"user": {"name": "a"}}}))
+    with pytest.raises(EsxError, match="query is empty"):
+        reindex(source, file, query=" ")
+    reindex(source, file, fields="user,titel,-user.nmae")
+    assert [m for m in caplog.messages if "maps no" in m] == [
+        "The source maps no field titel.",
+        "The source maps no field user.nmae.",
+    ]
+
+
+@pytest.mark.parametrize("options", [{"dry_run": True}, {"fields": "n"}])
+def test_a_line_in_another_encoding_is_named(one_cluster, file, options):
+    file.write_text(lines(1) + '{"_index":"old","_id":"2","_source":{"café":1}}\n', "cp1252")
+    [failure] = reindex(file, url(one_cluster, one_cluster.new_name()), **options).failures
+    assert (failure.line, failure.reason) == (2, "it is not in UTF-8")
+
+
+def test_a_file_of_blank_lines_is_empty(one_cluster, file):
+    file.write_text("\r\n", "utf-8-sig")
+    assert "it is empty" in reindex(file, one_cluster.url).problems[0]
+
+
+def test_a_mapping_that_was_edited_wrongly_is_named(one_cluster, fill, file):
+    source = fill(one_cluster, 1)
+    assert reindex(url(one_cluster, source), file).ok
+    manifest = json.loads((place := Path(f"{file}.meta.json")).read_text())
+    manifest["indices"][source]["mappings"] = {"properties": {"n": "long"}}
+    place.write_text(json.dumps(manifest))
+    with pytest.raises(EsxError, match="map each field with an object"):
+        reindex(file, url(one_cluster, one_cluster.new_name()))

@@ -4,6 +4,7 @@ import logging
 
 from esx.cluster import BulkWriter, Cluster, Index, Result, refresh_index
 from esx_reindex.aliases import carry_over
+from esx_reindex.arrivals import Baseline, take_baseline
 from esx_reindex.copier import Copier, Progress
 from esx_reindex.failures import Failures
 from esx_reindex.journal import Journal
@@ -37,6 +38,8 @@ class Delivery:
         self._journal, self._scripted = journal, bool(script.file)
         self._groups = grouped(originals)
         self._sample = SentSample()
+        self._baselines: dict[str, Baseline] = {}
+        self._earlier: set[str] = set()
         self.targets = Targets(cluster, originals, names, self._remember, streams=not script.file)
         names.check_distinct(self._groups)
         # A script that is given no target may well send everything elsewhere.
@@ -47,6 +50,9 @@ class Delivery:
         return [name for name in names if not self.targets.existing(name)]
 
     def prepare(self, templates: Templates) -> None:
+        if self._journal:
+            self._baselines = self._journal.baselines()
+            self._earlier = {*self._journal.indices("target")}
         if self._copy.templates:
             add_templates(self._cluster, templates)
         if not self._scripted:
@@ -78,8 +84,7 @@ class Delivery:
         )
 
     def check(self, report: CopyReport) -> None:
-        earlier = self._journal.indices("target") if self._journal else {}
-        report.targets = sorted({*earlier, *self.targets.ready})
+        report.targets = sorted({*self._earlier, *self.targets.ready})
         report.created = self.targets.created
         report.check_acknowledged()
         if self._copy.pipeline:
@@ -88,7 +93,7 @@ class Delivery:
         else:
             report.check_sample(self._cluster, self._sample)
         if report.ok and self.one_for_one:
-            report.check_target(self._cluster)
+            report.check_target(self._cluster, self._baselines)
 
     @property
     def one_for_one(self) -> bool:
@@ -118,6 +123,10 @@ class Delivery:
                     logging.getLogger("esx").warning(message)
 
     def _remember(self, name: str, index: Index) -> None:
+        if self.one_for_one and name not in self._earlier and name not in self.targets.created:
+            self._baselines[name] = take_baseline(self._cluster, name, index)
+            if self._journal:
+                self._journal.add_baseline(name, self._baselines[name])
         if self._journal:
             self._journal.add_index("target", name, index.uuid)
 

@@ -12,6 +12,7 @@ import msgspec
 from esx import UsageError
 from esx.cluster import Cluster, find_indices, write_index
 from esx.state import open_database, state_folder
+from esx_reindex.arrivals import Baseline
 from esx_reindex.copier import Counts
 from esx_reindex.parts import Part
 
@@ -71,6 +72,13 @@ class Journal:
     def add_index(self, role: str, name: str, uuid: str) -> None:
         with self._lock:
             self._database.execute("REPLACE INTO indices VALUES (?, ?, ?)", [role, name, uuid])
+
+    def baselines(self) -> dict[str, Baseline]:
+        rows = self.indices("baseline").items()
+        return {name: msgspec.json.decode(text, type=Baseline) for name, text in rows}
+
+    def add_baseline(self, name: str, baseline: Baseline) -> None:
+        self.add_index("baseline", name, msgspec.json.encode(baseline).decode())
 
     def parts(self) -> dict[Part, Counts | None]:
         """In the order planned, each with its counts if it is finished."""

@@ -14,6 +14,7 @@ from esx_reindex.script.actions import Destination
 from esx_reindex.script.calling import Transformer
 from esx_reindex.sharding import read_sharding
 from esx_reindex.source import SourceIndex
+from esx_reindex.stored import report_loss
 from esx_reindex.templates import Templates, templates_for
 
 
@@ -27,7 +28,28 @@ class Origin:
         self.indices = find_indices(cluster, expression)
         if not self.indices:
             raise UsageError(f"{cluster.connection.address} has no index {expression}.")
+        self._check_closed()
+        if copy.fields:
+            copy.fields.warn_of_unmapped(self.indices)
         self.sharding = read_sharding(self.script.sharded, self.indices)
+
+    def _check_closed(self) -> None:
+        """A pattern passes over closed indices without a word."""
+        if "*" not in self.expression:
+            return
+        found = {}
+        with suppress(Refusal):
+            found = self.cluster.request(
+                "GET",
+                path(self.expression, "_settings", "index.uuid"),
+                params={"expand_wildcards": "closed"},
+            )
+        if closed := sorted(found.keys() - {index.name for index in self.indices}):
+            report_loss(
+                f"{self.expression} also matches the closed {', '.join(closed)}, which cannot be"
+                f" read; {self.expression},-{closed[0]} would not.",
+                accepted=self._copy.accept_loss,
+            )
 
     def sources(self) -> list[SourceIndex]:
         # An alias's filter and routing apply only if it is read under the name that was typed.

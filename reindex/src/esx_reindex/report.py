@@ -7,12 +7,11 @@ from esx.cluster import (
     Json,
     RawHit,
     Refusal,
-    count_documents,
     find_indices,
-    read_preference,
     refresh_index,
     write_index,
 )
+from esx_reindex.arrivals import Baseline, count_arrivals
 from esx_reindex.copier import Counts, preview
 from esx_reindex.failures import Failure, Failures
 from esx_reindex.sample import SentSample
@@ -70,15 +69,15 @@ class CopyReport(Counts):
                 f"The target acknowledged {self.acknowledged:,} of {self.emitted:,} actions."
             )
 
-    def check_target(self, target: Cluster) -> None:
-        counts = [_held(target, name) for name in self.targets]
+    def check_target(self, target: Cluster, baselines: dict[str, Baseline]) -> None:
+        counts = [count_arrivals(target, name, baselines.get(name, {})) for name in self.targets]
         if None not in counts and (held := sum(filter(None, counts))) < self.expected:
             self.problems.append(
-                f"The target holds only {held:,} documents of {self.expected:,}. {_SHARED_IDS}"
+                f"The target holds only {held:,} of these {self.expected:,}. {_SHARED_IDS}"
             )
 
     def check_ids(self, sources: list[SourceIndex], cover: Json) -> None:
-        """For sources with one target, where documents that were there before spoil the count."""
+        """For sources with one target, which may have had no baseline for its count."""
         for position, source in enumerate(sources[:-1], 1):
             for ids in source.unrouted_ids(cover):
                 for other in sources[position:]:
@@ -100,16 +99,3 @@ class CopyReport(Counts):
                 logging.getLogger("esx").warning(
                     "The copy in %s was not checked: this user may not refresh or read it.", name
                 )
-
-
-def _held(target: Cluster, name: str) -> int | None:
-    """Count past any filter of an alias, if the user may refresh and search there."""
-    try:
-        indices = find_indices(target, name)
-        names = ",".join(index.name for index in indices)
-        refresh_index(target, name)
-        return count_documents(target, names or name, params=read_preference(indices))
-    except Refusal as refusal:
-        if refusal.status != 403:
-            raise
-        return None

@@ -1,6 +1,7 @@
 """`--query` and `--fields`: take some documents, or some of each, without a script."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,7 +12,7 @@ import msgspec
 from msgspec import Raw
 
 from esx import UsageError
-from esx.cluster import Json, decode
+from esx.cluster import Index, Json, decode, mapped_fields
 
 _BRACE, _BRACKET = b"{["
 
@@ -21,6 +22,8 @@ def read_query(given: str | Mapping[str, Any]) -> Json:
     query: Any = given
     if isinstance(given, str):
         text = given.strip()
+        if not text:
+            raise UsageError("The query is empty. To take every document, leave it out.")
         # `@timestamp:>2020` is a query string.
         is_file = text.startswith("@") and (":" not in text or Path(text[1:]).is_file())
         if not (is_file or text.startswith(("{", "'{"))):
@@ -52,6 +55,13 @@ class Fields:
             raise UsageError("Name the fields to keep, as in title,user.* or -body.")
         excludes = tuple(name[1:] for name in names if name.startswith("-"))
         return cls(tuple(name for name in names if not name.startswith("-")), excludes)
+
+    def warn_of_unmapped(self, indices: Sequence[Index]) -> None:
+        """It is probably misspelt, though a document may hold fields that are not mapped."""
+        mapped = {name for index in indices for name, _ in mapped_fields(index.mappings)}
+        for pattern in (*self.includes, *self.excludes) if mapped else ():
+            if not any(_matches(name, (pattern,)) for name in mapped):
+                logging.getLogger("esx").warning("The source maps no field %s.", pattern)
 
     def of(self, source: Raw) -> Raw:
         if memoryview(source)[0] != _BRACE:

@@ -27,7 +27,7 @@ def without_types(definition: Json, lacking: set[str], name: str) -> Json:
 
     def converted(mapping: Json, prefix: str) -> Json:
         if mapping.get("type") in lacking:
-            mapping = _counterpart(mapping) or _UNINDEXED
+            mapping = _counterpart(mapping, settings) or _UNINDEXED
             if mapping is _UNINDEXED or mapping["type"] in lacking:
                 unsearchable.append(prefix[:-1])
                 return _UNINDEXED
@@ -49,7 +49,7 @@ def without_types(definition: Json, lacking: set[str], name: str) -> Json:
     return {"settings": settings, "mappings": mappings}
 
 
-def _counterpart(field: Json) -> Json | None:
+def _counterpart(field: Json, settings: Json) -> Json | None:
     element = field.get("element_type", field.get("data_type", "float"))
     if element not in ("float", "byte"):
         return None
@@ -59,8 +59,11 @@ def _counterpart(field: Json) -> Json | None:
         other = {"type": "knn_vector", "dimension": field["dims"], "method": method}
         return other | ({"data_type": element} if element == "byte" else {})
     if field["type"] == "knn_vector" and "dimension" in field:
-        space = field.get("space_type") or field.get("method", {}).get("space_type", "l2")
+        space = field.get("space_type") or field.get("method", {}).get("space_type")
+        space = space or settings.get("index.knn.space_type", "l2")
+        if space not in _SIMILARITIES:
+            return None  # Another measure would find other neighbours.
         other = {"type": "dense_vector", "dims": field["dimension"], "index": True}
-        other["similarity"] = _SIMILARITIES.get(space, "l2_norm")
+        other["similarity"] = _SIMILARITIES[space]
         return other | ({"element_type": element} if element == "byte" else {})
     return None

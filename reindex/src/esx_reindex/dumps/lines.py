@@ -58,10 +58,15 @@ def encode_actions(batch: PageActions) -> tuple[bytes, int]:
 
 
 def decode_block(
-    data: bytes, first_line: int, lines: int
+    data: bytes, first_line: int, lines: int, *, parsed: bool
 ) -> tuple[list[DumpedHit], dict[int, str]]:
-    """The documents of some whole lines, and what is wrong with each of the others by number."""
+    """The documents of some whole lines, and what is wrong with each of the others by number.
+
+    Documents that will be `parsed` here must be UTF-8. Of the others, the server is the judge.
+    """
     with suppress(ValueError, RecursionError):
+        if parsed:
+            data.decode()
         hits: list[DumpedHit] = _decoder.decode_lines(data)
         for number, hit in enumerate(hits, first_line):
             hit.line = number
@@ -73,8 +78,12 @@ def decode_block(
     hits, faults = [], {}
     for number, line in enumerate(data.split(b"\n"), first_line):
         try:
+            if parsed:
+                line.decode()
             if line.strip():
                 hits.append(_decode_line(line, number))
+        except UnicodeError:
+            faults[number] = "it is not in UTF-8"
         except (ValueError, RecursionError) as error:
             faults[number] = str(error)
     return hits, faults

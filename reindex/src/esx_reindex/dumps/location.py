@@ -106,6 +106,16 @@ class DumpFile:
     manifest: Place | None
     manifest_named: bool
 
+    def manifests(self) -> Iterator[Place]:
+        """Where to look, in order. The file may have been compressed or unpacked since its dump."""
+        if self.manifest:
+            yield self.manifest
+        data, length = self.data, len(self.compression)
+        if self.manifest and not self.manifest_named and not data.system:
+            path, label = (name[: len(name) - length] for name in (data.path, data.label))
+            for suffix in ("", ".gz", ".bz2", ".xz"):
+                yield Place(path, label).beside(f"{suffix}.meta.json")
+
 
 def as_dump(typed: str, manifest: str | None) -> DumpFile | None:
     """None if what was typed is not a file's name, and so must be a cluster's URL."""

@@ -7,15 +7,15 @@ import msgspec
 from msgspec import Struct
 
 from esx import UsageError
-from esx.cluster import Index, Json
-from esx_reindex.dumps.location import DumpFile
+from esx.cluster import Index, Json, modern_mappings
+from esx_reindex.dumps.location import DumpFile, Place
 from esx_reindex.templates import Templates
 
 FORMAT = 1
 
 
 class Checksum:
-    """Of a file as it is stored, so that `sha256sum` gives the same."""
+    """The same as `sha256sum` gives."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -38,10 +38,13 @@ class Definition(Struct, omit_defaults=True):
 
 
 class Manifest(Struct):
+    """`sha256` is of the file as it was stored, and `lines_sha256` of it uncompressed."""
+
     format: int
     documents: int
     bytes: int
     sha256: str
+    lines_sha256: str = ""
     indices: dict[str, Definition] = {}
     templates: Templates = {}
 
@@ -58,7 +61,9 @@ class Manifest(Struct):
             for name, each in self.indices.items()
         ]
 
-    def mismatch(self, found: Checksum) -> str | None:
+    def mismatch(self, found: Checksum, lines: Checksum | None) -> str | None:
+        if lines and lines.sha256 == self.lines_sha256:
+            return None
         if found.size != self.bytes:
             return f"it has {found.size:,} bytes, where its manifest says {self.bytes:,}"
         return None if found.sha256 == self.sha256 else "its checksum is not that in its manifest"
@@ -68,20 +73,29 @@ class _Format(Struct):
     format: int
 
 
-def read_manifest(dump: DumpFile) -> Manifest | None:
-    if not (place := dump.manifest):
-        return None
-    with place.reporting("read"):
-        try:
-            with place.open() as file:
-                text = file.read().removeprefix(codecs.BOM_UTF8)
-        except FileNotFoundError:
-            if dump.manifest_named:
-                raise
-            return None
+def read_manifest(dump: DumpFile) -> tuple[Manifest, Place] | tuple[None, None]:
+    for place in dump.manifests():
+        with place.reporting("read"):
+            try:
+                with place.open() as file:
+                    return _decode(file.read().removeprefix(codecs.BOM_UTF8), place), place
+            except FileNotFoundError:
+                if dump.manifest_named:
+                    raise
+    return None, None
+
+
+def _decode(text: bytes, place: Place) -> Manifest:
     try:
         if msgspec.json.decode(text, type=_Format).format > FORMAT:
             raise UsageError(f"{place.label} was written by a newer esx. Upgrade to restore it.")
-        return msgspec.json.decode(text, type=Manifest)
+        manifest = msgspec.json.decode(text, type=Manifest)
+        for definition in manifest.indices.values():
+            definition.mappings = modern_mappings(definition.mappings)
+        return manifest
+    except (AttributeError, TypeError):
+        raise UsageError(
+            f'In {place.label}, map each field with an object, such as {{"type": "text"}}.'
+        ) from None
     except ValueError as error:
         raise UsageError(f"{place.label} is damaged, or not a dump's manifest: {error}.") from None

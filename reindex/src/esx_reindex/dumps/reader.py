@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 from esx import UsageError, describe
 from esx_reindex.dumps.compression import DAMAGE, compressor, decompressed
 from esx_reindex.dumps.location import DumpFile, Place
-from esx_reindex.dumps.manifest import Checksum
+from esx_reindex.dumps.manifest import Checksum, Manifest
 
 _LARGEST_BLOCK, _SMALLEST_BLOCK, _BLOCKS = 2**20, 2**13, 32
 # No server takes a request of more than 100 MB unless it is told to.
@@ -36,15 +36,27 @@ class _Measured(io.RawIOBase):
         return size
 
 
+def _unpacked_checksum(file: IO[bytes], place: Place) -> Checksum | None:
+    checksum, stream = Checksum(), decompressed(io.BufferedReader(_Measured(file, place, None)))
+    try:
+        while data := stream.read(_LARGEST_BLOCK):
+            checksum.add(data)
+    except DAMAGE:
+        return None
+    return checksum
+
+
 class DumpReader:
     """Threads may share one. The same file always gives the same blocks.
 
     A file that can be read twice has its `checksum` at once, and a pipe only at its end.
+    `lines_checksum` is of what it holds uncompressed, where that was needed for the `manifest`.
     """
 
-    def __init__(self, dump: DumpFile, file: IO[bytes]) -> None:
+    def __init__(self, dump: DumpFile, file: IO[bytes], manifest: Manifest | None) -> None:
         compressor(dump.compression)
         self.checksum = Checksum()
+        self.lines_checksum: Checksum | None = None
         self.damage: str | None = None
         self._lines = 0
         self._lock = threading.Lock()
@@ -56,9 +68,14 @@ class DumpReader:
                 while data := file.read(_LARGEST_BLOCK):
                     self.checksum.add(data)
                 file.seek(start)
+                if manifest and manifest.sha256 != self.checksum.sha256:
+                    self.lines_checksum = _unpacked_checksum(file, dump.data)
+                    file.seek(start)
                 # A slow script needs every core even for a small file.
                 share = max(self.checksum.size // _BLOCKS, _SMALLEST_BLOCK)
                 self._block_size = min(share, _LARGEST_BLOCK)
+            elif manifest:
+                self.lines_checksum = Checksum()
         stored = io.BufferedReader(
             _Measured(file, dump.data, None if self.measured else self.checksum)
         )
@@ -71,6 +88,8 @@ class DumpReader:
             if self.damage:
                 return None
             data, fault = self._read()
+            if self.lines_checksum and not self.measured:
+                self.lines_checksum.add(data)
             if not self._lines:
                 data = data.removeprefix(codecs.BOM_UTF8)
             if fault:

@@ -50,17 +50,21 @@ class Restore:
                 "Only a cluster can answer a query, or be sharded. To leave out some documents of"
                 " a dump, return [] from a script's index."
             )
-        self._manifest = manifest = read_manifest(dump)
+        manifest, beside = read_manifest(dump)
+        self._manifest = manifest
+        if manifest and copy.fields:
+            copy.fields.warn_of_unmapped(manifest.originals())
         if not manifest and (copy.aliases or copy.templates):
             raise UsageError(f"{self._label} has no manifest, and so no aliases or templates.")
         where = cluster.info().cluster_uuid or cluster.connection.address
-        self._reader = reader = DumpReader(dump, file)
-        if manifest and dump.manifest and reader.measured:
-            mismatch = manifest.mismatch(reader.checksum)
+        self._reader = reader = DumpReader(dump, file, manifest)
+        if manifest and beside and reader.measured:
+            mismatch = manifest.mismatch(reader.checksum, reader.lines_checksum)
             if mismatch and not copy.accept_loss:
                 raise EsxError(
-                    f"{self._label} is cut, damaged or changed: {mismatch}, {dump.manifest.label}."
+                    f"{self._label} is cut, damaged or changed: {mismatch}, {beside.label}."
                     " Nothing was restored. To restore what can be read, add --accept-loss."
+                    " If that manifest is not this file's, give the file another name."
                 )
         self._key = state_key(
             [reader.checksum.sha256, where, target.index, copy.limit, copy.pipeline],
@@ -155,9 +159,9 @@ class Restore:
         if reader.damage:
             return reader.damage
         if not manifest:
-            return None if reader.checksum.size else "it is empty"
+            return None if read or self._copy.limit == 0 else "it is empty"
         known = reader.measured or self._left != 0
-        if known and (mismatch := manifest.mismatch(reader.checksum)):
+        if known and (mismatch := manifest.mismatch(reader.checksum, reader.lines_checksum)):
             return mismatch
         return None if read == self._total else f"it has {read:,} of {self._total:,} documents"
 
@@ -165,10 +169,11 @@ class Restore:
         self, finished: dict[int, Counts]
     ) -> Iterator[tuple[Block, dict[str, list[RawHit]], Counts]]:
         """Each block that is left, its documents by their index, and the count of its bad lines."""
+        parsed = bool(self._script.file or self._copy.fields or self._copy.dry_run)
         while block := self._take_block():
             if block.first_line in finished:
                 continue
-            hits, faults = decode_block(block.data, block.first_line, block.lines)
+            hits, faults = decode_block(block.data, block.first_line, block.lines, parsed=parsed)
             by_index: dict[str, list[DumpedHit]] = defaultdict(list)
             for hit in hits:
                 by_index[hit.index].append(hit)

@@ -45,6 +45,7 @@ class DumpWriter:
         self._compress = compressor(dump.compression)
         self._documents = 0
         self._checksum = Checksum()
+        self._lines = Checksum() if dump.compression else self._checksum
         self._lock = threading.Lock()
         self._data = _Pipe(dump.data) if dump.data.path == PIPE else Draft(dump.data)
         try:
@@ -58,6 +59,8 @@ class DumpWriter:
         with self._lock:
             self._data.write(data)
             self._checksum.add(data)
+            if self._lines is not self._checksum:
+                self._lines.add(lines)
             self._documents += documents
 
     def publish(self, indices: dict[str, Definition], templates: Templates) -> None:
@@ -67,7 +70,9 @@ class DumpWriter:
         # The manifest goes first: without it, a dump could not be checked.
         if self._manifest:
             size, sha256 = self._checksum.size, self._checksum.sha256
-            manifest = Manifest(FORMAT, self._documents, size, sha256, indices, templates)
+            manifest = Manifest(
+                FORMAT, self._documents, size, sha256, self._lines.sha256, indices, templates
+            )
             self._manifest.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
             self._manifest.finish()
             self._manifest.publish()
