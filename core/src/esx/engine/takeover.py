@@ -10,6 +10,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from esx.engine.context import Context
+from esx.engine.origins import file_mark
 from esx.engine.seen import SeenSet
 from esx.escapes import unstamp_uri
 from esx.job import digest
@@ -26,7 +27,12 @@ class _Indexed:
         self.own_ids: dict[str, str] = {}
         #: By content key, or else digest, the stored id and the resource's URI of each.
         self.by_content: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        #: The ids that another job file of the same name wrote, or this one on another machine.
+        self.of_other_files: set[str] = set()
+        file = file_mark(context.job.file)
         for key, stamp in context.family_stamps():
+            if stamp.file and stamp.file != file:
+                self.of_other_files.add(key)
             self.own_ids[key] = stamp.own_id or key
             content = stamp.content_key or stamp.digest or ""
             self.by_content[content].append((key, unstamp_uri(stamp.resource)))
@@ -81,6 +87,8 @@ class Takeovers:
             holder = self._ledger.documents.holder("", key)
             if uri == task.resource.uri:
                 continue  # Another user's, who logs in at the same address.
+            if key in self._indexed.of_other_files and uri.partition("#")[0] != place:
+                continue
             if holder and holder.claimed:
                 if holder.row in self._seen:
                     continue
