@@ -344,9 +344,10 @@ def test_a_line_in_another_encoding_is_named(one_cluster, file, options):
     assert (failure.line, failure.reason) == (2, "it is not in UTF-8")
 
 
-def test_a_file_of_blank_lines_is_empty(one_cluster, file):
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_file_of_blank_lines_is_empty(one_cluster, file, dry_run):
     file.write_text("\r\n", "utf-8-sig")
-    assert "it is empty" in reindex(file, one_cluster.url).problems[0]
+    assert "it is empty" in reindex(file, one_cluster.url, dry_run=dry_run).problems[0]
 
 
 def test_a_mapping_that_was_edited_wrongly_is_named(one_cluster, fill, file):

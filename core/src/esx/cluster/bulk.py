@@ -205,9 +205,8 @@ def _id_fits(line: bytes) -> bool:
 
 def _body(items: list[Item]) -> bytes:
     lines: list[Any] = [line for item in items for line in item if line is not None]
-    body = b"\n".join([*lines, b""])
-    if body.count(b"\n") == len(lines):
-        return body
+    if b"\n" not in b"".join(lines):
+        return b"\n".join([*lines, b""])
     # A source that was stored with indentation comes back with it.
     return b"".join(bytes(line).replace(b"\n", b" ") + b"\n" for line in lines)
 

@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 
 from esx import UsageError, describe
 from esx_reindex.dumps.compression import DAMAGE, compressor, decompressed
+from esx_reindex.dumps.lines import count_line_ends
 from esx_reindex.dumps.location import DumpFile, Place
 from esx_reindex.dumps.manifest import Checksum, Manifest
 
@@ -94,7 +95,7 @@ class DumpReader:
                 data = data.removeprefix(codecs.BOM_UTF8)
             if fault:
                 data = data[: data.rfind(b"\n") + 1]
-            lines = data.count(b"\n") + (data[-1:] not in (b"\n", b""))
+            lines = count_line_ends(data) + (data[-1:] not in (b"\n", b""))
             block = Block(self._lines + 1, lines, data)
             self._lines += lines
             if fault:

@@ -83,6 +83,8 @@ class Restore:
                 for own, hits in pages.items():
                     batch = transform(hits, delivery.destination(own))
                     report.add_preview(hits, batch, self.failures)
+        if not report.read and not self._manifest and (damage := self._damage()):
+            report.problems.append(f"{self._label} is not whole: {damage}.")
         report.expected = self._total or report.read
         report.created = delivery.missing(report.targets)
 
