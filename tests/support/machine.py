@@ -202,7 +202,7 @@ class Machine:
             faulty = mishap in MISHAPS[:4] or source.is_faulty()
             assert mishap != "confirmed", report
             assert faulty or source.may_need_confirming(), f"nothing is wrong, but {report}"
-        source.ran()
+        source.ran(report.ok)
 
     def _going_wrong(self, mishap):
         write, stack = writing.write, ExitStack()

@@ -27,7 +27,7 @@ class Source:
         return False
 
     def state_was_lost(self): ...
-    def ran(self): ...
+    def ran(self, succeeded): ...
 
 
 class Files(Source):
@@ -98,7 +98,7 @@ class Files(Source):
     def may_need_confirming(self):
         return not self._readable()
 
-    def ran(self):
+    def ran(self, succeeded):
         self.runs_while_locked = self.runs_while_locked + 1 if self.locked else 0
 
     def holds(self, uri):
@@ -173,7 +173,9 @@ class Pages(Source):
     def state_was_lost(self):
         self.recent.clear()
 
-    def ran(self):
+    def ran(self, succeeded):
+        if not succeeded:
+            self.recent.clear()
         unlinked = [path for path in self.PATHS if path not in self._reachable()]
         self.unlinked = Counter({path: self.unlinked[path] + 1 for path in unlinked})
 

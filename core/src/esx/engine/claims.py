@@ -194,7 +194,8 @@ class Claims:
         self._resources.finish_write(
             ReadRecord(
                 row=task.row,
-                version=None if result.gaps else result.version,
+                # An unlinked page is read again, so that a new link takes the mark off it.
+                version=None if result.gaps or task.unlinked else result.version,
                 outcome=_outcome(pending),
                 reason=result.reason,
                 documents=pending.documents,
