@@ -43,6 +43,11 @@ class Definition(Struct, kw_only=True):
     #: The settings of `elasticsearch` that are needed to connect.
     connection: dict[str, Any] = {}
 
+    def stored(self) -> dict[str, Any]:
+        """With a checksum, since other jobs act on it without checking the whole ledger."""
+        values = msgspec.structs.asdict(self)
+        return values | {"checksum": digest(values)}
+
 
 class JobRecord(Definition, kw_only=True):
     """One job with one target."""
@@ -136,8 +141,12 @@ def _read(workspace: Workspace) -> JobRecord | None:
     try:
         definition = msgspec.convert(job, Definition)
         last_run = msgspec.convert(last_run, dict[str, Any] | None)
+        checksum = job.pop("checksum", None)
+        is_sound = checksum == digest(job) if checksum else definition.owners is None
     except msgspec.ValidationError:
-        raise Unavailable(f"The ledger in {workspace.folder} is damaged.") from None
+        is_sound = False
+    if not is_sound:
+        raise Unavailable(f"The ledger in {workspace.folder} is damaged.")
     if definition.owners is None:
         # Only the name of its folder says whether a job of 0.1.0 was named.
         named = Job(definition.connector, definition.name, named=True)

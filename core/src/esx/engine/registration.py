@@ -3,8 +3,6 @@
 import os
 from contextlib import suppress
 
-from msgspec.structs import asdict
-
 from esx.engine import history, identity, origins, overlap
 from esx.engine.context import Context, Source
 from esx.engine.owners import Owners
@@ -89,4 +87,4 @@ class Registration:
             for owner, successor in definition.former_owners.items()
             if owner in rows and sources.has_documents(rows[owner])
         }
-        context.ledger.meta.set("job", asdict(definition))
+        context.ledger.meta.set("job", definition.stored())

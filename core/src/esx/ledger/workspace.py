@@ -125,7 +125,13 @@ class Workspace:
     def reading(self) -> Iterator[Ledger]:
         """For `Ledger.queries`, which work on every format. Needs no lock."""
         with self._explaining_errors(), closing(Ledger(self._connect(create=False))) as ledger:
-            yield ledger
+            try:
+                yield ledger
+            except (ValueError, TypeError, AttributeError) as error:
+                # A reader does not verify the checksum, so it may meet any value.
+                raise Unavailable(
+                    f"{self._ledger} is damaged. Its next run rebuilds it."
+                ) from error
 
     @contextmanager
     def writing(self) -> Iterator[Ledger]:
