@@ -270,11 +270,14 @@ class LocalIndex:
 
     def erase_deleted(self) -> None:
         """Deleted text is overwritten at once, but for that in the log and what format 1 left."""
+        existing = f"{self._path.as_uri()}?mode=rw"
         # Another process may be using the file, or the disk may lack room. A later run does it.
         with (
             self._using(),
             suppress(sqlite3.OperationalError),
-            closing(sqlite3.connect(self._path, timeout=0.2, isolation_level=None)) as database,
+            closing(
+                sqlite3.connect(existing, timeout=0.2, isolation_level=None, uri=True)
+            ) as database,
         ):
             if self._rows("SELECT 1 FROM sqlite_master WHERE name = 'layouts_1'"):
                 database.executescript("VACUUM; DROP TABLE layouts_1")
