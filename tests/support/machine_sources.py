@@ -206,7 +206,7 @@ class Pages(Source):
         # A page behind one that was itself spared is spared with it.
         # And a page that fails still leads to those that it once linked to.
         spared = () if self.is_faulty() else has.keys() - reachable
-        self.recent = Counter({path: self.recent[path] + 1 for path in spared})
+        self.recent = Counter({path: self.recent[path] + (path in had) for path in spared})
         assert not self.recent or min(self.recent.values()) < 2, f"{self.recent} never go"
 
     def _content(self, path):
