@@ -155,8 +155,10 @@ class Scratch:
         return {"ESX_HOME": str(self.home)}
 
     def reset(self) -> None:
-        """Forget all state, so that the next crawl is a first crawl."""
+        """Forget all state and exports, so that the next crawl is a first crawl."""
         shutil.rmtree(self.home, ignore_errors=True)
+        for export in self.path.glob("*.ndjson"):
+            export.unlink()
 
 
 @contextmanager

@@ -94,7 +94,7 @@ def into_each_target(work: str, source: list, place: Scratch, cluster: Cluster) 
 
     export = place.path / "export.ndjson"
     exported, report = crawl(export, place.reset)
-    documents = report["indexed"]
+    documents, bulks = report["indexed"], list(bulk_bodies(export))
     yield Row(f"{work}: NDJSON", None, None, exported, "s", note=f"{documents:,} documents")
     seconds, _ = crawl("local", place.reset)
     yield Row(f"{work}: local", None, None, seconds, "s", note=rerun("local", documents))
@@ -103,7 +103,6 @@ def into_each_target(work: str, source: list, place: Scratch, cluster: Cluster) 
     # Warms the server up, and leaves a mapping to copy.
     crawl(to, start_afresh, repeat=1)
     mappings = cluster.request("GET", "/crawled_1")["crawled_1"]["mappings"]
-    bulks = list(bulk_bodies(export))
     limits, ours = [], []
     for _ in range(REPEAT):
         limits.append(send(bulks, mappings, cluster, documents))
