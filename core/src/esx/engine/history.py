@@ -99,7 +99,11 @@ def read_all() -> tuple[list[JobRecord], dict[str, str]]:
 
 def records(name: str) -> list[JobRecord]:
     """The jobs that a user means by a name, an id, a source or a job file: one or more."""
-    every, faults = read_all()
+    return select(name, *read_all())
+
+
+def select(name: str, every: Sequence[JobRecord], faults: dict[str, str]) -> list[JobRecord]:
+    """As `records`, for a caller that has the result of `read_all` already."""
     if found := matching(every, name) or [each for each in every if slug(name) == slug(each.name)]:
         return found
     raise no_such_job(name, every, faults)

@@ -41,8 +41,8 @@ def find_workspace(
         f"{slug(job.name) if job.named else 'crawl'}-{workspace_key(parts, target)}"
     )
     neighbours = [r for r in records if r.connector == job.connector]
-    for record in neighbours:
-        if not plan.append_only:
+    if not plan.append_only:
+        for record in neighbours:
             _refuse_second_definition(job, record)
     if workspace.has_ledger():
         return workspace

@@ -54,13 +54,15 @@ def remove(record: JobRecord, job: Job | None) -> int:
     Its state goes last, so a removal that fails can be repeated.
     """
     with record.workspace.locked(record.name):
-        try:
-            deleted = _delete_documents(record, job) if job else 0
-        except EsxError as error:
-            error.args = (job.redact(str(error)) if job else str(error),)
-            raise
-        if job and record.target.startswith("local:"):
-            _drop_if_unused(record)
+        deleted = 0
+        if job:
+            try:
+                deleted = _delete_documents(record, job)
+            except EsxError as error:
+                error.args = (job.redact(str(error)),)
+                raise
+            if record.target.startswith("local:"):
+                _drop_if_unused(record)
         record.workspace.delete()
     return deleted
 

@@ -45,7 +45,7 @@ class JobStatus(Struct):
 def status(job: str | None = None) -> list[JobStatus]:
     """The state of each job of this name, or of every job, the most recently run first."""
     every, faults = history.read_all()
-    chosen = every if job is None else [] if job in faults else history.records(job)
+    chosen = every if job is None else [] if job in faults else history.select(job, every, faults)
     unreadable = [
         JobStatus(name, "", [], "", "damaged", attention=[fault], id=name)
         for name, fault in faults.items()
