@@ -108,6 +108,7 @@ def assert_crawls_a_feed_without_document_libraries(venv, esx, site):
     assert not {package["name"] for package in listed} & DOCUMENT_LIBRARIES
 
 
+@pytest.mark.extended
 def test_pip_installs_the_last_commit_from_git(venv, esx):
     require("git")
     if not (ROOT / ".git").exists():
@@ -120,6 +121,7 @@ def test_pip_installs_the_last_commit_from_git(venv, esx):
     assert_new_connectors_work(venv, esx)
 
 
+@pytest.mark.extended
 def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
