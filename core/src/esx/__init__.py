@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from esx.formats.html import html_text as html_text
     from esx.formats.html import parse_html as parse_html
     from esx.formats.text import decode_text as decode_text
+    from esx.formats.webpage import main_text as main_text
+    from esx.formats.webpage import remove_excluded as remove_excluded
     from esx.formats.xml import parse_xml as parse_xml
     from esx.hookspecs import hookimpl as hookimpl
     from esx.job import Job as Job
@@ -78,6 +80,7 @@ _EXPORTS = {
     "formats": "media_type parse",
     "formats.html": "html_metadata html_sections html_text parse_html",
     "formats.text": "decode_text",
+    "formats.webpage": "main_text remove_excluded",
     "formats.xml": "parse_xml",
     "hookspecs": "hookimpl",
     "job": "Job PlanningJob full_path is_http",

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
-from esx import Parsed, html_metadata, html_sections, parse_html
+from esx import Parsed, html_metadata, main_text, parse_html, remove_excluded
 from esx.formats import TextCollector, encoding_of, html_charset
-from esx_web import directives, main_text, selectors, stand_ins, urls
+from esx_web import directives, selectors, stand_ins, urls
 from esx_web.settings import WebSettings
 
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
-_EXCLUDED = ("data-elastic-exclude", "data-pagefind-ignore")
 
 
 @dataclass
@@ -100,35 +99,12 @@ def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> None:
 
 
 def _main_text(tree: LexborHTMLParser, settings: WebSettings) -> Parsed:
-    _remove_excluded(tree, settings.remove)
+    remove_excluded(tree, settings.remove)
     if selector := settings.fields.get("body"):
         chosen = selectors.select_with_sections(tree, selector)
         if chosen.text:
             return chosen
-    main_text.remove_furniture(tree)
-    return html_sections(tree.body, consume=True) if tree.body else Parsed()
-
-
-def _remove_excluded(tree: LexborHTMLParser, by_user: tuple[str, ...]) -> None:
-    """What the site or the user leaves out by name goes, whatever it holds."""
-    # Looking for a name in the source is far quicker than trying a selector on every element.
-    source = tree.raw_html or b""
-    by_site = [f"[{name}]" for name in _EXCLUDED if name.encode() in source]
-    for selector in filter(None, (",".join(by_site), *by_user)):
-        # From the end, so that no node is touched after its ancestor has gone.
-        for node in reversed({node.mem_id: node for node in tree.css(selector)}.values()):
-            if (excluded := tree.body if node.tag == "html" else node) is not None:
-                _remove(excluded, keep_included=selector not in by_user)
-
-
-def _remove(node: LexborNode, *, keep_included: bool) -> None:
-    included = node.css("[data-elastic-include]") if keep_included else []
-    inner = {each.mem_id for kept in included for each in kept.css("[data-elastic-include]")[1:]}
-    kept = [each for each in included if each.mem_id not in inner and each.mem_id != node.mem_id]
-    if kept or node.tag == "body":
-        node.inner_html = "<br>".join(each.html or "" for each in kept)
-    else:
-        node.decompose(recursive=False)
+    return main_text(tree)
 
 
 def _line(text: str) -> str:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from esx_web import controls, landmarks
-from esx_web.landmarks import Kind
+from esx.formats.webpage import controls, landmarks
+from esx.formats.webpage.landmarks import Kind
 
 # More text than this, links apart, is prose. Less is a label, or a notice that asks for JavaScript.
 _PROSE = 200
