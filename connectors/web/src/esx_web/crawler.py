@@ -25,10 +25,9 @@ from esx import (
     UsageError,
     origin_of,
 )
-from esx.http import Declined, Fetcher, HttpError
+from esx.http import Declined, Fetcher, HttpError, Robots
 from esx_web import canonical, kinds, sections, sitemaps
 from esx_web.redirects import AccessDenied, Disallowed, MovedAway, SeedMoved
-from esx_web.robots import Robots
 from esx_web.scope import Scope
 from esx_web.sessions import Session
 from esx_web.settings import WebSettings

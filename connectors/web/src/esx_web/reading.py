@@ -14,7 +14,8 @@ from msgspec.structs import replace
 import esx
 from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource
 from esx.formats import StopReading, TextCollector, is_placeholder_title
-from esx_web import canonical, directives, file_names, kinds, logins, page, stand_ins, traps, urls
+from esx.http import asks_for_password, is_login_or_notice
+from esx_web import canonical, directives, file_names, kinds, page, stand_ins, traps, urls
 from esx_web.links import Links
 from esx_web.scope import Scope
 from esx_web.settings import WebSettings
@@ -89,7 +90,7 @@ def _redirect_target(found: page.HtmlPage, url: str, scope: Scope) -> str | None
 def _redirect(content: Content, target: str, scope: Scope) -> Document:
     """Such a page counts as a permanent redirect would."""
     resource, shown = content.resource, target.partition("?")[0]
-    if logins.is_login_or_notice(target, resource.uri) and _context(content).was_read:
+    if is_login_or_notice(target, resource.uri) and _context(content).was_read:
         raise ItemError(f"it now leads to {shown}, which looks like a login or a notice")
     if resource.uri == resource.source and not scope.admit(target, target):
         raise ItemError(f"it only leads to {shown}, outside the crawl's scope; make that the seed")
@@ -164,7 +165,7 @@ def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) 
     if body.strip() and not parsed.truncated:
         # A title that is only the file's name must not keep copies apart.
         document.duplicate_key = checksum if own_title else _sha256(body)
-        if len(body) < _LOGIN_FORM_CHARS and logins.asks_for_password(content.data or b""):
+        if len(body) < _LOGIN_FORM_CHARS and asks_for_password(content.data or b""):
             # A login form may repeat the URL that was asked for, or the time.
             document.likeness = f"login {own_title}"
     else:

@@ -1,9 +1,8 @@
 """Decide which redirects to follow."""
 
 from esx import origin_of
-from esx.http import Response
-from esx_web import logins, urls
-from esx_web.robots import Robots
+from esx.http import Response, Robots, asks_for_password, is_login_or_notice, names_a_login
+from esx_web import urls
 from esx_web.scope import Scope
 
 
@@ -46,12 +45,12 @@ class Redirects:
         is_permanent = response.status in (301, 308)
         self.is_permanent &= is_permanent
         is_inside = self._scope.contains(target)
-        if logins.is_login_or_notice(target, self._url) and not (is_inside and is_permanent):
+        if is_login_or_notice(target, self._url) and not (is_inside and is_permanent):
             self._detour = AccessDenied(
                 f"redirects to {shown}, which looks like a login or a notice"
             )
             # If its only sign is a parameter such as ?next=, it may just set a cookie and return.
-            if not is_inside or logins.names_a_login(target):
+            if not is_inside or names_a_login(target):
                 raise self._detour
         if self._url == self._scope.seed:
             is_inside = is_inside or is_permanent or _is_same_site(self.target or self._url, target)
@@ -81,9 +80,7 @@ class Redirects:
         login too, or if a known page has begun to redirect there temporarily.
         """
         is_odd = is_new_for_known_page and not self.is_permanent
-        if (
-            is_odd or logins.is_login_or_notice(self.target, self._url)
-        ) and logins.asks_for_password(page):
+        if (is_odd or is_login_or_notice(self.target, self._url)) and asks_for_password(page):
             raise AccessDenied(
                 f"redirects to {self.target.partition('?')[0]}, which asks for a password"
             )

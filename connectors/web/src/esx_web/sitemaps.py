@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from esx import Incomplete, ItemError, Memo, Resource, Skipped, Unavailable, decode_text
-from esx.http import Response
+from esx.http import Response, Robots
 from esx_web import urls
-from esx_web.robots import Robots
 from esx_web.scope import Scope
 
 #: A GET, with the options of `Fetcher.request`.

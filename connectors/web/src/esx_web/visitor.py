@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from esx import Content, Gone, Resource, Unchanged, origin_of
-from esx.http import Cookies, Fetcher, HttpError, Response
+from esx.http import Cookies, Fetcher, HttpError, Response, Robots
 from esx_web import kinds, urls
 from esx_web.redirects import AccessDenied, Disallowed, Redirects
-from esx_web.robots import Robots
 from esx_web.scope import Scope
 from esx_web.sessions import Session
 from esx_web.versions import PageVersion

@@ -24,6 +24,20 @@ with `set_delay`:
 
 from esx.http.cookies import Cookies
 from esx.http.fetcher import USER_AGENT, Fetcher
+from esx.http.logins import asks_for_password, is_login_or_notice, names_a_login
 from esx.http.response import Declined, HttpError, Response, TooLarge
+from esx.http.robots import Robots
 
-__all__ = ["USER_AGENT", "Cookies", "Declined", "Fetcher", "HttpError", "Response", "TooLarge"]
+__all__ = [
+    "USER_AGENT",
+    "Cookies",
+    "Declined",
+    "Fetcher",
+    "HttpError",
+    "Response",
+    "Robots",
+    "TooLarge",
+    "asks_for_password",
+    "is_login_or_notice",
+    "names_a_login",
+]

@@ -7,9 +7,12 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from esx import Unavailable, decode_text, origin_of
-from esx.http import Fetcher, HttpError
-from esx_web import logins
+from esx.errors import Unavailable
+from esx.formats.text import decode_text
+from esx.http import logins
+from esx.http.fetcher import Fetcher
+from esx.http.response import HttpError
+from esx.urls import origin_of
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -33,7 +36,7 @@ class _RobotsFile:
 class Robots:
     """The rules of each origin, fetched once. Unless they are to be obeyed, all is allowed."""
 
-    def __init__(self, fetcher: Fetcher, robot_name: str, *, obey: bool) -> None:
+    def __init__(self, fetcher: Fetcher, robot_name: str = "esx", *, obey: bool = True) -> None:
         self._fetcher = fetcher
         self._name = robot_name
         self._obey = obey
