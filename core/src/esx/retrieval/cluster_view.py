@@ -15,8 +15,9 @@ from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_query import ClusterQueries, any_of, by_length, partitions
 from esx.retrieval.query import Term
+from esx.retrieval.scope import Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
-from esx.retrieval.view import Candidate, Found, Match, Ranking, Shown, idf
+from esx.retrieval.view import Candidate, Found, Match, Ranking, Shown, Stored, idf
 from esx.targets.analysis import fold, index_terms, words_of
 from esx.targets.cluster_owners import (
     OWNER_FIELDS,
@@ -34,6 +35,7 @@ T = TypeVar("T")
 # Up to this many characters, a hit's text is loaded whole.
 _LONGEST_LOADED = 100_000
 _PAGE = 200
+_NEVER_SHOWN = ["attachment"]
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
 # The most values that a server takes in one `terms` query, by default.
@@ -150,6 +152,19 @@ class ClusterView:
             for key in map(_identity, keys)
         ]
 
+    def read(self, id: str, index: str | None, scope: Scope) -> Stored | None:
+        named = [{"term": {"_index": index}}] if index else []
+
+        def attempt() -> Json:
+            inside = self._queries.documents(Match((), scope=scope))
+            query = {"bool": {"filter": [{"ids": {"values": [id]}}, *named, inside]}}
+            return self._search(query, {"size": 1, "_source": {"excludes": _NEVER_SHOWN}})
+
+        for hit in self._forgiving(attempt)["hits"]["hits"]:
+            source = hit.get("_source", {})
+            return Stored.of(hit["_index"], id, source, self._fields.layout_of(source))
+        return None
+
     def _fragments(self, hit: Json, ranking: Ranking) -> Excerpt | None:
         def fetch(options: Json) -> Json | None:
             hits = self._search(_these([hit]), options)["hits"]["hits"]
@@ -168,7 +183,7 @@ class ClusterView:
         return None
 
     def _whole(self, query: Json, options: Json) -> Iterator[tuple[tuple[str, str], Excerpt]]:
-        reply = self._search(query, options | {"_source": {"excludes": ["attachment"]}})
+        reply = self._search(query, options | {"_source": {"excludes": _NEVER_SHOWN}})
         for hit in reply["hits"]["hits"]:
             source = hit.get("_source", {})
             yield _identity(hit), Excerpt.of(hit["_id"], source, self._fields.layout_of(source))

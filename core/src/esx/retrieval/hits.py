@@ -9,38 +9,52 @@ from esx.retrieval.passages import Marker, one_line
 from esx.retrieval.searcher import Hit
 from esx.retrieval.view import Shown
 from esx.safe_text import safe
-from esx.targets.excerpts import moment_of
+from esx.targets.excerpts import Excerpt, moment_of
 
 
 def make_hit(shown: Shown, score: float, exact: bool, marker: Marker) -> Hit:
     document = shown.excerpt
-    titles = [title for title in document.titles if title.strip()]
     passage = marker.best_passage(document)
     if not passage.matches:
-        in_title = marker.passage_of(" ".join(titles))
+        in_title = marker.passage_of(" ".join(document.titles).strip())
         passage = in_title if in_title.matches else passage
-    location = document.location
-    title = titles[0] if titles else location.rstrip("/").rpartition("/")[2] or document.id
     section = passage.section or Section(0)
-    moment = moment_of(document.date)
     return Hit(
         shown.index,
         document.id,
         score,
-        one_line(title),
-        safe(location or document.id, " "),
+        title_of(document),
+        location_of(document),
         passage.text,
         passage.matches,
         page=section.page,
         section=one_line(section.heading) if section.heading else None,
-        link=_link(location, section),
-        date=moment.isoformat(timespec="seconds").replace("+00:00", "Z") if moment else None,
-        type=type_name(document.type and safe(document.type)),
+        link=link_to(document.location, section),
+        date=date_of(document),
+        type=type_of(document),
         exact=exact,
     )
 
 
-def _link(location: str, section: Section) -> str | None:
+def title_of(document: Excerpt) -> str:
+    title = next((title for title in document.titles if title.strip()), None)
+    return one_line(title or document.location.rstrip("/").rpartition("/")[2] or document.id)
+
+
+def location_of(document: Excerpt) -> str:
+    return safe(document.location or document.id, " ")
+
+
+def date_of(document: Excerpt) -> str | None:
+    moment = moment_of(document.date)
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z") if moment else None
+
+
+def type_of(document: Excerpt) -> str | None:
+    return type_name(document.type and safe(document.type))
+
+
+def link_to(location: str, section: Section) -> str | None:
     if location.startswith("/"):
         url = f"file://{quote(location)}"
     # A document may name any address, and a link must not run what it says.

@@ -10,8 +10,9 @@ from tantivy import DocAddress, Occur, Query, Searcher
 
 from esx.retrieval.local_query import LocalQueries, any_of, kinds, one_of, only
 from esx.retrieval.query import Term
+from esx.retrieval.scope import Scope
 from esx.retrieval.stems import Stemming
-from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown
+from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown, Stored
 from esx.targets.excerpts import Excerpt
 from esx.targets.local_index import LocalIndex
 from esx.targets.word_entries import PART, WHOLE
@@ -37,7 +38,7 @@ class _Best(NamedTuple):
 
 class LocalView:
     def __init__(self, record: LocalIndex, searcher: Searcher, owners: tuple[str, ...]) -> None:
-        self._record, self._searcher = record, searcher
+        self._record, self._searcher, self._owners = record, searcher, owners
         self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
         self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
@@ -85,6 +86,19 @@ class LocalView:
             Shown(self._record.name, excerpt, number in inside) if excerpt else None
             for excerpt, number in zip(excerpts, numbers, strict=True)
         ]
+
+    def read(self, id: str, index: str | None, scope: Scope) -> Stored | None:
+        found = self._record.document(id) if index in (None, self._record.name) else None
+        if not found:
+            return None
+        number, source, fields = found
+        stored = Stored.of(self._record.name, id, source, fields)
+        if self._owners and not (stored.owner or "").startswith(self._owners):
+            return None
+        # The words may be a moment behind, so they are asked only if the scope could hide it.
+        if scope and not self._among(self._queries.documents(Match((), scope=scope)), [number]):
+            return None
+        return stored
 
     def _complete(self, complete: Match, ranking: Ranking, numbers: list[int]) -> set[int]:
         """Few hits have all the ranked words, and only then need the stop words be looked up."""

@@ -80,6 +80,14 @@ class Marker:
     def passage_of(self, text: str) -> Passage:
         return self.best_passage(Excerpt("", [], "", None, None, None, None, text, []))
 
+    def marks(self, text: str) -> list[tuple[int, int]]:
+        """The start and end of every match."""
+        # Most of a long text has no word that even begins as one of the terms, and this is quick.
+        terms = f" {index_terms(text)}"
+        if not any(f" {beginning}" in terms for beginning in self._beginnings):
+            return []
+        return self._joined(self._occurrences(text), 0, len(text))
+
     def _rough_score(self, part: Excerpt) -> float:
         words = [word_of_term(term) for term in index_terms(part.text).split()]
         begun = {term for word in set(words) for term in self._terms_starting_with(word)}
@@ -152,6 +160,16 @@ class Marker:
             terms = self._starting[word] = list(dict.fromkeys(terms)) if terms else terms
         return terms
 
+    def _joined(self, found: list[_Occurrence], start: int, end: int) -> list[tuple[int, int]]:
+        marks: list[tuple[int, int]] = []
+        for first, last, term in found:
+            if term in self._marked and start <= first < end:
+                if marks and first < marks[-1][1] + is_unspaced(term.words[0]):
+                    marks[-1] = marks[-1][0], max(marks[-1][1], min(last, end))
+                else:
+                    marks.append((first, min(last, end)))
+        return marks
+
     def _cut(self, text: str, choice: _Choice, before: bool, after: bool) -> Passage:
         start = max(choice.focus - _LEAD, choice.start)
         if start > choice.start:
@@ -159,14 +177,7 @@ class Marker:
         end = min(start + _LENGTH, choice.end)
         if end < choice.end and (space := text.rfind(" ", end - _LEAD, end)) > choice.focus:
             end = space
-        marks: list[list[int]] = []
-        for first, last, term in choice.occurrences:
-            if term in self._marked and start <= first < end:
-                joins = marks and first < marks[-1][1] + is_unspaced(term.words[0])
-                if joins:
-                    marks[-1][1] = max(marks[-1][1], min(last, end))
-                else:
-                    marks.append([first, min(last, end)])
+        marks = self._joined(choice.occurrences, start, end)
         cut_before = start > choice.start or (before and not choice.section and not start)
         cut_after = bool(text[end : choice.end].strip()) or (after and end == len(text))
         lead = "…" if cut_before else ""

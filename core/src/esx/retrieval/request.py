@@ -37,11 +37,40 @@ class SearchRequest(Struct, frozen=True):
     facets: bool = True
 
     def __post_init__(self) -> None:
-        if len(self.query) > LONGEST_QUERY:
-            raise UsageError(f"A query may have {LONGEST_QUERY:,} characters. Shorten it.")
+        _check_length(self.query)
         if self.sort not in ("relevance", "date"):
             raise UsageError(f"Hits are sorted by relevance or date, not by {self.sort!r}.")
         if self.limit < 0 or self.offset < 0:
             raise UsageError("The limit and the offset cannot be negative.")
         if self.offset + self.limit > MOST_HITS:
             raise UsageError(f"Only the first {MOST_HITS:,} hits can be shown. Narrow the search.")
+
+
+class ReadRequest(Struct, frozen=True):
+    """At most `length` characters of one document, if `filter` lets it be seen.
+
+    They lie within the first and last of the `pages`, and begin at `start`. Without either, they
+    are those around a hit's `passage`, or else around the first match of `query`.
+    `index` tells apart documents that have the same id.
+    """
+
+    id: str
+    filter: SearchFilter = SearchFilter()
+    index: str | None = None
+    query: str = ""
+    passage: str = ""
+    pages: tuple[int, int] | None = None
+    start: int | None = None
+    length: int = 100_000
+
+    def __post_init__(self) -> None:
+        _check_length(self.query)
+        if self.length < 0 or (self.start or 0) < 0:
+            raise UsageError("The start and the length cannot be negative.")
+        if self.pages and not 1 <= self.pages[0] <= self.pages[1]:
+            raise UsageError("Pages count from 1, and the first cannot come after the last.")
+
+
+def _check_length(query: str) -> None:
+    if len(query) > LONGEST_QUERY:
+        raise UsageError(f"A query may have {LONGEST_QUERY:,} characters. Shorten it.")

@@ -1,18 +1,22 @@
 """Answer a request from any number of indices."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from typing import TypeVar
 
 from esx.retrieval.attempts import Attempt, Attempts
 from esx.retrieval.file_types import type_name
 from esx.retrieval.hits import make_hit
 from esx.retrieval.passages import Marker
 from esx.retrieval.query import read_query
-from esx.retrieval.request import SearchRequest
+from esx.retrieval.reading import read_document
+from esx.retrieval.request import ReadRequest, SearchRequest
 from esx.retrieval.scope import scope_of
-from esx.retrieval.searcher import Hit, Results
+from esx.retrieval.searcher import DocumentText, Hit, Results
 from esx.retrieval.view import FACET_SIZE, Candidate, Found, IndexView, Indices
+
+T = TypeVar("T")
 
 
 class MergingSearcher:
@@ -22,16 +26,22 @@ class MergingSearcher:
         self._targets = targets
 
     def search(self, request: SearchRequest) -> Results:
-        try:
-            return _answer(request, self._views())
-        except BaseException as fault:
-            if not sum(target.recover(fault) for target in self._targets):
-                raise
-        return _answer(request, self._views())
+        return self._recovering(partial(_answer, request))
+
+    def read(self, request: ReadRequest) -> DocumentText | None:
+        return self._recovering(partial(read_document, request))
 
     def close(self) -> None:
         for target in self._targets:
             target.close()
+
+    def _recovering(self, ask: Callable[[Sequence[IndexView]], T]) -> T:
+        try:
+            return ask(self._views())
+        except BaseException as fault:
+            if not sum(target.recover(fault) for target in self._targets):
+                raise
+        return ask(self._views())
 
     def _views(self) -> list[IndexView]:
         return [view for target in self._targets for view in target.views()]

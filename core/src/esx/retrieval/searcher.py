@@ -6,7 +6,8 @@ from typing import Protocol, overload
 
 from msgspec import Struct
 
-from esx.retrieval.request import SearchRequest
+from esx.model import Section
+from esx.retrieval.request import ReadRequest, SearchRequest
 
 
 class Hit(Struct, frozen=True):
@@ -61,11 +62,46 @@ class Results(Sequence[Hit]):
         return iter(self.hits)
 
 
+class DocumentText(Struct, frozen=True, kw_only=True):
+    """A document, described as in a hit, and its text from `start` to `end`.
+
+    Every offset counts code points from the start of the whole text, which has `length` of them
+    and, if it has pages, ends on page `pages`. `more` says that the range was cut short.
+    `sections` are those that the range touches, and `matches` the query's words in it. `focus` is
+    the passage or match that it was chosen for. `previous_match` and `next_match` are the nearest
+    outside it. `owner` and `resource` say which job read it, and from what.
+    """
+
+    index: str
+    id: str
+    title: str
+    location: str
+    link: str | None
+    date: str | None
+    type: str | None
+    length: int
+    pages: int | None
+    start: int
+    end: int
+    more: bool
+    text: str
+    sections: list[Section]
+    matches: list[tuple[int, int]]
+    focus: int | None
+    previous_match: int | None
+    next_match: int | None
+    owner: str | None
+    resource: str | None
+
+
 class Searcher(Protocol):
     """Searches some indices. It may stay open while crawls write, and threads may share it."""
 
     def search(self, request: SearchRequest) -> Results:
         """Raises UsageError for a faulty request or a missing index, and else Unavailable."""
+
+    def read(self, request: ReadRequest) -> DocumentText | None:
+        """None if there is no such document, or the filter hides it. Raises as `search` does."""
 
     def close(self) -> None:
         """Release its files and connections."""

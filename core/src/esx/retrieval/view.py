@@ -10,6 +10,7 @@ from esx.retrieval.query import Group, Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import Stemming
 from esx.targets.excerpts import Excerpt
+from esx.targets.fields import SearchFields, first_text
 
 #: The most values in the facets by type and by folder.
 FACET_SIZE = 20
@@ -64,6 +65,21 @@ class Shown:
     is_complete: bool
 
 
+@dataclass(frozen=True)
+class Stored:
+    """A whole document, with the `owner` and `resource` of its `esx` object."""
+
+    index: str
+    excerpt: Excerpt
+    owner: str | None
+    resource: str | None
+
+    @classmethod
+    def of(cls, index: str, id: str, source: dict[str, Any], fields: SearchFields) -> "Stored":
+        owner, resource = first_text(source, "esx.owner"), first_text(source, "esx.resource")
+        return cls(index, Excerpt.of(id, source, fields), owner, resource)
+
+
 class IndexView(Protocol):
     """An index, or several of one mapping, for the length of one search."""
 
@@ -92,6 +108,9 @@ class IndexView(Protocol):
 
         None for a document that has gone since it was found.
         """
+
+    def read(self, id: str, index: str | None, scope: Scope) -> Stored | None:
+        """The document with this id, if it is in the scope and, where one is named, the index."""
 
 
 class Indices(Protocol):

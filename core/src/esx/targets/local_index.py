@@ -236,6 +236,12 @@ class LocalIndex:
         rows = self._select("id, source, layout", ids)
         return {id: Excerpt.of(id, _decode(source), self._layout(n)) for id, source, n in rows}
 
+    def document(self, id: str) -> tuple[int, dict[str, Any], SearchFields] | None:
+        """Its number, its source and its layout."""
+        for number, source, layout in self._select("number, source, layout", [id]):
+            return number, _decode(source), self._layout(layout)
+        return None
+
     def added(self, after: int, last: int) -> Iterator[tuple[int, str | None, int, Excerpt]]:
         """The number, owner, size in bytes and text of each document in a range of numbers."""
         statement = (

@@ -1,0 +1,145 @@
+"""Read one document, a range at a time, with a query's words marked."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from esx.errors import UsageError
+from esx.model import Section
+from esx.retrieval.attempts import Attempts
+from esx.retrieval.hits import date_of, link_to, location_of, title_of, type_of
+from esx.retrieval.passages import Marker
+from esx.retrieval.query import read_query
+from esx.retrieval.request import ReadRequest
+from esx.retrieval.scope import Scope, scope_of
+from esx.retrieval.searcher import DocumentText
+from esx.retrieval.view import IndexView, Ranking, Stored
+from esx.targets.excerpts import Excerpt
+
+_NO_WORDS = Ranking({}, {}, 1, 1, narrow=True)
+# The search for a match outside the range looks at this many characters at a time.
+_STEP = 50_000
+# Enough for a word or a phrase that lies across the end of a range.
+_OVERLAP = 200
+_WORDS_OF_PASSAGE = 30
+
+
+def read_document(request: ReadRequest, views: Sequence[IndexView]) -> DocumentText | None:
+    scope = scope_of(request.filter, ())
+    for view in views:
+        if stored := view.read(request.id, request.index, scope):
+            return _range_of(stored, request, view, scope)
+    return None
+
+
+def _range_of(stored: Stored, request: ReadRequest, view: IndexView, scope: Scope) -> DocumentText:
+    document = stored.excerpt
+    text, ranking = document.text, _ranking(request.query, view, scope)
+    marker = Marker(ranking, view.stemming, document.language)
+
+    def marks(start: int, end: int) -> list[tuple[int, int]]:
+        first = max(start - _OVERLAP, 0)
+        found = marker.marks(text[first : end + _OVERLAP]) if ranking.weights else []
+        return [(first + a, first + b) for a, b in found if start <= first + a < end]
+
+    def nearest(steps: Iterable[tuple[int, int]], which: int) -> int | None:
+        return next((found[which][0] for step in steps if (found := marks(*step))), None)
+
+    first, last = _bounds(document, request.pages)
+    focus = _find_passage(text, request.passage, first, last) if request.passage else None
+    if request.start is not None:
+        start = min(max(request.start, first), last)
+    elif request.pages and focus is None:
+        start = first
+    else:
+        focus = nearest(_steps(first, last), 0) if focus is None else focus
+        start = _start_before(text, focus or first, first, last, request.length)
+    end = _end_after(text, start, last, request.length)
+    sections = _sections_in(document.sections, start, end)
+    return DocumentText(
+        index=stored.index,
+        id=document.id,
+        title=title_of(document),
+        location=location_of(document),
+        link=link_to(document.location, sections[0] if sections and start else Section(0)),
+        date=date_of(document),
+        type=type_of(document),
+        length=len(text),
+        pages=max((each.page or 0 for each in document.sections), default=0) or None,
+        start=start,
+        end=end,
+        text=text[start:end],
+        sections=sections,
+        more=end < last,
+        matches=[(a, min(b, end)) for a, b in marks(start, end)],
+        focus=focus,
+        previous_match=nearest(reversed(list(_steps(0, start))), -1),
+        next_match=nearest(_steps(end, len(text)), 0),
+        owner=stored.owner,
+        resource=stored.resource,
+    )
+
+
+def _ranking(typed: str, view: IndexView, scope: Scope) -> Ranking:
+    """The terms that a search marks. Of `foo-bar`, both the whole and its words."""
+    query = read_query(typed)
+    if not query.groups:
+        return _NO_WORDS
+    attempts = Attempts(query, scope, [view])
+    chosen = attempts.exact() if query.is_short else [next(iter(attempts))]
+    weights = {term: 1.0 for attempt in chosen for term in attempt.ranking.weights}
+    return replace(_NO_WORDS, weights=weights)
+
+
+def _bounds(document: Excerpt, pages: tuple[int, int] | None) -> tuple[int, int]:
+    sections, length = document.sections, len(document.text)
+    if not pages:
+        return 0, length
+    count = max((each.page or 0 for each in sections), default=0)
+    if not count:
+        raise UsageError("This document has no pages. Ask for a range of its characters.")
+    if pages[0] > count:
+        raise UsageError(f"This document's last page with text is {count:,}.")
+    inside = [at for at, each in enumerate(sections) if pages[0] <= (each.page or 0) <= pages[1]]
+    if not inside:
+        # Blank pages have no section.
+        later = next(each.offset for each in sections if (each.page or 0) > pages[1])
+        return later, later
+    following = sections[inside[-1] + 1 :]
+    return sections[inside[0]].offset, following[0].offset if following else length
+
+
+def _find_passage(text: str, passage: str, first: int, last: int) -> int | None:
+    """A hit shows its passage on one line, so only the words are sure to be as in the text."""
+    words = re.findall(r"\w+", passage)[:_WORDS_OF_PASSAGE]
+    found = re.compile(r"\W++".join(words)).search(text, first, last) if words else None
+    return found.start() if found else None
+
+
+def _start_before(text: str, focus: int, first: int, last: int, length: int) -> int:
+    """Where a range starts that shows `focus` with some text before it."""
+    start = min(focus - length // 4, last - length)
+    if focus - first < length // 2 or start <= first:
+        return first
+    breaks = (text.find(mark, start, focus) for mark in "\n ")
+    return next((at + 1 for at in breaks if at >= 0), start)
+
+
+def _end_after(text: str, start: int, last: int, length: int) -> int:
+    """If the rest does not fit, the range ends with a line or a word where it can."""
+    end = start + length
+    if end >= last:
+        return last
+    breaks = (text.rfind(mark, end - length // 10, end) for mark in "\n ")
+    return next((at + 1 for at in breaks if at >= 0), end)
+
+
+def _steps(start: int, end: int) -> Iterator[tuple[int, int]]:
+    return ((at, min(at + _STEP, end)) for at in range(start, end, _STEP))
+
+
+def _sections_in(sections: list[Section], start: int, end: int) -> list[Section]:
+    offsets = [section.offset for section in sections]
+    first = max(bisect_right(offsets, start) - 1, 0)
+    return sections[first : bisect_left(offsets, end)] if start < end else []
