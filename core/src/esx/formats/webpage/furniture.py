@@ -35,7 +35,7 @@ _SELDOM_FURNITURE = _NEVER_FURNITURE | {"b", "blockquote", "br", "dl", "em", "fi
 _NOT_PROSE = "a[href],button,label,select,style"
 _NOT_PROSE_OR_NAV = f":is(nav,{_NOT_PROSE}):not(nav *)"
 _BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
-_CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by"
+_CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by\s+(?-i:[A-Z])"
 _PRICE = r"[$€£¥]\s?\d|\d\s?(?:[$€£¥]|(?:EUR|USD|GBP|CHF|kr)\b)"
 _ASKS = r"accept|agree|consent|got it|akzept|zustimm|acept|accett|aceit|\bok\b"
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
@@ -86,13 +86,33 @@ class _Page:
             content += [node for node in found if node.tag == "article"]
         #: The content, and all that lies around it.
         self._holders = _with_ancestors(content)
-        self._title_holders = _with_ancestors(_titles(found, content))
+        self._titles = _titles(found, content)
+        self._title_holders = _with_ancestors(self._titles)
         self._furniture: list[LexborNode] = []
 
     def tidy(self) -> None:
         self._walk(self._body, _Place.BESIDE if self._mains else _Place.UNKNOWN, 0)
+        spared = self._all_under_the_title()
         for node in self._furniture:
-            node.decompose(recursive=False)
+            if node.mem_id not in spared:
+                node.decompose(recursive=False)
+
+    def _all_under_the_title(self) -> set[int]:
+        """If the title would stand alone, the links or the dialog below it are the content."""
+        found: set[int] = set()
+        if len(self._titles) != 1 or self._has_ample_main:
+            return found
+        furniture = {node.mem_id for node in self._furniture}
+        node: LexborNode | None = self._titles[0]
+        while node is not None and node.tag not in ("body", "header"):
+            if (following := node.next) is None:
+                node = node.parent
+            elif (node := following).mem_id not in furniture:
+                if not node.is_comment_node and node.text(strip=True):
+                    return set()
+            elif landmarks.kind_of(node, node.tag or "") in (Kind.NAVIGATION, Kind.DIALOG):
+                found.add(node.mem_id)
+        return found
 
     def _walk(self, parent: LexborNode, place: _Place, depth: int) -> None:
         skipped = _NEVER_FURNITURE if place is _Place.BESIDE else _SELDOM_FURNITURE
@@ -188,12 +208,17 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
         case Kind.MAYBE_MENU if place is not _Place.BESIDE:
             if size.own < _PROSE and _has_credit(node):
                 return True
-            return size.is_mostly_links and not _has_facts(node)
+            return size.is_mostly_links and not _has_facts(node, size)
+        case Kind.SEARCH if place is not _Place.BESIDE:
+            # Without a box to type in, it holds results, or describes a function of that name.
+            return size.own < _LABEL and node.css_first("input,button") is not None
     if place is not _Place.BESIDE or node.tag in ("article", "figure"):
         return False
     if size.own >= _PROSE:
         return False
-    return kind in (Kind.MAYBE_MENU, Kind.CONTENTS) or size.is_mostly_links or _has_credit(node)
+    if kind in (Kind.MAYBE_MENU, Kind.SEARCH, Kind.CONTENTS) or size.is_mostly_links:
+        return True
+    return _has_credit(node) and not (node.css_first(_HEADINGS) and _has_prose(node))
 
 
 def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
@@ -261,6 +286,7 @@ def _has_prose(node: LexborNode) -> bool:
     return any(_size(paragraph).own >= _SENTENCE for paragraph in node.css("p"))
 
 
-def _has_facts(node: LexborNode) -> bool:
-    """A wiki's box of facts and a list of dishes may be mostly links too."""
-    return bool(node.css_first("th + td") or re.search(_PRICE, node.text()))
+def _has_facts(node: LexborNode, size: _Size) -> bool:
+    """A wiki's box of facts, a list of dishes and a figure with a link may be mostly links too."""
+    has_figure = size.own and len(node.css("a")) == 1 and re.search(r"\d", node.text(deep=False))
+    return bool(has_figure or node.css_first("th + td") or re.search(_PRICE, node.text()))

@@ -11,17 +11,18 @@ class Kind(IntEnum):
     """Of two kinds that one element suggests, the higher counts."""
 
     NONE = 0
+    SEARCH = 1
     #: A word in its name suggests a menu, as in `card-footer`. So it does in `has-sidebar`.
-    MAYBE_MENU = 1
-    CONTENTS = 2
-    DIALOG = 3
-    MAYBE_CONSENT = 4
-    MENU = 5
-    HEADER = 6
-    FOOTER = 7
-    CONSENT = 8
+    MAYBE_MENU = 2
+    CONTENTS = 3
+    DIALOG = 4
+    MAYBE_CONSENT = 5
+    MENU = 6
+    HEADER = 7
+    FOOTER = 8
+    CONSENT = 9
     #: By its tag or role, which leave no doubt.
-    NAVIGATION = 9
+    NAVIGATION = 10
 
 
 _TAGS = {"nav": Kind.NAVIGATION, "header": Kind.HEADER, "footer": Kind.FOOTER}
@@ -48,9 +49,10 @@ _NAMES = {
     Kind.MAYBE_MENU: (
         r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation"
         r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|toolbar"
-        r"|colophon|topbar|search|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
+        r"|colophon|topbar|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
         rf"|{_OF_THE_PAGE}header{_WRAPPER}"
     ),
+    Kind.SEARCH: r"(?:.*-)?search(?:-.*)?",
 }
 # These say what a post is about, or how a wrapper is laid out, and not what the element is.
 _DESCRIPTION = r"(?:tag|category|topic|has|no|with|without)-.*"
