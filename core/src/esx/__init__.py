@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from esx.engine.report import Report as Report
     from esx.engine.status import JobStatus as JobStatus
     from esx.engine.status import status as status
+    from esx.errors import CursorExpired as CursorExpired
     from esx.errors import EsxError as EsxError
     from esx.errors import ItemError as ItemError
     from esx.errors import Unavailable as Unavailable
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from esx.lookup import open_searcher as open_searcher
     from esx.lookup import search as search
     from esx.model import Content as Content
+    from esx.model import Cursor as Cursor
     from esx.model import Document as Document
     from esx.model import Gone as Gone
     from esx.model import Incomplete as Incomplete
@@ -76,7 +78,7 @@ _EXPORTS = {
     "engine.explanation": "Explanation why",
     "engine.report": "Report",
     "engine.status": "JobStatus status",
-    "errors": "EsxError ItemError Unavailable UsageError describe did_you_mean",
+    "errors": "CursorExpired EsxError ItemError Unavailable UsageError describe did_you_mean",
     "formats": "media_type parse",
     "formats.html": "html_metadata html_sections html_text parse_html",
     "formats.text": "decode_text",
@@ -85,8 +87,8 @@ _EXPORTS = {
     "hookspecs": "hookimpl",
     "job": "Job PlanningJob full_path is_http",
     "lookup": "open_searcher search",
-    "model": "Content Document Gone Incomplete Memo Operation Outcome Parsed Resource Section"
-    " Skipped Unchanged Volume",
+    "model": "Content Cursor Document Gone Incomplete Memo Operation Outcome Parsed Resource"
+    " Section Skipped Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
     "recorded": "cluster_settings",

@@ -18,7 +18,7 @@ _PLUGIN_RULE = "Workers load a plugin themselves, so give the path of a script o
 
 def crawl(
     *sources: Location | Sequence[Location],
-    connector: str | None = None,
+    connector: Location | None = None,
     to: Location | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,

@@ -23,6 +23,10 @@ class ItemError(EsxError):
     """One resource failed. Its earlier documents stay, and the next run tries again."""
 
 
+class CursorExpired(EsxError):
+    """The source no longer knows the cursor, so `discover` is called again without one."""
+
+
 def describe(error: BaseException) -> str:
     """Say in one line what went wrong."""
     if isinstance(error, EsxError):

@@ -5,12 +5,14 @@ connector, then the core. To pass, return None; a plugin's generator passes by y
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pluggy
 
 from esx.job import Job
 from esx.model import (
     Content,
+    Cursor,
     Document,
     Gone,
     Incomplete,
@@ -29,12 +31,17 @@ hookimpl = pluggy.HookimplMarker("esx")
 
 
 @hookspec(firstresult=True)
-def discover(source: str, job: Job) -> Iterable[Resource | Skipped | Incomplete | Volume] | None:
+def discover(
+    source: str, job: Job, cursor: Any
+) -> Iterable[Resource | Skipped | Incomplete | Volume | Memo | Gone | Cursor] | None:
     """List what one source holds, lazily. Runs in the main process.
 
     What is not listed is deleted, so never swallow an error: raise it, and nothing of this source
     is deleted, or yield `Incomplete` for the part that could not be seen. By default the source
     itself is the only resource.
+
+    `cursor` is the value of the last `Cursor` yielded, or None if everything must be listed. Given
+    one, list only what has changed since: the rest is kept, and `Gone` is the proof for a delete.
     """
 
 

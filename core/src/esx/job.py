@@ -171,27 +171,34 @@ class Progress:
 
 
 class SourceMemos:
-    """Hands the sources' memos to `discover`, which starts before the ledger is open."""
+    """Hands memos and cursors to `discover`, which starts before the ledger is open."""
 
     def __init__(self, job: Job) -> None:
         self._memos: dict[str, dict[str, Any]] = {}
+        self._cursors: dict[str, Any] = {}
         self._ready = threading.Event()
         self._ready.set()
         #: Tells the engine to stop waiting for `discover`, which is now waiting for it.
         self.on_request: Callable[[], None] = lambda: None
 
     def expect(self) -> None:
-        """Make `get` wait for `provide`."""
+        """Make `get` and `cursor` wait for `provide`."""
         self._ready.clear()
 
-    def provide(self, memos: dict[str, dict[str, Any]]) -> None:
-        self._memos = memos
+    def provide(self, memos: dict[str, dict[str, Any]], cursors: dict[str, Any]) -> None:
+        self._memos, self._cursors = memos, cursors
         self._ready.set()
 
     def get(self, source: str) -> dict[str, Any]:
         self.on_request()
         self._ready.wait()
         return self._memos.get(source, {})
+
+    def cursor(self, source: str) -> Any:
+        # A first run has no cursor to wait for, and must go on waiting for its source's answer.
+        if not self._ready.is_set():
+            self.get(source)
+        return self._cursors.get(source)
 
     def close(self) -> None:
         self._ready.set()

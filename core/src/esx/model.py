@@ -48,9 +48,21 @@ class Unchanged(Struct, frozen=True):
 
 
 class Gone(Struct, frozen=True):
-    """From `fetch`: the source says that the resource no longer exists."""
+    """The source says that a resource no longer exists.
+
+    From `discover` it needs the `uri`, which with `prefix` stands for every URI that starts so.
+    What is listed after it exists again.
+    """
 
     reason: str = "gone from the source"
+    uri: str = ""
+    prefix: bool = False
+
+
+class Cursor(Struct, frozen=True):
+    """From `discover`: JSON that says how far the source was read, for its argument `cursor`."""
+
+    value: Any
 
 
 class Incomplete(Struct, frozen=True):

@@ -59,7 +59,7 @@ def _from_file(record: JobRecord) -> Job | None:
 
     with suppress(EsxError):
         if record.file:
-            return assemble(file=Path(record.file), connector=record.connector)[0]
+            return assemble(file=Path(record.file), connector=record.script or record.connector)[0]
     return None
 
 

@@ -62,6 +62,7 @@ def _everything() -> list[Facts]:
 
 def _one(name: str) -> Facts:
     from esx.plugins import installed
+    from esx.plugins.loading import connector_name
     from esx.settings.builtin import CORE_SECTIONS
 
     if name in CORE_SECTIONS:
@@ -70,6 +71,8 @@ def _one(name: str) -> Facts:
     if name in plugins and name not in points:
         return _origin("plugin", plugins[name]) | _plugin(name)
     facts = _connector(name)
+    if name not in points:
+        return {"name": connector_name(name), "kind": "connector", "file": name} | facts
     return _origin("connector", points[name]) | facts
 
 
@@ -80,11 +83,12 @@ def _origin(kind: str, point: "EntryPoint") -> Facts:
 
 def _connector(name: str) -> Facts:
     from esx.plugins import connector_sections, load_connector
+    from esx.plugins.loading import connector_name
 
     module = load_connector(name)
     return {
         "summary": _summary(module.__doc__),
-        "settings": _settings(connector_sections(name, module)),
+        "settings": _settings(connector_sections(connector_name(name), module)),
     }
 
 
@@ -113,7 +117,7 @@ def _settings(sections: dict[str, "type[Settings]"]) -> list[dict[str, str]]:
 
 def _show(facts: Facts, *, in_full: bool) -> None:
     origin = f"{facts['package']} {facts['version']}" if "package" in facts else "of every job"
-    show(f"{facts['name']}  ({facts['kind']}, {origin})")
+    show(f"{facts['name']}  ({facts['kind']}, {facts.get('file', origin)})")
     if "error" in facts:
         return show(f"  {facts['error']}")
     _paragraph(facts.get("summary", ""), 2)

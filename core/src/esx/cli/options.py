@@ -5,7 +5,11 @@ from typing import Annotated
 from typer import Option
 
 Connector = Annotated[
-    str | None, Option(metavar="NAME", help="The kind of source; see esx connectors. [default: fs]")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The kind of source: one of esx connectors, or a .py file. [default: fs]",
+    ),
 ]
 To = Annotated[
     str | None,

@@ -22,7 +22,7 @@ from esx.job import Job, PlanningJob, full_path
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
 from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_sections
-from esx.plugins.loading import load_plugins
+from esx.plugins.loading import connector_name, is_script, load_plugins
 from esx.secrets import Secrets, redact
 from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchSettings
 from esx.targets.address import target_kind
@@ -34,7 +34,7 @@ def assemble(
     sources: Sequence[str] = (),
     *,
     file: Path | None = None,
-    connector: str | None = None,
+    connector: str | os.PathLike[str] | None = None,
     to: str | None = None,
     name: str | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -48,8 +48,13 @@ def assemble(
             raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
     problems: list[str] = []
     values = _with_export_beside(file, read_job_file(file, problems)) if file else {}
-    connector = connector or _named_connector(_overridden(values, overrides), file)
-    module = load_connector(connector)
+    folder = str(file.resolve().parent) if file else None
+    wanted = os.fspath(connector or _named_connector(_overridden(values, overrides), file))
+    in_file = not connector and "connector" not in (overrides or {})
+    script = full_path(wanted, folder if in_file else None) if is_script(wanted) else None
+    module, connector = load_connector(script or wanted), connector_name(wanted)
+    if script and (connector in CORE_SECTIONS or connector in TOP_KEYS):
+        raise UsageError(f"{script}: a connector cannot be called {connector}. Rename the file.")
     translate: Callable[..., list[str]] = getattr(module, "translate", lambda values, file: [])
     # The file is translated by itself first, so that an option wins in either spelling.
     problems += translate(values, file) if file else []
@@ -57,10 +62,9 @@ def assemble(
     problems += translate(values, None)
     paths = [each for each in (*sources, *_texts(values, "sources")) if "://" not in each]
     _check_spellable([name or _text(values, "name"), *paths])
-    folder = str(file.resolve().parent) if file else None
     bare = Job(
         connector=connector,
-        connector_module=module.__name__,
+        connector_module=script or module.__name__,
         folder=folder,
         own_paths=tuple(own_paths),
         formats=installed_formats(),
@@ -95,7 +99,7 @@ def assemble(
         sections[section] = replace(sections[section], **{field: value})
     planned = typed if plan.sources is None else secrets.hide_all(plan.sources)
     if not (final := tuple(dict.fromkeys(planned))):
-        raise UsageError(f"Name a source: esx crawl --connector {connector} SOURCE")
+        raise UsageError(f"Name a source: esx crawl --connector {wanted} SOURCE")
     links |= plan.links
     job = dataclasses.replace(
         draft,

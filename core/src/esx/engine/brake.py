@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from esx.engine.context import Context, folders_of
-from esx.ledger.absent import SourceTotals
 
 # A source may lose half of its documents, or this many, without a question.
 _FREE_DELETES = 20
@@ -20,15 +19,16 @@ def apply(context: Context, marked: dict[int, set[str]]) -> list[int]:
         return []
     if context.options.allow_mass_delete:
         return []
-    withheld = []
+    withheld, deletes = [], ledger.absent.deletes()
     for source, members in _with_predecessors(context).items():
-        to_delete = sum(totals.to_delete for totals in members)
+        if not (to_delete := sum(deletes.get(member, 0) for member in members)):
+            continue
         excluded = sum(ledger.absent.count_documents(source, at) for at in marked.get(source, ()))
-        if to_delete > excluded and (cause := _suspicion(context, source, members, excluded)):
+        if cause := _suspicion(context, source, members, to_delete, excluded):
             _withhold(context, source, "", cause, to_delete)
-            for totals in members:
-                ledger.absent.keep_scope(totals.source, "")
-                withheld.append(totals.source)
+            for member in members:
+                ledger.absent.keep_scope(member, "")
+            withheld += members
     return withheld
 
 
@@ -45,7 +45,7 @@ def may_withdraw(context: Context, resources: int) -> bool:
     return False
 
 
-def _with_predecessors(context: Context) -> dict[int, list[SourceTotals]]:
+def _with_predecessors(context: Context) -> dict[int, list[int]]:
     """What a link led to before counts with what it leads to now, as if the files had moved."""
     rows, former = context.ledger.sources.owners(), context.job.former_owners
     successors = {
@@ -54,25 +54,30 @@ def _with_predecessors(context: Context) -> dict[int, list[SourceTotals]]:
         if label and owner in rows
     }
     groups = defaultdict(list)
-    for totals in context.ledger.absent.totals():
-        groups[successors.get(totals.source, totals.source)].append(totals)
+    for row in sorted(rows.values()):
+        groups[successors.get(row, row)].append(row)
     return groups
 
 
 def _suspicion(
-    context: Context, row: int, members: list[SourceTotals], excluded: int
+    context: Context, row: int, members: list[int], to_delete: int, excluded: int
 ) -> str | None:
     """Why a source's deletes need confirming, if they do."""
+    if to_delete <= excluded:
+        return None
     ledger = context.ledger
     source = context.sources_by_id.get(row)
     label = ledger.sources.label(row) or "A former source"
     if source and not ledger.absent.anything_present(source.id, ""):
         return f"{label} lists nothing"
-    before = sum(totals.documents for totals in members) - (source.added if source else 0)
-    after = sum(
-        totals.documents - totals.to_delete + ledger.absent.count_with_successors(totals.source)
-        for totals in members
-    )
+    if to_delete <= _FREE_DELETES:
+        return None
+    added = source.added if source else 0
+    # With this many, it cannot lose half, so there is no need to count on.
+    plenty = 2 * to_delete + added + excluded
+    documents = sum(ledger.sources.count_documents(member, plenty) for member in members)
+    before = documents - added
+    after = documents - to_delete + sum(map(ledger.absent.count_with_successors, members))
     if not _too_many(before - excluded - after, before - excluded):
         return None
     change = "would shrink" if source else "is no longer a source of this job, and would go"
@@ -91,6 +96,8 @@ def _check_volumes(context: Context, marked: dict[int, set[str]]) -> None:
         if source is None:
             continue
         mounted = scope in source.volumes
+        if source.partial and not ledger.absent.any():
+            continue
         if mounted and ledger.absent.anything_present(row, scope):
             continue
         # A marker in a bare mount point says nothing about the disk.
@@ -102,13 +109,14 @@ def _check_volumes(context: Context, marked: dict[int, set[str]]) -> None:
             empty = not ledger.absent.anything_present(row, scope)
             cause = "now lists nothing" if empty else "is none now"
             _withhold(context, row, scope, f"{scope} was a mount point and {cause}", documents)
-        elif not mounted and not source.gaps:
+        elif not (mounted or source.gaps or source.partial):
             ledger.sources.remove_volume(row, scope)
 
 
 def _withhold(context: Context, source: int, scope: str, cause: str, count: int) -> None:
     context.ledger.absent.keep_scope(source, scope)
     context.counts.deletes_withheld(count)
+    context.deletes_owed = True
     if current := context.sources_by_id.get(source):
         current.gaps[scope] = context.job.redact(f"{cause}, and deletes were withheld")
     documents = "1 document was" if count == 1 else f"{count:,} documents were"

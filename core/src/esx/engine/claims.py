@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from esx.engine.context import Context
 from esx.engine.duplicates import Duplicates
 from esx.engine.fingerprints import KindFingerprints
+from esx.engine.retries import RetryList
 from esx.engine.seen import SeenSet
 from esx.engine.takeover import Takeovers
 from esx.ledger.resources import ReadRecord
@@ -33,6 +34,8 @@ class PendingWrite(Struct):
     documents: int = 0
     unanswered: int = 0
     written: bool = False
+    #: Another resource holds the id or the duplicate key of one of its documents.
+    waits: bool = False
     error: str | None = None
     #: The `duplicate_key` of each document that has one, by id.
     keys: dict[str, str] = {}
@@ -63,6 +66,7 @@ class Claims:
         self._indices = {""}
         self._kinds = KindFingerprints(context.ledger, context.job)
         self._pending: dict[int, PendingWrite] = {}
+        self.retries = RetryList(context)
 
     def accept(self, task: Task, result: TaskResult, links: Sequence[int]) -> None:
         """Claim a resource's documents, release those that it no longer gives, and send."""
@@ -97,12 +101,14 @@ class Claims:
     def defer(self, task: Task, reason: str | None) -> None:
         """Record that a resource was not looked at."""
         self._resources.defer(task.row, reason)
+        self.retries.add(task)
         self._counts.resource_skipped(task.row)
         self._schedule(task)
 
     def fail(self, task: Task, reason: str, *, parse_failure: bool = False) -> None:
         seed = pack_seed(task.resource, linked=False)
         self._resources.fail(task.row, reason, seed, parse_failure=parse_failure)
+        self.retries.add(task)
         self._counts.resource_failed(task.row, task.resource.uri, reason)
         self._schedule(task)
 
@@ -121,7 +127,7 @@ class Claims:
             return None
         if key is not None and (loser := self._duplicates.contest_key(task, entry, key)):
             if loser.row == task.row:
-                pending.result.reason = loser.reason
+                pending.result.reason, pending.waits = loser.reason, True
                 return None
             if other := self._pending.get(loser.row):
                 other.documents -= loser.released
@@ -131,6 +137,7 @@ class Claims:
         holder = self._documents.holder(entry.index, entry.id)
         if holder and holder.row != task.row and holder.claimed:
             pending.result.reason = self._duplicates.wait_for_id(task, entry, holder)
+            pending.waits = True
             return None
         if entry.index not in self._indices:
             self._indices.add(entry.index)
@@ -191,6 +198,8 @@ class Claims:
             return self.fail(task, pending.error)
         resource, linked = task.resource, task.resource.depth > 0
         self._kinds.record(result.kind)
+        if result.gaps or task.metadata_only or (pending.waits and self._context.takes_cursors):
+            self.retries.add(task)
         self._resources.finish_write(
             ReadRecord(
                 row=task.row,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from esx.engine.counts import Counts
 from esx.job import Job
 from esx.ledger import Ledger
-from esx.model import Incomplete, Stamp
+from esx.model import Cursor, Incomplete, Stamp
 from esx.plan import Plan
 from esx.runtime.messages import Task
 
@@ -44,6 +44,12 @@ class Source:
     volumes: list[str] = field(default_factory=list)
     #: Documents new to the ledger.
     added: int = 0
+    #: Its listing names only what has changed, so being unlisted is no proof.
+    partial: bool = False
+    #: The last that it gave.
+    cursor: Cursor | None = None
+    #: Something can be put right only by a listing of everything.
+    needs_full_listing: bool = False
 
 
 @dataclass
@@ -63,6 +69,10 @@ class Context:
     exports: bool = False
     #: The documents in the job's index of all jobs with its connector and name, or lack of one.
     family_stamps: Callable[[], Iterable[tuple[str, Stamp]]] = tuple
+    #: `discover` takes a cursor.
+    takes_cursors: bool = False
+    #: The brake or the target has held a delete back.
+    deletes_owed: bool = False
 
     def __post_init__(self) -> None:
         self.sources_by_id = {source.id: source for source in self.sources.values()}

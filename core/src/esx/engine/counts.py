@@ -27,6 +27,7 @@ class Counts:
         self._left_out = 0
         self._skipped: set[int] = set()
         self._read_again: set[int] = set()
+        self._failed: dict[int, Note] = {}
         self._written = 0
         self._superseded = 0
 
@@ -82,15 +83,19 @@ class Counts:
 
     def resource_read_again(self, row: int) -> None:
         self._read_again.add(row)
+        if note := self._failed.pop(row, None):
+            self._report.failed -= 1
+            self._report.failures = [each for each in self._report.failures if each is not note]
         self._skipped.discard(row)
         self._update()
 
     def resource_failed(self, row: int | None, uri: str, reason: str) -> None:
+        note = Note(self._redact(uri), reason)
         if row is not None:
+            self._failed[row] = note
             self._skipped.discard(row)
             self._update()
         self._report.failed += 1
-        note = Note(self._redact(uri), reason)
         if len(self._report.failures) < _NOTES_KEPT:
             self._report.failures.append(note)
         log.debug("failed %s: %s", note.uri, reason)

@@ -63,7 +63,10 @@ def _spellings(record: JobRecord, typed: str) -> Sequence[str]:
     from esx.plugins import load_connector
 
     spellings = [Secrets().hide(typed)]
-    if locate := getattr(load_connector(record.connector), "locate", None):
+    # A script may have been moved since, and the ledger can still answer.
+    moved = record.script and not os.path.exists(record.script)
+    connector = None if moved else load_connector(record.script or record.connector)
+    if locate := getattr(connector, "locate", None):
         spellings.insert(0, Secrets().hide(locate(typed)))
     if "://" not in typed:
         path = full_path(typed, None)

@@ -36,6 +36,7 @@ def invalidate(ledger: Ledger, job: Job, general: str) -> None:
     for kind, fingerprint in ledger.fingerprints.all().items():
         if fingerprint != _of_kind(kind, job):
             ledger.resources.mark_kind_stale(kind)
+            ledger.cursors.forget()
             ledger.fingerprints.remove(kind)
 
 
@@ -60,6 +61,7 @@ class KindFingerprints:
 def _read_all_again(ledger: Ledger) -> None:
     ledger.resources.mark_all_stale()
     ledger.sources.clear_memos()
+    ledger.cursors.forget()
 
 
 def _of_kind(kind: str, job: Job) -> str:

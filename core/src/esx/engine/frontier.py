@@ -16,8 +16,8 @@ from esx.engine.guards import ATTEMPTS
 from esx.engine.seen import SeenSet
 from esx.folders.findings import Marked, Replaced
 from esx.ledger.resources import StoredResource
-from esx.model import Incomplete, Memo, Resource, Skipped, Volume
-from esx.runtime.listing import Listed
+from esx.model import Cursor, Gone, Incomplete, Memo, Resource, Skipped, Volume
+from esx.runtime.listing import Listed, OnlyChanges
 from esx.runtime.messages import Task, unpack_seed
 
 _REMEMBERED_LINKS = 50_000
@@ -41,7 +41,8 @@ class Frontier:
         self._ready: deque[Task] = deque()
         #: By depth, the rows that links have led to.
         self._linked: defaultdict[int, deque[int]] = defaultdict(deque)
-        self._relisted: dict[tuple[str, str], Resource] = {}
+        #: By label and URI, the last word on what a listing has named more than once.
+        self._relisted: dict[tuple[str, str], Resource | Skipped] = {}
         self._link_rows: dict[tuple[int, str], int] = {}
         self._under_way_at_depth: Counter[int] = Counter()
         self._with_documents = self._begun = 0
@@ -60,10 +61,14 @@ class Frontier:
     def receive(self, items: list[tuple[str, Listed]]) -> None:
         """Take in part of a listing: each item after the label of its source."""
         context = self._context
-        for label, group in itertools.groupby(items, itemgetter(0)):
+        # Resources and skips are looked up in bulk, yet of two words on a URI the later must win.
+        for (label, is_gone), group in itertools.groupby(items, _source_and_kind):
             source = context.sources[label]
+            if is_gone:
+                self._note_gone(source, [item for _, item in group if isinstance(item, Gone)])
+                continue
             resources, skips = [], []
-            for _, item in group:
+            for _, item in _last_words(group) if context.takes_cursors else group:
                 if isinstance(item, Resource):
                     if type(item) is Replaced:
                         self._relisted[label, item.uri] = Resource(*astuple(item))
@@ -85,6 +90,12 @@ class Frontier:
                         context.ledger.sources.add_volume(source.id, scope)
                     case Memo(values):
                         context.ledger.sources.set_memo(source.id, values)
+                    case OnlyChanges():
+                        source.partial = True
+                    case Cursor():
+                        source.cursor = item
+                    case Gone():
+                        pass  # It is in a group of its own.
                     case _:
                         assert_never(item)
             self._compare(source, resources)
@@ -99,7 +110,8 @@ class Frontier:
             found = self.seen.rows(source.id, unknown)
             remembered.update(((source.id, uri), row) for uri, row in found.items())
             self._resources.mark_linked(
-                {row: links[uri] for uri, row in found.items() if row not in self.seen}
+                {row: links[uri] for uri, row in found.items() if row not in self.seen},
+                spare_listed=source.partial,
             )
         rows = [remembered[source.id, uri] for uri in links]
         self._queue(rows, depth + 1)
@@ -115,8 +127,10 @@ class Frontier:
         """Visit resources from what the ledger knows of them."""
         for stored in self._resources.stored(rows):
             self.seen.flags[stored.row] = 1
-            resource = self._restore(stored, depth=1 if stored.linked else 0)
+            kept = self._context.takes_cursors and self._context.ledger.retries.seed(stored.row)
+            resource = self._restore(stored._replace(seed=kept or stored.seed), int(stored.linked))
             task = Task(stored.row, resource, None if in_full else stored.version)
+            task.restored = not kept
             # Without a version, the ledger may be a new one on every run. So the index is told.
             task.unlinked = unlinked and stored.version is None
             self._visit_known(task)
@@ -124,13 +138,41 @@ class Frontier:
     def visit_relisted(self) -> bool:
         """With nothing under way: read what changed after it was listed. Return whether any did."""
         relisted, self._relisted = self._relisted, {}
-        for (label, uri), resource in relisted.items():
-            row = self.seen.rows(self._context.sources[label].id, [uri])[uri]
-            self.seen.flags[row], resource.source = 1, label
+        for (label, uri), item in relisted.items():
+            source = self._context.sources[label]
+            row = self.seen.rows(source.id, [uri])[uri]
+            if row in self.seen.gone:
+                continue
+            self.seen.flags[row] = 1
             self.seen.note_listed([row])
-            self._counts.resource_read_again(row)
-            self._visit_known(Task(row, _versioned(resource)))
+            if isinstance(item, Skipped):
+                reason = self._context.job.redact(item.reason)
+                self._resources.skip(row, reason, warning=item.warning)
+                continue
+            [stored], item.source = self._resources.stored([row]), label
+            failed = self._resources.last_visit(row).error
+            if failed or item.version is None or item.version != stored.version:
+                self._counts.resource_read_again(row)
+                self._visit_known(Task(row, _versioned(item)))
         return bool(relisted)
+
+    def list_retries(self) -> bool:
+        """List for each partial source what it will not name again. Return whether any was."""
+        context = self._context
+        partial = {source.id for source in context.sources.values() if source.partial}
+        due = context.ledger.retries.due(partial) if partial else []
+        rows = [row for row in due if row not in self.seen]
+        for stored in self._resources.stored(rows):
+            self.seen.flags[stored.row] = 1
+            seed = context.ledger.retries.seed(stored.row)
+            resource = self._restore(stored._replace(seed=seed or stored.seed), int(stored.linked))
+            if seed or stored.linked:
+                self._consider(stored.row, resource, stored.version)
+            elif stored.version is None:
+                self.revisit([stored.row], in_full=True)
+            else:
+                self.keep_unchanged(Task(stored.row, resource))
+        return bool(rows)
 
     def try_again(self, tasks: Sequence[Task]) -> None:
         self._ready.extend(tasks)
@@ -185,6 +227,8 @@ class Frontier:
         seen, unchanged_resources, unchanged_documents = self.seen.flags, 0, 0
         for resource, row, version, documents in known:
             if seen[row]:
+                if self._context.takes_cursors or source.partial or row in self.seen.gone:
+                    self._relisted[source.label, resource.uri] = resource
                 continue
             seen[row] = 1
             if documents and version is not None and version == resource.version:
@@ -201,6 +245,13 @@ class Frontier:
             resource.source = source.label
             self._ready.append(Task(row, _versioned(resource)))
         self.seen.note_listed(itertools.chain(map(itemgetter(1), known), new_rows))
+
+    def _note_gone(self, source: Source, items: list[Gone]) -> None:
+        exact = [item.uri for item in items if not item.prefix]
+        self.seen.gone.update(self._resources.rows(source.id, exact).values())
+        for item in items:
+            if item.prefix:
+                self.seen.gone.update(self._resources.listed_under(source.id, item.uri))
 
     def _consider(self, row: int, resource: Resource, version: str | None) -> None:
         """Visit a known resource, unless it is unchanged, was just fetched, or is not due."""
@@ -260,6 +311,8 @@ class Frontier:
                 self.seen.flags[row] = 1
                 skip = by_uri[uri]
                 self._resources.skip(row, redact(skip.reason), warning=skip.warning)
+            elif self._context.takes_cursors or source.partial:
+                self._relisted[source.label, uri] = by_uri[uri]
         for skip in skips:
             if skip.warning:
                 self._counts.resource_warned(skip.uri or source.label, redact(skip.reason))
@@ -286,7 +339,11 @@ class Frontier:
         if not level:
             del self._linked[depth]
         for stored in self._resources.stored(rows):
-            self._consider(stored.row, self._restore(stored, depth), stored.version)
+            if stored.linked or not self._context.sources_by_id[stored.source].partial:
+                self._consider(stored.row, self._restore(stored, depth), stored.version)
+            elif not self.seen.was_listed(stored.row):
+                # An earlier pass listed it, so the listing will say when it changes.
+                self.seen.flags[stored.row] = 0
 
     def _restore(self, stored: StoredResource, depth: int) -> Resource:
         resource = unpack_seed(stored.uri, stored.seed)
@@ -296,6 +353,14 @@ class Frontier:
     def _cut_short(self, reason: str) -> None:
         for source in self._context.sources.values():
             self._context.add_gap(source, Incomplete("", reason, expected=True))
+
+
+def _source_and_kind(listed: tuple[str, Listed]) -> tuple[str, bool]:
+    return listed[0], type(listed[1]) is Gone
+
+
+def _last_words(items: Iterable[tuple[str, Listed]]) -> Iterable[tuple[str, Listed]]:
+    return {getattr(each[1], "uri", "") or n: each for n, each in enumerate(items)}.values()
 
 
 def _versioned(resource: Resource) -> Resource:

@@ -40,7 +40,7 @@ class MassChangeGuard:
 
     def __init__(self, ledger: Ledger, *, enabled: bool) -> None:
         self._documents = ledger.documents
-        self._known = self._documents.count() if enabled else 0
+        self._known = self._documents.count(at_most=2 * _MANY) if enabled else 0
         self._many = min(_MANY, max(2, self._known // 2 + 1))
         self._groups: dict[str, list[HeldResult]] = {}
         self._suspect: set[str] = set()

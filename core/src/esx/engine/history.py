@@ -40,6 +40,8 @@ class Definition(Struct, kw_only=True):
     #: For each source with a login, the user's name.
     accounts: dict[str, str] = {}
     plugins: list[str] = []
+    #: The path of a connector that is one file.
+    script: str | None = None
     #: The settings of `elasticsearch` that are needed to connect.
     connection: dict[str, Any] = {}
 

@@ -79,6 +79,7 @@ def definition(job: Job, plan: Plan, target: Target) -> Definition:
         links=job.links,
         accounts={s: user for s in job.sources if (user := account_of(job, plan, s))},
         plugins=list(job.plugins),
+        script=job.connector_module if os.path.isabs(job.connector_module) else None,
         connection=connection,
     )
 

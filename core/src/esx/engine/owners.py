@@ -117,7 +117,7 @@ class Owners:
         unlisted = set(versions)
         with closing(self._job.unshared()) as job:
             try:
-                for item in self._hooks.discover(source=source, job=job):
+                for item in self._hooks.discover(source=source, job=job, cursor=None):
                     if isinstance(item, Incomplete) and not item.scope:
                         raise Unavailable(item.reason)
                     if isinstance(item, Resource):

@@ -37,6 +37,8 @@ def check_indices(context: Context, target: Target, settings: str) -> None:
             # A restart or an export writes everything, whatever was deleted.
             if context.plan.append_only and not (context.options.restart or context.exports):
                 expiry.note_deletions(context, target, name, known=identity)
+            if identity is not None and present != identity:
+                ledger.cursors.forget()
             stamps = () if present is None else target.stamps(index)
             _compare(context, target.address, name, stamps, settings)
         ledger.indices.set_identity(name, present)
@@ -62,8 +64,10 @@ def note_indices(context: Context, target: Target, *, changed: bool) -> None:
 
 def _counts_agree(ledger: Ledger, target: Target, name: str) -> bool:
     found = target.count(name or target.index)
+    if found is None or found == ledger.documents.count_in(name):
+        return True
     certain, possible = ledger.documents.bounds(name)
-    return found is None or certain <= found <= possible
+    return certain <= found <= possible
 
 
 def _found(
@@ -102,6 +106,8 @@ def _compare(
     ledger.comparison.load(_found(context, examined(), settings))
     if not context.exports:
         foreign.check(address)
+    if ledger.comparison.differs(name):
+        ledger.cursors.forget()
     # An export that was moved away or replaced is no news.
     level = logging.DEBUG if context.exports else logging.INFO
     if lost := ledger.comparison.drop_missing(name):

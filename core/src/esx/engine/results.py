@@ -64,7 +64,10 @@ class ResultHandler:
                 self._frontier.follow_former_links(task)
             case _:
                 assert_never(result.status)
-        task.content = task.resource.data = None
+        task.content = None
+        if not self._context.takes_cursors:
+            # Else it is needed for a retry, should the target refuse a document.
+            task.resource.data = None
         self._frontier.finished(task, has_documents=has_documents)
 
     def release_held(self, *, everything: bool) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from esx import defaults, formats
 from esx.engine import (
+    cursors,
     export,
     fingerprints,
     leaks,
@@ -127,6 +128,7 @@ class Pass:
                 pipeline.drain()
                 Sweep(context, pipeline).run()
                 leaks.mask(context, target)
+            cursors.advance(context)
             complete = True
         except Interrupted:
             self.report.interrupted = True
@@ -211,6 +213,7 @@ class Pass:
             resumes,
             self.exports,
             functools.partial(stamps_of, job.family, job, self.plan, self._hooks),
+            self._hooks.takes_cursors,
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
         rebuild.check_indices(context, target, self._config.settings)
@@ -218,9 +221,11 @@ class Pass:
             fingerprints.restart(ledger)
         if self.exports:
             export.begin(ledger)
+        usable = cursors.usable(context)
         self._registration.begin(context)
         memos = ledger.sources.memos()
-        job.shared(SourceMemos).provide({s.label: memos.get(s.id, {}) for s in sources.values()})
+        by_label = {source.label: memos.get(source.id, {}) for source in sources.values()}
+        job.shared(SourceMemos).provide(by_label, usable)
         return context
 
     def _end(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:

@@ -1,7 +1,10 @@
 """Give each resource its row in the ledger, and know which of them this pass has met."""
 
-from collections.abc import Collection, Iterable, Iterator
+import itertools
+import re
+from collections.abc import Collection, Iterable
 
+from esx.engine.context import Source
 from esx.ledger import Ledger
 
 
@@ -12,6 +15,8 @@ class SeenSet:
         self._resources = ledger.resources
         self._listed = bytearray()
         self._visited = b""
+        #: The rows whose listing's last word is `Gone`.
+        self.gone: set[int] = set()
         self.flags = bytearray(1 + self._resources.last_row())
 
     def __contains__(self, row: int) -> bool:
@@ -31,14 +36,40 @@ class SeenSet:
     def note_listed(self, rows: Iterable[int]) -> None:
         listed = self._listed
         listed.extend(bytes(len(self.flags) - len(listed)))
+        if self.gone:
+            self.gone.difference_update(rows := list(rows))
         for row in rows:
             listed[row] = 1
 
-    def unseen(self) -> Iterator[int]:
-        """Rows that were not met. They include rows that no longer exist."""
-        if self.flags.count(1) == self._resources.count():
-            return iter(())
-        return (row for row, seen in enumerate(self.flags) if not seen)
+    def was_listed(self, row: int) -> bool:
+        return self._listed[row : row + 1] == b"\1"
+
+    def drop_gone(self) -> list[int]:
+        """Take out the rows that were listed and then said to be gone, and return them."""
+        rows = [row for row in self.gone if self.flags[row]]
+        for row in rows:
+            self.flags[row] = 0
+        return rows
+
+    def met(self) -> list[int]:
+        return [found.start() for found in re.finditer(b"\1", self.flags)]
+
+    def absent(self, sources: Collection[Source]) -> Iterable[int]:
+        """Rows that were due to be met, and were not. They include rows that no longer exist.
+
+        Of a source that lists only changes, those are the ones that it calls gone, and the ones
+        that are there only as long as a link leads to them.
+        """
+        partial = {source.id for source in sources if source.partial}
+        linked = itertools.chain.from_iterable(map(self._resources.linked, partial))
+        due = self.gone.union(linked)
+        if len(partial) < len(sources) and self.flags.count(1) != self._resources.count():
+            unseen = (row for row, seen in enumerate(self.flags) if not seen)
+            if not partial:
+                return unseen
+            stored = self._resources.stored(list(unseen))
+            due.update(each.row for each in stored if each.source not in partial)
+        return [row for row in due if not self.flags[row]]
 
     def forget_unreachable(self) -> None:
         """Take out the resources that were reached only through links which proved out of date."""

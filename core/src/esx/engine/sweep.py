@@ -13,7 +13,8 @@ from esx.model import Operation, Outcome
 class Sweep:
     """Starts from the resources that the pass did not meet, and keeps each that may still exist.
 
-    1. What lies in a gap is kept, with all that it links to.
+    1. What lies in a gap is kept, with all that it links to. So is what a listing of changes did
+       not call gone, and of that, what failed in an earlier pass is tried again.
     2. Where being unlisted is no proof, the resource is fetched once more.
     3. The brake withholds what looks like an accident.
     4. Resources that waited for an id or a duplicate key take the places that fall vacant.
@@ -31,10 +32,16 @@ class Sweep:
     def run(self) -> None:
         if self._pipeline.frontier.visit_relisted():
             self._pipeline.drain()
+        for row in self._seen.drop_gone():
+            self._context.counts.resource_read_again(row)
         if self._pipeline.results.guard.used:
             self._seen.forget_unreachable()
         self._withdraw_locked_out()
         self._find_absent()
+        if self._pipeline.frontier.list_retries():
+            self._pipeline.drain()
+            self._withdraw_locked_out()
+            self._find_absent()
         deleting = not self._context.plan.append_only
         withheld: list[int] = []
         if deleting:
@@ -48,6 +55,15 @@ class Sweep:
         if deleting or not self._ledger.resources.any_links():
             self._absent.forget()
             self._ledger.documents.trim_removals()
+        self._pipeline.claims.retries.settle(self._seen)
+        self._count_unlisted()
+
+    def _count_unlisted(self) -> None:
+        """What a listing of changes did not name is unchanged."""
+        if any(source.partial for source in self._context.sources.values()):
+            documents = self._ledger.documents
+            met = documents.count_of([*self._seen.met(), *self._absent.rows()])
+            self._context.counts.documents_unchanged(documents.count() - met)
 
     def _withdraw_locked_out(self) -> None:
         pipeline = self._pipeline
@@ -61,7 +77,7 @@ class Sweep:
             pipeline.claims.fail(task, task.metadata_only or "failed", parse_failure=True)
 
     def _find_absent(self) -> None:
-        self._absent.reset(self._seen.unseen())
+        self._absent.reset(self._seen.absent(self._context.sources.values()))
         if not self._absent.any():
             return
         sources = self._context.sources_by_id
@@ -142,6 +158,7 @@ class Sweep:
     def _acknowledge(self, deletion: Deletion, _: Operation, outcome: Outcome) -> None:
         counts, documents = self._context.counts, self._ledger.documents
         if outcome.error is not None:
+            self._context.deletes_owed = True
             reason = self._context.job.redact(f"not deleted: {outcome.error}")
             return counts.resource_failed(None, deletion.uri, reason)
         documents.remove(deletion.index_name, deletion.document_id)

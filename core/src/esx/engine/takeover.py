@@ -90,7 +90,7 @@ class Takeovers:
             if key in self._indexed.of_other_files and uri.partition("#")[0] != place:
                 continue
             if holder and holder.claimed:
-                if holder.row in self._seen:
+                if holder.row in self._seen or self._context.source_of(task).partial:
                     continue
                 self._ledger.documents.give_up(key, holder.row)
             return key

@@ -6,7 +6,6 @@ that the `extract` settings of those names turn on.
 """
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from esx.errors import UsageError
 from esx.formats import types
 from esx.job import Job
 from esx.plugins.hooks import parse_hook
-from esx.plugins.loading import load_plugin, load_plugins
+from esx.plugins.loading import connector_module, load_plugin, load_plugins
 from esx.plugins.validation import implemented
 
 # The package that reads the families in `types` which the core does not.
@@ -94,8 +93,7 @@ class Readers:
             self._modules.setdefault(name, []).append(module)
         self._extensions = [name for name in self._modules if name.startswith(".")]
         self._hooks: dict[tuple[str, ...], ParseHook | None] = {}
-        connector = job.connector_module
-        own = [importlib.import_module(connector)] if connector else []
+        own = [connector_module(job)] if job.connector_module else []
         own += job.shared(load_plugins)
         self._own = [module for module in own if "parse" in dict(implemented(module))]
 

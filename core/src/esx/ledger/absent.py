@@ -7,20 +7,18 @@ from esx.ledger.database import Table, prefix_range, uri_bytes, uri_text
 from esx.ledger.documents import release_claims
 from esx.ledger.schema import STALE
 
-_DOCUMENTS = "documents d CROSS JOIN resources r ON r.id = d.resource"
-_UNWANTED = "(NOT d.claimed OR d.resource IN absent)"
+# Found through indices, so that the cost is that of the deletes and not of the ledger.
+_UNWANTED = """(
+    SELECT idx, id, resource, twin FROM documents INDEXED BY documents_unclaimed WHERE claimed = 0
+    UNION ALL
+    SELECT idx, id, resource, twin FROM documents WHERE resource IN absent AND claimed = 1
+) d CROSS JOIN resources r ON r.id = d.resource"""
 _DELETES_AT_ONCE = 1000
 
 
 class AbsentResource(NamedTuple):
     row: int
     linked: bool
-
-
-class SourceTotals(NamedTuple):
-    source: int
-    documents: int
-    to_delete: int
 
 
 class Deletion(NamedTuple):
@@ -104,14 +102,14 @@ class Absent(Table):
         )
         return int(self._scalar(query, source, *prefix_range(scope)))
 
-    def totals(self) -> list[SourceTotals]:
-        query = f"SELECT r.source, count(*), sum({_UNWANTED}) FROM {_DOCUMENTS} GROUP BY r.source"
-        return [SourceTotals(*row) for row in self._execute(query)]
+    def deletes(self) -> dict[int, int]:
+        """By source, the number of documents that are unclaimed or whose resource is absent."""
+        return dict(self._execute(f"SELECT r.source, count(*) FROM {_UNWANTED} GROUP BY r.source"))
 
     def count_with_successors(self, source: int) -> int:
         """Documents to delete whose place another resource will take, as when a file moves."""
         query = f"""
-            SELECT count(*) FROM {_DOCUMENTS} WHERE r.source = ? AND {_UNWANTED} AND (
+            SELECT count(*) FROM {_UNWANTED} WHERE r.source = ? AND (
                 (d.idx, d.id) IN (SELECT idx, id FROM rivals WHERE resource NOT IN absent)
                 OR EXISTS (
                     SELECT 1 FROM rivals v
@@ -134,11 +132,14 @@ class Absent(Table):
         whose new documents were refused; a duplicate, until its other copy is in the index; and
         one whose id passes to a resource that could not be read.
         """
+        self._execute("DROP TABLE IF EXISTS to_delete")
         self._execute(
             f"""
             CREATE TEMP TABLE to_delete AS
-            SELECT d.idx, d.id, r.uri, r.source FROM {_DOCUMENTS}
-            WHERE NOT d.claimed {"AND d.dropped" if only_dropped else ""}
+            SELECT d.idx, d.id, r.uri, r.source
+            FROM documents d INDEXED BY documents_unclaimed
+            CROSS JOIN resources r ON r.id = d.resource
+            WHERE d.claimed = 0 {"AND d.dropped" if only_dropped else ""}
             AND (r.error IS NULL OR r.id IN absent)
             AND (
                 NOT EXISTS (SELECT 1 FROM rivals v WHERE v.twin = d.twin)
@@ -164,6 +165,7 @@ class Absent(Table):
 
     def forget(self) -> None:
         """Remove the absent resources that have no documents left."""
+        self._execute("DELETE FROM retries WHERE resource IN absent")
         self._execute(
             "DELETE FROM resources WHERE id IN absent"
             " AND NOT EXISTS (SELECT 1 FROM documents WHERE resource = resources.id)"

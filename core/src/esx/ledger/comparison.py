@@ -41,6 +41,14 @@ class Comparison(Table):
                 (key, source, uri_bytes(uri), *rest),
             )
 
+    def differs(self, index: str) -> bool:
+        """Whether the index has an unknown document, or lacks one as it was acknowledged."""
+        query = (
+            f"SELECT 1 FROM documents WHERE digest IS NOT NULL AND {_DIFFERS} UNION ALL"
+            " SELECT 1 FROM found WHERE id NOT IN (SELECT id FROM documents WHERE idx = ?)"
+        )
+        return bool(self._scalar(query, index, index))
+
     def drop_missing(self, index: str) -> int:
         """Have what is missing or different read again, and return how many were lost."""
         self._execute(

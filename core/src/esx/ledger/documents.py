@@ -1,6 +1,6 @@
 """Documents: which resource claims each id, and what the index holds under it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from esx.ledger.database import Database, Table, uri_bytes, uri_text
@@ -39,8 +39,20 @@ def release_claims(database: Database, row: int | None, *, keep_documents: bool 
 class Documents(Table):
     """A document is known by its index, which is empty for the job's own, and its id."""
 
-    def count(self) -> int:
-        return int(self._scalar("SELECT count(*) FROM documents"))
+    def count(self, *, at_most: int | None = None) -> int:
+        if at_most is None:
+            return int(self._scalar("SELECT count(*) FROM documents"))
+        return int(self._scalar("SELECT count(*) FROM (SELECT 1 FROM documents LIMIT ?)", at_most))
+
+    def count_in(self, index: str) -> int:
+        """SQLite counts a whole table by its pages, and anything less row by row."""
+        if index:
+            return int(self._scalar("SELECT count(*) FROM documents WHERE idx = ?", index))
+        return self.count() - int(self._scalar("SELECT count(*) FROM documents WHERE idx > ''"))
+
+    def count_of(self, rows: Sequence[int]) -> int:
+        query = "SELECT count(*) FROM documents WHERE resource IN ({})"
+        return sum(count for (count,) in self._database.select_in(query, rows))
 
     def bounds(self, index: str) -> tuple[int, int]:
         """How many documents an index certainly holds, and how many it may hold."""

@@ -1,6 +1,7 @@
 """Notice a damaged ledger. SQLite checks its pages' structure, but not the values in them.
 
-A ledger that was closed in good order has a checksum beside it. Any other is examined.
+A ledger that was closed in good order has a checksum beside it. Any other is examined. A large
+one with cursors has its size and time noted instead, since its passes read little of it.
 """
 
 import json
@@ -13,6 +14,8 @@ from esx.ledger.database import unpack_rows, uri_text
 from esx.ledger.schema import FORMAT, STALE
 
 _BLOCK = 2**20
+_LARGE = 16 * 2**20
+_BY_STATUS = "status "
 # A later release may keep its checksum in another way. Its ledger must be refused, not replaced.
 _FORMAT_AT = 60
 _LATER_FORMATS = {number.to_bytes(4) for number in range(FORMAT + 1, 256)}
@@ -39,10 +42,13 @@ def seal(path: Path, connection: sqlite3.Connection) -> None:
     with suppress(sqlite3.Error, OSError):
         connection.execute("ROLLBACK")
         connection.execute("PRAGMA busy_timeout = 200")
+        query = "SELECT 1 FROM facts WHERE name = 'cursors' AND value != '{}'"
+        has_cursors = connection.execute(query).fetchone()
         (busy, *_) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         connection.close()
         if not busy:
-            seal_path(path).write_text(_checksum(path), "ascii")
+            quick = has_cursors and path.stat().st_size > _LARGE
+            seal_path(path).write_text(_status(path) if quick else _checksum(path), "ascii")
 
 
 def seal_path(path: Path) -> Path:
@@ -57,6 +63,9 @@ def is_sealed(path: Path) -> bool:
         return False
     if not noted.endswith(b"\n"):
         return False
+    if noted.startswith(_BY_STATUS.encode()):
+        # A sound copy has another time too.
+        return noted == _status(path).encode()
     with path.open("rb") as file:
         if file.read(_FORMAT_AT + 4)[_FORMAT_AT:] in _LATER_FORMATS:
             return False
@@ -75,10 +84,12 @@ def examine(connection: sqlite3.Connection) -> None:
         _decode_values(connection)
     except (ValueError, TypeError, AttributeError):
         raise Damaged from None
-    connection.execute(
+    doubtful = connection.execute(
         f"UPDATE resources SET {STALE} WHERE version IS NOT NULL AND documents !="
         " (SELECT count(*) FROM documents WHERE resource = resources.id AND claimed)"
     )
+    if doubtful.rowcount:
+        connection.execute("DELETE FROM facts WHERE name = 'cursors'")
     connection.execute("DELETE FROM facts WHERE name = 'revisions'")
 
 
@@ -88,6 +99,7 @@ def _decode_values(connection: sqlite3.Connection) -> None:
             pass
     for (value,) in connection.execute(
         "SELECT value FROM facts UNION ALL SELECT memo FROM sources"
+        " UNION ALL SELECT seed FROM retries"
     ):
         json.loads(value or "0")
     (last_row,) = connection.execute("SELECT max(id) FROM resources").fetchone()
@@ -99,6 +111,11 @@ def _decode_values(connection: sqlite3.Connection) -> None:
             raise Damaged
         for value in filter(None, (seed, memo)):
             json.loads(value)
+
+
+def _status(path: Path) -> str:
+    status = path.stat()
+    return f"{_BY_STATUS}{status.st_size} {status.st_mtime_ns}\n"
 
 
 def _checksum(path: Path) -> str:

@@ -5,6 +5,7 @@ import sqlite3
 from esx.ledger.absent import Absent
 from esx.ledger.comparison import Comparison
 from esx.ledger.conflicts import Conflicts
+from esx.ledger.cursors import Cursors, Retries
 from esx.ledger.database import Database
 from esx.ledger.documents import Documents
 from esx.ledger.expired import Expired
@@ -23,6 +24,8 @@ class Ledger:
         self.indices = Indices(database)
         self.fingerprints = Fingerprints(database)
         self.sources = Sources(database)
+        self.cursors = Cursors(database)
+        self.retries = Retries(database)
         self.resources = Resources(database)
         self.documents = Documents(database)
         self.expired = Expired(database)

@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 
 from esx.ledger.database import uri_text
-from esx.ledger.schema import EXPIRED
+from esx.ledger.schema import EXPIRED, FOR_CHANGES
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
@@ -44,4 +44,9 @@ def _add_expired(connection: sqlite3.Connection) -> None:
     connection.execute("ALTER TABLE documents ADD COLUMN arrived INTEGER NOT NULL DEFAULT 0")
 
 
-_STEPS = {2: (_add_source_memos, _add_dropped, _add_expired)}
+def _add_retries(connection: sqlite3.Connection) -> None:
+    for statement in FOR_CHANGES:
+        connection.execute(statement)
+
+
+_STEPS = {2: (_add_source_memos, _add_dropped, _add_expired, _add_retries)}

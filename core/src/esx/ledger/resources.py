@@ -84,6 +84,14 @@ class Resources(Table):
         found = self._database.select_in(query, list(map(uri_bytes, uris)), source)
         return {uri_text(uri): row for uri, row in found}
 
+    def listed_under(self, source: int, scope: str) -> list[int]:
+        """The rows whose URIs start so, less those that only links lead to."""
+        query = "SELECT id FROM resources WHERE +source = ? AND uri BETWEEN ? AND ? AND NOT linked"
+        return self._database.column(query, source, *prefix_range(scope))
+
+    def linked(self, source: int) -> list[int]:
+        return self._database.column("SELECT id FROM resources WHERE source = ? AND linked", source)
+
     def match(self, source: int, listed: Iterable[Resource]) -> tuple[list[Match], list[Resource]]:
         """Split a listing into known and new resources. Every file of a rescan passes here."""
         new = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in listed}
@@ -156,11 +164,15 @@ class Resources(Table):
             update = f"UPDATE resources SET uri = ?, {STALE} WHERE id = ?"
             self._execute(update, (uri_bytes(new), rows[old]))
 
-    def mark_linked(self, seeds: Mapping[int, str | None]) -> None:
-        """Links have led to these rows, each with the seed that its link gave."""
+    def mark_linked(self, seeds: Mapping[int, str | None], *, spare_listed: bool = False) -> None:
+        """Links have led to these rows, each with the seed that its link gave.
+
+        With `spare_listed`, one that an earlier pass found in a listing stays as it is.
+        """
+        spared = " AND (linked OR outcome IS NULL AND error IS NULL)" if spare_listed else ""
         self._database.executemany(
             "UPDATE resources SET seed = ?2, linked = 1"
-            " WHERE id = ?1 AND (seed IS NOT ?2 OR NOT linked)",
+            f" WHERE id = ?1 AND (seed IS NOT ?2 OR NOT linked){spared}",
             seeds.items(),
         )
 
@@ -279,6 +291,7 @@ class Resources(Table):
             "UPDATE documents SET digest = NULL"
             " WHERE resource IN (SELECT id FROM resources WHERE pending)"
         )
+        self._execute("INSERT OR IGNORE INTO retries SELECT id, NULL FROM resources WHERE pending")
         self._execute("UPDATE resources SET pending = 0 WHERE pending")
 
     def mark_all_stale(self, *, keep_parse_failures: bool = False) -> None:
@@ -288,6 +301,9 @@ class Resources(Table):
     def mark_given_up_stale(self) -> None:
         """Those that were indexed by name, after too many parse failures."""
         self._execute(f"UPDATE resources SET {STALE} WHERE strikes AND error IS NULL")
+
+    def mark_stale(self, row: int) -> None:
+        self._execute(f"UPDATE resources SET {STALE} WHERE id = ?", (row,))
 
     def mark_kind_stale(self, kind: str) -> None:
         self._execute(f"UPDATE resources SET {STALE} WHERE kind = ?", (kind,))

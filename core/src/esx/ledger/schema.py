@@ -7,6 +7,13 @@ A few names on disk differ from those in the code: `facts` is `meta`, `recipes` 
 FORMAT = 2
 
 EXPIRED = "CREATE TABLE expired (idx TEXT, id TEXT, PRIMARY KEY (idx, id)) WITHOUT ROWID"
+# With these, a pass that lists only changes reads no table whole.
+FOR_CHANGES = (
+    "CREATE TABLE retries (resource INTEGER PRIMARY KEY, seed TEXT)",
+    "CREATE INDEX documents_unclaimed ON documents (resource) WHERE claimed = 0",
+    "CREATE INDEX resources_linked ON resources (source) WHERE linked",
+    "CREATE INDEX resources_with_links ON resources (id) WHERE links IS NOT NULL",
+)
 
 SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -62,7 +69,9 @@ CREATE INDEX documents_by_twin ON documents (twin) WHERE twin IS NOT NULL;
 -- Documents that were not written, since another resource holds their id or their twin.
 CREATE TABLE rivals (resource INTEGER NOT NULL, idx TEXT, id TEXT, digest TEXT, twin TEXT);
 CREATE INDEX rivals_by_resource ON rivals (resource);
-CREATE INDEX rivals_by_twin ON rivals (twin) WHERE twin IS NOT NULL
+CREATE INDEX rivals_by_twin ON rivals (twin) WHERE twin IS NOT NULL;
+
+{";".join(FOR_CHANGES)}
 """
 
 #: Assignments that make the next visit read a resource in full.

@@ -28,12 +28,20 @@ class Sources(Table):
         query = "SELECT 1 FROM resources r JOIN documents d ON d.resource = r.id WHERE r.source = ?"
         return bool(self._scalar(query, source))
 
+    def count_documents(self, source: int, at_most: int) -> int:
+        query = (
+            "SELECT count(*) FROM (SELECT 1 FROM resources r"
+            " CROSS JOIN documents d ON d.resource = r.id WHERE r.source = ? LIMIT ?)"
+        )
+        return int(self._scalar(query, source, at_most))
+
     def forget(self, source: int) -> None:
         """Drop all record of a source, and leave its documents in the index."""
         rows = "(SELECT id FROM resources WHERE source = ?)"
         for statement in (
             f"DELETE FROM documents WHERE resource IN {rows}",
             f"DELETE FROM rivals WHERE resource IN {rows}",
+            f"DELETE FROM retries WHERE resource IN {rows}",
             "DELETE FROM resources WHERE source = ?",
             "DELETE FROM volumes WHERE source = ?",
             "DELETE FROM sources WHERE id = ?",

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import os
+import pickle
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,7 @@ from msgspec.structs import asdict, replace
 from esx.errors import UsageError
 from esx.job import Job
 from esx.plan import IndexPlan, Plan
-from esx.plugins.scripts import script_fault
+from esx.plugins.scripts import is_script_module, script_fault
 from esx.settings import Settings, read
 
 _SEARCHED_TYPES = ("text", "keyword")
@@ -26,7 +27,7 @@ def connector_sections(name: str, module: ModuleType) -> dict[str, type[Settings
 
 def plugin_sections(plugin: ModuleType) -> dict[str, type[Settings]]:
     """A plugin's `Settings` are named after its file or module, less any `esx_`."""
-    script = plugin.__name__.startswith("esx_script_")
+    script = is_script_module(plugin)
     name = os.path.basename(plugin.__file__ or "")[:-3] if script else plugin.__name__
     sections = connector_sections(name.rpartition(".")[2].removeprefix("esx_"), plugin)
     # A plugin may well use these names for something else.
@@ -48,6 +49,21 @@ def unpack_plugin_settings(job: Job, plugins: Sequence[ModuleType]) -> Job:
     models = {key: model for plugin in plugins for key, model in plugin_sections(plugin).items()}
     sections = {key: read(model, job.sections.get(key), key) for key, model in models.items()}
     return dataclasses.replace(job, sections=job.sections | sections)
+
+
+def pack_connector_values(job: Job) -> Job:
+    """Objects of a script's classes can be unpickled only after it has run, so they go as bytes."""
+    if not os.path.isabs(job.connector_module):
+        return job
+    packed = pickle.dumps((job.settings, job.sections, job.prepared))
+    return dataclasses.replace(job, settings=None, sections={}, prepared=packed)
+
+
+def unpack_connector_values(job: Job) -> Job:
+    if not os.path.isabs(job.connector_module):
+        return job
+    settings, sections, prepared = pickle.loads(job.prepared)
+    return dataclasses.replace(job, settings=settings, sections=sections, prepared=prepared)
 
 
 def connector_plan(module: ModuleType, job: Job) -> Plan:

@@ -16,7 +16,7 @@ from esx.errors import UsageError
 from esx.job import Job
 from esx.model import Content, Document
 from esx.plugins.loading import load_plugins, package_files
-from esx.plugins.scripts import script_fault
+from esx.plugins.scripts import is_script_module, script_digest, script_fault
 from esx.plugins.validation import HOOKS
 
 # Errors that point at the code that raised them, rather than at its source or input.
@@ -40,6 +40,7 @@ class Hooks:
                 if lazy and not wraps:
                     found.function = _passing_when_empty(found.function)
         self.discover = manager.hook.discover
+        self.takes_cursors = any("cursor" in f.argnames for f in self.discover.get_hookimpls())
         self.fetch = manager.hook.fetch
         self.extract = manager.hook.extract
         self.index = manager.hook.index
@@ -73,14 +74,20 @@ class Hooks:
         return any(found.plugin is not self._defaults for found in implementations)
 
     def fingerprint(self) -> list[str | None]:
-        """Hashes of the plugins' code, wherever it is kept."""
+        """Hashes of the plugins' code, wherever it is kept, and of a connector that is a script."""
         from esx.plugins.digests import code_digest
 
-        return [code_digest(name) for name in self.plugin_names]
+        return [
+            *map(code_digest, self.plugin_names),
+            *filter(None, [script_digest(self.connector)]),
+        ]
 
     def fault(self, error: BaseException) -> str:
         """Describe what a hook raised, with the line of the plugin or connector to blame."""
-        suspects = package_files(self.connector.__name__) if isinstance(error, _BUGS) else []
+        suspects = []
+        if isinstance(error, _BUGS):
+            name, file = self.connector.__name__, self.connector.__file__ or ""
+            suspects = [file] if is_script_module(self.connector) else package_files(name)
         return script_fault(error, [*self._plugin_files, *suspects])
 
 

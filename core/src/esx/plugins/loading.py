@@ -4,13 +4,14 @@ import importlib
 import importlib.util
 import itertools
 import os
+import re
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from esx.errors import UsageError, describe, did_you_mean
 from esx.job import Job, full_path
 from esx.plugins.declarations import has_plan
-from esx.plugins.scripts import load_script, script_fault
+from esx.plugins.scripts import load_script, load_script_once, loaded_script, script_fault
 from esx.plugins.validation import HOOKS, declaration_errors, hook_errors, implemented
 
 if TYPE_CHECKING:
@@ -24,12 +25,29 @@ def installed(group: str) -> dict[str, "EntryPoint"]:
     return {point.name: point for point in entry_points(group=f"esx.{group}")}
 
 
+def is_script(typed: str) -> bool:
+    return typed.lower().endswith(".py") or os.sep in typed or "/" in typed
+
+
+def connector_name(typed: str) -> str:
+    """A connector that is one file is named after it, less any `esx_`."""
+    if not is_script(typed):
+        return typed
+    stem = os.path.splitext(os.path.basename(typed))[0].removeprefix("esx_")
+    return re.sub(r"[^\w-]+", "_", stem)
+
+
 def load_connector(name: str) -> ModuleType:
-    points = installed("connectors")
-    if name not in points:
-        raise _unknown("connector", name)
+    """Load an installed connector by its name, or a script by its path, and check it."""
     label = f"Connector {name}"
-    module = _import(_module_name(points[name]), label)
+    if is_script(name):
+        module = load_script_once(name)
+        if not implemented(module) and not any(hook_errors(module)):
+            raise _without_hooks(label)
+    elif name in (points := installed("connectors")):
+        module = _import(_module_name(points[name]), label)
+    else:
+        raise _unknown("connector", name, " A script's name ends in .py.")
     try:
         mistake = next(itertools.chain(hook_errors(module), declaration_errors(module)), None)
     except Exception as error:
@@ -39,9 +57,17 @@ def load_connector(name: str) -> ModuleType:
     return module
 
 
+def connector_module(job: Job) -> ModuleType:
+    """The module of a job's connector, in any process."""
+    name = job.connector_module
+    if os.path.isabs(name):
+        return loaded_script(name) or load_script(name)
+    return importlib.import_module(name)
+
+
 def resolve_plugin(name: str, folder: str | None) -> str:
     """Turn what a user typed into the full path of a script, or the name of a module."""
-    if name.lower().endswith(".py") or os.sep in name:
+    if is_script(name):
         return full_path(name, folder)
     points = installed("plugins")
     if name in points:
@@ -58,16 +84,20 @@ def load_plugin(name: str) -> ModuleType:
     if mistake := next(hook_errors(plugin), None):
         raise UsageError(mistake)
     if not implemented(plugin) and not has_plan(plugin):
-        raise UsageError(
-            f"Plugin {name} has no hooks. Put @hookimpl, from esx, on a top-level function"
-            f" named one of: {', '.join(HOOKS)}."
-        )
+        raise _without_hooks(f"Plugin {name}")
     return plugin
 
 
 def load_plugins(job: Job) -> list[ModuleType]:
     """Call it through `job.shared`, so that a script runs once in each process and pass."""
     return [load_plugin(name) for name in dict.fromkeys(job.plugins)]
+
+
+def _without_hooks(label: str) -> UsageError:
+    return UsageError(
+        f"{label} has no hooks. Put @hookimpl, from esx, on a top-level function"
+        f" named one of: {', '.join(HOOKS)}."
+    )
 
 
 def _unknown(kind: str, name: str, advice: str = "") -> UsageError:

@@ -8,6 +8,9 @@ from types import ModuleType
 
 from esx.errors import UsageError, describe
 
+_PREFIX = "esx_script_"
+_DIGEST = "__esx_digest__"
+
 
 def load_script(path: str) -> ModuleType:
     """Run a user's Python file as a module. A fault in it is a UsageError that names its line."""
@@ -33,8 +36,32 @@ def load_script(path: str) -> ModuleType:
     return module
 
 
+def is_script_module(module: ModuleType) -> bool:
+    return module.__name__.startswith(_PREFIX)
+
+
+def loaded_script(path: str) -> ModuleType | None:
+    return sys.modules.get(_module_name(os.path.abspath(path)))
+
+
+def load_script_once(path: str) -> ModuleType:
+    """Run it again only after an edit, since objects of a replaced class cannot be pickled."""
+    from esx.plugins.digests import code_digest
+
+    module, digest = loaded_script(path), code_digest(os.path.abspath(path))
+    if module is None or digest is None or script_digest(module) != digest:
+        module = load_script(path)
+        vars(module)[_DIGEST] = digest
+    return module
+
+
+def script_digest(module: ModuleType) -> str | None:
+    """A hash of the code that `load_script_once` ran."""
+    return vars(module).get(_DIGEST)
+
+
 def _module_name(path: str) -> str:
-    return "esx_script_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+    return _PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def script_fault(error: BaseException, paths: Sequence[str]) -> str:

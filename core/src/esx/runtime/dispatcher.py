@@ -9,7 +9,7 @@ from esx import defaults
 from esx.model import Content
 from esx.plan import Plan
 from esx.plugins import Hooks
-from esx.plugins.declarations import pack_plugin_settings
+from esx.plugins.declarations import pack_connector_values, pack_plugin_settings
 from esx.plugins.loading import load_plugins
 from esx.runtime.events import Events, FetchEnded
 from esx.runtime.messages import Status, Task, TaskResult
@@ -42,7 +42,7 @@ class Dispatcher:
         self._fetch_threads = ThreadPool(plan.fetch_threads)
         self._cleanup = ExitStack()
         job = pack_plugin_settings(config.job, config.job.shared(load_plugins))
-        config = replace(config, job=job)
+        config = replace(config, job=pack_connector_values(job))
         threads = config.fetch_threads
         smallest_batch = _TASKS_FOR_EACH_THREAD * threads if threads > 1 else 1
         if dask:

@@ -1,21 +1,28 @@
 """Run `discover` on a thread, so that a slow source never holds up finished work."""
 
+import json
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from esx.errors import UsageError
+from esx.errors import CursorExpired, UsageError
 from esx.job import Job, SourceMemos
-from esx.model import Incomplete, Memo, Resource, Skipped, Volume
+from esx.model import Cursor, Gone, Incomplete, Memo, Resource, Skipped, Volume
 from esx.plugins import Hooks
 from esx.runtime.events import Events, ListingReady
 from esx.runtime.stored_json import checked
 
 log = logging.getLogger("esx")
 
-Listed = Resource | Skipped | Incomplete | Volume | Memo
+
+class OnlyChanges:
+    """Starts a listing that names only what has changed. What it does not name is kept."""
+
+
+Listed = Resource | Skipped | Incomplete | Volume | Memo | Gone | Cursor | OnlyChanges
 
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 8 * 2**20
@@ -88,18 +95,64 @@ class Listing:
         self._begun.set()
         self._events.put(ListingReady())
 
+    def _discover(self, source: str) -> Iterable[Any]:
+        job, hooks = self._job, self._hooks
+        cursor = job.shared(SourceMemos).cursor(source) if hooks.takes_cursors else None
+        if cursor is not None:
+            return self._changes(source, cursor)
+        items: Iterable[Any] = hooks.discover(source=source, job=job, cursor=None)
+        return items
+
+    def _changes(self, source: str, cursor: Any) -> Iterator[Any]:
+        begun = False
+        try:
+            for item in self._hooks.discover(source=source, job=self._job, cursor=cursor):
+                if not begun:
+                    begun = True
+                    yield OnlyChanges()
+                yield item
+            if not begun:
+                yield OnlyChanges()
+        except CursorExpired:
+            log.info("The cursor of %s has expired, so all of it is listed.", source)
+            yield Cursor(None)
+            if begun:
+                # What was named so far may have gone since.
+                yield Gone(prefix=True)
+            yield from self._hooks.discover(source=source, job=self._job, cursor=None)
+        except Exception:
+            yield OnlyChanges()  # This spares the sweep a look at every resource.
+            raise
+
+    def _checked(self, item: Any) -> Listed:
+        match item:
+            case Memo(values):
+                checked(values, "A Memo")
+            case Cursor(value):
+                if not self._hooks.takes_cursors:
+                    raise UsageError("discover gave a Cursor, but has no argument named cursor")
+                # A copy, since the connector may go on to change it.
+                return Cursor(
+                    json.loads(json.dumps(checked({"value": value}, "A Cursor")))["value"]
+                )
+            case Gone(reason, uri, prefix):
+                if uri == "" and not prefix:
+                    raise UsageError("discover gave Gone without a URI. Write Gone(uri=...)")
+                return Gone(reason, str(uri), prefix)
+        if not isinstance(item, Listed):
+            raise TypeError(f"discover gave {type(item).__name__}, which is no Resource")
+        return item
+
     def _list_source(self, source: str) -> None:
         items, size = self._items, 0
-        for item in self._hooks.discover(source=source, job=self._job):
+        for item in self._discover(source):
             if type(item) is Resource:
                 if type(item.uri) is not str or not isinstance(item.version, str | None):
                     item.uri = str(item.uri)
                     item.version = None if item.version is None else str(item.version)
                 size += len(item.data) if item.data else 0
-            elif isinstance(item, Memo):
-                checked(item.values, "A Memo")
-            elif not isinstance(item, Skipped | Incomplete | Volume | Resource):
-                raise TypeError(f"discover gave {type(item).__name__}, which is no Resource")
+            else:
+                item = self._checked(item)
             items.append((source, item))
             if len(items) >= _BATCH_ITEMS or size > _BATCH_BYTES:
                 size = 0

@@ -23,6 +23,8 @@ class Task(Struct, gc=False):
     metadata_only: str | None = None
     volume: str | None = None
     unlinked: bool = False
+    #: Made from the ledger, not from what a listing or a link gave.
+    restored: bool = False
 
     @property
     def weight(self) -> int:

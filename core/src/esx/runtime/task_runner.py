@@ -1,6 +1,5 @@
 """Fetch, extract and map one resource. This is all that a worker does."""
 
-import importlib
 import logging
 import os
 import time
@@ -31,8 +30,8 @@ from esx.model import (
 )
 from esx.plan import Layout
 from esx.plugins import Hooks
-from esx.plugins.declarations import unpack_plugin_settings
-from esx.plugins.loading import load_plugins
+from esx.plugins.declarations import unpack_connector_values, unpack_plugin_settings
+from esx.plugins.loading import connector_module, load_plugins
 from esx.runtime import text_facts
 from esx.runtime.encoding import Encoder, stored_id
 from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult, pack_seed
@@ -80,8 +79,9 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
     if config.debug:
         log.addHandler(_SafeLog(config.job))
         log.setLevel(logging.DEBUG)
-    connector = importlib.import_module(config.job.connector_module)
-    job = unpack_plugin_settings(config.job, config.job.shared(load_plugins))
+    connector = connector_module(config.job)
+    job = unpack_connector_values(config.job)
+    job = unpack_plugin_settings(job, job.shared(load_plugins))
     job.shared(Progress).report = clock.progress
     runner = TaskRunner(replace(config, job=job), Hooks(defaults, connector, job))
     return lambda tasks: runner.read_batch(tasks, clock)
