@@ -56,12 +56,35 @@ def test_windows_1252_that_is_labelled_as_utf8_is_read_with_a_warning(kind):
 
 @pytest.mark.parametrize("text", [FRENCH, RUSSIAN, JAPANESE, "Die Tür wurde geändert."])
 @pytest.mark.parametrize("copies", [1, 20])
-def test_utf8_with_a_stray_byte_is_never_garbled_in_silence(text, copies):
+def test_utf8_with_a_stray_byte_is_read_as_utf8(text, copies):
     data = (text * copies).encode() + b" it\x92s"
     parsed = read(data)
-    assert parsed.text == text * copies + " it’s" or "extract.encoding" in parsed.warning
+    assert (parsed.text, parsed.warning) == (text * copies + " it’s", None)
     parsed = read(data, job=job(encoding="utf-8"))
     assert (parsed.text, parsed.warning) == (text * copies + " it’s", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "koi8-r"),
+        (JAPANESE, "shift_jis"),
+        (CHINESE, "gbk"),
+        (FRENCH, "cp1252"),
+        ("La città è più bella, ed è già lì.\n", "cp1252"),
+        ("Właściciel księgarni w Łodzi wrócił w środę.\n", "cp1250"),
+    ],
+)
+def test_one_sentence_amid_english_is_decoded(text, encoding):
+    english = "The meeting is at ten in the main office, and all are welcome.\n" * 400
+    parsed = read((english + text + english).encode(encoding))
+    assert (parsed.text, parsed.warning) == (english + text + english, None)
+
+
+def test_a_word_that_many_encodings_could_have_written_gets_a_warning():
+    parsed = read("The message was błąd, and no more.".encode("cp1250"))
+    assert "błąd" in parsed.text or "extract.encoding" in parsed.warning
 
 
 def test_letters_that_are_replaced_get_a_warning():

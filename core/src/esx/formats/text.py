@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from itertools import islice
 
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _ASCII = bytes(range(128))
@@ -16,9 +17,10 @@ _IN_USE = """
     cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 koi8-r koi8-u iso8859-2 iso8859-5
     iso8859-6 iso8859-7 cp850 cp852 cp866 mac-roman
 """.split()  # noqa: SIM905
-# A sentence in the right encoding scores about 0.15.
-_LEAST_CONFIDENCE = 0.02
+# A sentence in the right encoding scores about 0.15, and UTF-8 taken for another about 0.01.
+_LEAST_CONFIDENCE, _SURE = 0.025, 0.05
 _FEW_BYTES = 3
+_WORDS_SEEN, _WORDS_JUDGED, _LONGEST_WORD = 2000, 100, 20
 # A byte that is no UTF-8 is nearly always Windows-1252: pasted in, or under a wrong label.
 _STRAY_BYTES = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(0x80, 0x100)}
 _DECLARED_IN_HTML = (
@@ -54,12 +56,18 @@ def may_be_garbled(data: bytes, text: str, charset: str | None, default: str | N
         return True
     if default or charset:
         return not default and codec_for(charset) == "utf-8" and not data.startswith(_BOMS)
-    # chardet rules out UTF-8 on one stray byte, and may take an accent or two for any script.
+    if b"\0" in data or data.isascii():
+        return False
     sound = data.decode(errors="ignore")
     strays = len(data) - len(sound.encode())
     letters = len(sound) - len(sound.encode("ascii", "ignore"))
-    in_doubt = 0 < strays <= max(letters, _FEW_BYTES) and b"\0" not in data
-    return in_doubt and text != decode_as(data, "utf-8")[: len(text)]
+    guess, confidence = _guess(data)
+    if confidence < _LEAST_CONFIDENCE:
+        # It was read as UTF-8, of which nothing speaks if it has no letter in that.
+        in_doubt = not letters and strays > 1
+    else:
+        in_doubt = confidence < _SURE or strays <= max(letters, _FEW_BYTES)
+    return in_doubt and decode_as(data, guess) != decode_as(data, "utf-8")
 
 
 def encoding_of(data: bytes, charset: str | None = None, default: str | None = None) -> str:
@@ -74,25 +82,50 @@ def encoding_of(data: bytes, charset: str | None = None, default: str | None = N
         return "utf-8"
     if named:
         return named
+    guess, confidence = _guess(data)
+    return guess if confidence >= _LEAST_CONFIDENCE else "utf-8"
+
+
+def _guess(data: bytes) -> tuple[str, float]:
     import chardet
 
     found = chardet.detect(
-        data,
+        data if _is_wide_or_escaped(data) else _telling_words(data),
         max_bytes=len(data),
         include_encodings=_IN_USE,
         prefer_superset=True,
         compat_names=False,
     )
-    return (found["confidence"] >= _LEAST_CONFIDENCE and found["encoding"]) or "utf-8"
+    return found["encoding"] or "utf-8", found["confidence"]
+
+
+def _telling_words(data: bytes) -> bytes:
+    """The words with the most bytes that are not ASCII, a line each.
+
+    Given all the text, chardet would judge the English around a Russian sentence, and rule out
+    UTF-8 for one stray byte. A letter alone tells nothing: Italian "è" is Russian "и".
+    """
+    words = (
+        data[max(rest.start() - _LONGEST_WORD, 0) : rest.start() + 1].split()[-1] + rest[1]
+        for rest in islice(re.finditer(rb"[\x80-\xff](\S*)", data), _WORDS_SEEN)
+    )
+    distinct = [word for word in dict.fromkeys(words) if len(word) > 1]
+    distinct.sort(key=lambda word: -len(word.translate(None, _ASCII)))
+    return b"\n".join(distinct[:_WORDS_JUDGED])
 
 
 def _is_utf8(data: bytes) -> bool:
-    """UTF-16 and ISO-2022 can be valid UTF-8 too, but have NULs or escapes."""
     try:
         data.decode()
     except UnicodeDecodeError:
         return False
-    return b"\0" not in data[:1024] and b"\x1b$" not in data
+    return not _is_wide_or_escaped(data)
+
+
+def _is_wide_or_escaped(data: bytes) -> bool:
+    """UTF-16 and ISO-2022 can be valid UTF-8 too, but have NULs or escapes."""
+    # One byte is found many times faster than two.
+    return b"\0" in data[:1024] or (b"\x1b" in data and b"\x1b$" in data)
 
 
 def codec_for(label: str | None) -> str | None:
