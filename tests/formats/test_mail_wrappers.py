@@ -3,6 +3,7 @@
 import base64
 import binascii
 import struct
+import zipfile
 from datetime import datetime
 from email.message import EmailMessage
 
@@ -13,6 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
 from formats.documents import job, pdf, read
+from formats.peer import VERSION
+from support.downloads import maven_artifact
 
 HEAD = b"From: ann@example.org\nSubject: Harbour\nMIME-Version: 1.0\n"
 
@@ -194,6 +197,15 @@ def test_an_outlook_store_gives_each_message_as_a_section(corpus):
     assert any(each.heading.endswith("FW: original email") for each in parsed.sections)
     assert "limits.archive_members" in read(data, job=job({"archive_members": 2})).warning
     assert "damaged" in read(data[:30_000]).warning
+
+
+def test_a_message_attached_to_another_in_an_outlook_store_is_read():
+    jar = maven_artifact(f"org.apache.tika:tika-parser-microsoft-module:{VERSION}:jar:tests")
+    with zipfile.ZipFile(jar) as files:
+        parsed = read(files.read("test-documents/testPST.pst"))
+    assert "Subject: First email" in parsed.text
+    assert "This is a docx attachment." in parsed.text
+    assert parsed.warning is None
 
 
 def parts(kind, *bodies):

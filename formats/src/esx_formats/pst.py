@@ -1,6 +1,9 @@
 """Outlook's stores of mail, PST and OST, through libpff."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from esx import Parsed, hookimpl
@@ -33,15 +36,36 @@ class _Item(mapi.Item):
         for index in range(getattr(self._item, "number_of_attachments", 0)):
             yield _Item.of(self._item.get_attachment(index), self._out, self)
 
+    def message(self) -> "_Item | None":
+        if self.stored(_METHOD, mapi.NUMBER)[:1] != bytes([_IS_MESSAGE]):
+            return None
+        _load_attached_message(self._item)
+        if self._item.number_of_sub_items:
+            return _Item.of(self._item.get_sub_item(0), self._out, self)
+        self._out.warn_unreadable("a message that is attached to another was left out")
+        return None
+
     def data(self) -> bytes:
         if self.stored(_METHOD, mapi.NUMBER)[:1] == bytes([_IS_MESSAGE]):
-            # libpff's Python module has no way to open it.
-            self._out.warn_unreadable("a message that is attached to another was left out")
             return b""
         if not (size := self._item.size) or not self._out.limits.allows(size=size):
             return b""
         self._out.limits.count_bytes(size)
         return bytes(self._item.read_buffer(size))
+
+
+def _load_attached_message(attachment: Any) -> None:
+    """Make the message a sub-item of its attachment, which libpff does when it is first opened.
+
+    The Python module has no method for that, so the C function inside it is called. That takes
+    the handle with which the Python object starts. A build that hides the function does nothing.
+    """
+    with suppress(AttributeError):
+        library = ctypes.PyDLL(sys.modules["pypff"].__file__)
+        handle = ctypes.c_void_p.from_address(id(attachment) + object.__basicsize__)
+        message = ctypes.byref(ctypes.c_void_p())
+        if library.libpff_attachment_get_item(handle, message, None) == 1:
+            library.libpff_item_free(message, None)
 
 
 @hookimpl(trylast=True)
