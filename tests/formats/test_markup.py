@@ -93,3 +93,17 @@ def test_entities_are_expanded_within_bounds():
     header = f'{LAUGHS}<a><docPr descr="&e10;"/><t>&e10;</t></a>'
     parsed = read(docx(paragraph("body"), [("header", "h.xml", header)]), max_chars=None)
     assert parsed.text == "body"
+
+
+@pytest.mark.parametrize("damage", ["", "<"])
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<p>un<i>believ</i>able H<sub>2</sub>O</p>", "unbelievable H2O"),
+        ('<p><hi rend="big">W</hi>ort</p><p>next</p>', "Wort\nbig\nnext"),
+        ("<b>12</b><i>34</i>", "12\n34"),
+        ("<item>Tea<price>5</price></item>one<b/>two", "Tea\n5\none\ntwo"),
+    ],
+)
+def test_xml_that_styles_part_of_a_word_leaves_it_whole(markup, text, damage):
+    assert read(f"<a>{markup}</a>{damage}".encode(), "a.xml").text.rstrip("\n<") == text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from lxml import etree
@@ -27,6 +28,13 @@ _BASE64 = ("}binData", "}binaryData", "}docOleData", "}fldData", "}binary")
 _LAYOUT = ("{http://schemas.microsoft.com/", "{http://schemas.openxmlformats.org/", "{urn:schemas-")
 _SVG = "{http://www.w3.org/2000/svg}"
 _FOR_PARSERS = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/")
+# In XHTML, DocBook, TEI, JATS and DITA these only style text, and may start inside a word.
+_STYLING = frozenset(
+    """b i u s em strong span font small big mark sub ins emph emphasis hi bold italic underline sc
+    ph phrase supplied unclear""".split()  # noqa: SIM905
+)
+# Where a line ends, and where a styling element starts and ends. XML cannot hold these.
+_BREAK, _STYLE, _STYLE_END = "\0", "\1", "\2"
 _LONGEST_WORD = 200
 _ATTRIBUTE = r"""\s([\w:.-]++)\s*=\s*("[^"]*"|'[^']*')"""
 
@@ -48,36 +56,68 @@ def _shown(tag: str, attributes: Mapping[str, str]) -> Iterator[str]:
 
 
 class _Text:
-    """A parser target that gathers text, and builds no tree."""
+    """Gathers text, and builds no tree. It is a target for lxml's parser."""
 
     def __init__(self) -> None:
-        self.pieces: list[str] = []
         self.size = 0
+        self._pieces: list[str] = []
+        # The attributes of styling elements wait for the end of the line.
+        self._waiting: list[str] = []
         self._skipping = False
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        self.end(tag)
-        if attributes and not tag.startswith(_LAYOUT):
-            self.data(" ".join(_shown(tag, attributes)))
-            self.end(tag)
+        shown = attributes and not tag.startswith(_LAYOUT) and " ".join(_shown(tag, attributes))
+        self._part(tag, _STYLE)
+        if shown and _is_styling(tag):
+            self._waiting.append(shown)
+            self.size += len(shown)
+        elif shown:
+            self.data(shown)
+            self._part(tag, _STYLE)
         self._skipping = tag.endswith(_BASE64)
 
     def end(self, tag: str) -> None:
-        self._skipping = False
-        # Word's XML cuts words into runs wherever it likes.
-        if not tag.startswith(_WORD) or tag.endswith(_WORD_BREAKS):
-            # White space and empty elements must not pile up in a file with little text.
-            while self.pieces and not self.pieces[-1].strip("\0 \t\r\n"):
-                self.pieces.pop()
-            self.pieces.append("\0")
+        self._part(tag, _STYLE_END)
 
     def data(self, text: str) -> None:
         if not self._skipping:
-            self.pieces.append(text)
+            self._pieces.append(text)
             self.size += len(" ".join(text.split()))
 
     def close(self) -> None:
-        self.pieces.append("\0")
+        self._end_line()
+
+    def lines(self) -> str:
+        self._end_line()
+        # With no text between them, such elements are the fields of a record.
+        text = "".join(self._pieces).replace(_STYLE_END + _STYLE, _BREAK)
+        text = text.replace(_STYLE, "").replace(_STYLE_END, "")
+        return "\n".join(filter(None, map(" ".join, map(str.split, text.split(_BREAK)))))
+
+    def _part(self, tag: str, mark: str) -> None:
+        self._skipping = False
+        if _is_styling(tag):
+            if mark == _STYLE_END and self._pieces[-1:] == [_STYLE]:
+                self._end_line()
+            else:
+                self._pieces.append(mark)
+        # Word's XML cuts words into runs wherever it likes.
+        elif not tag.startswith(_WORD) or tag.endswith(_WORD_BREAKS):
+            self._end_line()
+
+    def _end_line(self) -> None:
+        # White space and empty elements must not pile up in a file with little text.
+        while self._pieces and not self._pieces[-1].strip("\0\1\2 \t\r\n"):
+            self._pieces.pop()
+        if self._waiting:
+            self._pieces += _BREAK, " ".join(self._waiting)
+            self._waiting.clear()
+        self._pieces.append(_BREAK)
+
+
+@lru_cache(1024)
+def _is_styling(tag: str) -> bool:
+    return tag.rpartition("}")[2] in _STYLING and not tag.startswith(_LAYOUT)
 
 
 @hookimpl
@@ -103,29 +143,34 @@ def _read(file: File, out: TextCollector) -> None:
             raise Unreadable("its XML entities expand without bound") from error
         if len(source) < _LARGEST_MALFORMED:
             source += file.stream.read(_LARGEST_MALFORMED - len(source))
-            out.write(_lines(_strip_tags(out.decode(bytes(source), file.charset))))
+            out.write(_malformed_text(out.decode(bytes(source), file.charset)))
             if len(source) < _LARGEST_MALFORMED:
                 return
         else:
-            out.write(_lines("".join(target.pieces)))
+            out.write(target.lines())
         raise
-    out.write(_lines("".join(target.pieces)))
+    out.write(target.lines())
     if chunk:
         out.truncate()
 
 
-def _strip_tags(source: str) -> str:
+def _malformed_text(source: str) -> str:
     """For XML that is malformed or in another encoding than it says: its words still count."""
     from html import unescape
 
-    def values(markup: re.Match[str]) -> str:
-        pairs = [] if markup[0][1] in "?!" else re.findall(_ATTRIBUTE, markup[0])
-        attributes = {name: value[1:-1] for name, value in pairs if ":" not in name}
-        attributes.pop("xmlns", None)
-        return f"\0{' '.join(_shown('', attributes))}\0"
-
-    return unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>\s][^<>]*>", values, source))
-
-
-def _lines(text: str) -> str:
-    return "\n".join(filter(None, map(" ".join, map(str.split, text.split("\0")))))
+    text = _Text()
+    for at, piece in enumerate(re.split(r"(<!\[CDATA\[|\]\]>|<[^<>\s][^<>]*>)", source)):
+        if at % 2 == 0:
+            if piece:
+                text.data(unescape(piece))
+        elif not (tag := re.match(r"<(/?)([\w:.-]+)", piece)):
+            text.end("")
+        else:
+            if not tag[1]:
+                pairs = re.findall(_ATTRIBUTE, piece)
+                own = {name: unescape(value[1:-1]) for name, value in pairs if ":" not in name}
+                own.pop("xmlns", None)
+                text.start(tag[2], own)
+            if tag[1] or piece.endswith("/>"):
+                text.end(tag[2])
+    return text.lines()
