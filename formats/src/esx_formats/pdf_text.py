@@ -131,7 +131,7 @@ def _mended(page: Any, text: str, accents: bool) -> str:
             inside = start > 0 and end < len(units) and not units[end].isspace()
             apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
             letters[start:end] = [" " if apart else "", *[""] * (end - start - 1)]
-    return unicodedata.normalize("NFC", "".join(letters).replace("\0", ""))
+    return "".join(letters).replace("\0", "")
 
 
 def _place_mark(mark: re.Match[str], letters: list[str], glyph: Callable[[int], _Glyph]) -> None:
@@ -161,7 +161,8 @@ def _place_accent(at: int, units: str, letters: list[str], glyph: Callable[[int]
         if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
             under = glyph(near)
             if under.left < x < under.right and under.bottom < y < under.top:
-                letters[near] = letters[near].replace("ı", "i") + _ACCENTS[units[at]]
+                accented = letters[near].replace("ı", "i") + _ACCENTS[units[at]]
+                letters[near] = unicodedata.normalize("NFC", accented)
                 letters[at] = ""
                 return True
     return False

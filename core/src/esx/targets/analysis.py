@@ -122,8 +122,10 @@ def _word_pattern(ascii: bool) -> re.Pattern[str]:
     if ascii:
         return re.compile(rf"[a-zA-Z0-9]+|{_SIGN}")
     letter = rf"(?:[^\W_\u02bc{UNSPACED}]|[{_MARKS}{_IGNORED}])"
+    # Normalising a run of combining marks takes quadratic time, so a word's length has a bound.
     return re.compile(
-        rf"[{UNSPACED}][{_UNSPACED_MARKS}]*|{letter}(?:(?!{WORD_BREAK}){letter})*+|{_SIGN}"
+        rf"[{UNSPACED}][{_UNSPACED_MARKS}]{{,999}}"
+        rf"|{letter}(?:(?!{WORD_BREAK}){letter}){{,999}}+|{_SIGN}"
     )
 
 
