@@ -311,3 +311,19 @@ def test_an_opendocument_that_is_encrypted_as_a_whole_opens_with_its_password():
     data = zipped(parts | {"encrypted-package": vector + locked, "META-INF/manifest.xml": manifest})
     assert read(data, job=job(passwords=("wrong", "harbour"))).text == LETTER
     assert "extract.passwords" in read(data, job=job(passwords=("wrong",))).warning
+
+
+@pytest.mark.parametrize("kind", ["doc", "rtf", "fodt"])
+def test_numbers_ruby_and_a_merged_first_row_read_the_same_in_every_format(kind):
+    lines = read(sample(f"listed.{kind}")).text.splitlines()
+    items = [" ".join(line.split()).removeprefix("• ") for line in lines[:5]]
+    assert items == ["III. Scope", "III.a) Quay", "III.b) Pier", "IV. Fees", "Aside"]
+    assert lines[5:7] == ["とうきょう", "To 東京 by 𠮷 line"]
+    assert lines[7:] == ["Port\t\tDue", "Oslo\tNorth\t70", "End"]
+
+
+def test_a_flat_sheets_footer_has_no_samples_of_its_fields():
+    footer = "<sheet-name>???</sheet-name>Why??? <page-number>1</page-number>"
+    data = f"""<office:document><master-styles><p>{footer}</p></master-styles>
+    <body><p>???</p></body></office:document>"""
+    assert read(data.encode()).text == "Why???\n???"

@@ -1,4 +1,4 @@
-"""The text of a doc or ppt file, from the model that office-oxide makes of it."""
+"""What office-oxide reads: the model of a ppt file, and the text of the oldest doc and xls."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,7 @@ import msgspec
 from office_oxide._native import Document
 
 from esx_formats.lines import Lines
-from esx_formats.symbols import Font, symbol_font, unnamed_font
-
-Kind = Literal["doc", "xls", "ppt"]
+from esx_formats.symbols import symbol_font, unnamed_font
 
 
 class _Node(msgspec.Struct, gc=False):
@@ -50,21 +48,19 @@ class _Model(msgspec.Struct):
     sections: list[Section]
 
 
-def read_model(data: bytes, kind: Kind) -> list[Section]:
-    return msgspec.json.decode(Document.from_bytes(data, kind).to_ir_json(), type=_Model).sections
+def read_model(data: bytes) -> list[Section]:
+    return msgspec.json.decode(Document.from_bytes(data, "ppt").to_ir_json(), type=_Model).sections
 
 
-def plain_text(data: bytes, kind: Kind) -> str:
+def plain_text(data: bytes, kind: Literal["doc", "xls"]) -> str:
     return Document.from_bytes(data, kind).plain_text()
 
 
 class ModelWriter:
     """`seen` has the text of each run that was written, as it is stored."""
 
-    def __init__(
-        self, lines: Lines, data: bytes, *, slides: bool = False, stand_ins: Font | None = None
-    ) -> None:
-        self._lines, self._slides, self._stand_ins = lines, slides, stand_ins
+    def __init__(self, lines: Lines, data: bytes) -> None:
+        self._lines = lines
         self._wingdings = "Wingdings".encode("utf-16-le") in data
         self.seen: list[str] = []
 
@@ -78,20 +74,15 @@ class ModelWriter:
             elif node.type == "table":
                 self._write_table(node)
             else:
-                if node.type in ("text_box", "footnote", "endnote") and not self._slides:
-                    # They are listed after the body, and are not under its last heading.
-                    lines.start_section()
                 lines.add_line(node.alt_text or node.author or "")
                 self.write((*node.content, *node.items, *filter(None, [node.nested])))
                 if node.type in ("paragraph", "heading"):
-                    is_heading = node.type == "heading"
-                    text = lines.end_paragraph(heading=is_heading and not self._slides)
-                    if is_heading and self._slides:
+                    text = lines.end_paragraph()
+                    if node.type == "heading":
                         lines.name_section(text)
 
     def _shown(self, run: _Node) -> str:
-        self.seen.append(run.text)
-        text = run.text.translate(self._stand_ins) if self._stand_ins else run.text
+        self.seen.append(text := run.text)
         if run.font_name and (font := symbol_font(run.font_name)):
             return text.translate(font)
         if not text.isascii() and re.search("[\uf020-\uf0ff]", text):

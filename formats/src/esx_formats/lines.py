@@ -1,8 +1,10 @@
 """Paragraphs, tables and headings as lines of text, laid out alike for every Office format."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from esx.formats import StopReading, TextCollector, superscript
 
@@ -13,6 +15,8 @@ _BATCH = 64 * 1024
 # Spaces that will be stripped count towards the size.
 _SLACK = 4096
 _LONGEST_JOINED = 16
+# In twentieths of a point. Edges this close look like one.
+_SAME_EDGE = 30
 
 
 @dataclass(slots=True)
@@ -30,6 +34,34 @@ class _Row:
     paragraphs: list[str] = field(default_factory=list)
     # Empty cells that count only if a filled one follows.
     gap: int = 0
+
+
+class _Grid:
+    """A table whose rows give only the right edges of their cells, as in doc and RTF.
+
+    A cell spans as many columns as other rows have edges within it, and those may come later.
+    """
+
+    def __init__(self) -> None:
+        self._edges: set[int] = set()
+        self._rows: list[tuple[list[str], int, list[str], Sequence[int]]] = []
+
+    def add_row(self, lines: list[str], cells: list[str], edges: Sequence[int]) -> None:
+        """The row is the last of `lines`, with a tab between its cells so far."""
+        if len(self._edges) < WIDEST_GAP:
+            self._edges.update(edges[:WIDEST_GAP])
+        if len(cells) > 1:
+            self._rows.append((lines, len(lines) - 1, cells, edges))
+
+    def align(self) -> None:
+        edges = sorted(self._edges) if self._rows else []
+        columns = edges[:1] + [edge for left, edge in pairwise(edges) if edge - left > _SAME_EDGE]
+        for lines, at, cells, own in self._rows:
+            if len(own) < len(columns):
+                ends = pairwise([0, *(bisect_right(columns, edge) for edge in own)])
+                tabs = ["\t" * max(end - start, 1) for start, end in ends] + ["\t"] * len(cells)
+                lines[at] = "".join(map(str.__add__, map(one_line, cells), tabs)).rstrip("\t")
+        self._rows.clear()
 
 
 class Runs:
@@ -74,7 +106,8 @@ class Lines(Runs):
         self._continued = self._lines
         self._sections: list[_Section] = []
         self._rows: list[_Row] = []
-        self._interrupted: list[tuple[str, list[_Row]]] = []
+        self._grid: _Grid | None = None
+        self._interrupted: list[tuple[str, list[_Row], _Grid | None]] = []
         self._size = 0
 
     def start_section(
@@ -105,15 +138,16 @@ class Lines(Runs):
 
     def start_aside(self) -> None:
         """Begin a note or a text box, which goes before the paragraph or row that it stands in."""
-        self._interrupted.append((self.take(), self._rows))
-        self._rows = []
+        self._interrupted.append((self.take(), self._rows, self._grid))
+        self._rows, self._grid = [], None
 
     def end_aside(self) -> None:
         self.end_paragraph()
         while self._rows:
             self.end_row()
         if self._interrupted:
-            text, self._rows = self._interrupted.pop()
+            self.end_table()
+            text, self._rows, self._grid = self._interrupted.pop()
             self.add(text)
 
     def start_row(self) -> None:
@@ -141,12 +175,21 @@ class Lines(Runs):
         else:
             row.gap += span * repeated
 
-    def end_row(self) -> None:
+    def end_row(self, edges: Sequence[int] = ()) -> None:
+        """The right `edges` of its cells tell which are merged, once `end_table` is called."""
         self.end_cell()
-        if self._rows and (cells := self._rows.pop().cells):
+        if cells := self._rows.pop().cells if self._rows else []:
             self._size -= sum(map(len, cells))
             # A row of one cell is a frame around ordinary paragraphs.
             self._add_line(cells[0] if len(cells) == 1 else "\t".join(map(one_line, cells)))
+        if edges and not self._rows:
+            self._grid = self._grid or _Grid()
+            self._grid.add_row(self._lines, cells, edges)
+
+    def end_table(self) -> None:
+        if self._grid:
+            self._grid.align()
+            self._grid = None
 
     def write_some(self) -> None:
         """Hand over the finished lines, if there are enough. Call this often."""
@@ -174,6 +217,8 @@ class Lines(Runs):
         self._size += len(text)
 
     def _write(self) -> None:
+        for grid in filter(None, [self._grid, *(grid for _, _, grid in self._interrupted)]):
+            grid.align()
         continued, sections = self._continued, self._sections
         self._lines = self._continued = []
         self._sections, self._size = [], 0

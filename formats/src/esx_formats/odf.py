@@ -22,6 +22,8 @@ _ASIDES = frozenset({"annotation", "note", "shapes"})
 _CELLS = ("table-cell", "covered-table-cell")
 # Deleted text is kept in the list of changes.
 _UNSEEN = ("tracked-changes", "binary-data", "meta")
+# Until they are printed, these fields hold "???".
+_FILLED_IN = ("sheet-name", "title", "file-name")
 _BOOKMARKS = ("bookmark", "bookmark-start")
 
 
@@ -58,8 +60,7 @@ def _read_package(package: Package) -> None:
     package.out.section()
     # Styles hold the headers and footers, and each chart or embedded document has a folder.
     if (pages := shared.find("master-styles")) >= 0:
-        # A field that is filled in only when printing, such as the sheet's name, holds "???".
-        _read_xml([shared[pages:].replace(">???<", "><")], package.file, styles)
+        _read_xml([shared[pages:]], package.file, styles)
     for name, entry in package.entries.items():
         if name.endswith("/content.xml") and entry.file_size:
             with package.open(name) as stream:
@@ -154,6 +155,8 @@ class _Reader:
                 self._start(name, source)
                 if empty:
                     self._end()
+            if text == "???" and name in _FILLED_IN and not closing:
+                continue
             if text and self._look.shown and not self._unseen:
                 text = tags.unescape(re.sub(r"\s*\n\s*", " ", text) if "\n" in text else text)
                 _, position, font = self._look
@@ -164,7 +167,7 @@ class _Reader:
             return tags.attributes(source).get("display") == "none"
         if name == "page-number":
             # On a master page it holds a sample, such as "<number>".
-            return not self._main
+            return not self._main or any(each[0] == "master-styles" for each in self._open[:2])
         if name == "number":
             # Some programs also store the number that an item shows.
             return self._is_numbered

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from esx_formats import tags
-from esx_formats.word_styles import spelt
+from esx_formats.word_lists import spelt
 
 _STYLE_TAGS = "list-style|outline-style|list-level-style-number|outline-level-style"
 _KINDS = {"": "none", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}

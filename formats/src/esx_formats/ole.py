@@ -2,6 +2,8 @@
 
 import re
 import struct
+from functools import partial
+from typing import Literal
 
 from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector, types
@@ -46,11 +48,7 @@ def _read(file: File, out: TextCollector) -> None:
     elif file.media_type == types.PPT:
         _read_slides(file, out)
     else:
-        from esx_formats.doc import read_document
-
-        read_document(data := file.rewound().read(), out)
-        for name in ("WordDocument", "Data") if holds_drawings(data) else ():
-            read_drawings(_stream(file, name), out)
+        _read_document(file, out)
     if "ole" in vars(file):
         read_objects(file, out)
 
@@ -61,13 +59,28 @@ def _stream(file: File, name: str) -> bytes:
     return file.ole.openstream(name).read() if found else b""
 
 
+def _read_document(file: File, out: TextCollector) -> None:
+    from esx_formats import doc, doc_file
+
+    if (main := _stream(file, "WordDocument")).startswith(doc_file.SIGNATURE):
+        doc.read_document(main, partial(_stream, file), out)
+    else:
+        _read_older_format(file, "doc", out)
+    read_drawings(main, out)
+    read_drawings(_stream(file, "Data"), out)
+
+
 def _read_workbook(file: File, out: TextCollector) -> None:
     if re.match(xls.SIGNATURE, stream := _stream(file, "Workbook")):
         xls.Workbook(stream, out).read()
     else:
-        from esx_formats.document_model import plain_text
+        _read_older_format(file, "xls", out)
 
-        out.write(plain_text(file.rewound().read(), "xls"))
+
+def _read_older_format(file: File, kind: Literal["doc", "xls"], out: TextCollector) -> None:
+    from esx_formats.document_model import plain_text
+
+    out.write(plain_text(file.rewound().read(), kind))
 
 
 def _read_slides(file: File, out: TextCollector) -> None:

@@ -243,7 +243,7 @@ class _Reader:
         # A paragraph that tracked changes emptied takes no number.
         if properties.get("numId", "0") != "0" and lines.pieces:
             level = tags.number(properties.get("ilvl", "0"))
-            if label := self._styles.next_label(properties["numId"], level):
+            if label := self._styles.numbering.next_label(properties["numId"], level):
                 lines.pieces.insert(0, f"{label} ")
         is_heading = properties.get("outlineLvl", _BODY_LEVEL) != _BODY_LEVEL
         lines.end_paragraph(heading=is_heading and self._headings, anchor=properties.get("anchor"))

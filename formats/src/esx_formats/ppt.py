@@ -40,12 +40,12 @@ def read_slides(data: bytes, stream: bytes, user: bytes, out: TextCollector) -> 
     """`data` is the file. The others are its streams "PowerPoint Document" and "Current User"."""
     # Under another name the pictures are not found, and so not copied into the model.
     entry = "Pictures\0".encode("utf-16-le").ljust(64, b"\0")
-    sections = read_model(data.replace(entry, b"_" + entry[1:]), "ppt")
+    sections = read_model(data.replace(entry, b"_" + entry[1:]))
     slides, shared = list[_Slide](), _Slide()
     with suppress(struct.error, KeyError):
         slides = _slides(stream, user, shared)
     with writing(out) as lines:
-        writer = ModelWriter(lines, data, slides=True)
+        writer = ModelWriter(lines, data)
         for index in range(max(len(sections), len(slides))):
             slide = slides[index] if index < len(slides) else _Slide()
             lines.start_section(index + 1, slide.title or None)

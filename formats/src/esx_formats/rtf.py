@@ -4,7 +4,6 @@ The libraries for it lose headers, notes and comments, or cannot tell deleted, h
 text from the rest.
 """
 
-import re
 from contextlib import suppress
 from typing import IO, NamedTuple
 
@@ -16,6 +15,7 @@ from esx_formats.lines import LOWERED, RAISED, Lines, writing
 from esx_formats.metafiles import read_metafile
 from esx_formats.rtf_tokens import BINARY, CLOSE, OPEN, OPTIONAL, TEXT, Tokens, unescaped
 from esx_formats.symbols import Font, symbol_font
+from esx_formats.word_fields import write_field
 
 _CHARACTERS = {
     "line": "\n", "tab": "\t", "emdash": "\u2014", "endash": "\u2013", "emspace": " ",
@@ -46,9 +46,6 @@ _OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", *_POSITIONS})
 _OF_LAYOUT = frozenset({"pard", "intbl", "outlinelevel", "cell", "row", "trowd", "cellx"})
 _WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS}
 _WORDS |= {*_CHARACTERS, *_PARAGRAPH_ENDS, *_ASIDES, *_GATHERED, *_SKIPPED, *_OF_RUN, *_OF_LAYOUT}
-_SYMBOL_FIELD = r'\s*SYMBOL\s+(\d{1,5})\s.*?\\f\s*"([^"]*)"'
-# A word with its reading above it is stored only as this instruction.
-_RUBY_FIELD = r"\s*EQ\s.*?\\s\\up ?\d*\(([^()]*)\)[,;]([^()]*)\)"
 _BODY_LEVEL = 9
 _MOST_COLUMNS = 128
 _DEEPEST = 10_000
@@ -74,16 +71,8 @@ class _State(NamedTuple):
 class _Table:
     def __init__(self) -> None:
         self.in_row = False
-        # The right edges of the cells that are left in this row, and of all cells so far.
+        # The right edges of the cells in this row.
         self.edges: list[int] = []
-        self.columns: set[int] = set()
-        self.left = -(2**31)
-
-    def next_span(self) -> int:
-        if not self.edges:
-            return 1
-        left, self.left = self.left, self.edges.pop(0)
-        return max(sum(left < edge <= self.left for edge in self.columns), 1)
 
 
 @hookimpl(trylast=True)
@@ -250,12 +239,9 @@ class _Reader:
             self.properties[kind] = text
         elif kind == "bkmkstart" and text != "_GoBack":
             self._anchor = self._anchor or text
-        elif kind == "fldinst" and (field := re.match(_SYMBOL_FIELD, text[:200])):
-            self._add(chr(int(field[1])).translate(symbol_font(field[2]) or {}))
-        elif kind == "fldinst" and (ruby := re.match(_RUBY_FIELD, text[:500])):
-            if not (self._state.hidden or self._state.deleted):
-                self._lines.add_line(ruby[1])
-                self._lines.add(ruby[2])
+        elif kind == "fldinst":
+            if not (self._state.hidden or self._state.deleted or self._state.gathering):
+                write_field(text, self._lines)
         elif kind in ("objdata", "pict") and not self._state.deleted:
             with suppress(ValueError):
                 self._objects.append((kind, bytes.fromhex(text.replace(" ", ""))))
@@ -269,14 +255,13 @@ class _Reader:
         elif word == "outlinelevel":
             self._state = self._state._replace(is_heading=number < _BODY_LEVEL)
         elif word == "trowd":
-            table.edges.clear()
+            table.edges = []
         elif word == "cellx":
-            if len(table.columns) < _MOST_COLUMNS:
+            if len(table.edges) < _MOST_COLUMNS:
                 table.edges.append(number)
-                table.columns.add(number)
         elif word == "cell":
             self._set_row(True)
-            self._lines.end_cell(table.next_span())
+            self._lines.end_cell()
         else:
             self._set_row(False)
             self._lines.write_some()
@@ -286,16 +271,19 @@ class _Reader:
         table, lines = self._table, self._lines
         if table.in_row != wanted:
             text = lines.take()
-            (lines.start_row if wanted else lines.end_row)()
+            if wanted:
+                lines.start_row()
+            else:
+                lines.end_row(table.edges)
             lines.add(text)
-            table.in_row, table.left = wanted, -(2**31)
+            table.in_row = wanted
 
     def _end_paragraph(self) -> None:
         self._set_row(self._state.in_table)
         self._lines.end_paragraph(heading=self._state.is_heading, anchor=self._anchor)
         self._anchor = None
         if not self._state.in_table:
-            self._table.columns.clear()
+            self._lines.end_table()
             if self._objects and not self._interrupted:
                 self._lines.write_all()
                 self.read_objects()

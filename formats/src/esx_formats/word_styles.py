@@ -2,30 +2,17 @@
 
 import re
 from functools import cached_property
-from typing import NamedTuple
 
 from esx_formats import tags
 from esx_formats.package import Element, Package
+from esx_formats.word_lists import Level, List, Numbering
 
 _STYLE_TAGS = "name|basedOn|outlineLvl|numId|ilvl|vertAlign|vanish"
 _LONGEST_STYLE = 16 * 1024
 _DEEPEST_STYLE = 20
-_LEVELS = 9
-_ROMAN = (
-    (1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"),
-    (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"),
-)  # fmt: skip
-_LARGEST_SPELT = 3999
 
 #: The `val` of each property, by the name of its tag. A tag without one means "on".
 Properties = dict[str, str]
-
-
-class _Level(NamedTuple):
-    start: int
-    kind: str
-    label: str
-    legal: bool
 
 
 class Styles:
@@ -36,8 +23,7 @@ class Styles:
     ) -> None:
         self._package, self._styles, self._numbering = package, styles, numbering
         self._known: dict[str, Properties] = {}
-        self._levels: dict[str, tuple[str, dict[int, _Level]]] = {}
-        self._counts: dict[str, dict[int, int]] = {}
+        self.numbering = Numbering(self._list)
 
     def style(self, key: str, depth: int = 0) -> Properties:
         """A style's properties, with those that it inherits."""
@@ -48,26 +34,6 @@ class Styles:
                 own.setdefault("outlineLvl", "0")
             self._known[key] = (self.style(base, depth + 1) if base else {}) | own
         return self._known[key]
-
-    def next_label(self, key: str, level: int) -> str:
-        """Count an item of a list, and give its number, such as "2.1". A bullet gives nothing."""
-        shared, levels = self._list(key)
-        if level not in levels:
-            return ""
-        counts = self._counts.setdefault(shared, {})
-        counts[level] = counts.get(level, levels[level].start - 1) + 1
-        for deeper in range(level + 1, _LEVELS):
-            counts.pop(deeper, None)
-        if levels[level].kind == "bullet":
-            return ""
-
-        def number(match: re.Match[str]) -> str:
-            if (outer := levels.get(index := int(match[1]) - 1)) is None:
-                return ""
-            kind = "decimal" if levels[level].legal else outer.kind
-            return spelt(counts.setdefault(index, outer.start), kind)
-
-        return re.sub("%([1-9])", number, levels[level].label[:200])
 
     @cached_property
     def _source(self) -> tuple[str, dict[str, int]]:
@@ -98,21 +64,15 @@ class Styles:
             found["style", _child(node, "styleLink")] = node
         return found
 
-    def _list(self, key: str) -> tuple[str, dict[int, _Level]]:
-        """The name of a list's counters, which several lists may share, and its levels."""
-        if key not in self._levels:
-            self._levels[key] = self._start_list(key)
-        return self._levels[key]
-
-    def _start_list(self, key: str) -> tuple[str, dict[int, _Level]]:
+    def _list(self, key: str) -> List | None:
         if (own := self._definitions.get(("num", key))) is None:
-            return "", {}
+            return None
         shared = _child(own, "abstractNumId")
         base: Element = self._definitions.get(("abstract", shared), own)
         if style := _child(base, "numStyleLink"):
             base = self._definitions.get(("style", style), base)
         levels = {
-            tags.number(_attribute(node, "ilvl")): _Level(
+            tags.number(_attribute(node, "ilvl")): Level(
                 tags.number(_child(node, "start")),
                 _child(node, "numFmt"),
                 _child(node, "lvlText"),
@@ -120,27 +80,13 @@ class Styles:
             )
             for node in (*base.iter("{*}lvl"), *own.iter("{*}lvl"))
         }
+        restarted = []
         for node in own.iter("{*}lvlOverride"):
             level = tags.number(_attribute(node, "ilvl"))
             if (start := _child(node, "startOverride")) and level in levels:
                 levels[level] = levels[level]._replace(start=tags.number(start))
-                self._counts.get(shared, {}).pop(level, None)
-        return shared, levels
-
-
-def spelt(count: int, kind: str) -> str:
-    if kind == "none":
-        return ""
-    if not 0 < count <= _LARGEST_SPELT or not kind.endswith(("Letter", "Roman")):
-        return f"{count:02}" if kind == "decimalZero" else str(count)
-    text = ""
-    if kind.endswith("Letter"):
-        text = chr(ord("a") + (count - 1) % 26) * ((count + 25) // 26)
-    else:
-        for worth, letters in _ROMAN:
-            text += letters * (count // worth)
-            count %= worth
-    return text.upper() if kind.startswith("upper") else text
+                restarted.append(level)
+        return List(shared, levels, restarted)
 
 
 def _attribute(node: Element, name: str) -> str:
