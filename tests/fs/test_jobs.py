@@ -14,9 +14,9 @@ import pytest
 from fs.trees import wait_for, write
 
 from esx import EsxError, crawl
+from esx.api.schedule import Schedule
 from esx.config.assemble import assemble
 from esx.engine.context import Options
-from esx.engine.schedule import repeat
 
 
 @pytest.fixture
@@ -270,15 +270,10 @@ def test_a_running_job_outlives_its_source_and_its_cluster(root, job, jobs, inde
 
 def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
     write(root, ["a.txt", "sub/b.txt", ".hidden"])
-    passes = repeat(
-        lambda: assemble(file=job(fs={"update_rate": "0s"})),
-        Options(workers=1),
-        passes=1000,
-        restart_wanted=lambda _: False,
-        run=lambda current: current.run(locked=True),
-    )
+    schedule = Schedule(lambda: assemble(file=job(fs={"update_rate": "0s"})), Options(workers=1))
+    passes = schedule.repeat(1000)
     samples = []
-    for number, (report, _) in enumerate(passes, 1):
+    for number, report in enumerate(passes, 1):
         assert report.ok and report.indexed + report.unchanged == 2
         if number in (100, 999):
             gc.collect()

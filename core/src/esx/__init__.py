@@ -6,6 +6,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from esx.api import crawl as crawl
+    from esx.api.service import Service as Service
     from esx.config.yamlfile import read_yaml as read_yaml
     from esx.engine.explanation import Explanation as Explanation
     from esx.engine.explanation import why as why
@@ -95,6 +96,7 @@ _EXPORTS = {
     "retrieval.request": "SearchFilter SearchRequest",
     "retrieval.searcher": "Hit Results Searcher",
     "secrets": "Secrets",
+    "api.service": "Service",
     "settings": "Settings setting",
     "state": "home",
     "targets.cluster_analysis": "upgrade_body",

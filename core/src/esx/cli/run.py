@@ -1,12 +1,13 @@
 """esx run"""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from esx.cli import options
-from esx.cli.terminal import AsJson, Debug, print_json, say
+from esx.cli.terminal import AsJson, Debug
 
 
 def run(
@@ -44,31 +45,12 @@ def run(
 
     With --json, the report of the last pass is printed at the end.
     """
-    import functools
-    import sys
-    from contextlib import nullcontext, redirect_stdout
-
+    from esx.api.service import Service
     from esx.cli.job_setup import set_up_job
-    from esx.cli.jobs import StatusFiles, find_job, list_jobs
-    from esx.cli.progress import progress
-    from esx.cli.summary import summarise
-    from esx.config.assemble import assemble
+    from esx.cli.jobs import find_job, list_jobs
+    from esx.cli.service import serve
     from esx.config.jobfile import parse_assignments
-    from esx.engine.context import Options
-    from esx.engine.report import Report
-    from esx.engine.run import Pass
-    from esx.engine.schedule import repeat
-    from esx.errors import EsxError, UsageError
-
-    def run_pass(current: Pass) -> Report:
-        try:
-            with nullcontext() if silent else progress(current.report):
-                report = current.run(locked=True)
-        except EsxError as error:
-            files.failed(current, error)
-            raise
-        files.write(current)
-        return report
+    from esx.errors import UsageError
 
     if rest:
         raise UsageError("A job does not listen for requests. Leave out --rest.")
@@ -81,34 +63,18 @@ def run(
     file = find_job(job, config_dir.expanduser())
     if file is None:
         return 0
-    files, report, stdout = StatusFiles(file), Report(), sys.stdout
-    try:
-        with redirect_stdout(sys.stderr):
-            assembling = functools.partial(
-                assemble,
-                file=file,
-                connector=connector,
-                to=to,
-                name=name,
-                overrides=parse_assignments(assignments or ()),
-                plugins=plugins or (),
-                own_paths=files.paths,
-            )
-            passes = repeat(
-                assembling,
-                Options(workers, dry_run, restart, allow_mass_delete, dask),
-                passes=1 if dry_run else None if loop < 0 else loop,
-                restart_wanted=files.removed,
-                run=run_pass,
-            )
-            for report, wait in passes if loop else ():
-                if not silent:
-                    with redirect_stdout(stdout):
-                        summarise(report, list_changes=not as_json)
-                    if wait is not None and wait >= 5:
-                        say(f"Next pass in {wait:,.0f} s. Ctrl-C stops.")
-    except KeyboardInterrupt:
-        report.interrupted = True
-    if as_json:
-        print_json(report.as_dict())
-    return report.exit_code
+    service = functools.partial(
+        Service,
+        job_file=file,
+        connector=connector,
+        to=to,
+        name=name,
+        settings=parse_assignments(assignments or ()),
+        plugins=plugins or (),
+        workers=workers,
+        dask=dask,
+        dry_run=dry_run,
+        restart=restart,
+        allow_mass_delete=allow_mass_delete,
+    )
+    return serve(service, None if loop < 0 else loop, as_json=as_json, silent=silent)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from types import ModuleType
 
@@ -76,6 +76,10 @@ class Pass:
             dry_run=options.dry_run,
         )
         self.counts = Counts(self.report, job)
+        #: Any thread may set it, to make the pass wind down.
+        self.stop = StopRequest()
+        #: Called once the job is on record, and its index can be searched.
+        self.on_begin: Callable[[], None] = lambda: None
 
     def run(self, *, locked: bool = False) -> Report:
         """Make the pass. An EsxError means that it could not begin; later faults are reported.
@@ -106,7 +110,7 @@ class Pass:
         """A first run takes its `lock` only once the source has answered."""
         self._settle_owners()
         job, target, dry_run = self.job, self._target, self.options.dry_run
-        events, stop = Events(), StopRequest()
+        events, stop = Events(), self.stop
         if not first:
             job.shared(SourceMemos).expect()
         # Workers and the listing start now, to overlap with opening the target and the ledger.
@@ -120,6 +124,7 @@ class Pass:
         target.open(read_only=dry_run)
         open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
         context = self._begin(stack.enter_context(open_ledger()))
+        self.on_begin()
         buffer = stack.enter_context(closing(self._new_buffer(context.ledger, events)))
         pipeline = Pipeline(context, events, listing, dispatcher, buffer, stop)
         complete = False

@@ -1,8 +1,10 @@
 """Crawl from Python."""
 
+import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from esx.config.assemble import assemble
@@ -10,6 +12,9 @@ from esx.engine.context import Options
 from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import UsageError
+from esx.job import Job
+from esx.plan import Plan
+from esx.settings import Repeated
 
 Location = str | os.PathLike[str]
 
@@ -36,9 +41,32 @@ def crawl(
     Raises UsageError or Unavailable if the pass cannot begin. Faults after that are in the
     report, whose `ok` says whether the index matches the source.
     """
+    check_workers(workers)
+    job, module, plan = assembler(sources, job_file, connector, to, name, settings, plugins)()
+    options = Options(workers, dry_run, restart, allow_mass_delete, dask)
+    report = Pass(job, module, plan, options).run()
+    if report.interrupted:
+        raise KeyboardInterrupt
+    return report
+
+
+def check_workers(workers: int | None) -> None:
     if workers is not None and workers < 1:
         raise UsageError("workers must be at least 1.")
-    job, module, plan = assemble(
+
+
+def assembler(
+    sources: Sequence[Location | Sequence[Location]],
+    job_file: Location | None,
+    connector: Location | None,
+    to: Location | None,
+    name: str | None,
+    settings: Mapping[str, Any] | None,
+    plugins: Location | Sequence[Location],
+) -> Callable[..., tuple[Job, ModuleType, Plan]]:
+    """What reads the job that these arguments describe, afresh each time that it is called."""
+    return functools.partial(
+        assemble,
         [source for group in sources for source in _texts(group, "A source is a path or a URL")],
         file=None if job_file is None else Path(job_file),
         connector=connector,
@@ -47,11 +75,6 @@ def crawl(
         overrides=_without_paths(settings),
         plugins=_texts(plugins, _PLUGIN_RULE),
     )
-    options = Options(workers, dry_run, restart, allow_mass_delete, dask)
-    report = Pass(job, module, plan, options).run()
-    if report.interrupted:
-        raise KeyboardInterrupt
-    return report
 
 
 def _texts(given: Location | Sequence[Location], rule: str) -> list[str]:
@@ -66,6 +89,6 @@ def _without_paths(value: Any) -> Any:
     """Settings as a job file would hold them, in which a path is text."""
     if isinstance(value, Mapping):
         return {key: _without_paths(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not isinstance(value, Repeated):
         return [_without_paths(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

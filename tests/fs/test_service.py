@@ -1,0 +1,46 @@
+import json
+import signal
+from contextlib import closing
+
+import pytest
+from fs.trees import wait_for, write
+
+from esx import SearchRequest, Service, Unavailable, UsageError, status
+
+
+def test_a_service_can_be_searched_once_it_has_started(root):
+    write(root, {"a.txt": "apple"})
+    with Service(root, workers=1) as service, closing(service.open_searcher()) as searcher:
+        wait_for(lambda: service.last_report)
+        assert searcher.search(SearchRequest("apple")).total == 1
+        assert (service.last_report.indexed, service.progress) == (1, None)
+        assert [(job.name, job.state) for job in status(service.id)] == [(service.name, "running")]
+        with pytest.raises(Unavailable, match="already running"):
+            Service(root).start()
+    assert status(service.id)[0].state == "in sync"
+
+
+def test_a_service_raises_for_a_wrong_setting(root):
+    with pytest.raises(UsageError, match="colour"):
+        Service(root, settings={"fs.colour": 1})
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="this system has no SIGHUP")
+def test_sighup_reads_the_job_again_and_outlasts_a_broken_one(root, esx, tmp_path):
+    write(root, ["a.txt", "b.md"])
+    file, stats = tmp_path / "job.json", tmp_path / "job_stats.json"
+
+    def define(*includes):
+        file.write_text(json.dumps({"to": "local", "fs": {"url": str(root), "includes": includes}}))
+
+    define("*.txt")
+    process = esx.start("run", file, "--workers", 1)
+    wait_for(stats.exists)
+    file.write_text("{")
+    process.send_signal(signal.SIGHUP)
+    assert any("goes on as it was" in line for line in process.stderr)
+    define("*.txt", "*.md")
+    process.send_signal(signal.SIGHUP)
+    wait_for(lambda: status()[0].documents == 2)
+    process.terminate()
+    assert process.wait() == 130
