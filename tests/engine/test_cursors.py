@@ -1,8 +1,10 @@
 """Passes over a source that says what has changed."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -150,6 +152,18 @@ def test_an_expired_cursor_has_everything_listed(feed, before):
     assert (feed.asked, feed.texts) == ([3, None], {"b": "new", "c": "three"})
     feed.sync()
     assert feed.asked == [len(feed.log)]
+
+
+def test_a_total_that_the_changes_do_not_explain_has_everything_listed(feed):
+    code = CONNECTOR.replace("Cursor(end)", "Cursor(end, int(os.environ['TOTAL']))")
+    feed.connector.write_text(code)
+    with mock.patch.dict(os.environ, TOTAL="3"):
+        feed.sync()
+        feed.sync(("a", None), ("d", "four>link"))
+        assert feed.asked == [3]
+        feed.log[1] = ("b", None)
+        assert feed.sync(("e", "five")).deleted == 1
+    assert (feed.asked, feed.texts.keys()) == ([5, None], {"c", "d", "e", "link"})
 
 
 def test_a_feed_that_breaks_off_is_asked_for_the_same_changes(feed):

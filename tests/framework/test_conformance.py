@@ -1,5 +1,6 @@
 """Our four connectors pass the conformance suite, and faulty ones do not."""
 
+import json
 from contextlib import contextmanager
 
 import pytest
@@ -17,6 +18,8 @@ class Files(Conformance):
         (self.folder / f"{key}.txt").unlink()
 
 
+# Each connector's own folder of tests has a further run of the suite.
+@pytest.mark.extended
 class Served(Conformance):
     """Items on a loopback server, whose `page` says how they are shown."""
 
@@ -162,9 +165,98 @@ def test_a_connector_that_deletes_fails_as_append_only(install):
         run_suite("additions", append_only=True)
 
 
-def run_suite(test, append_only):
-    [name] = [name for name in dir(Files) if name.startswith(f"test_{test}")]
-    suite = Files()
+# Reads a journal of changes from its cursor, or else the items, two to a page.
+FEED = """
+import json
+from pathlib import Path
+from esx import *
+
+plan = Plan()
+
+def read(source):
+    return json.loads(Path(source, "journal").read_text())
+
+def pages(source):
+    last = ""
+    while page := sorted(i for i in dict(read(source)).items() if i[1] and i[0] > last)[:2]:
+        yield from page
+        last = page[-1][0]
+
+def pages_by_position(source):
+    start = 0
+    while page := sorted(i for i in dict(read(source)).items() if i[1])[start : start + 2]:
+        yield from page
+        start += 2
+
+@hookimpl
+def discover(source, job, cursor):
+    mine = Path(source, "position")
+    # Begin.
+    end = len(read(source))
+    for key, text in pages(source) if cursor is None else read(source)[cursor:]:
+        yield Resource(key, text, data=text.encode()) if text else Gone(uri=key)
+    yield Cursor(end)
+"""
+IN_A_FILE = {
+    "# Begin.": "cursor = int(mine.read_text()) if mine.exists() else None",
+    "yield Cursor(end)": "mine.write_text(str(end)); yield Cursor(end)",
+}
+IN_A_MEMO = {
+    "# Begin.": "cursor = job.memo(source).get('end')",
+    "yield Cursor(end)": "yield Memo(dict(end=end)); yield Cursor(end)",
+}
+TAKEN_LATE = {"Cursor(end)": "Cursor(len(read(source)))"}
+BY_POSITION = {"in pages(source)": "in pages_by_position(source)"}
+NO_CURSOR = {"yield Cursor(end)": "pass"}
+WITHOUT_DELETES = {"else Gone(uri=key)": "else Cursor(end)"}
+
+
+class Journal(Conformance):
+    def put(self, key, text):
+        path = self.folder / "journal"
+        journal = json.loads(path.read_text()) if path.exists() else []
+        path.write_text(json.dumps([*journal, [key, text]]))
+
+    def remove(self, key):
+        self.put(key, None)
+
+
+def feed(changes):
+    code = FEED
+    for old, new in changes.items():
+        assert old in code
+        code = code.replace(old, new)
+    return code
+
+
+class TestFeed(Journal):
+    @pytest.fixture(autouse=True)
+    def _script(self, script):
+        self.connector = script(FEED, "feed.py")
+
+
+@pytest.mark.parametrize(
+    ("fault", "test", "message"),
+    [
+        (IN_A_FILE, "a_dry_run", "After a dry run.*Keep no position"),
+        (IN_A_FILE, "a_lost_index", "After a lost index"),
+        (IN_A_FILE, "a_kill", "killed"),
+        (IN_A_MEMO, "a_kill", "killed"),
+        (TAKEN_LATE, "a_source_may", "changed while it was listed"),
+        (BY_POSITION, "a_source_may", "is missing from the index. Page by key"),
+        (BY_POSITION | NO_CURSOR, "a_source_may", "an item that exists was deleted"),
+        (WITHOUT_DELETES, "additions", "removed item is still"),
+    ],
+)
+def test_a_faulty_change_feed_fails_the_suite(install, fault, test, message):
+    install("faulty", feed(fault))
+    with pytest.raises(AssertionError, match=message):
+        run_suite(test, append_only=False, kind=Journal)
+
+
+def run_suite(test, append_only, kind=Files):
+    [name] = [name for name in dir(kind) if name.startswith(f"test_{test}")]
+    suite = kind()
     suite.connector, suite.append_only = "faulty", append_only
     suite.setup_method()
     try:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from framework.dask_cluster import DaskCluster, wait_until
+from framework.test_connector_files import ONE_FILE
 
 from esx import Unavailable, UsageError, crawl
 
@@ -60,6 +61,13 @@ def stable(records):
     for record in records.values():
         record["_source"]["file"].pop("indexing_date")
     return records
+
+
+def test_a_connector_may_be_one_file(dask, notes, script, tmp_path, exported):
+    connector, out = script(ONE_FILE, "shelf.py"), tmp_path / "out.ndjson"
+    settings = {"shelf.label": "blue"}
+    assert crawl(notes, connector=connector, settings=settings, to=out, dask=dask.address).ok
+    assert {record["_source"]["label"] for record in exported(out).values()} == {"blue BLUE"}
 
 
 def test_documents_equal_a_local_runs_even_if_a_worker_is_killed(

@@ -60,9 +60,14 @@ class Gone(Struct, frozen=True):
 
 
 class Cursor(Struct, frozen=True):
-    """From `discover`: JSON that says how far the source was read, for its argument `cursor`."""
+    """From `discover`: JSON that says how far the source was read, for its argument `cursor`.
+
+    A source that cannot name its deletes gives the `total` of the items that it now holds. If the
+    changes do not bring the ledger to that number, everything is listed.
+    """
 
     value: Any
+    total: int | None = None
 
 
 class Incomplete(Struct, frozen=True):

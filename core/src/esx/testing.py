@@ -13,8 +13,11 @@ class TestNotes(Conformance):
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -22,24 +25,40 @@ from unittest import mock
 from esx.api import crawl
 from esx.engine.report import Report
 from esx.errors import EsxError
-from esx.targets.local_index import LocalIndex, index_names
+from esx.model import Resource
+from esx.plugins import Hooks
+from esx.targets.local import LocalTarget
+from esx.targets.local_index import LocalIndex, delete_index, index_names
 
 __all__ = ["Conformance"]
 
 # All of one length, so that a version made of the size alone is found out.
 _ITEMS = {"first": "aardvark", "second": "barnacle", "third": "chipmunk"}
 _OTHER = "dormouse"
+_EDITED = "elephant"
+_STEADY_PAGES = (
+    " Page by key and not by position, or set the plan's confirm_gone. Take a cursor's value"
+    " before the listing, or from the items that it gave."
+)
+_NO_OWN_POSITION = (
+    " Keep no position in a file, a global or a Memo: yield a Cursor, and list everything when"
+    " the argument `cursor` is None."
+)
+
+
+class _Killed(Exception):
+    """Stands for a kill: nothing in the engine handles it."""
 
 
 class Conformance:
-    """Crawls a source of three items into a local index, through the real engine.
+    """Crawls a source of a few items into a local index, through the real engine.
 
-    A subclass names its installed `connector` and implements `put` and `remove`. If the source is
-    no folder, it also sets `source` and overrides `failing`. Each test has its own `folder` and
-    its own state.
+    A subclass names its `connector`, installed or as a path, and implements `put` and `remove`.
+    If the source is no folder, it also sets `source` and overrides `failing`. If it has pages,
+    `settings` should make them two items long. Each test has its own `folder` and its own state.
     """
 
-    connector: str
+    connector: str | os.PathLike[str]
     #: Keys of a job file, as `esx.crawl` takes them.
     settings: Mapping[str, Any] = {}
     #: Documents must outlive their items, as a feed's entries do.
@@ -65,7 +84,7 @@ class Conformance:
         finally:
             away.rename(self.folder)
 
-    def crawl(self) -> Report:
+    def crawl(self, **options: Any) -> Report:
         """Make one pass. The brake is off, since it would hide a connector's wrong deletes."""
         return crawl(
             self.source or self.folder,
@@ -74,6 +93,7 @@ class Conformance:
             settings=self.settings,
             workers=1,
             allow_mass_delete=True,
+            **options,
         )
 
     def documents(self) -> dict[str, dict[str, Any]]:
@@ -149,6 +169,51 @@ class Conformance:
         self._sync()
         _require(self.documents().keys() == before.keys(), "Ids changed after a failure.")
 
+    def test_a_dry_run_loses_no_change(self) -> None:
+        self._fill()
+        before, texts = self.documents(), self._change()
+        self.crawl(dry_run=True)
+        _require(self.documents() == before, "A dry run changed the index.")
+        self._sync_to(texts, "After a dry run and a real one", _NO_OWN_POSITION)
+
+    def test_a_lost_index_is_filled_again(self) -> None:
+        self._fill()
+        for index in index_names():
+            delete_index(index)
+        self._sync_to(dict.fromkeys(_ITEMS.values(), True), "After a lost index", _NO_OWN_POSITION)
+
+    def test_a_kill_loses_no_change(self) -> None:
+        self._fill()
+        texts = self._change()
+        with mock.patch.object(LocalTarget, "write", side_effect=_Killed), suppress(_Killed):
+            self.crawl()
+        self._sync_to(texts, "After a run that was killed and another", _NO_OWN_POSITION)
+
+    def test_a_source_may_change_between_two_pages(self) -> None:
+        keys = [f"item{letter}" for letter in "abcdefgh"]
+        # A first listing, and then one of changes, if the connector can make one.
+        for word, later_word in ("marmot", "wombat"), ("walrus", "gibbon"):
+            first, second, *steady, last_but_one, last = keys
+            known = set().union(*(self._ids(f"marmot{key}") for key in steady))
+            for key in keys:
+                self.put(key, word + key)
+            # At both ends, since either may be listed first.
+            edited = [second, last_but_one]
+            self._crawl_during(
+                *(partial(self.remove, key) for key in (first, last)),
+                *(partial(self.put, key, later_word + key) for key in edited),
+            )
+            _require(
+                known <= self.documents().keys(),
+                "The source changed while it was listed, and an item that exists was deleted."
+                + _STEADY_PAGES,
+            )
+            texts = {word + key: key in steady for key in keys[1:-1]}
+            texts |= {later_word + key: True for key in edited}
+            texts |= {} if self.append_only else {word + first: False, word + last: False}
+            self._sync_to(texts, "After the source changed while it was listed", _STEADY_PAGES)
+            keys = keys[1:-1]
+
     def setup_method(self) -> None:
         """pytest calls this before each test. An override must call it first."""
         self._cleanup = ExitStack()
@@ -170,14 +235,68 @@ class Conformance:
             _require(ids, f"No document contains {text!r}. Do two items share an id or a URI?")
         return found
 
+    def _change(self) -> dict[str, bool]:
+        """Remove, edit and add an item. Return for each text whether it must be in the index."""
+        self.remove("first")
+        self.put("second", _EDITED)
+        self.put("fourth", _OTHER)
+        present = dict.fromkeys([_EDITED, _OTHER, _ITEMS["third"]], True)
+        return present | {_ITEMS["first"]: self.append_only, _ITEMS["second"]: False}
+
+    def _sync_to(self, texts: Mapping[str, bool], when: str, advice: str) -> None:
+        """Make a pass, after which just the texts that are marked True must be in the index."""
+        __tracebackhide__ = True
+        report, indexed = self.crawl(), str(self.documents())
+        for text, wanted in texts.items():
+            fault = "is missing from" if wanted else "is still in"
+            _require((text in indexed) == wanted, f"{when}, {text!r} {fault} the index.{advice}")
+        _require_success(report)
+
+    def _crawl_during(self, *steps: Callable[[], None]) -> None:
+        """Make a pass, and take these steps once `discover` has given its first item.
+
+        They are taken on this thread, to which a test's connection may be bound.
+        """
+        paused, resumed = threading.Event(), threading.Event()
+        set_up = Hooks.__init__
+
+        def pausing(discover: Callable[..., Any], **arguments: Any) -> Iterator[Any]:
+            for item in discover(**arguments):
+                if isinstance(item, Resource):
+                    paused.set()
+                    resumed.wait()
+                yield item
+
+        def set_up_pausing(hooks: Any, *arguments: Any, **options: Any) -> None:
+            set_up(hooks, *arguments, **options)
+            hooks.discover = partial(pausing, hooks.discover)
+
+        with mock.patch.object(Hooks, "__init__", set_up_pausing), ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.crawl)
+            running.add_done_callback(lambda _: paused.set())
+            try:
+                paused.wait()
+                for step in steps:
+                    step()
+            finally:
+                resumed.set()
+            # It may well fail, as long as it does no harm.
+            with suppress(EsxError):
+                running.result()
+
     def _sync(self) -> Report:
         report = self.crawl()
-        faults = [*report.problems, *(f"{note.uri}: {note.reason}" for note in report.failures)]
-        _require(report.ok, f"The crawl of a sound source failed: {'; '.join(faults)}")
+        _require_success(report)
         return report
 
     def _ids(self, text: str) -> set[str]:
         return {key for key, fields in self.documents().items() if text in str(fields)}
+
+
+def _require_success(report: Report) -> None:
+    __tracebackhide__ = True
+    faults = [*report.problems, *(f"{note.uri}: {note.reason}" for note in report.failures)]
+    _require(report.ok, f"The crawl of a sound source failed: {'; '.join(faults)}")
 
 
 def _require(condition: object, message: str) -> None:

@@ -17,7 +17,7 @@ from esx.engine.seen import SeenSet
 from esx.folders.findings import Marked, Replaced
 from esx.ledger.resources import StoredResource
 from esx.model import Cursor, Gone, Incomplete, Memo, Resource, Skipped, Volume
-from esx.runtime.listing import Listed, OnlyChanges
+from esx.runtime.listing import CountRequest, Listed, OnlyChanges
 from esx.runtime.messages import Task, unpack_seed
 
 _REMEMBERED_LINKS = 50_000
@@ -67,7 +67,7 @@ class Frontier:
             if is_gone:
                 self._note_gone(source, [item for _, item in group if isinstance(item, Gone)])
                 continue
-            resources, skips = [], []
+            resources, skips, requests = [], [], []
             for _, item in _last_words(group) if context.takes_cursors else group:
                 if isinstance(item, Resource):
                     if type(item) is Replaced:
@@ -94,12 +94,17 @@ class Frontier:
                         source.partial = True
                     case Cursor():
                         source.cursor = item
+                    case CountRequest():
+                        requests.append(item)
                     case Gone():
                         pass  # It is in a group of its own.
                     case _:
                         assert_never(item)
             self._compare(source, resources)
             self._skip(source, skips)
+            for request in requests:
+                # An append-only job keeps what is gone, so its count proves nothing.
+                request.answer(None if self._plan.append_only else self._count(source))
 
     def follow(self, source: Source, links: dict[str, str | None], depth: int) -> list[int]:
         """Queue a resource's links, and return their rows."""
@@ -245,6 +250,11 @@ class Frontier:
             resource.source = source.label
             self._ready.append(Task(row, _versioned(resource)))
         self.seen.note_listed(itertools.chain(map(itemgetter(1), known), new_rows))
+
+    def _count(self, source: Source) -> int:
+        gone = self._resources.stored(list(self.seen.gone))
+        listed_and_gone = sum(each.source == source.id and not each.linked for each in gone)
+        return self._resources.count_listed(source.id) - listed_and_gone
 
     def _note_gone(self, source: Source, items: list[Gone]) -> None:
         exact = [item.uri for item in items if not item.prefix]

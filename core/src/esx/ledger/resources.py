@@ -69,6 +69,14 @@ class Resources(Table):
     def count(self) -> int:
         return int(self._scalar("SELECT count(*) FROM resources"))
 
+    def count_listed(self, source: int) -> int:
+        """Those of one source that a listing gave, not a link."""
+        # Alone, a source is counted by the table's pages, which is many times faster.
+        alone = not self._scalar("SELECT 1 FROM sources WHERE id != ?", source)
+        query = "SELECT count(*) FROM resources WHERE source = ?"
+        every = self.count() if alone else self._scalar(query, source)
+        return int(every - self._scalar(f"{query} AND linked", source))
+
     def last_row(self) -> int:
         return int(self._scalar("SELECT max(id) FROM resources") or 0)
 

@@ -22,7 +22,21 @@ class OnlyChanges:
     """Starts a listing that names only what has changed. What it does not name is kept."""
 
 
-Listed = Resource | Skipped | Incomplete | Volume | Memo | Gone | Cursor | OnlyChanges
+class CountRequest:
+    """Asks the engine how many resources a source has, after all that was listed before this."""
+
+    def __init__(self) -> None:
+        self.count: int | None = None
+        self.answered = threading.Event()
+
+    def answer(self, count: int | None) -> None:
+        self.count = count
+        self.answered.set()
+
+
+Listed = (
+    Resource | Skipped | Incomplete | Volume | Memo | Gone | Cursor | OnlyChanges | CountRequest
+)
 
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 8 * 2**20
@@ -104,17 +118,20 @@ class Listing:
         return items
 
     def _changes(self, source: str, cursor: Any) -> Iterator[Any]:
-        begun = False
+        begun, total = False, None
         try:
             for item in self._hooks.discover(source=source, job=self._job, cursor=cursor):
                 if not begun:
                     begun = True
                     yield OnlyChanges()
+                total = item.total if isinstance(item, Cursor) else total
                 yield item
             if not begun:
                 yield OnlyChanges()
-        except CursorExpired:
-            log.info("The cursor of %s has expired, so all of it is listed.", source)
+            if total is not None:
+                yield from self._check_total(total)
+        except CursorExpired as error:
+            log.info("All of %s is listed: %s.", source, str(error) or "its cursor has expired")
             yield Cursor(None)
             if begun:
                 # What was named so far may have gone since.
@@ -123,6 +140,14 @@ class Listing:
         except Exception:
             yield OnlyChanges()  # This spares the sweep a look at every resource.
             raise
+
+    def _check_total(self, total: int) -> Iterator[CountRequest]:
+        yield (request := CountRequest())
+        self._events.put(ListingReady())
+        while not (request.answered.wait(_BATCH_SECONDS) or self._closed):
+            pass
+        if request.count not in (None, total):
+            raise CursorExpired(f"it has {total:,} items, and its changes leave {request.count:,}")
 
     def _checked(self, item: Any) -> Listed:
         match item:
