@@ -69,8 +69,8 @@ def test_what_was_unacknowledged_at_a_kill_is_known_but_not_trusted(ledger):
     write(ledger, A, "a")
     begin(ledger, B, "b")
     ledger.resources.recover_pending()
-    assert ledger.documents.holder("", "a") == (A, True, "d1")
-    assert ledger.documents.holder("", "b") == (B, True, None)
+    assert ledger.documents.holder("", "a")[:3] == (A, True, "d1")
+    assert ledger.documents.holder("", "b")[:3] == (B, True, None)
     assert ledger.documents.bounds("") == (1, 2)
 
 

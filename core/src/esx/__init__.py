@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     from esx.plan import Visit as Visit
     from esx.plugins import load_script as load_script
     from esx.plugins import script_fault as script_fault
+    from esx.readers import Reader as Reader
+    from esx.readers import Readers as Readers
     from esx.recorded import cluster_settings as cluster_settings
     from esx.retrieval.request import SearchFilter as SearchFilter
     from esx.retrieval.request import SearchRequest as SearchRequest
@@ -92,6 +94,7 @@ _EXPORTS = {
     " Section Skipped Unchanged Volume",
     "plan": "Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
+    "readers": "Reader Readers",
     "recorded": "cluster_settings",
     "retrieval.request": "SearchFilter SearchRequest",
     "retrieval.searcher": "Hit Results Searcher",

@@ -11,7 +11,7 @@ import msgspec
 
 from esx.escapes import printable
 from esx.secrets import Secrets, redact
-from esx.settings.builtin import ElasticsearchSettings, ExtractSettings, Limits
+from esx.settings.builtin import AccessSettings, ElasticsearchSettings, ExtractSettings, Limits
 
 T = TypeVar("T")
 
@@ -74,6 +74,7 @@ class Job:
     elasticsearch: ElasticsearchSettings = field(default_factory=ElasticsearchSettings)
     extract: ExtractSettings = field(default_factory=ExtractSettings)
     limits: Limits = field(default_factory=Limits)
+    access: AccessSettings = field(default_factory=AccessSettings)
     plugins: tuple[str, ...] = ()
     folder: str | None = None
     own_paths: tuple[str, ...] = ()

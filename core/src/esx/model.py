@@ -9,6 +9,8 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 from msgspec import Struct
 
+from esx.readers import Readers
+
 
 class Resource(Struct):
     """Something that can be fetched: a file, a page, a feed, a record.
@@ -17,6 +19,7 @@ class Resource(Struct):
     resource does; without one, `fetch` runs every time. `meta` is JSON that travels with it, and
     `data` holds its bytes when they are at hand already. The engine sets `source`, `depth` (the
     number of links from what `discover` listed) and `memo` (the last `Memo` of this resource).
+    `readers`, from `discover`, may read its documents. A change to them needs no new version.
     """
 
     uri: str
@@ -26,6 +29,7 @@ class Resource(Struct):
     source: str = ""
     depth: int = 0
     memo: dict[str, Any] | None = None
+    readers: Readers | None = None
 
 
 class Skipped(Struct, frozen=True):
@@ -225,6 +229,8 @@ class Document(Struct):
 
     In an append-only job, a `content_key` is a hash of what the document says. A new resource takes
     over the stored document with that key, and its id, from one that the pass does not find.
+
+    `readers` may read it, in place of those of its job or its resource.
     """
 
     id: str
@@ -238,6 +244,7 @@ class Document(Struct):
     parsed: Parsed | None = None
     note: str | None = None
     content_key: str | None = None
+    readers: Readers | None = None
 
     def drop(self, reason: str = "dropped by a plugin") -> None:
         """Keep this document out of the index."""
@@ -283,6 +290,8 @@ class Stamp(Struct, omit_defaults=True):
     are hashes that tell apart jobs with the same owner. `head`, on a sample of local files, is a
     checksum of the file's start. `unlinked` marks a page that no link led to. `own_id`, beside a
     `content_key`, is the `_id` that the document would have if it had taken over none.
+    `readers` and `reader_rules` say who may read it. They follow its job and its listing, unless
+    `readers_from` is "document", for a hook's choice, or "request", for one that had no login.
     """
 
     owner: str
@@ -304,3 +313,6 @@ class Stamp(Struct, omit_defaults=True):
     unlinked: bool = False
     truncated: bool = False
     warning: str | None = None
+    readers: list[str] | None = None
+    reader_rules: str | None = None
+    readers_from: str | None = None

@@ -95,5 +95,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     #: The listed resources are pages of a site: like linked ones, they are not fetched again when
     #: a crawl resumes, and a failure elsewhere may be what hides them.
     site: bool = False
+    #: It logs in only by an `account`, a secret setting, or a login or key in a URL. So what it
+    #: fetches over HTTP with none of these is for everybody.
+    open_sources: bool = False
     #: Settings that follow from the connector's own, by dotted key: `{"elasticsearch.index": x}`.
     overrides: dict[str, Any] = {}

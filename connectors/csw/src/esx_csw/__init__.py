@@ -55,6 +55,7 @@ def plan(job: PlanningJob) -> Plan:
         # A file without fields skips every record, which must not empty an index.
         append_only=not settings.remove_deleted or not any(m.entries for m in mappings),
         confirm_gone=remote,
+        open_sources=True,
         fetch_in_workers=not remote,
         fetch_threads=settings.concurrency if remote else 1,
     )

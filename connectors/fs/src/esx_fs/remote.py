@@ -21,6 +21,7 @@ from esx_fs.history import TreeHistory
 from esx_fs.session import CHUNK, RemoteStatus, Session
 from esx_fs.settings import FsSettings
 from esx_fs.sources import is_ssh, split
+from esx_fs.ssh_permissions import SshPermissions
 from esx_fs.tags import LARGEST
 
 Entries = list[tuple[str, RemoteStatus]]
@@ -62,6 +63,7 @@ class RemoteStorage:
         self._connection = RemoteConnection(source, job)
         self._listers = ThreadPoolExecutor(_LISTING_THREADS)
         self.history = TreeHistory(source, job)
+        self.permissions = SshPermissions(self._connection) if is_ssh(source) else None
 
     def stat(self, uri: str) -> RemoteStatus:
         return self._connection.call(lambda session: session.stat(self._path(session, uri)))
@@ -78,7 +80,10 @@ class RemoteStorage:
             return entries
 
         def wait(listing: Future[Entries]) -> Iterator[tuple[str, RemoteStatus]]:
-            yield from listing.result()
+            entries = listing.result()
+            if self.permissions:
+                self.permissions.note(folder, entries)
+            yield from entries
 
         return wait(self._listers.submit(self._connection.call, ask))
 

@@ -60,6 +60,13 @@ class Session(Protocol):
     def download(self, path: str, size: int, write: Write) -> None: ...
     def close(self) -> None: ...
 
+    def look_up(self, path: str) -> RemoteStatus:
+        """As `scan` would give it: a link is not followed, and owners have their names."""
+        raise OSError(errno.ENOTSUP, "the server does not say who may read")
+
+    def read_link(self, path: str) -> str:
+        raise OSError(errno.ENOTSUP, "the server has no links")
+
     def disks(self, paths: Sequence[str]) -> list[str | None]:
         """For each path, a name for the disk that it is on, if the server tells."""
         return [None] * len(paths)

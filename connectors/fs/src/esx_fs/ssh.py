@@ -3,11 +3,13 @@
 import asyncio
 import errno
 import os
+import posixpath
 import re
 import shlex
 import stat
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -67,6 +69,33 @@ class SshSession(Session):
                     # OpenSSH leaves out what it cannot stat: in a folder of mode r--, everything.
                     await channel.stat(f"{path}/.")
             return entries
+
+        return self._wait(ask())
+
+    def look_up(self, path: str) -> RemoteStatus:
+        async def ask() -> RemoteStatus:
+            async with self._fs._pool.get() as channel:
+                status = _status(await channel.lstat(path), b"")
+                needed = 0o111 if stat.S_ISDIR(status.st_mode) else 0o444
+                if status.st_mode & needed == needed:
+                    return status
+                # Owners matter then, and only a listing names them.
+                folder, name = (
+                    (path, ".") if stat.S_ISDIR(status.st_mode) else posixpath.split(path)
+                )
+                with suppress(*_ABOUT_ONE_PATH):
+                    async for entry in channel.scandir(channel.encode(folder)):
+                        self._last_reply = time.monotonic()
+                        if entry.filename == channel.encode(name):
+                            status = _status(entry.attrs, entry.longname or b"")
+                return status
+
+        return self._wait(ask())
+
+    def read_link(self, path: str) -> str:
+        async def ask() -> str:
+            async with self._fs._pool.get() as channel:
+                return str(await channel.readlink(path))
 
         return self._wait(ask())
 

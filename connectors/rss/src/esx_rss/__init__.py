@@ -55,6 +55,7 @@ def plan(job: PlanningJob) -> Plan:
         index=IndexPlan(mapping.MAPPINGS),
         layout=mapping.LAYOUT,
         append_only=True,
+        open_sources=True,
         fingerprint=_TEXT_REVISION,
         overrides={f"elasticsearch.{key}": value for key, value in river.items() if value},
         sources=round_robin(subscriptions.uris),

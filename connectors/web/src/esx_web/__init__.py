@@ -55,6 +55,7 @@ def plan(job: Job) -> Plan:
         fingerprint=_TEXT_REVISION,
         account=lambda _: settings.auth.username,
         site=True,
+        open_sources=True,
         update_rate=settings.update_rate,
         fetch_threads=settings.concurrency * min(hosts, _HOSTS_AT_ONCE),
         max_depth=settings.max_depth,

@@ -15,6 +15,7 @@ def counts(report: Report) -> str:
     parts = [f"{report.indexed:,} {would}indexed", f"{report.unchanged:,} unchanged"]
     optional = {
         f"{would}deleted": report.deleted,
+        "with other readers": report.readers_changed,
         "skipped": report.skipped,
         "failed": report.failed,
         "truncated": report.truncated,

@@ -15,6 +15,7 @@ from esx.engine.fingerprints import KindFingerprints
 from esx.engine.retries import RetryList
 from esx.engine.seen import SeenSet
 from esx.engine.takeover import Takeovers
+from esx.ledger.documents import Holder
 from esx.ledger.resources import ReadRecord
 from esx.model import Operation, Outcome
 from esx.plan import Visit
@@ -142,7 +143,8 @@ class Claims:
         if entry.index not in self._indices:
             self._indices.add(entry.index)
             self._context.ledger.indices.add(entry.index)
-        self._documents.claim(entry.index, entry.id, task.row, entry.digest, key)
+        readers = self._context.ledger.readers.number(entry.readers), entry.readers_from
+        self._documents.claim(entry.index, entry.id, task.row, entry.digest, key, readers)
         pending.documents += 1
         if key is not None:
             pending.keys[entry.id] = key
@@ -150,7 +152,7 @@ class Claims:
             self._context.source_of(task).added += 1
             if key is not None:
                 self._duplicates.note_added(task.row)
-        elif holder.row == task.row and holder.digest == entry.digest:
+        elif holder == Holder(task.row, holder.claimed, entry.digest, *readers):
             self._counts.document_unchanged(task.row)
             return None
         # An export starts empty, so a document is in it only once this pass has sent it.
@@ -183,7 +185,8 @@ class Claims:
         if not (shorter := shortening.shortened(operation.source, self._context.plan.layout.text)):
             return False
         source, digest = shorter
-        self._documents.claim(index, operation.id, row, digest, pending.keys.get(operation.id))
+        key, readers = pending.keys.get(operation.id), (holder.readers, holder.readers_from)
+        self._documents.claim(index, operation.id, row, digest, key, readers)
         pending.result.truncated = True
         pending.result.warning = shortening.with_warning(pending.result.warning)
         on_ack = functools.partial(self._acknowledge, pending)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from esx.engine.counts import Counts
+from esx.folders.findings import Inaccessible
 from esx.job import Job
 from esx.ledger import Ledger
 from esx.model import Cursor, Incomplete, Stamp
@@ -38,6 +39,8 @@ class Source:
     gaps: dict[str, str] = field(default_factory=dict)
     #: The gaps that the user did not ask for. In these, not even what is gone is deleted.
     faulty: set[str] = field(default_factory=set)
+    #: The scopes that are closed to the crawler or have moved, whose readers are thus unknown.
+    inaccessible: set[str] = field(default_factory=set)
     #: Some resource failed, so links to others may have been missed.
     had_failures: bool = False
     #: The scopes of its mount points, outer before inner.
@@ -73,6 +76,8 @@ class Context:
     takes_cursors: bool = False
     #: The brake or the target has held a delete back.
     deletes_owed: bool = False
+    #: The target cannot change a document's readers unless it is sent all of the document.
+    rewrites_for_readers: bool = False
 
     def __post_init__(self) -> None:
         self.sources_by_id = {source.id: source for source in self.sources.values()}
@@ -84,6 +89,8 @@ class Context:
         scope = "" if gap.scope == source.label else gap.scope
         reason = self.job.redact(gap.reason).rstrip(".")
         source.gaps.setdefault(scope, reason)
+        if gap.denied or isinstance(gap, Inaccessible):
+            source.inaccessible.add(scope)
         place = self.job.redact(scope or source.label)
         message = reason if place.rstrip("/") in reason else f"{place}: {reason}"
         message += "." if self.plan.append_only else ". Nothing there was deleted."

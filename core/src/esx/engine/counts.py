@@ -64,6 +64,9 @@ class Counts:
             self._report.deleted += 1
         self._would("delete", uri)
 
+    def readers_changed(self, documents: int) -> None:
+        self._report.readers_changed += documents
+
     def deletes_withheld(self, documents: int) -> None:
         self._report.withheld += documents
 

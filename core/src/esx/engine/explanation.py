@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from esx.engine.context import folders_of
-from esx.engine.history import JobRecord, records, shown
+from esx.engine.history import JobRecord, named, read_all, records, shown
+from esx.engine.reader_view import ReaderView, without_others
+from esx.errors import EsxError
 from esx.escapes import printable
 from esx.job import full_path
 from esx.ledger import Ledger
+from esx.readers import Reader
 from esx.secrets import Secrets
 
 
@@ -26,8 +30,17 @@ class Explanation(Struct):
     target: str = ""
 
 
-def why(job: str, place: str | os.PathLike[str]) -> list[Explanation]:
-    """One answer for each job of this name that knows the place, or else one that none does."""
+def why(
+    job: str, place: str | os.PathLike[str], *, reader: Reader | None = None
+) -> list[Explanation]:
+    """One answer for each job of this name that knows the place, or else one that none does.
+
+    For a `reader`, what they may not read gets the same answer as what does not exist.
+    """
+    if reader:
+        typed, jobs = os.fspath(place), named(read_all()[0], job)
+        found = list(filter(None, (_explain_to(reader, record, typed) for record in jobs)))
+        return found or [Explanation(shown(typed), "never seen")]
     answers = [_explain(record, os.fspath(place)) for record in records(job)]
     return [answer for answer in answers if answer.state != "never seen"] or answers[:1]
 
@@ -47,6 +60,27 @@ def _explain(record: JobRecord, typed: str) -> Explanation:
     return answer
 
 
+def _explain_to(reader: Reader, record: JobRecord, typed: str) -> Explanation | None:
+    uris = _spellings(record, typed, follow_links=False)
+    with suppress(EsxError), record.workspace.reading() as ledger:
+        view = ReaderView(ledger, reader)
+        looks = (_as_resource, _as_document, _as_folder)
+        answers = (look(ledger, uri, record) for look in looks for uri in uris)
+        if not (answer := next(filter(None, answers), None)):
+            left_out = list(filter(view.may_read_left_out, uris))
+            ledger.queries.unlimit()
+            answers = (
+                look(ledger, uri, record)
+                for look in (_as_resource, _within_skipped)
+                for uri in left_out
+            )
+            answer = next((each for each in answers if each and each.state == "skipped"), None)
+        if answer and answer.reason:
+            answer.reason = without_others(answer.reason)
+        return answer
+    return None
+
+
 def _look_up(ledger: Ledger, uris: Sequence[str], record: JobRecord) -> tuple[str, Explanation]:
     for look in (_as_resource, _as_document, _within_skipped, _as_folder, _as_removed):
         for uri in uris:
@@ -58,7 +92,7 @@ def _look_up(ledger: Ledger, uris: Sequence[str], record: JobRecord) -> tuple[st
     return uri, Explanation(shown(uri), "never seen", outside)
 
 
-def _spellings(record: JobRecord, typed: str) -> Sequence[str]:
+def _spellings(record: JobRecord, typed: str, *, follow_links: bool = True) -> Sequence[str]:
     """What the user may mean: the URI itself, a path from here, or one from a source."""
     from esx.plugins import load_connector
 
@@ -71,7 +105,9 @@ def _spellings(record: JobRecord, typed: str) -> Sequence[str]:
     if "://" not in typed:
         path = full_path(typed, None)
         folder, name = os.path.split(path)
-        spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path), path]
+        if follow_links:
+            spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path)]
+        spellings.append(path)
         for source in record.sources[:50]:
             if not os.path.isabs(typed):
                 spellings.append(f"{source.rstrip('/')}/{os.path.normpath(typed)}")

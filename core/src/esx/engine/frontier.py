@@ -13,6 +13,7 @@ from msgspec.structs import astuple
 
 from esx.engine.context import Context, Source
 from esx.engine.guards import ATTEMPTS
+from esx.engine.listed_readers import ListedReaders
 from esx.engine.seen import SeenSet
 from esx.folders.findings import Marked, Replaced
 from esx.ledger.resources import StoredResource
@@ -47,6 +48,7 @@ class Frontier:
         self._under_way_at_depth: Counter[int] = Counter()
         self._with_documents = self._begun = 0
         self.seen = SeenSet(context.ledger)
+        self.readers = ListedReaders(context)
         #: By source, the folders that a marker leaves out.
         self.marked: defaultdict[int, set[str]] = defaultdict(set)
 
@@ -154,6 +156,7 @@ class Frontier:
                 reason = self._context.job.redact(item.reason)
                 self._resources.skip(row, reason, warning=item.warning)
                 continue
+            self.readers.compare(self._resources.match(source.id, [item])[0])
             [stored], item.source = self._resources.stored([row]), label
             failed = self._resources.last_visit(row).error
             if failed or item.version is None or item.version != stored.version:
@@ -229,8 +232,9 @@ class Frontier:
 
     def _compare(self, source: Source, resources: list[Resource]) -> None:
         known, new = self._resources.match(source.id, resources)
+        self.readers.compare(known)
         seen, unchanged_resources, unchanged_documents = self.seen.flags, 0, 0
-        for resource, row, version, documents in known:
+        for resource, row, version, documents, _ in known:
             if seen[row]:
                 if self._context.takes_cursors or source.partial or row in self.seen.gone:
                     self._relisted[source.label, resource.uri] = resource
@@ -245,6 +249,7 @@ class Frontier:
         self._with_documents += unchanged_resources
         self._counts.documents_unchanged(unchanged_documents)
         new_rows = self.seen.insert(source.id, [resource.uri for resource in new])
+        self.readers.add(new_rows, new)
         for row, resource in zip(new_rows, new, strict=True):
             seen[row] = 1
             resource.source = source.label
@@ -287,6 +292,7 @@ class Frontier:
     def _visit_known(self, task: Task) -> None:
         if (memo := self._resources.memo(task.row)) is not None:
             task.resource.memo = memo
+        task.resource.readers = self._context.ledger.readers.listed(task.row)
         self._ready.append(task)
 
     def _is_resumed(self, resource: Resource, checked: float | None) -> bool:

@@ -106,9 +106,14 @@ def records(name: str) -> list[JobRecord]:
 
 def select(name: str, every: Sequence[JobRecord], faults: dict[str, str]) -> list[JobRecord]:
     """As `records`, for a caller that has the result of `read_all` already."""
-    if found := matching(every, name) or [each for each in every if slug(name) == slug(each.name)]:
+    if found := named(every, name):
         return found
     raise no_such_job(name, every, faults)
+
+
+def named(every: Sequence[JobRecord], name: str) -> list[JobRecord]:
+    """As `select`, but there may be none."""
+    return matching(every, name) or [each for each in every if slug(name) == slug(each.name)]
 
 
 def matching(every: Sequence[JobRecord], typed: str) -> list[JobRecord]:

@@ -12,6 +12,7 @@ from esx.escapes import unstamp_uri
 from esx.ledger import Ledger
 from esx.ledger.comparison import FoundDocument
 from esx.model import Stamp
+from esx.readers import from_stored
 from esx.targets.contract import Target
 
 log = logging.getLogger("esx")
@@ -87,7 +88,8 @@ def _found(
             # 0.1.0 wrote no notes, and kept a site's scope in its seed's version.
             digest, note = "", stamp.version or ""
         facts = stamp.linked, stamp.truncated, stamp.warning, note
-        yield FoundDocument(key, source, uri, version, digest, *facts)
+        readers = ledger.readers.number(from_stored(stamp.readers, stamp.reader_rules).rules)
+        yield FoundDocument(key, source, uri, version, digest, *facts, readers, stamp.readers_from)
 
 
 def _compare(

@@ -43,6 +43,8 @@ class Report(Struct):
     warnings: int = 0
     truncated: int = 0
     withheld: int = 0
+    #: Documents that got other readers, and were not read again for it.
+    readers_changed: int = 0
     problems: list[str] = []
     notices: list[str] = []
     failures: list[Note] = []

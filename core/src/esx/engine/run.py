@@ -18,6 +18,7 @@ from esx.engine import (
     leaks,
     rebuild,
     resumption,
+    stored_readers,
 )
 from esx.engine.context import Context, Options
 from esx.engine.counts import Counts
@@ -34,7 +35,7 @@ from esx.ledger import Ledger
 from esx.model import Resource
 from esx.plan import Plan
 from esx.plugins import Hooks
-from esx.runtime import writing
+from esx.runtime import document_readers, writing
 from esx.runtime.bulk_buffer import BulkBuffer
 from esx.runtime.dispatcher import Dispatcher
 from esx.runtime.events import Events
@@ -132,6 +133,7 @@ class Pass:
             with stopping_on_signals(stop):
                 pipeline.drain()
                 Sweep(context, pipeline).run()
+                stored_readers.update(context, target, stop)
                 leaks.mask(context, target)
             cursors.advance(context)
             complete = True
@@ -159,6 +161,7 @@ class Pass:
             layout=self.plan.layout,
             mapped=frozenset(self.plan.index.mappings.get("properties", ())),
             site=self.plan.site,
+            anonymous=document_readers.is_anonymous(job, self.plan, self._hooks),
         )
 
     def _record_failure(self, message: str) -> None:
@@ -222,6 +225,7 @@ class Pass:
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
         rebuild.check_indices(context, target, self._config.settings)
+        stored_readers.begin(context, target, plugin_indexes=self._hooks.overridden("index"))
         if self.options.restart:
             fingerprints.restart(ledger)
         if self.exports:
@@ -266,7 +270,8 @@ class Pass:
             target.finish(complete=False)
         elif not self.exports:
             target.finish(complete=True)
-            rebuild.note_indices(context, target, changed=bool(report.indexed or report.deleted))
+            changed = bool(report.indexed or report.deleted or report.readers_changed)
+            rebuild.note_indices(context, target, changed=changed)
         elif export.finish(context, report, target):
             rebuild.note_indices(context, target, changed=True)
 
@@ -274,4 +279,4 @@ class Pass:
 def _versions(context: Context, uris: list[str]) -> Iterator[tuple[str, str | None]]:
     for source in context.sources.values():
         known, _ = context.ledger.resources.match(source.id, map(Resource, uris))
-        yield from ((resource.uri, version) for resource, _, version, _ in known)
+        yield from ((resource.uri, version) for resource, _, version, *_ in known)

@@ -9,8 +9,10 @@ from msgspec import Struct
 from esx.engine import history, overlap
 from esx.engine.causes import Cause, Causes
 from esx.engine.history import JobRecord, shown
+from esx.engine.reader_view import ReaderView, without_others
 from esx.engine.report import Note
 from esx.errors import EsxError
+from esx.readers import Reader
 from esx.targets.local_index import index_path
 from esx.targets.ndjson import NdjsonTarget
 
@@ -42,9 +44,15 @@ class JobStatus(Struct):
     accounts: dict[str, str] = {}
 
 
-def status(job: str | None = None) -> list[JobStatus]:
-    """The state of each job of this name, or of every job, the most recently run first."""
+def status(job: str | None = None, *, reader: Reader | None = None) -> list[JobStatus]:
+    """The state of each job of this name, or of every job, the most recently run first.
+
+    For a `reader`, it is only about what they may read, and a job with none of that is left out.
+    """
     every, faults = history.read_all()
+    if reader:
+        records = every if job is None else history.named(every, job)
+        return list(filter(None, (_for_reader(record, reader) for record in records)))
     chosen = every if job is None else [] if job in faults else history.select(job, every, faults)
     unreadable = [
         JobStatus(name, "", [], "", "damaged", attention=[fault], id=name)
@@ -89,9 +97,31 @@ def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
     return found
 
 
-def _read_ledger(record: JobRecord, found: JobStatus) -> None:
+def _for_reader(record: JobRecord, reader: Reader) -> JobStatus | None:
+    """Sources, messages and a run's counts could all tell of other people's files."""
+    found = JobStatus(record.name, record.connector, [], "", "unfinished", id=record.id)
+    try:
+        _read_ledger(record, found, reader)
+    except EsxError:
+        return None
+    if not (found.documents or found.failed or found.warnings):
+        return None
+    found.failed = [Note(note.uri, without_others(note.reason)) for note in found.failed]
+    if last := record.last_run:
+        found.last_run = {key: last.get(key) for key in ("started", "seconds", "interrupted")}
+    is_whole = not (found.failed or (last and last.get("problems")))
+    if record.workspace.is_running():
+        found.state, found.ok = "running", is_whole
+    elif last and not record.unfinished:
+        found.state, found.ok = "in sync" if is_whole else "incomplete", is_whole
+    return found
+
+
+def _read_ledger(record: JobRecord, found: JobStatus, reader: Reader | None = None) -> None:
     causes = Causes()
     with record.workspace.reading() as ledger:
+        if reader:
+            ReaderView(ledger, reader)
         found.documents = ledger.queries.count_documents()
         for trouble in ledger.queries.troubles():
             uri = shown(trouble.uri)

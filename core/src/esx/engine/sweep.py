@@ -47,6 +47,8 @@ class Sweep:
         if deleting:
             self._ask_again()
             self._withdraw_locked_out()
+        self._pipeline.frontier.readers.withdraw_unverified(self._seen)
+        if deleting:
             withheld = brake.apply(self._context, self._pipeline.frontier.marked)
         self._read_successors()
         self._pipeline.duplicates.fail_id_conflicts(self._seen)

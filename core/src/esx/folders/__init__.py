@@ -4,21 +4,26 @@ from collections.abc import Iterator
 
 from esx.folders.filters import Filters, Selection
 from esx.folders.local import LocalStorage
+from esx.folders.local_permissions import with_acl
 from esx.folders.names import Names
+from esx.folders.permissions import Access, Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.folders.walk import Amend, Listed, OnFolder, Walk
 from esx.job import Job
 
 __all__ = [
+    "Access",
     "Amend",
     "FileStatus",
     "Filters",
     "Listed",
     "Names",
+    "Permissions",
     "Selection",
     "Storage",
     "as_folder",
     "list_folder",
+    "with_acl",
 ]
 
 
@@ -34,7 +39,7 @@ def list_folder(
 
     Hidden files, lock files, recycle bins and esx's own files are Skipped, as is a folder that
     holds `.fscrawlerignore`. A folder that cannot be read is Incomplete, and a mount point is a
-    Volume.
+    Volume. A resource has its `readers` if the storage can tell them.
 
     `on_folder(uri, names)` is called before a folder's files are listed. It may return a function
     that amends each of their resources, or raise ItemError to leave them as they were.

@@ -22,6 +22,7 @@ class Storage(Protocol):
 
     After a walk, each folder's time is asked for again. A back end where that is slow may add
     `folder_times(folders)`, which yields each folder that matters with its time, or with 0.
+    One whose files have POSIX rights may add `permissions`, which is a `Permissions`.
     """
 
     def stat(self, uri: str) -> FileStatus:

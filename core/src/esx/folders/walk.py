@@ -10,12 +10,16 @@ from itertools import chain
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from esx.errors import ItemError, Unavailable, UsageError, describe
 from esx.folders.changes import AHEAD_NS, COARSE_NS, RECENT_NS, FolderChanges
 from esx.folders.filters import Filters, Selection
-from esx.folders.findings import Marked, Replaced
-from esx.folders.local import LocalEntries
+from esx.folders.findings import Inaccessible, Marked, Replaced
+from esx.folders.local import LocalEntries, LocalStorage
+from esx.folders.local_permissions import local_permissions
 from esx.folders.names import Names
+from esx.folders.permissions import Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
@@ -95,6 +99,9 @@ class Walk:
         self._reached = job.shared(Reached)
         self._on_folder = on_folder
         self._changes = FolderChanges(storage)
+        self._permissions: Permissions | None = getattr(storage, "permissions", None)
+        if isinstance(storage, LocalStorage):
+            self._permissions = local_permissions(job)
         #: With the time that each had before it was listed.
         self._waiting: list[tuple[Folder, int]] = []
         self._listed: dict[str, Folder] = {}
@@ -124,7 +131,7 @@ class Walk:
         if not is_folder:
             parent, _, name = source.rpartition("/")
             folder = Folder(f"{parent}/", "/", f"{parent}/", filters.includes_all)
-            yield from self._visit(folder, [(name, status)], self._prepare(folder, None))
+            yield from self._visit_one(folder, name, status, self._prepare(folder, None))
             return
         self._root = Folder(as_folder(source), "/", as_folder(real), filters.includes_all)
         yield from self._queue(self._root, status)
@@ -180,7 +187,7 @@ class Walk:
             folders = (
                 e for e in entries if not isinstance(e[1], OSError) and S_ISDIR(e[1].st_mode)
             )
-            return [Incomplete(folder.uri, str(error)), *self._visit(folder, folders, None)]
+            return [Inaccessible(folder.uri, str(error)), *self._visit(folder, folders, None)]
         found = self._visit(folder, entries, amend)
         return chain(found, _relisted(self._visit(folder, replaced, amend))) if replaced else found
 
@@ -213,6 +220,7 @@ class Walk:
         resource_for = self._storage.resource
         own = {path[len(real) :] for path in self._own if path.startswith(real)}
         largest = math.inf if self._selection.ignore_above is None else self._selection.ignore_above
+        readers_of = self._permissions.in_folder(prefix) if self._permissions else None
         note = self._listed_files.setdefault(prefix, array("q")).append
         now = time.time_ns()
         since, until = now - RECENT_NS, now + AHEAD_NS
@@ -234,9 +242,22 @@ class Walk:
                 if since < modified < until and modified % COARSE_NS == 0:
                     # A version that never recurs, so that the next pass reads the file again.
                     resource.version = f"{resource.version}-{now}"
+                if readers_of:
+                    resource.readers = readers_of(status)
                 if amend:
                     amend(resource)
                 yield resource
+
+    def _visit_one(
+        self, folder: Folder, name: str, status: FileStatus, amend: Amend | None
+    ) -> Iterator[Listed]:
+        """A file that may be behind a link, so that other folders than its own lie on the way."""
+        for item in self._visit(folder, [(name, status)], None):
+            if isinstance(item, Resource):
+                item.readers = self._permissions.of_file(item.uri) if self._permissions else None
+                if amend:
+                    amend(item)
+            yield item
 
     def _other(self, folder: Folder, name: str, status: FileStatus | OSError) -> Iterator[Listed]:
         uri = folder.uri + name
@@ -300,7 +321,7 @@ class Walk:
                 yield Skipped(f"the same file as {known}", uri)
                 continue
             amend = self._amends.get(link.folder.uri)
-            for item in self._visit(link.folder, [(link.name, status)], amend):
+            for item in self._visit_one(link.folder, link.name, status, amend):
                 if isinstance(item, Resource):
                     self._reached.files[real] = uri
                 yield item
@@ -354,11 +375,13 @@ class Walk:
             return Skipped("a link to something that is gone", uri)
         advice = "if its target is gone for good, remove or exclude the link"
         reason = f"cannot be followed: {_cause(error)}; {advice}"
-        return Incomplete(uri, reason, if_known=True, denied=isinstance(error, PermissionError))
+        return _kind_of_gap(error)(
+            uri, reason, if_known=True, denied=isinstance(error, PermissionError)
+        )
 
 
 def _relisted(items: Iterable[Listed]) -> Iterator[Replaced]:
-    return (Replaced(i.uri, i.version, i.meta) for i in items if isinstance(i, Resource))
+    return (Replaced(*astuple(i)) for i in items if isinstance(i, Resource))
 
 
 def _with_names(entries: Entries) -> tuple[Names, Entries]:
@@ -372,9 +395,13 @@ def _with_names(entries: Entries) -> tuple[Names, Entries]:
 def _unseen(uri: str, error: OSError) -> Incomplete:
     if isinstance(error, FileNotFoundError):
         # Ordinary in a folder that is in use, but a disk that was just pulled looks the same.
-        return Incomplete(uri, "removed while the crawl ran", expected=True)
+        return Inaccessible(uri, "removed while the crawl ran", expected=True)
     denied = isinstance(error, PermissionError)
-    return Incomplete(uri, f"cannot be listed: {_cause(error)}", denied=denied)
+    return _kind_of_gap(error)(uri, f"cannot be listed: {_cause(error)}", denied=denied)
+
+
+def _kind_of_gap(error: OSError) -> type[Incomplete]:
+    return Incomplete if isinstance(error, ConnectionError | TimeoutError) else Inaccessible
 
 
 def _cause(error: OSError) -> str:

@@ -23,6 +23,8 @@ class FoundDocument(NamedTuple):
     truncated: bool
     warning: str | None = None
     note: str | None = None
+    readers: int = 0
+    readers_from: str | None = None
 
 
 class Comparison(Table):
@@ -31,13 +33,13 @@ class Comparison(Table):
     def load(self, documents: Iterable[FoundDocument]) -> None:
         self._execute(
             "CREATE TEMP TABLE found"
-            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated, warning, note)"
-            " WITHOUT ROWID"
+            " (id TEXT PRIMARY KEY, source, uri, version, digest, linked, truncated, warning, note,"
+            " readers, readers_from) WITHOUT ROWID"
         )
         # Not `executemany`: the caller registers sources while it yields.
         for key, source, uri, *rest in documents:
             self._execute(
-                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (key, source, uri_bytes(uri), *rest),
             )
 
@@ -80,29 +82,42 @@ class Comparison(Table):
             " GROUP BY uri, source",
             (index,),
         ).fetchall()
+        self._adopt_readers(index)
         self._execute(
             "DELETE FROM found WHERE id IN (SELECT id FROM documents WHERE idx = ?)", (index,)
         )
         self._execute(
             f"""
             INSERT INTO resources (
-                source, uri, version, outcome, documents, kind, linked, truncated, warning
+                source, uri, version, outcome, documents, kind, linked, truncated, warning,
+                readers_due
             )
             SELECT source, uri, iif(count(*) = 1, version, NULL), 'indexed', count(*), '',
-                max(linked), max(truncated), max(warning)
+                max(linked), max(truncated), max(warning), 1
             FROM found WHERE true GROUP BY uri, source
-            ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL
+            ON CONFLICT (uri, source) DO UPDATE SET {STALE}, reason = NULL, readers_due = 1
             """
         )
         adopted = self._execute(
-            "INSERT INTO documents (idx, id, resource, digest)"
-            " SELECT ?, f.id, r.id, f.digest FROM found f JOIN resources r USING (uri, source)",
+            "INSERT INTO documents (idx, id, resource, digest, readers, readers_from)"
+            " SELECT ?, f.id, r.id, f.digest, f.readers, f.readers_from"
+            " FROM found f JOIN resources r USING (uri, source)",
             (index,),
         ).rowcount
         self._execute("DROP TABLE found")
         for source, uri, found in notes:
             self._add_notes(source, uri, json.loads(found))
         return adopted
+
+    def _adopt_readers(self, index: str) -> None:
+        """Another ledger, or a backup of the index, may have left a document with other readers."""
+        changed = self._execute(
+            "UPDATE documents SET readers = f.readers, readers_from = f.readers_from FROM found f"
+            " WHERE idx = ? AND documents.id = f.id AND documents.readers IS NOT f.readers"
+            " RETURNING resource",
+            (index,),
+        ).fetchall()
+        self._database.executemany("UPDATE resources SET readers_due = 1 WHERE id = ?", changed)
 
     def _add_notes(self, source: int, uri: bytes, notes: list[str]) -> None:
         """Hand a connector what it stored with documents that this ledger did not write."""

@@ -16,6 +16,8 @@ class Holder(NamedTuple):
     row: int
     claimed: bool
     digest: str | None
+    readers: int | None
+    readers_from: str | None
 
 
 class Duplicate(NamedTuple):
@@ -76,7 +78,9 @@ class Documents(Table):
 
     def holder(self, index: str, key: str) -> Holder | None:
         found = self._execute(
-            "SELECT resource, claimed, digest FROM documents WHERE idx = ? AND id = ?", (index, key)
+            "SELECT resource, claimed, digest, readers, readers_from FROM documents"
+            " WHERE idx = ? AND id = ?",
+            (index, key),
         ).fetchone()
         return Holder(*found) if found else None
 
@@ -99,13 +103,24 @@ class Documents(Table):
         values = {"row": row, "digest": digest, "key": duplicate_key}
         return self._execute(query, values).fetchone() is not None
 
-    def claim(self, index: str, key: str, row: int, digest: str, duplicate_key: str | None) -> None:
+    def claim(
+        self,
+        index: str,
+        key: str,
+        row: int,
+        digest: str,
+        duplicate_key: str | None,
+        readers: tuple[int | None, str | None] = (0, None),
+    ) -> None:
+        """`readers` are their number, and where they are from."""
         self._execute(
-            "INSERT INTO documents (idx, id, resource, digest, twin) VALUES (?, ?, ?, ?, ?)"
+            "INSERT INTO documents (idx, id, resource, digest, twin, readers, readers_from)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (idx, id) DO UPDATE SET resource = excluded.resource, claimed = 1,"
             " digest = excluded.digest, twin = excluded.twin, dropped = 0,"
+            " readers = excluded.readers, readers_from = excluded.readers_from,"
             " arrived = arrived AND NOT dropped",
-            (index, key, row, digest, duplicate_key),
+            (index, key, row, digest, duplicate_key, *readers),
         )
 
     def give_up(self, key: str, row: int) -> None:

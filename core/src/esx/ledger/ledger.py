@@ -11,6 +11,7 @@ from esx.ledger.documents import Documents
 from esx.ledger.expired import Expired
 from esx.ledger.meta import Fingerprints, Indices, Meta
 from esx.ledger.queries import Queries
+from esx.ledger.readers import ReaderSets
 from esx.ledger.resources import Resources
 from esx.ledger.sources import Sources
 
@@ -32,6 +33,7 @@ class Ledger:
         self.conflicts = Conflicts(database)
         self.absent = Absent(database)
         self.comparison = Comparison(database)
+        self.readers = ReaderSets(database)
         self.queries = Queries(database)
 
     def commit(self) -> None:

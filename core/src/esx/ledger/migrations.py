@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 
 from esx.ledger.database import uri_text
-from esx.ledger.schema import EXPIRED, FOR_CHANGES
+from esx.ledger.schema import EXPIRED, FOR_CHANGES, FOR_READERS
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
@@ -49,4 +49,9 @@ def _add_retries(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
 
 
-_STEPS = {2: (_add_source_memos, _add_dropped, _add_expired, _add_retries)}
+def _add_readers(connection: sqlite3.Connection) -> None:
+    for statement in FOR_READERS:
+        connection.execute(statement)
+
+
+_STEPS = {2: (_add_source_memos, _add_dropped, _add_expired, _add_retries, _add_readers)}

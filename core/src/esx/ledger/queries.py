@@ -1,9 +1,9 @@
 """What `esx status` and `esx why` ask. Nothing here writes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from esx.ledger.database import Table, prefix_range, uri_bytes, uri_text
+from esx.ledger.database import Database, Table, prefix_range, uri_bytes, uri_text
 
 _INDEXED = (
     "SELECT r.uri, r.version, s.owner, s.label"
@@ -43,14 +43,40 @@ class FolderTotals(NamedTuple):
 
 
 class Queries(Table):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.unlimit()
+
+    def unlimit(self) -> None:
+        self._document = self._resource = "true"
+
+    def limit(self, numbers: Collection[int], *, undocumented: bool | None) -> None:
+        """From now on, count and name only what has one of these numbers as its readers.
+
+        A resource goes by its documents. Without any, it goes by `undocumented` or its listing.
+        """
+        self._document = allowed = f"coalesce(readers, 0) IN ({','.join(map(str, numbers))})"
+        self._resource = f"""coalesce(
+            (SELECT min({allowed}) FROM documents WHERE resource = resources.id),
+            {allowed if undocumented is None else undocumented}
+        )"""
+
     def count_documents(self) -> int:
         """Those that are certainly in the index."""
-        return int(self._scalar("SELECT count(digest) FROM documents"))
+        return int(self._scalar(f"SELECT count(digest) FROM documents WHERE {self._document}"))
+
+    def is_hidden(self, uri: str) -> bool:
+        """Whether `limit` hides a resource that has documents."""
+        query = (
+            f"SELECT 1 FROM resources WHERE uri = ? AND NOT {self._resource}"
+            " AND EXISTS (SELECT 1 FROM documents WHERE resource = resources.id)"
+        )
+        return bool(self._scalar(query, uri_bytes(uri)))
 
     def troubles(self) -> Iterator[Trouble]:
         rows = self._execute(
             "SELECT uri, error, warning, truncated FROM resources"
-            " WHERE error IS NOT NULL OR warning IS NOT NULL OR truncated"
+            f" WHERE (error IS NOT NULL OR warning IS NOT NULL OR truncated) AND {self._resource}"
         )
         return (Trouble(uri_text(uri), *rest) for uri, *rest in rows)
 
@@ -71,7 +97,7 @@ class Queries(Table):
     def resource(self, uri: str) -> ResourceState | None:
         row = self._execute(
             "SELECT outcome, reason, error, documents, written, warning, truncated, pending"
-            " FROM resources WHERE uri = ? ORDER BY documents DESC",
+            f" FROM resources WHERE uri = ? AND {self._resource} ORDER BY documents DESC",
             (uri_bytes(uri),),
         ).fetchone()
         return ResourceState(*row) if row else None
@@ -96,7 +122,7 @@ class Queries(Table):
     def folder_totals(self, folder: str) -> FolderTotals:
         query = (
             "SELECT count(*), coalesce(sum(documents), 0), count(error)"
-            " FROM resources WHERE uri BETWEEN ? AND ?"
+            f" FROM resources WHERE uri BETWEEN ? AND ? AND {self._resource}"
         )
         return FolderTotals(*self._execute(query, prefix_range(folder)).fetchone())
 

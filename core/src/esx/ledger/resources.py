@@ -19,9 +19,9 @@ from esx.ledger.documents import release_claims
 from esx.ledger.schema import STALE
 from esx.model import Resource
 
-#: A listed resource, its row, its stored version, and its number of documents. That number is zero
-#: if it has links or an error, since counting it is then not all that there is to do.
-Match = tuple[Resource, int, str | None, int]
+#: A listed resource, its row, its stored version, its number of documents, and its stored readers.
+#: That number is zero if it has links or an error, since counting it is then not enough.
+Match = tuple[Resource, int, str | None, int, int | None]
 
 
 class StoredResource(NamedTuple):
@@ -104,12 +104,13 @@ class Resources(Table):
         """Split a listing into known and new resources. Every file of a rescan passes here."""
         new = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in listed}
         query = (
-            "SELECT uri, id, version, iif(links IS NULL AND error IS NULL, documents, 0)"
+            "SELECT uri, id, version, iif(links IS NULL AND error IS NULL, documents, 0), readers"
             " FROM resources WHERE source = ? AND uri IN ({})"
         )
+        found = self._database.select_in(query, list(new), source)
         known = [
-            (new.pop(uri), row, version, documents)
-            for uri, row, version, documents in self._database.select_in(query, list(new), source)
+            (new.pop(uri), row, version, documents, readers)
+            for uri, row, version, documents, readers in found
         ]
         return known, list(new.values())
 
@@ -283,7 +284,9 @@ class Resources(Table):
                 warning = iif(:warning, :reason, NULL),
                 truncated = 0,
                 failures = 0,
-                strikes = iif(:warning, strikes, 0)
+                strikes = iif(:warning, strikes, 0),
+                readers = iif(readers IS NULL, NULL, 0),
+                readers_due = readers IS NOT NULL
             WHERE id = :row AND (
                 pending OR outcome IS NOT 'skipped' OR reason IS NOT :reason OR error IS NOT NULL
             )

@@ -14,6 +14,16 @@ FOR_CHANGES = (
     "CREATE INDEX resources_linked ON resources (source) WHERE linked",
     "CREATE INDEX resources_with_links ON resources (id) WHERE links IS NOT NULL",
 )
+# `readers` is a row of that table, or 0 for nobody. A resource's is null if its listing gave none,
+# and a document's while a change is under way.
+FOR_READERS = (
+    "CREATE TABLE readers (id INTEGER PRIMARY KEY, rules TEXT NOT NULL UNIQUE)",
+    "ALTER TABLE resources ADD COLUMN readers INTEGER",
+    "ALTER TABLE resources ADD COLUMN readers_due INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX resources_due ON resources (id) WHERE readers_due",
+    "ALTER TABLE documents ADD COLUMN readers INTEGER DEFAULT 0",
+    "ALTER TABLE documents ADD COLUMN readers_from TEXT",
+)
 
 SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -71,7 +81,7 @@ CREATE TABLE rivals (resource INTEGER NOT NULL, idx TEXT, id TEXT, digest TEXT, 
 CREATE INDEX rivals_by_resource ON rivals (resource);
 CREATE INDEX rivals_by_twin ON rivals (twin) WHERE twin IS NOT NULL;
 
-{";".join(FOR_CHANGES)}
+{";".join(FOR_CHANGES + FOR_READERS)}
 """
 
 #: Assignments that make the next visit read a resource in full.

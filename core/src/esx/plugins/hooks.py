@@ -46,6 +46,7 @@ class Hooks:
         self.index = manager.hook.index
         self.extract_without_plugins = manager.subset_hook_caller("extract", loaded)
         self.map = _manager([*reversed(loaded), connector]).hook.map
+        self.plugin_fetches = any(found.plugin in loaded for found in self.fetch.get_hookimpls())
         self._defaults = defaults
         self._plugin_extracts = any(
             found.plugin in loaded and not (found.wrapper or found.hookwrapper)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from esx.cluster import Cluster, Connection, Json, Refusal, chunks, path
 from esx.errors import UsageError
+from esx.readers import Reader
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_view import ClusterView
 from esx.retrieval.view import IndexView
@@ -25,19 +26,26 @@ class ClusterIndices:
     ) -> None:
         self._cluster, self._name, self._owners = Cluster(connection), name, owners
 
-    def views(self) -> list[IndexView]:
+    def views(self, reader: Reader | None) -> list[IndexView]:
         self._cluster.info()
         if self._name:
             groups = self._by_mapping(self._name)
             several = len(groups) > 1
             return [
                 ClusterView(
-                    self._cluster, self._name, indices if several else None, fields, self._owners
+                    self._cluster,
+                    self._name,
+                    indices if several else None,
+                    fields,
+                    self._owners,
+                    reader,
                 )
                 for fields, indices in groups.items()
             ]
         return [
-            ClusterView(self._cluster, ",".join(indices or names), None, fields, self._owners)
+            ClusterView(
+                self._cluster, ",".join(indices or names), None, fields, self._owners, reader
+            )
             for names in chunks(self._indices_of_esx(), _NAMES_PER_REQUEST)
             for fields, indices in self._by_mapping(",".join(names)).items()
         ]

@@ -51,6 +51,8 @@ class ClusterFields:
     folders: tuple[str, ...]
     language: str | None
     owner: str | None
+    readers: str | None
+    reader_rules: str | None
 
     @classmethod
     def of(cls, mappings: Json) -> "ClusterFields":
@@ -60,6 +62,14 @@ class ClusterFields:
         def keywords(paths: Iterable[str | None]) -> tuple[str, ...]:
             found = (_keyword(path, fields[path]) for path in paths if path and path in fields)
             return tuple(dict.fromkeys(filter(None, found)))
+
+        def verbatim(path: str) -> str | None:
+            """A normalizer could turn one person's name into another's."""
+            return (
+                None
+                if "normalizer" in str(fields.get(path))
+                else next(iter(keywords([path])), None)
+            )
 
         dates = dict.fromkeys(path for layout in layouts for path in layout.date)
         return cls(
@@ -71,6 +81,8 @@ class ClusterFields:
             keywords(layout.folder for layout in layouts),
             next(iter(keywords(["esx.language"])), None),
             next(iter(keywords(["esx.owner"])), None),
+            verbatim("esx.readers"),
+            verbatim("esx.reader_rules"),
         )
 
     @property

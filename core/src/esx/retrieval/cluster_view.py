@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, path
 from esx.errors import Unavailable, UsageError
+from esx.readers import Reader
 from esx.retrieval.cluster_excerpts import long_excerpt
 from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read_facets
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_query import ClusterQueries, any_of, by_length, partitions
+from esx.retrieval.cluster_readers import readable_by
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
@@ -52,6 +54,7 @@ class ClusterView:
         indices: list[str] | None,
         fields: ClusterFields,
         owners: Sequence[str],
+        reader: Reader | None,
     ) -> None:
         self._cluster, self._name, self._fields = cluster, name, fields
         self._own: list[Json] = [{"terms": {"_index": indices}}] if indices else []
@@ -61,6 +64,8 @@ class ClusterView:
             self._own.append(
                 owned_by(list_owners(listing, fields.owner or OWNER_FIELDS[0], owners))
             )
+        if reader:
+            self._own.append(readable_by(reader, fields, self._search))
         by_language = {"terms": {"field": fields.language, "size": 200, "missing": UNKNOWN}}
         reply = self._count(
             {"match_all": {}}, {"languages": by_language} if fields.language else {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from esx.errors import UsageError
+from esx.readers import Reader
 from esx.retrieval.local_view import LocalView
 from esx.retrieval.view import IndexView
 from esx.targets.local_index import LocalIndex, delete_stray_words, index_names, index_path
@@ -23,7 +24,7 @@ class LocalIndices:
         self._opened: dict[str, tuple[int, LocalIndex, WordIndex]] = {}
         delete_stray_words()
 
-    def views(self) -> list[IndexView]:
+    def views(self, reader: Reader | None) -> list[IndexView]:
         with self._lock:
             present = index_names()
             if not present:
@@ -34,7 +35,7 @@ class LocalIndices:
                 raise UsageError(f"There is no local index {self._names[0]!r}. There are: {known}.")
             for name in self._opened.keys() - names:
                 self._close(name)
-            return [self._view(name) for name in names]
+            return [self._view(name, reader) for name in names]
 
     def recover(self, fault: BaseException) -> bool:
         """Damage that left no trace on a file's size or date shows only when it is read."""
@@ -47,7 +48,7 @@ class LocalIndices:
             for name in list(self._opened):
                 self._close(name)
 
-    def _view(self, name: str) -> IndexView:
+    def _view(self, name: str, reader: Reader | None) -> IndexView:
         # A file that is held open lives on after it was deleted, and keeps its inode to itself.
         inode = index_path(name).stat().st_ino
         if name in self._opened and self._opened[name][0] != inode:
@@ -56,7 +57,7 @@ class LocalIndices:
             record = LocalIndex(name, create=False)
             self._opened[name] = inode, record, WordIndex(record)
         _, record, words = self._opened[name]
-        return LocalView(record, words.current().searcher, self._owners)
+        return LocalView(record, words.current().searcher, self._owners, reader)
 
     def _close(self, name: str) -> None:
         _, record, words = self._opened.pop(name)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tantivy import FieldType, Occur, Query, Searcher
 
+from esx.readers import Reader, Readers
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Condition, Scope
 from esx.retrieval.stems import Stemming, beginnings, stem, stems
@@ -72,7 +73,9 @@ def kinds(*names: str) -> Query:
 class LocalQueries:
     """Builds the queries of one search, and remembers what it has looked up for them."""
 
-    def __init__(self, searcher: Searcher, stemming: Stemming, owners: tuple[str, ...]) -> None:
+    def __init__(
+        self, searcher: Searcher, stemming: Stemming, owners: tuple[str, ...], reader: Reader | None
+    ) -> None:
         self._searcher, self._stemming = searcher, stemming
         # tantivy's own BM25 counts every entry, even a deleted one that is not yet merged away.
         self._entries = sum(searcher.doc_freq("kind", kind) for kind in (SHORT, PART, WHOLE, MARK))
@@ -81,16 +84,18 @@ class LocalQueries:
         self._frequency = cache(searcher.doc_freq)
         present = [name for name, _ in searcher.terms_with_prefix("owner", "")] if owners else []
         own = [name for name in present if name.startswith(owners)]
-        #: The filter for the owners' documents. An index that has no others needs none.
-        self.owned = [one_of("owner", own)] if own != present else []
+        #: The filter for every entry that the reader may read. An index without others needs none.
+        self.readable = self._readable_by(reader) if reader else []
+        #: That, and the filter for the owners' documents.
+        self.owned = self.readable + ([one_of("owner", own)] if own != present else [])
 
     def texts_with(self, term: Term) -> Query:
         has = self._any_form(self._counted_forms(term), _RANKED) if term.is_word else None
-        return only(has or self._has([term], _RANKED), without=[kinds(WHOLE)])
+        return only(has or self._has([term], _RANKED), *self.readable, without=[kinds(WHOLE)])
 
     def estimated_frequency(self, term: Term, size: int) -> int | None:
         """For a common word, which would be slow to count, and whose weight is small anyway."""
-        forms = self._counted_forms(term) if term.is_word else ()
+        forms = self._counted_forms(term) if term.is_word and not self.readable else ()
         counts = [self._frequency("text", form.term) for form in forms]
         if max(counts, default=0) < _COMMON:
             return None
@@ -264,6 +269,11 @@ class LocalQueries:
             for term, _ in self._searcher.terms_with_prefix(field, start, limit=_MOST_TRIED)
         )
         return list(dict.fromkeys(found))
+
+    def _readable_by(self, reader: Reader) -> list[Query]:
+        stored = self._searcher.terms_with_prefix("readers", "")
+        passed = [rules for rules, _ in stored if reader.may_read(Readers(rules))]
+        return [one_of("readers", passed)] if len(passed) < len(stored) else []
 
     def _within(self, scope: Scope) -> list[Query]:
         queries = list(map(self._condition, scope.conditions))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import msgpack
 from tantivy import DocAddress, Occur, Query, Searcher
 
+from esx.readers import Reader
 from esx.retrieval.local_query import LocalQueries, any_of, kinds, one_of, only
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
@@ -37,12 +38,17 @@ class _Best(NamedTuple):
 
 
 class LocalView:
-    def __init__(self, record: LocalIndex, searcher: Searcher, owners: tuple[str, ...]) -> None:
+    def __init__(
+        self, record: LocalIndex, searcher: Searcher, owners: tuple[str, ...], reader: Reader | None
+    ) -> None:
         self._record, self._searcher, self._owners = record, searcher, owners
         self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
         self.stemming = Stemming(dict(searcher.terms_with_prefix("language", "")))
-        self._queries = LocalQueries(searcher, self.stemming, owners)
+        self._queries = LocalQueries(searcher, self.stemming, owners, reader)
+        self._reader = reader
+        if readable := self._queries.readable:
+            self.size = max(self._count(only(*readable, without=[kinds(WHOLE)])), 1)
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         return [
@@ -83,7 +89,9 @@ class LocalView:
         by_id = self._record.excerpts([each for each in stored if isinstance(each, str)])
         excerpts = (by_id.get(each) if isinstance(each, str) else each for each in stored)
         return [
-            Shown(self._record.name, excerpt, number in inside) if excerpt else None
+            Shown(self._record.name, excerpt, number in inside)
+            if excerpt and self._may_show(excerpt)
+            else None
             for excerpt, number in zip(excerpts, numbers, strict=True)
         ]
 
@@ -95,10 +103,16 @@ class LocalView:
         stored = Stored.of(self._record.name, id, source, fields)
         if self._owners and not (stored.owner or "").startswith(self._owners):
             return None
+        if not self._may_show(stored.excerpt):
+            return None
         # The words may be a moment behind, so they are asked only if the scope could hide it.
         if scope and not self._among(self._queries.documents(Match((), scope=scope)), [number]):
             return None
         return stored
+
+    def _may_show(self, document: Excerpt) -> bool:
+        """Its text comes from the record, which may have newer readers than the words have."""
+        return self._reader is None or self._reader.may_read(document.readers)
 
     def _complete(self, complete: Match, ranking: Ranking, numbers: list[int]) -> set[int]:
         """Few hits have all the ranked words, and only then need the stop words be looked up."""

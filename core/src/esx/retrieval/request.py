@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from esx.errors import UsageError
+from esx.readers import Reader
 
 LONGEST_QUERY = 10_000
 #: The deepest that paging goes, as on a cluster.
@@ -17,12 +18,14 @@ class SearchFilter(Struct, frozen=True, kw_only=True):
 
     `types` are extensions or media types, and `under` are folders or URLs: one of each must fit.
     `since` and `until` take in the whole of the year, month or day that they name, in UTC.
+    With a `reader`, it is as if the index held only what that person may read.
     """
 
     types: tuple[str, ...] = ()
     under: tuple[str, ...] = ()
     since: date | str | None = None
     until: date | str | None = None
+    reader: Reader | None = None
 
 
 class SearchRequest(Struct, frozen=True):

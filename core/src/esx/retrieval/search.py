@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import TypeVar
 
+from esx.readers import Reader
 from esx.retrieval.attempts import Attempt, Attempts
 from esx.retrieval.file_types import type_name
 from esx.retrieval.hits import make_hit
@@ -26,25 +27,25 @@ class MergingSearcher:
         self._targets = targets
 
     def search(self, request: SearchRequest) -> Results:
-        return self._recovering(partial(_answer, request))
+        return self._recovering(partial(_answer, request), request.filter.reader)
 
     def read(self, request: ReadRequest) -> DocumentText | None:
-        return self._recovering(partial(read_document, request))
+        return self._recovering(partial(read_document, request), request.filter.reader)
 
     def close(self) -> None:
         for target in self._targets:
             target.close()
 
-    def _recovering(self, ask: Callable[[Sequence[IndexView]], T]) -> T:
+    def _recovering(self, ask: Callable[[Sequence[IndexView]], T], reader: Reader | None) -> T:
         try:
-            return ask(self._views())
+            return ask(self._views(reader))
         except BaseException as fault:
             if not sum(target.recover(fault) for target in self._targets):
                 raise
-        return ask(self._views())
+        return ask(self._views(reader))
 
-    def _views(self) -> list[IndexView]:
-        return [view for target in self._targets for view in target.views()]
+    def _views(self, reader: Reader | None) -> list[IndexView]:
+        return [view for target in self._targets for view in target.views(reader)]
 
 
 def _answer(request: SearchRequest, views: Sequence[IndexView]) -> Results:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from esx.chunking import chunks
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.view import IndexView, Match
@@ -9,7 +10,7 @@ from esx.targets.analysis import fold
 
 # A shorter word is one edit away from too many others.
 _SHORTEST, _SHORTEST_FOR_TWO_EDITS, _LONGEST = 4, 8, 40
-_MOST_CANDIDATES = 8
+_AT_ONCE = 8
 
 
 def correction(term: Term, views: Sequence[IndexView], scope: Scope) -> Term | None:
@@ -22,11 +23,12 @@ def correction(term: Term, views: Sequence[IndexView], scope: Scope) -> Term | N
     distances = {each: edits(word, fold(each), most) for each in near}
     for distance in range(most + 1):
         nearest = [Term.of(each, quoted=True) for each in near if distances[each] == distance]
-        nearest = [each for each in nearest if len(each.words) == 1][:_MOST_CANDIDATES]
-        matches = [Match(((each,),), scope=scope) for each in nearest]
-        counts = list(map(sum, zip(*(view.counts(matches) for view in views), strict=True)))
-        if any(counts):
-            return Term.of(nearest[counts.index(max(counts))].typed)
+        # The first of them may all be in documents that are out of the scope.
+        for some in chunks([each for each in nearest if len(each.words) == 1], _AT_ONCE):
+            matches = [Match(((each,),), scope=scope) for each in some]
+            counts = list(map(sum, zip(*(view.counts(matches) for view in views), strict=True)))
+            if any(counts):
+                return Term.of(some[counts.index(max(counts))].typed)
     return None
 
 

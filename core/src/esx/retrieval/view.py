@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import log
 from typing import Any, NamedTuple, Protocol
 
+from esx.readers import Reader
 from esx.retrieval.query import Group, Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import Stemming
@@ -116,8 +117,8 @@ class IndexView(Protocol):
 class Indices(Protocol):
     """The indices of one target that are searched. Threads may share it."""
 
-    def views(self) -> list[IndexView]:
-        """Each as it is now. Raises UsageError if they are not there."""
+    def views(self, reader: Reader | None) -> list[IndexView]:
+        """Each as it is now, less what the reader may not read. Raises UsageError if it is gone."""
 
     def recover(self, fault: BaseException) -> bool:
         """Mend what may have made a view fail. True if it is worth searching again."""

@@ -12,6 +12,7 @@ from esx.escapes import printable
 from esx.job import SourceIdentity
 from esx.model import Document, Stamp
 from esx.numbers import non_finite_field
+from esx.readers import from_stored
 from esx.runtime.messages import Entry
 from esx.runtime.text_facts import TextFacts
 
@@ -26,9 +27,10 @@ class Encoder:
     def entry(self, document: Document, key: str, stamp: Stamp, facts: TextFacts) -> Entry:
         if document.id is None or document.id == "":
             raise ItemError("a document has no id")
-        if "esx" in document.fields:
-            # As when an export is crawled: a second stamp would make the JSON ambiguous.
-            document.fields["esx_source"] = document.fields.pop("esx")
+        # As when an export is crawled: a second stamp would make the JSON ambiguous. And a cluster
+        # would take a field such as "esx.readers" for part of ours.
+        for name in [name for name in document.fields if f"{name}.".startswith("esx.")]:
+            document.fields[f"esx_source{name[3:]}"] = document.fields.pop(name)
         fields = document.fields
         try:
             body = self._encode(fields)
@@ -67,6 +69,8 @@ class Encoder:
             document.verbatim_id,
             stamp.content_key,
             former_digest,
+            from_stored(stamp.readers, stamp.reader_rules).rules,
+            stamp.readers_from,
         )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from esx.errors import CursorExpired, UsageError
+from esx.folders.findings import Inaccessible
 from esx.job import Job, SourceMemos
 from esx.model import Cursor, Gone, Incomplete, Memo, Resource, Skipped, Volume
 from esx.plugins import Hooks
@@ -38,6 +39,8 @@ Listed = (
     Resource | Skipped | Incomplete | Volume | Memo | Gone | Cursor | OnlyChanges | CountRequest
 )
 
+# Unlike a server that is away, these say that a source itself has moved or been closed.
+_REFUSALS = PermissionError | FileNotFoundError | NotADirectoryError
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 8 * 2**20
 _BATCH_SECONDS = 0.03
@@ -104,7 +107,8 @@ class Listing:
                 reason = self._hooks.fault(error)
                 fault = error if isinstance(error, Exception) else UsageError(reason)
                 self._errors.append((fault, reason))
-                self._items.append((source, Incomplete("", reason)))
+                gap = Inaccessible if isinstance(error.__context__, _REFUSALS) else Incomplete
+                self._items.append((source, gap("", reason)))
         self._ended = True
         self._begun.set()
         self._events.put(ListingReady())

@@ -57,6 +57,9 @@ class Entry(Struct, gc=False):
     content_key: str | None = None
     #: Beside a content key: the digest that 0.1.0, which stored no such keys, gave these fields.
     former_digest: str | None = None
+    #: The rules of its `Readers`.
+    readers: str = ""
+    readers_from: str | None = None
 
 
 class TaskResult(Struct, gc=False):

@@ -32,7 +32,8 @@ from esx.plan import Layout
 from esx.plugins import Hooks
 from esx.plugins.declarations import unpack_connector_values, unpack_plugin_settings
 from esx.plugins.loading import connector_module, load_plugins
-from esx.runtime import text_facts
+from esx.readers import to_stored
+from esx.runtime import document_readers, text_facts
 from esx.runtime.encoding import Encoder, stored_id
 from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult, pack_seed
 from esx.runtime.stored_json import checked
@@ -60,6 +61,7 @@ class WorkerConfig(Struct):
     layout: Layout = Layout()
     mapped: frozenset[str] = frozenset()
     site: bool = False
+    anonymous: bool = False
 
 
 class _SafeLog(logging.StreamHandler):  # type: ignore[type-arg]
@@ -270,7 +272,10 @@ class TaskRunner:
             truncated=result.truncated,
             warning=result.warning,
         )
+        usual = document_readers.of_content(resource, content, self._job, self._config.anonymous)
         for document in documents:
+            readers, stamp.readers_from = document_readers.of_document(document, usual)
+            stamp.readers, stamp.reader_rules = to_stored(readers)
             facts = text_facts.prepare(document, parsed, self._config.layout, self._config.mapped)
             key = stored_id(document, resource.source, identity)
             result.entries.append(self._encoder.entry(document, key, stamp, facts))

@@ -1,6 +1,14 @@
 """Settings: how they are declared and validated, and those that every job has."""
 
-from esx.settings.declaration import Declared, Settings, altering, declared, secret_values, setting
+from esx.settings.declaration import (
+    Declared,
+    Settings,
+    altering,
+    declared,
+    has_secret,
+    secret_values,
+    setting,
+)
 from esx.settings.validation import Repeated, Typed, read, unknown_key
 
 __all__ = [
@@ -10,6 +18,7 @@ __all__ = [
     "Typed",
     "altering",
     "declared",
+    "has_secret",
     "read",
     "secret_values",
     "setting",

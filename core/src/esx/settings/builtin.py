@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from esx.readers import ANYONE, Readers
 from esx.settings.declaration import Settings, setting
 from esx.settings.units import Duration, Size
 
@@ -60,6 +61,26 @@ class Limits(Settings, frozen=True):
     )
 
 
+class AccessSettings(Settings, frozen=True):
+    readers: Annotated[
+        tuple[str, ...] | None,
+        setting(
+            "Who may read every document, whatever its source says:"
+            " `user:NAME`, `group:NAME` or `everybody`.",
+            alters=False,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        _ = self.chosen
+
+    @property
+    def chosen(self) -> Readers | None:
+        if self.readers is None:
+            return None
+        return Readers.of(*(ANYONE if each == "everybody" else each for each in self.readers))
+
+
 class Node(Settings, frozen=True):
     host: Annotated[str, setting("Host name.")] = "127.0.0.1"
     port: Annotated[int, setting("HTTP port.", ge=1, le=65535)] = 9200
@@ -115,6 +136,7 @@ CORE_SECTIONS: dict[str, type[Settings]] = {
     "elasticsearch": ElasticsearchSettings,
     "extract": ExtractSettings,
     "limits": Limits,
+    "access": AccessSettings,
 }
 #: Variables of the environment whose values must never be shown.
 SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_API_KEY", "ESX_CLIENT_KEY_PASSWORD")

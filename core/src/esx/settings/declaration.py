@@ -71,6 +71,16 @@ def secret_values(value: object, secret: bool = False) -> Iterator[str]:
         yield value
 
 
+def has_secret(settings: Settings) -> bool:
+    """Whether any secret setting is given. Every header counts, since any could be a key."""
+    return any(
+        has_secret(value)
+        if isinstance(value, Settings)
+        else value and field_options(field).get("secret")
+        for field, value in field_values(settings)
+    )
+
+
 def field_values(settings: Settings) -> Iterator[tuple[inspect.Field, Any]]:
     info = model_info(type(settings))
     assert isinstance(info, inspect.StructType)

@@ -36,7 +36,9 @@ from esx.targets.cluster_owners import (
     tolerating_text,
     without_prefix_queries,
 )
+from esx.targets.cluster_readers import stored_apart, updates
 from esx.targets.cluster_writes import NO_INDEX, Write, plan_writes
+from esx.targets.contract import ReadersChange
 from esx.targets.ownership import Stamped
 
 _DONE = Outcome()
@@ -176,13 +178,23 @@ class ClusterTarget:
         for name in dict.fromkeys(operation.index for operation in operations):
             group = {n: each for n, each in enumerate(operations) if each.index == name}
             planned.update(zip(group, self._plan_writes(name, list(group.values())), strict=True))
-        writes = [planned[position] for position in range(len(operations))]
-        results = iter(self._writer.write([item for write in writes for item in write.items]))
-        outcomes = []
-        for operation, write in zip(operations, writes, strict=True):
-            outcome = _outcome(operation, [next(results) for _ in write.items])
-            outcomes.append(write.outcome or outcome)
+        return self._send(operations, [planned[position] for position in range(len(operations))])
+
+    def set_readers(self, index: str, changes: Sequence[ReadersChange]) -> list[Outcome]:
+        if not changes or self._find(index) is None:
+            return [Outcome(missing=True)] * len(changes)
+        found, outcomes = self._look_again(self._prepare(index)), []
+        self._written.add(index)
+        if found.older or stored_apart(found):
+            self._refresh(found)
+        for operations in updates(found, changes, partial(self._search, found)):
+            writes = plan_writes(self._cluster, found, operations, self._prefixes, "update")
+            outcomes += self._send(operations, list(writes))
         return outcomes
+
+    def keeps_fields(self, index: str) -> bool:
+        found = self._prepared.get(index) or self._find(index)
+        return found is None or stored_apart(found) is not None
 
     def abort(self) -> None:
         self._cluster.abort()
@@ -201,6 +213,14 @@ class ClusterTarget:
     def close(self) -> None:
         self._prepared.clear()
         self._cluster.close()
+
+    def _send(self, operations: Sequence[Operation], writes: list[Write]) -> list[Outcome]:
+        results = iter(self._writer.write([item for write in writes for item in write.items]))
+        outcomes = []
+        for operation, write in zip(operations, writes, strict=True):
+            outcome = _outcome(operation, [next(results) for _ in write.items])
+            outcomes.append(write.outcome or outcome)
+        return outcomes
 
     def _plan_writes(self, name: str, group: list[Operation]) -> Iterable[Write]:
         try:
@@ -342,6 +362,8 @@ def _outcome(operation: Operation, results: list[Result]) -> Outcome:
             return Outcome(result.reason, too_large=True)
         if result.type == NO_INDEX and operation.source is not None:
             raise _dropped(operation.index)
+        if result.type == "document_missing_exception":
+            return Outcome(missing=True)
         if result.type not in (None, NO_INDEX):
             return Outcome(f"{result.reason} ({result.type})")
     absent = (r.type == NO_INDEX or (r.status == 404 and not r.resent) for r in results)

@@ -20,7 +20,13 @@ STEMS, WORDS = "esx_stems", "esx_words"
 STEMMED_BY_SERVER = ("english", "russian", "greek", "arabic", "hindi")
 _SEARCH = "esx_search"
 #: What a search needs of the `esx` object.
-TEXT_FACTS = {"language": {"type": "keyword"}, "length": {"type": "long"}}
+TEXT_FACTS = {
+    "language": {"type": "keyword"},
+    "length": {"type": "long"},
+    "readers": {"type": "keyword"},
+    # A longer term could make the server refuse the document.
+    "reader_rules": {"type": "keyword", "ignore_above": 10_922},
+}
 #: Above the longest text that a reader gives. Offsets spare the highlighter that work anyway.
 HIGHLIGHT_LIMIT = {"index.highlight.max_analyzed_offset": 25_000_000}
 

@@ -14,7 +14,7 @@ from esx.cluster import Json, Refusal
 OWNER_FIELDS = ("esx.owner", "esx.owner.keyword")
 _PAGE = 1000
 # The server's default for index.max_terms_count.
-_MOST_TERMS = 65_536
+MOST_TERMS = 65_536
 
 
 def owner_field(mappings: Json) -> str:
@@ -37,8 +37,8 @@ def list_owners(search: Callable[[Json], Json], field: str, prefixes: Iterable[s
 def owned_by(owners: Iterable[str]) -> Json:
     names = sorted(set(owners))
     clauses = [
-        {"terms": {field: names[start : start + _MOST_TERMS]}}
-        for start in range(0, len(names), _MOST_TERMS)
+        {"terms": {field: names[start : start + MOST_TERMS]}}
+        for start in range(0, len(names), MOST_TERMS)
         for field in OWNER_FIELDS
     ]
     return {"bool": {"should": clauses, "minimum_should_match": 1}} if names else {"match_none": {}}

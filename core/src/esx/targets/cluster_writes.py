@@ -21,9 +21,13 @@ class Write:
 
 
 def plan_writes(
-    cluster: Cluster, found: Indices, operations: Sequence[Operation], prefixes: tuple[str, ...]
+    cluster: Cluster,
+    found: Indices,
+    operations: Sequence[Operation],
+    prefixes: tuple[str, ...],
+    verb: str = "index",
 ) -> Iterator[Write]:
-    """Yield a Write for each operation on one name."""
+    """Yield a Write for each operation on one name. `verb` is for those that have a source."""
     valid = [operation for operation in operations if _is_unicode(operation.id)]
     copies = older_copies(cluster, found, [operation.id for operation in valid])
     doubtful = [each.id for each in valid if each.guarded or each.id in copies]
@@ -35,9 +39,9 @@ def plan_writes(
             yield Write(outcome=refusal)
         elif held := copies.get(operation.id):
             newest = owners[operation.id] is not None
-            yield _write_to_holders(found, operation, held, prefixes, in_newest=newest)
+            yield _write_to_holders(found, operation, held, prefixes, verb, in_newest=newest)
         else:
-            yield Write([_item(found, operation)])
+            yield Write([_item(found, operation, verb)])
 
 
 def _write_to_holders(
@@ -45,11 +49,12 @@ def _write_to_holders(
     operation: Operation,
     copies: list[RawHit],
     prefixes: tuple[str, ...],
+    verb: str,
     *,
     in_newest: bool,
 ) -> Write:
     """Change the newest copy of a document where it is, and delete any others."""
-    write = Write([_item(found, operation)] if in_newest else [])
+    write = Write([_item(found, operation, verb)] if in_newest else [])
     blocked = {index.name for index in found.older if index.blocked}
     for hit in sorted(copies, key=lambda hit: hit.index, reverse=True):
         owner = decode(bytes(hit.source) or b"{}").get("esx", {}).get("owner")
@@ -64,16 +69,16 @@ def _write_to_holders(
         else:
             source = None if write.items else operation.source
             routing = {} if hit.routing is None else {"routing": hit.routing}
-            verb = "delete" if source is None else "index"
-            write.items.append((action(verb, hit.index, hit.id, **routing), source))
+            line = action("delete" if source is None else verb, hit.index, hit.id, **routing)
+            write.items.append((line, source))
     return write
 
 
-def _item(found: Indices, operation: Operation) -> tuple[bytes, bytes | None]:
+def _item(found: Indices, operation: Operation, verb: str) -> tuple[bytes, bytes | None]:
     if operation.source is None:
         return action("delete", found.name, operation.id), None
     options = {"require_alias": True} if found.is_alias else {}
-    return action("index", found.name, operation.id, **options), operation.source
+    return action(verb, found.name, operation.id, **options), operation.source
 
 
 def _owners(cluster: Cluster, found: Indices, ids: list[str]) -> list[object]:

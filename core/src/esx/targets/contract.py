@@ -1,9 +1,13 @@
 """What the engine asks of a place that holds documents."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from esx.model import Operation, Outcome, Stamp
+from esx.readers import Readers, to_stored
+
+#: A document's id, its new readers, and their `readers_from`.
+ReadersChange = tuple[str, Readers, str | None]
 
 
 class Target(Protocol):
@@ -59,6 +63,22 @@ class Export(Target, Protocol):
 
     def carry_over(self, documents: Collection[tuple[str, str]]) -> None:
         """Keep these documents, each an index and an id, as the earlier run wrote them."""
+
+
+@runtime_checkable
+class SetsReaders(Protocol):
+    """A target that can change who may read a document, and leave the rest of it alone."""
+
+    def set_readers(self, index: str, changes: Sequence[ReadersChange]) -> list[Outcome]:
+        """An outcome for each, in order. It is `missing` if this job has no such document."""
+
+    def keeps_fields(self, index: str) -> bool:
+        """False if such a change would lose fields that are indexed but not stored."""
+
+
+def stamp_change(readers: Readers, origin: str | None) -> dict[str, Any]:
+    names, rules = to_stored(readers)
+    return {"readers": names, "reader_rules": rules, "readers_from": origin}
 
 
 @runtime_checkable

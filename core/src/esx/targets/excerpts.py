@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from esx.model import Section
+from esx.readers import NOBODY, Readers, from_stored
 from esx.targets.fields import SearchFields, first_text
 
 #: The most characters in one part of a long text: about a printed page.
@@ -30,6 +31,7 @@ class Excerpt(Struct, frozen=True, array_like=True):
     sections: list[Section]
     text_before: bool = False
     text_after: bool = False
+    readers: Readers = NOBODY
 
     @classmethod
     def of(cls, id: str, source: dict[str, Any], fields: SearchFields) -> "Excerpt":
@@ -50,6 +52,7 @@ class Excerpt(Struct, frozen=True, array_like=True):
             first_text(stamp, "language"),
             "\n".join(texts),
             sections,
+            readers=from_stored(stamp.get("readers"), stamp.get("reader_rules")),
         )
 
     def parts(self) -> Iterator["Excerpt"]:

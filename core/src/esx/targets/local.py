@@ -14,6 +14,7 @@ from esx.model import Operation, Outcome, Stamp
 from esx.plan import Plan
 from esx.state import slug
 from esx.targets.address import index_name_fault
+from esx.targets.contract import ReadersChange, stamp_change
 from esx.targets.fields import SearchFields
 from esx.targets.local_index import (
     LocalIndex,
@@ -103,6 +104,18 @@ class LocalTarget:
             group = [operation for operation in operations if operation.index == name]
             outcomes.update(((name, id), outcome) for id, outcome in self._apply(name, group))
         return [outcomes.get((operation.index, operation.id), _DONE) for operation in operations]
+
+    def set_readers(self, index: str, changes: Sequence[ReadersChange]) -> list[Outcome]:
+        if not self._existing(index):
+            return [_MISSING] * len(changes)
+        record, _ = self._writable(index)
+        stamps = {id: stamp_change(readers, origin) for id, readers, origin in changes}
+        sizes = record.amend_stamps(stamps, self._prefixes)
+        self._note_written(index, sum(sizes.values()))
+        return [_DONE if id in sizes else _MISSING for id, _, _ in changes]
+
+    def keeps_fields(self, index: str) -> bool:
+        return True
 
     def abort(self) -> None:
         """Nothing is retried here."""

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Raw, Struct, json
 
 from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
@@ -51,6 +51,7 @@ _FROM_FORMAT_1 = (
     *_REMOVALS,
     "PRAGMA user_version = 2",
 )
+_DOCUMENTS = "documents (id, owner, routed, layout, source)"
 _OWNED = "owner >= ?1 AND owner < ?1 || char(1114111)"
 _ROWS_PER_STATEMENT = 2000
 _BYTES_PER_READ = 4_000_000
@@ -213,9 +214,30 @@ class LocalIndex:
 
     def add(self, entries: Sequence[StoredDocument], layout: int) -> None:
         self._insert(
-            "documents (id, owner, routed, layout, source)",
+            _DOCUMENTS,
             [(entry.id, entry.owner, entry.routed, layout, entry.source) for entry in entries],
         )
+
+    def amend_stamps(
+        self, changes: dict[str, dict[str, Any]], owners: tuple[str, ...]
+    ) -> dict[str, int]:
+        """Set keys of the `esx` objects of these owners' documents, and return each one's size.
+
+        None removes a key. Each document is stored anew, so that its words follow.
+        """
+        sizes = {}
+        with self.transaction():
+            for id, change in changes.items():
+                for owner, *rest, stored in self._select("owner, routed, layout, source", [id]):
+                    if (owner or "").startswith(owners):
+                        fields = json.decode(stored, type=dict[str, Raw])
+                        stamp = (json.decode(fields["esx"]) | change).items()
+                        kept = {key: value for key, value in stamp if value is not None}
+                        source = json.encode(fields | {"esx": kept})
+                        self.delete([id])
+                        self._insert(_DOCUMENTS, [(id, owner, *rest, source)])
+                        sizes[id] = len(source)
+        return sizes
 
     def position(self) -> Position:
         last = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = ?), 0)"

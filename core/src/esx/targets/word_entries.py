@@ -22,6 +22,8 @@ NO_LANGUAGE = "?"
 NO_DATE = -(2**50)
 
 _LONGEST_TITLE, _LONGEST_TYPE = 2000, 250
+# In bytes. tantivy drops a longer one.
+_LONGEST_TERM = 65_530
 # A document of fewer bytes is shown from the SQLite file, and its entry stores only its id.
 _SMALL = 50_000
 _encode = msgpack.Encoder().encode
@@ -32,7 +34,7 @@ def schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("title", "text", "whole"):
         builder.add_text_field(name, tokenizer_name="whitespace")
-    for name in ("kind", "language", "place", "owner"):
+    for name in ("kind", "language", "place", "owner", "readers"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
     for name in ("type", "folder"):
         builder.add_text_field(name, fast=True, tokenizer_name="raw", index_option="basic")
@@ -54,24 +56,27 @@ def entries(
     terms = [index_terms(part.text) for part in parts]
     terms[-1] += f" {folder}"
     for part, text in zip(parts, terms, strict=True):
-        entry = _entry(SHORT if short else PART, number, document.language)
+        entry = _entry(SHORT if short else PART, number, document)
         entry.add_text("title", title if short else title[:_LONGEST_TITLE])
         entry.add_text("text", text)
         entry.add_integer("parts", len(parts))
         entry.add_bytes("stored", _encode(document.id if short and size < _SMALL else part))
         yield _with_filters(entry, owner, document) if short else entry
     if not short:
-        entry = _entry(WHOLE, number, document.language)
+        entry = _entry(WHOLE, number, document)
         entry.add_text("title", title)
         entry.add_text("whole", " ".join(terms))
         yield _with_filters(entry, owner, document)
 
 
-def _entry(kind: str, number: int, language: str | None) -> tantivy.Document:
+def _entry(kind: str, number: int, document: Excerpt) -> tantivy.Document:
     entry = tantivy.Document()
     entry.add_text("kind", kind)
     entry.add_integer("number", number)
-    entry.add_text("language", language or NO_LANGUAGE)
+    entry.add_text("language", document.language or NO_LANGUAGE)
+    # Every entry has one, so that a search can tell that the reader may read them all.
+    rules = document.readers.rules
+    entry.add_text("readers", rules if 0 < len(rules.encode()) <= _LONGEST_TERM else " ")
     return entry
 
 

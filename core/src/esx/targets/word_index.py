@@ -26,7 +26,7 @@ from esx.targets.word_entries import MARK, PART, SHORT, WHOLE, entries, schema
 
 log = logging.getLogger("esx")
 
-_VERSION = f"4/{ANALYSIS}"
+_VERSION = f"5/{ANALYSIS}"
 _WRITER_MEMORY = 96_000_000
 # A long catch-up commits this often, so that a kill loses little of it.
 _SECONDS_BETWEEN_COMMITS = 30
