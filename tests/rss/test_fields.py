@@ -30,7 +30,7 @@ def test_every_field_of_the_river_is_indexed_and_searchable(rss, site, index):
     html = entry.pop("raw")["html"]
     assert f'href="{host.url}/neap"' in html
     assert not any(word in html for word in ("onclick", "steal", "javascript"))
-    del entry["esx"]
+    del entry["esx"], entry["firstSeen"]
     assert entry == {
         "feedname": "n",
         "title": "Tide tables",
@@ -253,8 +253,8 @@ def test_entities_neither_read_files_nor_swell(rss, reading, tmp_path):
         ("<!doctype html><html><body><rss>quoted</rss>", "web page"),
         ('{"items": []}', "JSON"),
         ("<opml><body/></opml>", "OPML"),
-        ("<error>no</error>", "neither RSS nor Atom"),
-        (__file__, "neither RSS nor Atom"),
+        ("<error>no</error>", "neither RSS, Atom nor JSON Feed"),
+        (__file__, "neither RSS, Atom nor JSON Feed"),
     ],
 )
 def test_what_is_no_feed_is_named(reading, body, cause):

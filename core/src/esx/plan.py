@@ -70,6 +70,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     layout: Layout = Layout()
     #: Never delete: documents outlive their resources.
     append_only: bool = False
+    #: A field for the time at which the job first saw each document.
+    first_seen: str | None = None
+    #: With `first_seen`: seconds after that time, or after an earlier date of its own, at which a
+    #: document is deleted for good.
+    keep: float | None = None
     #: The sources to crawl, if they are not just the ones typed. Keep their spelling stable.
     sources: Sequence[str] | None = None
     #: The user that a setting makes the job log in as at a source. Two users are two sources.

@@ -1,4 +1,4 @@
-"""Index the entries of RSS and Atom feeds."""
+"""Index the entries of RSS, Atom and JSON feeds."""
 
 import functools
 import os
@@ -31,7 +31,7 @@ SECTIONS = {"index": IndexSettings}
 locate = addresses.identify
 
 # Raise this when the same feed would give other documents, so that every feed is read again.
-_TEXT_REVISION = 2
+_TEXT_REVISION = 3
 _MOST_WAITING = 4000
 # Feeds that were added to an OPML file are noticed within this time.
 _LONGEST_SLEEP = 900
@@ -56,6 +56,8 @@ def plan(job: PlanningJob) -> Plan:
         layout=mapping.LAYOUT,
         append_only=True,
         open_sources=True,
+        first_seen="firstSeen",
+        keep=job.settings.keep,
         fingerprint=_TEXT_REVISION,
         overrides={f"elasticsearch.{key}": value for key, value in river.items() if value},
         sources=round_robin(subscriptions.uris),

@@ -1,4 +1,4 @@
-"""An entry's Media RSS, W3C geo and GeoRSS elements."""
+"""An entry's Media RSS, iTunes, W3C geo and GeoRSS elements."""
 
 import itertools
 import math
@@ -28,6 +28,8 @@ def fields(item: Element) -> dict[str, Any]:
         ]
         extras["medias"] = list(filter(None, medias))
         extras["media"] = _texts(item, *groups, *children(item, "media:content"))
+    if not prefixes.isdisjoint(("media", "itunes")):
+        extras["thumbnails"] = _thumbnails(item)
     if not prefixes.isdisjoint(("geo", "georss")):
         extras["location"] = _location(item)
     return present(found | extras)
@@ -44,6 +46,16 @@ def _media(content: Element, *holders: Element) -> dict[str, Any]:
             **{name: whole_number(content.get(name)) for name in ("duration", "width", "height")},
         }
     )
+
+
+def _thumbnails(item: Element) -> list[dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for picture in item.iter("{*}thumbnail", "{*}image"):
+        url = (picture.get("url") or picture.get("href") or text_of(picture)).strip()
+        if url and name_of(picture.tag) in ("media:thumbnail", "itunes:image"):
+            size = {name: whole_number(picture.get(name)) for name in ("width", "height")}
+            found.setdefault(url, present({"url": url, **size}))
+    return list(found.values())
 
 
 def _texts(*holders: Element) -> dict[str, str]:

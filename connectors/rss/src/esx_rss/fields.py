@@ -9,7 +9,7 @@ import nh3
 
 from esx import html_text, is_http
 from esx_rss.dates import iso_date
-from esx_rss.parsing import FeedEntry, ParsedFeed
+from esx_rss.parsed_feed import FeedEntry, ParsedFeed
 from esx_rss.values import ToText, absolute, distinct, plain, present, whole_number
 
 FeedDict = dict[str, Any]
@@ -31,6 +31,11 @@ def of_entry(
     for media in extras.get("medias", ()):
         if reference := absolute(media.pop("reference", None), own_base):
             media["reference"] = reference
+    extras["thumbnails"] = [
+        picture | {"url": url}
+        for picture in extras.get("thumbnails", ())
+        if (url := absolute(picture["url"], own_base))
+    ]
     fields = {
         "title": title(parsed, feed.is_atom) or borrowed.get("title"),
         "author": _author(parsed, feed.is_atom)
@@ -39,7 +44,7 @@ def of_entry(
         "content": content,
         "link": absolute(link(parsed), base),
         "source": title(source) or source.get("href") or plain(str(parsed.get("dc_source", ""))),
-        "publishedDate": _date(parsed, extras.get("language") or "", warn),
+        "publishedDate": date(entry, warn),
         "categories": distinct(
             tag.get("term") or tag.get("label") or "" for tag in parsed.get("tags", ())
         ),
@@ -109,11 +114,12 @@ def _author(parsed: FeedDict, is_atom: bool) -> str:
     return ", ".join(distinct(person.get("name") or person.get("email") or "" for person in people))
 
 
-def _date(parsed: FeedDict, language: str, warn: Callable[[str], None]) -> str | None:
+def date(entry: FeedEntry, warn: Callable[[str], None]) -> str | None:
+    parsed, language = entry.parsed, (entry.extras.get("language") or "")[:2].lower()
     names = [name for name in ("published", "created", "updated") if parsed.get(name)]
     for name in names:
-        if date := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed"), language[:2].lower()):
-            return date
+        if found := iso_date(parsed[name][:100], parsed.get(f"{name}_parsed"), language):
+            return found
     if names:
         warn("some dates are ambiguous or unreadable, so their entries have no publishedDate")
     return None

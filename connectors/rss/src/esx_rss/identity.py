@@ -5,7 +5,6 @@ repeat guids or links, need the record of earlier polls. Each document carries i
 record, so it outlasts the ledger.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,8 +13,8 @@ from typing import Any, NamedTuple
 
 from esx_rss import first_text
 from esx_rss.fields import link, texts
-from esx_rss.parsing import FeedEntry, ParsedFeed
-from esx_rss.record import EntryHashes, Ids, Record, note
+from esx_rss.parsed_feed import FeedEntry, ParsedFeed
+from esx_rss.record import EntryHashes, Ids, Record, hashed, note
 
 Fields = dict[str, Any]
 MatchKey = Callable[[EntryHashes], object]
@@ -25,6 +24,7 @@ class Identified(NamedTuple):
     key: str
     note: str
     guid: str
+    link: str
     fields: Fields
 
 
@@ -53,9 +53,9 @@ def identified(
     if any(hashes.guid and guids[hashes.guid] > 1 for hashes in entries):
         warn("several entries have the same guid, so they are told apart by link and title")
     present = {hashes: ids[hashes] for hashes in entries}
-    own_guids = (hashes for hashes, key in gone.items() if key == _hashed(hashes.guid))
+    own_guids = (hashes for hashes, key in gone.items() if key == hashed(hashes.guid))
     found = [
-        Identified(key, note(hashes, key), guid_of[hashes], entries[hashes])
+        Identified(key, note(hashes, key), guid_of[hashes], hashes.link, entries[hashes])
         for hashes, key in present.items()
     ]
     return found, record.memo(present, gone, own_guids)
@@ -65,9 +65,9 @@ def _respelt(former: Ids, addresses: list[str], present: list[EntryHashes]) -> I
     """The former entries, with their guids and links as the feed now spells them."""
     in_use = {part for hashes in present for part in hashes[:2]}
     now = {
-        old: _hashed(address)
+        old: hashed(address)
         for address in addresses
-        for old in map(_hashed, _spellings(address))
+        for old in map(hashed, _spellings(address))
         if old not in in_use
     }
     respelt: Ids = {}
@@ -100,11 +100,7 @@ def _hashes(entry: FeedEntry, fields: Fields, home: str, is_atom: bool) -> Entry
         description, content = texts(entry, is_atom, first_text.html_text)
     # An entry may be nothing but a picture.
     text = "\0".join(filter(None, [description or parsed.get("summary"), content, *files]))
-    return EntryHashes(*map(_hashed, (guid, page, title, date, text)))
-
-
-def _hashed(text: str | None) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] if text else ""
+    return EntryHashes(*map(hashed, (guid, page, title, date, text)))
 
 
 def _recognised(present: list[EntryHashes], former: Ids) -> Ids:
@@ -158,10 +154,10 @@ def _new_ids(new: list[EntryHashes], all_entries: list[EntryHashes], record: Rec
     ids, taken = {}, set(record.ids.values())
     for hashes in new:
         least = next((key for key in _keys(hashes) if uses[key] == 1), hashes)
-        key = _hashed(",".join(least))
+        key = hashed(",".join(least))
         # An edited entry keeps the id that its first form gave it.
         while key in taken or record.is_anothers(hashes, key):
-            key = _hashed(key)
+            key = hashed(key)
         ids[hashes] = key
     return ids
 

@@ -14,9 +14,11 @@ MAPPINGS = {
         "author": _TEXT,
         "description": _TEXT,
         "content": _TEXT,
+        "article": _TEXT,
         "link": _STORED,
         "source": _TEXT,
         "publishedDate": {"type": "date", "store": True},
+        "firstSeen": {"type": "date"},
         "location": {"type": "geo_point"},
         "categories": _KEYWORD,
         "channelCategories": _KEYWORD,
@@ -35,12 +37,16 @@ MAPPINGS = {
                 "height": _NUMBER,
             }
         },
+        "thumbnails": {"properties": {"url": _STORED, "width": _NUMBER, "height": _NUMBER}},
         "raw": {"properties": {"html": {"type": "text", "index": False}}},
     }
 }
 
 LAYOUT = Layout(
-    text=("description", "content", "author", "categories", "medias.title", "medias.description"),
+    text=(
+        *("description", "content", "article", "author", "categories"),
+        *("medias.title", "medias.description"),
+    ),
     link="link",
     date=("publishedDate",),
 )

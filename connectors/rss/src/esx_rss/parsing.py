@@ -6,11 +6,11 @@ from typing import Any
 
 import feedparser
 from lxml import etree
-from msgspec import Struct
 
-from esx import ItemError
-from esx_rss import channel, extensions, markup
+from esx import Content, ItemError, Job
+from esx_rss import channel, extensions, json_feed, markup
 from esx_rss.markup import Element, name_of
+from esx_rss.parsed_feed import FeedEntry, ParsedFeed
 from esx_rss.pruning import prune
 
 _ROOT = r"<(?:[\w.-]+:)?(?:rss|feed|rdf|entry|channel)[\s>/]"
@@ -20,23 +20,15 @@ _ENTRY_END = r"(?is).*</(?:\w+:)?(?:item|entry)\s*>"
 _MEDIA_TEXT = r"<media:(title|description)\b[^<>]*>(?:[^<]|<!\[CDATA\[[^\]]*\]\]>)*+</media:\1>"
 
 
-class FeedEntry(Struct):
-    """`parsed` is from feedparser, and `extras` are finished fields."""
-
-    parsed: dict[str, Any]
-    extras: dict[str, Any]
-
-
-class ParsedFeed(Struct):
-    channel: dict[str, Any]
-    entries: list[FeedEntry]
-    is_atom: bool
-    schedule: dict[str, Any]
-    warnings: list[str]
+def text_of(content: Content, job: Job) -> str:
+    content_type = content.headers.get("content-type", "")
+    return markup.decode(content.read(), content_type, job.extract.encoding)
 
 
 def parse(text: str) -> ParsedFeed | None:
     """Return None for what is no feed."""
+    if re.match(r"\s*\{", text):
+        return json_feed.parse(text)
     if not _is_feed(text):
         return None
     tree = markup.parse(text)

@@ -16,7 +16,7 @@ Polling = Content | Unchanged | Skipped | Incomplete
 
 _ACCEPT = (
     "application/atom+xml, application/rss+xml, application/rdf+xml;q=0.9,"
-    " application/xml;q=0.9, text/xml;q=0.9, */*;q=0.5"
+    " application/xml;q=0.9, text/xml;q=0.9, application/feed+json;q=0.8, */*;q=0.5"
 )
 # A host that leaves this many requests in a row unanswered is left alone until the next pass.
 _MOST_UNANSWERED = 32
@@ -30,6 +30,7 @@ class Poller:
     """
 
     def __init__(self, job: Job) -> None:
+        self._job = job
         self._secrets = job.secrets
         self._largest = job.limits.download_size
         self._subscriptions = job.shared(Subscriptions)
@@ -62,7 +63,7 @@ class Poller:
             return Incomplete(resource.uri, "no page that was read gave its key", expected=True)
         scope = self._scope(feed, resource.uri, listed=listed)
         known = FeedVersion.decode(known_version)
-        shaping = json.encode([feed.name, feed.first_url and scope])
+        shaping = json.encode([feed.name, feed.first_url and scope, *feed.categories])
         settings = hashlib.sha256(shaping).hexdigest()[:8]
         validators = known.validators if known and known.settings == settings else None
         local = listed and not is_http(url)
@@ -71,8 +72,9 @@ class Poller:
             assert known
             version = found.version and FeedVersion(settings, found.version, known.is_page).encode()
             return Unchanged(version)
-        found.context = Polled(
+        found.context = polled = Polled(
             name=feed.name,
+            categories=feed.categories,
             scope=scope,
             version=FeedVersion(settings, found.version or ""),
             secrets=self._secrets_of(feed.url),
@@ -80,6 +82,10 @@ class Poller:
             is_one_of_logins=listed and bool(addresses.user_suffix(feed.url)),
         )
         found.resource = resource
+        if self._job.settings.full_text:
+            from esx_rss import articles
+
+            articles.attach(found, polled, self._job)
         return found
 
     def _scope(self, feed: Feed, uri: str, *, listed: bool) -> str:

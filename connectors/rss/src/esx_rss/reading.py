@@ -20,22 +20,26 @@ from esx import (
     is_http,
     parse_html,
 )
-from esx_rss import addresses, fields, identity, markup, opml, parsing
+from esx_rss import addresses, fields, identity, opml, parsing
+from esx_rss.full_text import FullText
 from esx_rss.reply import FeedVersion, Polled
 from esx_rss.subscriptions import round_robin
-from esx_rss.values import absolute, present
+from esx_rss.values import absolute, distinct, present
 
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
+_FEED_TYPES = (
+    "application/rss+xml",
+    "application/atom+xml",
+    "application/rdf+xml",
+    "application/feed+json",
+)
 
 
 def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplete | Memo]:
     # Content from a plugin's `fetch` comes without the poller's context.
     context = content.context
     polled = context if isinstance(context, Polled) else Polled(scope=content.resource.uri)
-    text = markup.decode(
-        content.read(), content.headers.get("content-type", ""), job.extract.encoding
-    )
+    text = parsing.text_of(content, job)
     base = content.url or ""
     if polled.secrets:
         base = Secrets().redact(base)
@@ -66,9 +70,16 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
     ]
     # The sources of an unnamed crawl have nothing to do with each other, unless only keys differ.
     place = "" if job.named else addresses.without_secrets(resource.source)
-    for key, note, guid, own in entries:
+    full_text = FullText(polled.articles, resource.memo or {}, content.warn)
+    for key, note, guid, link_hash, own in entries:
         content_key = _content_key([place, guid, own], polled.secrets)
         own = present(shared) | own
+        if polled.categories:
+            own["categories"] = distinct([*own.get("categories", ()), *polled.categories])
+        if gap := full_text.gap(link_hash, resource.uri):
+            yield gap
+            continue
+        note = full_text.add(link_hash, own, note)
         if polled.secrets:
             own = addresses.scrub(own, in_entries)
         document = Document(f"{polled.scope}\0{key}", job.secrets.mask_links(own), note=note)
@@ -83,7 +94,7 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Incomplet
             document.duplicate_key = f"{resource.uri}\0{key}"
             document.likeness = resource.source + key
         yield document
-    yield Memo(feed.schedule | record)
+    yield Memo(feed.schedule | record | full_text.memo())
 
 
 def _content_key(parts: list[Any], secrets: list[str]) -> str:
@@ -128,8 +139,8 @@ def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | 
         raise ItemError(f"cannot be read as OPML: {error}") from None
     if not outlines:
         raise ItemError("it lists no feed: none of its outlines has an xmlUrl")
-    names = {}
-    for url, name in outlines:
+    listed: dict[str, dict[str, Any]] = {}
+    for url, name, categories in outlines:
         url = addresses.normal(url)
         if not is_http(url):
             fault = "which is not an http:// or https:// URL"
@@ -137,12 +148,12 @@ def _listed(text: str, content: Content, polled: Polled) -> Iterator[Resource | 
             # Links are kept in the job's record, where no secret may go.
             fault = "which holds a login or key. Save the list as a file, and name that"
         else:
-            names[url] = name
+            listed[url] = {"name": name, "categories": categories}
             continue
         shown = addresses.shown(url)
         yield Incomplete(shown, f"{content.resource.uri} lists {shown}, {fault}")
-    for url in round_robin(names):
-        yield Resource(url, meta={"list": content.resource.uri, "name": names[url]})
+    for url in round_robin(listed):
+        yield Resource(url, meta={"list": content.resource.uri} | listed[url])
 
 
 def _advertised(text: str, base: str, content: Content, polled: Polled) -> Resource:
@@ -150,10 +161,13 @@ def _advertised(text: str, base: str, content: Content, polled: Polled) -> Resou
     page = parse_html(text)
     if declared := page.css_first("base[href]"):
         base = absolute(declared.attributes["href"], base) or base
-    for link in page.css("link[href][type][rel]"):
-        rel, kind = ((link.attributes[name] or "").lower() for name in ("rel", "type"))
-        url = absolute(link.attributes["href"], base) or ""
-        is_feed = kind.partition(";")[0].strip() in _FEED_TYPES
+    links = [link.attributes for link in page.css("link[href][type][rel]")]
+    # Readers of RSS and Atom are many more, so those feeds are the better kept.
+    for link in sorted(links, key=lambda link: "json" in (link["type"] or "").lower()):
+        rel, kind = ((link[name] or "").lower() for name in ("rel", "type"))
+        url, kind = absolute(link["href"], base) or "", kind.partition(";")[0].strip()
+        # JSON Feed 1 had no type of its own, and pages advertise their APIs with this one.
+        is_feed = kind in _FEED_TYPES or (kind == "application/json" and "feed" in url[-12:])
         if is_feed and {"alternate", "feed"} & {*rel.split()} and is_http(url):
             url = addresses.scrub(urldefrag(url).url, polled.secrets)
             if addresses.MASK in url and "#" in content.resource.uri:
@@ -172,8 +186,8 @@ def _what_it_is(text: str, content: Content) -> str:
     if "<opml" in head:
         return "it is an OPML list; save it, and name the file"
     if re.search(r"<(?:!doctype html|html|head|body)\b", head):
-        return "it is a web page that advertises no RSS or Atom feed"
+        return "it is a web page that advertises no feed"
     if head.startswith(("{", "[")):
-        return "it is JSON, and only RSS and Atom are read"
+        return "it is JSON, but names no version of JSON Feed"
     served = content.headers.get("content-type", "").partition(";")[0]
-    return "it is neither RSS nor Atom" + (f" (served as {served})" if served else "")
+    return "it is neither RSS, Atom nor JSON Feed" + (f" (served as {served})" if served else "")

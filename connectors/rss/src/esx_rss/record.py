@@ -1,5 +1,6 @@
 """What is remembered of a feed's entries from one poll to the next."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, memo: dict[str, Any]) -> "Record":
         """A note is the row that was stored with a document. It is newer than the ledger's."""
-        notes = [note for note in memo.get("notes", ()) if re.fullmatch(_ROW, note)]
+        notes = [row[0] for note in memo.get("notes", ()) if (row := re.match(_ROW, note))]
         rows = (row.split(",") for row in [*memo.get("entries", "").split(), *notes])
         by_id = {key: EntryHashes(*hashes) for key, *hashes in rows}
         return cls({hashes: key for key, hashes in by_id.items()}, memo.get("retired", "").split())
@@ -51,6 +52,10 @@ class Record(NamedTuple):
         start, link, title = _retired(hashes, key).split(",")
         former = [each.split(",") for each in self.retired if each.startswith(start)]
         return bool(link) and any(link != old[1] and title != old[2] for old in former)
+
+
+def hashed(text: str | None) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] if text else ""
 
 
 def note(hashes: EntryHashes, key: str) -> str:

@@ -23,13 +23,25 @@ class FeedVersion(Struct, array_like=True):
         return json.encode(self).decode()
 
 
+class Article(Struct, omit_defaults=True):
+    """The text of an entry's page, or else the `fault`, and whether to try again."""
+
+    text: str = ""
+    fault: str = ""
+    may_pass: bool = False
+    attempts: int = 0
+
+
 class Polled(Struct):
     """`scope` is the feed's part of its entries' ids. `secrets` must reach no document."""
 
     scope: str
     name: str | None = None
+    categories: tuple[str, ...] = ()
     version: FeedVersion | None = None
     secrets: list[str] = []
     may_be_page: bool = False
     #: The job has the same address with another login. What both are shown is indexed once.
     is_one_of_logins: bool = False
+    #: By the hash of each entry's link.
+    articles: dict[str, Article] = {}

@@ -24,11 +24,25 @@ class Interval(Duration):
         return (f"{float(self):f}s",)
 
 
+class Age(Duration):
+    """A bare number would count seconds, where days were surely meant."""
+
+    def __new__(cls, value: str | float) -> Self:
+        age = super().__new__(cls, value)
+        if not age or not str(value).strip()[-1].isalpha():
+            raise ValueError(f"expected an age with its unit, such as 30d, not {value!r}")
+        return age
+
+    def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
+        return (f"{float(self):f}s",)
+
+
 class Feed(Settings, frozen=True):
     url: Annotated[
         str, setting("A feed's URL or file, a page's URL, or an OPML file.", min_length=1)
     ]
     name: Annotated[str | None, setting("Written to `feedname`; else the feed's title.")] = None
+    categories: Annotated[tuple[str, ...], setting("Added to each entry's `categories`.")] = ()
     update_rate: Annotated[Interval | None, setting("In place of `rss.update_rate`.")] = None
     ignore_ttl: Annotated[bool | None, setting("In place of `rss.ignore_ttl`.")] = None
     first_url: Annotated[
@@ -41,6 +55,8 @@ class RssSettings(Settings, frozen=True):
     # A change to one feed has only that feed read again: see Poller.
     feeds: Annotated[tuple[Feed, ...], setting("The feeds to poll.", alters=False)] = ()
     raw: Annotated[bool, setting("Keep each entry's full HTML, sanitised, in `raw.html`.")] = True
+    full_text: Annotated[bool, setting("Fetch each entry's page, for `article`.")] = False
+    keep: Annotated[Age | None, setting("Remove entries that are older than this.")] = None
     update_rate: Annotated[
         Interval, setting("Time between polls of a feed that states no `ttl`.", alters=False)
     ] = Interval("15m")

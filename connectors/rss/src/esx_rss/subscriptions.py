@@ -54,7 +54,7 @@ class Subscriptions:
             return feed
         meta = resource.meta
         if parent := self.feeds.get(meta.get("list", "")):
-            return _member(parent, resource.uri, meta["name"])
+            return _member(parent, resource.uri, meta["name"], meta.get("categories", ()))
         return self.feeds.get(meta.get("page", "")) or Feed(resource.uri)
 
     def _source(self, first_url: str | None, address: str) -> str:
@@ -73,6 +73,9 @@ class Subscriptions:
         if uri not in self.feeds:
             self.feeds[uri] = replace(feed, url=public)
             self.uris[source].append(uri)
+        elif feed.categories:
+            both = dict.fromkeys((*self.feeds[uri].categories, *feed.categories))
+            self.feeds[uri] = replace(self.feeds[uri], categories=tuple(both))
 
     def _add_list(self, source: str, parent: Feed, path: str) -> None:
         try:
@@ -81,11 +84,11 @@ class Subscriptions:
             return self._fault(source, f"{path} cannot be read as OPML: {describe(error)}")
         if not listed:
             self._fault(source, f"{path} lists no feed: none of its outlines has an xmlUrl")
-        self._secrets.hide_all((addresses.normal(url) for url, _ in listed), in_path=True)
-        for url, name in listed:
+        self._secrets.hide_all((addresses.normal(url) for url, *_ in listed), in_path=True)
+        for url, name, categories in listed:
             # Lists come from other people, so they may not name local files.
             if is_http(address := addresses.normal(url)):
-                self._add(source, _member(parent, address, name), address)
+                self._add(source, _member(parent, address, name, categories), address)
             else:
                 self._fault(
                     source, f"{path} lists {addresses.shown(url)}, which is not an {_WEB} URL"
@@ -107,8 +110,9 @@ def round_robin(uris: Iterable[str]) -> list[str]:
     return [uri for turn in itertools.zip_longest(*by_origin(uris)) for uri in turn if uri]
 
 
-def _member(parent: Feed, url: str, name: str | None) -> Feed:
-    return replace(parent, url=url, name=name or parent.name, first_url=None)
+def _member(parent: Feed, url: str, name: str | None, categories: Iterable[str]) -> Feed:
+    categories = (*parent.categories, *categories)
+    return replace(parent, url=url, name=name or parent.name, categories=categories, first_url=None)
 
 
 def _identity(address: str) -> str:

@@ -45,6 +45,19 @@ def may_withdraw(context: Context, resources: int) -> bool:
     return False
 
 
+def may_expire(context: Context, documents: int, age: str) -> bool:
+    """Whether so many documents may go, under an age limit that is new or shorter."""
+    total = context.ledger.documents.count()
+    if context.options.allow_mass_delete or not _too_many(documents, total):
+        return True
+    context.counts.deletes_withheld(documents)
+    context.counts.problem(
+        f"{documents:,} of {total:,} documents are older than {age}, and were not deleted."
+        " If that age is right, run again with --allow-mass-delete."
+    )
+    return False
+
+
 def _with_predecessors(context: Context) -> dict[int, list[int]]:
     """What a link led to before counts with what it leads to now, as if the files had moved."""
     rows, former = context.ledger.sources.owners(), context.job.former_owners

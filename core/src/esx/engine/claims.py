@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from esx.engine.context import Context
 from esx.engine.duplicates import Duplicates
 from esx.engine.fingerprints import KindFingerprints
+from esx.engine.retention import Retention
 from esx.engine.retries import RetryList
 from esx.engine.seen import SeenSet
 from esx.engine.takeover import Takeovers
@@ -68,6 +69,7 @@ class Claims:
         self._kinds = KindFingerprints(context.ledger, context.job)
         self._pending: dict[int, PendingWrite] = {}
         self.retries = RetryList(context)
+        self.retention: Retention | None = None
 
     def accept(self, task: Task, result: TaskResult, links: Sequence[int]) -> None:
         """Claim a resource's documents, release those that it no longer gives, and send."""
@@ -135,6 +137,10 @@ class Claims:
                 other.result.reason = loser.reason
         if may_take_over:
             entry.id = self._takeovers.choose_id(task, entry, own_id)
+        retention = self.retention
+        if retention and (reason := retention.admit(entry, is_taken_over=entry.id != own_id)):
+            pending.result.reason = reason
+            return None
         holder = self._documents.holder(entry.index, entry.id)
         if holder and holder.row != task.row and holder.claimed:
             pending.result.reason = self._duplicates.wait_for_id(task, entry, holder)

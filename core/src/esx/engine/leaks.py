@@ -7,7 +7,6 @@ Those are read from the index and written back, once for each ledger.
 import itertools
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -15,16 +14,10 @@ from esx.chunking import chunks
 from esx.engine.context import Context
 from esx.ledger.leftovers import Leftovers
 from esx.model import Operation
-from esx.targets.contract import Target
+from esx.targets.contract import Readable, Target
 
 _DONE = "leaks masked"
 _AT_ONCE = 200
-
-
-@runtime_checkable
-class _Readable(Target, Protocol):
-    def read(self, index: str, ids: Sequence[str]) -> dict[str, bytes]:
-        """The JSON of those of these documents that are present."""
 
 
 def mask(context: Context, target: Target) -> None:
@@ -36,7 +29,7 @@ def mask(context: Context, target: Target) -> None:
     for row, owner, label in leftovers.sources():
         if row not in context.sources_by_id:
             ledger.sources.register(owner, mask_links(label))
-    if context.plan.append_only and isinstance(target, _Readable):
+    if context.plan.append_only and isinstance(target, Readable):
         for name, group in itertools.groupby(leftovers.documents(), itemgetter(0)):
             for ids in chunks([key for _, key in group], _AT_ONCE):
                 errors += _rewrite(context, target, name or context.index, ids)
@@ -50,7 +43,7 @@ def mask(context: Context, target: Target) -> None:
 
 
 def _rewrite(
-    context: Context, target: _Readable, index: str, ids: Sequence[str]
+    context: Context, target: Readable, index: str, ids: Sequence[str]
 ) -> list[str | None]:
     """The error of each write, or None."""
     operations = []

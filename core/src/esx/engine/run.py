@@ -18,6 +18,7 @@ from esx.engine import (
     leaks,
     rebuild,
     resumption,
+    retention,
     stored_readers,
 )
 from esx.engine.context import Context, Options
@@ -131,6 +132,7 @@ class Pass:
         complete = False
         try:
             with stopping_on_signals(stop):
+                pipeline.claims.retention = retention.begin(context, target)
                 pipeline.drain()
                 Sweep(context, pipeline).run()
                 stored_readers.update(context, target, stop)

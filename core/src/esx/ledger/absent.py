@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from esx.ledger.database import Table, prefix_range, uri_bytes, uri_text
 from esx.ledger.documents import release_claims
-from esx.ledger.schema import STALE
+from esx.ledger.schema import AGED, STALE
 
 # Found through indices, so that the cost is that of the deletes and not of the ledger.
 _UNWANTED = """(
@@ -140,7 +140,7 @@ class Absent(Table):
             FROM documents d INDEXED BY documents_unclaimed
             CROSS JOIN resources r ON r.id = d.resource
             WHERE d.claimed = 0 {"AND d.dropped" if only_dropped else ""}
-            AND (r.error IS NULL OR r.id IN absent)
+            AND (r.error IS NULL OR r.id IN absent OR d.dropped = {AGED})
             AND (
                 NOT EXISTS (SELECT 1 FROM rivals v WHERE v.twin = d.twin)
                 OR EXISTS (

@@ -3,6 +3,7 @@
 import sqlite3
 
 from esx.ledger.absent import Absent
+from esx.ledger.ages import Ages
 from esx.ledger.comparison import Comparison
 from esx.ledger.conflicts import Conflicts
 from esx.ledger.cursors import Cursors, Retries
@@ -30,6 +31,7 @@ class Ledger:
         self.resources = Resources(database)
         self.documents = Documents(database)
         self.expired = Expired(database)
+        self.ages = Ages(database)
         self.conflicts = Conflicts(database)
         self.absent = Absent(database)
         self.comparison = Comparison(database)

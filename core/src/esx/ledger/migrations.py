@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 
 from esx.ledger.database import uri_text
-from esx.ledger.schema import EXPIRED, FOR_CHANGES, FOR_READERS
+from esx.ledger.schema import AGES, EXPIRED, FOR_CHANGES, FOR_READERS
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
@@ -41,6 +41,7 @@ def _add_dropped(connection: sqlite3.Connection) -> None:
 
 def _add_expired(connection: sqlite3.Connection) -> None:
     connection.execute(EXPIRED)
+    connection.execute(AGES)
     connection.execute("ALTER TABLE documents ADD COLUMN arrived INTEGER NOT NULL DEFAULT 0")
 
 

@@ -7,6 +7,9 @@ A few names on disk differ from those in the code: `facts` is `meta`, `recipes` 
 FORMAT = 2
 
 EXPIRED = "CREATE TABLE expired (idx TEXT, id TEXT, PRIMARY KEY (idx, id)) WITHOUT ROWID"
+AGES = "CREATE TABLE ages (id TEXT PRIMARY KEY, first_seen REAL, dated REAL) WITHOUT ROWID"
+#: The value of `dropped` for a document that is too old.
+AGED = 2
 # With these, a pass that lists only changes reads no table whole.
 FOR_CHANGES = (
     "CREATE TABLE retries (resource INTEGER PRIMARY KEY, seed TEXT)",
@@ -75,6 +78,7 @@ CREATE INDEX documents_by_twin ON documents (twin) WHERE twin IS NOT NULL;
 
 -- Documents that others deleted from the index of a job that never deletes.
 {EXPIRED};
+{AGES};
 
 -- Documents that were not written, since another resource holds their id or their twin.
 CREATE TABLE rivals (resource INTEGER NOT NULL, idx TEXT, id TEXT, digest TEXT, twin TEXT);

@@ -87,3 +87,9 @@ class RollsOver(Protocol):
 
     def continues(self, index: str, identity: str) -> bool:
         """Whether an index is what rollovers or a migration made of the one with that identity."""
+
+
+@runtime_checkable
+class Readable(Target, Protocol):
+    def read(self, index: str, ids: Sequence[str]) -> dict[str, bytes]:
+        """The JSON of those of these documents that are present."""

@@ -1,0 +1,126 @@
+"""Fetch the page that an entry links to, and take its main text."""
+
+import functools
+import ipaddress
+import socket
+from urllib.parse import urlsplit
+
+from esx import (
+    EsxError,
+    ItemError,
+    Job,
+    Unavailable,
+    decode_text,
+    main_text,
+    parse_html,
+    remove_excluded,
+)
+from esx.formats import MAX_CHARS, header_charset
+from esx.http import (
+    Fetcher,
+    HttpError,
+    Response,
+    Robots,
+    TooLarge,
+    asks_for_password,
+    is_login_or_notice,
+)
+from esx_rss.reply import Article
+
+_PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "")
+_LARGEST_PAGE = MAX_CHARS
+_LONGEST_LOGIN_FORM = 500
+_MOST_UNANSWERED = 8
+_BUSY = (202, 408, 425, 429)
+
+
+class ArticlePages:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._fetcher = Fetcher(
+            job,
+            per_host=min(job.settings.per_host, 4),
+            overall=job.settings.concurrency,
+            headers={"Accept": "text/html, application/xhtml+xml, text/plain;q=0.5"},
+            retries=1,
+            max_wait=5,
+            gives_up=True,
+            max_unanswered=_MOST_UNANSWERED,
+        )
+        self._robots = Robots(self._fetcher)
+        self._is_internal = functools.cache(_is_internal)
+
+    def close(self) -> None:
+        self._fetcher.close()
+
+    def read(self, url: str, feed_url: str) -> Article:
+        """`feed_url` is empty for a file."""
+        try:
+            return Article(self._text(self._download(url, feed_url)))
+        except EsxError as error:
+            return Article(fault=self._job.redact(str(error)), may_pass=_may_pass(error))
+
+    def _download(self, url: str, feed_url: str) -> Response:
+        def follow(target: str) -> bool:
+            is_home = urlsplit(target)[2:4] == ("/", "") != urlsplit(url)[2:4]
+            if is_home or is_login_or_notice(target, url):
+                raise Unavailable(f"{url} redirects to {target}, which is not the article")
+            self._check(target, feed_url)
+            return True
+
+        self._check(url, feed_url)
+        response = self._fetcher.request(
+            "GET",
+            url,
+            follow=follow,
+            accept=lambda response: response.ok and response.media_type in _PAGE_TYPES,
+            max_size=_LARGEST_PAGE,
+        )
+        response.raise_for_challenge()
+        response.raise_for_status()
+        if response.declined:
+            raise ItemError(f"{url} is {response.media_type}, and no web page")
+        return response
+
+    def _check(self, url: str, feed_url: str) -> None:
+        # Else any stranger's feed could have the intranet, or this machine's services, indexed.
+        if feed_url and self._is_internal(_host(url)) and not self._is_internal(_host(feed_url)):
+            raise ItemError(f"{url} is on a private network, and its feed is not")
+        if not self._robots.allows(url):
+            raise ItemError(f"{url} is forbidden by robots.txt")
+
+    def _text(self, response: Response) -> str:
+        content_type, default = response.headers.get("content-type", ""), self._job.extract.encoding
+        if response.media_type == "text/plain":
+            return decode_text(response.data, header_charset(content_type), default)
+        tree = parse_html(response.data, content_type=content_type, default=default)
+        remove_excluded(tree)
+        text = main_text(tree).text
+        if len(text) < _LONGEST_LOGIN_FORM and asks_for_password(response.data):
+            raise ItemError(f"{response.url} asks for a password")
+        if not text:
+            raise ItemError(f"{response.url} has no text")
+        return text
+
+
+def _may_pass(error: EsxError) -> bool:
+    if not isinstance(error, HttpError) or isinstance(error, TooLarge):
+        return isinstance(error, Unavailable)
+    # A feed is often published a moment before its article.
+    return error.response is None or error.response.status in (404, *_BUSY, *range(500, 600))
+
+
+def _host(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        raise ItemError(f"{url} is not a valid URL") from None
+
+
+def _is_internal(host: str) -> bool:
+    try:
+        found = [ipaddress.ip_address(each[4][0]) for each in socket.getaddrinfo(host, None)]
+    except (OSError, ValueError):
+        # Only a proxy may know the name.
+        return False
+    return not all((getattr(each, "ipv4_mapped", None) or each).is_global for each in found)

@@ -1,0 +1,102 @@
+"""`rss.full_text`."""
+
+import shutil
+
+import pytest
+
+import esx
+from esx_rss.article_pages import ArticlePages
+from esx_rss.settings import RssSettings
+
+FULL_TEXT = {"rss.full_text": True}
+
+
+def item(name, title=None, more=""):
+    return f"<guid>{name}</guid><title>{title or name}</title><link>/{name}</link>{more}"
+
+
+def page(text):
+    return f"<html><nav><a href='/'>Home</a></nav><main><p>{text}</p></main></html>"
+
+
+def articles(index):
+    return {entry["title"]: entry.get("article") for entry in index.entries}
+
+
+def asked(server, path):
+    return sum(request.path == path for request in server.requests)
+
+
+def test_each_article_is_fetched_once_and_its_main_text_kept(site, index, rss):
+    server = site({"/feed": rss(item("a")), "/a": page("Dredging"), "/b": page("Pilots")})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    server.routes["/feed"] = rss(item("b"), item("a", "edited"))
+    for restart in (False, True):
+        assert index.poll(f"{server.url}/feed", settings=FULL_TEXT, restart=restart).ok
+    assert articles(index) == {"edited": "Dredging", "b": "Pilots"}
+    assert (asked(server, "/a"), asked(server, "/b")) == (1, 1)
+    assert [hit.title for hit in esx.search("dredging", target=index.url)] == ["edited"]
+
+
+def test_an_entry_stays_without_an_article_that_cannot_be_had(site, index, rss):
+    names = ("denied", "secret", "audio", "moved", "login")
+    server = site(
+        {
+            "/feed": rss(*map(item, names)),
+            "/robots.txt": "User-agent: *\nDisallow: /secret",
+            "/": page("Welcome"),
+            "/denied": 403,
+            "/secret": page("Hidden"),
+            "/audio": (200, {"Content-Type": "audio/mpeg"}, b"ID3"),
+            "/moved": (302, {"Location": "/"}, ""),
+            "/login": page('Sign in <input type="password">'),
+        }
+    )
+    report = index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert report.ok
+    assert "5 of 5 articles were not fetched" in str(report.as_dict())
+    assert articles(index) == dict.fromkeys(names)
+    assert not asked(server, "/secret")
+
+
+def test_an_article_that_is_late_comes_with_a_later_poll(site, index, rss):
+    server = site({"/feed": rss(item("late"), item("never"))}, etag=True)
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    server.routes["/late"] = page("At last")
+    for _ in range(4):
+        index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index) == {"late": "At last", "never": None}
+    assert (asked(server, "/late"), asked(server, "/never")) == (2, 3)
+
+
+def test_lost_state_does_not_cost_an_article_that_is_gone(site, index, rss, esx_home):
+    server = site({"/feed": rss(item("a")), "/a": page("Dredging")})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    shutil.rmtree(esx_home)
+    del server.routes["/a"]
+    for _ in range(2):
+        assert index.poll(f"{server.url}/feed", settings=FULL_TEXT).ok
+    assert articles(index) == {"a": "Dredging"}
+
+
+def test_a_page_that_several_entries_share_is_no_article(site, index, rss):
+    shared = [f"<guid>{name}</guid><title>{name}</title><link>/log#{name}</link>" for name in "ab"]
+    server = site({"/feed": rss(*shared), "/log": page("All changes")})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index) == {"a": None, "b": None}
+
+
+def test_nothing_is_fetched_unless_it_is_asked_for(site, index, rss):
+    server = site({"/feed": rss(item("a")), "/a": page("Dredging")})
+    index.poll(f"{server.url}/feed")
+    assert [request.path for request in server.requests] == ["/feed"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_public_feed_cannot_have_this_machine_indexed(site, host):
+    server = site({"/a": page("Internal")})
+    pages = ArticlePages(esx.Job(settings=RssSettings()))
+    # The feed's address is only compared, and never contacted.
+    article = pages.read(f"{server.url}/a".replace("127.0.0.1", host), "http://1.2.3.4/feed")
+    assert "private network" in article.fault
+    assert not server.requests
