@@ -8,7 +8,7 @@ ESX_TEST_CACHE    where downloads are kept
 import os
 import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,7 @@ from support.cli import Esx
 from support.cluster import Cluster
 from support.distributions import FULLEST, chosen_kinds, default_kinds
 from support.pool import Pool
-from support.programs import missing, needed
+from support.programs import WINDOWS, missing, needed
 from support.proxy import Proxy
 from support.site import Site
 
@@ -71,6 +71,20 @@ def esx_home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ESX_HOME", str(tmp_path / "esx-home"))
     return tmp_path / "esx-home"
+
+
+@pytest.fixture(autouse=WINDOWS)
+def links_or_skip(monkeypatch):
+    """Windows lets few users make a link, and Wine only pretends to."""
+
+    def symlink(target, link, *options):
+        with suppress(OSError):
+            make(target, link, *options)
+        if not os.path.islink(link):
+            pytest.skip("symbolic links cannot be made here")
+
+    make = os.symlink
+    monkeypatch.setattr(os, "symlink", symlink)
 
 
 @pytest.fixture

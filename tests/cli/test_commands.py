@@ -1,10 +1,10 @@
 import os
-import pty
 import subprocess
 import sys
 
 import pytest
 
+from support.programs import posix_only
 from support.servers import free_port
 from support.stores import ClusterStore, write_plugin, write_tree
 
@@ -121,7 +121,7 @@ def test_a_password_in_a_url_reaches_no_output_state_or_document(esx, docs, one_
 
 
 def on_a_terminal(esx, *arguments):
-    main, side = pty.openpty()
+    main, side = os.openpty()
     process = esx.start(*arguments, stdout=side, stderr=side, env={"TERM": "xterm"})
     os.close(side)
     chunks = []
@@ -135,6 +135,7 @@ def on_a_terminal(esx, *arguments):
     return b"".join(chunks).decode()
 
 
+@posix_only("Windows has no pseudo-terminal of this kind")
 def test_a_terminal_shows_progress_and_obeys_nothing_in_a_document(esx, docs, tmp_path):
     write_tree(docs, {"[red]x\x1b[2J.txt": "needle [bold]y[/oops] \x1b]0;title\x07"})
     slow = write_plugin(tmp_path / "slow.py", "@esx.hookimpl\ndef map(): time.sleep(0.4)")

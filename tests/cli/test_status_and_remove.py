@@ -1,10 +1,10 @@
 import json
 import shutil
-import signal
 import time
 
 import pytest
 
+from support.programs import posix_only
 from support.stores import ClusterStore, LocalStore, numbered, write_plugin, write_tree
 
 
@@ -45,15 +45,19 @@ def test_status_shows_a_run_that_could_not_begin(esx, docs, one_cluster, proxy):
 
 
 @pytest.mark.parametrize(
-    ("sent", "expected"), [(signal.SIGKILL, ("died", 1)), (signal.SIGTERM, ("in sync", 0))]
+    ("end", "expected"),
+    [
+        ("kill", ("died", 1)),
+        pytest.param("terminate", ("in sync", 0), marks=posix_only("Windows has no SIGTERM")),
+    ],
 )
-def test_status_notices_a_service_that_died(esx, docs, tmp_path, sent, expected):
+def test_status_notices_a_service_that_died(esx, docs, tmp_path, end, expected):
     (tmp_path / "job.json").write_text(json.dumps({"to": "local", "fs": {"url": "docs"}}))
     service = esx.start("run", tmp_path / "job.json")
     while not (tmp_path / "job_stats.json").exists():
         time.sleep(0.05)
     assert state(esx) == ("running", 0)
-    service.send_signal(sent)
+    getattr(service, end)()
     service.wait()
     assert state(esx) == expected
     esx("run", tmp_path / "job.json", "--loop", 1)

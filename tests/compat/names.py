@@ -9,6 +9,7 @@ MODULES = (
     "esx.cluster",
     "esx.folders",
     "esx.http",
+    "esx.paths",
     "esx.state",
     "esx.testing",
     "esx.workers",

@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 import pytest
@@ -5,7 +6,8 @@ from fs.remotes import OpenSsh, Samba
 from fs.trees import dotted
 
 from esx import crawl
-from support.programs import needed
+from support.programs import WINDOWS, needed, skip_on_windows
+from support.stores import LocalStore
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +15,7 @@ def user_home(tmp_path, monkeypatch):
     """Keep the developer's own keys, agent and SSH configuration out of it."""
     home = tmp_path / "user-home"
     (home / ".ssh").mkdir(parents=True, exist_ok=True)
-    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE" if WINDOWS else "HOME", str(home))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     return home
 
@@ -26,6 +28,7 @@ def root(tmp_path):
 
 @pytest.fixture(scope="session")
 def openssh(tmp_path_factory):
+    skip_on_windows("OpenSSH's server is started as a POSIX program")
     with needed():
         server = OpenSsh(tmp_path_factory.mktemp("sshd"))
     with closing(server):
@@ -48,6 +51,7 @@ def over_ssh(openssh, user_home):
 @pytest.fixture
 def samba(root, tmp_path_factory):
     """Shares the root."""
+    skip_on_windows("Samba is a POSIX program")
     with needed():
         server = Samba(tmp_path_factory.mktemp("smb"), root)
     with closing(server):
@@ -58,13 +62,17 @@ def samba(root, tmp_path_factory):
 def any_source(request, root):
     if request.param == "smb":
         return request.getfixturevalue("samba").url()
-    return str(root) if request.param == "local" else request.getfixturevalue("over_ssh")(root)
+    if request.param == "ssh":
+        return request.getfixturevalue("over_ssh")(root)
+    return root.as_posix()
 
 
 @pytest.fixture(params=["local", "ssh"])
 def source(request, root):
     """The root, by each way of reaching it."""
-    return str(root) if request.param == "local" else request.getfixturevalue("over_ssh")(root)
+    if request.param == "ssh":
+        return request.getfixturevalue("over_ssh")(root)
+    return root.as_posix()
 
 
 class Index:
@@ -91,9 +99,30 @@ class Index:
         return reply["hits"]["hits"]
 
 
+class EmbeddedIndex(Index):
+    """For Windows, where no server is started. A test that needs more than documents skips."""
+
+    name, url = "docs", "local"
+
+    def __init__(self, home):
+        self._store = LocalStore(home)
+
+    @property
+    def cluster(self):
+        pytest.skip("no server is started on Windows: name one in ESX_TEST_URL")
+
+    def crawl(self, *sources, **settings):
+        return super().crawl(*sources, **settings, **{"elasticsearch.index": self.name})
+
+    def documents(self):
+        return self._store.documents()
+
+
 @pytest.fixture
-def index(one_cluster):
-    return Index(one_cluster)
+def index(request, esx_home):
+    if WINDOWS and not os.environ.get("ESX_TEST_URL"):
+        return EmbeddedIndex(esx_home)
+    return Index(request.getfixturevalue("one_cluster"))
 
 
 @pytest.fixture

@@ -13,13 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from support.downloads import cached_venv, is_root
-from support.programs import Unavailable, find
+from support.programs import Unavailable, find, skip_on_windows
 
 S3_PACKAGES = ("s3fs==2026.9.0", "moto[s3]==5.2.7", "flask==3.1.3", "flask-cors==6.1.0")
 
 
 def unprivileged():
     """A prefix for a command, under which file modes bind even root."""
+    skip_on_windows("Windows has no file modes")
     if not is_root():
         return []
     rights = "-dac_override,-dac_read_search"

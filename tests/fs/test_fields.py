@@ -1,6 +1,5 @@
 import base64
 import getpass
-import grp
 import hashlib
 import json
 import os
@@ -14,6 +13,7 @@ from fs.trees import export, listing, write
 import esx_fs
 from esx import Content, Parsed, UsageError, crawl
 from esx.config.assemble import assemble
+from support.programs import WINDOWS, posix_only
 
 OFFICE = 'xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0"'
 ODT = "application/vnd.oasis.opendocument.text"
@@ -44,18 +44,23 @@ def md5(path):
     return hashlib.md5(os.fsencode(path)).hexdigest()
 
 
+def birth_time(path):
+    if WINDOWS:
+        return int(path.stat().st_ctime)
+    return int(subprocess.run(["stat", "-c", "%W", path], capture_output=True).stdout or 0)
+
+
 def test_a_document_has_every_field_of_the_manual(root, source, tmp_path):
     write_odt(path := root / "my dir/other/Plan.ODT")
     began = datetime.now(UTC).replace(microsecond=0)
     document = export(source, tmp_path)[1]["Plan.ODT"]
-    origin = source.removesuffix(str(root)) or "file://"
+    is_local = source == root.as_posix()
     assert datetime.fromisoformat(document["file"].pop("indexing_date")) >= began
     created = document["file"].pop("created")
     # Where a disk or a server does not tell, it is the time of the last change.
-    born = subprocess.run(["stat", "-c", "%W", path], capture_output=True, text=True).stdout
-    if source == str(root) and int(born or 0):
-        assert int(datetime.fromisoformat(created).timestamp()) == int(born)
-    elif source != str(root):
+    if is_local and (born := birth_time(path)):
+        assert int(datetime.fromisoformat(created).timestamp()) == born
+    elif not is_local:
         assert created == document["file"]["last_modified"]
     assert document["file"] == {
         "filename": "Plan.ODT",
@@ -64,7 +69,7 @@ def test_a_document_has_every_field_of_the_manual(root, source, tmp_path):
         "last_modified": "2013-12-12T13:46:18.000Z",
         "filesize": path.stat().st_size,
         "indexed_chars": 10_000_000,
-        "url": f"{origin}{root}/my%20dir/other/Plan.ODT",
+        "url": f"{root.as_uri() if is_local else source}/my%20dir/other/Plan.ODT",
     }
     assert document["path"] == {
         "real": str(path),
@@ -127,8 +132,8 @@ def test_a_file_too_large_to_attach_keeps_its_text(root, tmp_path):
 
 def document(path, parsed=None, **settings):
     job = assemble([str(path)], overrides={f"fs.{k}": v for k, v in settings.items()})[0]
-    [resource] = esx_fs.discover(str(path), job)
-    resource.source = str(path)
+    [resource] = esx_fs.discover(path.as_posix(), job)
+    resource.source = path.as_posix()
     content = Content(resource, location=resource.uri, parsed=parsed)
     return esx_fs.extract(content, job)[0].fields
 
@@ -186,9 +191,10 @@ def test_a_file_given_up_on_is_indexed_by_name_alone(root):
     assert "checksum" not in fields["file"] and "attachment" not in fields
 
 
+@posix_only("Windows has no file modes")
 def test_attributes_are_written_and_follow_a_chmod(root, source, index):
     path = write(root, ["a.txt"]) / "a.txt"
-    owners = {"owner": getpass.getuser(), "group": grp.getgrgid(path.stat().st_gid).gr_name}
+    owners = {"owner": getpass.getuser(), "group": path.group()}
     for mode in ("0640", "0755"):
         path.chmod(int(mode, 8))
         index.crawl(source, attributes_support=True)
@@ -198,7 +204,7 @@ def test_attributes_are_written_and_follow_a_chmod(root, source, index):
 
 def test_memory_does_not_grow_with_a_files_size(root, source, tmp_path):
     with (write(root, {"huge.txt": "word " * 400_000}) / "huge.txt").open("ab") as file:
-        file.truncate(500 * 10**6 if source == str(root) else 160 * 10**6)
+        file.truncate(500 * 10**6 if source == root.as_posix() else 160 * 10**6)
     plugin = tmp_path / "peak.py"
     plugin.write_text(
         "import esx, psutil\n"

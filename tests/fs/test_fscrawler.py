@@ -15,6 +15,7 @@ from fs.trees import export, write
 from esx import UsageError, crawl
 from esx.config.assemble import assemble
 from esx.config.jobfile import parse_assignments
+from support.programs import posix_only
 
 
 @pytest.fixture
@@ -296,6 +297,7 @@ def test_the_index_of_folders_is_named_for_the_job(root, job_file, tmp_path):
     ("mode", "readers"),
     [(0o644, ["user", "group", "everyone"]), (0o640, ["user", "group"]), (0o604, ["user"])],
 )
+@posix_only("Windows has no file modes")
 def test_the_acl_says_who_may_read(root, source, tmp_path, mode, readers):
     (write(root, ["a.txt"]) / "a.txt").chmod(mode)
     attributes = export(source, tmp_path, acl_support=True)[1]["a.txt"]["attributes"]
@@ -308,6 +310,7 @@ def test_the_acl_says_who_may_read(root, source, tmp_path, mode, readers):
     }
 
 
+@posix_only("Windows has no POSIX ACLs")
 def test_the_acl_follows_a_files_own_list(root, tmp_path):
     # The owner, user 4321, a group without rights, group 4322, the mask, and others.
     entries = [(1, 6, 0), (2, 6, 4321), (4, 0, 0), (8, 4, 4322), (16, 4, 0), (32, 0, 0)]

@@ -1,13 +1,13 @@
 import gc
 import json
 import os
-import pty
 import select
 import shutil
 import signal
 import socket
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,6 +17,7 @@ from esx import EsxError, crawl
 from esx.api.schedule import Schedule
 from esx.config.assemble import assemble
 from esx.engine.context import Options
+from support.programs import WINDOWS, skip_on_windows
 
 
 @pytest.fixture
@@ -47,7 +48,8 @@ def stats(jobs):
 
 
 def on_a_terminal(esx, *args, prompt, answer):
-    ours, theirs = pty.openpty()
+    skip_on_windows("Windows has no pseudo-terminal of this kind")
+    ours, theirs = os.openpty()
     process = esx.start(*args, stdin=theirs, stdout=theirs, stderr=theirs)
     shown = b""
     while process.poll() is None or select.select([ours], [], [], 0)[0]:
@@ -67,7 +69,7 @@ def test_a_name_alone_is_a_job_with_fscrawlers_defaults(jobs):
     job, _, plan = assemble(file=jobs / "test.json")
     assert (job.name, job.sources, plan.update_rate) == (
         "test",
-        (os.path.realpath("/tmp/es"),),
+        (Path("/tmp/es").resolve().as_posix(),),
         900,
     )
     assert job.to == "elasticsearch"
@@ -278,7 +280,9 @@ def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
         if number in (100, 999):
             gc.collect()
             disk = sum(path.stat().st_size for path in esx_home.rglob("*"))
-            handles = psutil.Process().num_fds() + threading.active_count()
+            process = psutil.Process()
+            handles = process.num_handles() if WINDOWS else process.num_fds()
+            handles += threading.active_count()
             samples.append((sys.getallocatedblocks(), handles, disk))
     memory, handles, disk = (late - early for early, late in zip(*samples, strict=True))
     assert memory < 900 and handles < 10 and disk < 20_000

@@ -14,7 +14,7 @@ import esx_fs
 from esx import Incomplete, Resource
 from esx.config.assemble import assemble
 from esx.folders.walk import Walk
-from support.programs import needed, require
+from support.programs import needed, posix_only, require, skip_on_windows
 
 
 @pytest.fixture
@@ -32,6 +32,7 @@ def crawl_as_user(any_source, index, esx):
 @pytest.fixture
 def mount():
     """Mounts a small disk, and gives the function that unmounts it."""
+    skip_on_windows("Wine cannot mount a disk")
     mounted = []
 
     def unmount(folder):
@@ -171,12 +172,13 @@ def test_a_marker_in_a_bare_mount_point_deletes_nothing(root, index, mount):
 def test_a_folder_that_never_rests_does_not_hold_up_the_walk(root):
     write(root, ["0.txt"])
     with closing(assemble([str(root)])[0]) as job:
-        for count, _ in enumerate(esx_fs.discover(str(root), job), 1):
+        for count, _ in enumerate(esx_fs.discover(root.as_posix(), job), 1):
             write(root, [f"{count}.txt"])
             os.utime(root, (count, count))
             assert count < 10
 
 
+@posix_only("Wine is bound by the longest path of its host")
 def test_folders_past_the_limit_of_depth_are_refused(root):
     descriptor = os.open(root, os.O_RDONLY)
     for depth in range(1, 5001):

@@ -11,7 +11,7 @@ from fs.remotes import unprivileged
 from fs.trees import write
 
 from esx import EsxError
-from support.programs import needed
+from support.programs import needed, posix_only
 
 
 def test_a_second_run_sends_only_what_changed(root, source, index):
@@ -74,6 +74,7 @@ def test_an_unreadable_folder_keeps_its_documents(root, source, index, esx, mode
     assert "/locked/" in json.loads(done.stdout)["problems"][0]
 
 
+@posix_only("names are not bytes on Windows")
 def test_names_that_are_not_utf8_get_distinct_stable_ids(root, source, index):
     names = [os.fsdecode(b"\xc4.txt"), os.fsdecode(b"\xc5.txt")]
     write(root, [*names, "plain.txt"])
@@ -120,7 +121,7 @@ def test_files_that_share_a_name_as_id_are_reported(root, index):
     report = index.crawl(root, filename_as_id=True)
     assert sorted(index.documents()) == ["c d.txt", "report.txt"]
     [failure] = report.failures
-    assert "a/report.txt" in str(failure) and "b/report.txt" in str(failure)
+    assert all(f"{name}/report.txt" in str(failure).replace(os.sep, "/") for name in "ab")
 
 
 @pytest.mark.parametrize("mapping", [None, {"type": "keyword"}])
@@ -129,7 +130,7 @@ def test_fscrawlers_own_documents_are_not_doubled(root, index_on_each, tmp_path,
     write(root, ["a.txt"])
     properties = {"path": {"properties": {"real": mapping}}} if mapping else {}
     request("PUT", f"/{index.name}", {"mappings": {"properties": properties}})
-    theirs = {"file": {"filename": "a.txt"}, "path": {"real": f"{root}/a.txt"}}
+    theirs = {"file": {"filename": "a.txt"}, "path": {"real": str(root / "a.txt")}}
     request("PUT", f"/{index.name}/_doc/9e3669d19b675bd57058fd4664205d2a", theirs)
     with pytest.raises(EsxError, match=r"FSCrawler.*To move over.*elasticsearch.index"):
         index.crawl(root)

@@ -12,6 +12,7 @@ from fs.trees import export, listed, listing, skipped, write
 import esx_fs
 from esx import Incomplete, UsageError, Volume, crawl
 from esx.config.assemble import assemble
+from support.programs import WINDOWS, posix_only
 
 
 def test_includes_and_excludes_work_as_in_the_manual(root, source):
@@ -58,19 +59,24 @@ def test_an_include_can_name_a_folder_but_an_extension_never_does(root):
 def test_hidden_files_and_clutter_are_skipped_with_a_reason(root, source):
     clutter = ["~$a.docx", ".~lock.a.odt#", "$RECYCLE.BIN/x.txt", ".Trash-1000/y.txt"]
     write(root, ["a.txt", ".env", ".ssh/id", "recycler", *clutter])
-    os.mkfifo(root / "pipe")
     assert listed(source) == ["a.txt", "recycler"]
     reasons = skipped(source)
     assert "fs.hidden" in reasons[".env"] and "fs.hidden" in reasons[".ssh/"]
-    assert reasons["pipe"] == "not a regular file"
     assert listed(source, hidden=True) == [".env", ".ssh/id", "a.txt", "recycler"]
     assert listed(source, hidden=True, excludes=[".ssh"]) == [".env", "a.txt", "recycler"]
+
+
+@posix_only("no folder holds a pipe on Windows")
+def test_a_pipe_is_skipped(root, source):
+    os.mkfifo(root / "pipe")
+    assert skipped(source) == {"pipe": "not a regular file"}
 
 
 def test_own_state_and_output_are_never_indexed(root, monkeypatch):
     monkeypatch.setenv("ESX_HOME", str(root / "state"))
     write(root, ["a.txt"])
-    (root / "peek").symlink_to(root / "state")
+    if not WINDOWS:
+        (root / "peek").symlink_to(root / "state")
     for _ in range(2):
         report = crawl(root, to=root / "out.ndjson", settings={"fs.follow_symlinks": True})
         assert (report.indexed, report.ok) == (1, True)
@@ -138,12 +144,13 @@ def test_a_source_may_be_one_file_even_a_hidden_one(root, source, tmp_path):
 
 def test_a_source_may_be_a_file_url(root):
     folder = write(root / "a b#c", ["x.txt"])
-    for url in (folder.as_uri(), f"file://{folder}", f"FILE://localhost{folder}/"):
-        assert [item.uri for item in listing(url)] == [f"{folder}/x.txt"]
+    path = folder.as_posix()
+    for url in (folder.as_uri(), f"file://{folder}", f"FILE://localhost/{path.lstrip('/')}/"):
+        assert [item.uri for item in listing(url)] == [f"{path}/x.txt"]
 
 
 def test_a_missing_source_is_a_usage_error(source):
-    with pytest.raises(UsageError, match=r"There is no folder or file .*/docs/nowhere"):
+    with pytest.raises(UsageError, match=r"There is no folder or file .*docs.nowhere"):
         listing(f"{source}/nowhere")
 
 
@@ -173,9 +180,10 @@ def test_a_recent_coarse_time_is_not_trusted(root, source):
     assert first["new"] != second["new"]
 
 
+@posix_only("a disk on a folder is a link on Windows")
 def test_a_mount_point_is_announced_even_on_the_same_device(root, monkeypatch):
     write(root, ["bound/a.txt", "plain/b.txt"])
-    table = [SimpleNamespace(mountpoint=str(root / "bound"))]
+    table = [SimpleNamespace(mountpoint=str(root / "bound"), fstype="ext4", opts="rw")]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: table)
     assert [item for item in listing(root) if isinstance(item, Volume)] == [
         Volume(f"{root}/bound/")
@@ -184,11 +192,12 @@ def test_a_mount_point_is_announced_even_on_the_same_device(root, monkeypatch):
 
 def test_a_folder_that_vanishes_during_the_walk_proves_nothing(root):
     write(root, ["a/1.txt", "b/2.txt"])
-    items = esx_fs.discover(str(root), assemble([str(root)])[0])
+    items = esx_fs.discover(root.as_posix(), assemble([str(root)])[0])
     first = next(items)
     other = root / ("b" if first.uri.endswith("1.txt") else "a")
     other.rename(root.parent / "away")
-    assert list(items) == [Incomplete(f"{other}/", "removed while the crawl ran", expected=True)]
+    gap = Incomplete(f"{other.as_posix()}/", "removed while the crawl ran", expected=True)
+    assert list(items) == [gap]
 
 
 def test_a_local_crawl_imports_no_remote_library():

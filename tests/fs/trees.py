@@ -8,6 +8,7 @@ from contextlib import closing
 import esx
 import esx_fs
 from esx.config.assemble import assemble
+from esx.paths import to_uri
 
 YEAR_2010 = 1_262_304_000
 
@@ -46,12 +47,16 @@ def listing(*sources, **settings):
 def listed(root, *others, **settings):
     """The paths, from the root, of the files that would be indexed."""
     items = listing(root, *others, **settings)
-    return sorted(i.uri.removeprefix(f"{root}/") for i in items if isinstance(i, esx.Resource))
+    return sorted(_below(root, i) for i in items if isinstance(i, esx.Resource))
 
 
 def skipped(root, **settings):
     items = listing(root, **settings)
-    return {i.uri.removeprefix(f"{root}/"): i.reason for i in items if isinstance(i, esx.Skipped)}
+    return {_below(root, i): i.reason for i in items if isinstance(i, esx.Skipped)}
+
+
+def _below(root, item):
+    return item.uri.removeprefix(f"{to_uri(str(root))}/")
 
 
 def export(source, folder, **settings):

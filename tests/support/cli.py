@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from support.programs import WINDOWS
+
 Environment = Mapping[str, object]
 
 TERMINAL_VARIABLES = ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "GITHUB_ACTIONS", "COLUMNS")
@@ -84,6 +86,7 @@ class Esx:
             "encoding": "utf-8",
             "errors": "replace",
             "start_new_session": True,
+            "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         }
         command = [sys.executable, "-m", "esx", *map(str, args)]
         process = subprocess.Popen(
@@ -97,14 +100,16 @@ class Esx:
         inherited = {name: value for name, value in os.environ.items() if not is_personal(name)}
         # Wide, so that a message is not wrapped in the middle of what a test looks for.
         ours = {"ESX_HOME": self.home, "HOME": self.user_home, "COLUMNS": 200}
+        ours |= {"USERPROFILE": self.user_home} if WINDOWS else {}
         merged = {**inherited, **ours, **(extra or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def close(self) -> None:
         for process in self._started:
             if process.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                if not WINDOWS:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
                 process.kill()
                 process.wait()
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):

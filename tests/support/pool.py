@@ -11,7 +11,7 @@ import psutil
 from filelock import FileLock
 
 from support.cluster import Cluster
-from support.programs import Unavailable
+from support.programs import Unavailable, skip_on_windows
 
 
 class Pool:
@@ -23,6 +23,7 @@ class Pool:
         self._keepers: list[subprocess.Popen[str]] = []
 
     def url(self, kind: str) -> str:
+        skip_on_windows("no server is started on Windows: name one in ESX_TEST_URL")
         url, log = self.folder / f"{kind}.url", self.folder / f"{kind}.log"
         with FileLock(self.folder / f"{kind}.lock"):
             # A failure is recorded as an empty URL, so that only one test waits for it.

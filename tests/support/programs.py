@@ -3,12 +3,25 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
+
+WINDOWS = sys.platform == "win32"
+
+
+def posix_only(reason: str) -> pytest.MarkDecorator:
+    """`reason` says what Windows, or Wine, lacks."""
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def skip_on_windows(reason: str) -> None:
+    if WINDOWS:
+        pytest.skip(reason)
 
 
 class Unavailable(Exception):
@@ -28,6 +41,8 @@ def needed() -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
+        # The tests fetch their programs for POSIX systems only.
+        skip_on_windows(f"{error} for Windows")
         missing(str(error))
 
 

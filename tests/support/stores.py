@@ -22,11 +22,15 @@ class Store:
         """Each file's text by its path below `root`. A file that is there twice fails the test."""
         sources = self.sources()
         texts = {
-            os.path.relpath(source["path"]["real"], root): source.get("content", "").strip()
+            _below(root, source["path"]["real"]): source.get("content", "").strip()
             for source in sources
         }
         assert len(texts) == len(sources), "a file is indexed twice"
         return texts
+
+
+def _below(root: Path, path: str) -> str:
+    return os.path.relpath(path, root).replace(os.sep, "/")
 
 
 class LocalStore(Store):
@@ -37,10 +41,14 @@ class LocalStore(Store):
         self.path = home / "local" / f"{name}.sqlite"
 
     def sources(self):
+        return list(self.documents().values())
+
+    def documents(self):
         if not self.path.exists():
-            return []
+            return {}
         with closing(sqlite3.connect(self.path, timeout=30)) as database:
-            return [json.loads(row[0]) for row in database.execute("SELECT source FROM documents")]
+            rows = database.execute("SELECT id, source FROM documents")
+            return {key: json.loads(source) for key, source in rows}
 
     def drop(self):
         for file in self.path.parent.glob(self.path.name + "*"):

@@ -17,6 +17,7 @@ from compat import STORED
 
 import esx
 from esx import SearchRequest
+from support.programs import WINDOWS
 
 
 def ids(query):
@@ -155,7 +156,7 @@ def test_a_migration_from_format_1_survives_a_kill(esx_home, tmp_path, statement
 
     format, documents = stored()
     killed = subprocess.run([sys.executable, "-c", KILLED_AT, statement], check=False)
-    assert (format, killed.returncode) == (1, -signal.SIGKILL)
+    assert (format, killed.returncode) == (1, 9 if WINDOWS else -signal.SIGKILL)
     [hit] = esx.search("creme")
     assert (hit.title, hit.type) == ("café.txt", "txt")
     assert stored() == (2, documents)

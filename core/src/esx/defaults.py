@@ -1,6 +1,5 @@
 """The core's own hook implementations, which answer when nothing else does."""
 
-import os
 import stat
 from collections.abc import Iterator
 
@@ -29,8 +28,10 @@ def fetch(
         from esx.http import Fetcher
 
         return job.shared(Fetcher).fetch(resource, known_version)
+    from esx.folders.local import file_status, file_version
+
     try:
-        status = os.stat(resource.uri)
+        status = file_status(resource.uri)
     except OSError:
         # The URI may be no path at all, and `extract` may know what to do with it.
         return Content(resource, location=resource.uri)
@@ -38,8 +39,6 @@ def fetch(
         return Skipped("not a regular file")
     if resource.version is not None or stat.S_ISDIR(status.st_mode):
         return Content(resource, location=resource.uri)
-    from esx.folders.local import file_version
-
     version = file_version(status)
     if version == known_version:
         return Unchanged()

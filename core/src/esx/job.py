@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 import msgspec
 
 from esx.escapes import printable
+from esx.paths import absolute_uri, native_path
 from esx.secrets import Secrets, redact
 from esx.settings.builtin import AccessSettings, ElasticsearchSettings, ExtractSettings, Limits
 
@@ -28,7 +29,7 @@ def is_http(uri: str) -> bool:
 
 def full_path(path: str, folder: str | None) -> str:
     """Resolve a path that a user wrote. One in a job file starts at `job.folder`."""
-    return os.path.abspath(os.path.join(folder or "", os.path.expanduser(path)))
+    return native_path(absolute_uri(os.path.join(folder or "", os.path.expanduser(path))))
 
 
 class SourceIdentity(NamedTuple):

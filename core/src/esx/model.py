@@ -9,6 +9,8 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 from msgspec import Struct
 
+from esx.opening import open_file
+from esx.paths import to_path
 from esx.readers import Readers
 
 
@@ -191,10 +193,10 @@ class Content(Struct):
             self.temporary = True
             with open(descriptor, "wb") as file:
                 file.write(self.data or b"")
-        return self.location
+        return to_path(self.location)
 
     def open(self) -> IO[bytes]:
-        return io.BytesIO(self.data) if self.data is not None else open(self.path, "rb")
+        return io.BytesIO(self.data) if self.data is not None else open_file(self.path)
 
     def read(self) -> bytes:
         with self.open() as file:

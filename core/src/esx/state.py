@@ -7,6 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from esx.errors import UsageError
+from esx.paths import names_a_device
 
 __all__ = ["home", "open_database", "slug", "state_folder"]
 
@@ -43,9 +44,19 @@ def slug(name: str) -> str:
     return plain.encode()[:100].decode(errors="ignore") or "esx"
 
 
+def file_name(name: str) -> str:
+    """A slug or an index's name, neither of which starts with `_`, fit to start a file's name."""
+    return f"_{name}" if names_a_device(name) else name
+
+
 def is_writable(path: Path) -> bool:
     """Whether a state file may be changed. SQLite also makes files beside it."""
     return os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
+
+
+def database_uri(path: Path, mode: str) -> str:
+    """SQLite takes no host in a URI, so the server of a share goes into the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri()) + f"?mode={mode}"
 
 
 def open_database(
@@ -60,7 +71,7 @@ def open_database(
         # Even a reader makes a log, unless it is told that nothing is writing.
         mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
     database = sqlite3.connect(
-        f"{path.as_uri()}?mode={mode}",
+        database_uri(path, mode),
         uri=True,
         timeout=60,
         isolation_level=None,

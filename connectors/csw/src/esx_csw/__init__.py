@@ -22,6 +22,7 @@ from esx import (
     hookimpl,
     is_http,
 )
+from esx.paths import real_uri, to_path
 from esx_csw.settings import CswSettings as Settings
 
 __all__ = ["Settings", "discover", "extract", "fetch", "plan"]
@@ -37,9 +38,7 @@ def plan(job: PlanningJob) -> Plan:
     job.prepared = Mappings.of(mappings, settings)
     sources = job.sources
     if not sources and (url := settings.url):
-        sources = (
-            job.secrets.hide(url) if "://" in url else os.path.realpath(full_path(url, job.folder)),
-        )
+        sources = (job.secrets.hide(url) if "://" in url else real_uri(full_path(url, job.folder)),)
     for source in sources:
         if "://" in source and not is_http(source):
             raise UsageError(f"{source} is neither a folder nor an http(s) URL.")
@@ -83,7 +82,7 @@ def fetch(
         from esx_csw.catalogue import Catalogues
 
         return job.shared(Catalogues).by_source[resource.source].ask_again(resource, known_version)
-    return None if os.path.lexists(resource.uri) else Gone()
+    return None if os.path.lexists(to_path(resource.uri)) else Gone()
 
 
 @hookimpl

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from esx import Content
+from esx.paths import to_path
 from esx_fs.sources import is_remote
 
 # From Linux's `struct statx`: its size, the flag for a birth time, and where that time lies.
@@ -31,7 +32,11 @@ def attributes_of(content: Content, *, with_owner: bool) -> FileAttributes:
     resource = content.resource
     if is_remote(resource.uri) or resource.data is not None:
         return convert(resource.meta, FileAttributes)
-    status = os.stat(resource.uri)
+    status = os.stat(to_path(resource.uri))
+    if sys.platform == "win32":
+        # The mode and the owner that Python gives there are made up.
+        created = getattr(status, "st_birthtime", status.st_ctime)
+        return FileAttributes(status.st_size, status.st_mtime, created=created)
     attributes = FileAttributes(status.st_size, status.st_mtime, status.st_mode)
     attributes.created = getattr(status, "st_birthtime", None) or _birth_time(resource.uri)
     if with_owner:

@@ -16,12 +16,13 @@ import esx
 from esx import Content, Document, ItemError, Job, Parsed, Resource, Size, Skipped
 from esx.folders import as_folder
 from esx.formats import MAX_CHARS, is_credential_file
+from esx.paths import native_path, to_url
 from esx_fs.acl import readers_of
 from esx_fs.attributes import FileAttributes, attributes_of
 from esx_fs.mapping import RAW_NAMES
 from esx_fs.passwords import passwords_for
 from esx_fs.settings import FsSettings
-from esx_fs.sources import path_of, split
+from esx_fs.sources import is_remote, path_of, split
 from esx_fs.structured import read_json, read_xml
 from esx_fs.tags import merged
 
@@ -161,7 +162,7 @@ def _file_fields(
 
 
 def _url(origin: str, path: str) -> str:
-    return (origin or "file://") + quote(os.fsencode(path))
+    return origin + quote(os.fsencode(path)) if origin else to_url(path)
 
 
 def _path_fields(path: str, source: str, job: Job, *, is_folder: bool = False) -> Fields:
@@ -175,6 +176,8 @@ def _path_fields(path: str, source: str, job: Job, *, is_folder: bool = False) -
         virtual = (path if is_folder else folder)[start:]
     # It is searched, and a Mac stores an accent apart from its letter.
     virtual = unicodedata.normalize("NFC", virtual)
+    if not is_remote(source):
+        path, root, folder = map(native_path, (path, root, folder))
     return {"real": path, "virtual": virtual, "root": _md5(root or "/"), "encoded": _md5(folder)}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from esx import Clash, IndexPlan, Job, Layout, full_path
 from esx.folders import as_folder
+from esx.paths import native_path, to_uri
 from esx_fs.settings import FsSettings
 from esx_fs.sources import is_remote, path_of
 
@@ -127,12 +128,15 @@ def _clash(job: Job, sources: list[str]) -> Clash:
     roots = {path_of(source) for source in sources[:_ROOTS_CHECKED]}
     if (url := job.settings.url) and not job.sources and not is_remote(sources[0]):
         # FSCrawler keeps the path as it was typed, links and all.
-        roots.add(full_path(url, job.folder))
+        roots.add(to_uri(full_path(url, job.folder)))
     within = [
         clause
         for field in ("path.real", "path.real.keyword")
         for root in sorted(roots)
-        for clause in ({"term": {field: root}}, {"prefix": {field: as_folder(root)}})
+        for clause in (
+            {"term": {field: native_path(root)}},
+            {"prefix": {field: native_path(as_folder(root))}},
+        )
     ]
     query: dict[str, Any] = {
         "bool": {"filter": [{"exists": {"field": "file.filename"}}, {"bool": {"should": within}}]}
@@ -155,7 +159,7 @@ def _clash(job: Job, sources: list[str]) -> Clash:
 
 def _fscrawler_ids(root: str) -> Iterator[str]:
     """The ids that FSCrawler may have given to the first few files of a local folder."""
-    walk = islice(os.walk(root), _FILES_CHECKED)
+    walk = islice(os.walk(native_path(root)), _FILES_CHECKED)
     paths = (os.path.join(folder, name) for folder, _, names in walk for name in names)
     for path in islice(paths, _FILES_CHECKED):
         yield hashlib.sha256(os.fsencode(path)).hexdigest()

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import esx
 from esx import Job, Resource, UsageError, full_path
-from esx.folders import Amend, as_folder
+from esx.folders import Amend, as_folder, file_status
+from esx.paths import to_path, to_uri
 from esx_fs.settings import FsSettings
 from esx_fs.sources import is_remote
 
@@ -29,7 +30,7 @@ def passwords_for(resource: Resource, job: Job) -> list[str]:
     found: list[str] = []
     for path in _files_for(resource.uri, resource.source, job):
         # Without its password, a file is indexed by name and with a warning.
-        with suppress(OSError), open(path, "rb") as file:
+        with suppress(OSError), open(to_path(path), "rb") as file:
             lines = esx.decode_text(file.read(_LARGEST)).splitlines()
             found += [spelling for line in lines for spelling in (line, line.strip()) if spelling]
     return list(dict.fromkeys(found))
@@ -52,7 +53,7 @@ def versioner(source: str, job: Job) -> Amend:
 def _files_for(uri: str, source: str, job: Job) -> list[str]:
     root = source.rpartition("/")[0] + "/" if uri == source else as_folder(source)
     path, mirror = uri[len(root) :], job.settings.password_folder
-    base = as_folder(full_path(mirror, job.folder)) if mirror else root
+    base = as_folder(to_uri(full_path(mirror, job.folder))) if mirror else root
     names = path.split("/")
     folders = ("".join(f"{name}/" for name in names[:depth]) for depth in range(len(names)))
     return [base + place + _SUFFIX for place in (path, *reversed(list(folders)))]
@@ -60,6 +61,6 @@ def _files_for(uri: str, source: str, job: Job) -> list[str]:
 
 def _change_time(path: str) -> int:
     try:
-        return os.stat(path).st_ctime_ns
+        return file_status(path).st_ctime_ns
     except (OSError, ValueError):
         return 0

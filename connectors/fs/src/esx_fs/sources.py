@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from esx import Job, UsageError, full_path
 from esx.folders import Filters, Selection
+from esx.paths import from_url, is_local, real_uri, to_path, to_uri
 from esx_fs.settings import FsSettings, ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
@@ -18,7 +19,7 @@ _ORIGIN = rf"{_CHAIN}(?:[\w+.-]+://[^/]*)?|[\w+.-]+://[^/]*"
 
 
 def is_remote(uri: str) -> bool:
-    return not uri.startswith("/")
+    return not is_local(uri)
 
 
 def is_ssh(uri: str) -> bool:
@@ -70,9 +71,8 @@ def canonical(source: str, folder: str | None = None) -> str:
         return _real(source, folder)
     scheme = scheme.lower()
     if scheme in ("file", "local"):
-        path = rest.removeprefix("localhost") if rest.startswith("localhost/") else rest
-        literal = _real(path, folder)
-        return literal if os.path.exists(literal) else _real(_unquoted(path), folder)
+        literal = _real(from_url(source, escaped=False), folder)
+        return literal if os.path.exists(to_path(literal)) else _real(from_url(source), folder)
     if "::" in re.sub(r"\[.*?\]", "", source) and scheme not in ("ssh", "sftp"):
         chain, _, last = source.rpartition("::")
         return f"{chain}::{last if '://' in last else _real(last, folder)}"
@@ -126,12 +126,13 @@ def links_of(job: Job, sources: list[str]) -> dict[str, str]:
     url: str | None = job.settings.url
     if not url or job.sources or is_remote(sources[0]):
         return {}
-    path = full_path(re.sub(r"(?i)^file://(localhost)?", "", url), job.folder)
-    return {sources[0]: path} if path != sources[0] == os.path.realpath(path) else {}
+    typed = from_url(url, escaped=False) if url.lower().startswith("file://") else url
+    path = to_uri(full_path(typed, job.folder))
+    return {sources[0]: path} if path != sources[0] == real_uri(path) else {}
 
 
 def _real(path: str, folder: str | None) -> str:
-    return os.path.realpath(full_path(path, folder))
+    return real_uri(full_path(path, folder))
 
 
 def _unquoted(text: str) -> str:

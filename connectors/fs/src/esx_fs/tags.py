@@ -7,6 +7,7 @@ from typing import Any
 
 from esx import ItemError, Job, Resource, UsageError, describe, full_path, read_yaml
 from esx.folders import Amend, Names
+from esx.paths import to_path
 from esx_fs.settings import TagSettings
 
 Fields = dict[str, Any]
@@ -18,7 +19,7 @@ LARGEST = 2**18
 
 
 def read_local(path: str) -> bytes:
-    with open(path, "rb") as file:
+    with open(to_path(path), "rb") as file:
         return file.read(LARGEST + 1)
 
 

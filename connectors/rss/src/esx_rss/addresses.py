@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from esx import Secrets
+from esx.paths import from_url, real_uri
 
 MASK = "***"
 _MARKED = r"\*{3}[\da-f]{10}"
@@ -19,10 +20,8 @@ def normal(address: str) -> str:
     address = re.sub(r"(?i)^feed:(?://)?(?=https?:)", "", address.strip())
     address = re.sub(r"(?i)^feed://", "http://", address)
     if address.lower().startswith("file://"):
-        from urllib.request import url2pathname
-
-        address = url2pathname(urlsplit(address).path)
-    return os.path.realpath(address) if os.path.exists(address) else address
+        address = from_url(address)
+    return real_uri(address) if os.path.exists(address) else address
 
 
 def identify(address: str) -> str:

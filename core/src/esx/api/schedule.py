@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import logging
-import os
 import queue
 import threading
 import time
@@ -17,6 +16,7 @@ from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError, UsageError
 from esx.job import Job
+from esx.paths import leads_to
 from esx.plan import Plan
 
 log = logging.getLogger("esx")
@@ -97,7 +97,7 @@ class Schedule:
 
     def _next(self) -> Pass:
         links = self._parts[0].links.items()
-        if self._reload_wanted or any(os.path.realpath(link) != to for to, link in links):
+        if self._reload_wanted or not all(leads_to(link, to) for to, link in links):
             self._reload_wanted = False
             try:
                 return self._read_again()

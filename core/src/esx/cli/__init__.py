@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, to keep start-up short."""
 
+import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -28,6 +30,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
 
 def main() -> None:
     _leave_ascii_locale()
+    _spell_any_text()
     # Imports and crawls make many objects and few cycles, so most collections would find nothing.
     gc.set_threshold(20_000)
     gc.freeze()
@@ -37,17 +40,19 @@ def main() -> None:
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     debug = "--debug" in options or "--trace" in options
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.default_int_handler)
     show_log(debug=debug, trace="--trace" in options, silent="--silent" in options)
     try:
         code = _app(arguments)(arguments, prog_name="esx", standalone_mode=False)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 1
     except (KeyboardInterrupt, typer.Abort):
         code = 130
     except Exception as error:
+        if _is_closed_pipe(error):
+            # The reader, such as `head`, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
         code = _explain(error, arguments, debug)
     sys.exit(code if isinstance(code, int) else 0)
 
@@ -58,6 +63,23 @@ def _leave_ascii_locale() -> None:
         os.execve(
             sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
         )
+
+
+def _spell_any_text() -> None:
+    """No character may end a command. On Windows, a file or pipe would get a legacy code page."""
+    unicode = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            errors = "backslashreplace" if stream is sys.stderr else "replace"
+            stream.reconfigure(encoding="utf-8" if unicode else None, errors=errors)
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and not sys.stdout.isatty():
+        # A failed write has this number there, and neither a file's name nor a code of Windows.
+        if (error.errno, error.filename, error.winerror) == (errno.EINVAL, None, None):
+            return True
+    return isinstance(error, BrokenPipeError)
 
 
 def _explain(error: Exception, arguments: list[str], debug: bool) -> int:

@@ -1,6 +1,7 @@
 """Say how a pass went, and what to try next."""
 
 import shlex
+import sys
 
 from esx.cli.terminal import counted, say, show
 from esx.engine.report import Note, Report
@@ -58,7 +59,8 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
     if report.failed or report.warnings or report.truncated:
         say(f"Details: esx status {job}")
     if export and not report.problems:
-        say(f"Next: head -n 1 {shlex.quote(report.target)}")
+        head = "Get-Content -First 1" if sys.platform == "win32" else "head -n 1"
+        say(f"Next: {head} {shlex.quote(report.target)}")
     elif not export and (report.indexed or report.unchanged):
         say(f'Next: esx search "some words" --name {job}')
 

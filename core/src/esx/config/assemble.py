@@ -19,6 +19,7 @@ from esx.config.sections import TOP_KEYS, read_sections
 from esx.errors import UsageError
 from esx.formats.registry import installed_formats
 from esx.job import Job, PlanningJob, full_path
+from esx.paths import as_on_disk, drive_of, from_url, real_uri, to_path, to_uri
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
 from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_sections
@@ -187,8 +188,8 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
         if "://" in source:
             return source
         path = full_path(source, folder)
-        if os.path.exists(path):
-            return os.path.realpath(path)
+        if os.path.exists(to_path(to_uri(path))):
+            return real_uri(path)
         if (shown := redact(f"://{source}")[3:]) != source and re.search(r":.*@|\?.*=", source):
             # Its secret would end up in the job's name.
             raise UsageError(f"Start {shown} with its scheme, such as https:// or ssh://.")
@@ -198,9 +199,9 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
 
 
 def _links(sources: Sequence[str], folder: str | None) -> dict[str, str]:
-    bare = (source.removeprefix("file://") for source in sources)
-    paths = (full_path(source, folder) for source in bare if "://" not in source)
-    return {real: path for path in paths if (real := os.path.realpath(path)) != path}
+    bare = (from_url(s, escaped=False) if s.startswith("file://") else s for s in sources)
+    paths = (as_on_disk(to_uri(full_path(s, folder))) for s in bare if "://" not in s)
+    return {real: path for path in paths if (real := real_uri(path)) != path}
 
 
 def _default_name(connector: str, sources: Sequence[str], links: Mapping[str, str]) -> str:
@@ -214,7 +215,9 @@ def _default_name(connector: str, sources: Sequence[str], links: Mapping[str, st
             return parts.hostname
         source = parts.path
     path = Path(source)
-    return normalize("NFC", path.stem if os.path.isfile(path) else path.name) or connector
+    # The root of a share has no name as a path.
+    name = path.stem if os.path.isfile(path) else path.name or drive_of(source).partition("//")[2]
+    return normalize("NFC", name.rpartition("/")[2]) or connector
 
 
 def _text(values: dict[str, Any], key: str) -> str | None:

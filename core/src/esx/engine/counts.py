@@ -5,6 +5,7 @@ import logging
 from esx.engine.causes import Causes
 from esx.engine.report import Change, Note, Report
 from esx.job import Job
+from esx.paths import native_path
 from esx.runtime.messages import Task
 
 log = logging.getLogger("esx")
@@ -56,7 +57,7 @@ class Counts:
         """
         self._superseded += 1
         self._update()
-        if (added := Change("add", self._redact(uri))) in self._report.changes:
+        if (added := Change("add", self._shown(uri))) in self._report.changes:
             self._report.changes.remove(added)
 
     def document_deleted(self, uri: str, *, existed: bool) -> None:
@@ -93,7 +94,7 @@ class Counts:
         self._update()
 
     def resource_failed(self, row: int | None, uri: str, reason: str) -> None:
-        note = Note(self._redact(uri), reason)
+        note = Note(self._shown(uri), reason)
         if row is not None:
             self._failed[row] = note
             self._skipped.discard(row)
@@ -105,10 +106,10 @@ class Counts:
 
     def resource_warned(self, uri: str, warning: str) -> None:
         self._report.warnings += 1
-        self._causes.add(self._redact(uri), warning)
+        self._causes.add(self._shown(uri), warning)
         self._report.causes = self._causes.most_common()
         if len(self._report.warned) < _NOTES_KEPT:
-            self._report.warned.append(Note(self._redact(uri), warning))
+            self._report.warned.append(Note(self._shown(uri), warning))
 
     def problem(self, message: str) -> None:
         """Something that keeps the index from matching its source."""
@@ -124,8 +125,11 @@ class Counts:
 
     def _would(self, action: str, uri: str) -> None:
         if self._report.dry_run:
-            self._report.changes.append(Change(action, self._redact(uri)))
+            self._report.changes.append(Change(action, self._shown(uri)))
 
     def _update(self) -> None:
         self._report.skipped = self._left_out + len(self._skipped)
         self._report.indexed = self._written - self._superseded
+
+    def _shown(self, uri: str) -> str:
+        return self._redact(native_path(uri))

@@ -1,7 +1,8 @@
 """Say why something is in the index, or is not."""
 
 import os
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from esx.errors import EsxError
 from esx.escapes import printable
 from esx.job import full_path
 from esx.ledger import Ledger
+from esx.paths import as_on_disk, is_local, real_uri, to_uri
 from esx.readers import Reader
 from esx.secrets import Secrets
 
@@ -103,17 +105,27 @@ def _spellings(record: JobRecord, typed: str, *, follow_links: bool = True) -> S
     if locate := getattr(connector, "locate", None):
         spellings.insert(0, Secrets().hide(locate(typed)))
     if "://" not in typed:
-        path = full_path(typed, None)
+        path = to_uri(full_path(typed, None))
         folder, name = os.path.split(path)
         if follow_links:
-            spellings += [os.path.join(os.path.realpath(folder), name), os.path.realpath(path)]
+            spellings += [f"{real_uri(folder).rstrip('/')}/{name}", real_uri(path)]
         spellings.append(path)
+        below = posixpath.normpath(typed.replace(os.sep, "/"))
         for source in record.sources[:50]:
-            if not os.path.isabs(typed):
-                spellings.append(f"{source.rstrip('/')}/{os.path.normpath(typed)}")
+            if not (os.path.isabs(typed) or typed.startswith("/")):
+                spellings.append(f"{source.rstrip('/')}/{below}")
             elif "://" in source:
                 spellings.append("/".join(source.split("/")[:3]) + typed)
+    if follow_links:
+        spellings += [each for uri in spellings for each in _as_listed(uri, record.sources[:50])]
     return list(dict.fromkeys(spellings))
+
+
+def _as_listed(uri: str, sources: Sequence[str]) -> Iterator[str]:
+    """Where letter case is ignored: the source as the job spells it, then the disk's names."""
+    for source in sources if is_local(uri) else ():
+        if (actual := as_on_disk(uri)).startswith(root := as_on_disk(source)):
+            yield source + actual[len(root) :]
 
 
 def _as_resource(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:

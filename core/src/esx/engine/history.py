@@ -1,6 +1,5 @@
 """The jobs that have run, as their ledgers describe them."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
@@ -12,6 +11,7 @@ from esx.errors import EsxError, Unavailable, UsageError
 from esx.escapes import printable
 from esx.job import Job, digest
 from esx.ledger.workspace import Workspace
+from esx.paths import absolute_uri, native_path, real_uri
 from esx.secrets import redact
 from esx.state import slug
 
@@ -117,7 +117,9 @@ def named(every: Sequence[JobRecord], name: str) -> list[JobRecord]:
 
 
 def matching(every: Sequence[JobRecord], typed: str) -> list[JobRecord]:
-    name, paths = normalize("NFC", typed), {typed, os.path.abspath(typed), os.path.realpath(typed)}
+    name = normalize("NFC", typed)
+    paths = {typed, absolute_uri(typed), real_uri(typed)}
+    paths |= set(map(native_path, paths))
     return [record for record in every if name in (normalize("NFC", record.name), record.id)] or [
         record for record in every if paths & {record.file, *record.sources, *record.links.values()}
     ]
@@ -142,7 +144,7 @@ def workspace_key(owners: Iterable[str], target: str) -> str:
 
 
 def shown(uri: str) -> str:
-    return printable(redact(uri))
+    return printable(native_path(redact(uri)))
 
 
 def _read(workspace: Workspace) -> JobRecord | None:

@@ -14,9 +14,26 @@ from esx.engine.owners import account_of, own_owner, typed_sources
 from esx.errors import UsageError
 from esx.job import Job, full_path
 from esx.ledger.workspace import Workspace
+from esx.paths import as_on_disk, folded, is_local
 from esx.plan import Plan
-from esx.state import slug
+from esx.state import file_name, slug
 from esx.targets.contract import Target
+
+
+def with_recorded_spellings(job: Job, records: Sequence[JobRecord]) -> Job:
+    """Where letter case is ignored, a source keeps the spelling that its ids are made from."""
+    known = {s for r in records if r.connector == job.connector for s in r.sources if is_local(s)}
+    new = {folded(source): source for source in job.sources if source not in known}
+    kept = {
+        source: former
+        for former in sorted(known if new else ())
+        if (source := new.get(folded(former))) and as_on_disk(former) == source
+    }
+    return dataclasses.replace(
+        job,
+        sources=tuple(kept.get(source, source) for source in job.sources),
+        links={kept.get(source, source): link for source, link in job.links.items()},
+    )
 
 
 def with_recorded_name(job: Job, plan: Plan, records: Sequence[JobRecord]) -> tuple[Job, Plan]:
@@ -38,7 +55,7 @@ def find_workspace(
     else:
         parts = [job.family] if job.named else [own_owner(job, plan, s) for s in job.sources]
     workspace = Workspace(
-        f"{slug(job.name) if job.named else 'crawl'}-{workspace_key(parts, target)}"
+        f"{file_name(slug(job.name)) if job.named else 'crawl'}-{workspace_key(parts, target)}"
     )
     neighbours = [r for r in records if r.connector == job.connector]
     if not plan.append_only:

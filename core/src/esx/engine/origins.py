@@ -4,6 +4,7 @@ import heapq
 import os
 import platform
 import secrets
+import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 from stat import S_ISREG
@@ -12,9 +13,10 @@ from typing import NamedTuple
 from esx.engine.context import Context
 from esx.errors import UsageError
 from esx.escapes import unstamp_uri
-from esx.folders.local import file_version, head_checksum, size_in
+from esx.folders.local import file_status, file_version, head_checksum, size_in
 from esx.job import SourceIdentity, digest
 from esx.model import Stamp
+from esx.paths import to_path
 from esx.state import home
 
 _SAMPLE = 1000
@@ -48,8 +50,11 @@ def of_source(machine: str, source: str) -> str | None:
     if not os.path.isabs(source):
         return None
     folder = None
-    with suppress(OSError, AttributeError):
-        folder = os.stat(source).st_ino, os.statvfs(source).f_fsid
+    with suppress(OSError):
+        status = os.stat(to_path(source))
+        # On Windows, the device is the volume's serial number.
+        disk = status.st_dev if sys.platform == "win32" else os.statvfs(source).f_fsid
+        folder = status.st_ino, disk
     # A machine that was cloned has its original's state folder.
     return f"{digest(machine, platform.node(), size=3)}-{digest(folder, size=3)}"
 
@@ -125,7 +130,7 @@ class ForeignDocuments:
         judged = sum(file.has_checksum for file in sample) or len(sample)
         for file in sample:
             with suppress(OSError, ValueError):
-                status = os.stat(file.path)
+                status = file_status(file.path)
                 if file.version == file_version(status):
                     return True
                 existing += 1

@@ -8,6 +8,7 @@ from contextlib import suppress
 from esx.engine.history import JobRecord, handle, shown
 from esx.errors import EsxError
 from esx.ledger import Ledger
+from esx.paths import to_path
 
 _SAMPLE = 100
 
@@ -40,7 +41,7 @@ def missing_source(record: JobRecord) -> str | None:
     for source in record.sources:
         try:
             if os.path.isabs(source):
-                os.stat(source)
+                os.stat(to_path(source))
         except (FileNotFoundError, NotADirectoryError):
             return source
         except (OSError, ValueError):

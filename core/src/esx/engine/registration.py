@@ -24,6 +24,7 @@ class Registration:
         self._machine = origins.machine_id()
 
     def recall_name(self, job: Job, plan: Plan) -> tuple[Job, Plan]:
+        job = identity.with_recorded_spellings(job, self._records)
         return identity.with_recorded_name(job, plan, self._records)
 
     def find_workspace(self, job: Job, plan: Plan, target: Target, *, dry_run: bool) -> Workspace:

@@ -12,6 +12,7 @@ from esx.engine.history import JobRecord, shown
 from esx.engine.reader_view import ReaderView, without_others
 from esx.engine.report import Note
 from esx.errors import EsxError
+from esx.paths import leads_to
 from esx.readers import Reader
 from esx.targets.local_index import index_path
 from esx.targets.ndjson import NdjsonTarget
@@ -144,7 +145,7 @@ def _concerns(
         advice = f"If that is for good, run: esx remove {history.handle(record, every)}"
         concerns.append(("source missing", f"{shown(source)} no longer exists. {advice}"))
     for link, source in zip(record.typed_sources(), record.sources, strict=True):
-        if os.path.isabs(link) and os.path.realpath(link) != source:
+        if os.path.isabs(link) and not leads_to(link, source):
             concerns.append(("outdated", f"{shown(link)} now leads elsewhere. Run the job again."))
     if record.workspace.service_died():
         concerns.append(("died", "Its esx run ended without being asked to. Start it again."))

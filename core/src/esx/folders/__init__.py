@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from esx.folders.filters import Filters, Selection
-from esx.folders.local import LocalStorage
+from esx.folders.local import LocalStorage, file_status
 from esx.folders.local_permissions import with_acl
 from esx.folders.names import Names
 from esx.folders.permissions import Access, Permissions
@@ -22,6 +22,7 @@ __all__ = [
     "Selection",
     "Storage",
     "as_folder",
+    "file_status",
     "list_folder",
     "with_acl",
 ]

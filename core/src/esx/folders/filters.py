@@ -1,9 +1,12 @@
 """Decide by name which files and folders are left out."""
 
 import fnmatch
+import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from stat import FILE_ATTRIBUTE_DIRECTORY, FILE_ATTRIBUTE_HIDDEN, FILE_ATTRIBUTE_SYSTEM
 
 from msgspec import Struct
 
@@ -78,13 +81,16 @@ class Filters:
             for pattern in selection.excludes
             for glob in _globs(pattern, root)
         }
+        self._hint_for_hidden = selection.hint("hidden includes it")
         if not named:
-            hidden = {".*": "hidden" + selection.hint("hidden includes it")}
+            hidden = {".*": f"hidden{self._hint_for_hidden}"}
             rules = _ALWAYS_EXCLUDED | ({} if selection.hidden else hidden) | rules
         file_rules = {**selection.sidecars, **_for_files(rules)}
         wanted = {glob: pattern for pattern in selection.includes for glob in _globs(pattern, root)}
         # `*.pdf` and `*.*` are about files, whatever a folder may be called.
         places = {g: p for g, p in wanted.items() if "." not in g.rpartition("/")[2]}
+        #: Whether `hidden_by_attribute` can have anything to say.
+        self.heeds_attributes = sys.platform == "win32" and not (named or selection.hidden)
         self.includes_all = not wanted
         self.not_included = f"does not match {' or '.join(selection.includes)}"
         self.not_included += selection.hint("includes")
@@ -92,6 +98,16 @@ class Filters:
         self.excluded_folder = Patterns(_for_folders(rules)).label
         self.included_file = Patterns(_for_files(wanted)).label
         self.included_folder = Patterns(_for_folders(places)).label
+
+    def hidden_by_attribute(self, status: object) -> str | None:
+        """The reason to skip what Windows hides."""
+        attributes = getattr(status, "st_file_attributes", 0) if self.heeds_attributes else 0
+        if attributes & FILE_ATTRIBUTE_HIDDEN:
+            return f"hidden{self._hint_for_hidden}"
+        # On a folder, this attribute may only mean that it has an icon of its own.
+        if attributes & FILE_ATTRIBUTE_SYSTEM and not attributes & FILE_ATTRIBUTE_DIRECTORY:
+            return f"a system file{self._hint_for_hidden}"
+        return None
 
     def reaches(self, path: str) -> bool:
         """Whether a walk gets to this path, which is relative to the root."""
@@ -105,9 +121,9 @@ class Filters:
 
 def _globs(pattern: str, root: str) -> list[str]:
     """A pattern, and the same from the root down if it spells the root out."""
-    glob = re.sub(r"^\./", "/", pattern.strip())
+    glob = re.sub(r"^\./", "/", pattern.strip().replace(os.sep, "/"))
     inside = root.rstrip("/") + "/"
-    if glob.startswith(inside):
+    if os.path.normcase(glob).startswith(os.path.normcase(inside)):
         return [glob, glob[len(inside) - 1 :]]
     return [glob] if glob else []
 

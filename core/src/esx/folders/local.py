@@ -2,12 +2,21 @@
 
 import os
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from stat import S_ISLNK
 
 from esx.job import Job
 from esx.model import Resource
+from esx.paths import drive_of, resolved, to_path
+
+if sys.platform == "win32":
+    from esx.windows.files import Status, entries_of, status_of
+else:
+    from os import stat_result as Status
+
+    status_of = os.stat
 
 _HEAD_BYTES = 4096
 
@@ -18,17 +27,20 @@ class LocalEntries:
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
-    def __iter__(self) -> Iterator[tuple[str, os.stat_result | OSError]]:
+    def __iter__(self) -> Iterator[tuple[str, Status | OSError]]:
         return self.open()[1]
 
-    def open(self) -> tuple[list[str], Iterator[tuple[str, os.stat_result | OSError]]]:
+    def open(self) -> tuple[list[str], Iterator[tuple[str, Status | OSError]]]:
+        if sys.platform == "win32":
+            entries = list(entries_of(to_path(self._folder)))
+            return [name for name, _ in entries], iter(entries)
         # The dot needs the right to enter the folder, without which no file in it can be read.
         path = f"{self._folder}."
         names = os.listdir(path)
         return names, _statuses(path, names)
 
 
-def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, os.stat_result | OSError]]:
+def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, Status | OSError]]:
     # Through a descriptor, the system need not walk the whole path again for each file.
     descriptor, lstat = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), os.lstat
     try:
@@ -45,19 +57,22 @@ class LocalStorage:
     def __init__(self, job: Job) -> None:
         self._mount_names = {os.path.basename(path) for path in _mount_points()}
 
-    def stat(self, uri: str) -> os.stat_result:
-        return os.stat(uri)
+    def stat(self, uri: str) -> Status:
+        return file_status(uri)
 
     def scan(self, folder: str) -> LocalEntries:
         return LocalEntries(folder)
 
     def resolve(self, uri: str) -> str:
-        return os.path.realpath(uri)
+        return resolved(uri)
 
     def path(self, uri: str) -> str:
         return uri
 
     def is_volume(self, uri: str) -> bool:
+        if sys.platform == "win32":
+            # A disk that is mounted on a folder is a link there.
+            return uri == drive_of(uri) and os.path.isdir(to_path(uri))
         try:
             if S_ISLNK((status := os.lstat(uri)).st_mode):
                 return self.is_volume(os.path.realpath(uri, strict=True))
@@ -70,19 +85,24 @@ class LocalStorage:
         name = os.path.basename(uri)
         return bool(name) and name in self._mount_names and os.path.realpath(uri) in _mount_points()
 
-    def resource(self, uri: str, status: os.stat_result) -> Resource:
+    def resource(self, uri: str, status: Status) -> Resource:
         return Resource(uri, file_version(status))
 
 
-def file_version(status: os.stat_result) -> str:
+def file_status(uri: str) -> Status:
+    """Follows links."""
+    return status_of(to_path(uri))
+
+
+def file_version(status: Status) -> str:
     """The change time is part of it, since a copy or restore may keep the modification time."""
     return f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
 
 
-def head_checksum(path: str) -> str | None:
+def head_checksum(uri: str) -> str | None:
     """A checksum of a file's start. It tells a copy of the file from another of the same size."""
     try:
-        with open(path, "rb") as file:
+        with open(to_path(uri), "rb") as file:
             return f"{zlib.crc32(file.read(_HEAD_BYTES)):08x}"
     except OSError:
         return None
@@ -95,6 +115,8 @@ def size_in(version: str | None) -> int | None:
 
 
 def _mount_points() -> frozenset[str]:
+    if sys.platform == "win32":
+        return frozenset()
     import psutil
 
     try:

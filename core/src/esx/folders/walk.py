@@ -23,6 +23,7 @@ from esx.folders.permissions import Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
+from esx.paths import as_on_disk, drive_of, native_path, to_uri
 
 Listed = Resource | Skipped | Incomplete | Volume
 Entries = Iterable[tuple[str, FileStatus | OSError]]
@@ -95,7 +96,7 @@ class Walk:
         self._storage = storage
         self._job = job
         self._selection = selection
-        self._own = frozenset(job.own_paths)
+        self._own = frozenset(as_on_disk(to_uri(path)) for path in job.own_paths)
         self._reached = job.shared(Reached)
         self._on_folder = on_folder
         self._changes = FolderChanges(storage)
@@ -118,7 +119,7 @@ class Walk:
             status = self._storage.stat(source)
             real = self._storage.resolve(source) if self._selection.follow_symlinks else source
         except (FileNotFoundError, NotADirectoryError):
-            raise UsageError(f"There is no folder or file {source}.") from None
+            raise UsageError(f"There is no folder or file {native_path(source)}.") from None
         except OSError as error:
             raise Unavailable(f"{source} cannot be read: {_cause(error)}") from None
         is_folder = S_ISDIR(status.st_mode)
@@ -217,6 +218,7 @@ class Walk:
         """This loop runs for every file of every pass, so it looks up all that it can first."""
         prefix, virtual, real, all_included = folder
         excluded, included = self._filters.excluded_file, self._filters.included_file
+        hidden = self._filters.hidden_by_attribute if self._filters.heeds_attributes else None
         resource_for = self._storage.resource
         own = {path[len(real) :] for path in self._own if path.startswith(real)}
         largest = math.inf if self._selection.ignore_above is None else self._selection.ignore_above
@@ -230,7 +232,7 @@ class Walk:
                 yield from self._other(folder, name, status)
             elif name in own:
                 yield Skipped(_OWN, uri)
-            elif reason := excluded(virtual, name):
+            elif reason := excluded(virtual, name) or (hidden and hidden(status)):
                 yield Skipped(reason, uri)
             elif not (all_included or included(virtual, name)):
                 yield Skipped(self._filters.not_included, uri)
@@ -260,10 +262,13 @@ class Walk:
             yield item
 
     def _other(self, folder: Folder, name: str, status: FileStatus | OSError) -> Iterator[Listed]:
-        uri = folder.uri + name
+        uri, hidden = folder.uri + name, self._filters.hidden_by_attribute(status)
         if not isinstance(status, OSError) and S_ISDIR(status.st_mode):
-            yield from self._enter(folder, name, folder.real + name, status)
-        elif reason := self._filters.excluded_folder(folder.virtual, name):
+            if not hidden:
+                yield from self._enter(folder, name, folder.real + name, status)
+                return
+            uri += "/"
+        if reason := self._filters.excluded_folder(folder.virtual, name) or hidden:
             yield Skipped(reason, uri)
         elif isinstance(status, OSError):
             yield _unseen(uri, status)
@@ -342,7 +347,7 @@ class Walk:
     def _source_marked(self) -> str | None:
         """A source may lie in a folder that is left out, as when a shell expands `hr/*`."""
         folder = self._source.removesuffix("/")
-        while "/" in self._storage.path(folder):
+        while "/" in self._storage.path(folder) and folder != drive_of(folder):
             folder = folder.rpartition("/")[0]
             try:
                 self._storage.stat(marker := f"{folder}/{_IGNORE_FILE}")
@@ -356,9 +361,10 @@ class Walk:
     def _marked_above(self, real: str) -> str | None:
         """A link must not lead into a folder that is left out, inside the root or elsewhere."""
         folder = real
-        while (folder := folder.rpartition("/")[0]) and not self._root.real.startswith(
-            f"{folder}/"
-        ):
+        while folder != drive_of(folder):
+            folder = folder.rpartition("/")[0]
+            if not folder or self._root.real.startswith(f"{folder}/"):
+                break
             if (place := f"{folder}/") not in self._marked:
                 try:
                     self._marked[place] = bool(self._storage.stat(place + _IGNORE_FILE))

@@ -88,7 +88,7 @@ class File(Content, kw_only=True, dict=True):
             with open(descriptor, "wb") as copy:
                 shutil.copyfileobj(self.rewound(), copy)
             self.stream.seek(position)
-        return self.location
+        return super().path
 
     def rewound(self) -> IO[bytes]:
         """The stream at its start, with random access. Call this before reading from `stream`."""

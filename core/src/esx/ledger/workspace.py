@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sqlite3
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -30,6 +31,7 @@ class Workspace:
         self._ledger = self.folder / _LEDGER
         self._lock = self.folder / "lock"
         self._service = self.folder / "service"
+        self._deleted = False
 
     @classmethod
     def all(cls) -> list["Workspace"]:
@@ -57,6 +59,11 @@ class Workspace:
                     f"Cannot use {self._lock}: {error.strerror}. {_DISK_ADVICE}."
                 ) from error
             yield
+        if self._deleted and sys.platform == "win32":
+            # Windows has kept the lock's file while it was held.
+            with suppress(OSError):
+                self._lock.unlink(missing_ok=True)
+                self.folder.rmdir()
 
     def is_running(self) -> bool:
         from filelock import FileLock, Timeout
@@ -84,6 +91,7 @@ class Workspace:
         """Only for the holder of the lock."""
         _remove(self._ledger)
         shutil.rmtree(self.folder, ignore_errors=True)
+        self._deleted = True
 
     @contextmanager
     def serving(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from esx.cluster import Json
+from esx.paths import folder_of
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_query import partitions
 from esx.retrieval.view import FACET_SIZE
@@ -43,7 +44,7 @@ def read_facets(fields: ClusterFields, aggregations: Json) -> dict[str, Counter[
             for source in folder["sources"]["buckets"]:
                 sample = source["sample"]["hits"]["hits"][0].get("_source", {})
                 if location := first_text(sample, *_links(fields)):
-                    facets[name][location.rpartition("/")[0] or "/"] += source["doc_count"]
+                    facets[name][folder_of(location)] += source["doc_count"]
     return facets
 
 

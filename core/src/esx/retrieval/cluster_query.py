@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from esx.cluster import Json
+from esx.paths import drive_of
 from esx.retrieval.cluster_fields import ClusterFields, TextField
 from esx.retrieval.endings import guessed_forms
 from esx.retrieval.query import Term
@@ -274,8 +275,11 @@ class ClusterQueries:
         )
 
     def _at_or_below(self, field: str, places: list[str]) -> Iterator[Json]:
-        yield {"terms": {field: places}}
-        for start in (f"{place}/" for place in places):
+        starts = [f"{place}/" for place in places]
+        # A location on Windows may be stored with either kind of slash.
+        starts += [start.replace("/", "\\") for start in starts if drive_of(start)]
+        yield {"terms": {field: [start[:-1] for start in starts]}}
+        for start in starts:
             if self.patterns:
                 yield {"prefix": {field: start}}
             else:

@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote
 
 from esx.model import Section
+from esx.paths import drive_of, to_uri, to_url
 from esx.retrieval.file_types import type_name
 from esx.retrieval.passages import Marker, one_line
 from esx.retrieval.searcher import Hit
@@ -38,7 +39,8 @@ def make_hit(shown: Shown, score: float, exact: bool, marker: Marker) -> Hit:
 
 def title_of(document: Excerpt) -> str:
     title = next((title for title in document.titles if title.strip()), None)
-    return one_line(title or document.location.rstrip("/").rpartition("/")[2] or document.id)
+    name = to_uri(document.location).rstrip("/").rpartition("/")[2]
+    return one_line(title or name or document.id)
 
 
 def location_of(document: Excerpt) -> str:
@@ -55,8 +57,8 @@ def type_of(document: Excerpt) -> str | None:
 
 
 def link_to(location: str, section: Section) -> str | None:
-    if location.startswith("/"):
-        url = f"file://{quote(location)}"
+    if (uri := to_uri(location)).startswith("/") or drive_of(uri):
+        url = to_url(uri)
     # A document may name any address, and a link must not run what it says.
     elif re.match(r"(?i)(?!javascript|vbscript|data)[a-z][a-z\d+.-]*://", location):
         url = safe(location, " ").replace(" ", "%20")

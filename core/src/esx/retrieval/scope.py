@@ -1,15 +1,16 @@
 """A request's filter and its query's restrictions, in the form that an index can apply."""
 
 import os
+import posixpath
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 from unicodedata import normalize
-from urllib.parse import unquote, urlsplit
 
 from esx.errors import UsageError
 from esx.escapes import printable
+from esx.paths import absolute_uri, drive_of, from_url, real_uri, to_uri
 from esx.retrieval.file_types import spellings
 from esx.retrieval.query import Restriction
 from esx.retrieval.request import SearchFilter
@@ -80,16 +81,21 @@ def _places(typed: list[str]) -> tuple[str, ...]:
 
     places = []
     for place in filter(None, typed):
-        if place.lower().startswith("file:///"):
-            place = unquote(urlsplit(place).path)
+        if place.lower().startswith("file://"):
+            # A document's location may be either.
+            url = place.partition("#")[0]
+            places.append(url)
+            place = from_url(url)
         if origin := re.match(r"[a-zA-Z][\w+.-]*://[^/]*", place):
             # A location has no login, and a web address has its host in lower case.
             places += [redact(place), redact(origin[0].lower() + place[origin.end() :])]
         elif "\0" not in place:
-            path = os.path.expanduser(place)
-            places += [os.path.abspath(path), os.path.realpath(path)]
-            if not os.path.isabs(path) and not re.match(r"\.\.?(?:/|$)", path):
-                places += [f"./{os.path.normpath(path)}", f"http://{path}", f"https://{path}"]
+            path = to_uri(os.path.expanduser(place)).replace(os.sep, "/")
+            # The index may hold the paths of another system.
+            places += [path] if drive_of(path) or path.startswith("/") else []
+            places += [absolute_uri(path), real_uri(path)]
+            if not drive_of(path) and not re.match(r"/|\.\.?(?:/|$)", path):
+                places += [f"./{posixpath.normpath(path)}", f"http://{path}", f"https://{path}"]
         else:
             places.append(place)
     # A Mac stores an accent in a name apart from its letter, and a keyboard types them as one.

@@ -9,6 +9,11 @@ from contextlib import contextmanager
 # `timeout`, `uv run` and their like pass on a signal that the whole process group got too.
 _ECHO_SECONDS = 0.2
 
+#: The last is Ctrl-Break, by which a program stops another on Windows.
+STOP_SIGNALS = tuple(
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)
+)
+
 #: Set when the pass should wind down.
 StopRequest = threading.Event
 
@@ -31,7 +36,7 @@ def stopping_on_signals(stop: StopRequest) -> Iterator[None]:
             raise KeyboardInterrupt
 
     main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    numbers = STOP_SIGNALS if main else ()
     former = {number: signal.signal(number, receive) for number in numbers}
     try:
         yield

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -300,7 +301,11 @@ class TaskRunner:
         if listed and isinstance(error, FileNotFoundError) and not os.path.lexists(content.path):
             return TaskResult(Status.DEFERRED, "removed while the crawl ran")
         # Any other fault of the system, such as a full or failing disk, may pass.
-        denied = isinstance(error, PermissionError) and error.filename in (None, content.location)
+        if isinstance(error, PermissionError) and not error.filename and sys.platform == "win32":
+            # There, a file that could be opened is refused only where a program has locked it.
+            return TaskResult(Status.FAILED, "another program has locked a part of it")
+        own = (None, content.location and content.path)
+        denied = isinstance(error, PermissionError) and error.filename in own
         return self._failure(Status.DENIED if denied else Status.FAILED, error)
 
     def _failure(self, status: Status, error: Exception) -> TaskResult:

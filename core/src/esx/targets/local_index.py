@@ -15,7 +15,7 @@ from msgspec import DecodeError, Raw, Struct, json
 from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
 from esx.model import Stamp
-from esx.state import home, is_writable, open_database, state_folder
+from esx.state import database_uri, file_name, home, is_writable, open_database, state_folder
 from esx.targets.excerpts import Excerpt
 from esx.targets.fields import SearchFields
 from esx.targets.ownership import Stamped
@@ -88,15 +88,15 @@ def prepare_document(id: str, source: bytes) -> StoredDocument:
 
 
 def index_path(name: str) -> Path:
-    return home() / "local" / f"{name}.sqlite"
+    return home() / "local" / f"{file_name(name)}.sqlite"
 
 
 def words_path(name: str) -> Path:
-    return home() / "local" / f"{name}.words"
+    return home() / "local" / f"{file_name(name)}.words"
 
 
 def index_names() -> list[str]:
-    return sorted(path.stem for path in (home() / "local").glob("*.sqlite"))
+    return sorted(path.stem.removeprefix("_") for path in (home() / "local").glob("*.sqlite"))
 
 
 def delete_index(name: str) -> None:
@@ -298,7 +298,7 @@ class LocalIndex:
 
     def erase_deleted(self) -> None:
         """Deleted text is overwritten at once, but for that in the log and what format 1 left."""
-        existing = f"{self._path.as_uri()}?mode=rw"
+        existing = database_uri(self._path, "rw")
         # Another process may be using the file, or the disk may lack room. A later run does it.
         with (
             self._using(),

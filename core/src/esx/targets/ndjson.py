@@ -11,6 +11,7 @@ from msgspec.json import Decoder, decode, encode
 
 from esx.errors import Unavailable, UsageError
 from esx.model import Operation, Outcome, Stamp
+from esx.opening import replace_file
 from esx.targets.ownership import Stamped
 
 # JSON escapes the quotes in an index or id, so a line's first match is the real key.
@@ -149,7 +150,7 @@ class NdjsonTarget:
             file.flush()
             os.fsync(file.fileno())
             file.close()
-            os.replace(file.name, self.address)
+            replace_file(file.name, self.address)
 
     def close(self) -> None:
         self._file = None

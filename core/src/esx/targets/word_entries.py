@@ -11,6 +11,7 @@ from functools import cache
 import tantivy
 from msgspec import msgpack
 
+from esx.paths import folder_of, to_uri
 from esx.targets.analysis import index_terms
 from esx.targets.excerpts import Excerpt, moment_of
 
@@ -85,10 +86,10 @@ def _with_filters(
 ) -> tantivy.Document:
     entry.add_text("owner", str(owner))
     # With a slash at the end, one prefix finds both a place and all that is inside it.
-    entry.add_text("place", f"{document.location}/")
+    entry.add_text("place", f"{to_uri(document.location)}/")
     if document.folder is not None:
         entry.add_text("place", f"./{document.folder}/")
-        entry.add_text("folder", document.location.rpartition("/")[0] or "/")
+        entry.add_text("folder", folder_of(document.location))
     # Every document has one, so that the counts by type add up to the total.
     entry.add_text("type", (document.type or "")[:_LONGEST_TYPE] or " ")
     moment = moment_of(document.date)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import struct
+import sys
 import time
 import zlib
 from contextlib import suppress
@@ -59,7 +60,11 @@ def link(shared: Path, private: Path) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         shutil.copy2(shared / _META, private / _META)
         for file in _segment_files(shared):
-            (private / file.name).symlink_to(file)
+            if sys.platform == "win32":
+                # There, few users may make a link.
+                shutil.copy2(file, private / file.name)
+            else:
+                (private / file.name).symlink_to(file)
 
 
 def delete_unused(folder: Path) -> None:
@@ -68,7 +73,9 @@ def delete_unused(folder: Path) -> None:
         used = set(_segment_files(folder))
         for file in folder.iterdir():
             if file.suffix[1:] in (*_KINDS, "del") and file not in used:
-                file.unlink()
+                # Windows keeps a file that a search has mapped, until a later call.
+                with suppress(OSError):
+                    file.unlink()
 
 
 def seconds_since_clean(folder: Path) -> float:
@@ -86,7 +93,10 @@ def note_clean(folder: Path) -> None:
 def is_disk_fault(error: Exception) -> bool:
     """Whether the disk refused a write. tantivy tells the cause only in words."""
     causes = ("No space left", "quota exceeded", "Permission denied", "Read-only", "File too large")
-    return any(cause in str(error) for cause in causes)
+    # Windows gives its words in the user's language, and so these are its numbers.
+    numbers = (5, 19, 39, 112, 1295) if sys.platform == "win32" else ()
+    codes = (text for n in numbers for text in (f"(os error {n})", f"code: {n},"))
+    return any(cause in str(error) for cause in (*causes, *codes))
 
 
 def _segment_files(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 
 from esx.errors import EsxError
 from esx.targets.local_index import LocalIndex
+from esx.workers.launch import start_python
 
 _SECONDS_BETWEEN_COMMITS = 1.5
 _PROGRAM = (
@@ -24,13 +25,11 @@ class WordFollower:
     def __init__(self, name: str) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         with suppress(OSError):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM, name, *sys.path],
+            self._process = start_python(
+                ["-P", "-c", _PROGRAM, name, *sys.path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                # Out of reach of Ctrl-C, which the crawl handles.
-                start_new_session=True,
             )
 
     def finish(self) -> None:

@@ -17,7 +17,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from esx.errors import EsxError, describe
@@ -34,6 +34,7 @@ _HEARTBEAT = struct.Struct("qd")
 _NO_ITEM = -1
 _WATCH_INTERVAL = 0.05
 _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+_TEMPORARY_FOLDER = ("TMPDIR", "TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",)
 # A fresh interpreter, so that the parent's main module is never run again. -P keeps files of the
 # current folder, which may be the one being crawled, from being imported.
 _COMMAND = (
@@ -114,11 +115,14 @@ class Worker:
         self._exceeded_limit: str | None = None
         self._near_memory_limit = False
         self._killed = False
+        self._held = ExitStack()
 
     def start(self) -> None:
         """Start the process and wait for its setup, whose EsxError is raised here."""
         import subprocess
         import tempfile
+
+        from esx.workers.launch import start_python
 
         if self._process:
             return
@@ -129,18 +133,22 @@ class Worker:
                 # Not a hole: on a full disk, touching one through a map kills the process.
                 file.write(bytes(_HEARTBEAT.size))
                 self._heartbeat = mmap.mmap(file.fileno(), _HEARTBEAT.size)
+            # Windows cannot remove a file that is mapped.
+            self._held.callback(self._heartbeat.close)
         except OSError as error:
             place = self._scratch or "the folder for temporary files (TMPDIR)"
             raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
         self._exceeded_limit, self._near_memory_limit = None, False
-        self._process = process = subprocess.Popen(
-            [sys.executable, *_COMMAND],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"TMPDIR": self._folder},
-            # Out of reach of Ctrl-C, which the parent handles, and killable with its children.
-            start_new_session=True,
+        temporary = dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
+        self._process = process = start_python(
+            _COMMAND, temporary, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
+        if sys.platform == "win32":
+            from esx.windows.processes import ProcessTree
+
+            # It fails if the process has ended already, which the exchange reports.
+            with suppress(OSError):
+                self._held.callback(ProcessTree(process.pid).close)
         if self._killed:
             self.kill()
         try:
@@ -184,6 +192,7 @@ class Worker:
             _kill(process)
             with suppress(OSError), process:
                 pass
+            self._held.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _hand_over(self, items: Sequence[Any], blamed: int = _NO_ITEM) -> list[Any] | EsxError:
@@ -209,7 +218,7 @@ class Worker:
             if code < 0 and any(-code == getattr(signal, n, 0) for n in _SENT_FROM_OUTSIDE):
                 reason = "the worker was killed, perhaps by the system for want of memory"
                 raise WorkerLost(reason, position, from_outside=True) from None
-            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            cause = signal.strsignal(-code) if code < 0 else f"exit code {_spelled(code)}"
             raise WorkerLost(f"the worker crashed ({cause})", position) from None
 
     def _watch(
@@ -218,7 +227,8 @@ class Worker:
         time.sleep(_WATCH_INTERVAL)
         import psutil
 
-        with suppress(psutil.Error):
+        # The heartbeat is closed once the process has ended.
+        with suppress(psutil.Error, ValueError):
             watched = psutil.Process(process.pid)
             while self._process is process:
                 memory = watched.memory_info().rss
@@ -239,6 +249,11 @@ class Worker:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _spelled(code: int) -> str:
+    """Windows' codes for a crash are known by their hexadecimal form."""
+    return f"0x{code:X}" if code > 0xFFFF else str(code)
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
@@ -308,6 +323,9 @@ def _end_with(parent: int) -> None:
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
+    elif sys.platform == "win32":
+        # The parent's ProcessTree ends this process. Ctrl-Break reaches the whole console.
+        signal.signal(signal.SIGBREAK, signal.SIG_IGN)
     else:
         import psutil
 

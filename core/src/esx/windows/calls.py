@@ -1,0 +1,28 @@
+"""Declare a function of the Windows API, so that its failure raises OSError."""
+
+import ctypes
+import sys
+from typing import Any
+
+assert sys.platform == "win32"
+
+from ctypes.wintypes import BOOL, HANDLE  # noqa: E402
+
+_KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
+_FAILURES = (0, None, HANDLE(-1).value)
+
+
+def declare(name: str, result: Any, *arguments: Any) -> Any:
+    """For a function of kernel32 that fails with zero or an invalid handle."""
+    function = _KERNEL[name]
+    function.restype, function.argtypes, function.errcheck = result, arguments, _check
+    return function
+
+
+def _check(result: Any, *_: object) -> Any:
+    if result in _FAILURES:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return result
+
+
+close_handle = declare("CloseHandle", BOOL, HANDLE)
