@@ -57,6 +57,7 @@ def fetch(release: Distribution) -> Path:
     if release.flavor == "opensearch":
         if shutil.which("micromamba"):
             install = _from_conda
+            name += "-knn" if release == KINDS[FULLEST] else ""
         else:
             name += "-minimal"  # Maven's has no modules; do not let it stand in for the full one.
 
@@ -67,6 +68,8 @@ def fetch(release: Distribution) -> Path:
             _add_root_endpoint(release, home)
         for expected in ("plugins", "logs"):
             (home / expected).mkdir(exist_ok=True)
+        if name.endswith("-knn"):
+            _add_knn(release, home)
         # Zip files lose the executable bit, and the umask may have shut nobody out.
         for path in [folder, *folder.rglob("*")]:
             runs = path.is_dir() or path.parent.name == "bin"
@@ -88,6 +91,13 @@ def _from_maven(release: Distribution, home: Path) -> None:
     with zipfile.ZipFile(archive) as files:
         files.extractall(home.parent)
         (home.parent / files.namelist()[0].partition("/")[0]).rename(home)
+
+
+def _add_knn(release: Distribution, home: Path) -> None:
+    """Without its native libraries, so only the engine `lucene` works."""
+    archive = maven_artifact(f"org.opensearch.plugin:opensearch-knn:{release.version}.0:zip")
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(home / "plugins/opensearch-knn")
 
 
 def _add_root_endpoint(release: Distribution, home: Path) -> None:

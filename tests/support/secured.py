@@ -165,7 +165,9 @@ def _add_security_plugin(folder: Path) -> None:
     plugin = maven_artifact("org.opensearch.plugin:opensearch-security:2.19.1.0:zip")
     home = folder / "home"
     # Without modules that these tests do not use, each node starts sooner.
-    unused = shutil.ignore_patterns("ingest-*", "lang-expression", "geo", "percolator", "rank-eval")
+    unused = shutil.ignore_patterns(
+        "ingest-*", "lang-expression", "geo", "percolator", "rank-eval", "opensearch-knn"
+    )
     shutil.copytree(fetch(OPENSEARCH), home, ignore=unused)
     with zipfile.ZipFile(plugin) as files:
         files.extractall(home / "plugins/opensearch-security")

@@ -1,4 +1,4 @@
-"""The hooks: five stages, and `parse`. An implementation takes only the arguments that it needs.
+"""The hooks: five stages, `parse` and `embed`. A function takes only the arguments it needs.
 
 Except for `map`, the first implementation with an answer wins: the user's plugins, then the
 connector, then the core. To pass, return None; a plugin's generator passes by yielding nothing.
@@ -93,4 +93,13 @@ def parse(content: Content, job: Job) -> Parsed | None:
     `content` is an `esx.formats.File`, which also has the detected `media_type`. The packages in
     the entry-point group `esx.formats` are asked after the connector. An exception means that the
     file is damaged: it is indexed with a warning. The core reads text, HTML and XML.
+    """
+
+
+@hookspec(firstresult=True)
+def embed(texts: Sequence[str], purpose: str, job: Job) -> Iterable[Sequence[float]] | None:
+    """Give a vector for each text, all of one size. `purpose` is "passage" or "query".
+
+    Passages are embedded in worker processes, and a query in the process that searches. Raise
+    `Unavailable` to end the run; any other exception fails only the documents of these texts.
     """

@@ -12,7 +12,13 @@ import msgspec
 from esx.escapes import printable
 from esx.paths import absolute_uri, native_path
 from esx.secrets import Secrets, redact
-from esx.settings.builtin import AccessSettings, ElasticsearchSettings, ExtractSettings, Limits
+from esx.settings.builtin import (
+    AccessSettings,
+    ElasticsearchSettings,
+    EmbedSettings,
+    ExtractSettings,
+    Limits,
+)
 
 T = TypeVar("T")
 
@@ -76,6 +82,7 @@ class Job:
     extract: ExtractSettings = field(default_factory=ExtractSettings)
     limits: Limits = field(default_factory=Limits)
     access: AccessSettings = field(default_factory=AccessSettings)
+    embed: EmbedSettings = field(default_factory=EmbedSettings)
     plugins: tuple[str, ...] = ()
     folder: str | None = None
     own_paths: tuple[str, ...] = ()

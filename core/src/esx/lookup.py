@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import json
 
+from esx.embedding.model import Model
 from esx.errors import UsageError
+from esx.retrieval.meaning import QueryModels
 from esx.retrieval.request import SearchFilter, SearchRequest
 from esx.retrieval.search import MergingSearcher
 from esx.retrieval.searcher import Results, Searcher
@@ -19,6 +21,7 @@ from esx.retrieval.view import Indices
 from esx.state import slug
 
 if TYPE_CHECKING:
+    from esx.embedding.embedder import Embedder
     from esx.engine.history import JobRecord
     from esx.job import Job
 
@@ -39,10 +42,11 @@ def search(
     sort: Literal["relevance", "date"] = "relevance",
     limit: int = 10,
     offset: int = 0,
+    mode: Literal["words", "meaning", "both"] = "both",
 ) -> Results:
     """Search once. The arguments are those of `open_searcher` and the flags of `esx search`."""
     only = SearchFilter(types=_each(type), under=_each(under), since=since, until=until)
-    request = SearchRequest(query, only, all, sort, limit, offset)
+    request = SearchRequest(query, only, all, sort, limit, offset, mode=mode)
     with closing(open_searcher(name=name, target=target, settings=settings)) as searcher:
         return searcher.search(request)
 
@@ -52,7 +56,7 @@ def open_searcher(
 ) -> Searcher:
     """A Searcher for the jobs of a name, for a target or, with neither, for every local index.
 
-    `settings` are `elasticsearch.*` settings by dotted key. The caller closes the Searcher.
+    `settings` are `elasticsearch.*` and `embed.*`, by dotted key. The caller closes the Searcher.
     """
     assignments = [
         f"{key}={value if isinstance(value, str) else json.encode(value).decode()}"
@@ -62,20 +66,32 @@ def open_searcher(
 
 
 def searcher_for(name: str | None, target: str | None, assignments: Sequence[str]) -> Searcher:
-    """`assignments` are `elasticsearch.KEY=VALUE` settings, as after `--set`."""
+    """`assignments` are `elasticsearch.*` and `embed.*` settings, as after `--set`."""
+    for_models = [each for each in assignments if each.startswith("embed.")]
+    others = [each for each in assignments if each not in for_models]
+
+    def open_embedder(model: Model) -> "Embedder":
+        from esx.recorded import embedder_for
+
+        return embedder_for(model, for_models)
+
+    return MergingSearcher(_indices(name, target, others), QueryModels(open_embedder))
+
+
+def _indices(name: str | None, target: str | None, assignments: Sequence[str]) -> list[Indices]:
     if name and not target:
         from esx.engine.history import records
 
-        return MergingSearcher(_of_jobs(records(name), assignments))
+        return _of_jobs(records(name), assignments)
     if target in (None, "local") and not (name or assignments):
-        return MergingSearcher([_local(None)])
+        return [_local(None)]
     from esx.job import Job
     from esx.recorded import cluster_settings
     from esx.secrets import Secrets
 
     secrets, cluster = Secrets(), cluster_settings(assignments)
     job = Job(to=secrets.hide(target or "local"), elasticsearch=cluster, secrets=secrets)
-    return MergingSearcher([_of_target(job, name)])
+    return [_of_target(job, name)]
 
 
 def _of_jobs(jobs: Sequence["JobRecord"], assignments: Sequence[str]) -> list[Indices]:

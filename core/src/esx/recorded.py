@@ -1,4 +1,4 @@
-"""Reach the target of a job that has run, from its record."""
+"""Reach the target and the model of a job that has run, from its record."""
 
 import dataclasses
 import os
@@ -11,10 +11,13 @@ from msgspec.structs import replace
 
 from esx import settings
 from esx.config.jobfile import assign, parse_assignments
+from esx.embedding.embedder import Embedder
+from esx.embedding.model import Choice, Model, given_over, settings_for
 from esx.engine.history import JobRecord
 from esx.errors import EsxError, UsageError
 from esx.job import Job, is_http
-from esx.settings.builtin import ElasticsearchSettings
+from esx.plugins import resolve_plugin
+from esx.settings.builtin import ElasticsearchSettings, EmbedSettings
 
 
 def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
@@ -54,12 +57,43 @@ def cluster_settings(
     return settings.read(ElasticsearchSettings, values["elasticsearch"], "elasticsearch")
 
 
+def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job] = ()) -> Embedder:
+    """For the queries of an index that has this model. `assignments` are as after `--set`."""
+    values: dict[str, Any] = {}
+    for key, value in parse_assignments(assignments).items():
+        assign(values, key, value)
+    given = settings.read(EmbedSettings, values.get("embed"), "embed")
+    plugins = tuple(resolve_plugin(name, None) for name in given.plugins)
+    # Somebody is waiting, and words will do.
+    given, job = replace(given, plugins=plugins, retries=1), Job()
+    users = (each for each in Choice.of_all_jobs() if each.model and each.model.key == model.key)
+    if not (choice := next(users, None)):
+        return Embedder(job, Choice(settings_for(model, given)))
+    own = given_over(choice.settings, given)
+    if model.source != "files" and not given.url:
+        # The job itself has the secrets that its record lacks.
+        for each in filter(None, [*running, _job_in(choice.file)]):
+            url = each.embed.url and each.secrets.hide(each.embed.url)
+            if url == own.url and {*own.plugins} <= {*each.plugins}:
+                job, own = each, replace(own, api_key=own.api_key or each.embed.api_key)
+                break
+    return Embedder(job, replace(choice, settings=own))
+
+
 def _from_file(record: JobRecord) -> Job | None:
     from esx.config.assemble import assemble
 
     with suppress(EsxError):
         if record.file:
             return assemble(file=Path(record.file), connector=record.script or record.connector)[0]
+    return None
+
+
+def _job_in(file: str | None) -> Job | None:
+    from esx.config.assemble import assemble
+
+    with suppress(EsxError):
+        return assemble(file=Path(file))[0] if file else None
     return None
 
 

@@ -31,6 +31,7 @@ def crawl(
     job_file: Location | None = None,
     workers: int | None = None,
     dask: str | None = None,
+    embed: bool | None = None,
     dry_run: bool = False,
     restart: bool = False,
     allow_mass_delete: bool = False,
@@ -42,6 +43,7 @@ def crawl(
     report, whose `ok` says whether the index matches the source.
     """
     check_workers(workers)
+    settings = with_embed(settings, embed)
     job, module, plan = assembler(sources, job_file, connector, to, name, settings, plugins)()
     options = Options(workers, dry_run, restart, allow_mass_delete, dask)
     report = Pass(job, module, plan, options).run()
@@ -53,6 +55,10 @@ def crawl(
 def check_workers(workers: int | None) -> None:
     if workers is not None and workers < 1:
         raise UsageError("workers must be at least 1.")
+
+
+def with_embed(settings: Mapping[str, Any] | None, embed: bool | None) -> Mapping[str, Any] | None:
+    return settings if embed is None else {**(settings or {}), "embed.enabled": embed}
 
 
 def assembler(

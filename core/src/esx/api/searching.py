@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from esx.engine.history import JobRecord
 from esx.errors import UsageError
 from esx.job import Job, is_http
+from esx.recorded import embedder_for
+from esx.retrieval.meaning import QueryModels
 from esx.retrieval.search import MergingSearcher
 from esx.retrieval.searcher import Searcher
 from esx.retrieval.view import Indices
@@ -18,7 +21,8 @@ def searcher_of_jobs(jobs: Sequence[tuple[Job, JobRecord]]) -> Searcher:
         if not (record.target.startswith("local:") or is_http(record.target)):
             raise UsageError(f"{record.target} is an export or a plugin's, and cannot be searched.")
         groups[record.target if is_http(record.target) else "local"].append((job, record))
-    return MergingSearcher(list(map(_indices, groups.values())))
+    models = QueryModels(partial(embedder_for, assignments=(), running=[job for job, _ in jobs]))
+    return MergingSearcher(list(map(_indices, groups.values())), models)
 
 
 def _indices(jobs: Sequence[tuple[Job, JobRecord]]) -> Indices:

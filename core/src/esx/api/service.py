@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
-from esx.api import Location, assembler, check_workers
+from esx.api import Location, assembler, check_workers, with_embed
 from esx.api.schedule import Display, Schedule
 from esx.api.status_files import StatusFiles
 from esx.engine import history
@@ -40,6 +40,7 @@ class Service:
         job_file: Location | None = None,
         workers: int | None = None,
         dask: str | None = None,
+        embed: bool | None = None,
         dry_run: bool = False,
         restart: bool = False,
         allow_mass_delete: bool = False,
@@ -47,6 +48,7 @@ class Service:
     ) -> None:
         check_workers(workers)
         files = None if job_file is None else StatusFiles(Path(job_file))
+        settings = with_embed(settings, embed)
         assemble = assembler(sources, job_file, connector, to, name, settings, plugins)
         self._schedule = Schedule(
             functools.partial(assemble, own_paths=files.paths if files else ()),

@@ -20,6 +20,7 @@ def crawl(
     plugins: options.Plugins = None,
     workers: options.Workers = None,
     dask: options.Dask = None,
+    embed: options.Embed = None,
     dry_run: options.DryRun = False,
     restart: options.Restart = False,
     allow_mass_delete: options.AllowMassDelete = False,
@@ -53,7 +54,7 @@ def crawl(
                 connector=connector,
                 to=to,
                 name=name,
-                overrides=parse_assignments(assignments or ()),
+                overrides=parse_assignments(options.with_embed(assignments, embed)),
                 plugins=plugins or (),
             )
             current = Pass(

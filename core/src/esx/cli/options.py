@@ -33,6 +33,10 @@ Workers = Annotated[
 Dask = Annotated[
     str | None, Option(metavar="ADDRESS", help="Read files on the Dask cluster of this scheduler.")
 ]
+Embed = Annotated[
+    bool | None,
+    Option("--embed/--no-embed", help="Add vectors, to search by meaning. A job keeps its choice."),
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
 Restart = Annotated[bool, Option("--restart", help="Read and send everything again.")]
 AllowMassDelete = Annotated[
@@ -40,3 +44,7 @@ AllowMassDelete = Annotated[
 ]
 Silent = Annotated[bool, Option("--silent", help="No progress and no summary.")]
 Trace = Annotated[bool, Option("--trace", help="As --debug, and log each request.")]
+
+
+def with_embed(assignments: list[str] | None, embed: bool | None) -> list[str]:
+    return [*(assignments or ()), *([] if embed is None else [f"embed.enabled={embed}".lower()])]

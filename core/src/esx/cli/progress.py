@@ -24,8 +24,20 @@ def _line(report: Report) -> str:
     clock = f"{int(seconds // 60)}:{int(seconds % 60):02}"
     return (
         f"{done:,} done, {done / seconds:,.0f}/s, {report.indexed:,} indexed,"
-        f" {report.failed:,} failed, {clock}"
+        f" {report.failed:,} failed, {clock}{_embedding(report)}"
     )
+
+
+def _embedding(report: Report) -> str:
+    if not (left := report.embedding):
+        return ""
+    about = "at least" if left.at_least else "about"
+    line = f"; embedded {report.embedded:,} of {about} {report.embedded + left.passages:,} passages"
+    if left.seconds is None:
+        return line
+    hours, minutes = divmod(round(left.seconds / 60), 60)
+    long = f"{hours} h {minutes} min" if hours else f"{minutes} min"
+    return f"{line}, {long if left.seconds > 90 else f'{left.seconds:.0f} s'} left"
 
 
 def _plain(report: Report, done: threading.Event) -> None:

@@ -48,6 +48,10 @@ def search(
     sort: Annotated[
         Literal["relevance", "date"], typer.Option(help="Best first, or newest first.")
     ] = "relevance",
+    mode: Annotated[
+        Literal["words", "meaning", "both"],
+        typer.Option(help="Meaning needs a crawl with --embed."),
+    ] = "both",
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Hits to show.")] = 10,
     offset: Annotated[int, typer.Option(metavar="N", min=0, help="Hits to pass over.")] = 0,
     assignments: options.Assignments = None,
@@ -68,7 +72,7 @@ def search(
     if not words and only == SearchFilter():
         raise UsageError('Say what to look for, as in: esx search "annual report"')
     query = " ".join(word.strip() for word in words or ())
-    request = SearchRequest(query, only, all_words, sort, limit, offset, facets=not as_json)
+    request = SearchRequest(query, only, all_words, sort, limit, offset, not as_json, mode)
     with closing(searcher_for(name, target, assignments or ())) as searcher:
         results = searcher.search(request)
     if results.corrected:

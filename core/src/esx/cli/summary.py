@@ -22,6 +22,7 @@ def counts(report: Report) -> str:
         "truncated": report.truncated,
     }
     parts += [f"{number:,} {word}" for word, number in optional.items() if number]
+    parts += [f"{counted(report.embedded, 'passage')} embedded"] if report.embedded else []
     return ", ".join(parts + ([counted(report.warnings, "warning")] if report.warnings else []))
 
 

@@ -155,9 +155,20 @@ def _section_fields(connector: str, sections: dict[str, Any]) -> dict[str, Any]:
 
 
 def _overridden(values: dict[str, Any], overrides: Mapping[str, Any] | None) -> dict[str, Any]:
-    values = copy.deepcopy(values)
+    values = _with_embed_section(copy.deepcopy(values))
     for key, value in (overrides or {}).items():
         assign(values, key, copy.deepcopy(value))
+        _with_embed_section(values)
+    return values
+
+
+def _with_embed_section(values: dict[str, Any]) -> dict[str, Any]:
+    """`embed: true` is short for a section, and a section that does not say otherwise is on."""
+    if "embed" in values:
+        given = {} if values["embed"] is None else values["embed"]
+        values["embed"] = {"enabled": True} | (
+            given if isinstance(given, dict) else {"enabled": given}
+        )
     return values
 
 

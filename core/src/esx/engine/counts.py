@@ -3,7 +3,7 @@
 import logging
 
 from esx.engine.causes import Causes
-from esx.engine.report import Change, Note, Report
+from esx.engine.report import Backlog, Change, Note, Report
 from esx.job import Job
 from esx.paths import native_path
 from esx.runtime.messages import Task
@@ -67,6 +67,10 @@ class Counts:
 
     def readers_changed(self, documents: int) -> None:
         self._report.readers_changed += documents
+
+    def passages_embedded(self, done: int, left: int, seconds: float | None, exact: bool) -> None:
+        self._report.embedded = done
+        self._report.embedding = Backlog(left, seconds, not exact) if left else None
 
     def deletes_withheld(self, documents: int) -> None:
         self._report.withheld += documents

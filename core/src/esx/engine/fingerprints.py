@@ -24,8 +24,12 @@ def for_stamps(job: Job, general: str) -> str:
 
 
 def restart(ledger: Ledger) -> None:
-    ledger.documents.mark_all_uncertain()
     ledger.expired.forget()
+    send_all_again(ledger)
+
+
+def send_all_again(ledger: Ledger) -> None:
+    ledger.documents.mark_all_uncertain()
     _read_all_again(ledger)
 
 

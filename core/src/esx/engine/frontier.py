@@ -22,6 +22,7 @@ from esx.runtime.listing import CountRequest, Listed, OnlyChanges
 from esx.runtime.messages import Task, unpack_seed
 
 _REMEMBERED_LINKS = 50_000
+_MOST_AHEAD = 50_000
 # Only resources with documents count towards `max_resources`. So that a crawl still ends if none
 # has any, it visits at most this many times the limit.
 _VISITS_FOR_EACH_RESOURCE = 10
@@ -55,6 +56,17 @@ class Frontier:
     @property
     def wants_listing(self) -> bool:
         return not self._ready
+
+    @property
+    def can_look_ahead(self) -> bool:
+        """Whether more could be listed, just to be counted, at little cost in memory."""
+        return len(self._ready) < _MOST_AHEAD and not any(
+            task.resource.data for task in itertools.islice(reversed(self._ready), 10)
+        )
+
+    @property
+    def queued(self) -> int:
+        return len(self._ready) + sum(map(len, self._linked.values()))
 
     @property
     def waiting(self) -> bool:

@@ -17,6 +17,7 @@ from esx.runtime.events import (
     FetchEnded,
     ListingReady,
     ThreadFailed,
+    VectorsReady,
     WritesAcknowledged,
 )
 from esx.runtime.listing import Listing
@@ -72,12 +73,13 @@ class Pipeline:
         """Run until everything found has been read and acknowledged."""
         frontier, listing, buffer = self.frontier, self._listing, self.buffer
         while not self._stop.is_set():
-            if frontier.wants_listing:
+            if frontier.wants_listing or (buffer.is_slow and frontier.can_look_ahead):
                 listing.hand_over(frontier.receive)
             room = self._dispatcher.room(len(self._under_way))
             if tasks := frontier.take(room, listing_done=listing.exhausted):
                 self._under_way.update(task.row for task in tasks)
                 self._dispatcher.submit(tasks)
+            buffer.expect(len(self._under_way) + frontier.queued, all_known=listing.exhausted)
             self._queue_due()
             if not self._under_way and frontier.stop_at_limit():
                 listing.close()
@@ -104,6 +106,7 @@ class Pipeline:
     def _wind_down(self) -> None:
         self._listing.close()
         self._dispatcher.pool.close()
+        self.buffer.give_up_waiting()
         deadline = time.monotonic() + _GRACE
         self._receive(0)
         while (self.buffer.unanswered or self._finished) and time.monotonic() < deadline:
@@ -122,6 +125,8 @@ class Pipeline:
                 case WritesAcknowledged(batch, outcomes):
                     self.buffer.acknowledge(batch, outcomes)
                     acknowledged = True
+                case VectorsReady(take_in):
+                    take_in()
                 case ListingReady():
                     pass  # It has ended the wait, and `drain` takes the batch.
                 case ThreadFailed(error):

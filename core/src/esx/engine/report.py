@@ -25,6 +25,14 @@ class Change(Struct):
     uri: str
 
 
+class Backlog(Struct):
+    """An estimate. Until all of the source is listed, it is only `at_least` so much."""
+
+    passages: int
+    seconds: float | None
+    at_least: bool
+
+
 class Report(Struct):
     """`indexed`, `unchanged` and `deleted` count documents; the other counts, resources.
 
@@ -45,6 +53,10 @@ class Report(Struct):
     withheld: int = 0
     #: Documents that got other readers, and were not read again for it.
     readers_changed: int = 0
+    #: Passages that the model was given.
+    embedded: int = 0
+    #: While passages are being embedded, what is left.
+    embedding: Backlog | None = None
     problems: list[str] = []
     notices: list[str] = []
     failures: list[Note] = []

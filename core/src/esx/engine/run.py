@@ -28,6 +28,7 @@ from esx.engine.pipeline import Pipeline
 from esx.engine.registration import Registration
 from esx.engine.report import Report
 from esx.engine.sweep import Sweep
+from esx.engine.vectors import Vectors
 from esx.errors import EsxError, Unavailable, UsageError
 from esx.escapes import printable
 from esx.formats.cache import forget_unused
@@ -123,11 +124,14 @@ class Pass:
             if lock:
                 stack.enter_context(lock)
         stack.callback(target.close)
+        self._vectors = Vectors(job, self._hooks, self.workspace, self.options)
+        stack.callback(self._vectors.close)
+        self._vectors.settle(target, first=first)
         target.open(read_only=dry_run)
         open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
         context = self._begin(stack.enter_context(open_ledger()))
         self.on_begin()
-        buffer = stack.enter_context(closing(self._new_buffer(context.ledger, events)))
+        buffer = stack.enter_context(closing(self._new_buffer(context, dispatcher, events)))
         pipeline = Pipeline(context, events, listing, dispatcher, buffer, stop)
         complete = False
         try:
@@ -137,6 +141,7 @@ class Pass:
                 Sweep(context, pipeline).run()
                 stored_readers.update(context, target, stop)
                 leaks.mask(context, target)
+                self._vectors.mend_the_rest(context, pipeline)
             cursors.advance(context)
             complete = True
         except Interrupted:
@@ -145,6 +150,8 @@ class Pass:
             pipeline.claims.fail_pending(job.redact(str(error)))
             self.counts.problem(f"The run stopped early: {error}")
         dispatcher.pool.close()
+        buffer.give_up_waiting()
+        self.report.embedding = None
         self._end(context, buffer, complete)
 
     def _new_target(self, job: Job, plan: Plan) -> Target:
@@ -196,14 +203,14 @@ class Pass:
             mistake = isinstance(error, UsageError) and not self.options.revisit
             raise (UsageError if mistake else Unavailable)(reason) from error
 
-    def _new_buffer(self, ledger: Ledger, events: Events) -> BulkBuffer:
+    def _new_buffer(self, context: Context, dispatcher: Dispatcher, events: Events) -> BulkBuffer:
         job, target = self.job, self._target
         write = functools.partial(writing.write, job=job, hooks=self._hooks, target=target)
-        return BulkBuffer(
+        return self._vectors.buffer_type(context, dispatcher)(
             writing.dry_run_write if self.options.dry_run else write,
             target.writers,
             job.elasticsearch,
-            ledger.commit,
+            context.ledger.commit,
             events,
         )
 
@@ -226,7 +233,9 @@ class Pass:
             self._hooks.takes_cursors,
         )
         fingerprints.invalidate(ledger, job, self._fingerprint)
+        revisions = ledger.meta.get("revisions")
         rebuild.check_indices(context, target, self._config.settings)
+        self._vectors.begin(context, index_changed=revisions != ledger.meta.get("revisions"))
         stored_readers.begin(context, target, plugin_indexes=self._hooks.overridden("index"))
         if self.options.restart:
             fingerprints.restart(ledger)
@@ -245,6 +254,8 @@ class Pass:
             ledger.commit()
             try:
                 self._finish_target(context, buffer, complete)
+                if complete:
+                    self._vectors.tidy(context, deleted=bool(report.deleted))
             except EsxError as error:
                 if complete:
                     self.counts.problem(str(error))
@@ -273,7 +284,7 @@ class Pass:
         elif not self.exports:
             target.finish(complete=True)
             changed = bool(report.indexed or report.deleted or report.readers_changed)
-            rebuild.note_indices(context, target, changed=changed)
+            rebuild.note_indices(context, target, changed=changed or self._vectors.mended)
         elif export.finish(context, report, target):
             rebuild.note_indices(context, target, changed=True)
 

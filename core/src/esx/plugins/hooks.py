@@ -98,6 +98,11 @@ def parse_hook(modules: tuple[ModuleType, ...]) -> Callable[..., Any]:
     return _manager(modules).hook.parse
 
 
+def embed_hook(modules: Sequence[ModuleType]) -> Callable[..., Any]:
+    """The caller of `embed` that asks these modules, the last one first."""
+    return _manager(modules).hook.embed
+
+
 def _passing_when_empty(generator: Callable[..., Any]) -> Callable[..., Iterator[Any] | None]:
     """A generator would win a first-result hook even for the items that it ignores."""
 

@@ -33,8 +33,9 @@ def hook_errors(module: ModuleType) -> Iterator[str]:
         yield from (_place(function) + mistake for mistake in _function_errors(hook, function))
     for hook in HOOKS:
         unmarked = vars(module).get(hook)
-        # `parse(content)` is too common a name for a helper to be taken for a mistake.
-        if hook == "parse" or not inspect.isfunction(unmarked) or hasattr(unmarked, _MARK):
+        # These are too common as names of helpers to be taken for a mistake.
+        is_common = hook in ("parse", "embed")
+        if is_common or not inspect.isfunction(unmarked) or hasattr(unmarked, _MARK):
             continue
         taken = set(inspect.signature(unmarked).parameters)
         # With other arguments, it is a helper that happens to have a hook's name.

@@ -77,6 +77,13 @@ class Attempts:
             some = tuple(term for term in _terms(words) if term in ranking.weights)
             yield Attempt(self._match((some,)), ranking, corrections=changes, nearest=True)
 
+    def unbending(self) -> Match:
+        """What a document must have however it is found: the phrases, and all that AND joins."""
+        return self._match(tuple(filter(self._query.is_required, self._query.groups)))
+
+    def subject_words(self) -> int:
+        return len(self._without_stop_words(_terms(self._query.groups)))
+
     def _match(self, groups: tuple[Group, ...]) -> Match:
         return Match(groups, self._excluded, self._scope)
 

@@ -7,6 +7,7 @@ import msgspec
 
 from esx.cluster import Json
 from esx.model import Section
+from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt, read_sections
 from esx.targets.fields import SearchFields, first_text
 
@@ -43,7 +44,10 @@ def long_excerpt(
     }
     fields = {name: options | {"highlight_query": highlighted(name)} for name in layout.text[:2]}
     hit = fetch(
-        {"_source": {"excludes": [*layout.text, "attachment"]}, "highlight": {"fields": fields}}
+        {
+            "_source": {"excludes": [*layout.text, "attachment", PASSAGES]},
+            "highlight": {"fields": fields},
+        }
     )
     found = hit.get("highlight", {}) if hit else {}
     name = next((name for name in fields if name in found), None)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from esx.cluster import Json, mapped_fields
+from esx.embedding.model import Model
 from esx.targets.cluster_analysis import STEMS, WORDS, is_under, stored_layouts
+from esx.targets.cluster_vectors import VectorField
 from esx.targets.fields import SearchFields, texts_at
 
 #: For documents that esx did not write.
@@ -53,6 +55,8 @@ class ClusterFields:
     owner: str | None
     readers: str | None
     reader_rules: str | None
+    model: Model | None
+    vector: VectorField | None
 
     @classmethod
     def of(cls, mappings: Json) -> "ClusterFields":
@@ -71,6 +75,7 @@ class ClusterFields:
                 else next(iter(keywords([path])), None)
             )
 
+        model = Model.in_meta(mappings.get("_meta", {}))
         dates = dict.fromkeys(path for layout in layouts for path in layout.date)
         return cls(
             layouts,
@@ -83,6 +88,8 @@ class ClusterFields:
             next(iter(keywords(["esx.owner"])), None),
             verbatim("esx.readers"),
             verbatim("esx.reader_rules"),
+            model,
+            VectorField.of(mappings, model) if model else None,
         )
 
     @property

@@ -1,7 +1,7 @@
 """Some indices of a cluster that have one mapping."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
@@ -16,6 +16,7 @@ from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_query import ClusterQueries, any_of, by_length, partitions
 from esx.retrieval.cluster_readers import readable_by
+from esx.retrieval.cluster_vector_view import RANKED_SOURCE, ClusterVectorView, Words
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
@@ -28,6 +29,7 @@ from esx.targets.cluster_owners import (
     tolerating_text,
     values_starting_with,
 )
+from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt
 from esx.targets.fields import first_text
 
@@ -37,7 +39,7 @@ T = TypeVar("T")
 # Up to this many characters, a hit's text is loaded whole.
 _LONGEST_LOADED = 100_000
 _PAGE = 200
-_NEVER_SHOWN = ["attachment"]
+_NEVER_SHOWN = ["attachment", PASSAGES]
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
 # The most values that a server takes in one `terms` query, by default.
@@ -75,6 +77,25 @@ class ClusterView:
         self.stemming = Stemming(languages or {UNKNOWN: self.size})
         self._queries = ClusterQueries(fields, self.stemming, cache(self._values_from))
         self._frequencies: dict[Term, int] = {}
+
+    def vectors(self) -> ClusterVectorView | None:
+        model, field = self._fields.model, self._fields.vector
+        # The model stays on record when the last of its vectors has gone.
+        if not (model and field and self._counted(lambda: [{"term": {"esx.model": model.key}}])[0]):
+            return None
+        words = Words(
+            self._fields,
+            self._own,
+            self._documents,
+            self._search,
+            self._post,
+            _these,
+            self._sources,
+        )
+        return ClusterVectorView(model, field, words)
+
+    def identity(self, key: Any) -> Hashable:
+        return _identity(key)
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         self._prepare(terms)
@@ -115,7 +136,7 @@ class ClusterView:
             query = by_length(self._queries.ranked(match, ranking, boosts))
             body = {
                 "size": 0 if by_date else wanted,
-                "_source": ["esx.length"],
+                "_source": RANKED_SOURCE,
                 "track_total_hits": True,
                 "aggs": facet_aggregations(self._fields) if facets else {},
             }
@@ -170,6 +191,18 @@ class ClusterView:
             return Stored.of(hit["_index"], id, source, self._fields.layout_of(source))
         return None
 
+    def _documents(self, match: Match) -> Json:
+        self._prepare([*match.excluded, *(term for group in match.groups for term in group)])
+        return self._queries.documents(match)
+
+    def _sources(self, hits: Sequence[Json]) -> list[Json | None]:
+        found = {}
+        for page in chunks(hits, _PAGE):
+            options = {"size": len(page), "_source": {"excludes": _NEVER_SHOWN}}
+            for hit in self._search(_these(page), options)["hits"]["hits"]:
+                found[_identity(hit)] = hit.get("_source", {})
+        return [found.get(_identity(hit)) for hit in hits]
+
     def _fragments(self, hit: Json, ranking: Ranking) -> Excerpt | None:
         def fetch(options: Json) -> Json | None:
             hits = self._search(_these([hit]), options)["hits"]["hits"]
@@ -195,7 +228,7 @@ class ClusterView:
 
     def _newest(self, query: Json, wanted: int) -> list[Candidate]:
         """A document's date is in the first of several fields, so each is sorted on its own."""
-        options = {"size": wanted, "_source": ["esx.length"], "track_scores": True}
+        options = {"size": wanted, "_source": RANKED_SOURCE, "track_scores": True}
         found = []
         for field, own in partitions(self._fields.dates):
             order = {field: {"order": "desc", "numeric_type": "date", "unmapped_type": "date"}}
@@ -310,6 +343,9 @@ class ClusterView:
 
     def _search(self, query: Json, options: Json, params: Json | None = None) -> Json:
         body = options | {"query": {"bool": {"must": query, "filter": self._own}}}
+        return self._post(body, params)
+
+    def _post(self, body: Json, params: Json | None = None) -> Json:
         # The same copy of each shard every time, or pages would order equal scores differently.
         params = {"preference": "esx"} | (params or {})
         reply: Json = self._cluster.request(

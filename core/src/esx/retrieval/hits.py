@@ -6,19 +6,23 @@ from urllib.parse import quote
 from esx.model import Section
 from esx.paths import drive_of, to_uri, to_url
 from esx.retrieval.file_types import type_name
-from esx.retrieval.passages import Marker, one_line
+from esx.retrieval.passages import Marker, Passage, one_line
 from esx.retrieval.searcher import Hit
 from esx.retrieval.view import Shown
 from esx.safe_text import safe
 from esx.targets.excerpts import Excerpt, moment_of
 
 
-def make_hit(shown: Shown, score: float, exact: bool, marker: Marker) -> Hit:
-    document = shown.excerpt
+def passage_by_words(document: Excerpt, marker: Marker) -> Passage:
     passage = marker.best_passage(document)
-    if not passage.matches:
-        in_title = marker.passage_of(" ".join(document.titles).strip())
-        passage = in_title if in_title.matches else passage
+    if passage.matches:
+        return passage
+    in_title = marker.passage_of(" ".join(document.titles).strip())
+    return in_title if in_title.matches else passage
+
+
+def make_hit(shown: Shown, passage: Passage, score: float, exact: bool) -> Hit:
+    document = shown.excerpt
     section = passage.section or Section(0)
     return Hit(
         shown.index,

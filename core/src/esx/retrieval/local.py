@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from esx.errors import UsageError
 from esx.readers import Reader
@@ -10,6 +11,9 @@ from esx.retrieval.local_view import LocalView
 from esx.retrieval.view import IndexView
 from esx.targets.local_index import LocalIndex, delete_stray_words, index_names, index_path
 from esx.targets.word_index import WordIndex, is_tantivy_fault
+
+if TYPE_CHECKING:
+    from esx.retrieval.vector_table import VectorTable
 
 
 class LocalIndices:
@@ -22,6 +26,7 @@ class LocalIndices:
         self._names, self._owners = names, owners
         self._lock = threading.Lock()
         self._opened: dict[str, tuple[int, LocalIndex, WordIndex]] = {}
+        self._tables: dict[LocalIndex, VectorTable] = {}
         delete_stray_words()
 
     def views(self, reader: Reader | None) -> list[IndexView]:
@@ -57,9 +62,15 @@ class LocalIndices:
             record = LocalIndex(name, create=False)
             self._opened[name] = inode, record, WordIndex(record)
         _, record, words = self._opened[name]
-        return LocalView(record, words.current().searcher, self._owners, reader)
+        return LocalView(record, words.current().searcher, self._owners, reader, self._table)
+
+    def _table(self, record: LocalIndex) -> "VectorTable":
+        from esx.retrieval.vector_table import VectorTable
+
+        return self._tables.setdefault(record, VectorTable(record))
 
     def _close(self, name: str) -> None:
         _, record, words = self._opened.pop(name)
+        self._tables.pop(record, None)
         with closing(record):
             words.close()

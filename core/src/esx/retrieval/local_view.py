@@ -1,22 +1,28 @@
 """One embedded index, as of one commit of its words."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from math import log
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import msgpack
 from tantivy import DocAddress, Occur, Query, Searcher
 
 from esx.readers import Reader
 from esx.retrieval.local_query import LocalQueries, any_of, kinds, one_of, only
+from esx.retrieval.local_vector_view import LocalVectorView, Words
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import Stemming
 from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown, Stored
 from esx.targets.excerpts import Excerpt
 from esx.targets.local_index import LocalIndex
+from esx.targets.local_vectors import LocalVectors
 from esx.targets.word_entries import PART, WHOLE
+
+if TYPE_CHECKING:
+    from esx.retrieval.vector_table import VectorTable
 
 #: The best documents by the rough ranking are put in order by the fine one.
 _RERANKED = 50
@@ -39,8 +45,14 @@ class _Best(NamedTuple):
 
 class LocalView:
     def __init__(
-        self, record: LocalIndex, searcher: Searcher, owners: tuple[str, ...], reader: Reader | None
+        self,
+        record: LocalIndex,
+        searcher: Searcher,
+        owners: tuple[str, ...],
+        reader: Reader | None,
+        table: Callable[[LocalIndex], "VectorTable"],
     ) -> None:
+        self._table = table
         self._record, self._searcher, self._owners = record, searcher, owners
         self.size = max(searcher.num_docs - searcher.doc_freq("kind", WHOLE) - 1, 1)
         self._has_parts = bool(searcher.doc_freq("kind", PART))
@@ -49,6 +61,17 @@ class LocalView:
         self._reader = reader
         if readable := self._queries.readable:
             self.size = max(self._count(only(*readable, without=[kinds(WHOLE)])), 1)
+
+    def vectors(self) -> LocalVectorView | None:
+        stored = LocalVectors(self._record)
+        if not ((model := stored.model()) and stored.has_any(model)):
+            return None
+        languages = list(self.stemming.languages)
+        words = Words(self._queries, languages, self._among, self._tally, self._may_show)
+        return LocalVectorView(model, self._record, partial(self._table, self._record), words)
+
+    def identity(self, key: Any) -> Hashable:
+        return int(key.number)
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         return [
@@ -67,7 +90,7 @@ class LocalView:
         self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
     ) -> Found:
         documents = self._queries.documents(match)
-        total, counts = self._facets(documents) if facets else (self._count(documents), {})
+        total, counts = self._tally(documents, facets)
         wanted = min(wanted, total)
         if not wanted:
             candidates = []
@@ -200,8 +223,10 @@ class LocalView:
         )
         return sorted(scaled, key=lambda each: (-each.score, each.number))
 
-    def _facets(self, documents: Query) -> tuple[int, dict[str, Counter[str]]]:
-        """The total too, which saves a second pass over the documents."""
+    def _tally(self, documents: Query, with_facets: bool) -> tuple[int, dict[str, Counter[str]]]:
+        """The facets give the total too, which saves a second pass over the documents."""
+        if not with_facets:
+            return self._count(documents), {}
         counted = self._searcher.aggregate(documents, _FACETS)
         facets = {
             name: Counter({str(row["key"]): row["doc_count"] for row in each["buckets"]})

@@ -77,6 +77,12 @@ class Marker:
         choice, part = max(choices, key=lambda row: row[0].score)
         return self._cut(part.text, choice, part.text_before, part.text_after)
 
+    def whole_passage(self, excerpt: Excerpt) -> Passage:
+        """All of a passage that was found by its meaning, since any part of it may be why."""
+        section = next((each for each in excerpt.sections if not each.offset), None)
+        choice = _Choice(0, 0, len(excerpt.text), self._occurrences(excerpt.text), 0, section)
+        return self._cut(excerpt.text, choice, False, False, len(excerpt.text))
+
     def passage_of(self, text: str) -> Passage:
         return self.best_passage(Excerpt("", [], "", None, None, None, None, text, []))
 
@@ -170,11 +176,13 @@ class Marker:
                     marks.append((first, min(last, end)))
         return marks
 
-    def _cut(self, text: str, choice: _Choice, before: bool, after: bool) -> Passage:
+    def _cut(
+        self, text: str, choice: _Choice, before: bool, after: bool, length: int = _LENGTH
+    ) -> Passage:
         start = max(choice.focus - _LEAD, choice.start)
         if start > choice.start:
             start = _after_space(text, start, choice.focus)
-        end = min(start + _LENGTH, choice.end)
+        end = min(start + length, choice.end)
         if end < choice.end and (space := text.rfind(" ", end - _LEAD, end)) > choice.focus:
             end = space
         marks = self._joined(choice.occurrences, start, end)

@@ -85,6 +85,8 @@ class Query:
     joined: frozenset[Group]
     excluded: tuple[Term, ...]
     restrictions: tuple[Restriction, ...]
+    #: What a model is given: the query without its exclusions and restrictions.
+    text: str
 
     @property
     def is_short(self) -> bool:
@@ -109,6 +111,7 @@ def read_query(text: str) -> Query:
     groups: list[list[Term]] = []
     joined: set[int] = set()
     excluded: list[Term] = []
+    wanted: list[str] = []
     operator = None
     for position, (minus, term) in enumerate(terms, 1):
         between_terms = groups and position < len(terms)
@@ -123,12 +126,14 @@ def read_query(text: str) -> Query:
             groups.append([term])
             if operator == "AND":
                 joined |= {len(groups) - 2, len(groups) - 1}
+        wanted += [] if minus or operator == "NOT" else [term.typed]
         operator = None
     return Query(
         tuple(dict.fromkeys(map(tuple, groups))),
         frozenset(tuple(groups[number]) for number in joined),
         tuple(dict.fromkeys(excluded)),
         tuple(restrictions),
+        " ".join(wanted),
     )
 
 

@@ -29,7 +29,10 @@ class SearchFilter(Struct, frozen=True, kw_only=True):
 
 
 class SearchRequest(Struct, frozen=True):
-    """`all` requires every word as it was typed. Without `facets`, none are counted."""
+    """`all` requires every word as it was typed. Without `facets`, none are counted.
+
+    Where an index has no vectors, any `mode` goes by words.
+    """
 
     query: str
     filter: SearchFilter = SearchFilter()
@@ -38,11 +41,16 @@ class SearchRequest(Struct, frozen=True):
     limit: int = 10
     offset: int = 0
     facets: bool = True
+    mode: Literal["words", "meaning", "both"] = "both"
 
     def __post_init__(self) -> None:
         _check_length(self.query)
         if self.sort not in ("relevance", "date"):
             raise UsageError(f"Hits are sorted by relevance or date, not by {self.sort!r}.")
+        if self.mode not in ("words", "meaning", "both"):
+            raise UsageError(f"A search goes by words, meaning or both, not by {self.mode!r}.")
+        if self.mode == "meaning" and self.sort == "date":
+            raise UsageError("Hits that are found by meaning are sorted by how near they are.")
         if self.limit < 0 or self.offset < 0:
             raise UsageError("The limit and the offset cannot be negative.")
         if self.offset + self.limit > MOST_HITS:

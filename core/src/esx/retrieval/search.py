@@ -1,21 +1,22 @@
 """Answer a request from any number of indices."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from esx.readers import Reader
 from esx.retrieval.attempts import Attempt, Attempts
 from esx.retrieval.file_types import type_name
-from esx.retrieval.hits import make_hit
-from esx.retrieval.passages import Marker
+from esx.retrieval.fusion import DEPTH, Ranked, by_view, fuse, nearest
+from esx.retrieval.meaning import Meaning, QueryModels
+from esx.retrieval.page import show_page
 from esx.retrieval.query import read_query
 from esx.retrieval.reading import read_document
 from esx.retrieval.request import ReadRequest, SearchRequest
 from esx.retrieval.scope import scope_of
-from esx.retrieval.searcher import DocumentText, Hit, Results
-from esx.retrieval.view import FACET_SIZE, Candidate, Found, IndexView, Indices
+from esx.retrieval.searcher import DocumentText, Results
+from esx.retrieval.view import FACET_SIZE, Found, IndexView, Indices, Match
 
 T = TypeVar("T")
 
@@ -23,16 +24,17 @@ T = TypeVar("T")
 class MergingSearcher:
     """The Searcher: it ranks the documents of all its targets as if they were in one index."""
 
-    def __init__(self, targets: Sequence[Indices]) -> None:
-        self._targets = targets
+    def __init__(self, targets: Sequence[Indices], models: QueryModels) -> None:
+        self._targets, self._models = targets, models
 
     def search(self, request: SearchRequest) -> Results:
-        return self._recovering(partial(_answer, request), request.filter.reader)
+        return self._recovering(partial(_answer, request, self._models), request.filter.reader)
 
     def read(self, request: ReadRequest) -> DocumentText | None:
         return self._recovering(partial(read_document, request), request.filter.reader)
 
     def close(self) -> None:
+        self._models.close()
         for target in self._targets:
             target.close()
 
@@ -48,50 +50,71 @@ class MergingSearcher:
         return [view for target in self._targets for view in target.views(reader)]
 
 
-def _answer(request: SearchRequest, views: Sequence[IndexView]) -> Results:
+def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexView]) -> Results:
     query = read_query(request.query)
     scope = scope_of(request.filter, query.restrictions)
     # Without words, a filter lists its documents. A query of mere signs finds nothing.
     lists = query.excluded or query.restrictions or (scope and not request.query.strip())
-    if views and (query.groups or lists):
-        by_date = request.sort == "date" or not query.groups
-        wanted = request.offset + request.limit
-        attempts = Attempts(query, scope, views)
-        for attempt in attempts.exact() if request.all else attempts:
-            match, ranking = attempt.match, attempt.ranking
-            found = [
-                view.find(match, ranking, wanted, by_date=by_date, facets=request.facets)
-                for view in views
-            ]
-            if total := sum(each.total for each in found):
-                ranked = [
-                    (view, candidate)
-                    for view, each in zip(views, found, strict=True)
-                    for candidate in each.candidates
-                ]
-                ranked.sort(key=lambda row: row[1].date if by_date else row[1].score, reverse=True)
-                return Results(
-                    _hits(ranked[request.offset : wanted], attempt),
-                    total,
-                    _facets(found) if request.facets else {},
-                    attempt.corrected(request.query),
-                    attempt.nearest,
-                )
-    return Results(facets=_facets([]) if request.facets else {})
+    if not (views and (query.groups or lists)):
+        return Results(facets=_facets([]) if request.facets else {})
+    by_date = request.sort == "date" or not query.groups
+    alone, meanings = request.mode == "meaning", {}
+    if request.mode != "words" and not by_date:
+        meanings = models.meanings(query.text, views, insist=alone)
+    alone &= bool(meanings)
+    wanted, attempts = request.offset + request.limit, Attempts(query, scope, views)
+    if alone and not request.all:
+        attempt = next(iter(attempts))  # Its words are only marked.
+    else:
+        depth = max(wanted, DEPTH) if meanings else wanted
+        attempt, found, ranked = _by_words(request, attempts, views, depth, by_date=by_date)
+    if alone:
+        found, ranked = [], []
+    has_words = any(each.total for each in found)
+    if meanings:
+        match = attempt.match if request.all else attempts.unbending()
+        near = nearest(meanings, match, max(wanted, DEPTH) if alone else DEPTH)
+        ranked = near if alone else fuse(ranked, near, meanings)
+        found += _tallies(ranked, meanings, attempt.match if has_words else None, request.facets)
+    page, words = ranked[request.offset : wanted], attempts.subject_words() if meanings else 0
+    return Results(
+        show_page(page, attempt, meanings, words, all_exact=request.all),
+        sum(each.total for each in found),
+        _facets(found) if request.facets else {},
+        attempt.corrected(request.query) if has_words else None,
+        attempt.nearest if has_words else bool(ranked) and not alone and query.is_short,
+    )
 
 
-def _hits(page: list[tuple[IndexView, Candidate]], attempt: Attempt) -> tuple[Hit, ...]:
-    hits: dict[int, Hit] = {}
-    for view in dict.fromkeys(view for view, _ in page):
-        own = {place: candidate for place, (each, candidate) in enumerate(page) if each is view}
-        keys = [candidate.key for candidate in own.values()]
-        shown = view.show(keys, attempt.ranking, attempt.complete)
-        marker = cache(partial(Marker, attempt.ranking, view.stemming))
-        for (place, candidate), each in zip(own.items(), shown, strict=True):
-            if each:
-                exact = attempt.exact or each.is_complete
-                hits[place] = make_hit(each, candidate.score, exact, marker(each.excerpt.language))
-    return tuple(hits[place] for place in sorted(hits))
+def _by_words(
+    request: SearchRequest,
+    attempts: Attempts,
+    views: Sequence[IndexView],
+    wanted: int,
+    *,
+    by_date: bool,
+) -> tuple[Attempt, list[Found], list[Ranked]]:
+    """The first attempt that finds anything, or else the last."""
+    for attempt in attempts.exact() if request.all else attempts:
+        match, ranking = attempt.match, attempt.ranking
+        found = [
+            view.find(match, ranking, wanted, by_date=by_date, facets=request.facets)
+            for view in views
+        ]
+        if any(each.total for each in found):
+            break
+    rows = [(view, one) for view, each in zip(views, found, strict=True) for one in each.candidates]
+    rows.sort(key=lambda row: row[1].date if by_date else row[1].score, reverse=True)
+    return attempt, found, [Ranked(view, one.score, one) for view, one in rows]
+
+
+def _tallies(
+    ranked: list[Ranked], meanings: Mapping[IndexView, Meaning], counted: Match | None, facets: bool
+) -> Iterator[Found]:
+    """Count the documents that were found by meaning alone."""
+    for view, own in by_view(ranked).items():
+        if keys := [each.neighbour.key for each in own if each.neighbour and not each.candidate]:
+            yield meanings[view].vectors.tally(keys, counted, facets=facets)
 
 
 def _facets(found: list[Found]) -> dict[str, dict[str, int]]:

@@ -15,7 +15,7 @@ class Hit(Struct, frozen=True):
 
     `matches` are the start and end of each matched word in `passage`. `page` and `section` say
     where the passage is, and `link` opens there. `date` is ISO 8601 in UTC. A hit is not `exact`
-    if it lacks a word of the query, or was found by a corrected spelling.
+    if it lacks a word of the query, or was found by a corrected spelling or by meaning alone.
     """
 
     index: str

@@ -1,11 +1,13 @@
 """What a search asks of one index. How to match, rank and show is decided for all of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import Any, NamedTuple, Protocol
 
+from esx.embedding.model import Model
+from esx.embedding.passages import Span
 from esx.readers import Reader
 from esx.retrieval.query import Group, Term
 from esx.retrieval.scope import Scope
@@ -81,12 +83,44 @@ class Stored:
         return cls(index, Excerpt.of(id, source, fields), owner, resource)
 
 
+class Neighbour(NamedTuple):
+    """A document by its nearest passage. `key` is the view's, as a Candidate's is."""
+
+    cosine: float
+    key: Any
+    span: Span
+
+
+class VectorView(Protocol):
+    """The vectors of an IndexView. It sees no document that the IndexView does not."""
+
+    model: Model
+
+    def nearest(self, query: Any, match: Match, wanted: int) -> list[Neighbour]:
+        """Among the documents of `match`, nearest first."""
+
+    def languages(self, keys: Sequence[Any]) -> list[str | None]:
+        """That of each candidate or neighbour, or None if it has no vectors."""
+
+    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: bool) -> Found:
+        """Count those of these documents that are not in `outside`."""
+
+    def show(self, neighbours: Sequence[Neighbour]) -> list[Shown | None]:
+        """Each one's passage. None for a document that has gone since it was found."""
+
+
 class IndexView(Protocol):
     """An index, or several of one mapping, for the length of one search."""
 
     #: The number of texts among which `frequencies` counts.
     size: int
     stemming: Stemming
+
+    def vectors(self) -> VectorView | None:
+        """None if it has none."""
+
+    def identity(self, key: Any) -> Hashable:
+        """The same for a candidate and a neighbour that are one document."""
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         """How many texts have each term."""

@@ -18,6 +18,9 @@ _CLOSE_SECONDS = 1
 class BulkBuffer:
     """Used from the main thread. `before_sending` runs ahead of each request."""
 
+    #: Whether writes wait for so long that the user wants to know how many are to come.
+    is_slow = False
+
     def __init__(
         self,
         write: Write,
@@ -55,6 +58,12 @@ class BulkBuffer:
         self.unanswered += 1
         if len(batch.operations) >= self._settings.bulk_size:
             self.flush()
+
+    def expect(self, resources: int, *, all_known: bool) -> None:
+        """Hear how many resources are still to be read."""
+
+    def give_up_waiting(self) -> None:
+        """Drop the operations that are not ready to be sent. Here, all are."""
 
     def flush_if_due(self) -> None:
         if time.monotonic() - self._open.opened >= self._settings.flush_interval:

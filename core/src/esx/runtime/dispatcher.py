@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from esx import defaults
+from esx.embedding.model import Choice
 from esx.model import Content
 from esx.plan import Plan
 from esx.plugins import Hooks
@@ -45,16 +46,9 @@ class Dispatcher:
         config = replace(config, job=pack_connector_values(job))
         threads = config.fetch_threads
         smallest_batch = _TASKS_FOR_EACH_THREAD * threads if threads > 1 else 1
-        if dask:
-            from esx.runtime.dask import DaskExecutors
-
-            remote = DaskExecutors(dask, config, hooks)
-            self._cleanup.callback(remote.close)
-            size = workers or remote.size
-            self.pool = Pool(remote.new_executor, size, events, smallest_batch, remote.stride)
-        else:
-            worker = functools.partial(Worker, start_runner, config, config.job.limits, scratch)
-            self.pool = Pool(worker, workers or usable_cores(), events, smallest_batch)
+        self._config, self._hooks, self._dask, self._scratch = config, hooks, dask, scratch
+        self._workers = workers
+        self.pool = self._new_pool(config, events, workers, smallest_batch)
         self._capacity = max(self.pool.capacity, 4 * plan.fetch_threads)
 
     def room(self, under_way: int) -> int:
@@ -70,10 +64,28 @@ class Dispatcher:
                 direct.append(task)
         self.pool.submit(direct)
 
+    def embedding_pool(self, choice: Choice, events: Events) -> Pool:
+        """Further workers, so that a parser never shares its memory with a model."""
+        config = replace(self._config, embedding=choice)
+        return self._new_pool(config, events, choice.settings.workers or self._workers, 1)
+
     def close(self) -> None:
         self._fetch_threads.close()
         self.pool.close()
         self._cleanup.close()
+
+    def _new_pool(
+        self, config: WorkerConfig, events: Events, size: int | None, smallest_batch: int
+    ) -> Pool:
+        if self._dask:
+            from esx.runtime.dask import DaskExecutors
+
+            remote = DaskExecutors(self._dask, config, self._hooks)
+            self._cleanup.callback(remote.close)
+            size = size or remote.size
+            return Pool(remote.new_executor, size, events, smallest_batch, remote.stride)
+        worker = functools.partial(Worker, start_runner, config, config.job.limits, self._scratch)
+        return Pool(worker, size or usable_cores(), events, smallest_batch)
 
     def _is_fetched_here(self, task: Task) -> bool:
         """Requests are made in one process, so that one throttle covers each host."""

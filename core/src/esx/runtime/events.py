@@ -44,13 +44,19 @@ class WritesAcknowledged(Struct, frozen=True):
     outcomes: list[Outcome]
 
 
+class VectorsReady(Struct, frozen=True):
+    """A worker has embedded some passages, which the main thread is to `take_in`."""
+
+    take_in: Callable[[], None]
+
+
 class ThreadFailed(Struct, frozen=True):
     """An error that ends the pass."""
 
     error: BaseException
 
 
-Event = ListingReady | FetchEnded | BatchDone | WritesAcknowledged | ThreadFailed
+Event = ListingReady | FetchEnded | BatchDone | WritesAcknowledged | VectorsReady | ThreadFailed
 
 
 class Events:

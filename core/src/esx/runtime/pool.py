@@ -43,7 +43,7 @@ class Pool:
         self._batch_seconds, self._batch_tasks = _BATCH_SECONDS * stride, _BATCH_TASKS * stride
         self.capacity = 2 * self._batch_tasks * size
         self._new_executor = new_executor
-        self._size = size
+        self.size = size
         self._events = events
         self._smallest_batch = smallest_batch
         self._tasks: deque[Task] = deque()
@@ -83,14 +83,14 @@ class Pool:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._undelivered.release(self._size)
+        self._undelivered.release(self.size)
         for executor, _ in self._executors:
             executor.kill()
         for _, thread in self._executors:
             thread.join()
 
     def _open_executors(self, wanted: int) -> None:
-        for _ in range(0 if self._closed else min(wanted, self._size - len(self._executors))):
+        for _ in range(0 if self._closed else min(wanted, self.size - len(self._executors))):
             executor = self._new_executor()
             thread = threading.Thread(target=self._drive, args=(executor,), daemon=True)
             self._executors.append((executor, thread))

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from esx import defaults
+from esx.embedding.model import Choice
 from esx.errors import EsxError, ItemError
 from esx.escapes import stamp_uri
 from esx.formats.credentials import remove_keys
@@ -62,6 +63,8 @@ class WorkerConfig(Struct):
     layout: Layout = Layout()
     mapped: frozenset[str] = frozenset()
     site: bool = False
+    #: Makes it a worker that embeds passages, and reads nothing.
+    embedding: Choice | None = None
     anonymous: bool = False
 
 
@@ -86,6 +89,10 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
     job = unpack_connector_values(config.job)
     job = unpack_plugin_settings(job, job.shared(load_plugins))
     job.shared(Progress).report = clock.progress
+    if config.embedding:
+        from esx.runtime.embedding_worker import EmbeddingWorker
+
+        return EmbeddingWorker(job, config.embedding, clock)
     runner = TaskRunner(replace(config, job=job), Hooks(defaults, connector, job))
     return lambda tasks: runner.read_batch(tasks, clock)
 

@@ -81,6 +81,35 @@ class AccessSettings(Settings, frozen=True):
         return Readers.of(*(ANYONE if each == "everybody" else each for each in self.readers))
 
 
+class EmbedSettings(Settings, frozen=True):
+    enabled: Annotated[
+        bool | None, setting("As `--embed`. Any key here turns it on; else the job's last choice.")
+    ] = None
+    model: Annotated[
+        str | None,
+        setting("A folder, a model of the hub, or the endpoint's; else `Xenova/all-MiniLM-L6-v2`."),
+    ] = None
+    revision: Annotated[
+        str | None,
+        setting("The hub's commit or branch. For another model, any label of a version."),
+    ] = None
+    url: Annotated[str | None, setting("An endpoint with OpenAI's API for embeddings.")] = None
+    api_key: Annotated[str | None, setting("Its key, or `ESX_EMBED_API_KEY`.", secret=True)] = None
+    retries: Annotated[int, setting("Further tries of a request to a busy endpoint.", ge=0)] = 5
+    plugins: Annotated[
+        tuple[str, ...], setting("Plugins to use for their `embed` hook alone; else the job's own.")
+    ] = ()
+    query_prefix: Annotated[str | None, setting("Put before a query; else the model's own.")] = None
+    passage_prefix: Annotated[str | None, setting("Put before a passage, likewise.")] = None
+    languages: Annotated[
+        tuple[str, ...], setting("Codes of the languages that the model knows; else esx tries it.")
+    ] = ()
+    batch_size: Annotated[int, setting("Passages in one call or request.", ge=1)] = 32
+    workers: Annotated[int | None, setting("Processes that embed; else as `--workers`.", ge=1)] = (
+        None
+    )
+
+
 class Node(Settings, frozen=True):
     host: Annotated[str, setting("Host name.")] = "127.0.0.1"
     port: Annotated[int, setting("HTTP port.", ge=1, le=65535)] = 9200
@@ -136,7 +165,8 @@ CORE_SECTIONS: dict[str, type[Settings]] = {
     "elasticsearch": ElasticsearchSettings,
     "extract": ExtractSettings,
     "limits": Limits,
+    "embed": EmbedSettings,
     "access": AccessSettings,
 }
 #: Variables of the environment whose values must never be shown.
-SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_API_KEY", "ESX_CLIENT_KEY_PASSWORD")
+SECRET_VARIABLES = ("ESX_PASSWORD", "ESX_EMBED_API_KEY", "ESX_API_KEY", "ESX_CLIENT_KEY_PASSWORD")

@@ -13,6 +13,7 @@ from esx.cluster import (
     BulkWriter,
     Cluster,
     Connection,
+    RawHit,
     Refusal,
     Result,
     count_documents,
@@ -21,10 +22,12 @@ from esx.cluster import (
     scroll,
     search_index,
 )
+from esx.embedding.model import Model
 from esx.errors import Unavailable, UsageError
 from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
 from esx.plan import Clash, Plan
+from esx.targets import cluster_vectors
 from esx.targets.address import index_name_fault
 from esx.targets.cluster_alias import Indices, find_behind
 from esx.targets.cluster_index import complete_mapping, create_behind_alias
@@ -34,12 +37,15 @@ from esx.targets.cluster_owners import (
     owned_by,
     owner_field,
     tolerating_text,
+    values_starting_with,
     without_prefix_queries,
 )
 from esx.targets.cluster_readers import stored_apart, updates
 from esx.targets.cluster_writes import NO_INDEX, Write, plan_writes
 from esx.targets.contract import ReadersChange
 from esx.targets.ownership import Stamped
+from esx.targets.stored_vectors import Embedded, vectors_in
+from esx.targets.vector_contract import check_not_mixed
 
 _DONE = Outcome()
 _REFRESH_SECONDS_AFTER_FAILURE = 1
@@ -73,6 +79,7 @@ class ClusterTarget:
         self._lock = threading.Lock()
         self._prepared: dict[str, Indices] = {}
         self._written: set[str] = set()
+        self._model: Model | None = None
 
     def open(self, *, read_only: bool) -> None:
         self._cluster.info()
@@ -118,7 +125,10 @@ class ClusterTarget:
         hidden = self._hides_stamps(found)
         owned = self._owned(found)
         query = {"bool": {"should": [owned, _UNOWNED]}} if hidden else owned
-        search = {"query": query, "_source": {"includes": ["esx"], "excludes": ["esx.sections"]}}
+        search = {
+            "query": query,
+            "_source": {"includes": ["esx"], "excludes": ["esx.sections", "esx.passages"]},
+        }
         decode = msgspec.json.Decoder(Stamped).decode
         seen: set[str] = set()
         pages = scroll(
@@ -196,6 +206,45 @@ class ClusterTarget:
         found = self._prepared.get(index) or self._find(index)
         return found is None or stored_apart(found) is not None
 
+    def model(self, index: str) -> Model | None:
+        self._cluster.info()
+        found = self._find(index)
+        models = (Model.in_meta(each.meta) for each in reversed(found.all)) if found else ()
+        return next(filter(None, models), None)
+
+    def owners_using(self, index: str, model: Model) -> list[str]:
+        if (found := self._find(index)) is None:
+            return []
+        self._refresh(found)
+        using = {"query": {"term": {"esx.model": model.key}}}
+        field = owner_field(found.index.mappings)
+        return list(values_starting_with(lambda body: self._search(found, body | using), field, ""))
+
+    def check_for_vectors(self) -> None:
+        cluster_vectors.check_server(self._cluster)
+
+    def use_model(self, model: Model) -> Model:
+        self._plan = cluster_vectors.plan_for_vectors(self._cluster, self._plan)
+        found = self._find(self.index)
+        self._model = cluster_vectors.with_free_field(model, found.index) if found else model
+        return self._model
+
+    def outdated(self, index: str, model: Model | None) -> list[str]:
+        has = {"term": {"esx.model": model.key}} if model else {"exists": {"field": "esx.model"}}
+        wanted = {"bool": {"must_not": has}} if model else has
+        ids = [hit.id for hit in self._own_hits(index, wanted, False, 1000)]
+        if ids and (found := self._find(index)) and stored_apart(found) != []:
+            raise UsageError(
+                f"{index} leaves fields out of _source, so the vectors of {len(ids):,} documents"
+                " that the source no longer gives cannot be changed. Delete those documents."
+            )
+        return ids
+
+    def embedded(self, index: str, model: Model) -> Iterator[Embedded]:
+        source = cluster_vectors.source_with_vectors(self._cluster)
+        for hit in self._own_hits(index, {"term": {"esx.model": model.key}}, source, 20):
+            yield Embedded(hit.id, bytes(hit.source), vectors_in(bytes(hit.source), model))
+
     def abort(self) -> None:
         self._cluster.abort()
 
@@ -240,6 +289,15 @@ class ClusterTarget:
             found = self._look_again(found)
         self._written.add(name)
         return plan_writes(self._cluster, found, group, self._prefixes)
+
+    def _own_hits(self, index: str, query: Any, source: Any, size: int) -> Iterator[RawHit]:
+        if found := self._find(index):
+            self._refresh(found)
+            search = {"query": {"bool": {"filter": [query, self._owned(found)]}}, "_source": source}
+            for page in scroll(
+                self._cluster, found.readable, search, size=size, params=found.params
+            ):
+                yield from page.hits
 
     def _look_again(self, found: Indices) -> Indices:
         """An alias may roll over at any moment, and leave a document in another index."""
@@ -297,6 +355,12 @@ class ClusterTarget:
             if name not in self._prepared:
                 found = self._inspect(name) or create_behind_alias(self._cluster, name, self._plan)
                 complete_mapping(self._cluster, found.index, self._plan)
+                if self._model:
+                    check_not_mixed(self, name, self._model, self._prefixes)
+                    # Read again, since the mapping has just been changed.
+                    for index in (self._find(name) or found).all:
+                        if not index.blocked:
+                            cluster_vectors.map_vectors(self._cluster, index, self._model)
                 if found.older:
                     # Their documents are found by a search, before each write.
                     self._refresh(found)

@@ -8,6 +8,7 @@ from esx.errors import Unavailable
 from esx.model import Operation, Outcome
 from esx.targets.cluster_alias import Indices, older_copies
 from esx.targets.ownership import check_owner
+from esx.targets.stored_vectors import WriteBack
 
 NO_INDEX = "index_not_found_exception"
 
@@ -69,7 +70,13 @@ def _write_to_holders(
         else:
             source = None if write.items else operation.source
             routing = {} if hit.routing is None else {"routing": hit.routing}
-            line = action("delete" if source is None else verb, hit.index, hit.id, **routing)
+            line = action(
+                "delete" if source is None else verb,
+                hit.index,
+                hit.id,
+                **routing,
+                **_pipeline(operation),
+            )
             write.items.append((line, source))
     return write
 
@@ -78,7 +85,13 @@ def _item(found: Indices, operation: Operation, verb: str) -> tuple[bytes, bytes
     if operation.source is None:
         return action("delete", found.name, operation.id), None
     options = {"require_alias": True} if found.is_alias else {}
-    return action(verb, found.name, operation.id, **options), operation.source
+    return action(
+        verb, found.name, operation.id, **options, **_pipeline(operation)
+    ), operation.source
+
+
+def _pipeline(operation: Operation) -> dict[str, str]:
+    return {"pipeline": "_none"} if isinstance(operation, WriteBack) else {}
 
 
 def _owners(cluster: Cluster, found: Indices, ids: list[str]) -> list[object]:

@@ -65,6 +65,9 @@ class Excerpt(Struct, frozen=True, array_like=True):
             start = end
         yield self._slice(start, length, offsets) if start else self
 
+    def slice(self, start: int, end: int) -> "Excerpt":
+        return self._slice(start, end, [section.offset for section in self.sections])
+
     def _cut(self, earliest: int, latest: int, offsets: list[int]) -> int:
         if (at := bisect_right(offsets, latest)) and offsets[at - 1] >= earliest:
             return offsets[at - 1]

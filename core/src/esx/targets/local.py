@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import MsgspecError
 
+from esx.embedding.model import Model
 from esx.errors import UsageError
 from esx.job import Job
 from esx.model import Operation, Outcome, Stamp
@@ -24,7 +25,10 @@ from esx.targets.local_index import (
     index_path,
     prepare_document,
 )
+from esx.targets.local_vectors import LocalVectors, Packed, pack
 from esx.targets.ownership import check_owner
+from esx.targets.stored_vectors import Embedded, model_of, without_vectors
+from esx.targets.vector_contract import check_not_mixed
 from esx.targets.word_follower import WordFollower
 
 if TYPE_CHECKING:
@@ -56,6 +60,7 @@ class LocalTarget:
         self._layouts: dict[str, int] = {}
         self._bytes_written: Counter[str] = Counter()
         self._followers: dict[str, WordFollower] = {}
+        self._model: Model | None = None
 
     def open(self, *, read_only: bool) -> None:
         index = self._existing(self.index)
@@ -117,6 +122,35 @@ class LocalTarget:
     def keeps_fields(self, index: str) -> bool:
         return True
 
+    def model(self, index: str) -> Model | None:
+        found = self._existing(index)
+        return LocalVectors(found).model() if found else None
+
+    def owners_using(self, index: str, model: Model) -> list[str]:
+        return vectors.owners(model) if (vectors := self._vectors(index)) else []
+
+    def check_for_vectors(self) -> None:
+        """Any embedded index can hold them."""
+
+    def use_model(self, model: Model) -> Model:
+        self._model = model
+        return model
+
+    def outdated(self, index: str, model: Model | None) -> list[str]:
+        if model and self._existing(index):
+            self._writable(index)
+        vectors = self._vectors(index)
+        return (
+            [id for each in self._prefixes for id in vectors.outdated(each, model)]
+            if vectors
+            else []
+        )
+
+    def embedded(self, index: str, model: Model) -> Iterator[Embedded]:
+        if vectors := self._vectors(index):
+            for prefix in self._prefixes:
+                yield from vectors.documents(prefix, model)
+
     def abort(self) -> None:
         """Nothing is retried here."""
 
@@ -147,11 +181,15 @@ class LocalTarget:
         notable = []
         valid = []
         entries: dict[str, StoredDocument] = {}
+        vectors: dict[str, Packed] = {}
         for operation in operations:
             try:
                 operation.id.encode()
-                if operation.source is not None:
-                    entries[operation.id] = prepare_document(operation.id, operation.source)
+                if (source := operation.source) is not None:
+                    if self._model and model_of(source):
+                        vectors[operation.id] = pack(source, self._model)
+                        source = without_vectors(source)
+                    entries[operation.id] = prepare_document(operation.id, source)
                 valid.append(operation)
             except (MsgspecError, UnicodeError, RecursionError) as error:
                 notable.append((operation.id, Outcome(f"The document cannot be stored: {error}")))
@@ -170,6 +208,9 @@ class LocalTarget:
                     entries.pop(operation.id, None)
             index.delete(list(present))
             index.add(list(entries.values()), layout)
+            for id in vectors.keys() & entries.keys():
+                assert self._model
+                LocalVectors(index).add(id, self._model, vectors[id])
         self._note_written(name, sum(len(entry.source) for entry in entries.values()))
         return notable
 
@@ -179,6 +220,10 @@ class LocalTarget:
             wanted = self._bytes_written[name] > _WORTH_A_FOLLOWER and name not in self._followers
             if wanted and len(self._followers) < _MOST_FOLLOWERS:
                 self._followers[name] = WordFollower(name)
+
+    def _vectors(self, name: str) -> LocalVectors | None:
+        found = self._existing(name)
+        return LocalVectors(found) if found and self.model(name) else None
 
     def _existing(self, name: str) -> LocalIndex | None:
         with self._lock:
@@ -198,6 +243,9 @@ class LocalTarget:
             if name not in self._layouts:
                 with _words_of(index) as words:
                     words.discard_if_foreign()
+                if self._model:
+                    check_not_mixed(self, name, self._model, self._prefixes)
+                    LocalVectors(index).prepare(self._model)
                 job = slug(self._job.name)
                 self._layouts[name] = index.register(job, self._fields, self._plan.meta)
             return index, self._layouts[name]

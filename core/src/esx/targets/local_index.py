@@ -52,7 +52,7 @@ _FROM_FORMAT_1 = (
     "PRAGMA user_version = 2",
 )
 _DOCUMENTS = "documents (id, owner, routed, layout, source)"
-_OWNED = "owner >= ?1 AND owner < ?1 || char(1114111)"
+OWNED = "owner >= ?1 AND owner < ?1 || char(1114111)"
 _ROWS_PER_STATEMENT = 2000
 _BYTES_PER_READ = 4_000_000
 _DECODER = json.Decoder(dict[str, Any])
@@ -115,7 +115,7 @@ def delete_stray_words() -> None:
 
 
 class LocalIndex:
-    """All the SQL about one embedded index.
+    """The SQL about one embedded index, but for that in `local_vectors`.
 
     Threads may share one, and processes may each have the same file open. A layout is the set of
     fields by which a document is searched.
@@ -152,42 +152,43 @@ class LocalIndex:
             yield
 
     def identity(self) -> str:
-        return str(self._rows("SELECT identity FROM about")[0][0])
+        return str(self.rows("SELECT identity FROM about")[0][0])
 
     def meta(self) -> dict[str, Any]:
-        return json.decode(self._rows("SELECT meta FROM about")[0][0], type=dict)
+        return json.decode(self.rows("SELECT meta FROM about")[0][0], type=dict)
+
+    def update_meta(self, meta: dict[str, Any]) -> None:
+        self.rows("UPDATE about SET meta = ?", json.encode(self.meta() | meta))
 
     def jobs(self) -> list[str]:
-        return [name for (name,) in self._rows("SELECT name FROM jobs")]
+        return [name for (name,) in self.rows("SELECT name FROM jobs")]
 
     def register(self, job: str, fields: SearchFields, meta: dict[str, Any]) -> int:
         """Note a job that is about to write, and return the number of its layout."""
         layout = json.encode(fields)
         with self.transaction():
-            self._rows("UPDATE about SET meta = ?", json.encode(self.meta() | meta))
-            self._rows("INSERT OR IGNORE INTO jobs VALUES (?)", job)
-            found = self._rows("SELECT layout FROM layouts WHERE fields = ?", layout)
+            self.update_meta(meta)
+            self.rows("INSERT OR IGNORE INTO jobs VALUES (?)", job)
+            found = self.rows("SELECT layout FROM layouts WHERE fields = ?", layout)
             if not found:
-                self._rows("INSERT INTO layouts VALUES (NULL, ?)", layout)
-                found = self._rows("SELECT last_insert_rowid()")
+                self.rows("INSERT INTO layouts VALUES (NULL, ?)", layout)
+                found = self.rows("SELECT last_insert_rowid()")
         return int(found[0][0])
 
     def count(self, prefix: str) -> int:
-        return int(self._rows(f"SELECT count(*) FROM documents WHERE {_OWNED}", prefix)[0][0])
+        return int(self.rows(f"SELECT count(*) FROM documents WHERE {OWNED}", prefix)[0][0])
 
     def sum_of_numbers(self, prefix: str) -> int:
-        return int(self._rows(f"SELECT total(number) FROM documents WHERE {_OWNED}", prefix)[0][0])
+        return int(self.rows(f"SELECT total(number) FROM documents WHERE {OWNED}", prefix)[0][0])
 
     def has_routed(self, prefix: str) -> bool:
-        return bool(
-            self._rows(f"SELECT 1 FROM documents WHERE {_OWNED} AND routed LIMIT 1", prefix)
-        )
+        return bool(self.rows(f"SELECT 1 FROM documents WHERE {OWNED} AND routed LIMIT 1", prefix))
 
     def stamps(self, prefix: str) -> Iterator[tuple[str, Stamp]]:
         decode = json.Decoder(Stamped).decode
         with self._using():
             rows = self._database.execute(
-                f"SELECT id, source FROM documents WHERE {_OWNED}", (prefix,)
+                f"SELECT id, source FROM documents WHERE {OWNED}", (prefix,)
             )
         while True:
             with self._using():
@@ -198,7 +199,7 @@ class LocalIndex:
 
     def sources(self) -> dict[str, dict[str, Any]]:
         """Every document by its id, all in memory."""
-        rows = self._rows("SELECT id, source FROM documents")
+        rows = self.rows("SELECT id, source FROM documents")
         return {id: json.decode(source) for id, source in rows}
 
     def read(self, ids: Sequence[str]) -> dict[str, bytes]:
@@ -210,7 +211,7 @@ class LocalIndex:
 
     def delete(self, ids: Sequence[str]) -> None:
         for part in chunks(ids, _ROWS_PER_STATEMENT):
-            self._rows(f"DELETE FROM documents WHERE id IN ({','.join('?' * len(part))})", *part)
+            self.rows(f"DELETE FROM documents WHERE id IN ({','.join('?' * len(part))})", *part)
 
     def add(self, entries: Sequence[StoredDocument], layout: int) -> None:
         self._insert(
@@ -234,15 +235,16 @@ class LocalIndex:
                         stamp = (json.decode(fields["esx"]) | change).items()
                         kept = {key: value for key, value in stamp if value is not None}
                         source = json.encode(fields | {"esx": kept})
-                        self.delete([id])
-                        self._insert(_DOCUMENTS, [(id, owner, *rest, source)])
+                        with self._keeping_vectors(id):
+                            self.delete([id])
+                            self._insert(_DOCUMENTS, [(id, owner, *rest, source)])
                         sizes[id] = len(source)
         return sizes
 
     def position(self) -> Position:
         last = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = ?), 0)"
         statement = f"SELECT identity, {last}, {last} FROM about"
-        return Position(*self._rows(statement, "documents", "removed")[0])
+        return Position(*self.rows(statement, "documents", "removed")[0])
 
     def follows(self, earlier: Position) -> bool:
         """Whether this index once stood there, and still knows all that happened since."""
@@ -270,16 +272,7 @@ class LocalIndex:
             "SELECT number, id, source, layout, owner FROM documents"
             " WHERE number > ? AND number <= ? ORDER BY number"
         )
-        # A short read at a time, since an open one keeps SQLite's log from being emptied.
-        while True:
-            page, size = [], 0
-            with self._using(), closing(self._database.execute(statement, (after, last))) as rows:
-                for row in rows:
-                    page.append(row)
-                    if (size := size + len(row[2])) > _BYTES_PER_READ:
-                        break
-            if not page:
-                return
+        while page := self.first_rows(statement, after, last):
             for number, id, source, layout, owner in page:
                 text = Excerpt.of(id, _decode(source), self._layout(layout))
                 yield number, owner, len(source), text
@@ -290,11 +283,11 @@ class LocalIndex:
         if last <= after:
             return []
         statement = "SELECT number FROM removed WHERE removal > ? AND removal <= ?"
-        return [number for (number,) in self._rows(statement, after, last)]
+        return [number for (number,) in self.rows(statement, after, last)]
 
     def forget_removals(self, last: int) -> None:
-        if self._rows("SELECT 1 FROM removed WHERE removal <= ? LIMIT 1", last):
-            self._rows("DELETE FROM removed WHERE removal <= ?", last)
+        if self.rows("SELECT 1 FROM removed WHERE removal <= ? LIMIT 1", last):
+            self.rows("DELETE FROM removed WHERE removal <= ?", last)
 
     def erase_deleted(self) -> None:
         """Deleted text is overwritten at once, but for that in the log and what format 1 left."""
@@ -307,18 +300,28 @@ class LocalIndex:
                 sqlite3.connect(existing, timeout=0.2, isolation_level=None, uri=True)
             ) as database,
         ):
-            if self._rows("SELECT 1 FROM sqlite_master WHERE name = 'layouts_1'"):
+            if self.rows("SELECT 1 FROM sqlite_master WHERE name = 'layouts_1'"):
                 database.executescript("VACUUM; DROP TABLE layouts_1")
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    @contextmanager
+    def _keeping_vectors(self, id: str) -> Iterator[None]:
+        """While a document gets a new number, its vectors wait under 0, which no document has."""
+        own = "(SELECT number FROM documents WHERE id = ?)"
+        if exist := self.rows("SELECT 1 FROM sqlite_master WHERE name = 'vectors'"):
+            self.rows(f"UPDATE vectors SET number = 0 WHERE number = {own}", id)
+        yield
+        if exist:
+            self.rows(f"UPDATE vectors SET number = {own} WHERE number = 0", id)
+
     def _format(self) -> int:
-        return int(self._rows("PRAGMA user_version")[0][0])
+        return int(self.rows("PRAGMA user_version")[0][0])
 
     def _migrate(self) -> None:
         """One transaction, so a kill leaves the file wholly in one format or the other."""
         with self.transaction():
             for statement in _FROM_FORMAT_1 if self._format() == 1 else ():
-                self._rows(statement)
+                self.rows(statement)
 
     def _connect(self, create: bool) -> sqlite3.Connection:
         if create and not self._path.exists():
@@ -344,24 +347,34 @@ class LocalIndex:
 
     def _layout(self, layout: int) -> SearchFields:
         if layout not in self._layouts:
-            [(fields,)] = self._rows("SELECT fields FROM layouts WHERE layout = ?", layout)
+            [(fields,)] = self.rows("SELECT fields FROM layouts WHERE layout = ?", layout)
             self._layouts[layout] = json.decode(fields, type=SearchFields)
         return self._layouts[layout]
 
     def _select(self, columns: str, ids: Sequence[str]) -> Iterator[Any]:
         for part in chunks(ids, _ROWS_PER_STATEMENT):
             marks = ",".join("?" * len(part))
-            yield from self._rows(f"SELECT {columns} FROM documents WHERE id IN ({marks})", *part)
+            yield from self.rows(f"SELECT {columns} FROM documents WHERE id IN ({marks})", *part)
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         # executemany would have to win the GIL back from the crawl's threads after every row.
         for part in chunks(rows, _ROWS_PER_STATEMENT):
             marks = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
-            self._rows(f"INSERT INTO {table} VALUES {marks}", *chain.from_iterable(part))
+            self.rows(f"INSERT INTO {table} VALUES {marks}", *chain.from_iterable(part))
 
-    def _rows(self, statement: str, *values: Any) -> list[Any]:
+    def rows(self, statement: str, *values: Any) -> list[Any]:
         with self._using():
             return self._database.execute(statement, values).fetchall()
+
+    def first_rows(self, statement: str, *values: Any) -> list[Any]:
+        """A few megabytes, by the third column. An open read keeps SQLite's log from emptying."""
+        page, size = [], 0
+        with self._using(), closing(self._database.execute(statement, values)) as rows:
+            for row in rows:
+                page.append(row)
+                if (size := size + len(row[2])) > _BYTES_PER_READ:
+                    break
+        return page
 
     @contextmanager
     def _using(self) -> Iterator[None]:

@@ -9,10 +9,12 @@ from typing import BinaryIO
 from msgspec import DecodeError, Raw, Struct, field
 from msgspec.json import Decoder, decode, encode
 
+from esx.embedding.model import Model
 from esx.errors import Unavailable, UsageError
 from esx.model import Operation, Outcome, Stamp
 from esx.opening import replace_file
 from esx.targets.ownership import Stamped
+from esx.targets.stored_vectors import Embedded, vectors_in
 
 # JSON escapes the quotes in an index or id, so a line's first match is the real key.
 _SOURCE = b',"_source":'
@@ -97,6 +99,12 @@ class NdjsonTarget:
 
     def routed_indices(self) -> list[str]:
         return sorted({line.index for line, _ in self._earlier()} - {self.index})
+
+    def embedded(self, index: str, model: Model) -> Iterator[Embedded]:
+        for line, text in self._earlier():
+            if line.index == index:
+                source = bytes(decode(text, type=_RawLine).source)
+                yield Embedded(line.id, source, vectors_in(source, model))
 
     def carry_over(self, documents: Collection[tuple[str, str]]) -> None:
         wanted = set(documents)

@@ -1,0 +1,1 @@
+"""Passages, the model that turns them into vectors, and the cache of those."""

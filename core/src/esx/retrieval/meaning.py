@@ -1,0 +1,79 @@
+"""Embed a query with the model of each index that is searched."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from esx.embedding.model import Model
+from esx.errors import EsxError, UsageError
+from esx.retrieval.view import IndexView, VectorView
+
+if TYPE_CHECKING:
+    from esx.embedding.embedder import Embedder
+
+log = logging.getLogger("esx")
+
+
+class Meaning(NamedTuple):
+    """An index's vectors, and the query's vector by the same model."""
+
+    vectors: VectorView
+    query: Any
+
+
+class QueryModels:
+    """Keeps each model loaded between searches. Threads may share it."""
+
+    def __init__(self, open_embedder: Callable[[Model], "Embedder"]) -> None:
+        self._open_embedder = open_embedder
+        self._lock = threading.Lock()
+        self._opened: dict[str, Embedder] = {}
+
+    def meanings(
+        self, text: str, views: Sequence[IndexView], *, insist: bool
+    ) -> dict[IndexView, Meaning]:
+        """For each view that has vectors, unless its model cannot be had, which is said."""
+        found, queries = {}, dict[str, Any]()
+        for view in views:
+            if vectors := view.vectors():
+                model = vectors.model
+                if model.key not in queries:
+                    queries[model.key] = self._embedded(text, model)
+                if queries[model.key] is not None:
+                    found[view] = Meaning(vectors, queries[model.key])
+        if insist and not queries:
+            log.warning("Searching by words, since there are no vectors. Add them with --embed.")
+        return found
+
+    def close(self) -> None:
+        with self._lock:
+            while self._opened:
+                self._opened.popitem()[1].close()
+
+    def _embedded(self, text: str, model: Model) -> Any:
+        try:
+            with self._lock:
+                [vector] = self._embedder(model).embed([text], "query")
+            if len(vector) != model.dimensions:
+                raise _changed()
+        except EsxError as error:
+            reason = str(error).rstrip(".")
+            log.warning("Searching by words alone, for want of the model %s: %s.", model, reason)
+            return None
+        return vector
+
+    def _embedder(self, model: Model) -> "Embedder":
+        if model.key not in self._opened:
+            with ExitStack() as stack:
+                embedder = stack.enter_context(closing(self._open_embedder(model)))
+                if not embedder.is_same(model):
+                    raise _changed()
+                stack.pop_all()
+            self._opened[model.key] = embedder
+        return self._opened[model.key]
+
+
+def _changed() -> UsageError:
+    return UsageError("the one that is here gives other vectors than the index has")
