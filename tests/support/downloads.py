@@ -50,6 +50,16 @@ def elasticdump() -> Path:
     return folder / "node_modules/.bin/elasticdump"
 
 
+def npm_packages(name: str, packages: Sequence[str]) -> Path:
+    """A `node_modules` that holds each `package@version`."""
+
+    def build(folder: Path) -> None:
+        install = [find("npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+        _run(name, [*install, "--prefix", str(folder), *packages], folder)
+
+    return cached(f"npm-{name}-{_digest(packages)}", build) / "node_modules"
+
+
 def maven_artifact(coordinates: str) -> Path:
     """The file for `group:artifact:version[:packaging[:classifier]]`."""
 

@@ -23,7 +23,7 @@ from esx import (
 )
 from esx_web import fields, urls
 from esx_web.scope import check_patterns
-from esx_web.settings import WebSettings
+from esx_web.settings import Login, WebSettings
 
 if TYPE_CHECKING:
     from esx_web.crawler import Crawler, Fetched
@@ -34,7 +34,7 @@ Settings = WebSettings
 
 _HOSTS_AT_ONCE = 8
 # Raise this when the same page would give another document, so that every page is read again.
-_TEXT_REVISION = 2
+_TEXT_REVISION = 3
 
 
 def plan(job: Job) -> Plan:
@@ -47,13 +47,18 @@ def plan(job: Job) -> Plan:
         if "@" in source.partition("://")[2].partition("/")[0]:
             raise UsageError(f"{source} is also named with another login. Make a job for each.")
     seeds = [urls.seed(job.secrets.reveal(source)) for source in typed]
+    _check_login(settings.login, seeds)
+    if settings.render:
+        from esx_web.browser import program
+
+        program.find(job)
     hosts = len({origin_of(seed) for seed in seeds})
     return Plan(
         index=fields.index_plan(settings.fields),
         layout=fields.layout(settings.fields),
         sources=seeds,
         fingerprint=_TEXT_REVISION,
-        account=lambda _: settings.auth.username,
+        account=lambda _: settings.auth.username or settings.login.username,
         site=True,
         open_sources=True,
         update_rate=settings.update_rate,
@@ -63,8 +68,19 @@ def plan(job: Job) -> Plan:
     )
 
 
+def _check_login(login: Login, seeds: list[str]) -> None:
+    if login == Login():
+        return
+    for name in ("url", "password"):
+        if not getattr(login, name):
+            raise UsageError(f"Setting web.login needs web.login.{name}.")
+    if seeds and urls.resolve(login.url or "", seeds[0]) is None:
+        raise UsageError("Setting web.login.url: expected an http or https URL, or a path.")
+
+
 def locate(typed: str) -> str:
-    return Secrets().keys_of("").mask(urls.resolve(typed) or typed)
+    url = urls.resolve(typed)
+    return Secrets().keys_of("").mask(url + urls.route_in(typed) if url else typed)
 
 
 @hookimpl

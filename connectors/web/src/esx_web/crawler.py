@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from esx import (
     Content,
@@ -25,7 +25,7 @@ from esx import (
     UsageError,
     origin_of,
 )
-from esx.http import Declined, Fetcher, HttpError, Robots
+from esx.http import Declined, Fetcher, Response, Robots
 from esx_web import canonical, kinds, sections, sitemaps
 from esx_web.redirects import AccessDenied, Disallowed, MovedAway, SeedMoved
 from esx_web.scope import Scope
@@ -33,6 +33,10 @@ from esx_web.sessions import Session
 from esx_web.settings import WebSettings
 from esx_web.versions import PageContext, PageVersion
 from esx_web.visitor import Visitor
+
+if TYPE_CHECKING:
+    from esx_web.browser.rendering import Renderer
+    from esx_web.signing_in import SignIn
 
 Fetched = Content | Unchanged | Gone | Skipped | Incomplete
 
@@ -44,7 +48,7 @@ _LONGEST_RETRY_AFTER = 120
 @dataclass
 class _Site:
     scope: Scope
-    session: Session = field(default_factory=Session)
+    session: Session
     #: Why nothing of the site is fetched in this pass.
     fault: str | None = None
     is_seed_read: bool = False
@@ -75,11 +79,15 @@ class Crawler:
         self._settings: WebSettings = job.settings
         self._fetcher = _fetcher(job)
         self._robots = Robots(self._fetcher, job.settings.robot_name, obey=job.settings.robots)
-        self._sites = {seed: _Site(Scope(seed, "", job)) for seed in job.sources}
+        self._renderer = _renderer(job, self._fetcher, self._robots)
+        sign_in = _sign_in(job, self._fetcher)
+        self._sites = {seed: _Site(Scope(seed, "", job), Session(sign_in)) for seed in job.sources}
         self._check_canonical = lru_cache(_REMEMBERED_CANONICALS)(self._fetch_canonical)
 
     def close(self) -> None:
         self._fetcher.close()
+        if self._renderer:
+            self._renderer.close()
         for site in self._sites.values():
             site.seed_fetched.set()
 
@@ -93,8 +101,21 @@ class Crawler:
         if not site.is_seed_read:
             yield Incomplete("", "the seed could not be read")
         elif self._settings.sitemaps:
-            request = partial(self._fetcher.request, "GET", cookies=site.session.cookies())
+            request = partial(self._get_sitemap, site.session)
             yield from sitemaps.listed(site.scope, request, self._robots, self._job.memo(seed))
+
+    def _get_sitemap(self, session: Session, url: str, **options: Any) -> Response:
+        def get() -> Response:
+            return self._fetcher.request("GET", url, cookies=session.cookies(), **options)
+
+        if (sign_in := session.sign_in) is None:
+            return get()
+        # Most sites have none, so a 404 is believed. One that used to work fails the run anyway.
+        return sign_in.ask(
+            url,
+            get,
+            lambda got: got.status in (401, 403) or bool(got.location) or sign_in.is_form(got.data),
+        )
 
     def seed_fetched(self, seed: str, *, is_read: bool) -> None:
         self._sites[seed].is_seed_read = is_read
@@ -114,6 +135,10 @@ class Crawler:
             raise Unavailable(site.fault)
         elif site.scope.excludes(url):
             return Skipped("matches web.excludes")
+        elif site.scope.is_logout(url):
+            return Skipped("it would sign the crawler out")
+        elif "#" in url and not self._settings.render:
+            return Skipped("a route of an app, which needs web.render")
         elif site.scope.keys.mask(url) != url:
             return Skipped("0.1.0 stored this URL with its key; it is now indexed without")
         elif not site.scope.keys.can_restore(url):
@@ -153,12 +178,12 @@ class Crawler:
     def _visit(
         self, resource: Resource, known: PageVersion, site: _Site, *, is_known_seed: bool = False
     ) -> Fetched:
-        is_seed, was_read = resource.uri == resource.source, bool(known.page)
+        is_seed, was_read = resource.uri == resource.source, bool(known.page or known.rendering)
         if (known.landing, known.folder) != (site.scope.landing, site.scope.folder):
             known = known._replace(page="")
-        visitor = Visitor(self._fetcher, self._robots, site.scope, site.session, is_known_seed)
-        found, target, gave_new_cookie, _ = visitor.get(resource, known)
-        if isinstance(found, Gone):
+        reply = self._visitor(site, is_known_seed=is_known_seed).get(resource, known)
+        found, target, is_rendered = reply.found, reply.target, bool(reply.rendering)
+        if isinstance(found, Gone | Skipped):
             return found
         if is_seed:
             folder = "" if self._settings.includes else site.scope.folder
@@ -175,10 +200,14 @@ class Crawler:
             if other.target == (target or resource.uri):
                 named, other = "", _Canonical()
         # A 304 need not repeat a cookie, and other pages may be shown only to those who have it.
-        page = "" if gave_new_cookie else found.version or known.page
-        version = PageVersion(page, scope.landing, scope.folder, target, named, other.version)
+        # Nor does it say anything of the data that a page's scripts load.
+        page = "" if reply.gave_new_cookie or is_rendered else found.version or known.page
+        version = PageVersion(
+            page, scope.landing, scope.folder, target, named, other.version, reply.rendering
+        )
         if isinstance(found, Content):
-            found.version, found.context = version.encode(), PageContext(was_read, other.content)
+            found.version = version.encode()
+            found.context = PageContext(was_read, other.content, is_rendered, reply.anchor_prefix)
             return found
         if other.version != known.canonical_version:
             # The page is unchanged, but its canonical page is not: they must be compared again.
@@ -187,14 +216,15 @@ class Crawler:
 
     def _fetch_canonical(self, url: str, former: str, seed: str) -> _Canonical:
         site = self._sites[seed]
+        if site.scope.is_follow_only(url) or site.scope.is_logout(url):
+            return _Canonical()
         if not site.scope.keys.can_restore(url):
             return _Canonical(former)
-        visitor = Visitor(self._fetcher, self._robots, site.scope, site.session)
         try:
-            found, target, *_ = visitor.get(Resource(url), PageVersion(former))
+            found, target, *_ = self._visitor(site).get(Resource(url), PageVersion(former))
         except (Disallowed, MovedAway, Declined):
             return _Canonical()
-        except (AccessDenied, HttpError, Unavailable):
+        except (AccessDenied, ItemError, Unavailable):
             return _Canonical(former)
         if isinstance(found, Unchanged):
             return _Canonical(former, target)
@@ -202,6 +232,11 @@ class Crawler:
             content = found if found.size <= _LARGEST_CANONICAL else None
             return _Canonical(found.version or "", target, content)
         return _Canonical("", target)
+
+    def _visitor(self, site: _Site, *, is_known_seed: bool = False) -> Visitor:
+        return Visitor(
+            self._fetcher, self._robots, site.scope, site.session, self._renderer, is_known_seed
+        )
 
     def _set_scope(self, site: _Site, landing: str, folder: str) -> None:
         site.scope = Scope(site.scope.seed, landing, self._job, folder)
@@ -225,6 +260,22 @@ def _fetcher(job: Job) -> Fetcher:
         headers=headers,
         login=(auth.username, auth.password) if auth.username else None,
     )
+
+
+def _renderer(job: Job, fetcher: Fetcher, robots: Robots) -> "Renderer | None":
+    if not job.settings.render:
+        return None
+    from esx_web.browser.rendering import Renderer
+
+    return Renderer(job, fetcher, robots)
+
+
+def _sign_in(job: Job, fetcher: Fetcher) -> "SignIn | None":
+    if job.settings.login.url is None:
+        return None
+    from esx_web.signing_in import SignIn
+
+    return SignIn(job, fetcher)
 
 
 def _former_scope(seed: Resource, known_version: str | None) -> PageVersion | None:

@@ -19,17 +19,20 @@ _PROPERTIES: dict[str, Any] = {
     "language": _KEYWORD,
     "last_modified": {"type": "date"},
 }
+#: Where a page states them, with the name that `html_metadata` has for each.
+DATES = {"date_modified": "date", "date_published": "created"}
 _NOT_FROM_THE_PAGE = ("url", "checksum", "content_type", "last_modified", "esx")
 
 
 def index_plan(extra: Mapping[str, str]) -> IndexPlan:
     # Left to guess, a cluster would take the first price or date for the type of all.
-    return IndexPlan(mappings={"properties": dict.fromkeys(extra, _LABEL) | _PROPERTIES})
+    dates = {name: {"type": "date"} for name in DATES}
+    return IndexPlan(mappings={"properties": dates | dict.fromkeys(extra, _LABEL) | _PROPERTIES})
 
 
 def layout(extra: Mapping[str, str]) -> Layout:
     text = ("body", "description", *(name for name in extra if name not in _PROPERTIES))
-    return Layout(text=text, date=("last_modified",))
+    return Layout(text=text, date=(*(name for name in DATES if name not in extra), "last_modified"))
 
 
 def check(extra: Mapping[str, str]) -> None:

@@ -38,6 +38,12 @@ def is_asset(path: str) -> bool:
     return path.rpartition(".")[2].lower() in _ASSETS and ":" not in path.rpartition("/")[2]
 
 
+def is_page(data: bytes, content_type: str) -> bool:
+    """Scripts send PDFs as text/html, so the header alone is not believed."""
+    claimed = content_type.partition(";")[0].strip().lower()
+    return claimed in HTML and data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<"
+
+
 def is_readable(media_type: str) -> bool:
     """Vague types pass, since servers give them to documents all the time."""
     return media_type in HTML or not (

@@ -29,7 +29,7 @@ class Links:
             if link.startswith(("/", "https://", "http://")):
                 url = admit(scope, link, root)
             else:
-                url = link and admit(scope, link, base if link[0] == "?" else folder)
+                url = link and admit(scope, link, base if link[0] in "?#" else folder)
             if url:
                 found[url] = link
         return found

@@ -1,20 +1,25 @@
 """What an HTML page says: its text, its links and its robots rules."""
 
+import re
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
 
 from esx import Parsed, html_metadata, main_text, parse_html, remove_excluded
-from esx.formats import TextCollector, encoding_of, html_charset
-from esx_web import directives, selectors, stand_ins, urls
+from esx.formats import TextCollector, encoding_of, html_charset, iso_date
+from esx_web import directives, fields, selectors, stand_ins, structured_data, urls
 from esx_web.settings import WebSettings
 
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
+_TRANSLATION_IN_HEADER = r"(?i)<([^<>]*)>[^<>]*?;\s*hreflang\s*="
+_LOGOUT_LABEL = (
+    r"(?i)\W*(?:(?:log|sign) ?-?(?:out|off)|abmelden|(?:se )?déconne\w+|cerrar sesión)\W*"
+)
 
 
 @dataclass
 class HtmlPage:
-    """`links` are as written, without fragments, and relative to `base`."""
+    """`links` are as written, without fragments other than routes, and relative to `base`."""
 
     base: str
     fields: dict[str, str | list[str]] = field(default_factory=dict)
@@ -36,16 +41,25 @@ def read(
     url: str,
     settings: WebSettings,
     out: TextCollector,
+    *,
+    is_rendered: bool = False,
 ) -> HtmlPage:
     """`out` decodes the page, and takes the warning if that is in doubt."""
     content_type = headers.get("content-type", "")
     charset = html_charset(data, content_type)
     tree = parse_html(out.decode(data, charset), content_type=content_type)
+    if settings.login.url:
+        _disarm_logout_links(tree)
     page = HtmlPage(base(tree, url), links=links(tree))
+    if settings.render:
+        page.links = _with_routes(page.links, tree, has_own=is_rendered)
+    if "link" in headers:
+        page.links += re.findall(_TRANSLATION_IN_HEADER, headers["link"])
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
     page.signs.note_refresh(headers.get("refresh", ""))
-    _read_meta(tree, page, settings.robot_name)
+    _read_meta(tree, page, declared, settings.robot_name)
+    _read_dates_and_description(tree, page, declared, settings)
     page.signs.note_scripts(tree)
     page.links += [page.signs.target] if page.signs.target else []
     if not all(link.isascii() or "?" not in link for link in page.links):
@@ -74,13 +88,48 @@ def links(tree: LexborHTMLParser) -> list[str]:
         for node in tree.tags(tag):
             rel = (node.attrs.get("rel") or "").lower().split()
             is_page = tag != "link" or "next" in rel or "prev" in rel or "canonical" in rel
+            is_page = is_page or ("alternate" in rel and "hreflang" in node.attrs)
             if is_page and "nofollow" not in rel:
                 found.append(node.attrs.get(attribute) or "")
     found += (node.attrs.get("data") or "" for node in tree.tags("object"))
     return list(dict.fromkeys([link.partition("#")[0].strip() for link in found]))
 
 
-def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> None:
+def _with_routes(plain: list[str], tree: LexborHTMLParser, *, has_own: bool) -> list[str]:
+    """In a page whose scripts were not run, `#/x` is an anchor like any other."""
+    anchors = tree.css('a[href*="#"]:not([rel~=nofollow i])')
+    hrefs = (node.attrs.get("href") or "" for node in anchors)
+    routes = (href for href in hrefs if urls.is_route(href.partition("#")[2]))
+    return [*plain, *(href.strip() for href in routes if has_own or href[0] != "#")]
+
+
+def _disarm_logout_links(tree: LexborHTMLParser) -> None:
+    """`Scope` knows them by their URLs. These are the ones that only their label gives away."""
+    for node in tree.tags("a"):
+        labels = (node.text(), node.attrs.get("aria-label"), node.attrs.get("title"))
+        if any(label and re.fullmatch(_LOGOUT_LABEL, _line(label)) for label in labels):
+            node.attrs["rel"] = "nofollow"
+
+
+def _read_dates_and_description(
+    tree: LexborHTMLParser, page: HtmlPage, declared: dict[str, str], settings: WebSettings
+) -> None:
+    structured = structured_data.read(tree)
+    if not page.fields.get("description") and "description" in structured:
+        page.fields["description"] = _line(structured["description"])
+    # Without a date of change, `html_metadata` gives that of publication for both.
+    if declared.get("date") == declared.get("created"):
+        declared = declared | {"date": ""}
+    for name, key in fields.DATES.items():
+        written = filter(None, (declared.get(key), structured.get(key)))
+        date = next(filter(None, map(iso_date, written)), None)
+        if date and name not in settings.fields:
+            page.fields[name] = date
+
+
+def _read_meta(
+    tree: LexborHTMLParser, page: HtmlPage, declared: dict[str, str], robot_name: str
+) -> None:
     for node in tree.tags("meta"):
         attributes = node.attributes
         name = attributes.get("name") or attributes.get("property") or attributes.get("http-equiv")
@@ -91,6 +140,8 @@ def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> None:
             page.fields["description"] = content
         elif name == "og:description":
             page.fields.setdefault("description", content)
+        elif name == "og:updated_time":
+            declared["date"] = content
         elif name == "content-language":
             page.fields.setdefault("language", content)
         elif name == "refresh":

@@ -8,11 +8,12 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 import esx
-from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource
+from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource, Section
 from esx.formats import StopReading, TextCollector, is_placeholder_title
 from esx.http import asks_for_password, is_login_or_notice
 from esx_web import canonical, directives, file_names, kinds, page, stand_ins, traps, urls
@@ -23,7 +24,10 @@ from esx_web.versions import PageContext, PageVersion
 
 _LOGIN_FORM_CHARS = 500
 _CHALLENGED = "a bot challenge came in its place; ask the site's owner to let the crawler through"
-_NEEDS_SCRIPTS = "its text is made by JavaScript, which was not run, so little or none was indexed"
+_NEEDS_SCRIPTS = (
+    "its text is made by JavaScript, which was not run, so little or none was indexed;"
+    " set web.render={}"
+)
 
 
 def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
@@ -61,11 +65,13 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
         document, redirect = _redirect(content, target, scope), found.signs.target
     elif "noindex" in rules:
         document.drop("marked noindex")
+    elif scope.is_follow_only(url) or scope.is_follow_only(resource.uri):
+        document.drop("matches web.follow_only")
     elif version.canonical_version and _adds_nothing(parsed, content, job):
         document.drop(f"its canonical URL is {version.canonical}")
         yield Resource(version.canonical)
     elif is_short and found.signs.needs_scripts(found.body.text):
-        content.warn(_NEEDS_SCRIPTS)
+        content.warn(_NEEDS_SCRIPTS.format("true" if settings.render else "auto"))
     if resource.uri == resource.source:
         document.note = version.of_scope()
         folder = {urls.path(url): version.folder} if version.folder else {}
@@ -122,14 +128,27 @@ def _parse(content: Content, url: str, job: Job) -> tuple[page.HtmlPage, Parsed]
     if content.parsed is None and (media_type := _media_type(content)) in kinds.HTML:
         # The collector gives the text and headings the form, and the limits, of any file's.
         out = TextCollector(job, limit)
-        found = page.read(content.read(), content.headers, url, settings, out)
+        context, address = _context(content), urls.split_route(url)[0]
+        found = page.read(
+            content.read(), content.headers, address, settings, out, is_rendered=context.is_rendered
+        )
         with suppress(StopReading):
-            out.write(found.body.text, found.body.sections)
+            out.write(found.body.text, _linkable(found.body.sections, context.anchor_prefix))
         content.parsed = out.result(media_type)
         content.parsed.language = str(found.fields.get("language", "")) or None
         headings = [section.heading for section in content.parsed.sections if section.heading]
         found.fields.setdefault("headings", headings)
     return found, esx.parse(content, job, max_chars=limit)
+
+
+def _linkable(sections: list[Section], prefix: str | None) -> list[Section]:
+    """In an app that keeps its route in the fragment, a bare anchor would lead to another page."""
+    if prefix == "":
+        return sections
+    return [
+        replace(each, anchor=unquote(prefix) + each.anchor if prefix and each.anchor else None)
+        for each in sections
+    ]
 
 
 def _media_type(content: Content) -> str:

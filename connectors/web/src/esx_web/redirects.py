@@ -1,6 +1,6 @@
 """Decide which redirects to follow."""
 
-from esx import origin_of
+from esx import ItemError, origin_of
 from esx.http import Response, Robots, asks_for_password, is_login_or_notice, names_a_login
 from esx_web import urls
 from esx_web.scope import Scope
@@ -8,6 +8,14 @@ from esx_web.scope import Scope
 
 class AccessDenied(Exception):
     """The page may well exist, but this visitor is not shown it."""
+
+
+class SignedOut(AccessDenied):
+    """The visitor is asked to sign in."""
+
+
+class DataDenied(ItemError):
+    """A page's scripts were refused their data, as they would be once a session has expired."""
 
 
 class Disallowed(Exception):
@@ -42,21 +50,23 @@ class Redirects:
         if target is None:
             raise AccessDenied(f"redirects to {shown}, which is not a valid URL")
         target = self._scope.keys.mask(target)
+        if self._scope.is_logout(target):
+            raise AccessDenied(f"redirects to {shown}, which would sign the crawler out")
         is_permanent = response.status in (301, 308)
         self.is_permanent &= is_permanent
         is_inside = self._scope.contains(target)
         if is_login_or_notice(target, self._url) and not (is_inside and is_permanent):
-            self._detour = AccessDenied(
-                f"redirects to {shown}, which looks like a login or a notice"
-            )
+            self._detour = SignedOut(f"redirects to {shown}, which looks like a login or a notice")
             # If its only sign is a parameter such as ?next=, it may just set a cookie and return.
             if not is_inside or names_a_login(target):
                 raise self._detour
         if self._url == self._scope.seed:
-            is_inside = is_inside or is_permanent or _is_same_site(self.target or self._url, target)
+            is_inside = (
+                is_inside or is_permanent or urls.is_same_site(self.target or self._url, target)
+            )
             # If it always led elsewhere, the way there may well pass other hosts.
-            is_settled = self._is_known_seed and _is_same_site(self._url, self._scope.home)
-            if is_inside and is_settled and not _is_same_site(self._url, target):
+            is_settled = self._is_known_seed and urls.is_same_site(self._url, self._scope.home)
+            if is_inside and is_settled and not urls.is_same_site(self._url, target):
                 raise SeedMoved(target)
         if not is_inside:
             if self.is_permanent:
@@ -81,25 +91,17 @@ class Redirects:
         """
         is_odd = is_new_for_known_page and not self.is_permanent
         if (is_odd or is_login_or_notice(self.target, self._url)) and asks_for_password(page):
-            raise AccessDenied(
+            raise SignedOut(
                 f"redirects to {self.target.partition('?')[0]}, which asks for a password"
             )
 
 
 def _keeps_scope(scope: Scope, landing: str) -> bool:
     """Whether a seed's new redirect leaves it the site that the user has been crawling."""
-    if not (_is_same_site(scope.home, landing) or _is_same_site(scope.seed, landing)):
+    if not (urls.is_same_site(scope.home, landing) or urls.is_same_site(scope.seed, landing)):
         return False
     if scope.contains(scope.home + landing[len(origin_of(landing)) :], documents=False):
         return True
     # A seed such as /latest, which led to /v1/, may go on to /v2/, though not up to /.
     was_alias = not urls.path(scope.landing or scope.seed).startswith(urls.path(scope.seed))
     return was_alias and not scope.main_folder.startswith(urls.folder(urls.path(landing)))
-
-
-def _is_same_site(old: str, new: str) -> bool:
-    """The same host, but for `www.` and a move to https."""
-    before, after = (origin_of(url).replace("://www.", "://", 1) for url in (old, new))
-    if before.startswith("http:") and after.startswith("https:"):
-        return urls.host(before) == urls.host(after)
-    return before == after

@@ -7,6 +7,13 @@ from esx import Job, UsageError, origin_of
 from esx_web import kinds, urls
 from esx_web.settings import WebSettings
 
+# The last part of a path, or an action in a query. /docs/how-to-log-out is a page.
+_LOGOUT = (
+    r"(?i)[/=?&:](?:(?:user|account|do|wp|auth|saml|sso)[-_.]?)?"
+    r"(?:(?:log|sign)[-_]?(?:out|off)|end[-_]?session|abmelden|d[eé]connexion)"
+    r"(?:\.(?!html|md|pdf)\w+)?/?(?:[?&=;]|$)"
+)
+
 
 class Scope:
     """The scope of one seed. `landing` is where the seed redirects to, if it does.
@@ -29,6 +36,21 @@ class Scope:
         self._folders = (self.main_folder, named + "/" if is_folder else urls.folder(named))
         self._excludes = _Patterns(settings.excludes) if settings.excludes else None
         self._includes = _Patterns(settings.includes) if settings.includes else None
+        self._follow_only = _Patterns(settings.follow_only) if settings.follow_only else None
+        self._loads_from = _Patterns(tuple(map(_host_pattern, settings.browser.hosts)))
+        self._has_routes = bool(settings.render)
+        self._is_signed_in = settings.login.url is not None
+
+    def is_logout(self, url: str) -> bool:
+        return self._is_signed_in and bool(re.search(_LOGOUT, unquote(url[len(origin_of(url)) :])))
+
+    def is_follow_only(self, url: str) -> bool:
+        return self._follow_only is not None and self._follow_only.match(url, by_path=True)
+
+    def may_load(self, url: str) -> bool:
+        """Whether a page may have this script or data. Those seldom lie in the page's folder."""
+        is_named = self._loads_from.match(url, by_path=False)
+        return is_named or self.is_own_host(url) or self.contains(url)
 
     def excludes(self, url: str) -> bool:
         return self._excludes is not None and self._excludes.match(url, by_path=True)
@@ -53,6 +75,8 @@ class Scope:
         url = urls.resolve(link, base)
         if url is None:
             return None
+        if self._has_routes and "#" in link:
+            url += urls.route_in(link)
         url, origin = self.keys.mask(url), origin_of(url)
         is_downgrade = origin.startswith("https:") and self.home.startswith("http:")
         if origin != self.home and origin in self._origins and not is_downgrade:
@@ -77,13 +101,23 @@ class _Patterns:
 
 
 def check_patterns(settings: WebSettings) -> None:
-    for name, patterns in (("includes", settings.includes), ("excludes", settings.excludes)):
-        for pattern in patterns:
-            if not pattern.strip() or re.search(r"^\^|\\|\$$|(?:^|/)\.[*+]", pattern):
+    for name in ("includes", "excludes", "follow_only"):
+        for pattern in getattr(settings, name):
+            bare = pattern.removesuffix("$") if name == "follow_only" else pattern
+            if not bare.strip() or re.search(r"^\^|\\|\$$|(?:^|/)\.[*+]", bare):
                 raise UsageError(
                     f"Setting web.{name}: {pattern!r} is not a pattern such as /docs/* or *.pdf."
                     " Only * is special; regular expressions are not read."
                 )
+    for host in settings.browser.hosts:
+        if not re.fullmatch(r"(?i)(?:https?://)?[\w*.:\[\]-]+(?:/\S*)?", host):
+            raise UsageError(
+                f"Setting web.browser.hosts: {host!r} is not a host such as cdn.example.org."
+            )
+
+
+def _host_pattern(host: str) -> str:
+    return host if _is_url(host) else f"*://{host}"
 
 
 def _is_url(pattern: str) -> bool:
@@ -97,9 +131,11 @@ def _url_pattern(pattern: str) -> str:
 
 
 def _path_pattern(pattern: str) -> str:
-    start = "" if pattern.startswith(("/", "*")) else "(?:.*[/?&])?" if pattern[0] != "?" else ".*"
+    start = {"/": "", "*": "", "?": ".*", "#": ".*"}.get(pattern[0], "(?:.*[/?&])?")
     # What a pattern names includes all that lies below it, with any query.
-    end = "" if pattern.endswith(("/", "*", "=")) else r"(?:[/?&]|\Z)"
+    end = "" if pattern.endswith(("/", "*", "=")) else r"(?:[/?&#]|\Z)"
+    if pattern.endswith("$"):
+        pattern, end = pattern[:-1], r"(?:[?&]|\Z)"
     return start + ".*".join(map(re.escape, re.split(r"\*+", unquote(pattern)))) + end
 
 

@@ -1,27 +1,32 @@
 """The cookies of one site, for one pass."""
 
 import threading
+from typing import TYPE_CHECKING
 
 from esx.http import Cookies
 
+if TYPE_CHECKING:
+    from esx_web.signing_in import SignIn
+
 
 class Session:
-    """Every request has the seed's cookies. Those of other pages are kept in reserve.
+    """Every request has the cookies of the seed and the login. Others are kept in reserve.
 
     Pages are fetched in no fixed order, so a cookie that chooses a language, say, would change
     other pages by chance. So the reserve is sent only to a page that turns the crawler away.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, sign_in: "SignIn | None") -> None:
+        self.sign_in = sign_in
         self._sent = Cookies()
         self._reserve = Cookies()
         self._lock = threading.Lock()
 
     def cookies(self) -> Cookies:
-        return self._sent.copy()
+        return self._sent | self.sign_in.cookies if self.sign_in else self._sent.copy()
 
     def with_reserve(self) -> Cookies:
-        return self._sent | self._reserve
+        return self.cookies() | self._reserve
 
     def note(self, jar: Cookies, *, for_all: bool) -> bool:
         """Take in the cookies that a request received. Return whether one has a new name."""

@@ -1,6 +1,6 @@
 """The `web` section of a job."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import esx
 from esx import Duration, setting
@@ -10,6 +10,27 @@ class Auth(esx.Settings, frozen=True):
     username: Annotated[str | None, setting("For HTTP Basic authentication.", alters=False)] = None
     password: Annotated[str | None, setting("The user's password.", secret=True)] = None
     token: Annotated[str | None, setting("A bearer token, in their place.", secret=True)] = None
+
+
+class Login(esx.Settings, frozen=True):
+    url: Annotated[str | None, setting("The page that has the login form.", alters=False)] = None
+    username: Annotated[str | None, setting("The name to sign in with.", alters=False)] = None
+    password: Annotated[str | None, setting("The user's password.", secret=True)] = None
+    fields: Annotated[
+        dict[str, str], setting("Values for other boxes of the form, by name.", secret=True)
+    ] = {}
+
+
+class Browser(esx.Settings, frozen=True):
+    hosts: Annotated[
+        tuple[str, ...], setting("Other hosts from which pages may load scripts and data.")
+    ] = ()
+    path: Annotated[
+        str | None, setting("Chromium, Chrome or Edge, if it is not found.", alters=False)
+    ] = None
+    sandbox: Annotated[
+        bool, setting("Use Chromium's sandbox, unless run by root.", alters=False)
+    ] = True
 
 
 class WebSettings(esx.Settings, frozen=True):
@@ -22,6 +43,10 @@ class WebSettings(esx.Settings, frozen=True):
     ] = ()
     excludes: Annotated[
         tuple[str, ...], setting("Patterns such as `/tags/*` or `*?print=*` to leave out.")
+    ] = ()
+    follow_only: Annotated[
+        tuple[str, ...],
+        setting("Patterns of pages, such as listings, that are followed but not indexed."),
     ] = ()
     max_depth: Annotated[
         int | None, setting("Links to follow from the seed or a sitemap.", alters=False, ge=0)
@@ -51,7 +76,13 @@ class WebSettings(esx.Settings, frozen=True):
     user_agent: Annotated[
         str | None, setting("In place of esx's own. Robots rules go by its first word.")
     ] = None
+    render: Annotated[
+        bool | Literal["auto"],
+        setting("Run JavaScript in Chromium: `auto` for pages that come empty, `true` for all."),
+    ] = False
+    browser: Browser = Browser()
     auth: Auth = Auth()
+    login: Login = Login()
     headers: Annotated[
         dict[str, str], setting("Headers, such as `Cookie`, for the seed's host.", secret=True)
     ] = {}

@@ -172,8 +172,10 @@ def _locations(text: str, url: str) -> Iterator[tuple[bool, str]]:
         if inside[0] not in _PATHS:
             raise _Unusable("it is not a sitemap")
         is_sitemap = True
+        if "hreflang" in attributes and "href" in attributes and inside[0] == "urlset":
+            found.append((False, attributes["href"]))
         # Atom has the URL in an attribute.
-        if "href" in attributes and attributes.get("rel", "alternate") == "alternate":
+        elif "href" in attributes and attributes.get("rel", "alternate") == "alternate":
             pieces.append(attributes["href"])
 
     def end(_: str) -> None:

@@ -30,6 +30,9 @@ _CHALLENGE_WORDS = (
     r"|pardon our interruption"
 )
 _MOUNT_POINTS = "#root,#app,#__next,#__nuxt,#___gatsby,#svelte,app-root,[ng-app],[data-reactroot]"
+# In any language, a word or two that trail off.
+_UNFILLED = r"(?i)\W*(?:loading|please wait|[\w ]{1,25}(?:\.\.\.|…))?\W*"
+_LOADING = r"(?im)^(?:loading|please wait)(?:[\w ]{0,25}(?:\.\.\.|…))?$"
 
 
 @dataclass
@@ -59,8 +62,7 @@ class Signs:
 
     def note_mount_point(self, tree: LexborHTMLParser) -> None:
         mount = tree.css_first(_MOUNT_POINTS)
-        loading = r"(?i)\W*(?:loading|please wait)?\W*"
-        self.has_empty_mount_point = bool(mount and re.fullmatch(loading, mount.text(strip=True)))
+        self.has_empty_mount_point = bool(mount and re.fullmatch(_UNFILLED, mount.text(strip=True)))
 
     def is_redirect(self, text: str) -> bool:
         if not self.target or self.delay > _LONGEST_DELAY:
@@ -69,8 +71,11 @@ class Signs:
             return not text
         return len(text) <= (_LONGEST_NOTICE if self.delay else LONGEST)
 
+    def is_unfilled(self, text: str) -> bool:
+        return not text or self.has_empty_mount_point or re.search(_LOADING, text) is not None
+
     def needs_scripts(self, text: str) -> bool:
-        return self.has_scripts and (not text or self.has_empty_mount_point)
+        return self.has_scripts and self.is_unfilled(text)
 
 
 def is_challenge(data: bytes, fields: Mapping[str, str], links: Iterable[str]) -> bool:

@@ -33,6 +33,25 @@ def resolve(link: str, base: str | None = None) -> str | None:
     return url
 
 
+def is_route(fragment: str) -> bool:
+    """Whether a fragment names a page of an app, as `#/guide` and `#!guide` do."""
+    return fragment.startswith(("/", "!"))
+
+
+def route_in(link: str) -> str:
+    """A link's route with its `#`, or else nothing. `#/` is the app's own page."""
+    fragment = link.partition("#")[2].partition("#")[0].strip()
+    if not (is_route(fragment) and fragment.strip("!/")):
+        return ""
+    return "#" + quote(fragment, safe="/!?=&%:@$*+,;()[]'|")
+
+
+def split_route(url: str) -> tuple[str, str]:
+    """What the server is asked for, and the rest."""
+    address, mark, route = url.partition("#")
+    return address, mark + route
+
+
 def with_query_in(codec: str, link: str) -> str:
     """Browsers send a link's query in the encoding of its page, though its path in UTF-8."""
     if codec.replace("_", "-").startswith("utf-"):
@@ -57,8 +76,16 @@ def host(url: str) -> str:
     return urlsplit(url).hostname or ""
 
 
+def is_same_site(old: str, new: str) -> bool:
+    """The same host, but for `www.` and a move to https."""
+    before, after = (origin_of(url).replace("://www.", "://", 1) for url in (old, new))
+    if before.startswith("http:") and after.startswith("https:"):
+        return host(before) == host(after)
+    return before == after
+
+
 def path(url: str) -> str:
-    return url[len(origin_of(url)) :].partition("?")[0]
+    return url[len(origin_of(url)) :].partition("?")[0].partition("#")[0]
 
 
 def may_be_folder(path: str) -> bool:

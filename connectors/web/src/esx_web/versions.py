@@ -19,6 +19,8 @@ class PageVersion(NamedTuple):
     canonical: str = ""
     #: That page's version, if it is indexed in place of this one.
     canonical_version: str = ""
+    #: If it was rendered, how that went.
+    rendering: str = ""
 
     @classmethod
     def decode(cls, text: str | None) -> Self:
@@ -39,3 +41,6 @@ class PageContext(NamedTuple):
     was_read: bool = False
     #: The page that this one names as canonical, if that is indexable.
     canonical: Content | None = None
+    is_rendered: bool = False
+    #: What comes before a heading's id in a link's fragment. None if no link can name one.
+    anchor_prefix: str | None = ""

@@ -2,23 +2,31 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from esx import Content, Gone, Resource, Unchanged, origin_of
+from esx import Content, Gone, ItemError, Resource, Skipped, Unchanged, origin_of
 from esx.http import Cookies, Fetcher, HttpError, Response, Robots
 from esx_web import kinds, urls
-from esx_web.redirects import AccessDenied, Disallowed, Redirects
+from esx_web.redirects import AccessDenied, DataDenied, Disallowed, Redirects, SignedOut
 from esx_web.scope import Scope
 from esx_web.sessions import Session
 from esx_web.versions import PageVersion
 
+if TYPE_CHECKING:
+    from esx_web.browser.rendering import Renderer
+    from esx_web.signing_in import SignIn
+
 
 class Reply(NamedTuple):
-    found: Content | Unchanged | Gone
+    found: Content | Unchanged | Gone | Skipped
     #: Where redirects led; empty if there were none.
     target: str
     gave_new_cookie: bool
     is_temporary_redirect: bool
+    cookies: Cookies
+    #: The `outcome` and `anchor_prefix` of rendering it. The first is empty if it was not.
+    rendering: str = ""
+    anchor_prefix: str | None = ""
 
 
 @dataclass(slots=True)
@@ -27,12 +35,56 @@ class Visitor:
     robots: Robots
     scope: Scope
     session: Session
+    renderer: "Renderer | None"
     is_known_seed: bool = False
 
     def get(self, resource: Resource, known: PageVersion) -> Reply:
-        """A page that turns the crawler away is asked once more, with the cookies in reserve."""
-        if not self.robots.allows(resource.uri):
+        if not self.robots.allows(urls.split_route(resource.uri)[0]):
             raise Disallowed(resource.uri)
+        if self.session.sign_in:
+            return self._get_signed_in(resource, known, self.session.sign_in)
+        return self._rendered(self._download(resource, known), known)
+
+    def _get_signed_in(self, resource: Resource, known: PageVersion, sign_in: "SignIn") -> Reply:
+        is_login_page = resource.uri != resource.source and sign_in.is_login_page(resource.uri)
+
+        def attempt() -> Reply | AccessDenied | DataDenied:
+            try:
+                reply = self._download(resource, known)
+                if not (isinstance(reply.found, Content) and sign_in.is_form(reply.found.read())):
+                    return self._rendered(reply, known)
+            except (AccessDenied, DataDenied) as refusal:
+                return refusal
+            if is_login_page and not reply.target and not known.page:
+                return reply._replace(found=Skipped("the login page"))
+            return SignedOut("the login form came in its place")
+
+        def is_doubtful(answer: Reply | Exception) -> bool:
+            if isinstance(answer, Exception) or answer.is_temporary_redirect:
+                return True
+            if isinstance(answer.found, Content):
+                return sign_in.may_ask_to_sign_in(answer.found.read())
+            return isinstance(answer.found, Gone)
+
+        answer = sign_in.ask(resource.uri, attempt, is_doubtful)
+        if isinstance(answer, SignedOut):
+            # Unlike a 403, this is no proof that the page is closed to the user.
+            raise ItemError(f"{answer}, even after signing in; check web.login, or exclude it")
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _rendered(self, reply: Reply, known: PageVersion) -> Reply:
+        if not (self.renderer and isinstance(reply.found, Content)):
+            return reply
+        made = self.renderer.render(reply.found, self.scope, reply.cookies, known.rendering)
+        if made is None:
+            return reply
+        found, outcome, prefix = made
+        return reply._replace(found=found, rendering=outcome, anchor_prefix=prefix)
+
+    def _download(self, resource: Resource, known: PageVersion) -> Reply:
+        """A page that turns the crawler away is asked once more, with the cookies in reserve."""
         sent = self.session.cookies()
         try:
             reply = self._ask(resource, known, sent.copy())
@@ -47,11 +99,11 @@ class Visitor:
         return reply
 
     def _ask(self, resource: Resource, known: PageVersion, jar: Cookies) -> Reply:
-        scope = self.scope
+        scope, (address, route) = self.scope, urls.split_route(resource.uri)
         redirects = Redirects(resource.uri, scope, self.robots, is_known_seed=self.is_known_seed)
         try:
             found = self.fetcher.fetch(
-                Resource(scope.keys.for_request(resource.uri)),
+                Resource(scope.keys.for_request(address)),
                 known.page or None,
                 accept=_is_readable,
                 on_redirect=redirects.check,
@@ -65,11 +117,11 @@ class Visitor:
         redirects.check_return()
         target = redirects.target
         if isinstance(found, Content):
-            found.resource, found.url = resource, target or resource.uri
+            found.resource, found.url = resource, (target or address) + route
             if target:
                 has_moved = bool(known.page) and target != known.target
                 redirects.check_arrival(found.data or b"", is_new_for_known_page=has_moved)
-        return Reply(found, target, is_new, bool(target) and not redirects.is_permanent)
+        return Reply(found, target, is_new, bool(target) and not redirects.is_permanent, jar)
 
 
 def _raise_if_denied(response: Response | None, url: str, scope: Scope) -> None:
@@ -84,7 +136,7 @@ def _raise_if_denied(response: Response | None, url: str, scope: Scope) -> None:
 
 def _login_advice(url: str, scope: Scope) -> str:
     if urls.host(url) == urls.host(scope.seed):
-        return "a login goes in web.auth or web.headers"
+        return "a login goes in web.auth, web.login or web.headers"
     return f"web.auth and web.headers go only to the seed's host, so start at {origin_of(url)}"
 
 

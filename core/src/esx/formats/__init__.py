@@ -10,6 +10,7 @@ from esx.formats import types
 from esx.formats.cache import cached_text
 from esx.formats.collector import TextCollector
 from esx.formats.credentials import is_credential_file
+from esx.formats.dates import iso_date
 from esx.formats.file import File, Unreadable
 from esx.formats.language import detect_language
 from esx.formats.limits import StopReading, UnpackLimits
@@ -47,6 +48,7 @@ __all__ = [
     "is_credential_file",
     "is_placeholder_title",
     "is_text",
+    "iso_date",
     "media_type",
     "optional_library",
     "parse",

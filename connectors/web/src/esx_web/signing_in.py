@@ -1,0 +1,172 @@
+"""Sign in through the form that `web.login` names, and again when the session has expired."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
+from urllib.parse import urlencode
+
+from esx import EsxError, ItemError, Job, Unavailable
+from esx.http import Cookies, Fetcher, HttpError, Response, asks_for_password, names_a_login
+from esx_web import kinds, login_forms, shells, urls
+from esx_web.login_forms import LoginForm
+from esx_web.settings import Login
+
+T = TypeVar("T")
+
+_MOST_TRIES = 6
+# Sites lock an account that signs in too often.
+_MOST_IN_VAIN = 3
+_TESTS_AT_ONCE = 5
+_MOST_TESTS = 30
+_SIGNED_OUT = rb"(?i)session (?:has )?(?:expired|timed out)|(?:please|must|to) (?:log|sign) ?in"
+
+
+class SignIn:
+    """The session that `web.login` gives, for one pass.
+
+    An expired session may show as a login form, a redirect, a 403 or even a 404, which would delete
+    the page. So no such answer is believed until the session is known to be good. A *private*
+    page, one that is shown only to those who are signed in, tells that for one request. Until
+    such a page is known, the only way is to sign in again.
+    """
+
+    def __init__(self, job: Job, fetcher: Fetcher) -> None:
+        self._job = job
+        self._login: Login = job.settings.login
+        self._fetcher = fetcher
+        self._url = urls.resolve(self._login.url or "", job.sources[0]) or ""
+        self._lock = threading.Lock()
+        self._form: LoginForm | None = None
+        self._fault: str | None = None
+        self._private_page: str | None = None
+        #: The latest pages that were shown, any of which may be private.
+        self._shown: deque[str] = deque(maxlen=_TESTS_AT_ONCE)
+        self._tests_left = _MOST_TESTS
+        self._in_vain = 0
+        #: Each sign-in makes a new jar, and none is changed afterwards.
+        self.cookies = Cookies()
+
+    def ask(self, url: str, get: Callable[[], T], is_doubtful: Callable[[T], bool]) -> T:
+        """`get()`, again and again while its answer may be due to an expired session."""
+        with self._lock:
+            if self._fault or self._form is None:
+                self._sign_in()
+        is_renewed = False
+        for _ in range(_MOST_TRIES):
+            used, answer = self.cookies, get()
+            if not is_doubtful(answer):
+                self._shown.append(url)
+                self._in_vain = 0 if is_renewed else self._in_vain
+                return answer
+            with self._lock:
+                if used is self.cookies:
+                    if self._is_good(is_renewed=is_renewed):
+                        return answer
+                    self._renew()
+                    is_renewed = True
+        raise ItemError("the session of web.login expired each time that it was asked for")
+
+    def is_form(self, page: bytes) -> bool:
+        """Whether a page has the login form, as none has for those who are signed in."""
+        return self._form is not None and self._form.is_on(page)
+
+    def may_ask_to_sign_in(self, page: bytes) -> bool:
+        """Less sure than `is_form`: a reason to look at the session, and no more."""
+        if self.is_form(page):
+            return True
+        has_sign = asks_for_password(page) or re.search(_SIGNED_OUT, page)
+        return bool(has_sign) and not shells.has_prose(page)
+
+    def is_login_page(self, url: str) -> bool:
+        return names_a_login(url) or (self._form is not None and url == self._form.page)
+
+    def _is_good(self, *, is_renewed: bool) -> bool:
+        """Whether the session holds. `is_renewed` says that a new one got the same answer."""
+        while self._private_page is None and self._shown and self._tests_left:
+            self._tests_left -= 1
+            if not self._shows(url := self._shown.pop(), Cookies()):
+                self._private_page = url
+        if self._private_page:
+            return self._shows(self._private_page, self.cookies.copy())
+        self._in_vain += is_renewed
+        return is_renewed or self._in_vain >= _MOST_IN_VAIN
+
+    def _renew(self) -> None:
+        self._sign_in()
+        if self._private_page and not self._shows(self._private_page, self.cookies.copy()):
+            # It has gone, or needs more than a session.
+            self._private_page = None
+
+    def _shows(self, url: str, cookies: Cookies) -> bool:
+        response = self._fetcher.request(
+            "GET",
+            urls.split_route(url)[0],
+            follow=lambda _: False,
+            accept=lambda response: response.media_type in kinds.HTML,
+            cookies=cookies,
+        )
+        if response.status >= 500 or response.status == 429:
+            response.raise_for_status()
+        return response.ok and not self.may_ask_to_sign_in(response.data)
+
+    def _sign_in(self) -> None:
+        """A failure stands for the rest of the pass, so that a wrong password is sent only once."""
+        if self._fault is None:
+            try:
+                self.cookies = self._submit()
+                return
+            except EsxError as error:
+                self._fault = self._job.redact(f"web.login failed: {error}")
+        raise Unavailable(self._fault)
+
+    def _submit(self) -> Cookies:
+        jar = Cookies()
+        page = self._request("GET", self._url, jar)
+        if not page.ok and not asks_for_password(page.data):
+            page.raise_for_status()
+        form = login_forms.find(page)
+        if not self._is_trusted(action := form.action):
+            raise ItemError(
+                f"the form would send the password to {action.partition('?')[0]}."
+                " If that is right, give a page of that host as web.login.url"
+            )
+        body = urlencode(
+            form.filled(self._login), encoding=form.encoding, errors="xmlcharrefreplace"
+        )
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Referer": page.url}
+        reply = self._request("POST", action, jar, headers | form.origin_header, body.encode())
+        if form.is_on(reply.data) or reply.status in (400, 401, 403, 422):
+            raise ItemError(f"{form.page} did not accept {self._login.username} with that password")
+        # Where it leads afterwards is no matter, even if that page is missing.
+        if reply.url == action and not reply.location:
+            reply.raise_for_status()
+        if not jar:
+            raise ItemError(f"{form.page} set no cookie, so there is no session")
+        self._form = form
+        return jar
+
+    def _request(
+        self,
+        method: str,
+        url: str,
+        jar: Cookies,
+        headers: dict[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> Response:
+        response = self._fetcher.request(
+            method, url, headers=headers, body=body, follow=self._is_trusted, cookies=jar
+        )
+        response.raise_for_challenge()
+        if response.location and method == "GET":
+            raise HttpError(
+                f"{url} leads to {response.location.partition('?')[0]}."
+                " If that is where you sign in, give it as web.login.url"
+            )
+        return response
+
+    def _is_trusted(self, url: str) -> bool:
+        """Only the hosts that the user named see the password, and never with less encryption."""
+        named = (self._url, *self._job.sources)
+        return any(urls.is_same_site(each, url) for each in named)

@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+import esx
+
+
+def json_ld(value):
+    return f'<script type="application/ld+json">{json.dumps(value)}</script>'
+
+
+def graph(name, content):
+    return f'<meta property="{name}" content="{content}">'
+
+
+ARTICLE = {
+    "@type": "NewsArticle",
+    "description": "Tides &amp; moons",
+    "datePublished": "2020-03-01",
+    "dateModified": "2021-05-06T12:00:00+02:00",
+    "comment": {"datePublished": "2024-01-01"},
+}
+SITE = {"@type": ["WebSite"], "description": "Our site", "datePublished": "1999-01-01"}
+FROM_ARTICLE = ("Tides & moons", "2020-03-01T00:00:00", "2021-05-06T10:00:00Z")
+HEADS = {
+    "/plain": (json_ld(ARTICLE), FROM_ARTICLE),
+    "/graph": (json_ld({"@graph": [SITE, ARTICLE]}), FROM_ARTICLE),
+    "/damaged": (json_ld(1).replace("1", "{,") + json_ld([None, ARTICLE]), FROM_ARTICLE),
+    "/site": (json_ld(SITE), (None, None, None)),
+    "/nonsense": (json_ld({"datePublished": "soon", "description": [{}]}), (None, None, None)),
+    "/open-graph": (
+        graph("og:description", "Short")
+        + graph("article:published_time", "2019-01-02T03:04:05Z")
+        + json_ld(ARTICLE),
+        ("Short", "2019-01-02T03:04:05Z", "2021-05-06T10:00:00Z"),
+    ),
+    "/updated": (graph("og:updated_time", "2018-01-02"), (None, None, "2018-01-02T00:00:00")),
+}
+
+
+def test_dates_and_descriptions_come_from_open_graph_and_json_ld(site, crawl, page):
+    pages = {path: page(f"Tide {path}", head=head) for path, (head, _) in HEADS.items()}
+    assert crawl(site(pages | {"/": page("Home", *pages)}, last_modified=True)).ok
+    names = ("description", "date_published", "date_modified")
+    found = {path: tuple(map(crawl.documents[path].get, names)) for path in HEADS}
+    assert found == {path: expected for path, (_, expected) in HEADS.items()}
+    [hit] = esx.search("tide", name="site", until="2019-12-31")
+    assert hit.link.endswith("/updated")
+
+
+def test_a_users_field_keeps_the_name_of_a_date(site, crawl, page):
+    server = site({"/": page("Last spring", head=json_ld(ARTICLE))})
+    crawl(server, fields={"date_published": "p", "date_modified": "time"})
+    assert crawl.documents["/"]["date_published"] == "Last spring"
+    assert "date_modified" not in crawl.documents["/"]
+
+
+def test_translations_are_followed_within_the_scope(site, crawl, page):
+    tags = "<link rel=alternate hreflang=de href=de><link rel=alternate hreflang=it href=/it>"
+    header = {"Link": '</docs/fr>; rel="alternate"; hreflang="fr", </docs/api>; rel="service"'}
+    server = site({"*": lambda request: page(request.path)})
+    server.routes["/docs/"] = 200, header, page("Home", head=f"{tags}<link rel=alternate href=rss>")
+    server.routes["/sitemap.xml"] = (
+        f'<urlset xmlns:x="http://www.w3.org/1999/xhtml"><url><loc>{server.url}/docs/</loc>'
+        f'<x:link rel="alternate" hreflang="es" href="{server.url}/docs/es"/></url></urlset>'
+    )
+    crawl(server, "/docs/")
+    assert crawl.bodies.keys() == {"/docs/", "/docs/de", "/docs/fr", "/docs/es"}
+
+
+def test_a_listing_leads_to_its_pages_but_is_no_hit(site, crawl, page):
+    routes = {
+        "/": page("Home", "blog/", "tags/a"),
+        "/blog/": page("Latest", "?page=2", "one"),
+        "/blog/?page=2": page("Older", "two"),
+        "/tags/a": page("Tagged", "/copy"),
+        "/copy": page("Tagged", head="<link rel=canonical href=/tags/a>"),
+    }
+    server = site(routes | {"/blog/one": page("One"), "/blog/two": page("Two")}, etag=True)
+    crawl(server)
+    for _ in range(2):
+        assert crawl(server, follow_only=["/blog/$", "/tags"]).ok
+        assert crawl.bodies.keys() == {"/", "/blog/one", "/blog/two", "/copy"}
+
+
+def test_a_regular_expression_is_refused_in_follow_only(site, crawl):
+    with pytest.raises(esx.UsageError, match=r"web\.follow_only"):
+        crawl(site(), follow_only=["^/tags/.*"])
