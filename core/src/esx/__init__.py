@@ -6,8 +6,11 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from esx.api import crawl as crawl
+    from esx.api.originals import open_original as open_original
     from esx.api.service import Service as Service
+    from esx.config.jobfile import parse_assignments as parse_assignments
     from esx.config.yamlfile import read_yaml as read_yaml
+    from esx.engine.causes import group_by_cause as group_by_cause
     from esx.engine.explanation import Explanation as Explanation
     from esx.engine.explanation import why as why
     from esx.engine.report import Report as Report
@@ -61,8 +64,10 @@ if TYPE_CHECKING:
     from esx.readers import Reader as Reader
     from esx.readers import Readers as Readers
     from esx.recorded import cluster_settings as cluster_settings
+    from esx.retrieval.request import ReadRequest as ReadRequest
     from esx.retrieval.request import SearchFilter as SearchFilter
     from esx.retrieval.request import SearchRequest as SearchRequest
+    from esx.retrieval.searcher import DocumentText as DocumentText
     from esx.retrieval.searcher import Hit as Hit
     from esx.retrieval.searcher import Results as Results
     from esx.retrieval.searcher import Searcher as Searcher
@@ -77,7 +82,10 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api": "crawl",
+    "api.originals": "open_original",
+    "config.jobfile": "parse_assignments",
     "config.yamlfile": "read_yaml",
+    "engine.causes": "group_by_cause",
     "engine.explanation": "Explanation why",
     "engine.report": "Report",
     "engine.status": "JobStatus status",
@@ -96,8 +104,8 @@ _EXPORTS = {
     "plugins": "load_script script_fault",
     "readers": "Reader Readers",
     "recorded": "cluster_settings",
-    "retrieval.request": "SearchFilter SearchRequest",
-    "retrieval.searcher": "Hit Results Searcher",
+    "retrieval.request": "ReadRequest SearchFilter SearchRequest",
+    "retrieval.searcher": "DocumentText Hit Results Searcher",
     "secrets": "Secrets",
     "api.service": "Service",
     "settings": "Settings setting",

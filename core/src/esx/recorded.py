@@ -29,7 +29,7 @@ def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
     if not is_http(record.target):
         is_plugins = not (record.target.startswith("local:") or os.path.isabs(record.target))
         return dataclasses.replace(
-            _from_file(record) or job if is_plugins else job,
+            job_in_file(record) or job if is_plugins else job,
             to="local" if record.target.startswith("local:") else record.target,
             elasticsearch=ElasticsearchSettings(index=record.index),
             plugins=tuple(record.plugins) if is_plugins else (),
@@ -80,7 +80,7 @@ def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job
     return Embedder(job, replace(choice, settings=own))
 
 
-def _from_file(record: JobRecord) -> Job | None:
+def job_in_file(record: JobRecord) -> Job | None:
     from esx.config.assemble import assemble
 
     with suppress(EsxError):
@@ -102,7 +102,7 @@ def _secrets_in_file(record: JobRecord, address: str) -> dict[str, Any]:
     from esx.targets.address import read_address
 
     with suppress(EsxError):
-        job = _from_file(record)
+        job = job_in_file(record)
         connection = job and read_address(job).connection
         if connection and connection.address == address:
             user, password = connection.login or (None, None)

@@ -30,7 +30,17 @@ from esx_fs.tags import read_local, static_tags
 if TYPE_CHECKING:
     from esx_fs.remote import RemoteStorage
 
-__all__ = ["SECTIONS", "Settings", "discover", "extract", "fetch", "locate", "plan", "translate"]
+__all__ = [
+    "SECTIONS",
+    "Settings",
+    "discover",
+    "extract",
+    "fetch",
+    "locate",
+    "original",
+    "plan",
+    "translate",
+]
 
 Settings = FsSettings
 SECTIONS = {"server": ServerSettings, "tags": TagSettings}
@@ -79,6 +89,10 @@ def extract(content: Content, job: Job) -> list[Document | Skipped]:
     if content.resource.uri.endswith("/") and job.settings.writes_folders:
         return [folder_document(content.resource, job)]
     return [document_for(content, job)]
+
+
+def original(resource: Resource, job: Job) -> Content | None:
+    return _remote(resource.source, job).original(resource)
 
 
 def _remote(source: str, job: Job) -> "RemoteStorage":

@@ -137,7 +137,7 @@ class RemoteStorage:
 
     def resource(self, uri: str, status: RemoteStatus) -> Resource:
         attributes = FileAttributes(status.st_size, status.st_mtime_ns / 1e9 or None)
-        version = f"{status.st_mtime_ns}-{status.st_size}-{status.tag}".removesuffix("-")
+        version = _version(status)
         if self._settings.writes_attributes:
             attributes.mode, attributes.owner, attributes.group = (
                 status.permissions,
@@ -171,6 +171,24 @@ class RemoteStorage:
             raise
         except OSError as error:
             raise ItemError(f"cannot be downloaded: {error.strerror or error}") from error
+
+    def original(self, resource: Resource) -> Content | None:
+        """The file again, if it is still the one that was indexed."""
+        uri, status = resource.uri, self.stat(resource.uri)
+        if resource.version and not f"{resource.version}-".startswith(f"{_version(status)}-"):
+            return None
+        below = uri.removeprefix(self._source.rstrip("/"))
+        expected = self.resolve(self._source).rstrip("/") + below
+        if not self._settings.follow_symlinks and self.resolve(uri) != expected:
+            return None
+        try:
+            if (size := status.st_size) > self._largest:
+                raise FileTooLarge
+            return self._connection.call(lambda session: self._download(session, resource, size))
+        except FileTooLarge:
+            raise ItemError(
+                f"The original is over {self._largest!s} (limits.download_size)."
+            ) from None
 
     def close(self) -> None:
         self._connection.close()
@@ -214,3 +232,7 @@ class RemoteStorage:
                 os.unlink(location)
             raise
         return Content(resource, location=location, temporary=True)
+
+
+def _version(status: RemoteStatus) -> str:
+    return f"{status.st_mtime_ns}-{status.st_size}-{status.tag}".removesuffix("-")

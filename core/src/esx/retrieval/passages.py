@@ -1,8 +1,10 @@
 """Find a query's words in a text, and the passage that holds the most of them."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from heapq import nlargest
 from itertools import dropwhile, groupby
 from typing import NamedTuple
@@ -88,11 +90,18 @@ class Marker:
 
     def marks(self, text: str) -> list[tuple[int, int]]:
         """The start and end of every match."""
-        # Most of a long text has no word that even begins as one of the terms, and this is quick.
-        terms = f" {index_terms(text)}"
-        if not any(f" {beginning}" in terms for beginning in self._beginnings):
+        if not self._possible_match.search(f" {index_terms(text)}"):
             return []
         return self._joined(self._occurrences(text), 0, len(text))
+
+    @cached_property
+    def _possible_match(self) -> re.Pattern[str]:
+        """Among a text's index terms. It rules out most of a long text, and quickly."""
+        patterns = {r"\S* +".join(re.escape(fold(w)) for w in t.words) for t in self._marked}
+        for word in (term.words[0] for term in self._marked if term.is_word):
+            stemmers = self._stemming.stemmers(word)
+            patterns |= {re.escape(start) for each in stemmers for start in beginnings(word, each)}
+        return re.compile(f" (?:{'|'.join(patterns)})")
 
     def _rough_score(self, part: Excerpt) -> float:
         words = [word_of_term(term) for term in index_terms(part.text).split()]
