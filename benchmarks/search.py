@@ -7,7 +7,9 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from unittest.mock import patch
 
 from msgspec import json
@@ -20,31 +22,23 @@ from esx.targets.word_follower import WordFollower
 
 
 def run(scale: float) -> Iterator[Row]:
-    """Each document is six sentences of SciFact, drawn at random."""
-    count, collection, rng = round(500_000 * scale), Collection.read("scifact", 1), random.Random(0)
-    sentences = [s for text in collection.documents.values() for s in re.split(r"(?<=\.)\s+", text)]
-    questions = [question for question, _ in collection.questions[::10]]
+    count = round(500_000 * scale)
     with (
         scratch() as place,
         patch.dict("os.environ", place.env),
         closing(sqlite3.connect(place.path / "fts5.sqlite")) as peer,
     ):
-        (folder := place.path / "many").mkdir()
-        (folder / "first.txt").write_text(" ".join(sentences[:6]), encoding="utf-8")
-        assert esx.crawl(folder).ok
         peer.execute("CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = porter)")
         with peer:
-            texts = (" ".join(rng.choices(sentences, k=6)) for _ in range(count))
-            for batch in _stored_like_the_first("many", texts):
-                peer.executemany("INSERT INTO words VALUES (?)", zip(batch))
+            insert = partial(peer.executemany, "INSERT INTO words VALUES (?)")
+            questions = many_documents(place.path / "many", count, lambda batch: insert(zip(batch)))
 
         def in_fts5(question: str) -> list:
             words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
             statement = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT 10"
             return peer.execute(statement, [words]).fetchall()
 
-        assert esx.search("", type="txt").total == count + 1
-        theirs, ours = _median_ms(in_fts5, questions), _median_ms(esx.search, questions)
+        theirs, ours = median_ms(in_fts5, questions), median_ms(esx.search, questions)
         work = f"A question on {count:,} documents, through esx.search"
         yield Row(work, "FTS5, words ORed", theirs, ours, "ms", faster(20))
         status = measure(esx_command("status"), env=place.env, repeat=7)
@@ -52,6 +46,22 @@ def run(scale: float) -> Iterator[Row]:
         assert search.stdout
         work = "esx search, whole process"
         yield Row(work, "esx status", status.seconds, search.seconds, "s", within(2))
+
+
+def many_documents(
+    folder: Path, count: int, on_batch: Callable[[list[str]], object] = len
+) -> list[str]:
+    """Fill the folder's index, and return questions. A document is six sentences of SciFact."""
+    collection, rng = Collection.read("scifact", 1), random.Random(0)
+    sentences = [s for text in collection.documents.values() for s in re.split(r"(?<=\.)\s+", text)]
+    folder.mkdir()
+    (folder / "first.txt").write_text(" ".join(sentences[:6]), encoding="utf-8")
+    assert esx.crawl(folder).ok
+    texts = (" ".join(rng.choices(sentences, k=6)) for _ in range(count))
+    for batch in _stored_like_the_first(folder.name, texts):
+        on_batch(batch)
+    assert esx.search("", type="txt").total == count + 1
+    return [question for question, _ in collection.questions[::10]]
 
 
 def _stored_like_the_first(name: str, texts: Iterator[str]) -> Iterator[list[str]]:
@@ -75,7 +85,7 @@ def _stored_like_the_first(name: str, texts: Iterator[str]) -> Iterator[list[str
             follower.finish()
 
 
-def _median_ms(search: Callable[[str], object], questions: list[str]) -> float:
+def median_ms(search: Callable[[str], object], questions: list[str]) -> float:
     times = []
     for question in questions:
         began = time.perf_counter()

@@ -58,7 +58,7 @@ def assert_works(venv, esx):
     assert "Herons stand still." in written
     assert "Newts wait." in written
     plugins = run(venv / "bin/python", "-c", LOAD_PLUGINS, **outside).split()
-    assert {"fs", "rss", "csw", "web", "reindex"} <= set(plugins)
+    assert {"fs", "rss", "csw", "web", "reindex", "serve"} <= set(plugins)
 
 
 def install_new_connectors(venv, esx):
@@ -124,11 +124,12 @@ def test_pip_installs_the_last_commit_from_git(venv, esx):
 @pytest.mark.extended
 def test_the_cores_wheel_works_alone_and_all_work_together(venv, esx, site, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    for package in packages:
         member = (ROOT / package).parents[1]
         run(*UV, "build", "--wheel", "-p", sys.executable, "-o", tmp_path / "dist", member)
     wheels = list((tmp_path / "dist").glob("*.whl"))
-    assert len(wheels) == 7
+    assert len(wheels) == len(packages)
     run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_core-*.whl"))
     install_new_connectors(venv, esx)
     run(*UV, "pip", "install", "-p", venv, *PINS, *(tmp_path / "dist").glob("esx_rss-*.whl"))

@@ -1,0 +1,154 @@
+"""The commands. `esx --help` imports them, so each loads what it needs when it runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import esx
+from esx.cli.terminal import Debug, counted, say, show
+
+if TYPE_CHECKING:
+    from esx_serve.backend import Backend
+
+app = typer.Typer()
+
+_JOB_FILES = (".yaml", ".yml", ".json")
+
+Name = Annotated[str | None, typer.Option(metavar="JOB", help="Serve one job's documents.")]
+Target = Annotated[
+    str | None, typer.Option("--in", metavar="TARGET", help="http(s)://HOST:9200[/INDEX] or local.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting of the jobs or the cluster."),
+]
+
+
+@app.command()
+def serve(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FOLDER | JOB_FILE]...", help="Keep these in sync meanwhile."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option("--host", metavar="HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="[default: 8765, or any free one]"),
+    ] = None,
+    name: Name = None,
+    target: Target = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Where people reach it, as through a proxy."),
+    ] = None,
+    user_header: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Show only what the user in this header may read."),
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Without the token, show what everybody may read.")
+    ] = False,
+    embed: Annotated[
+        bool | None, typer.Option("--embed/--no-embed", help="Add vectors, to search by meaning.")
+    ] = None,
+    assignments: Assignments = None,
+    debug: Debug = False,
+) -> None:
+    """Serve a search page, a JSON API and MCP.
+
+    By default, for every local index. The token is ESX_SERVE_TOKEN, or else a new one.
+    """
+    from esx_serve import server
+    from esx_serve.access import Policy
+    from esx_serve.app import make_app
+
+    if embed is not None:
+        if not sources:
+            raise esx.UsageError("--embed is for a crawl. Name a folder or a job file.")
+        assignments = [*(assignments or ()), f"embed.enabled={embed}".lower()]
+    # Taken out, so that no worker or program that a crawl starts inherits it.
+    token = os.environ.pop("ESX_SERVE_TOKEN", None)
+    policy = Policy.of(token, host, url, user_header, public)
+    with (
+        suppress(KeyboardInterrupt),
+        closing(server.listen(host, port)) as listener,
+        _backend(sources or [], name, target, assignments or []) as backend,
+    ):
+        try:
+            backend.check()
+        except esx.Unavailable as fault:
+            say(f"{fault} The page is served meanwhile.")
+
+        def announce() -> None:
+            address = policy.url or server.address_of(listener)
+            if user_header:
+                say(f"Your proxy must send the token, and the user's name in {user_header}.")
+            if public:
+                say(f"Anyone may search what everybody may read at {address}")
+            say("Open this link. Ctrl-C stops.")
+            # A token that the user chose is theirs to hand out, and stays out of logs.
+            show(address if token else f"{address}?token={policy.token}")
+
+        server.run(make_app(backend, policy), listener, announce)
+
+
+@app.command()
+def mcp(
+    name: Name = None, target: Target = None, assignments: Assignments = None, debug: Debug = False
+) -> None:
+    """Give an assistant the tools `search` and `fetch`, over stdin and stdout.
+
+    By default, for every local index.
+    """
+    from esx_serve.extras import load_tools
+
+    tools = load_tools()
+    with _backend([], name, target, assignments or []) as backend:
+        tools.make_server(backend, tools.local_caller).run()
+
+
+@contextmanager
+def _backend(
+    sources: list[str], name: str | None, target: str | None, assignments: list[str]
+) -> Iterator["Backend"]:
+    from esx_serve.backend import Backend
+
+    settings = esx.parse_assignments(assignments)
+    services = _services(sources, name, to=target, settings=settings, on_report=_report)
+    with ExitStack() as stack:
+        for service in services:
+            stack.callback(service.stop)
+            service.start()
+            say(f"Keeping {service.name} in sync, in {service.target}.")
+        plain = {key: each[0] if len(each) == 1 else each for key, each in settings.items()}
+        yield stack.enter_context(closing(Backend(services, name, target, plain)))
+
+
+def _services(sources: list[str], name: str | None, **options: Any) -> list[esx.Service]:
+    """Each is a job of its own, as it would be if it were crawled alone. A name joins folders."""
+    sources = list(dict.fromkeys(sources))
+    files = [s for s in sources if s.lower().endswith(_JOB_FILES) and not os.path.isdir(s)]
+    folders = [source for source in sources if source not in files]
+    if name and files and len(sources) > 1:
+        raise esx.UsageError("--name is for one job: some folders, or one job file.")
+    groups = [folders] if name and folders else [[folder] for folder in folders]
+    services = [esx.Service(group, name=name, **options) for group in groups]
+    # A service waits for a source that is away, but this is more likely a slip of the hand.
+    for source in (source for service in services for source in service.job.sources):
+        if os.path.isabs(source) and not os.path.exists(source):
+            raise esx.UsageError(f"There is no folder {source}.")
+    return services + [esx.Service(job_file=file, name=name, **options) for file in files]
+
+
+def _report(report: esx.Report) -> None:
+    if report.indexed or report.deleted or report.failed:
+        failed = f", {report.failed:,} failed" if report.failed else ""
+        indexed = counted(report.indexed, "document")
+        say(f"{report.job}: {indexed} indexed, {report.deleted:,} deleted{failed}.")
+    for problem in report.problems:
+        say(f"{report.job}: {problem}")

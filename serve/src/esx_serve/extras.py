@@ -1,0 +1,13 @@
+"""The part that needs an extra."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from esx import UsageError
+
+
+def load_tools() -> ModuleType:
+    if find_spec("mcp") is None:
+        raise UsageError('MCP needs another package: pip install "mcp>=2.4,<3"')
+    return import_module("esx_serve.tools")

@@ -1,0 +1,177 @@
+// The list of hits, with its total, remarks and pages.
+
+import { get, latest, originalAddress } from "./api.js";
+import { announce, byId, counted, day, failure, fill, h, icon, marked, placeholder } from "./dom.js";
+import { showFilters } from "./filters.js";
+import { FILTERS, NEW_SEARCH, NO_PREVIEW, address, current, go, link } from "./state.js";
+
+const PAGE_SIZE = 10;
+const LAST_PAGE = 10_000 / PAGE_SIZE;
+const KINDS = {
+  pdf: /^pdf$/,
+  words: /^(docx?|odt|rtf|epub)$/,
+  sheet: /^(xls[xmb]?|ods|csv|tsv)$/,
+  slides: /^(pptx?|odp)$/,
+  mail: /^(eml|msg|mbox|pst)$/,
+};
+const nextSignal = latest();
+let shown = { key: null, found: null };
+
+/** Resolves to what was found, or to null. The same search is not made twice in a row. */
+export function showResults(state) {
+  const parameters = state && parametersOf(state);
+  const key = JSON.stringify(parameters);
+  if (key !== shown.key) {
+    const signal = nextSignal();
+    setBusy(false);
+    shown = { key, found: state && load(parameters, signal) };
+  }
+  markOpenHit();
+  return Promise.resolve(shown.found);
+}
+
+/** Search again, unless that could move something from under the user's hands. */
+export function refreshResults() {
+  const isInUse = current().doc || byId("results").matches(":focus-within, :has(.hit:hover)");
+  if (!isInUse && !byId("results").hidden && !byId("found").ariaBusy) retry({ quietly: true });
+}
+
+function retry({ quietly = false } = {}) {
+  shown.found = load(parametersOf(current()), nextSignal(), quietly);
+}
+
+function parametersOf(state) {
+  const filters = Object.fromEntries(FILTERS.map((key) => [key, state[key]]));
+  const page = Math.min(Math.max(parseInt(state.page) || 1, 1), LAST_PAGE);
+  return { q: state.q, ...filters, sort: state.sort, limit: PAGE_SIZE, offset: (page - 1) * PAGE_SIZE };
+}
+
+async function load(parameters, signal, quietly = false) {
+  setBusy(!quietly);
+  let found = null;
+  try {
+    found = await search(parameters, signal);
+    render(found, parameters, quietly);
+  } catch (error) {
+    if (signal.aborted || quietly) return null;
+    showFilters({});
+    for (const id of ["total", "hits", "pager"]) fill(byId(id));
+    fill(byId("remarks"), failure("The search did not work", error, () => retry()));
+  }
+  setBusy(false);
+  return found;
+}
+
+/** A last word that finds nothing as it stands may be one that is still being typed. */
+async function search(parameters, signal) {
+  const isAsTyped = (found) => found.hits.length && !found.corrected && !found.nearest;
+  const words = parameters.q.toLowerCase().trimStart().split(/\s+/);
+  const marks = (hit) => hit.matches.map((span) => [...hit.passage].slice(...span).join("").toLowerCase());
+  const hasLastWord = (hit) => hit.exact || marks(hit).some((mark) => mark.startsWith(words.at(-1)));
+  const found = await get("search", parameters, signal);
+  // A question requires none of its words, so its hits need not be exact.
+  const isSettled = isAsTyped(found) && (words.length > 3 || found.hits.some(hasLastWord));
+  if (!isSettled && /^[\p{L}\p{N}]{2,}$/u.test(words.at(-1))) {
+    const q = `${parameters.q}*`;
+    const begun = await get("search", { ...parameters, q }, signal);
+    if (isAsTyped(begun) && begun.hits.some(hasLastWord)) return { ...begun, q };
+  }
+  return { ...found, q: found.corrected ?? parameters.q };
+}
+
+function setBusy(isBusy) {
+  byId("found").ariaBusy = isBusy ? "true" : null;
+  byId("loading").classList.toggle("on", isBusy);
+}
+
+function render(found, { q, offset, sort }, quietly) {
+  const hadFocus = byId("results").contains(document.activeElement) && document.activeElement;
+  const total = found.total ? counted(found.total, "result") : "No results";
+  byId("total").textContent = total;
+  byId("sort").value = sort === "date" ? sort : "";
+  byId("hits").start = offset + 1;
+  fill(byId("remarks"), remarks(found, q));
+  fill(byId("hits"), found.hits.map(hitItem));
+  fill(byId("pager"), pager(found.total, offset / PAGE_SIZE + 1));
+  showFilters(found.facets);
+  markOpenHit();
+  if (quietly) return;
+  announce(found.corrected ? `${total} for ${found.corrected}` : total);
+  if (hadFocus && !hadFocus.isConnected) byId("found").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function remarks(found, q) {
+  if (!found.total) return nothingFound(q);
+  if (!found.hits.length) {
+    const first = h("a.button", link({ page: "" }), "Go to the first page");
+    return placeholder("search", "There are no more results", first);
+  }
+  const meant = found.corrected && h("a", link({ ...NEW_SEARCH, q: found.corrected }), found.corrected);
+  return [
+    meant && h("p.notice", {}, "Showing results for ", h("strong", {}, meant), "."),
+    found.nearest && h("p.notice", {}, "No document has all of these words. These come nearest."),
+  ];
+}
+
+function nothingFound(q) {
+  const isFiltered = FILTERS.some((key) => current()[key]);
+  const unfiltered = Object.fromEntries(FILTERS.map((key) => [key, ""]));
+  return placeholder(
+    "search",
+    q.trim() ? `Nothing found for “${q.trim()}”` : "Nothing found",
+    h("p", {}, isFiltered ? "The filters may hide what you are looking for." : "Try other words, or fewer."),
+    h(
+      "p.actions",
+      {},
+      isFiltered && h("a.button", link({ ...NEW_SEARCH, ...unfiltered }), "Remove the filters"),
+      h("a.button", { href: "?view=status", "data-go": true }, "Ask why a file is not here"),
+    ),
+  );
+}
+
+function hitItem(hit) {
+  const kind = Object.keys(KINDS).find((name) => KINDS[name].test(hit.type)) ?? "other";
+  const label = /^\w{1,4}$/.test(hit.type ?? "") ? hit.type : "doc";
+  const open = link({ doc: hit.id, index: hit.index, at: hit.page ?? "" });
+  const original = { href: originalAddress(hit), target: "_blank", rel: "noreferrer" };
+  return h(
+    "li.hit",
+    { "data-id": hit.id, "data-index": hit.index },
+    h(`span.kind.${kind}`, { "aria-hidden": "true" }, label),
+    h(
+      "div",
+      {},
+      h("h2", { dir: "auto" }, h("a", open, hit.title)),
+      h("p.path", {}, hit.location),
+      hit.passage && h("p.passage", { dir: "auto" }, marked([...hit.passage], hit.matches)),
+      h(
+        "p.facts",
+        {},
+        hit.page && h("span.where", {}, `Page ${hit.page}`),
+        hit.section && h("span.where", { dir: "auto" }, hit.section),
+        hit.date && h("time", { datetime: hit.date }, day(hit.date)),
+        h("a", original, "Original", h("span.unseen", {}, ` of ${hit.title}`), icon("out")),
+      ),
+    ),
+  );
+}
+
+function markOpenHit() {
+  const { doc, index } = current();
+  for (const { dataset, classList } of byId("hits").children) {
+    classList.toggle("open", dataset.id === doc && dataset.index === index);
+  }
+}
+
+function pager(total, page) {
+  const last = Math.min(Math.ceil(total / PAGE_SIZE), LAST_PAGE);
+  if (last < 2 || page > last) return [];
+  const step = (label, to) =>
+    to < 1 || to > last
+      ? h("span")
+      : h("a.button", link({ ...NO_PREVIEW, page: to > 1 ? to : "" }), label);
+  return [step("Previous", page - 1), h("span.muted", {}, `Page ${page} of ${last}`), step("Next", page + 1)];
+}
+
+byId("sort").addEventListener("change", ({ target }) => go(address({ ...NEW_SEARCH, sort: target.value })));
