@@ -1,5 +1,7 @@
 """zip and tar, and files compressed with gzip, bzip2 or xz."""
 
+import io
+import struct
 import zlib
 from contextlib import suppress
 from functools import partial
@@ -22,6 +24,8 @@ from esx.formats import (
 
 _DECOMPRESSORS = {types.GZIP: "gzip", types.BZIP2: "bz2", types.XZ: "lzma"}
 _ENCRYPTED = 0x1
+# Encrypted in either way, or a patch.
+_UNUSUAL = 0x61
 _UTF8_NAME = 0x800
 _AES = 99
 _PROOF = 2**16
@@ -70,13 +74,29 @@ def read_entry(file: File, entry: ZipInfo, out: TextCollector, name: str | None 
     read_member(out, name or entry.filename, opener, size=entry.file_size, packed=True)
 
 
-def open_entry(file: File, entry: ZipInfo) -> IO[bytes]:
-    """Open a member that is not encrypted, with an inflater twice as fast as zipfile's own."""
+def open_entry(file: File, entry: ZipInfo, at_once: int = 2**15) -> IO[bytes]:
+    """Open a member that is not encrypted. Up to the size `at_once`, it is unpacked whole."""
+    is_plain = entry.compress_type == ZIP_DEFLATED and not entry.flag_bits & _UNUSUAL
+    if is_plain and max(entry.file_size, entry.compress_size) <= at_once:
+        with suppress(zlib_ng.error, struct.error):
+            data = _inflated(file.stream, entry)
+            if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC:
+                return io.BytesIO(data)
+    # zipfile also says what is wrong with a member that is damaged.
     member = file.zip.open(entry)
-    if entry.compress_type == ZIP_DEFLATED:
-        # zipfile has no option for this. If it renames the attribute, only the speed is lost.
+    if is_plain:
+        # Twice as fast as zipfile's own. If it renames the attribute, only the speed is lost.
         vars(member)["_decompressor"] = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
     return member
+
+
+def _inflated(stream: IO[bytes], entry: ZipInfo) -> bytes:
+    """A document has dozens of small parts, and zipfile takes longer to open than to read them."""
+    stream.seek(entry.header_offset)
+    # The header ends with the sizes of the name and the extra fields that follow it.
+    stream.seek(sum(struct.unpack("<26xHH", stream.read(30))), io.SEEK_CUR)
+    inflater = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
+    return inflater.decompress(stream.read(entry.compress_size), entry.file_size + 1)
 
 
 def _open(file: File, entry: ZipInfo) -> IO[bytes]:

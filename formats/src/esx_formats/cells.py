@@ -10,31 +10,33 @@ from esx_formats.lines import WIDEST_GAP
 NO_RESULT = "formulas with no stored result were not read (save it in a spreadsheet program)"
 _ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
 #: A cell that has text: its row, its column from 0, and the text on one line.
-Cell = tuple[int, int, str]
+Cell = tuple[int | str, int, str]
 
 _MARGIN_CODES = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Za-z])'
-_BATCH = 8192
+_BATCH = 128
 
 
 def write_rows(cells: Iterable[Cell], out: TextCollector) -> None:
     """Write a line for each row, with a tab for each column, also the empty ones."""
-    pieces: list[str] = []
-    last_row = last_column = -1
+    lines: list[str] = []
+    line: list[str] = []
+    last_row, last_column = None, -1
     try:
         for row, column, text in cells:
             if row != last_row:
-                if len(pieces) > _BATCH:
-                    batch, pieces = pieces, []
-                    out.write("".join(batch[1:]))
-                pieces += "\n", "\t" * min(column, WIDEST_GAP), text
+                lines.append("\t".join(line))
+                if len(lines) > _BATCH:
+                    batch, lines, line = lines, [], []
+                    out.write("\n".join(batch).removeprefix("\n"))
+                line = ["\t" * min(column, WIDEST_GAP) + text if column else text]
                 last_row = row
             elif column - last_column <= 1:
-                pieces += "\t", text
+                line.append(text)
             else:
-                pieces += "\t" * min(column - last_column, WIDEST_GAP), text
+                line.append("\t" * (min(column - last_column, WIDEST_GAP) - 1) + text)
             last_column = column
     finally:
-        out.write("".join(pieces[1:]))
+        out.write("\n".join([*lines, "\t".join(line)]).removeprefix("\n"))
 
 
 def margin_text(coded: str) -> str:

@@ -14,6 +14,7 @@ from esx.formats import (
     read_attachment,
     types,
 )
+from esx_formats.ole_streams import stream_of
 
 _WHOLE_FILES = ("package", "contents", "package_stream")
 _DOCUMENTS = ("worddocument", "workbook", "powerpoint document")
@@ -73,7 +74,7 @@ def read_objects(file: File, out: TextCollector) -> bool:
                 seen.add(entry.sid)
                 folders.append((entry, place))
             elif entry.size and (name == _WRAPPED_FILE or name in _WHOLE_FILES):
-                data = file.ole.openstream(place).read()
+                data = stream_of(file, *place)
                 found |= read_wrapped(data, out, labelled=name == _WRAPPED_FILE)
     return found
 

@@ -17,6 +17,7 @@ from esx_formats.embedded import (
 )
 from esx_formats.file_times import file_time
 from esx_formats.metafiles import holds_drawings, read_drawings
+from esx_formats.ole_streams import stream_of
 
 _SUMMARY = "\x05SummaryInformation"
 _CODE_PAGE, _CREATED, _SAVED = 1, 12, 13
@@ -53,25 +54,19 @@ def _read(file: File, out: TextCollector) -> None:
         read_objects(file, out)
 
 
-def _stream(file: File, name: str) -> bytes:
-    """Empty if there is none. The oldest files are not OLE."""
-    found = file.head.startswith(b"\xd0\xcf") and file.ole.exists(name)
-    return file.ole.openstream(name).read() if found else b""
-
-
 def _read_document(file: File, out: TextCollector) -> None:
     from esx_formats import doc, doc_file
 
-    if (main := _stream(file, "WordDocument")).startswith(doc_file.SIGNATURE):
-        doc.read_document(main, partial(_stream, file), out)
+    if (main := stream_of(file, "WordDocument")).startswith(doc_file.SIGNATURE):
+        doc.read_document(main, partial(stream_of, file), out)
     else:
         _read_older_format(file, "doc", out)
     read_drawings(main, out)
-    read_drawings(_stream(file, "Data"), out)
+    read_drawings(stream_of(file, "Data"), out)
 
 
 def _read_workbook(file: File, out: TextCollector) -> None:
-    if re.match(xls.SIGNATURE, stream := _stream(file, "Workbook")):
+    if re.match(xls.SIGNATURE, stream := stream_of(file, "Workbook")):
         xls.Workbook(stream, out).read()
     else:
         _read_older_format(file, "xls", out)
@@ -86,17 +81,17 @@ def _read_older_format(file: File, kind: Literal["doc", "xls"], out: TextCollect
 def _read_slides(file: File, out: TextCollector) -> None:
     from esx_formats.ppt import read_slides
 
-    slides = _stream(file, "PowerPoint Document")
-    read_slides(data := file.rewound().read(), slides, _stream(file, "Current User"), out)
+    slides = stream_of(file, "PowerPoint Document")
+    read_slides(data := file.rewound().read(), slides, stream_of(file, "Current User"), out)
     if holds_drawings(data):
-        read_drawings(_stream(file, "Pictures"), out)
+        read_drawings(stream_of(file, "Pictures"), out)
     read_slide_objects(slides, out)
 
 
 def _describe(file: File) -> None:
     """olefile can read these properties too, but takes hours over a damaged list among them."""
     try:
-        summary = _stream(file, _SUMMARY)
+        summary = stream_of(file, _SUMMARY)
         (start,) = struct.unpack_from("<I", summary, 44)
         (count,) = struct.unpack_from("<I", summary, start + 4)
         listed = summary[start + 8 :][: 8 * min(count, _MOST_PROPERTIES)]

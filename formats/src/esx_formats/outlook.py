@@ -8,6 +8,7 @@ from esx import Parsed, hookimpl
 from esx.formats import File
 from esx_formats import mapi
 from esx_formats.embedded import rooted_at
+from esx_formats.ole_streams import stream_of
 
 _TABLE = "__PROPERTIES_VERSION1.0"
 _INNER = f"__SUBSTG1.0_{mapi.DATA:04X}{mapi.OBJECT:04X}"
@@ -52,7 +53,7 @@ class _Folder(mapi.Item):
 
     def _stream(self, name: str) -> bytes:
         entry = self._entries.get(name)
-        return self._file.ole.openstream([*self._path, entry.name]).read() if entry else b""
+        return stream_of(self._file, *self._path, entry.name) if entry else b""
 
 
 @hookimpl(trylast=True)

@@ -1,8 +1,8 @@
 """The zipped XML parts of an Office, OpenDocument or EPUB file."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -22,7 +22,7 @@ Element = Any
 
 # For the parts that are parsed whole: metadata, styles and lists of other parts.
 _LARGEST_TREE = 32 * 2**20
-_SMALL = 64 * 1024
+_SMALL = 2**19
 _PLAUSIBLE_RATIO = 100
 _PROPERTIES = {
     "title": ("title",),
@@ -56,19 +56,18 @@ class Package:
             name = unquote(name).lower()
         return name if name in self.entries else None
 
-    @contextmanager
-    def open(self, name: str) -> Iterator[IO[bytes]]:
+    def open(self, name: str) -> IO[bytes]:
         entry = self.entries[name]
         # A huge sheet is simply read up to the cap. A part that is compressed this well is
         # probably an archive bomb, so its declared size is checked before it is opened.
         suspect = entry.file_size > _PLAUSIBLE_RATIO * entry.compress_size
         if suspect and not self.out.limits.allows(size=entry.file_size):
             raise StopReading
-        with open_entry(self.file, entry) as part:
-            # zipfile gives no more than the declared size, and a small part is read to its end.
-            if entry.file_size <= _SMALL:
-                self.out.limits.count_bytes(entry.file_size)
-            yield part if entry.file_size <= _SMALL else self.out.limits.metered(part)
+        if entry.file_size > _SMALL:
+            return self.out.limits.metered(open_entry(self.file, entry))
+        # No more than the declared size is unpacked.
+        self.out.limits.count_bytes(entry.file_size)
+        return open_entry(self.file, entry, _SMALL)
 
     def tree(self, name: str | None) -> Element:
         """A small part's root, or an empty element if it is missing or broken."""

@@ -31,8 +31,11 @@ _STRUCTURE = (
     # The reading above a word; a drop-down list, the number of its choice, and its entries.
     "rt", "ddList", "result", "listEntry",
 )  # fmt: skip
+# Passed over by the pattern: the definition of a tab stop, and the start of a cell that has an end.
+_ONLY_IF = {"tab": "(?![^<>]*pos)", "tc": "(?=[^<>]*+(?<=/))"}
 _OPENINGS = "|".join(
-    ["t", *_STRUCTURE, *sorted({*_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES})]
+    name + _ONLY_IF.get(name, "")
+    for name in ("t", *_STRUCTURE, *_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES)
 )
 _ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
 _CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_ENDINGS])
@@ -88,7 +91,8 @@ class _Reader:
         self._paragraph: Properties = {}
         self._run: Properties = {}
         self._font: Font | None = None
-        self._spans: list[int] = []
+        # The width of the present cell in each row that is open, after one for none.
+        self._spans = [1]
         self._entries_to_pass = 0
         self._title: list[str] | None = None
         # The paragraphs that text boxes have interrupted.
@@ -122,10 +126,14 @@ class _Reader:
                     self._add(text)
                 else:
                     append(text)
-            elif name == "r" or name == "fld":
-                self._run, self._font = {}, None
+            elif closed == "p":
+                self._end_paragraph()
             elif closed:
                 self._close(closed)
+            elif name in _OF_PARAGRAPH:
+                self._paragraph[name] = tags.value(attributes)
+            elif name == "r" or name == "fld":
+                self._run, self._font = {}, None
             elif name in _OF_RUN:
                 if attributes or name == "vanish":
                     self._format(name, attributes)
@@ -154,16 +162,11 @@ class _Reader:
 
     def _open(self, name: str, attributes: str, empty: bool, text: str) -> None:
         lines = self._lines
-        if name in _OF_PARAGRAPH:
-            self._paragraph[name] = tags.value(attributes)
-        elif name in _SEPARATORS:
-            # With a position, it is the definition of a tab stop.
-            if not (name == "tab" and "pos" in attributes) and not (empty and name in _ENDINGS):
+        if name in _SEPARATORS:
+            if not (empty and name in _ENDINGS):
                 self._add(_SEPARATORS[name])
         elif name == "tc":
-            self._spans.append(1)
-            if empty:
-                self._close(name)
+            self._close(name)
         elif name in _UNSEEN:
             self._unseen = int(not empty)
         elif name in _STRUCTURE:
@@ -176,7 +179,8 @@ class _Reader:
     def _open_structure(self, name: str, attributes: str, empty: bool) -> None:
         if name == "tr" and not empty:
             self._lines.start_row()
-        elif name == "gridSpan" and self._spans:
+            self._spans.append(1)
+        elif name == "gridSpan":
             self._spans[-1] = max(tags.number(tags.value(attributes)), 1)
         elif name == "gridBefore":
             self._lines.end_cell(tags.number(tags.value(attributes)))
@@ -210,12 +214,12 @@ class _Reader:
 
     def _close(self, name: str) -> None:
         lines = self._lines
-        if name == "p":
-            self._end_paragraph()
-        elif name == "tc":
-            lines.end_cell(self._spans.pop() if self._spans else 1)
+        if name == "tc":
+            lines.end_cell(self._spans[-1])
+            self._spans[-1] = 1
         elif name == "tr":
             lines.end_row()
+            del self._spans[max(len(self._spans) - 1, 1) :]
         elif name == "sp" and self._title is not None:
             lines.name_section(" ".join(self._title).strip())
             self._title = None
@@ -231,7 +235,8 @@ class _Reader:
 
     def _end_paragraph(self) -> None:
         lines, properties = self._lines, self._paragraph
-        self._run, self._font = {}, None
+        if self._run or self._font:
+            self._run, self._font = {}, None
         if not properties:
             text = lines.end_paragraph()
             if self._title is not None:

@@ -1,6 +1,5 @@
 """The links between the parts of an Office Open XML, Visio or XPS package."""
 
-import posixpath
 from typing import NamedTuple
 
 from esx.formats import File, TextCollector
@@ -22,8 +21,8 @@ class LinkedPackage(Package):
 
     def links(self, source: str, *, addresses: bool = False) -> dict[str, Link]:
         """A part's links to other parts, by their ids. `addresses` writes those to the web."""
-        folder, name = posixpath.split(source)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        folder, slash, name = source.rpartition("/")
+        listing = f"{folder}{slash}_rels/{name}.rels"
         links = {}
         for node in self.tree(listing) if listing in self.entries else ():
             kind, target = node.get("Type", "").rpartition("/")[2], node.get("Target", "")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import compress
+from operator import call
 
 from esx_formats import tags
 from esx_formats.cells import NO_RESULT, Cell, margin_text, write_rows
@@ -22,6 +24,10 @@ _CELLS = (
     rf"(?:<(?:v|{PREFIX}v{ATTRIBUTES})(?:/>|>([^<]*+)<[^<>]*+>)\s*+|)"
     rf"(?:</c>|<{PREFIX}is{ATTRIBUTES}>((?>(?:[^<]++|<(?!/?{PREFIX}is\b))*))|)"
     rf"|(row)\b|(?:odd|even|first)(?:Header|Footer){ATTRIBUTES}>([^<]*+))"
+)
+# A cell as nearly all programs write it: its column, row, other attributes and value.
+_USUAL_CELLS = (
+    r'<c r="([A-Z]{1,3}+)([0-9]++)"([^>]{0,400}+)><(?:v|f[^<>]*+>(?:[^<]*+</f>|)<v)>([^<]++)</v>'
 )
 _RUNS = rf"(?a)<{PREFIX}(?:t{ATTRIBUTES}>([^<]*+)|(si)[\s/>]|(rPh)\b)"
 _PLACE = r"""\sr\s*=\s*["']([A-Za-z]{0,3})[^"']*["']"""
@@ -48,15 +54,33 @@ class Workbook:
         self._reader = lru_cache(4096)(self._new_reader)
 
     def read_sheet(self, part: str) -> None:
-        out, margins = self._package.out, list[str]()
+        out, margins, is_usual = self._package.out, list[str](), True
         with self._package.open(part) as stream:
             for stretch in tags.stretches(stream, whole="row"):
+                rows, _, rest = stretch.partition("</sheetData>")
+                if cells := is_usual and self._usual_cells(rows):
+                    write_rows(cells, out)
+                    stretch = rest
+                elif "</c>" in rows:
+                    is_usual = False
                 write_rows(self._cells(stretch, margins), out)
         for margin in dict.fromkeys(margins):
             out.write(margin)
 
+    def _usual_cells(self, rows: str) -> Iterator[Cell] | None:
+        """What `_cells` gives, in half the time. None if any cell is written in another way."""
+        found = re.findall(_USUAL_CELLS, rows)
+        if not found or len(found) != rows.count("</c>"):
+            return None
+        letters, numbers, attributes, values = zip(*found, strict=True)
+        try:
+            texts = list(map(call, map(self._reader, attributes), values))
+        except (ValueError, OverflowError, IndexError):
+            return None
+        return compress(zip(numbers, map(_column, letters), texts, strict=True), texts)
+
     def _cells(self, stretch: str, margins: list[str]) -> list[Cell]:
-        cells = []
+        cells: list[Cell] = []
         reader, row, column = self._reader, 0, -1
         for letters, attributes, formula, value, inline, start, margin in re.findall(
             _CELLS, stretch

@@ -8,9 +8,8 @@ No entity is expanded but XML's own.
 import codecs
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
-from operator import itemgetter
 from typing import IO
 
 from esx.formats import (
@@ -18,15 +17,19 @@ from esx.formats import (
     declared_xml_encoding,
 )
 
-PREFIX = r"(?>[^\x00- /:<>]++:|)"
+# The usual prefix of one letter is tried first, since that is quicker.
+PREFIX = r"(?>[a-z]:|[^\x00- /:<>]++:|)"
 ATTRIBUTES = r"""(?:\s(?:[^<>"'/]++|"[^<"]*+"|'[^<']*+')*+|)"""
 #: The groups: "/" if it closes, its local name and attributes, "/" if empty, and the text after it.
 ANY_TAG = rf"(?a)<(/?){PREFIX}([\w.-]++)({ATTRIBUTES})(/?)>([^<]*+)"
 
 _CHUNK = 64 * 1024
-_ATTRIBUTE = r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++"""
-_VALUE = r"""[\s:]val\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')"""
+_DECLARATION = re.compile(r".?<\?xml[^<>]*>")
+_ROOT = re.compile(r"<([^!\s<>/]++)[^<>]*+>")
+_ATTRIBUTE = re.compile(r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++""")
+_VALUE = re.compile(r"""[\s:]val\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
+_USUAL_START = b'<?xml version="1.0" encoding="UTF-8"'
 _ASIDE = r"(?s)<(?:!--.*?-->|\?.*?\?>|!\[CDATA\[(.*?)]]>|(!--|\?|!\[CDATA\[).*)"
 _REFERENCE = r"&(?:#0*(\d{1,7})|#x0*([0-9a-fA-F]{1,6})|(\w+));"
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
@@ -34,7 +37,7 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 @cache
 def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
-    """Match tags by local name, given as `a|b`.
+    """Match tags by local name, given as `a|b`. A name may end in an assertion.
 
     The groups: a closing tag's name; an opening tag's name, attributes, "/" if empty, and text.
     """
@@ -44,22 +47,24 @@ def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
 
 def _factored(names: str) -> str:
     """`tab|tc|br` as `t(?:ab|c)|br`, so that most other tags are ruled out by one letter."""
-    if not re.fullmatch(r"[\w|]+", names):
-        return names
-    groups = groupby(sorted(set(names.split("|"))), key=itemgetter(0))
-    endings = {first: "|".join(name[1:] for name in group) for first, group in groups}
-    choices = "|".join(f"{first}(?:{rest})" for first, rest in endings.items())
-    return f"(?=[{''.join(endings)}])(?:{choices})"
+    choices = []
+    for first, group in groupby(sorted(set(names.split("|"))), key=lambda name: name[:1]):
+        same = list(group)
+        rests = "|".join(name[1:] for name in same)
+        choices.append(f"{first}(?:{_factored(rests)})" if len(same) > 1 else same[0])
+    return "|".join(choices)
 
 
 def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
     """A part's markup, never cut inside a tag, the text after it, or an element named `whole`."""
     data = stream.read(_CHUNK)
     decode = codecs.getincrementaldecoder(_encoding(data))("replace").decode
-    text, root = re.sub(r"\A.?<\?xml[^<>]*>", "", decode(data), count=1), None
+    text, root = decode(data), None
+    if declaration := _DECLARATION.match(text):
+        text = text[declaration.end() :]
     while data:
         text, unfinished = _without_asides(text)
-        root = root or re.search(r"<([^!\s<>/]++)[^<>]*+>", text)
+        root = root or _ROOT.search(text)
         if data := stream.read(_CHUNK):
             end = _boundary(text, whole)
             yield text[:end]
@@ -74,13 +79,15 @@ def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
 
 def attributes(source: str) -> dict[str, str]:
     """A tag's attributes, by local name."""
-    found = re.findall(_ATTRIBUTE, source)
-    return {key: unescape(one or other) for key, one, other in found if key}
+    found = {key: one or other for key, one, other in _ATTRIBUTE.findall(source) if key}
+    return {key: unescape(each) for key, each in found.items()} if "&" in source else found
 
 
+# A document has few styles and lists, which its paragraphs name again and again.
+@lru_cache(512)
 def value(source: str) -> str:
     """The `val` among a tag's attributes. A switch that has none is on."""
-    found = re.search(_VALUE, source)
+    found = _VALUE.search(source)
     return unescape(found[1] or found[2] or "") if found else "on"
 
 
@@ -104,6 +111,8 @@ def _character(match: re.Match[str]) -> str:
 
 
 def _encoding(start: bytes) -> str:
+    if start.startswith(_USUAL_START):
+        return "utf-8"
     return _WIDE.get(start[:2]) or declared_xml_encoding(start) or "utf-8"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lxml import etree
@@ -41,7 +41,13 @@ _ATTRIBUTE = r"""\s([\w:.-]++)\s*=\s*("[^"]*"|'[^']*')"""
 
 def parse_xml(data: bytes, *, recover: bool = False) -> Element:
     """Parse a document into its lxml root. Bad XML raises a `SyntaxError`."""
-    return etree.fromstring(data, etree.XMLParser(recover=recover, **_SAFE))
+    return etree.fromstring(data, _parser(recover))
+
+
+@cache
+def _parser(recover: bool) -> etree.XMLParser:
+    """Making one costs as much as parsing a small document. Threads take turns with it."""
+    return etree.XMLParser(recover=recover, **_SAFE)
 
 
 def _shown(tag: str, attributes: Mapping[str, str]) -> Iterator[str]:
