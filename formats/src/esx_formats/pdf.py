@@ -29,6 +29,7 @@ _MARGIN_CHARS, _MARGIN = 400, 0.08
 _OUTLINED_PATHS = 30
 _BYTES_PER_OPENING = 32 * 2**20
 _IN_MEMORY = 16 * 2**20
+_USUAL_BUFFER = ctypes.c_ushort * 128
 _OCR_DPI = 300
 _XMP_VALUE = rb"<dc:(?:%s)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*[^<\s]"
 _XMP_STREAM = rb"/Metadata\s*[/>][^<]{0,200}?stream"
@@ -68,7 +69,7 @@ def _read(file: File, out: TextCollector) -> None:
                 damaged += 1
         out.section()
         _read_xfa(pdf, out)
-        out.write("\n".join(bookmark.get_title() for bookmark in pdf.get_toc()))
+        out.write("\n".join(_bookmarks(pdf.raw)))
         for index in range(pdf.count_attachments()):
             _read_attachment(raw.FPDFDoc_GetAttachment(pdf, index), out)
         if damaged:
@@ -230,6 +231,17 @@ def _inherited(pdf: Any, widget: Any) -> Iterator[str]:
             raw.FPDFPage_CloseAnnot(parent)
 
 
+def _bookmarks(pdf: Any) -> Iterator[str]:
+    """Their titles. In a damaged file a bookmark can follow itself."""
+    waiting, seen = [raw.FPDFBookmark_GetFirstChild(pdf, None)], set()
+    while waiting:
+        if (bookmark := waiting.pop()) and (key := ctypes.addressof(bookmark.contents)) not in seen:
+            seen.add(key)
+            yield _string(raw.FPDFBookmark_GetTitle, bookmark)
+            waiting.append(raw.FPDFBookmark_GetNextSibling(pdf, bookmark))
+            waiting.append(raw.FPDFBookmark_GetFirstChild(pdf, bookmark))
+
+
 def _read_xfa(pdf: Any, out: TextCollector) -> None:
     """An XFA form keeps its answers in XML, and may keep its questions there too."""
     source, size = bytearray(), ctypes.c_ulong()
@@ -267,10 +279,10 @@ def _read_attachment(attachment: Any, out: TextCollector) -> None:
 
 
 def _fetch(function: Callable[..., int], *arguments: object) -> bytes:
-    """Call one of PDFium's getters: first for the length, then for the bytes."""
-    size = function(*arguments, None, 0)
-    buffer = (ctypes.c_ushort * (size // 2 + 1))()
-    if size > 2:
+    """Call one of PDFium's getters, which gives the length, and the bytes if they fit."""
+    buffer = _USUAL_BUFFER()
+    if (size := function(*arguments, buffer, ctypes.sizeof(buffer))) > ctypes.sizeof(buffer):
+        buffer = (ctypes.c_ushort * (size // 2 + 1))()
         function(*arguments, buffer, size)
     return bytes(buffer)[:size]
 

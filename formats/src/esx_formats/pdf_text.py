@@ -1,6 +1,5 @@
 """The text of a PDF page as it looks, where PDFium gives it as it was drawn."""
 
-import ctypes
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -45,6 +44,23 @@ class _Glyph(NamedTuple):
     top: float
 
 
+class _Letters(dict[int, str]):
+    """What takes the place of some of a text's characters, by their positions."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def replace(self, start: int, end: int, new: str) -> None:
+        self.update(dict.fromkeys(range(start, end), "") | {start: new})
+
+    def joined(self) -> str:
+        pieces, done = [], 0
+        for at in sorted(self):
+            pieces += self._text[done:at], self[at]
+            done = at + 1
+        return "".join([*pieces, self._text[done:]]).replace("\0", "")
+
+
 def page_text(page: Any) -> tuple[str, bool]:
     """The text of a text page, and whether most of it is in fonts that do not name letters."""
     text = page.get_text_range()
@@ -68,7 +84,9 @@ def _is_unmapped(page: Any) -> bool:
     """Such a font's codes are passed on as letters, which is right for some and not for others."""
     count = page.count_chars()
     sample = range(0, count, count // _SAMPLED + 1)
-    return sum(raw.FPDFText_HasUnicodeMapError(page, at) == 1 for at in sample) * 2 > len(sample)
+    return sum(raw.FPDFText_HasUnicodeMapError(page.raw, at) == 1 for at in sample) * 2 > len(
+        sample
+    )
 
 
 def _with_hyphens(text: str) -> str:
@@ -106,14 +124,14 @@ def _must_be_typed(head: str, tail: str) -> bool:
 
 def _mended(page: Any, text: str, accents: bool) -> str:
     """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
-    if not accents and not _GLUED.search(text) and not _MARK.search(text):
-        return text
     # PDFium counts in UTF-16, so a character beyond it is padded to two items here.
-    units = text if text.isascii() else re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
-    letters = list(units)
+    units = text
+    if len(text.encode("utf-16-le", "surrogatepass")) != 2 * len(text):
+        units = re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
+    letters = _Letters(units)
 
     def glyph(position: int) -> _Glyph:
-        return _glyph(page, raw.FPDFText_GetCharIndexFromTextIndex(page, position))
+        return _glyph(page.raw, raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position))
 
     for capital in _GLUED.finditer(units):
         first, second, third = map(glyph, range(capital.start() - 2, capital.end()))
@@ -130,11 +148,11 @@ def _mended(page: Any, text: str, accents: bool) -> str:
             start, end = run.span()
             inside = start > 0 and end < len(units) and not units[end].isspace()
             apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
-            letters[start:end] = [" " if apart else "", *[""] * (end - start - 1)]
-    return "".join(letters).replace("\0", "")
+            letters.replace(start, end, " " if apart else "")
+    return letters.joined()
 
 
-def _place_mark(mark: re.Match[str], letters: list[str], glyph: Callable[[int], _Glyph]) -> None:
+def _place_mark(mark: re.Match[str], letters: _Letters, glyph: Callable[[int], _Glyph]) -> None:
     """Set raised digits apart. PDFium may also have ended the line where the text comes back."""
     units, (start, end) = mark.string, mark.span()
     start -= units[start - 1] in "-\u2212"
@@ -145,14 +163,14 @@ def _place_mark(mark: re.Match[str], letters: list[str], glyph: Callable[[int], 
         return
     if height / 5 < digit.bottom - base.bottom and digit.top > base.top - height / 10:
         raised = superscript(units[start:end], units[max(start - 4, 0) : start])
-        letters[start:end] = [raised, *[""] * (end - start - 1)]
+        letters.replace(start, end, raised)
     if units.startswith("\r\n", end) and end + 2 < len(units):
         following = glyph(end + 2)
         if _is_level(base, following) and abs(gap := _gap(digit, following)) < 1:
-            letters[end : end + 2] = [" " * (gap > _SPACE_PER_HEIGHT), ""]
+            letters.replace(end, end + 2, " " * (gap > _SPACE_PER_HEIGHT))
 
 
-def _place_accent(at: int, units: str, letters: list[str], glyph: Callable[[int], _Glyph]) -> bool:
+def _place_accent(at: int, units: str, letters: _Letters, glyph: Callable[[int], _Glyph]) -> bool:
     """Put an accent that is drawn by itself, as TeX does, on the letter that it lies over."""
     box = glyph(at)
     x, y = (box.left + box.right) / 2, (box.bottom + box.top) / 2
@@ -161,7 +179,7 @@ def _place_accent(at: int, units: str, letters: list[str], glyph: Callable[[int]
         if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
             under = glyph(near)
             if under.left < x < under.right and under.bottom < y < under.top:
-                accented = letters[near].replace("ı", "i") + _ACCENTS[units[at]]
+                accented = letters.get(near, units[near]).replace("ı", "i") + _ACCENTS[units[at]]
                 letters[near] = unicodedata.normalize("NFC", accented)
                 letters[at] = ""
                 return True
@@ -175,7 +193,7 @@ def _gap(one: _Glyph, following: _Glyph) -> float:
 
 def _glyph(page: Any, index: int) -> _Glyph:
     box = raw.FS_RECTF()
-    raw.FPDFText_GetLooseCharBox(page, index, ctypes.byref(box))
+    raw.FPDFText_GetLooseCharBox(page, index, box)
     code = raw.FPDFText_GetUnicode(page, index)
     text = _LINE_END_HYPHEN if code == 2 else chr(code) if code <= 0x10FFFF else ""
     return _Glyph(text, box.left, box.bottom, box.right, box.top)
@@ -183,7 +201,7 @@ def _glyph(page: Any, index: int) -> _Glyph:
 
 def _glyphs(page: Any) -> Iterator[_Glyph]:
     """The letters of a ligature share one box. Right to left, PDFium gives them in reverse."""
-    characters = (_glyph(page, index) for index in range(page.count_chars()))
+    characters = (_glyph(page.raw, index) for index in range(page.count_chars()))
     for box, group in groupby(characters, key=lambda glyph: glyph[1:]):
         text = "".join(glyph.text for glyph in group)
         is_reversed = len(text) > 1 and re.fullmatch(f"[{_RIGHT_TO_LEFT}]+", text)

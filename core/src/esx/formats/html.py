@@ -3,7 +3,7 @@
 import re
 from typing import IO
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from esx.formats import types
 from esx.formats.collector import TextCollector
@@ -43,7 +43,8 @@ def parse_html(
     if types.XHTML in content_type.lower():
         # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
         data = re.sub(r"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", "", data)
-    return LexborHTMLParser(flattened(data))
+    # The events would only repeat the chosen option of a list.
+    return LexborHTMLParser(flattened(data), options=LexborDocumentOptions.WO_EVENTS)
 
 
 def html_text(html: LexborHTMLParser | LexborNode | str, *, consume: bool = False) -> str:
@@ -66,10 +67,11 @@ def html_sections(html: LexborHTMLParser | LexborNode | str, *, consume: bool = 
 def html_metadata(tree: LexborHTMLParser) -> dict[str, str]:
     """The metadata that a page declares, as written, by the names that `Parsed` has for it."""
     declared = {}
-    for node in reversed(tree.css("meta[content]")):
+    for node in reversed(tree.tags("meta")):
         attributes = node.attributes
         name = attributes.get("name") or attributes.get("property") or ""
-        declared[name.lower()] = attributes["content"]
+        if "content" in attributes:
+            declared[name.lower()] = attributes["content"]
     found = {key: next(filter(None, map(declared.get, names)), "") for key, names in _META.items()}
     if title := tree.css_first("title:not(svg title)"):
         found["title"] = title.text().strip() or found["title"]

@@ -5,9 +5,10 @@ matter, the parser gives all the text at once, and the marks are then turned int
 """
 
 import re
+from functools import cache
 from itertools import islice
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from esx.formats import html_words
 from esx.formats.superscripts import superscript
@@ -20,12 +21,17 @@ _PRE, _PRE_END = "\ufdd5", "\ufdd6"
 _HEADING, _HEADING_END = "\ufdd7", "\ufdd8"
 _READING, _READING_END = "\ufdd9", "\ufdda"
 _KEPT_SPACE, _KEPT_TAB = "\ufddb", "\ufddc"
+_OTHER_SPACES = (
+    "\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
+    "\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
+)
 
 _BLOCKS = frozenset(
     """address article aside blockquote button caption center dd details dialog div dl dt fieldset
     figcaption figure footer form header hgroup legend li main menu nav noscript ol option p section
     select summary text ul""".split()  # noqa: SIM905
 )
+_SVG_TEXT = "text"
 _UNSEEN = frozenset({"script", "style", "template", "title", "iframe", "noembed", "noframes", "rp"})
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _PREFORMATTED = frozenset({"pre", "textarea", "listing", "xmp", "plaintext"})
@@ -56,7 +62,11 @@ def lay_out(root: LexborNode) -> tuple[str, list[Section]]:
     lines = text.split(_BREAK)
     if _READING in text:
         lines = [part for line in lines for part in _with_readings_below(line)]
-    text = "\n".join(filter(None, map(" ".join, map(str.split, lines))))
+    text = _BREAK.join(filter(None, map(str.strip, lines)))
+    # This is quicker than splitting the text into words.
+    for space in _OTHER_SPACES:
+        text = text.replace(space, " ")
+    text = re.sub("   *", " ", text).replace(_BREAK, "\n")
     text = text.replace(_KEPT_SPACE, " ").replace(_KEPT_TAB, "\t")
     return _with_sections(text, anchors) if anchors else (text, [])
 
@@ -64,7 +74,8 @@ def lay_out(root: LexborNode) -> tuple[str, list[Section]]:
 def _mark(root: LexborNode) -> list[str | None]:
     """Return the anchor of each heading."""
     # Walking is quicker than a selector with this many names.
-    nodes = [(tag, node) for node in root.traverse() if (tag := node.tag) in _MARKED]
+    names = _tag_names() | {root.parser.create_node(_SVG_TEXT).tag_id: _SVG_TEXT}
+    nodes = [(names[node.tag_id], node) for node in root.traverse() if node.tag_id in names]
     # Anchors are found by position, which the marks would upset.
     anchors = [_anchor(node) for tag, node in nodes if tag in _HEADINGS]
     if nodes and nodes[0][1].mem_id == root.mem_id and root.tag not in _MARKED_INSIDE:
@@ -95,6 +106,13 @@ def _mark(root: LexborNode) -> list[str | None]:
             if tag == "label":
                 node.insert_after(" ")
     return anchors
+
+
+@cache
+def _tag_names() -> dict[int, str]:
+    """By the parser's numbers, which are quicker to get than names. Only HTML's are fixed."""
+    tree = LexborHTMLParser("")
+    return {tree.create_node(name).tag_id: name for name in _MARKED - {_SVG_TEXT}}
 
 
 def _wrap(node: LexborNode, start: str, end: str) -> None:

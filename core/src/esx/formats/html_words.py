@@ -7,6 +7,8 @@ sheet says so, and that is seldom in the page. So the elements and the letters a
 import re
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 
 from selectolax.lexbor import LexborNode, SelectolaxError
 
@@ -34,15 +36,20 @@ def join(root: LexborNode, styles: "Styles") -> str:
     if not seams:
         return text.replace(_SEAM, "")
     pieces = text.split(_SEAM)
-    nodes = [node for node in root.traverse(include_text=True) if node.is_text_node]
-    index = counted = 0
-    # The counts differ only if the page itself holds the noncharacter.
-    for seam in seams if len(nodes) == len(pieces) else ():
-        index, counted = index + text.count(_SEAM, counted, seam), seam
-        left, right = _ending_at(nodes[index]), _starting_at(nodes[index + 1])
-        is_apart = _are_apart(left, right, text[seam - 1], text[seam + 1], styles)
-        if is_apart and not _is_code(nodes[index]):
+    nodes = filter(attrgetter("is_text_node"), root.traverse(include_text=True))
+    # `node` has the piece at `index`.
+    index, node, counted = 0, next(nodes, None), 0
+    for seam in seams:
+        if passed := text.count(_SEAM, counted, seam):
+            index, node = index + passed, next(islice(nodes, passed - 1, None), None)
+        following = next(nodes, None)
+        # They differ only if the page itself holds the noncharacter.
+        if node is None or following is None or node.text_content != pieces[index]:
+            break
+        left, right = _ending_at(node), _starting_at(following)
+        if _are_apart(left, right, text[seam - 1], text[seam + 1], styles) and not _is_code(node):
             pieces[index] += " "
+        index, node, counted = index + 1, following, seam + 1
     return "".join(pieces)
 
 
