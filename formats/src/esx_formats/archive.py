@@ -78,7 +78,7 @@ def open_entry(file: File, entry: ZipInfo, at_once: int = 2**15) -> IO[bytes]:
     """Open a member that is not encrypted. Up to the size `at_once`, it is unpacked whole."""
     is_plain = entry.compress_type == ZIP_DEFLATED and not entry.flag_bits & _UNUSUAL
     if is_plain and max(entry.file_size, entry.compress_size) <= at_once:
-        with suppress(zlib_ng.error, struct.error):
+        with suppress(zlib_ng.error, struct.error):  # type: ignore[arg-type]
             data = _inflated(file.stream, entry)
             if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC:
                 return io.BytesIO(data)

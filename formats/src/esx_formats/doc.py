@@ -7,7 +7,7 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from esx.formats import TextCollector
@@ -33,13 +33,14 @@ _ON = (b"\1", b"\x81")
 _POSITIONS = {b"\1": RAISED, b"\2": LOWERED}
 _BODY_LEVEL = b"\x09"
 _DEEPEST_TABLE = 16
+_BATCH = 2**14
 
 _CELL_END, _FIELD, _FIELD_RESULT = "\x07", "\x13", "\x14"
 _PARAGRAPH_ENDS = re.compile("[\r\x07\x0c]")
 _FIELD_MARKS = re.compile("[\x13-\x15]")
 # Breaks, hyphens, and the places of pictures, notes and fields.
-_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\uf020-\uf0ff]")
-_SHOWN = {**dict.fromkeys({*range(32)} - {9}), 0x0B: "\n", 0x0E: "\n", 0x1E: "-"}
+_CONTROLS = re.compile("[\0-\x08\x0a-\x1f\uf020-\uf0ff]")
+_SHOWN = {"\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
 
 
 class _Look(NamedTuple):
@@ -98,17 +99,19 @@ class _Reader:
 
     def write(self, start: int, end: int, *, headings: bool = False) -> None:
         """Write one of the texts that the file has, such as its body or its footnotes."""
-        lines, text, depth = self._lines, self._text, 0
+        lines, text, depth, checked = self._lines, self._text, 0, start
         for first, last in _outside_instructions(text, start, min(end, len(text))):
             if start < first and text[first - 1] != _FIELD_RESULT and not self._is_hidden(start):
                 write_field(text[start + 1 : first - 1], lines)
             for mark in _PARAGRAPH_ENDS.finditer(text, first, last):
                 at = mark.start()
                 packed = self._paragraphs[bisect_right(self._paragraph_ends, at)]
-                self._add(first, at)
+                if first < at:
+                    self._add(first, at)
                 depth = self._end_paragraph(self._paragraph(packed), mark[0], depth, headings)
-                first = at + 1
-                lines.write_some()
+                if (first := at + 1) > checked + _BATCH:
+                    checked = first
+                    lines.write_some()
             self._add(first, last)
             start = last
         lines.end_aside()
@@ -127,14 +130,16 @@ class _Reader:
                 text = self._text[start:stop]
                 if look.font:
                     text = text.translate(look.font)
-                if _CONTROLS.search(text):
-                    text = text.translate(self._shown)
+                if not text.isprintable():
+                    text = _CONTROLS.sub(self._shown, text)
                 self._lines.add(text, look.position)
             start, index = stop, index + 1
 
-    @cached_property
-    def _shown(self) -> dict[int, str | None]:
-        return _SHOWN | unnamed_font(wingdings="Wingdings" in self._file.fonts.values())
+    def _shown(self, control: re.Match[str]) -> str:
+        if control[0] < " ":
+            return _SHOWN.get(control[0], "")
+        wingdings = "Wingdings" in self._file.fonts.values()
+        return control[0].translate(unnamed_font(wingdings=wingdings))
 
     def _end_paragraph(self, paragraph: _Paragraph, mark: str, depth: int, headings: bool) -> int:
         """`depth` rows are open. Give how many are afterwards."""

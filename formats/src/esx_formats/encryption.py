@@ -25,8 +25,11 @@ def decrypted_office(file: File) -> File:
     with suppress(DecryptionError, FileFormatError):
         locked = msoffcrypto.OfficeFile(io.BytesIO(file.rewound().read()))
         check = {"verify_password": True} if locked.format == "ooxml" else {}
-        built_in = _POWERPOINT if file.media_type == types.PPT else _EXCEL
-        for password in (*file.collector.passwords, built_in):
+        passwords = list(file.collector.passwords)
+        # Word has none built in, and trying one takes a tenth of a second.
+        if "word" not in file.media_type:
+            passwords.append(_POWERPOINT if file.media_type == types.PPT else _EXCEL)
+        for password in passwords:
             with suppress(InvalidKeyError):
                 locked.load_key(password=password, **check)
                 locked.decrypt(clear := io.BytesIO())

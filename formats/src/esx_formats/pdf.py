@@ -16,7 +16,14 @@ from pypdfium2 import raw
 
 import esx
 from esx import Parsed, hookimpl
-from esx.formats import File, TextCollector, Unreadable, read_attachment, reads_scans
+from esx.formats import (
+    File,
+    TextCollector,
+    Unreadable,
+    is_placeholder_title,
+    read_attachment,
+    reads_scans,
+)
 from esx_formats.pdf_text import page_text
 
 # PDFium must never be entered by two threads, even for different documents.
@@ -31,7 +38,7 @@ _BYTES_PER_OPENING = 32 * 2**20
 _IN_MEMORY = 16 * 2**20
 _USUAL_BUFFER = ctypes.c_ushort * 128
 _OCR_DPI = 300
-_XMP_VALUE = rb"<dc:(?:%s)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*[^<\s]"
+_XMP_VALUE = rb"<dc:(?:%s)\b[^<>]*>(?:\s*<rdf:[^<>]*>)*\s*([^<\s][^<]*)"
 _XMP_STREAM = rb"/Metadata\s*[/>][^<]{0,200}?stream"
 # Each picture may have XMP of its own, and a thumbnail may come before the title.
 _XMP_STREAMS = 1000
@@ -118,7 +125,8 @@ def _may_have_xmp(data: bytes, file: File) -> bool:
                 start = zlib.decompressobj().decompress(start.lstrip(), _XMP_BYTES)
             except zlib.error:
                 return True
-        if re.search(wanted, start):
+        values = (value.decode(errors="replace") for value in re.findall(wanted, start))
+        if not all(map(is_placeholder_title, values)):
             return True
     return False
 

@@ -54,7 +54,7 @@ class _Letters(dict[int, str]):
         self.update(dict.fromkeys(range(start, end), "") | {start: new})
 
     def joined(self) -> str:
-        pieces, done = [], 0
+        pieces, done = list[str](), 0
         for at in sorted(self):
             pieces += self._text[done:at], self[at]
             done = at + 1
@@ -84,9 +84,8 @@ def _is_unmapped(page: Any) -> bool:
     """Such a font's codes are passed on as letters, which is right for some and not for others."""
     count = page.count_chars()
     sample = range(0, count, count // _SAMPLED + 1)
-    return sum(raw.FPDFText_HasUnicodeMapError(page.raw, at) == 1 for at in sample) * 2 > len(
-        sample
-    )
+    unmapped = sum(raw.FPDFText_HasUnicodeMapError(page.raw, at) == 1 for at in sample)
+    return unmapped * 2 > len(sample)
 
 
 def _with_hyphens(text: str) -> str:

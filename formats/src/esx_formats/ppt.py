@@ -87,7 +87,7 @@ def _slides(stream: bytes, user: bytes, shared: _Slide) -> list[_Slide]:
 
 def _directory(stream: bytes, user: bytes) -> tuple[int, dict[int, int]]:
     """Where the document starts, and each other object. Every quick save adds newer copies."""
-    starts: dict[int, int] = {}
+    tables: list[tuple[int, tuple[int, ...]]] = []
     (at,) = struct.unpack_from("<I", user, 16)
     (document,) = struct.unpack_from("<I", stream, at + 24)
     while _HEADER(stream, at)[1] == _USER_EDIT:
@@ -95,12 +95,14 @@ def _directory(stream: bytes, user: bytes) -> tuple[int, dict[int, int]]:
         entry, end = table + 8, _end(stream, table)
         while entry < end:
             count, first = divmod(struct.unpack_from("<I", stream, entry)[0], 2**20)
-            for key, start in enumerate(struct.unpack_from(f"<{count}I", stream, entry + 4), first):
-                starts.setdefault(key, start)
+            tables.append((first, struct.unpack_from(f"<{count}I", stream, entry + 4)))
             entry += 4 + 4 * count
         if not 0 < earlier < at:
             break
         at = earlier
+    starts: dict[int, int] = {}
+    for first, table_starts in reversed(tables):
+        starts.update(enumerate(table_starts, first))
     return starts[document], starts
 
 

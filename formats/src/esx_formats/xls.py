@@ -5,7 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat, starmap
 from typing import NamedTuple
 
 from esx.formats import TextCollector, Unreadable
@@ -193,27 +193,33 @@ class Workbook:
         depth = row = column = 0
         while at + 4 <= end:
             kind, size = _RECORD(stream, at)
-            if depth != 1 or kind in _ASIDES:
+            # The commonest records come first.
+            if kind == _SHARED and depth == 1:
+                row, column, style, index = _WHOLE_CELL(stream, at + 4)
+                if 0 <= index < len(strings) and (text := strings[index]):
+                    yield row, column, text.translate(symbols[style]) if style in symbols else text
+            elif kind == _RK and depth == 1:
+                row, column, style, value = _WHOLE_CELL(stream, at + 4)
+                yield row, column, self._packed(style, value)
+            elif kind == _START:
+                depth += 1
+            elif kind == _END:
+                if (depth := depth - 1) <= 0:
+                    return
+            elif depth != 1 or kind in _ASIDES:
                 # Deeper down is a chart, with a copy of the cells that it shows.
                 if kind == _LABEL and depth == 1:
                     yield self._label(at)
                 elif kind in _ASIDES:
                     asides.append(_aside(kind, _Continued(stream, at)))
-            elif kind == _SHARED:
-                row, column, style, index = _WHOLE_CELL(stream, at + 4)
-                if 0 <= index < len(strings) and (text := strings[index]):
-                    yield row, column, text.translate(symbols[style]) if style in symbols else text
             elif kind == _NUMBER or (kind == _FORMULA and stream[at + 16 : at + 18] != b"\xff\xff"):
                 row, column, style, value = _REAL_CELL(stream, at + 4)
                 yield row, column, formats.get(style, general)(value)
-            elif kind == _RK:
-                row, column, style, value = _WHOLE_CELL(stream, at + 4)
-                yield row, column, self._packed(style, value)
             elif kind == _RKS:
                 row, column = _RECORD(stream, at + 4)
                 packed = stream[at + 8 : at + 8 + (size - 4) // 6 * 6]
-                for offset, (style, value) in enumerate(struct.iter_unpack("<Hi", packed)):
-                    yield row, column + offset, self._packed(style, value)
+                texts = starmap(self._packed, struct.iter_unpack("<Hi", packed))
+                yield from zip(repeat(row), range(column, column + size), texts, strict=False)
             elif kind == _FORMULA:
                 row, column = _RECORD(stream, at + 4)
                 if (result := stream[at + 10]) in (1, 2):
@@ -229,10 +235,6 @@ class Workbook:
             elif blanks := _BLANKS.match(stream, at, end):
                 at = blanks.end()
                 continue
-            if kind == _START:
-                depth += 1
-            elif kind == _END and (depth := depth - 1) <= 0:
-                return
             at += 4 + size
         raise Unreadable("it is damaged")
 
