@@ -4,14 +4,16 @@ A later release may read and send everything again, and may add fields. It may n
 double a document or lose one.
 """
 
+import getpass
 import json
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from compat import STORED, indices
 from compat.sources import FOLDER, JOBS, NEWS_JOB, Web, entry, files
+from esx import Reader, SearchFilter, SearchRequest, open_searcher, status
 from esx.testing import Conformance
 
 FINISHED = ["papers", "letters", "harbour.test", "news", "geodata"]
@@ -178,6 +180,19 @@ def test_a_lost_ledger_is_rebuilt_from_old_documents(esx, recorded, cluster, web
     gone = set() if name == "news" else {removed}
     assert succeed(job.run(esx, web, url))["deleted"] == len(gone)
     assert cluster.documents(alias).keys() == then.keys() - gone
+
+
+@pytest.mark.parametrize("name", ["papers", "geodata"])
+def test_old_documents_have_no_readers_until_their_job_has_run(esx, old, web, name):
+    def seen():
+        request = SearchRequest(JOBS[name].word, SearchFilter(reader=reader))
+        with closing(open_searcher()) as searcher:
+            return len(searcher.search(request)), [job.name for job in status(reader=reader)]
+
+    reader = Reader.of_account(getpass.getuser())
+    assert seen() == (0, [])
+    succeed(JOBS[name].run(esx, web))
+    assert seen() == (1, [name])
 
 
 @pytest.mark.parametrize("name", ["papers"])

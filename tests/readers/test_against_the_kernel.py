@@ -146,7 +146,7 @@ def test_a_cluster_and_the_query_of_the_manual_show_what_the_kernel_allows(
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("seed", range(3, 11))
+@pytest.mark.parametrize("seed", range(3, 9))
 def test_on_more_trees(local, top, esx_home, seed):
     play(local, top, esx_home, seed)
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from embed.conftest import TOY, needing_vectors
 from fs.remotes import unprivileged
 from readers.people import ALICE, BOB, STAFF, alice, anybody, bob, carol, give, set_acl
 
@@ -132,6 +133,7 @@ def test_two_files_with_one_id_give_the_readers_of_the_one_that_is_stored(local,
     assert (local.shown(bob), local.shown(bob, "secret")) == (["plan.txt"], [])
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("fault", ["cut", "lose_reply"])
 @pytest.mark.parametrize("mode", [0o755, 0o700])
 def test_a_pass_that_ends_during_a_change_is_put_right_by_the_next(
@@ -184,6 +186,22 @@ def test_a_change_keeps_a_stored_attachment_and_passes_no_pipeline_twice(on_each
     assert base64.b64decode(*hit["fields"]["attachment"]) == b"text"
 
 
+@pytest.mark.extended
+def test_a_change_keeps_the_vectors_and_hides_hits_by_meaning(
+    on_each_cluster, root, tmp_path, monkeypatch
+):
+    index = on_each_cluster
+    needing_vectors(index.store.cluster)
+    monkeypatch.setenv("TOY_LOG", str(log := tmp_path / "embedded.log"))
+    write_tree(root, {"hr/rex.txt": "Our dog sleeps under the stairs."})
+    index.crawl(plugins=[TOY], embed=True)
+    give(root / "hr", 0o700, ALICE)
+    log.write_text("")
+    report = index.crawl(plugins=[TOY])
+    assert (report.indexed, report.readers_changed, "stairs" in log.read_text()) == (0, 1, False)
+    assert (index.shown(alice, "puppy"), index.shown(bob, "puppy")) == (["rex.txt"], [])
+
+
 def test_files_are_read_again_for_a_mapping_that_stores_no_text(on_cluster, root):
     store = on_cluster.store
     mappings = {"dynamic": "true", "_source": {"excludes": ["content"]}}
@@ -195,6 +213,7 @@ def test_files_are_read_again_for_a_mapping_that_stores_no_text(on_cluster, root
     assert (on_cluster.shown(alice), on_cluster.shown(bob)) == (["pay.txt"], [])
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("field", "shown"),
     [
@@ -214,6 +233,7 @@ def test_a_mapping_of_the_users_shows_the_right_documents_or_none(on_cluster, ro
     assert (on_cluster.shown(alice), on_cluster.shown(bob)) == (shown, [])
 
 
+@pytest.mark.extended
 def test_a_change_finds_documents_that_a_rollover_left_behind(on_cluster, root):
     store = on_cluster.store
     first = {"aliases": {store.name: {"is_write_index": True}}}

@@ -46,6 +46,16 @@ def test_only_what_was_fetched_without_credentials_is_public(
     assert len(local.search(anybody)) == len(local.search(Reader.of_account("root"))) == public
 
 
+def test_an_open_feed_is_not_public_with_articles_that_need_another_feeds_login(local, site):
+    members = site(PAGES).url
+    item = f"<item><title>open</title><link>{members}/more</link></item>"
+    feed = site({"/": (200, {}, f'<rss version="2.0"><channel>{item}</channel></rss>')}).url
+    feeds = [{"url": feed}, {"url": members.replace("//", "//ann:secret-word@") + "/feed.xml"}]
+    settings = {"rss.feeds": feeds, "rss.full_text": True}
+    assert esx.crawl(connector="rss", name="docs", settings=settings, workers=1).ok
+    assert (len(local.search(None, "other")), len(local.search(anybody, "other"))) == (1, 0)
+
+
 def test_a_page_does_not_turn_public_because_its_job_has_lost_its_token(local, site):
     web = site({"/": lambda asked: "text" if "authorization" in asked.headers else 401})
     local.crawl(web.url, connector="web", settings={"web.auth.token": "secret-word"})

@@ -82,6 +82,7 @@ class Reader(Struct, frozen=True):
         return all(_passes(rule, names, is_known) for rule in _parsed(readers.rules))
 
 
+@lru_cache(maxsize=2**10)
 def to_stored(readers: Readers) -> tuple[list[str] | None, str | None]:
     """The values of `esx.readers` and `esx.reader_rules`.
 

@@ -50,12 +50,14 @@ def plan(job: PlanningJob) -> Plan:
     if not subscriptions.feeds:
         raise UsageError(next(iter(subscriptions.faults.values()))[0])
     most_on_one_host = max(map(len, by_origin(subscriptions.feeds)))
+    has_logins = any(job.secrets.login(feed.url) for feed in subscriptions.feeds.values())
     river = asdict(job.sections["index"])
     return Plan(
         index=IndexPlan(mapping.MAPPINGS),
         layout=mapping.LAYOUT,
         append_only=True,
-        open_sources=True,
+        # An open feed may link to articles that are fetched with another feed's login.
+        open_sources=not (job.settings.full_text and has_logins),
         first_seen="firstSeen",
         keep=job.settings.keep,
         fingerprint=_TEXT_REVISION,
