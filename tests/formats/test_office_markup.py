@@ -327,3 +327,9 @@ def test_a_flat_sheets_footer_has_no_samples_of_its_fields():
     data = f"""<office:document><master-styles><p>{footer}</p></master-styles>
     <body><p>???</p></body></office:document>"""
     assert read(data.encode()).text == "Why???\n???"
+
+
+def test_a_runs_format_lasts_to_its_end_wherever_a_long_part_is_divided():
+    raised = f"<w:r><w:rPr>{UP}{'<w:b/>' * 40}</w:rPr><w:t>6</w:t></w:r>"
+    markup = f"<w:p>{run('10')}{raised}{run(' to 7')}</w:p>" * 3000
+    assert set(read(docx(markup)).text.splitlines()) == {"10⁶ to 7"}

@@ -3,6 +3,7 @@
 Word, slides, charts and drawings use the same local names for paragraphs, runs and tables.
 """
 
+import re
 from collections.abc import Iterable
 
 from esx_formats import tags
@@ -25,7 +26,7 @@ _ATTRIBUTES = {
 # The copy of a text box for older programs, and what tracked changes removed or replaced.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rPrChange", "pPrChange", "tcPrChange"})
 _OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
-_OF_RUN = frozenset({"r", "fld", "rPr", "rStyle", "vertAlign", "vanish", "rFonts", "latin"})
+_OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "vanish", "rFonts", "latin"})
 _STRUCTURE = (
     "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym",
     # The reading above a word; a drop-down list, the number of its choice, and its entries.
@@ -36,12 +37,18 @@ _ONLY_IF = {"tab": "(?![^<>]*pos)", "tc": "(?=[^<>]*+(?<=/))"}
 _OPENINGS = "|".join(
     name + _ONLY_IF.get(name, "")
     for name in ("t", *_STRUCTURE, *_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES)
+    if name != "sym"
 )
-_ALL_OPENINGS = "|".join([*sorted(_OF_RUN), _OPENINGS])
+_ALL_OPENINGS = "|".join([*_OF_RUN, "sym", _OPENINGS])
 _CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_ENDINGS])
-_MARKS = ("vertAlign", "vanish", "rStyle", "baseline", "Symbol", "dings")
-_LEVEL_RUN = 'baseline="0"'
-_NEAR, _LONGEST_TAG = 400, 1000
+# Most tags belong to runs, and few runs are special. So a run's tags are heeded only from one that
+# may change what it says, up to the next run.
+_REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)[^<]*+)*+"
+_NAMES_SYMBOL_FONT = "(?:[^<Sd]*+[Sd])+?(?:ymbol|ings)"
+_SPECIAL_RUN = (
+    rf"""(?=[vrls])((?:v(?:ertAlign|anish)|rStyle|rPr\s[^<]*baseline(?!="0")"""
+    rf"|(?:rFonts|latin){_NAMES_SYMBOL_FONT}|sym\b){_REST_OF_RUN})"
+)
 _OFF = ("0", "false", "off")
 _BODY_LEVEL = "9"
 
@@ -72,18 +79,6 @@ def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> N
         lines.write_some()
 
 
-def _formatted_places(markup: str) -> list[int]:
-    """Where the tags start that may change what a run says, the last first."""
-    places = set()
-    for mark in _MARKS:
-        at = -1
-        # `find` takes half the time of a pattern.
-        while (at := markup.find(mark, at + 1)) >= 0:
-            if not markup.startswith(_LEVEL_RUN, at):
-                places.add(markup.rfind("<", max(at - _LONGEST_TAG, 0), at))
-    return sorted(places - {-1}, reverse=True)
-
-
 class _Reader:
     def __init__(self, lines: Lines, styles: Styles, headings: bool) -> None:
         self._lines, self._styles, self._headings = lines, styles, headings
@@ -99,23 +94,29 @@ class _Reader:
         self._outer: list[Properties] = []
 
     def read(self, stretch: str) -> None:
-        # Most tags belong to runs, and few runs are special, so they are heeded only near those.
-        places, at = _formatted_places(stretch), 0
-        while at < len(stretch):
-            while places and places[-1] < at:
-                places.pop()
-            if self._run or self._font or (places and places[-1] == at):
-                names, end = _ALL_OPENINGS, stretch.find("<", at + _NEAR)
-            else:
-                names, end = _OPENINGS, places[-1] if places else -1
-            end = len(stretch) if end < 0 else end
-            self._read_tags(tags.pattern(names, _CLOSINGS).findall(stretch, at, end))
-            at = end
+        rest = re.match(_REST_OF_RUN, stretch) if self._run or self._font else None
+        usual = tags.pattern(_OPENINGS, _CLOSINGS, or_else=_SPECIAL_RUN)
+        found = usual.findall(stretch, rest.end() if rest else 0)
+        if rest:
+            self._read_run(rest[0], goes_on=rest.end() == len(stretch))
+        last = found[-1][-1] if found else ""
+        if last and stretch.endswith(last):
+            self._read_tags(found[:-1])
+            self._read_run(f"<{last}", goes_on=True)
+        else:
+            self._read_tags(found)
 
-    def _read_tags(self, found: list[tuple[str, str, str, str, str]]) -> None:
+    def _read_run(self, markup: str, *, goes_on: bool = False) -> None:
+        self._read_tags(tags.pattern(_ALL_OPENINGS, _CLOSINGS, or_else="((?!))").findall(markup))
+        if not goes_on:
+            self._run, self._font = {}, None
+
+    def _read_tags(self, found: list[tuple[str, str, str, str, str, str]]) -> None:
         append = self._lines.pieces.append
-        for closed, name, attributes, empty, text in found:
-            if self._unseen:
+        for closed, name, attributes, empty, text, special in found:
+            if special:
+                self._read_run(f"<{special}")
+            elif self._unseen:
                 self._unseen += (name in _UNSEEN and not empty) - (closed in _UNSEEN)
             elif name == "t":
                 if empty:
@@ -132,8 +133,6 @@ class _Reader:
                 self._close(closed)
             elif name in _OF_PARAGRAPH:
                 self._paragraph[name] = tags.value(attributes)
-            elif name == "r" or name == "fld":
-                self._run, self._font = {}, None
             elif name in _OF_RUN:
                 if attributes or name == "vanish":
                     self._format(name, attributes)
@@ -235,8 +234,6 @@ class _Reader:
 
     def _end_paragraph(self) -> None:
         lines, properties = self._lines, self._paragraph
-        if self._run or self._font:
-            self._run, self._font = {}, None
         if not properties:
             text = lines.end_paragraph()
             if self._title is not None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import compress
-from operator import call
+from operator import call, itemgetter
 
 from esx_formats import tags
 from esx_formats.cells import NO_RESULT, Cell, margin_text, write_rows
@@ -72,7 +72,7 @@ class Workbook:
         found = re.findall(_USUAL_CELLS, rows)
         if not found or len(found) != rows.count("</c>"):
             return None
-        letters, numbers, attributes, values = zip(*found, strict=True)
+        letters, numbers, attributes, values = (map(itemgetter(at), found) for at in range(4))
         try:
             texts = list(map(call, map(self._reader, attributes), values))
         except (ValueError, OverflowError, IndexError):

@@ -25,7 +25,7 @@ ANY_TAG = rf"(?a)<(/?){PREFIX}([\w.-]++)({ATTRIBUTES})(/?)>([^<]*+)"
 
 _CHUNK = 64 * 1024
 _DECLARATION = re.compile(r".?<\?xml[^<>]*>")
-_ROOT = re.compile(r"<([^!\s<>/]++)[^<>]*+>")
+_ROOT = re.compile(r"<([^!\s<>/]++)(?=[\s/>])")
 _ATTRIBUTE = re.compile(r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++""")
 _VALUE = re.compile(r"""[\s:]val\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
@@ -36,12 +36,14 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
 @cache
-def pattern(opening: str, closing: str = "(?!)") -> re.Pattern[str]:
+def pattern(opening: str, closing: str = "(?!)", *, or_else: str = "") -> re.Pattern[str]:
     """Match tags by local name, given as `a|b`. A name may end in an assertion.
 
     The groups: a closing tag's name; an opening tag's name, attributes, "/" if empty, and text.
+    `or_else` is a pattern for what follows the prefix of other opening tags.
     """
-    start = rf"{PREFIX}({_factored(opening)})({ATTRIBUTES})(/?)>([^<]*+)"
+    start = rf"({_factored(opening)})({ATTRIBUTES})(/?)>([^<]*+)"
+    start = f"{PREFIX}(?:{start}|{or_else})" if or_else else PREFIX + start
     return re.compile(rf"(?a)<(?:/{PREFIX}({_factored(closing)})\s*>|{start})")
 
 
@@ -73,8 +75,12 @@ def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
             data += stream.read(len(text)) if len(text) > _CHUNK else b""
             text += decode(data)
     yield text
-    if not root or not (root[0].endswith("/>") or f"</{root[1]}" in text):
+    if not root or not (f"</{root[1]}" in text or _is_empty(root)):
         raise Unreadable("it is damaged")
+
+
+def _is_empty(root: re.Match[str]) -> bool:
+    return root.string[root.end() :].partition(">")[0].endswith("/")
 
 
 def attributes(source: str) -> dict[str, str]:
