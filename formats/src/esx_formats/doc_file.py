@@ -69,7 +69,8 @@ class WordFile:
         """All the text, with an item for each UTF-16 unit, since positions count those."""
         texts = []
         for piece in self._pieces:
-            data = self._main[piece.offset : piece.offset + piece.length * piece.width]
+            size = piece.length * piece.width
+            data = self._main[piece.offset : piece.offset + size].ljust(size, b"\0")
             text = data.decode("cp1252" if piece.width == 1 else "utf-16-le", "replace")
             if len(text) != piece.length:
                 text = "".join(map(chr, struct.unpack(f"<{piece.length}H", data)))
