@@ -1,4 +1,8 @@
+import re
+
 import pytest
+
+from esx import search
 
 ISO_3 = "http://standards.iso.org/iso/19115/-3"
 
@@ -74,6 +78,14 @@ def test_iso_19115_3_is_read(export, folder, edition, extent):
         "links": [{"url": "https://data.example/wms"}],
         "location": BOX,
     }
+
+
+@pytest.mark.parametrize("schema", ["19139", "19115-3"])
+def test_translations_are_searched(harvest, folder, records, schema):
+    record = records.iso("a", "Tide gauges") if schema == "19139" else iso_3("2.0", "")
+    german = nest("PT_FreeText/textGroup/LocalisedCharacterString", "Gezeitenpegel")
+    harvest(folder(re.sub(r"(Tide gauges</[^>]+>)", rf"\1{german}", record)))
+    assert [hit.title for hit in search("gezeitenpegel")] == ["Tide gauges"]
 
 
 def test_an_iso_19139_record_with_only_a_polygon_gets_the_box_around_it(export, folder, records):

@@ -1,6 +1,7 @@
-"""Index an OGC catalogue (CSW 2.0.2), or a folder of its XML records."""
+"""Index a catalogue (CSW 2.0.2, OGC API Records or STAC), or a folder of its XML records."""
 
 import copy
+import json
 import os
 from collections.abc import Iterator
 
@@ -63,9 +64,9 @@ def plan(job: PlanningJob) -> Plan:
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Resource | Skipped | Incomplete | Volume]:
     if is_http(source):
-        from esx_csw.catalogue import Catalogues
+        from esx_csw.sources import Catalogues
 
-        return job.shared(Catalogues).by_source[source].harvest()
+        return job.shared(Catalogues).harvest(source)
     from esx_csw.folder import list_files
 
     return list_files(source, job)
@@ -79,9 +80,9 @@ def fetch(
     if resource.version is not None:
         return None
     if is_http(resource.source):
-        from esx_csw.catalogue import Catalogues
+        from esx_csw.sources import Catalogues
 
-        return job.shared(Catalogues).by_source[resource.source].ask_again(resource, known_version)
+        return job.shared(Catalogues).ask_again(resource, known_version)
     return None if os.path.lexists(to_path(resource.uri)) else Gone()
 
 
@@ -90,8 +91,12 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
     from esx import parse_xml
     from esx_csw.records import check_report, records_parent
 
+    data = content.read().lstrip()
+    if data.startswith(b"{"):
+        yield _json_document(data, content, job)
+        return
     try:
-        root = parse_xml(content.read().lstrip())
+        root = parse_xml(data)
     except SyntaxError as error:
         raise ItemError(f"not well-formed XML: {error.msg}") from None
     check_report(root)
@@ -109,3 +114,21 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
         content.warn(f"{len(skipped)} of its records were skipped: {skipped[0].reason}")
         results = [result for result in results if not isinstance(result, Skipped)]
     yield from results or [Skipped("the reply holds no records")]
+
+
+def _json_document(data: bytes, content: Content, job: Job) -> Document | Skipped:
+    from esx_csw.api.features import as_xml, stac_collection_of
+
+    try:
+        values = json.loads(data)
+    except ValueError as error:
+        raise ItemError(f"not valid JSON: {error}") from None
+    resource = content.resource
+    if job.secrets.reveal(resource.source) != resource.source:
+        # A server may repeat the key of a request in its links.
+        values = job.secrets.mask_links(values)
+    found: Document | Skipped = job.prepared.document(as_xml(values), content.warn, resource.uri)
+    scope = resource.meta.get("scope") or stac_collection_of(values)
+    if isinstance(found, Document) and scope:
+        found.id = f"{scope}/{found.id}"
+    return found

@@ -1,4 +1,4 @@
-"""Harvest one endpoint: find how it likes to be asked, list it, and confirm what it lacks."""
+"""Harvest one CSW endpoint: find how it likes to be asked, list it, and confirm what it lacks."""
 
 import itertools
 import threading
@@ -9,36 +9,22 @@ from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
 
-from esx import Content, Gone, Incomplete, ItemError, Job, Resource, Skipped, Unavailable, Unchanged
-from esx.http import Fetcher, HttpError
+from esx import Content, Gone, Incomplete, ItemError, Resource, Skipped, Unchanged
+from esx.http import HttpError
 from esx_csw.endpoint import Endpoint, RecordQuery, ResultPage, record_prefix
 from esx_csw.paging import Paging, Span
-from esx_csw.records import CSW, GMD, CatalogueRecord, Refused
+from esx_csw.records import CSW, FGDC, GMD, MDB, CatalogueRecord, Refused
 from esx_csw.settings import CswSettings
 
-
-class Catalogues:
-    """A job's endpoints, for one pass."""
-
-    def __init__(self, job: Job) -> None:
-        settings: CswSettings = job.settings
-        login = (settings.username, settings.password) if settings.username else None
-        self._fetcher = Fetcher(job, per_host=settings.concurrency, login=login)
-        self.by_source = {
-            source: Catalogue(Endpoint(job, self._fetcher, source), settings, job.prepared.schema)
-            for source in job.sources
-        }
-
-    def close(self) -> None:
-        self._fetcher.close()
+_OWN_TYPES = {CSW: [], MDB: ["mdb:MD_Metadata"], FGDC: []}
 
 
 class Catalogue:
     """The harvest of one endpoint, for one pass.
 
-    `harvest` tries ways of asking until the server accepts one, and then reads every page. Pages
-    shift while a catalogue is edited, so a record that the listing lacks may still exist: the
-    engine passes each such record to `ask_again` before it deletes anything.
+    `connect` tries ways of asking until the server accepts one, and `harvest` reads every page.
+    Pages shift while a catalogue is edited, so a record that the listing lacks may still exist:
+    the engine passes each such record to `ask_again` before it deletes anything.
 
     Without a `schema`, it takes ISO where the server has it and Dublin Core elsewhere.
     """
@@ -49,19 +35,18 @@ class Catalogue:
         self._schema = schema
         self._prefix = record_prefix(endpoint.source)
         self._has_dublin_core = False
-        self._query: RecordQuery | None = None
         # A record that was listed, to see whether the server can find any by identifier.
         self._listed_identifier: str | None = None
         self._finds_records: bool | None = None
         self._relisted: tuple[set[str], list[Incomplete]] | None = None
         self._lock = threading.Lock()
 
+    def connect(self) -> None:
+        """Raise ItemError unless the server accepts some way of asking."""
+        self._query, self._first, self._first_page = self._negotiate()
+
     def harvest(self) -> Iterator[Resource | Incomplete]:
-        try:
-            self._query, first, page = self._negotiate()
-        except ItemError as error:
-            raise Unavailable(f"{self._endpoint.source}: {error}") from None
-        for found in self._list(self._query, self._settings, first, page):
+        for found in self._list(self._query, self._settings, self._first, self._first_page):
             if isinstance(found, Incomplete):
                 yield found
             else:
@@ -73,8 +58,6 @@ class Catalogue:
     ) -> Content | Unchanged | Gone | Skipped:
         """What has become of a record that the listing lacked?"""
         query = self._query
-        if query is None:
-            raise ItemError("the catalogue could not be listed")
         if not resource.uri.startswith(self._prefix):
             # It has no identifier to ask for.
             return Gone()
@@ -164,8 +147,8 @@ class Catalogue:
         schemas = [self._schema] if self._schema else self._offered()
         for schema in schemas:
             # csw:Record matches every record, also those that have no ISO form.
-            types = ["csw:Record"] if schema == CSW else ["csw:Record", "gmd:MD_Metadata"]
-            types = types[::-1] if self._schema else types
+            types = ["csw:Record", *_OWN_TYPES.get(schema, ["gmd:MD_Metadata"])]
+            types = types[::-1] if self._schema and schema not in _OWN_TYPES else types
             types = [settings.type_names] if settings.type_names else types
             for is_sorted, method, name in itertools.product((True, False), methods, types):
                 key = "dc:identifier" if name == "csw:Record" else "apiso:Identifier"
@@ -182,7 +165,7 @@ class Catalogue:
         self._has_dublin_core = CSW in offered or not offered
         if not offered:
             return [GMD, CSW]
-        return [GMD] if GMD in offered else [CSW]
+        return [next((schema for schema in (GMD, MDB) if schema in offered), CSW)]
 
     def _page(self, query: RecordQuery, start: int, size: int) -> ResultPage:
         page = self._endpoint.page(query, start, size)

@@ -10,6 +10,7 @@ from esx.http import Fetcher, HttpError
 from esx_csw.records import (
     CSW,
     GMD,
+    MDB,
     CatalogueRecord,
     Element,
     Refused,
@@ -23,6 +24,7 @@ _OGC = "http://www.opengis.net/ogc"
 _NAMESPACES = {
     "csw": CSW,
     "gmd": GMD,
+    "mdb": MDB,
     "gmi": "http://www.isotc211.org/2005/gmi",
     "ogc": _OGC,
     "ows": "http://www.opengis.net/ows",
@@ -37,6 +39,10 @@ _PROTOCOL_PARAMETERS = (
 )
 # With these, another way of asking may succeed.
 _REFUSALS = (200, 400, 405, 411, 414, 415, 422, 500, 501)
+
+
+class SpeaksJson(HttpError):
+    """No way of asking in CSW will do."""
 
 
 class RecordQuery(NamedTuple):
@@ -159,6 +165,8 @@ class Endpoint:
         status = f"HTTP {reply.status} {reply.reason}".rstrip()
         if reply.status in (401, 403):
             raise HttpError(f"{status}. Check csw.username and csw.password", reply)
+        if reply.ok and reply.data.lstrip().startswith(b"{"):
+            raise SpeaksJson("the server sent JSON")
         fault = status
         try:
             root = parse_xml(reply.data.lstrip())

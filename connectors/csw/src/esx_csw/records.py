@@ -12,8 +12,15 @@ Element = Any
 
 CSW = "http://www.opengis.net/cat/csw/2.0.2"
 GMD = "http://www.isotc211.org/2005/gmd"
+MDB = "http://standards.iso.org/iso/19115/-3/mdb/2.0"
+FGDC = "http://www.opengis.net/cat/csw/csdgm"
 
-_IDENTIFIERS = ("{*}fileIdentifier", "{*}metadataIdentifier", "{*}identifier")
+_IDENTIFIERS = (
+    "{*}fileIdentifier",
+    "{*}metadataIdentifier",
+    "{*}identifier",
+    "{*}idinfo/{*}datasetid",
+)
 _NOT_ALLOWED = r"(?i)not ?allowed|access (?:is )?denied|forbidden|(?:not |un)authori[sz]ed"
 _DECLARATION = re.compile(rb'\sxmlns(?::[^=\s]+)?="[^"]*"')
 
@@ -79,7 +86,7 @@ def read_record(element: Element) -> CatalogueRecord:
 
 def _identifier(record: Element) -> str | None:
     for tag in _IDENTIFIERS:
-        for element in record.iterchildren(tag):
+        for element in record.iterfind(tag):
             code = element.find("{*}MD_Identifier/{*}code")
             if text := "".join((element if code is None else code).itertext()).strip():
                 return text

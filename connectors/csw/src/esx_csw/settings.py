@@ -23,7 +23,8 @@ class CswSettings(Settings, frozen=True):
     output_schema: Annotated[
         str,
         setting(
-            "`iso`, `dc` or a schema's URI. `auto` is what the mapping reads, else ISO if offered.",
+            "`iso`, `iso3`, `fgdc`, `dc` or a schema's URI. `auto` is what the mapping reads, else"
+            " ISO if offered.",
             alters=False,
         ),
     ] = "auto"

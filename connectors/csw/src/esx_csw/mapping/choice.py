@@ -7,11 +7,11 @@ from lxml import etree
 
 from esx import Document, ItemError, Skipped, UsageError
 from esx_csw.mapping.model import Mapping, RecordContext, Warn
-from esx_csw.records import CSW, GMD, Element, local_name
+from esx_csw.records import CSW, FGDC, GMD, MDB, Element, local_name
 from esx_csw.settings import AxisOrder, CswSettings
 from esx_csw.xpath.program import XPathError, XPathScope, is_true
 
-_SCHEMAS = {"iso": GMD, "gmd": GMD, "dc": CSW, "csw": CSW, "auto": None}
+_SCHEMAS = {"iso": GMD, "gmd": GMD, "dc": CSW, "csw": CSW, "iso3": MDB, "fgdc": FGDC, "auto": None}
 
 
 @dataclass
@@ -28,7 +28,8 @@ class Mappings:
         schema = _SCHEMAS.get(wanted.lower(), wanted)
         if schema and ":" not in schema:
             raise UsageError(
-                f"Setting csw.output_schema: expected auto, iso, dc or a URI, not {wanted!r}"
+                f"Setting csw.output_schema: expected auto, iso, iso3, fgdc, dc or a URI,"
+                f" not {wanted!r}"
             )
         read = {schema for mapping in mappings for schema in mapping.schemas}
         return cls(

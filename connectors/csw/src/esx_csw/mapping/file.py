@@ -15,7 +15,13 @@ from esx_csw.records import CSW, GMD
 from esx_csw.xpath.compiler import Compiler
 from esx_csw.xpath.program import Constant, Expression, XPathError
 
-_BUILT_IN = ("iso-19139.yml", "dublin-core.yml", "iso-19115-3.yml", "fgdc.yml")
+_BUILT_IN = (
+    "iso-19139.yml",
+    "dublin-core.yml",
+    "iso-19115-3.yml",
+    "fgdc.yml",
+    "records-and-stac.yml",
+)
 _SCHEMA_SIGNS = {GMD: r"isotc211\.org|M[DI]_Metadata", CSW: r"purl\.org/dc/|cat/csw/2\.0\.2"}
 _FAULTS_SHOWN = 5
 _DEEPEST = 20

@@ -47,7 +47,7 @@ def number(text: str) -> float:
 
 def box(west: float, south: float, east: float, north: float) -> Shape:
     """A west beyond the east crosses the antimeridian. Servers refuse an envelope without area."""
-    (west, south), (east, north) = _on_globe((west, south)), _on_globe((east, north))
+    (west, south), (east, north) = on_globe((west, south)), on_globe((east, north))
     if south > north:
         raise UnusableValue(f"the box's south, {south:g}, lies above its north, {north:g}")
     if west > east:
@@ -79,7 +79,7 @@ def envelope(first: Point, second: Point, *, east_first: bool | None) -> Shape:
 
 
 def shape(kind: str, points: list[Point]) -> Shape:
-    points = [point for point, _ in itertools.groupby(map(_on_globe, points))]
+    points = [point for point, _ in itertools.groupby(map(on_globe, points))]
     if kind == "polygon" and points[1:] and points[0] == points[-1]:
         points.pop()
     if len(points) == 1:
@@ -89,7 +89,7 @@ def shape(kind: str, points: list[Point]) -> Shape:
         return {"type": kind, "coordinates": list(map(list, points))}
     ring = [*points, points[0]]
     edges = list(itertools.pairwise(ring))
-    flat = not any(_turn(*edges[0], point) for point in points)
+    flat = not any(turn(*edges[0], point) for point in points)
     if flat or any(_cross(*pair) for pair in itertools.combinations(edges, 2)):
         raise UnusableValue("the polygon has no area, or crosses itself")
     return {"type": kind, "coordinates": [list(map(list, ring))]}
@@ -200,7 +200,7 @@ def _text(element: Element, name: str) -> str:
     return "" if child is None else "".join(child.itertext()).strip()
 
 
-def _on_globe(point: Point) -> Point:
+def on_globe(point: Point) -> Point:
     lon, lat = point
     if abs(lon) > 180 + _OVERSHOOT or abs(lat) > 90 + _OVERSHOOT:
         raise UnusableValue(f"longitude {lon:g}, latitude {lat:g} is not on the globe")
@@ -213,12 +213,12 @@ def _line(west: float, south: float, east: float, north: float) -> list[list[flo
     return [[west, south], *middle, [east, north]]
 
 
-def _turn(a: Point, b: Point, c: Point) -> float:
+def turn(a: Point, b: Point, c: Point) -> float:
     return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
 
 
 def _cross(one: tuple[Point, Point], other: tuple[Point, Point]) -> bool:
     def separates(edge: tuple[Point, Point], ends: tuple[Point, Point]) -> bool:
-        return _turn(*edge, ends[0]) * _turn(*edge, ends[1]) < 0
+        return turn(*edge, ends[0]) * turn(*edge, ends[1]) < 0
 
     return separates(one, other) and separates(other, one)

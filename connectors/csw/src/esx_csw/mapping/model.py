@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from esx import Document, Skipped
-from esx_csw.mapping import geometry
+from esx_csw.mapping import geojson, geometry
 from esx_csw.mapping.values import UnusableValue
 from esx_csw.records import Element, local_name
 from esx_csw.settings import AxisOrder
@@ -143,7 +143,7 @@ class Coordinates(Field):
 
 @dataclass(kw_only=True)
 class Boxes(Field):
-    """One shape from all the matched OWS, ISO or FGDC bounding boxes."""
+    """One shape from all the matched OWS, ISO or FGDC bounding boxes, or from GeoJSON."""
 
     def values(self, found: Items, context: RecordContext) -> Items:
         shapes: list[Json] = []
@@ -154,11 +154,12 @@ class Boxes(Field):
             if boxes and local_name(element) == "EX_BoundingPolygon":
                 continue
             try:
-                shape = geometry.read_box(element, context.axis_order, context.warn)
+                if element.tag == "geojson":
+                    shapes += geojson.shapes(element.text)
+                elif shape := geometry.read_box(element, context.axis_order, context.warn):
+                    shapes.append(shape)
             except UnusableValue as reason:
                 self.leave_out(reason, context)
-            else:
-                shapes += [shape] if shape else []
         shapes = _distinct(shapes)
         return [{"type": "geometrycollection", "geometries": shapes}] if shapes[1:] else shapes
 

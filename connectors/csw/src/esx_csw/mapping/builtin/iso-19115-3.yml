@@ -25,6 +25,9 @@ mappings:
     xpath: "*:identificationInfo/*/*:descriptiveKeywords/*/*:keyword/*[1]"
     as_list: true
     properties: *words
+  translations:
+    xpath: ".//*:LocalisedCharacterString"
+    as_list: true
   topics:
     xpath: "*:identificationInfo/*/*:topicCategory/*"
     as_list: true

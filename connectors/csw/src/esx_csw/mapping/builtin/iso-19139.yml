@@ -26,6 +26,9 @@ mappings:
     xpath: "gmd:identificationInfo/*/gmd:descriptiveKeywords/*/gmd:keyword/*[1]"
     as_list: true
     properties: *words
+  translations:
+    xpath: ".//*:LocalisedCharacterString"
+    as_list: true
   topics:
     xpath: "gmd:identificationInfo/*/gmd:topicCategory/*"
     as_list: true

@@ -1,0 +1,1 @@
+"""OGC API Records and STAC: catalogues that speak JSON."""

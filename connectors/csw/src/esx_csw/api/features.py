@@ -1,0 +1,49 @@
+"""A JSON record as XML, so that mapping files read it as they read any other."""
+
+import json
+import re
+from typing import Any
+
+from lxml import etree
+
+from esx_csw.records import Element
+
+_NOT_IN_A_NAME = re.compile(r"^(?![A-Za-z_])|[^\w.-]", re.ASCII)
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SHAPES = ("geometry", "bbox")
+
+
+def is_stac_collection(values: dict[str, Any]) -> bool:
+    return values.get("type") == "Collection" or (
+        "stac_version" in values and "extent" in values and "id" in values
+    )
+
+
+def stac_collection_of(values: dict[str, Any]) -> str:
+    """The id of a STAC item is unique only within this collection."""
+    collection = values.get("collection")
+    return collection if "stac_version" in values and isinstance(collection, str) else ""
+
+
+def as_xml(values: dict[str, Any]) -> Element:
+    """The root is `json`, and each member an element. Where it lies stays JSON, in `geojson`."""
+    root = etree.Element("json")
+    for name, value in values.items():
+        if name not in _SHAPES:
+            _add(root, name, value)
+    place = {name: values.get(name) for name in (*_SHAPES, "extent")}
+    etree.SubElement(root, "geojson").text = json.dumps(place)
+    return root
+
+
+def _add(parent: Element, name: str, value: Any) -> None:
+    """A list repeats its element. A list within a list has an `item` for each of its values."""
+    for each in value if isinstance(value, list) else [value]:
+        element = etree.SubElement(parent, _NOT_IN_A_NAME.sub("_", name))
+        if isinstance(each, dict):
+            for key, inner in each.items():
+                _add(element, key, inner)
+        elif isinstance(each, list):
+            _add(element, "item", each)
+        elif each is not None:
+            element.text = _NOT_IN_XML.sub(" ", each) if isinstance(each, str) else json.dumps(each)
