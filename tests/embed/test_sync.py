@@ -12,8 +12,9 @@ from contextlib import closing
 import pytest
 from embed.conftest import NOTES, TOY, Library, prose
 from framework.dask_cluster import DaskCluster
+from fs.trees import wait_for
 
-from esx import UsageError, crawl, search
+from esx import Service, UsageError, crawl, search
 
 BOOK = prose(1500)
 
@@ -216,3 +217,15 @@ def test_dask_workers_embed_and_the_cache_stays_here(library, tmp_path):
         library.crawl(restart=True, dask=dask.address)
     assert len(remote.read_text().splitlines()) == 3 and library.embedded == []
     assert library.found("automobile") == ["garage.txt"]
+
+
+def test_a_watched_change_gets_its_vectors(library):
+    reports = []
+    options = {"name": library.name, "plugins": [TOY], "workers": 1, "embed": True}
+    with Service(library.folder, on_report=reports.append, **options):
+        wait_for(lambda: reports)
+        for number, text in enumerate(["The ship left the harbour.", "A ship came in."], 1):
+            library.write({f"sea{number}.txt": text})
+            wait_for(lambda: sum(report.indexed for report in reports[1:]) == number)  # noqa: B023
+        assert sorted(library.found("voyage", mode="meaning")[:2]) == ["sea1.txt", "sea2.txt"]
+    assert [report.only_changes for report in reports] == [False, True, True]

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import os
 import select
@@ -13,10 +14,8 @@ import psutil
 import pytest
 from fs.trees import wait_for, write
 
-from esx import EsxError, crawl
-from esx.api.schedule import Schedule
+from esx import EsxError, Service, crawl
 from esx.config.assemble import assemble
-from esx.engine.context import Options
 from support.programs import WINDOWS, skip_on_windows
 
 
@@ -272,18 +271,19 @@ def test_a_running_job_outlives_its_source_and_its_cluster(root, job, jobs, inde
 
 def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
     write(root, ["a.txt", "sub/b.txt", ".hidden"])
-    schedule = Schedule(lambda: assemble(file=job(fs={"update_rate": "0s"})), Options(workers=1))
-    passes = schedule.repeat(1000)
-    samples = []
-    for number, report in enumerate(passes, 1):
+    numbers, samples = itertools.count(1), []
+
+    def look(report):
         assert report.ok and report.indexed + report.unchanged == 2
-        if number in (100, 999):
+        if next(numbers) in (100, 999):
             gc.collect()
             disk = sum(path.stat().st_size for path in esx_home.rglob("*"))
             process = psutil.Process()
             handles = process.num_handles() if WINDOWS else process.num_fds()
             handles += threading.active_count()
             samples.append((sys.getallocatedblocks(), handles, disk))
+
+    Service(job_file=job(fs={"update_rate": "0s"}), workers=1, on_report=look).run(1000)
     memory, handles, disk = (late - early for early, late in zip(*samples, strict=True))
     assert memory < 900 and handles < 10 and disk < 20_000
 

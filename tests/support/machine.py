@@ -26,6 +26,7 @@ from esx.folders.local import LocalStorage
 from esx.runtime import dispatcher, writing
 from esx.workers import Worker
 from support.machine_sources import SOURCES
+from support.machine_watching import Watching, episode
 from support.stores import ClusterStore, LocalStore, lose_ledgers, write_plugin
 
 STYLES = ("unnamed", "named", "file")
@@ -56,6 +57,10 @@ def sequence(seed, target, length=16):
             steps.append(["run both", job, None])
         else:
             steps.append(["run", job, chance.choice(MISHAPS) if chance.random() < 0.4 else None])
+    for job, (kind, _) in enumerate(jobs):
+        if kind == "files":
+            watch = ["watch", job, episode(chance, SOURCES[kind])]
+            steps.insert(chance.randrange(len(steps) + 1), watch)
     return {"target": target, "jobs": jobs, "steps": steps}
 
 
@@ -93,6 +98,10 @@ class Job:
     def crawl(self, **options):
         settings = self.settings | self.source.settings
         return esx.crawl(self.typed, settings=settings, **self.arguments, **options)
+
+    def service(self, **options):
+        settings = self.settings | self.source.settings
+        return esx.Service(self.typed, settings=settings, **self.arguments, **options)
 
 
 class Machine:
@@ -158,14 +167,15 @@ class Machine:
     def run(self, job, mishap):
         before = self.documents()
         options = {"dry run": "dry_run", "restart": "restart", "confirmed": "allow_mass_delete"}
-        with self._going_wrong(mishap):
+        with self.going_wrong(mishap):
             report = job.crawl(**({options[mishap]: True} if mishap in options else {}))
         after = self.documents()
-        for other in self.jobs:
-            if other is not job or mishap == "dry run":
-                assert after[other] == before[other], "documents were changed that had to stay"
+        self.check_others(None if mishap == "dry run" else job, before, after)
         if mishap != "dry run":
-            self._judge(job, report, before, after, mishap)
+            self.judge(job, report, before, after, mishap)
+
+    def watch(self, job, steps):
+        Watching(self, job, steps).play()
 
     def run_both(self, *_):
         before = self.documents()
@@ -173,7 +183,7 @@ class Machine:
             reports = list(threads.map(Job.crawl, self.jobs))
         after = self.documents()
         for job, report in zip(self.jobs, reports, strict=True):
-            self._judge(job, report, before, after, None)
+            self.judge(job, report, before, after, None)
 
     def documents(self):
         """For each job, its documents by their keys in its source."""
@@ -191,20 +201,28 @@ class Machine:
             found[job][key] = fields
         return found
 
-    def _judge(self, job, report, before, after, mishap):
+    def judge(self, job, report, before, after, mishap):
         source = job.source
-        had, has = ({k: source.text(v) for k, v in each[job].items()} for each in (before, after))
         if report.ok:
-            source.check_equal(had, has)
+            source.check_equal(*_texts(job, before, after))
         else:
-            harmed = [key for key in had if had[key] and source.must_stay(key) and not has.get(key)]
-            assert not harmed, f"{harmed} were removed or emptied by {report}"
+            self.check_unharmed(job, report, before, after)
             faulty = mishap in MISHAPS[:4] or source.is_faulty()
             assert mishap != "confirmed", report
             assert faulty or source.may_need_confirming(), f"nothing is wrong, but {report}"
         source.ran(report.ok)
 
-    def _going_wrong(self, mishap):
+    def check_unharmed(self, job, report, before, after):
+        had, has = _texts(job, before, after)
+        harmed = [key for key in had if had[key] and job.source.must_stay(key) and not has.get(key)]
+        assert not harmed, f"{harmed} were removed or emptied by {report}"
+
+    def check_others(self, job, before, after):
+        for other in self.jobs:
+            if other is not job:
+                assert after[other] == before[other], "documents were changed that had to stay"
+
+    def going_wrong(self, mishap):
         write, stack = writing.write, ExitStack()
 
         def faulty_write(operations, **context):
@@ -221,6 +239,10 @@ class Machine:
             stack.enter_context(mock.patch.object(dispatcher, "Worker", Worker))
             stack.enter_context(mock.patch.dict(os.environ, KILL_WORKER_OF=str(os.getpid())))
         return stack
+
+
+def _texts(job, *moments):
+    return ({key: job.source.text(fields) for key, fields in each[job].items()} for each in moments)
 
 
 def play(plan, folder, sites, cluster=None):

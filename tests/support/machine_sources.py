@@ -60,6 +60,24 @@ class Files(Source):
             ]
         )
 
+    @classmethod
+    def draw_event(cls, chance):
+        """A change of which the system would tell."""
+        one, other = chance.choice(cls.NAMES), chance.choice(cls.NAMES)
+        folders = chance.sample(["x/y", "z"], 2)
+        changes = [["write", one], ["delete", one], ["move", one, other]]
+        return chance.choice([*changes * 2, ["move_folder", *folders], ["delete_folder", "x"]])
+
+    def snapshot(self):
+        return {(path, path.is_file() and path.read_text()) for path in self.root.rglob("*")}
+
+    def move_folder(self, old, new):
+        if not (self.root / new).exists():
+            self.move(old, new)
+
+    def delete_folder(self, name):
+        shutil.rmtree(self.root / name, ignore_errors=True)
+
     def write(self, name):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_text(self.new_text() + " " * (next(self._numbers) % 3))

@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from esx.model import Skipped as Skipped
     from esx.model import Unchanged as Unchanged
     from esx.model import Volume as Volume
+    from esx.plan import Changes as Changes
     from esx.plan import Clash as Clash
     from esx.plan import IndexPlan as IndexPlan
     from esx.plan import Layout as Layout
@@ -100,7 +101,7 @@ _EXPORTS = {
     "lookup": "open_searcher search",
     "model": "Content Cursor Document Gone Incomplete Memo Operation Outcome Parsed Resource"
     " Section Skipped Unchanged Volume",
-    "plan": "Clash IndexPlan Layout Plan Visit",
+    "plan": "Changes Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
     "readers": "Reader Readers",
     "recorded": "cluster_settings",

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import FrozenInstanceError, dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
@@ -54,6 +54,7 @@ class _SharedValues:
 
     def __init__(self) -> None:
         self.values: dict[object, Any] = {}
+        self.kept: set[object] = set()
         self.lock = threading.RLock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -103,12 +104,15 @@ class Job:
     former_owners: dict[str, str | None] = field(default_factory=dict, repr=False)
     _shared: _SharedValues = field(default_factory=_SharedValues, repr=False, compare=False)
 
-    def shared(self, factory: Callable[["Job"], T]) -> T:
+    def shared(self, factory: Callable[["Job"], T], *, keep: bool = False) -> T:
         """Return `factory(job)`, made once in each process and pass: a connection, say.
 
-        If it has a `close` method, that is called when the pass ends.
+        If it has a `close` method, that is called when the pass ends; in a worker, when the next
+        begins. With `keep`, a worker that outlasts a pass keeps the value too.
         """
         values = self._shared.values
+        if keep:
+            self._shared.kept.add(factory)
         if factory not in values:
             with self._shared.lock:
                 if factory not in values:
@@ -119,6 +123,10 @@ class Job:
         """For `discover`: the last `Memo` that it yielded for this source, in an earlier pass."""
         return self.shared(SourceMemos).get(source)
 
+    def changed(self, source: str) -> Collection[str] | None:
+        """For `discover`: the URIs that `Plan.watch` has reported, or None to list everything."""
+        return self.shared(ChangedUris).get(source)
+
     def progress(self) -> None:
         """Say that slow work on the item in hand is getting on, so `limits.time` starts again."""
         self.shared(Progress).report()
@@ -127,8 +135,10 @@ class Job:
         """Make a message or a URI safe to show and store."""
         return printable(self.secrets.redact(text))
 
-    def close(self) -> None:
-        shared, self._shared.values = self._shared.values, {}
+    def close(self, *, keep: bool = False) -> None:
+        shared = self._shared.values
+        kept = [factory for factory in shared if keep and factory in self._shared.kept]
+        self._shared.values = {factory: shared.pop(factory) for factory in kept}
         for value in reversed(shared.values()):
             if callable(close := getattr(value, "close", None)):
                 close()
@@ -177,6 +187,13 @@ class Progress:
 
     def __init__(self, job: Job) -> None:
         self.report: Callable[[], None] = lambda: None
+
+
+class ChangedUris(dict[str, Collection[str]]):
+    """By source, for `Job.changed`. It is empty in a full pass."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
 
 
 class SourceMemos:

@@ -1,11 +1,14 @@
 """What a connector declares about a job, beside its hooks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from esx.model import Resource
+from esx.model import Incomplete, Resource
+
+#: By source, the URIs that have changed. Each stands for all that is below it, too.
+Changes = Mapping[str, Iterable[str]]
 
 
 class Layout(Struct, frozen=True):
@@ -87,6 +90,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     update_rate: float = 900
     #: When a resource is next due under `esx run`, in seconds since 1970. Else, at every pass.
     next_visit: Callable[[Visit], float] | None = None
+    #: Given the job, it reports changes as they happen, on a thread of its own.
+    watch: Callable[[Any], Iterable[Changes | Incomplete]] | None = None
     #: Fetches at once: in the main process, or in each worker with `fetch_in_workers`.
     fetch_threads: int = 8
     #: For sources that need no common throttle, so that bytes bypass the main process. A

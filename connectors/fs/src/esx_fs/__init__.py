@@ -6,6 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from esx import (
+    Changes,
     Content,
     Document,
     Incomplete,
@@ -17,14 +18,14 @@ from esx import (
     Skipped,
     hookimpl,
 )
-from esx.folders import Listed
+from esx.folders import Listed, watch_folders
 from esx_fs import passwords
 from esx_fs.fields import document_for, folder_document
 from esx_fs.fscrawler import translate
 from esx_fs.listing import list_source
 from esx_fs.mapping import index_plan, layout
 from esx_fs.settings import FsSettings, ServerSettings, TagSettings
-from esx_fs.sources import account_for, is_remote, links_of, locate, sources_of
+from esx_fs.sources import account_for, is_remote, links_of, locate, selection_of, sources_of
 from esx_fs.tags import read_local, static_tags
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def plan(job: PlanningJob) -> Plan:
         fingerprint=tags or None,
         append_only=not settings.remove_deleted,
         update_rate=settings.update_rate,
+        watch=_watch if settings.watch and not all(map(is_remote, sources)) else None,
         fetch_in_workers=True,
         fetch_threads=settings.concurrency if any(map(is_remote, sources)) else 1,
     )
@@ -93,6 +95,10 @@ def extract(content: Content, job: Job) -> list[Document | Skipped]:
 
 def original(resource: Resource, job: Job) -> Content | None:
     return _remote(resource.source, job).original(resource)
+
+
+def _watch(job: Job) -> Iterator[Changes | Incomplete]:
+    return watch_folders(job, selection_of(job))
 
 
 def _remote(source: str, job: Job) -> "RemoteStorage":

@@ -68,6 +68,10 @@ class FsSettings(Settings, frozen=True):
     update_rate: Annotated[
         Duration, setting("Time between the passes of `esx run`.", alters=False)
     ] = Duration("15m")
+    watch: Annotated[
+        bool,
+        setting("Between those passes, follow a local folder's changes.", alters=False),
+    ] = True
     includes: Annotated[
         tuple[str, ...],
         setting("Index only what matches one of these patterns, such as `*.pdf`.", alters=False),

@@ -5,7 +5,6 @@ import functools
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,6 +53,7 @@ class Service:
             functools.partial(assemble, own_paths=files.paths if files else ()),
             Options(workers, dry_run, restart, allow_mass_delete, dask),
             files,
+            self._reported,
         )
         self._on_report = on_report
         self._thread: threading.Thread | None = None
@@ -99,11 +99,7 @@ class Service:
 
         Each full pass runs inside the context manager `display(report)`.
         """
-        with closing(self._schedule.repeat(passes, display)) as reports:
-            for report in reports:
-                self.last_report = report
-                if self._on_report:
-                    self._on_report(report)
+        self._schedule.repeat(passes, display)
 
     def start(self) -> Self:
         """Work in a thread. Return once the index can be searched, or the first pass has failed.
@@ -144,6 +140,11 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _reported(self, report: Report) -> None:
+        self.last_report = report
+        if self._on_report:
+            self._on_report(report)
 
     def _work(self) -> None:
         try:

@@ -21,6 +21,9 @@ def crawl(
     workers: options.Workers = None,
     dask: options.Dask = None,
     embed: options.Embed = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Stay running, and follow changes.")
+    ] = False,
     dry_run: options.DryRun = False,
     restart: options.Restart = False,
     allow_mass_delete: options.AllowMassDelete = False,
@@ -33,6 +36,7 @@ def crawl(
 
     Without --to, documents go to the local index, which needs no server.
     """
+    import functools
     import sys
     from contextlib import nullcontext, redirect_stdout
 
@@ -45,6 +49,26 @@ def crawl(
     from esx.engine.run import Pass
     from esx.errors import EsxError, UsageError
 
+    if watch:
+        from esx.api.service import Service
+        from esx.cli.service import serve
+
+        if dry_run:
+            raise UsageError("A dry run is one pass. Leave out --watch or --dry-run.")
+        service = functools.partial(
+            Service,
+            sources or (),
+            connector=connector,
+            to=to,
+            name=name,
+            settings=parse_assignments(options.with_embed(assignments, embed)),
+            plugins=plugins or (),
+            workers=workers,
+            dask=dask,
+            restart=restart,
+            allow_mass_delete=allow_mass_delete,
+        )
+        return serve(service, None, dry_run=False, as_json=as_json, silent=silent)
     report, export, default_target = Report(), False, False
     try:
         # What a plugin prints must not mix with the JSON.

@@ -42,7 +42,7 @@ def run(
     debug: Debug = False,
     trace: options.Trace = False,
 ) -> int:
-    """Run a job file, again and again at its update rate.
+    """Run a job file, again and again at its update rate, and follow changes in between.
 
     With --json, the report of the last pass is printed at the end.
     """
@@ -74,8 +74,8 @@ def run(
         plugins=plugins or (),
         workers=workers,
         dask=dask,
-        dry_run=dry_run,
         restart=restart,
         allow_mass_delete=allow_mass_delete,
     )
-    return serve(service, None if loop < 0 else loop, as_json=as_json, silent=silent)
+    passes = None if loop < 0 else loop
+    return serve(service, passes, dry_run=dry_run, as_json=as_json, silent=silent)

@@ -64,6 +64,11 @@ def _print(entry: "JobStatus", notes_shown: int, names: list[str]) -> None:
         for label, messages in (("problem", report.problems), ("note", report.notices)):
             for message in messages[:notes_shown]:
                 show(f"  {label:9} {message}")
+    if changes := entry.changes:
+        done = f"{changes['indexed']:,} indexed, {changes['deleted']:,} deleted"
+        show(f"  since     {done}; the last change at {moment(changes['time'])}")
+        for message in changes["problems"][:notes_shown]:
+            show(f"  problem   {message}")
     for cause in entry.causes[:notes_shown] if len(entry.warnings) > notes_shown else ():
         show(f"  cause     {cause.count:,} x {cause}")
     listed = {"failed": entry.failed, "warning": entry.warnings, "cut": entry.truncated}

@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TextIO
@@ -23,15 +24,25 @@ __all__ = [
     "say",
     "show",
     "show_log",
+    "show_times",
 ]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Log each item, and show tracebacks.")]
+# Like stderr itself, it is the whole process's.
+_timed = threading.Event()
 
 
 def say(message: str) -> None:
     """A line on stderr."""
+    if _timed.is_set():
+        message = f"{moment(time.time())} {message}"
     sys.stderr.write(_fitted(safe(message), sys.stderr) + "\n")
+
+
+def show_times() -> None:
+    """From now on, start each line on stderr with the time, as befits a service."""
+    _timed.set()
 
 
 def complain(message: str) -> None:
@@ -77,8 +88,6 @@ def counted(number: int, noun: str) -> str:
 
 def moment(seconds: float) -> str:
     """A Unix time as a local date and time."""
-    import time
-
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 

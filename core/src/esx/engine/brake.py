@@ -1,11 +1,22 @@
 """Withhold deletes that look like an accident: an unmounted disk, an emptied site."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from esx.engine.context import Context, folders_of
 
 # A source may lose half of its documents, or this many, without a question.
 _FREE_DELETES = 20
+_EARLIER = "earlier deletes"
+
+
+class _Record(NamedTuple):
+    """Kept between two regular passes, so that a mass delete cannot get through in pieces."""
+
+    #: The documents that a source has lost since it was largest.
+    lost: int = 0
+    #: Deletes were withheld, which a pass over changes does not see.
+    holding: bool = False
 
 
 def apply(context: Context, marked: dict[int, set[str]]) -> list[int]:
@@ -15,21 +26,40 @@ def apply(context: Context, marked: dict[int, set[str]]) -> list[int]:
     """
     ledger = context.ledger
     _check_volumes(context, marked)
-    if not ledger.absent.any() and not ledger.documents.any_unclaimed():
-        return []
+    earlier = ledger.meta.get(_EARLIER) or {}
     if context.options.allow_mass_delete:
+        ledger.meta.set(_EARLIER, None)
         return []
-    withheld, deletes = [], ledger.absent.deletes()
+    if not (earlier or ledger.absent.any() or ledger.documents.any_unclaimed()):
+        return []
+    withheld, deletes, records = [], ledger.absent.deletes(), {}
     for source, members in _with_predecessors(context).items():
-        if not (to_delete := sum(deletes.get(member, 0) for member in members)):
-            continue
+        record = _Record(*earlier.get(str(source), ()))
+        to_delete, cause = sum(deletes.get(member, 0) for member in members), None
         excluded = sum(ledger.absent.count_documents(source, at) for at in marked.get(source, ()))
-        if cause := _suspicion(context, source, members, to_delete, excluded):
+        if to_delete > excluded:
+            cause = _suspicion(context, source, members, to_delete, excluded, record)
+        if cause:
             _withhold(context, source, "", cause, to_delete)
             for member in members:
                 ledger.absent.keep_scope(member, "")
             withheld += members
+        record = _next_record(context, source, record, None if cause else to_delete - excluded)
+        if any(record):
+            records[source] = record
+    ledger.meta.set(_EARLIER, records)
     return withheld
+
+
+def _next_record(context: Context, row: int, record: _Record, deleted: int | None) -> _Record:
+    """After a pass that has `deleted` so many documents, or with None has withheld them."""
+    source = context.sources_by_id.get(row)
+    if deleted is None:
+        return record._replace(holding=True)
+    if source is None or not (context.options.early or source.gaps):
+        return _Record()
+    lost = record.lost + (deleted if context.options.early else 0) - source.added
+    return _Record(max(0, lost), record.holding and (context.only_changes or bool(source.gaps)))
 
 
 def may_withdraw(context: Context, resources: int) -> bool:
@@ -73,23 +103,23 @@ def _with_predecessors(context: Context) -> dict[int, list[int]]:
 
 
 def _suspicion(
-    context: Context, row: int, members: list[int], to_delete: int, excluded: int
+    context: Context, row: int, members: list[int], to_delete: int, excluded: int, earlier: _Record
 ) -> str | None:
     """Why a source's deletes need confirming, if they do."""
-    if to_delete <= excluded:
-        return None
     ledger = context.ledger
     source = context.sources_by_id.get(row)
     label = ledger.sources.label(row) or "A former source"
     if source and not ledger.absent.anything_present(source.id, ""):
         return f"{label} lists nothing"
-    if to_delete <= _FREE_DELETES:
+    if earlier.holding and context.only_changes:
+        return f"Earlier deletes from {label} are still unconfirmed"
+    if to_delete + earlier.lost <= _FREE_DELETES:
         return None
     added = source.added if source else 0
     # With this many, it cannot lose half, so there is no need to count on.
-    plenty = 2 * to_delete + added + excluded
+    plenty = 2 * (to_delete + earlier.lost) + added + excluded
     documents = sum(ledger.sources.count_documents(member, plenty) for member in members)
-    before = documents - added
+    before = documents - added + earlier.lost
     after = documents - to_delete + sum(map(ledger.absent.count_with_successors, members))
     if not _too_many(before - excluded - after, before - excluded):
         return None

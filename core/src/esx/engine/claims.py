@@ -115,6 +115,9 @@ class Claims:
         self._counts.resource_failed(task.row, task.resource.uri, reason)
         self._schedule(task)
 
+    def pending_rows(self) -> list[int]:
+        return list(self._pending)
+
     def fail_pending(self, reason: str) -> None:
         """The target is lost: account for what was sent and never acknowledged."""
         for pending in self._pending.values():

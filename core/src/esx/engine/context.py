@@ -17,7 +17,8 @@ class Options:
     """How to make a pass.
 
     Under a schedule, `only_due` passes over resources that are not due, and `revisit` lets those
-    that fall due go ahead while a slow one keeps the pass open.
+    that fall due go ahead while a slow one keeps the pass open. An `early` pass comes between the
+    regular ones, so the brake adds its deletes to those of the next.
     """
 
     workers: int | None = None
@@ -27,6 +28,7 @@ class Options:
     dask: str | None = None
     only_due: bool = False
     revisit: bool = False
+    early: bool = False
 
 
 @dataclass
@@ -78,12 +80,22 @@ class Context:
     deletes_owed: bool = False
     #: The target cannot change a document's readers unless it is sent all of the document.
     rewrites_for_readers: bool = False
+    #: It visits only what a watcher has reported.
+    only_changes: bool = False
 
     def __post_init__(self) -> None:
         self.sources_by_id = {source.id: source for source in self.sources.values()}
 
     def source_of(self, task: Task) -> Source:
         return self.sources[task.resource.source]
+
+    def gaps(self) -> list[tuple[str, str]]:
+        """Each place that was not seen in full, with the reason."""
+        return [
+            (scope or source.label, reason)
+            for source in self.sources.values()
+            for scope, reason in source.gaps.items()
+        ]
 
     def add_gap(self, source: Source, gap: Incomplete) -> None:
         scope = "" if gap.scope == source.label else gap.scope

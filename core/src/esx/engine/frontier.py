@@ -72,6 +72,12 @@ class Frontier:
     def waiting(self) -> bool:
         return bool(self._ready or self._linked)
 
+    def ready(self) -> Sequence[Task]:
+        return self._ready
+
+    def follows_links(self) -> bool:
+        return bool(self._link_rows) or self._resources.any_links()
+
     def receive(self, items: list[tuple[str, Listed]]) -> None:
         """Take in part of a listing: each item after the label of its source."""
         context = self._context
@@ -180,7 +186,9 @@ class Frontier:
         """List for each partial source what it will not name again. Return whether any was."""
         context = self._context
         partial = {source.id for source in context.sources.values() if source.partial}
-        due = context.ledger.retries.due(partial) if partial else []
+        # A watcher's passes are many, so what failed waits for a full one.
+        failed = not context.only_changes
+        due = context.ledger.retries.due(partial, failed=failed) if partial else []
         rows = [row for row in due if row not in self.seen]
         for stored in self._resources.stored(rows):
             self.seen.flags[stored.row] = 1
@@ -244,6 +252,9 @@ class Frontier:
 
     def _compare(self, source: Source, resources: list[Resource]) -> None:
         known, new = self._resources.match(source.id, resources)
+        if self.seen.met_meanwhile:
+            # This listing of them may be the older one.
+            known = [match for match in known if match[1] not in self.seen.met_meanwhile]
         self.readers.compare(known)
         seen, unchanged_resources, unchanged_documents = self.seen.flags, 0, 0
         for resource, row, version, documents, _ in known:

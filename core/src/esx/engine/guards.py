@@ -70,6 +70,9 @@ class MassChangeGuard:
             self._suspect.add(likeness)
         return True
 
+    def held(self) -> Iterator[Task]:
+        return (held.task for group in self._groups.values() for held in group)
+
     def release(self, *, everything: bool) -> Iterator[tuple[HeldResult, bool]]:
         """The results that have waited long enough, each with whether it is suspect."""
         ready = [likeness for likeness in self._suspect if likeness in self._groups]

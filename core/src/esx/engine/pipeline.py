@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import assert_never
 
 from esx.engine.claims import Claims
@@ -69,10 +70,12 @@ class Pipeline:
         self._revisit_at = 0.0
         self._committed_at = time.monotonic()
 
-    def drain(self) -> None:
+    def drain(self, meanwhile: Callable[[], None] | None = None) -> None:
         """Run until everything found has been read and acknowledged."""
         frontier, listing, buffer = self.frontier, self._listing, self.buffer
         while not self._stop.is_set():
+            if meanwhile:
+                meanwhile()
             if frontier.wants_listing or (buffer.is_slow and frontier.can_look_ahead):
                 listing.hand_over(frontier.receive)
             room = self._dispatcher.room(len(self._under_way))
@@ -95,6 +98,11 @@ class Pipeline:
             # Unchanged resources may have led to more, which no event will announce.
             self._receive(0 if at_rest and frontier.waiting else _TICK)
         self._wind_down()
+
+    def rows_in_hand(self) -> set[int]:
+        """The resources that were listed, and are not yet on record as read."""
+        waiting = (*self.results.locked_out, *self.results.guard.held(), *self.frontier.ready())
+        return self._under_way.union(self.claims.pending_rows(), (task.row for task in waiting))
 
     def wait_for_room(self) -> None:
         """Take acknowledgements until the buffer can hold more."""

@@ -67,6 +67,8 @@ class Report(Struct):
     seconds: float = 0.0
     dry_run: bool = False
     interrupted: bool = False
+    #: It visited only what a watcher had reported, and counts nothing else.
+    only_changes: bool = False
     #: When the first resource with a schedule of its own is due again.
     next_due: float | None = None
 

@@ -27,6 +27,7 @@ from esx.engine.owners import stamps_of
 from esx.engine.pipeline import Pipeline
 from esx.engine.registration import Registration
 from esx.engine.report import Report
+from esx.engine.session import Session
 from esx.engine.sweep import Sweep
 from esx.engine.vectors import Vectors
 from esx.errors import EsxError, Unavailable, UsageError
@@ -83,15 +84,29 @@ class Pass:
         self.stop = StopRequest()
         #: Called once the job is on record, and its index can be searched.
         self.on_begin: Callable[[], None] = lambda: None
+        #: Called again and again while it lists and reads. It may make a `ChangesPass`.
+        self.meanwhile: Callable[[], None] | None = None
+        #: Whether a part of its source can be visited alone.
+        self.can_visit_changes = not (
+            self.exports or self._hooks.takes_cursors or plan.site or plan.first_seen
+        )
+        #: Set once it has begun; the pipeline only while `meanwhile` may be called.
+        self.context: Context | None = None
+        self.pipeline: Pipeline | None = None
+        #: Whether it got to its end, whatever failed on the way.
+        self.complete = False
+        self._session: Session | None = None
 
-    def run(self, *, locked: bool = False) -> Report:
+    def run(self, *, session: Session | None = None) -> Report:
         """Make the pass. An EsxError means that it could not begin; later faults are reported.
 
-        A caller that holds the job's lock across passes says that it is `locked`.
+        A caller that gives a `session` holds the job's lock across passes.
         """
-        self.report.started = time.time()
+        self.report.started, self._session = time.time(), session
         first = not self.workspace.has_ledger()
-        lock = None if locked or self.options.dry_run else self.workspace.locked(self.job.name)
+        if session:
+            session.begin_full_pass(state_was_lost=first)
+        lock = None if session or self.options.dry_run else self.workspace.locked(self.job.name)
         with ExitStack() as locks:
             locks.callback(self.job.close)
             if lock and not first:
@@ -112,8 +127,11 @@ class Pass:
     ) -> None:
         """A first run takes its `lock` only once the source has answered."""
         self._settle_owners()
+        if session := self._session:
+            self._target = session.target_for(self._config, self._target)
+            stack.callback(self._keep_target_if_complete)
         job, target, dry_run = self.job, self._target, self.options.dry_run
-        events, stop = Events(), self.stop
+        events = Events()
         if not first:
             job.shared(SourceMemos).expect()
         # Workers and the listing start now, to overlap with opening the target and the ledger.
@@ -123,36 +141,61 @@ class Pass:
             self._await_first_contact(listing)
             if lock:
                 stack.enter_context(lock)
-        stack.callback(target.close)
+        if not session:
+            stack.callback(target.close)
         self._vectors = Vectors(job, self._hooks, self.workspace, self.options)
         stack.callback(self._vectors.close)
         self._vectors.settle(target, first=first)
         target.open(read_only=dry_run)
         open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
-        context = self._begin(stack.enter_context(open_ledger()))
+        ledger = stack.enter_context(ExitStack())
+        self.context = self._begin(ledger.enter_context(open_ledger()))
         self.on_begin()
+        self._work(stack, self.context, events, listing, dispatcher)
+        if session and session.watching and self.complete:
+            session.keep_ledger(ledger)
+
+    def _work(
+        self,
+        stack: ExitStack,
+        context: Context,
+        events: Events,
+        listing: Listing,
+        dispatcher: Dispatcher,
+    ) -> None:
         buffer = stack.enter_context(closing(self._new_buffer(context, dispatcher, events)))
-        pipeline = Pipeline(context, events, listing, dispatcher, buffer, stop)
-        complete = False
+        pipeline = Pipeline(context, events, listing, dispatcher, buffer, self.stop)
         try:
-            with stopping_on_signals(stop):
-                pipeline.claims.retention = retention.begin(context, target)
-                pipeline.drain()
-                Sweep(context, pipeline).run()
-                stored_readers.update(context, target, stop)
-                leaks.mask(context, target)
-                self._vectors.mend_the_rest(context, pipeline)
-            cursors.advance(context)
-            complete = True
+            with stopping_on_signals(self.stop):
+                self._sync(context, pipeline)
+            self.complete = True
         except Interrupted:
             self.report.interrupted = True
         except EsxError as error:
-            pipeline.claims.fail_pending(job.redact(str(error)))
+            pipeline.claims.fail_pending(self.job.redact(str(error)))
             self.counts.problem(f"The run stopped early: {error}")
-        dispatcher.pool.close()
+            self._fault = error
         buffer.give_up_waiting()
+        dispatcher.release_workers(reusable=self.complete)
         self.report.embedding = None
-        self._end(context, buffer, complete)
+        self._end(context, buffer, self.complete)
+
+    def _sync(self, context: Context, pipeline: Pipeline) -> None:
+        pipeline.claims.retention = retention.begin(context, self._target)
+        self.pipeline = pipeline
+        try:
+            pipeline.drain(self.meanwhile)
+        finally:
+            self.pipeline = None
+        Sweep(context, pipeline).run()
+        stored_readers.update(context, self._target, self.stop)
+        leaks.mask(context, self._target)
+        self._vectors.mend_the_rest(context, pipeline)
+        cursors.advance(context)
+
+    def _keep_target_if_complete(self) -> None:
+        if self._session and not self.complete:
+            self._session.drop_target()
 
     def _new_target(self, job: Job, plan: Plan) -> Target:
         return make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
@@ -180,9 +223,12 @@ class Pass:
             ledger.commit()
 
     def _new_dispatcher(self, events: Events, first: bool) -> Dispatcher:
-        options = self.options
+        options, session, scratch = self.options, self._session, None
         # A first run has no folder yet, and a dry run must leave it alone.
-        scratch = None if first or options.dry_run else self.workspace.scratch_folder()
+        if session and not options.dry_run:
+            scratch = session.scratch_folder(self.workspace)
+        elif not (first or options.dry_run):
+            scratch = self.workspace.scratch_folder()
         dispatcher = Dispatcher(
             self._config,
             self.plan,
@@ -191,8 +237,9 @@ class Pass:
             workers=options.workers,
             dask=options.dask,
             scratch=scratch,
+            kept=session.workers if session else None,
         )
-        if first or self.exports:
+        if first or self.exports or self.meanwhile:
             dispatcher.pool.warm_up()
         return dispatcher
 
@@ -241,6 +288,8 @@ class Pass:
             fingerprints.restart(ledger)
         if self.exports:
             export.begin(ledger)
+        self._follows_changes = bool(ledger.meta.get("changes"))
+        ledger.meta.set("changes", None)
         usable = cursors.usable(context)
         self._registration.begin(context)
         memos = ledger.sources.memos()
@@ -252,26 +301,23 @@ class Pass:
         ledger, report = context.ledger, self.report
         if not report.dry_run:
             ledger.commit()
+            # Passes over changes leave the caches to be tidied here.
+            visited = self._follows_changes or bool(ledger.meta.get("changes"))
             try:
                 self._finish_target(context, buffer, complete)
                 if complete:
-                    self._vectors.tidy(context, deleted=bool(report.deleted))
+                    self._vectors.tidy(context, deleted=visited or bool(report.deleted))
             except EsxError as error:
                 if complete:
                     self.counts.problem(str(error))
             self._registration.end(context, added=bool(report.indexed))
-            if complete and (report.indexed or report.deleted):
+            if complete and (visited or report.indexed or report.deleted):
                 forget_unused(self.job, functools.partial(_versions, context))
         if self.plan.next_visit:
             report.next_due = ledger.resources.first_due_after(report.started)
         report.seconds = round(time.time() - report.started, 3)
         resumption.end(ledger, time.time(), complete=complete)
-        gaps = [
-            (scope or source.label, reason)
-            for source in context.sources.values()
-            for scope, reason in source.gaps.items()
-        ]
-        ledger.meta.set("gaps", gaps)
+        ledger.meta.set("gaps", context.gaps())
         ledger.meta.set("last_run", report.as_dict())
         ledger.commit()
 
@@ -284,7 +330,11 @@ class Pass:
         elif not self.exports:
             target.finish(complete=True)
             changed = bool(report.indexed or report.deleted or report.readers_changed)
-            rebuild.note_indices(context, target, changed=changed or self._vectors.mended)
+            rebuild.note_indices(
+                context,
+                target,
+                changed=changed or self._vectors.mended or bool(context.ledger.meta.get("changes")),
+            )
         elif export.finish(context, report, target):
             rebuild.note_indices(context, target, changed=True)
 

@@ -17,6 +17,8 @@ class SeenSet:
         self._visited = b""
         #: The rows whose listing's last word is `Gone`.
         self.gone: set[int] = set()
+        #: The rows that another pass has visited, while this one was paused.
+        self.met_meanwhile: set[int] = set()
         self.flags = bytearray(1 + self._resources.last_row())
 
     def __contains__(self, row: int) -> bool:
@@ -40,6 +42,20 @@ class SeenSet:
             self.gone.difference_update(rows := list(rows))
         for row in rows:
             listed[row] = 1
+
+    def go_on_from(self, other: "SeenSet") -> None:
+        """Give out no row that another pass has used, even if it was removed since."""
+        self.flags.extend(bytes(max(0, len(other.flags) - len(self.flags))))
+
+    def take_in(self, other: "SeenSet") -> None:
+        """What another pass has met meanwhile is not absent, and what it removed was not met."""
+        self.go_on_from(other)
+        self.met_meanwhile.update(met := other.met())
+        for row in met:
+            self.flags[row] = 1
+        remaining = {stored.row for stored in self._resources.stored(list(other.gone))}
+        for row in other.gone - remaining:
+            self.flags[row] = 0
 
     def was_listed(self, row: int) -> bool:
         return self._listed[row : row + 1] == b"\1"

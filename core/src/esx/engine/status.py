@@ -43,6 +43,9 @@ class JobStatus(Struct):
     id: str = ""
     #: For each source with a login, the user's name.
     accounts: dict[str, str] = {}
+    #: What watching has done since the last run began: its last `time`, the documents `indexed`
+    #: and `deleted`, and its `problems`.
+    changes: dict[str, Any] | None = None
 
 
 def status(job: str | None = None, *, reader: Reader | None = None) -> list[JobStatus]:
@@ -84,11 +87,15 @@ def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
     concerns = _concerns(record, every, found.documents)
     found.attention = [message for _, message in concerns]
     succeeded = bool(record.last_run and record.last_run.get("ok"))
+    undecided = not record.last_run or record.last_run["interrupted"]
+    if found.changes and (found.failed or found.changes["problems"]):
+        succeeded = undecided = False
+    elif found.changes and record.last_run and not undecided:
+        # Whatever failed in that run has been mended or deleted since.
+        succeeded = not record.last_run["problems"]
     if record.workspace.is_running():
         found.state = "running"
-        found.ok = not concerns and (
-            succeeded or not record.last_run or record.last_run["interrupted"]
-        )
+        found.ok = not concerns and (succeeded or undecided)
     elif concerns:
         found.state = concerns[0][0]
     elif record.unfinished or not record.last_run:
@@ -123,6 +130,8 @@ def _read_ledger(record: JobRecord, found: JobStatus, reader: Reader | None = No
     with record.workspace.reading() as ledger:
         if reader:
             ReaderView(ledger, reader)
+        else:
+            found.changes = ledger.meta.get("changes")
         found.documents = ledger.queries.count_documents()
         for trouble in ledger.queries.troubles():
             uri = shown(trouble.uri)

@@ -62,7 +62,8 @@ class Sweep:
 
     def _count_unlisted(self) -> None:
         """What a listing of changes did not name is unchanged."""
-        if any(source.partial for source in self._context.sources.values()):
+        context = self._context
+        if not context.only_changes and any(each.partial for each in context.sources.values()):
             documents = self._ledger.documents
             met = documents.count_of([*self._seen.met(), *self._absent.rows()])
             self._context.counts.documents_unchanged(documents.count() - met)

@@ -36,7 +36,10 @@ _READ_AT_ONCE = 50
 
 
 class Vectors:
-    """A pass calls each method once, in the order in which they stand here."""
+    """A pass calls each method once, in the order in which they stand here.
+
+    A pass over changes calls `buffer_type` and `close` again.
+    """
 
     def __init__(self, job: Job, hooks: Hooks, workspace: Workspace, options: Options) -> None:
         self._job, self._hooks, self._workspace, self._options = job, hooks, workspace, options
@@ -88,7 +91,7 @@ class Vectors:
             return BulkBuffer
         from esx.runtime.embedding_buffer import Embedding, EmbeddingBuffer
 
-        self._cache = VectorCache(self._job.cache_folder)
+        self._cache = self._cache or VectorCache(self._job.cache_folder)
         embedding = Embedding(
             choice.model,
             SearchFields.of(context.plan),
@@ -138,6 +141,7 @@ class Vectors:
     def close(self) -> None:
         if self._cache:
             self._cache.close()
+            self._cache = None
 
     def _outdated(self, context: Context, target: HoldsModel) -> Iterator[Operation]:
         for index in self._indices(context):

@@ -10,6 +10,8 @@ from esx.folders.permissions import Access, Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.folders.walk import Amend, Listed, OnFolder, Walk
 from esx.job import Job
+from esx.model import Incomplete
+from esx.plan import Changes
 
 __all__ = [
     "Access",
@@ -24,6 +26,7 @@ __all__ = [
     "as_folder",
     "file_status",
     "list_folder",
+    "watch_folders",
     "with_acl",
 ]
 
@@ -47,3 +50,13 @@ def list_folder(
     """
     storage = storage or job.shared(LocalStorage)
     return iter(Walk(source, storage, selection or Selection(), job, on_folder))
+
+
+def watch_folders(job: Job, selection: Selection | None = None) -> Iterator[Changes | Incomplete]:
+    """For `Plan.watch`: follow those of the job's sources that are local folders or files.
+
+    Give it the `selection` that `list_folder` gets, which then visits only what has changed.
+    """
+    from esx.folders.watching import watch
+
+    return watch(job, selection or Selection())

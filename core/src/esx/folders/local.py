@@ -30,14 +30,18 @@ class LocalEntries:
     def __iter__(self) -> Iterator[tuple[str, Status | OSError]]:
         return self.open()[1]
 
-    def open(self) -> tuple[list[str], Iterator[tuple[str, Status | OSError]]]:
+    def open(
+        self, only: set[str] | None = None
+    ) -> tuple[list[str], Iterator[tuple[str, Status | OSError]]]:
+        """All names, and the statuses of all or of `only` these."""
         if sys.platform == "win32":
             entries = list(entries_of(to_path(self._folder)))
-            return [name for name, _ in entries], iter(entries)
+            chosen = (entry for entry in entries if only is None or entry[0] in only)
+            return [name for name, _ in entries], chosen
         # The dot needs the right to enter the folder, without which no file in it can be read.
         path = f"{self._folder}."
         names = os.listdir(path)
-        return names, _statuses(path, names)
+        return names, _statuses(path, names if only is None else [n for n in names if n in only])
 
 
 def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, Status | OSError]]:
@@ -55,7 +59,7 @@ def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, Status | OSE
 
 class LocalStorage:
     def __init__(self, job: Job) -> None:
-        self._mount_names = {os.path.basename(path) for path in _mount_points()}
+        self._mount_names = {os.path.basename(path) for path in mount_points()}
 
     def stat(self, uri: str) -> Status:
         return file_status(uri)
@@ -83,7 +87,7 @@ class LocalStorage:
             return False
         # A bind mount may be on its parent's device. The table may change during a pass.
         name = os.path.basename(uri)
-        return bool(name) and name in self._mount_names and os.path.realpath(uri) in _mount_points()
+        return bool(name) and name in self._mount_names and os.path.realpath(uri) in mount_points()
 
     def resource(self, uri: str, status: Status) -> Resource:
         return Resource(uri, file_version(status))
@@ -114,7 +118,7 @@ def size_in(version: str | None) -> int | None:
     return int(found[1]) if found else None
 
 
-def _mount_points() -> frozenset[str]:
+def mount_points() -> frozenset[str]:
     if sys.platform == "win32":
         return frozenset()
     import psutil

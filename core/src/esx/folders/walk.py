@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from esx.errors import ItemError, Unavailable, UsageError, describe
+from esx.errors import CursorExpired, ItemError, Unavailable, UsageError, describe
 from esx.folders.changes import AHEAD_NS, COARSE_NS, RECENT_NS, FolderChanges
 from esx.folders.filters import Filters, Selection
 from esx.folders.findings import Inaccessible, Marked, Replaced
@@ -35,7 +35,7 @@ _FOLDERS_AHEAD = 16
 _DEEPEST = 1000
 # A folder that is always being written to must not keep a pass from ending.
 _SECOND_LOOKS = 4
-_IGNORE_FILE = ".fscrawlerignore"
+IGNORE_FILE = ".fscrawlerignore"
 _OWN = "written by esx itself"
 
 
@@ -112,6 +112,8 @@ class Walk:
         self._amends: dict[str, Amend] = {}
         self._marked: dict[str, bool] = {}
         self._links: list[Link] = []
+        #: In a pass over changes: for each folder on the way to one, the names that lead there.
+        self._only = _ways_to(job.changed(source) or (), as_folder(source))
 
     def __iter__(self) -> Iterator[Listed]:
         source = self._source
@@ -170,8 +172,10 @@ class Walk:
                 yield _unseen(folder.uri, error)
 
     def _list(self, folder: Folder, modified: int, entries: Entries) -> Iterable[Listed]:
-        names, entries = _with_names(entries)
-        if marker := names.find(_IGNORE_FILE):
+        names, entries = _with_names(entries, self._only.get(folder.uri))
+        if self._only and folder is self._root and not any(names.all()):
+            raise CursorExpired  # Only a full pass can judge a source that lists nothing.
+        if marker := names.find(IGNORE_FILE):
             self._marked[folder.real] = True
             reason, is_root = f"{folder.uri}{marker} leaves it out", folder is self._root
             return [Marked(reason, folder.uri, warning=is_root)]
@@ -301,6 +305,8 @@ class Walk:
 
     def _follow_links(self) -> Iterator[Listed]:
         """Real names come first, then links to folders, then to files: each in a stable order."""
+        if self._links and self._only:
+            raise CursorExpired  # Which of its names a file is listed under depends on all links.
         to_files: list[tuple[Link, str, FileStatus]] = []
         while self._links:
             links, self._links = sorted(self._links), []
@@ -350,7 +356,7 @@ class Walk:
         while "/" in self._storage.path(folder) and folder != drive_of(folder):
             folder = folder.rpartition("/")[0]
             try:
-                self._storage.stat(marker := f"{folder}/{_IGNORE_FILE}")
+                self._storage.stat(marker := f"{folder}/{IGNORE_FILE}")
             except (ConnectionError, TimeoutError) as error:
                 raise Unavailable(f"{self._source} cannot be read: {_cause(error)}") from None
             except OSError:
@@ -367,11 +373,11 @@ class Walk:
                 break
             if (place := f"{folder}/") not in self._marked:
                 try:
-                    self._marked[place] = bool(self._storage.stat(place + _IGNORE_FILE))
+                    self._marked[place] = bool(self._storage.stat(place + IGNORE_FILE))
                 except FileNotFoundError:
                     self._marked[place] = False
             if self._marked[place]:
-                return f"{place}{_IGNORE_FILE} leaves it out"
+                return f"{place}{IGNORE_FILE} leaves it out"
         return None
 
     def _dangling(self, uri: str, real: str | None, error: OSError) -> Skipped | Incomplete:
@@ -390,12 +396,24 @@ def _relisted(items: Iterable[Listed]) -> Iterator[Replaced]:
     return (Replaced(*astuple(i)) for i in items if isinstance(i, Resource))
 
 
-def _with_names(entries: Entries) -> tuple[Names, Entries]:
+def _ways_to(uris: Iterable[str], root: str) -> dict[str, set[str]]:
+    """None of the URIs lies below another."""
+    ways: dict[str, set[str]] = {}
+    for uri in uris:
+        way = uri
+        while len(way) > len(root):
+            way, _, name = way.rpartition("/")
+            ways.setdefault(f"{way}/", set()).add(name)
+    return ways
+
+
+def _with_names(entries: Entries, only: set[str] | None) -> tuple[Names, Entries]:
     if isinstance(entries, LocalEntries):
-        names, statuses = entries.open()
+        names, statuses = entries.open(only)
         return Names(names), statuses
     listed = list(entries)
-    return Names([name for name, _ in listed]), listed
+    chosen = listed if only is None else [entry for entry in listed if entry[0] in only]
+    return Names([name for name, _ in listed]), chosen
 
 
 def _unseen(uri: str, error: OSError) -> Incomplete:

@@ -36,14 +36,14 @@ class Retries(Table):
     def rows(self) -> list[int]:
         return self._database.column("SELECT resource FROM retries")
 
-    def due(self, sources: Collection[int]) -> list[int]:
+    def due(self, sources: Collection[int], *, failed: bool) -> list[int]:
         """For the sweep: those that are not absent, and those that wait for an id or a key."""
         query = """
             SELECT r.id, r.source
-            FROM (SELECT resource FROM retries UNION SELECT resource FROM rivals)
+            FROM (SELECT resource FROM retries WHERE ? UNION SELECT resource FROM rivals)
             CROSS JOIN resources r ON r.id = resource WHERE r.id NOT IN absent
         """
-        return [row for row, source in self._execute(query) if source in sources]
+        return [row for row, source in self._execute(query, (failed,)) if source in sources]
 
     def seed(self, row: int) -> str | None:
         seed: str | None = self._scalar("SELECT seed FROM retries WHERE resource = ?", row)

@@ -13,6 +13,7 @@ from esx.plugins import Hooks
 from esx.plugins.declarations import pack_connector_values, pack_plugin_settings
 from esx.plugins.loading import load_plugins
 from esx.runtime.events import Events, FetchEnded
+from esx.runtime.kept_pools import KeptPools, PoolKind
 from esx.runtime.messages import Status, Task, TaskResult
 from esx.runtime.pool import Pool
 from esx.runtime.task_runner import TaskRunner, WorkerConfig, start_runner
@@ -35,6 +36,7 @@ class Dispatcher:
         workers: int | None,
         dask: str | None,
         scratch: str | None,
+        kept: KeptPools | None = None,
     ) -> None:
         self._events = events
         self._runner = TaskRunner(config, hooks)
@@ -42,13 +44,15 @@ class Dispatcher:
         self._custom_fetch = hooks.overridden("fetch")
         self._fetch_threads = ThreadPool(plan.fetch_threads)
         self._cleanup = ExitStack()
-        job = pack_plugin_settings(config.job, config.job.shared(load_plugins))
-        config = replace(config, job=pack_connector_values(job))
+        # A Dask cluster may change between two passes.
+        self._kept = None if dask else kept
+        self._pass_number = kept.next_pass() if kept else 0
+        self._pools: list[tuple[PoolKind, Pool]] = []
         threads = config.fetch_threads
         smallest_batch = _TASKS_FOR_EACH_THREAD * threads if threads > 1 else 1
         self._config, self._hooks, self._dask, self._scratch = config, hooks, dask, scratch
         self._workers = workers
-        self.pool = self._new_pool(config, events, workers, smallest_batch)
+        self.pool = self._pool_for(config, events, workers, smallest_batch)
         self._capacity = max(self.pool.capacity, 4 * plan.fetch_threads)
 
     def room(self, under_way: int) -> int:
@@ -58,6 +62,7 @@ class Dispatcher:
     def submit(self, tasks: list[Task]) -> None:
         direct = []
         for task in tasks:
+            task.pass_number = self._pass_number
             if self._is_fetched_here(task):
                 self._fetch_threads.submit(functools.partial(self._fetch, task))
             else:
@@ -67,16 +72,36 @@ class Dispatcher:
     def embedding_pool(self, choice: Choice, events: Events) -> Pool:
         """Further workers, so that a parser never shares its memory with a model."""
         config = replace(self._config, embedding=choice)
-        return self._new_pool(config, events, choice.settings.workers or self._workers, 1)
+        return self._pool_for(config, events, choice.settings.workers or self._workers, 1)
+
+    def release_workers(self, *, reusable: bool) -> None:
+        """They are `reusable` if nothing is under way."""
+        pools, self._pools = self._pools, []
+        for kind, pool in pools:
+            if reusable and self._kept and not pool.closed:
+                self._kept.keep(kind, pool)
+            else:
+                pool.close()
 
     def close(self) -> None:
         self._fetch_threads.close()
-        self.pool.close()
+        self.release_workers(reusable=False)
         self._cleanup.close()
+
+    def _pool_for(
+        self, config: WorkerConfig, events: Events, size: int | None, smallest_batch: int
+    ) -> Pool:
+        kind = PoolKind(config.embedding, size)
+        pool = self._kept.take(kind, events) if self._kept else None
+        pool = pool or self._new_pool(config, events, size, smallest_batch)
+        self._pools.append((kind, pool))
+        return pool
 
     def _new_pool(
         self, config: WorkerConfig, events: Events, size: int | None, smallest_batch: int
     ) -> Pool:
+        job = pack_plugin_settings(config.job, config.job.shared(load_plugins))
+        config = replace(config, job=pack_connector_values(job))
         if self._dask:
             from esx.runtime.dask import DaskExecutors
 

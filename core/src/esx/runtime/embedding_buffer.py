@@ -120,7 +120,7 @@ class EmbeddingBuffer(BulkBuffer):
         self._advance()
 
     def give_up_waiting(self) -> None:
-        if self._pool:
+        if self._pool and self._batches:
             self._pool.close()
         self.unanswered -= len(self._waiting)
         self._waiting.clear()

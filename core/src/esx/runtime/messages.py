@@ -25,6 +25,8 @@ class Task(Struct, gc=False):
     unlinked: bool = False
     #: Made from the ledger, not from what a listing or a link gave.
     restored: bool = False
+    #: Tells a worker that outlasts a pass when the next has begun.
+    pass_number: int = 0
 
     @property
     def weight(self) -> int:

@@ -58,6 +58,14 @@ class Pool:
     def full(self) -> bool:
         return self._bytes > _QUEUED_BYTES
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def report_to(self, events: Events) -> None:
+        """For the next pass, with nothing under way."""
+        self._events = events
+
     def warm_up(self) -> None:
         with self._changed:
             self._open_executors(2)

@@ -87,8 +87,8 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
         log.setLevel(logging.DEBUG)
     connector = connector_module(config.job)
     job = unpack_connector_values(config.job)
-    job = unpack_plugin_settings(job, job.shared(load_plugins))
-    job.shared(Progress).report = clock.progress
+    job = unpack_plugin_settings(job, job.shared(load_plugins, keep=True))
+    job.shared(Progress, keep=True).report = clock.progress
     if config.embedding:
         from esx.runtime.embedding_worker import EmbeddingWorker
 
@@ -131,8 +131,13 @@ class TaskRunner:
         self._job = job = config.job
         self._hooks = hooks
         self._encoder = Encoder(config.index, job.elasticsearch.pipeline)
+        self._pass_number: int | None = None
 
     def read_batch(self, tasks: Sequence[Task], clock: Clock) -> Iterator[TaskResult]:
+        if tasks and tasks[0].pass_number != self._pass_number:
+            if self._pass_number is not None:
+                self._job.close(keep=True)
+            self._pass_number = tasks[0].pass_number
         threaded = self._config.fetch_threads > 1
         fetched = self._fetch_ahead(tasks, clock) if threaded else map(self.fetch, tasks)
         if len(tasks) > 1 and hasattr(os, "posix_fadvise"):

@@ -82,6 +82,7 @@ class ClusterTarget:
         self._model: Model | None = None
 
     def open(self, *, read_only: bool) -> None:
+        self._prepared.clear()
         self._cluster.info()
         self._check_pipeline()
         if read_only:
@@ -248,7 +249,14 @@ class ClusterTarget:
     def abort(self) -> None:
         self._cluster.abort()
 
+    def publish(self) -> None:
+        self._refresh_written(complete=True)
+
     def finish(self, *, complete: bool) -> None:
+        self._refresh_written(complete=complete)
+        self._written.clear()
+
+    def _refresh_written(self, *, complete: bool) -> None:
         for name in sorted(self._written):
             # The writes are durable already, and the server's own refresh will show them. So a
             # run that has failed does not wait for it a second time.
@@ -257,7 +265,6 @@ class ClusterTarget:
                 timeout = None if complete else _REFRESH_SECONDS_AFTER_FAILURE
                 refresh = path(name, "_refresh")
                 self._cluster.request("POST", refresh, retry=complete, timeout=timeout)
-        self._written.clear()
 
     def close(self) -> None:
         self._prepared.clear()

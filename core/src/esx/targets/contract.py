@@ -28,7 +28,10 @@ class Target(Protocol):
     files: tuple[str, ...]
 
     def open(self, *, read_only: bool) -> None:
-        """Connect, failing fast. Unless `read_only`, create the index or complete its mapping."""
+        """Connect, failing fast. Unless `read_only`, create the index or complete its mapping.
+
+        A service calls a cluster's again for each full pass, when its indices may have changed.
+        """
 
     def identity(self, index: str) -> str | None:
         """Text that changes when an index is recreated or migrated. None if it does not exist."""
@@ -47,6 +50,9 @@ class Target(Protocol):
 
     def write(self, operations: Sequence[Operation]) -> list[Outcome]:
         """Apply operations, creating any other index that they name. Acknowledged is durable."""
+
+    def publish(self) -> None:
+        """Make what was written so far visible, and stay open for more."""
 
     def abort(self) -> None:
         """From any thread: stop waiting and retrying. Each later request is still tried once."""

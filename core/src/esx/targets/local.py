@@ -154,14 +154,24 @@ class LocalTarget:
     def abort(self) -> None:
         """Nothing is retried here."""
 
+    def publish(self) -> None:
+        with self._lock:
+            followers, self._followers = self._followers, {}
+            self._bytes_written.clear()
+            written = [self._opened[name] for name in self._layouts]
+        for follower in followers.values():
+            with closing(follower):
+                follower.finish()
+        for index in written:
+            with _words_of(index) as words:
+                words.catch_up()
+
     def finish(self, *, complete: bool) -> None:
         """Bring the words up to date. After a run that failed, the next search or run does."""
         if complete:
-            for follower in self._followers.values():
-                follower.finish()
+            self.publish()
             for name in self._layouts:
                 with _words_of(self._opened[name]) as words:
-                    words.catch_up()
                     words.erase_deleted()
                 self._opened[name].erase_deleted()
 

@@ -142,6 +142,9 @@ class NdjsonTarget:
         self._lines += len(lines)
         return outcomes
 
+    def publish(self) -> None:
+        """An export is visible only once it is whole."""
+
     def abort(self) -> None:
         """An export never waits."""
 

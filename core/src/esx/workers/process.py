@@ -33,6 +33,7 @@ Handler = Callable[[Sequence[Any]], Iterable[Any]]
 _HEARTBEAT = struct.Struct("qd")
 _NO_ITEM = -1
 _WATCH_INTERVAL = 0.05
+_IDLE_INTERVAL = 2
 _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _TEMPORARY_FOLDER = ("TMPDIR", "TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",)
 # A fresh interpreter, so that the parent's main module is never run again. -P keeps files of the
@@ -116,6 +117,7 @@ class Worker:
         self._near_memory_limit = False
         self._killed = False
         self._held = ExitStack()
+        self._busy = threading.Event()
 
     def start(self) -> None:
         """Start the process and wait for its setup, whose EsxError is raised here."""
@@ -199,7 +201,11 @@ class Worker:
         """`blamed` is the position reported if the process ends before it begins an item."""
         self.start()
         _HEARTBEAT.pack_into(self._heartbeat, 0, blamed, 0)
-        results: list[Any] | EsxError = self._exchange(items)
+        self._busy.set()
+        try:
+            results: list[Any] | EsxError = self._exchange(items)
+        finally:
+            self._busy.clear()
         return results
 
     def _exchange(self, *messages: Any) -> Any:
@@ -244,6 +250,7 @@ class Worker:
                     )
                 if self._exceeded_limit:
                     return _kill(process)
+                self._busy.wait(_IDLE_INTERVAL)
                 time.sleep(_WATCH_INTERVAL)
 
 
