@@ -9,6 +9,9 @@ from esx import crawl
 from support.programs import WINDOWS, needed, skip_on_windows
 from support.stores import LocalStore
 
+# Their servers, OpenSSH and Samba, are POSIX programs.
+collect_ignore = ["test_smb.py", "test_ssh.py"] if WINDOWS else []
+
 
 @pytest.fixture(autouse=True)
 def user_home(tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ def test_an_ftp_login_may_be_in_the_url_or_the_server_section(root, ftp):
 def test_a_zip_file_is_crawled_as_a_folder(tmp_path, index):
     path = write_zip(tmp_path / "a.zip", {"a.txt": "one", "sub/": "", "sub/b.txt": "two"})
     assert index.crawl(f"zip://::{path}").indexed == 2
-    assert listed(f"zip://sub::{path}") == ["b.txt"]
+    assert listed(f"zip://sub::{path.as_posix()}") == ["b.txt"]
     write_zip(path, {"a.txt": "uno", "sub/b.txt": "two"})
     report = index.crawl(f"zip://::{path}")
     assert (report.indexed, report.unchanged, index.files()) == (1, 1, ["a.txt", "sub/b.txt"])

@@ -8,7 +8,6 @@ import signal
 import socket
 import sys
 import threading
-from pathlib import Path
 
 import psutil
 import pytest
@@ -68,7 +67,7 @@ def test_a_name_alone_is_a_job_with_fscrawlers_defaults(jobs):
     job, _, plan = assemble(file=jobs / "test.json")
     assert (job.name, job.sources, plan.update_rate) == (
         "test",
-        (Path("/tmp/es").resolve().as_posix(),),
+        ((jobs / "/tmp/es").resolve().as_posix(),),
         900,
     )
     assert job.to == "elasticsearch"

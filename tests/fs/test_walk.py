@@ -196,8 +196,9 @@ def test_a_folder_that_vanishes_during_the_walk_proves_nothing(root):
     first = next(items)
     other = root / ("b" if first.uri.endswith("1.txt") else "a")
     other.rename(root.parent / "away")
-    gap = Incomplete(f"{other.as_posix()}/", "removed while the crawl ran", expected=True)
-    assert list(items) == [gap]
+    [gap] = items
+    assert isinstance(gap, Incomplete) and gap.expected
+    assert (gap.scope, gap.reason) == (f"{other.as_posix()}/", "removed while the crawl ran")
 
 
 def test_a_local_crawl_imports_no_remote_library():

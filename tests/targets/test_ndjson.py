@@ -5,6 +5,7 @@ import pytest
 
 from esx import UsageError
 from esx.lookup import search
+from support.programs import posix_only
 
 
 @pytest.fixture
@@ -56,6 +57,7 @@ def test_a_killed_runs_leftover_is_not_exported(writer, out):
     assert [line["_id"] for line in read(out)] == ["a"]
 
 
+@posix_only("Windows has no file modes")
 def test_a_private_export_stays_private(writer, out):
     out.touch(mode=0o600)
     export(writer(out))

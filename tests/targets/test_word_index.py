@@ -185,6 +185,10 @@ def test_deleted_and_replaced_text_leaves_the_files(writer, esx_home):
         job.write(job.put("c", {"content": "zqxjkvw"}))
         job.write(job.delete("a"), job.delete("c"), job.put("b", {"content": "red"}))
         job.target.finish(complete=True)
+        if WINDOWS:
+            # There the files go with the first run after the reader has moved on.
+            searcher.search(SearchRequest("red"))
+            filled(writer)
         assert files_with(esx_home, b"zqxjkvw") == files_with(esx_home, b"wvkjxqz") == []
         assert not any(file.exists() for file in before) and not has_term(esx_home, "wvkjxqz")
         assert searcher.search(SearchRequest("red")).total == 21

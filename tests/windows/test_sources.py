@@ -61,7 +61,7 @@ def test_every_spelling_of_a_folder_is_one_source(any_root, store):
     report = crawl(*spellings, prefixed(any_root))
     assert (report.indexed, report.unchanged) == (0, 1)
     [job] = esx.status()
-    assert (job.state, len(store.sources())) == ("ok", 1)
+    assert (job.state, len(store.sources())) == ("in sync", 1)
 
 
 def test_a_folder_keeps_its_ids_when_its_letter_case_changes(root, store):

@@ -104,7 +104,12 @@ def absolute_uri(path: str) -> str:
 
 def resolved(uri: str) -> str:
     """The URI that links lead to, which need not exist."""
-    return to_uri(os.path.realpath(to_path(uri)))
+    try:
+        return to_uri(os.path.realpath(to_path(uri)))
+    except OSError:
+        # Some drivers of Windows cannot tell a file's final path, or not a long one.
+        folder, _, name = uri.rpartition("/")
+        return uri if uri == drive_of(uri) else f"{resolved(folder).rstrip('/')}/{name}"
 
 
 def leads_to(link: str, source: str) -> bool:

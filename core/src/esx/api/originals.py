@@ -15,6 +15,7 @@ from esx.escapes import unstamp_uri
 from esx.folders.local import file_status, file_version
 from esx.job import Job
 from esx.model import Content, Resource
+from esx.opening import open_file
 from esx.paths import is_local, to_path
 from esx.plugins import load_connector
 from esx.recorded import job_in_file
@@ -61,10 +62,8 @@ def open_original(
 def _open_local(uri: str, version: str | None, seen: float, as_indexed: bool) -> IO[bytes]:
     """`seen` is when a crawl last went down this path."""
     path = to_path(uri)
-    # A pipe in the file's place must not keep us waiting.
-    no_wait = getattr(os, "O_NONBLOCK", 0)
     with ExitStack() as on_fault:
-        file = on_fault.enter_context(open(path, "rb", opener=lambda p, f: os.open(p, f | no_wait)))
+        file = on_fault.enter_context(_open_at_once(path))
         # Checked after opening, on the descriptor, so that no swap can come in between.
         opened = os.fstat(file.fileno())
         steps = (step.lstat() for step in (Path(path), *Path(path).parents))
@@ -79,6 +78,13 @@ def _open_local(uri: str, version: str | None, seen: float, as_indexed: bool) ->
             raise ItemError(_CHANGED)
         on_fault.pop_all()
     return file
+
+
+def _open_at_once(path: str) -> IO[bytes]:
+    if sys.platform == "win32":
+        return open_file(path)
+    # A pipe in the file's place must not keep us waiting.
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 def _is_link(status: os.stat_result) -> bool:

@@ -48,7 +48,7 @@ def seal(path: Path, connection: sqlite3.Connection) -> None:
         connection.close()
         if not busy:
             quick = has_cursors and path.stat().st_size > _LARGE
-            seal_path(path).write_text(_status(path) if quick else _checksum(path), "ascii")
+            seal_path(path).write_bytes((_status(path) if quick else _checksum(path)).encode())
 
 
 def seal_path(path: Path) -> Path:

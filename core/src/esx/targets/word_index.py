@@ -127,6 +127,9 @@ class WordIndex:
                 return
             if deleted:
                 self._write(lambda: False, afresh=True)
+            # Windows keeps the files that a search has open, this one's included.
+            self._usable()
+            word_files.delete_unused(self._folder)
             word_files.note_clean(self._folder)
 
     def follow(self, wait: Callable[[], bool]) -> None:
@@ -251,7 +254,9 @@ class WordIndex:
     def _go_private(self) -> None:
         """Work from now on in a temporary folder, which starts with links to the shared files."""
         try:
-            self._private = tempfile.TemporaryDirectory(prefix="esx-words-")
+            self._private = tempfile.TemporaryDirectory(
+                "", "esx-words-", ignore_cleanup_errors=True
+            )
         except OSError as error:
             raise self._failure(f"nor is there a folder for temporary files: {error}") from None
         shared, self._folder = self._folder, Path(self._private.name, "words")

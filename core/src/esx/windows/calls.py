@@ -8,13 +8,12 @@ assert sys.platform == "win32"
 
 from ctypes.wintypes import BOOL, HANDLE  # noqa: E402
 
-_KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
 _FAILURES = (0, None, HANDLE(-1).value)
 
 
-def declare(name: str, result: Any, *arguments: Any) -> Any:
-    """For a function of kernel32 that fails with zero or an invalid handle."""
-    function = _KERNEL[name]
+def declare(name: str, result: Any, *arguments: Any, library: str = "kernel32") -> Any:
+    """For a function that fails with zero or an invalid handle."""
+    function = ctypes.WinDLL(library, use_last_error=True)[name]
     function.restype, function.argtypes, function.errcheck = result, arguments, _check
     return function
 

@@ -31,6 +31,7 @@ _ACCESS_DENIED, _SHARING_VIOLATION, _LOCK_VIOLATION, _LINK_LOOP = 5, 32, 33, 192
 _SHARE_AWAY = (53, 67)
 # Set in the tag of a junction or symbolic link, but not in that of a file that OneDrive manages.
 _NAME_SURROGATE = 0x20000000
+_ACCESS_LIST, _LONGEST_DESCRIPTOR = 4, 2**17
 _TICKS_UNTIL_1970 = 116_444_736_000_000_000
 
 # FILE_BOTH_DIR_INFORMATION, up to the name: the offset of the next entry, the times of creation,
@@ -47,6 +48,10 @@ _TAG = 9, struct.Struct("<4xI")
 
 _create_file = declare("CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
 _get_information = declare("GetFileInformationByHandleEx", BOOL, HANDLE, INT, LPVOID, DWORD)
+_get_security = declare(
+    "GetFileSecurityW", BOOL, LPCWSTR, DWORD, LPVOID, DWORD, LPVOID, library="advapi32"
+)
+_set_security = declare("SetFileSecurityW", BOOL, LPCWSTR, DWORD, LPVOID, library="advapi32")
 _ntdll = ctypes.WinDLL("ntdll")
 # What FindNextFile calls, so that every kind of disk and share answers it.
 _query_directory = _ntdll.NtQueryDirectoryFile
@@ -97,6 +102,12 @@ def replace(source: str, target: str) -> None:
     """As `os.replace`, but wait for a program that has either file open, such as a scanner."""
     # Windows says of an open target only that access is denied.
     _when_free(lambda: os.replace(source, target), target, seconds=5, also=_ACCESS_DENIED)
+
+
+def copy_access_list(source: str, target: str) -> None:
+    descriptor = ctypes.create_string_buffer(_LONGEST_DESCRIPTOR)
+    _get_security(source, _ACCESS_LIST, descriptor, len(descriptor), ctypes.byref(DWORD()))
+    _set_security(target, _ACCESS_LIST, descriptor)
 
 
 def _when_free(action: Callable[[], T], path: str, *, seconds: float, also: int = 0) -> T:
