@@ -374,9 +374,9 @@ def test_large_downloads_wait_in_the_temp_dir(root, over_ssh, tmp_path):
 
 
 REFUSALS = {
-    "rest: {enable_cors: true}": "Remove the section",
+    "rest: {enable_cors: true}": "Remove the section; esx serve",
     "fs.tika_config_path: t.xml": "extract.tika",
-    "elasticsearch.semantic_search: 'true'": "Remove the key",
+    "elasticsearch.semantic_search: 'true'": "Remove the key, and run with --embed",
     "fs.providers.ssh.hostname: files": "Setting fs.provider: choose ssh",
     "tags.meta_filename: hr/tags.yml": "tags.static_meta_filename",
     "elasticsearch.bulk_operation: create": "Use index",

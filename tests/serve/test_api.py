@@ -1,9 +1,11 @@
 """The routes for programs."""
 
+import os
 import signal
 from urllib.parse import urlsplit
 
 import jsonschema
+import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from serve.served import Served, wait_for
@@ -113,6 +115,7 @@ def test_replies_are_as_the_openapi_document_says(river):
     assert {"/api/search", "/api/documents/{id}", "/api/status", "/health"} < set(checked)
 
 
+@pytest.mark.extended
 def test_only_the_served_jobs_are_searched_also_during_the_first_crawl(esx, tmp_path):
     for name in ("first", "second", "private"):
         (tmp_path / name).mkdir()
@@ -141,6 +144,7 @@ def test_only_the_served_jobs_are_searched_also_during_the_first_crawl(esx, tmp_
     assert {job["state"] for job in esx("status", "--json").json} == {"in sync"}
 
 
+@pytest.mark.extended
 def test_a_cluster_is_served_and_its_outage_is_told(esx, tmp_path, one_cluster, proxy):
     (tmp_path / "docs").mkdir()
     (tmp_path / "docs/note.txt").write_text("Voles dig.")
@@ -155,6 +159,21 @@ def test_a_cluster_is_served_and_its_outage_is_told(esx, tmp_path, one_cluster, 
     assert [job["name"] for job in served.json("/api/status")["jobs"]] == ["docs"]
     between.close()
     assert served.get("/api/search", q="vole").status == 503
+
+
+def test_a_folder_whose_name_is_not_unicode_has_a_status(tmp_path):
+    from esx_serve.access import Caller
+    from esx_serve.backend import Backend
+    from esx_serve.metrics import Metrics
+    from esx_serve.status import StatusReader
+
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "torn.pdf").write_text("%PDF-1.4")
+    crawl(folder, workers=1)
+    reader, owner = StatusReader(Backend([], None, None, {})), Caller(None, is_owner=True)
+
+    assert b"torn.pdf" in msgspec.json.encode([reader.of(owner), reader.why("/elsewhere", owner)])
+    assert b'name="caf' in Metrics().exposition(reader.of(owner).jobs)
 
 
 def test_a_start_that_cannot_work_says_why(esx, river):

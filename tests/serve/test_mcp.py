@@ -57,6 +57,7 @@ def test_over_http(river, mode):
     assert url.startswith(f"{river.url}/?doc=") and url.endswith("&at=2")
 
 
+@pytest.mark.extended
 def test_over_stdio(river):
     command = StdioServerParameters(
         command=sys.executable, args=["-m", "esx", "mcp"], env=river.esx.environment()

@@ -108,6 +108,7 @@ def test_a_name_that_is_not_unicode_is_found(note, tmp_path):
     assert indexed(tmp_path / "docs")() == b"Voles dig."
 
 
+@pytest.mark.extended
 def test_a_remote_original_needs_its_job_and_must_be_unchanged(note, tmp_path, over_ssh):  # noqa: F811
     for path in (note, tmp_path / "secret/inner/note.txt"):
         os.utime(path, (1e9, 1e9))
@@ -126,6 +127,7 @@ def test_a_remote_original_needs_its_job_and_must_be_unchanged(note, tmp_path, o
         read(jobs=jobs)
 
 
+@pytest.mark.extended
 def test_a_web_page_is_opened_where_it_is(esx, site):
     url = site({"/": "<title>Home</title><p>Voles dig."}).url + "/"
     assert esx("crawl", "--connector", "web", url, "--workers", 1).returncode == 0

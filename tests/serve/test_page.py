@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium
-from support.downloads import axe_core
+from support.downloads import npm_packages
 from support.programs import needed
 
 pytestmark = pytest.mark.extended
@@ -183,7 +183,7 @@ def test_a_fault_is_shown_and_can_be_tried_again(page, river):
 @pytest.mark.parametrize(("scheme", "size"), [("light", None), ("dark", None), ("light", PHONE)])
 def test_every_view_passes_axe_and_fits_the_screen(page, scheme, size):
     with needed():
-        axe = axe_core().read_text("utf-8")
+        axe = (npm_packages("axe", ["axe-core@4.14.1"]) / "axe-core/axe.min.js").read_text("utf-8")
     page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     if size:
         page.set_viewport_size(size)

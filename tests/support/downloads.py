@@ -60,13 +60,6 @@ def npm_packages(name: str, packages: Sequence[str]) -> Path:
     return cached(f"npm-{name}-{_digest(packages)}", build) / "node_modules"
 
 
-def axe_core() -> Path:
-    """The script that checks a page's accessibility."""
-    install = [find("npm"), "install", "--silent", "axe-core@4.14.1", "--prefix", "."]
-    folder = cached("axe-core", lambda folder: _run("axe-core", install, folder))
-    return folder / "node_modules/axe-core/axe.min.js"
-
-
 def maven_artifact(coordinates: str) -> Path:
     """The file for `group:artifact:version[:packaging[:classifier]]`."""
 

@@ -6,8 +6,7 @@ import pytest
 from formats.documents import pdf
 
 import esx
-from esx import SearchFilter, UsageError
-from esx.retrieval.request import ReadRequest
+from esx import ReadRequest, SearchFilter, UsageError
 
 FILLER = "Nothing of note stands on this line 🌊.\n" * 3000
 BOOK = f"One otter.\n{FILLER}The Otters' café, by the\nweir.\n{FILLER}Last otter."
@@ -43,6 +42,8 @@ def test_a_long_text_is_read_in_ranges_that_lead_from_match_to_match(searcher):
     assert (parts[0].previous_match, parts[0].next_match) == (None, BOOK.index("Otters"))
     assert (parts[-1].previous_match, parts[-1].next_match) == (BOOK.index("Otters"), None)
 
+    phrase = read(query='"cafe by the weir"', length=2000)
+    assert [BOOK[a:b] for a, b in phrase.matches] == ["café, by the\nweir"]
     around = read(query="cafe", length=2000)
     assert around.start < around.focus == BOOK.index("café") < around.end <= around.start + 2000
     shown = read(query="otter", passage="…Otters' café, by the weir. Nothing…", length=2000)

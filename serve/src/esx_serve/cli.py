@@ -129,7 +129,7 @@ def _backend(
         yield stack.enter_context(closing(Backend(services, name, target, plain)))
 
 
-def _services(sources: list[str], name: str | None, **options: Any) -> list[esx.Service]:
+def _services(sources: list[str], name: str | None, **options: Any) -> list["esx.Service"]:
     """Each is a job of its own, as it would be if it were crawled alone. A name joins folders."""
     sources = list(dict.fromkeys(sources))
     files = [s for s in sources if s.lower().endswith(_JOB_FILES) and not os.path.isdir(s)]
@@ -145,7 +145,7 @@ def _services(sources: list[str], name: str | None, **options: Any) -> list[esx.
     return services + [esx.Service(job_file=file, name=name, **options) for file in files]
 
 
-def _report(report: esx.Report) -> None:
+def _report(report: "esx.Report") -> None:
     if report.indexed or report.deleted or report.failed:
         failed = f", {report.failed:,} failed" if report.failed else ""
         indexed = counted(report.indexed, "document")

@@ -56,7 +56,9 @@ def _segmentation(value: object) -> int:
 
 def _semantic_search(value: object) -> None:
     if _boolean(value):
-        raise ValueError("esx does not write content_semantic. Remove the key")
+        raise ValueError(
+            "esx does not write content_semantic. Remove the key, and run with --embed"
+        )
 
 
 _RENAMED: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -90,7 +92,7 @@ _ACCEPTED: dict[str, Callable[[Any], object]] = {
 }
 #: Keys, or whole sections.
 _REFUSED = {
-    "rest": "a job does not listen for requests. Remove the section",
+    "rest": "a job takes no uploads. Remove the section; esx serve gives a search API",
     "fs.tika_config_path": "esx has no Tika inside. Give that file to a Tika server, and name the"
     " server in extract.tika",
     "kibana": "esx makes no dashboards. Remove the section or set kibana.push_dashboard to false,"

@@ -94,11 +94,11 @@ function render(found, { q, offset, sort }, quietly) {
   fill(byId("hits"), found.hits.map(hitItem));
   fill(byId("pager"), pager(found.total, offset / PAGE_SIZE + 1));
   showFilters(found.facets);
-  markOpenHit();
-  if (quietly) return;
+  if (quietly) return markOpenHit();
   announce(found.corrected ? `${total} for ${found.corrected}` : total);
   if (hadFocus && !hadFocus.isConnected) byId("found").focus({ preventScroll: true });
   scrollTo(0, 0);
+  markOpenHit();
 }
 
 function remarks(found, q) {
@@ -159,8 +159,10 @@ function hitItem(hit) {
 
 function markOpenHit() {
   const { doc, index } = current();
-  for (const { dataset, classList } of byId("hits").children) {
-    classList.toggle("open", dataset.id === doc && dataset.index === index);
+  for (const hit of byId("hits").children) {
+    const isOpen = hit.dataset.id === doc && hit.dataset.index === index;
+    // The list grows longer as it makes room for the preview.
+    if (hit.classList.toggle("open", isOpen)) hit.scrollIntoView({ block: "nearest" });
   }
 }
 

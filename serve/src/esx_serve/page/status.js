@@ -53,7 +53,8 @@ export async function showStatus({ why }, isNewView) {
 }
 
 function render({ sees, user, jobs }) {
-  const running = jobs.some((job) => job.state === "running" && (job.progress || !job.last_run));
+  // A pass that only looks for changes is no news.
+  const running = jobs.some((job) => job.state === "running" && (!job.last_run || job.progress?.counts.indexed));
   const documents = counted(jobs.reduce((sum, job) => sum + job.documents, 0), "document");
   byId("light").className = `light ${running ? "busy" : jobs.every((job) => job.ok) ? "good" : "warn"}`;
   byId("user").textContent = user ?? "";
