@@ -1,4 +1,4 @@
-"""Whole sites behind nginx on loopback, beside Scrapy. Both make 16 requests at a time."""
+"""Whole sites behind nginx on loopback, beside Scrapy and colly. All make 16 requests at a time."""
 
 import itertools
 import json
@@ -23,7 +23,7 @@ from benchmarks.harness import (
     scratch,
     texts,
 )
-from support.downloads import cached_venv, is_root
+from support.downloads import cached_venv, go_program, is_root
 from support.programs import find
 
 CONCURRENCY = 16
@@ -74,6 +74,43 @@ class Site(scrapy.Spider):
             if link.url.startswith({url!r}):
                 yield scrapy.Request(link.url)
 """
+COLLY = "github.com/gocolly/colly/v2@v2.3.0"
+COLLECTOR = """
+package main
+
+import ("bufio"; "crypto/sha256"; "encoding/json"; "fmt"; "os"; "strconv"; "strings"; "sync")
+import "github.com/gocolly/colly/v2"
+
+func main() {
+    seed := os.Args[1]
+    file, _ := os.Create(os.Args[2])
+    concurrency, _ := strconv.Atoi(os.Args[3])
+    out := bufio.NewWriter(file)
+    var lock sync.Mutex
+    c := colly.NewCollector(colly.Async())
+    c.IgnoreRobotsTxt = false
+    c.Limit(&colly.LimitRule{DomainGlob: "*", Parallelism: concurrency})
+    c.OnHTML("a[href]", func(e *colly.HTMLElement) {
+        link, _, _ := strings.Cut(e.Request.AbsoluteURL(e.Attr("href")), "#")
+        if strings.HasPrefix(link, seed) { c.Visit(link) }
+    })
+    c.OnHTML("html", func(e *colly.HTMLElement) {
+        title := e.DOM.Find("title").First().Text()
+        e.DOM.Find("script, style").Remove()
+        body := strings.Join(strings.Fields(e.DOM.Find("body").Text()), " ")
+        line, _ := json.Marshal(map[string]string{
+            "url": e.Request.URL.String(), "title": title, "body": body,
+            "checksum": fmt.Sprintf("%x", sha256.Sum256([]byte(title + body))),
+        })
+        lock.Lock()
+        defer lock.Unlock()
+        out.Write(append(line, 10))
+    })
+    c.Visit(seed)
+    c.Wait()
+    out.Flush()
+}
+"""
 
 
 def run(scale: float) -> Iterator[Row]:
@@ -83,24 +120,31 @@ def run(scale: float) -> Iterator[Row]:
         if not roots:
             raise Unavailable(f"the Debian package {package} is not installed")
         with scratch() as place, nginx(roots[-1].resolve(), place) as url:
-            yield from beside_scrapy(name, url, place, repeat=3 if scale >= 1 else 1)
+            yield from beside_peers(name, url, place, repeat=3 if scale >= 1 else 1)
             yield from recrawl(name, url, place)
 
 
-def beside_scrapy(name: str, url: str, place: Scratch, repeat: int) -> Iterator[Row]:
-    spider, theirs_file = place.path / "spider.py", place.path / "scrapy.jsonl"
+def beside_peers(name: str, url: str, place: Scratch, repeat: int) -> Iterator[Row]:
+    spider, theirs_file = place.path / "spider.py", place.path / "peer.jsonl"
     spider.write_text(SPIDER.format(url=url, concurrency=CONCURRENCY), encoding="utf-8")
     scrapy = cached_venv("scrapy", ["scrapy"]) / "bin/scrapy"
-    command = [scrapy, "runspider", spider, "-O", theirs_file]
-    theirs = measure(command, cwd=place.path, repeat=repeat)
+    colly = go_program("colly", COLLECTOR, [COLLY])
+    peers = {
+        "Scrapy": ([scrapy, "runspider", spider, "-O", theirs_file], faster(5)),
+        "colly": ([colly, url, theirs_file, CONCURRENCY], faster(1)),
+    }
     ours_file = place.path / "esx.ndjson"
     ours = crawl(url, ours_file, place, repeat=repeat, before=place.reset)
-    expected = {page_name(record["url"]) for record in records(theirs_file)}
     found = {page_name(record["_source"]["url"]) for record in records(ours_file)}
-    note = f"{len(expected):,} pages; CPU {theirs.cpu_seconds:.1f} s and {ours.cpu_seconds:.1f} s"
-    yield Row(name, "Scrapy", theirs.seconds, ours.seconds, "s", faster(5), note)
-    share = 100 * len(expected & found) / len(expected)
-    yield Row(f"{name}: Scrapy's pages found", None, None, share, "%", at_least(100))
+    for peer, (command, target) in peers.items():
+        theirs = measure(command, cwd=place.path, repeat=repeat)
+        # As a set, since under load colly sometimes fetches a page twice.
+        expected = {page_name(record["url"]) for record in records(theirs_file)}
+        cpu = f"CPU {theirs.cpu_seconds:.1f} s and {ours.cpu_seconds:.1f} s"
+        note = f"{len(expected):,} pages; {cpu}"
+        yield Row(name, peer, theirs.seconds, ours.seconds, "s", target, note)
+        share = 100 * len(expected & found) / len(expected)
+        yield Row(f"{name}: {peer}'s pages found", None, None, share, "%", at_least(100))
 
 
 def recrawl(name: str, url: str, place: Scratch) -> Iterator[Row]:
@@ -180,5 +224,5 @@ def records(path: Path) -> Iterator[dict]:
 
 
 def page_name(url: str) -> str:
-    """Scrapy exports a folder and its index.html, which for esx are one page."""
+    """The peers export a folder and its index.html, which for esx are one page."""
     return url.partition("#")[0].removesuffix("index.html")

@@ -60,6 +60,17 @@ def npm_packages(name: str, packages: Sequence[str]) -> Path:
     return cached(f"npm-{name}-{_digest(packages)}", build) / "node_modules"
 
 
+def go_program(name: str, source: str, modules: Sequence[str]) -> Path:
+    """The program built from one Go file, which may import each `module@version`."""
+
+    def build(folder: Path) -> None:
+        (folder / "main.go").write_text(source, encoding="utf-8")
+        for step in (["mod", "init", name], ["get", *modules], ["build", "-o", name]):
+            _run(name, [find("go"), *step], folder)
+
+    return cached(f"go-{name}-{_digest([source, *modules])}", build) / name
+
+
 def maven_artifact(coordinates: str) -> Path:
     """The file for `group:artifact:version[:packaging[:classifier]]`."""
 

@@ -109,6 +109,20 @@ def test_dead_links_on_an_open_site_do_not_sign_in_without_end(members, crawl):
     assert len(members.posts) == 4
 
 
+def test_a_session_that_expires_after_many_dead_links_is_still_renewed(members, crawl, page):
+    dead = [f"/dead{number}" for number in range(5)]
+    members.public, members.lifetime = {"/", *dead}, 1
+
+    def last_dead_link(_):
+        members.sessions.clear()
+        return 404
+
+    members.pages = {"/": page("Home", *dead, "p0"), "/p0": page("Private")}
+    members.site.routes[dead[-1]] = last_dead_link
+    assert crawl(members.site, login=LOGIN, concurrency=1).failures == []
+    assert crawl.bodies["/p0"] == "Private"
+
+
 def test_a_wrong_password_is_sent_once_and_changes_nothing(members, crawl):
     crawl(members.site, login=LOGIN)
     before, members.posts = crawl.bodies, []

@@ -156,7 +156,10 @@ def test_the_crawls_rules_bind_all_that_a_page_asks_for(serve, site, crawl):
             f"<iframe src={outside.url}></iframe><iframe src=/private/f></iframe><img src=/a.png>"
         )
         server = serve(
-            {"/app": app(script, markup)},
+            {
+                "/app": app(script, markup),
+                "/switch": app("history.replaceState(0, '', '/private/d'); show('Private')"),
+            },
             {
                 "/robots.txt": "User-agent: *\nDisallow: /private/",
                 "/to-private": redirect("/private/b"),
@@ -181,7 +184,8 @@ def test_the_crawls_rules_bind_all_that_a_page_asks_for(serve, site, crawl):
                 receive()
     assert (report.failures, crawl.bodies["/app"], outside.requests) == ([], "Allowed", [])
     assert "may lack some text" in reasons(server, report.warned)["/app"]
-    asked = {"/", "/app", "/data", "/to-private", "/to-outside", "/worker.js"}
+    assert "/switch" not in crawl.bodies
+    asked = {"/", "/app", "/switch", "/data", "/to-private", "/to-outside", "/worker.js"}
     assert set(server.paths) == asked | {"/robots.txt", "/sitemap.xml"}
     for request in server.requests:
         sent = [request.headers[name] for name in ("X-Key", "Cookie", "Authorization")]
@@ -216,8 +220,9 @@ def test_a_page_that_lacks_its_script_or_data_fails_and_keeps_its_document(serve
     before = crawl.bodies
     server.routes |= {f"/api/{name}": fault for name, fault in faults.items()}
     server.routes |= {"/a.js": 404, "/api/b": '""'}
-    failed = reasons(server, run().failures)
-    assert (failed.keys(), crawl.bodies) == (pages.keys(), before)
+    for _ in range(2):
+        failed = reasons(server, run().failures)
+        assert (failed.keys(), crawl.bodies) == (pages.keys(), before)
     assert "/api/busy: HTTP 503" in failed["/busy"]
     assert "limits.download_size" in failed["/large"]
 

@@ -29,7 +29,7 @@ from esx.http import Declined, Fetcher, Response, Robots
 from esx_web import canonical, kinds, sections, sitemaps
 from esx_web.redirects import AccessDenied, Disallowed, MovedAway, SeedMoved
 from esx_web.scope import Scope
-from esx_web.sessions import Session
+from esx_web.sessions import Doubt, Session
 from esx_web.settings import WebSettings
 from esx_web.versions import PageContext, PageVersion
 from esx_web.visitor import Visitor
@@ -110,12 +110,13 @@ class Crawler:
 
         if (sign_in := session.sign_in) is None:
             return get()
-        # Most sites have none, so a 404 is believed. One that used to work fails the run anyway.
-        return sign_in.ask(
-            url,
-            get,
-            lambda got: got.status in (401, 403) or bool(got.location) or sign_in.is_form(got.data),
-        )
+
+        def doubt_of(reply: Response) -> Doubt | None:
+            # Most sites have none, so a 404 is believed. One that used to work fails the run.
+            is_refused = reply.status in (401, 403) or reply.location or sign_in.is_form(reply.data)
+            return Doubt.OTHER if is_refused else None
+
+        return sign_in.ask(None, get, doubt_of)
 
     def seed_fetched(self, seed: str, *, is_read: bool) -> None:
         self._sites[seed].is_seed_read = is_read

@@ -15,8 +15,7 @@ from msgspec.structs import replace
 import esx
 from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource, Section
 from esx.formats import StopReading, TextCollector, is_placeholder_title
-from esx.http import asks_for_password, is_login_or_notice
-from esx_web import canonical, directives, file_names, kinds, page, stand_ins, traps, urls
+from esx_web import canonical, directives, kinds, page, stand_ins, traps, urls
 from esx_web.links import Links
 from esx_web.scope import Scope
 from esx_web.settings import WebSettings
@@ -39,6 +38,8 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
         yield _left_out(resource, reason, likeness=url.partition("?")[0])
         return
     if header := content.headers.get("content-disposition"):
+        from esx_web import file_names
+
         content.file_name = file_names.from_header(header)
     found, parsed = _parse(content, url, job)
     if not (parsed.text or parsed.warning or _is_indexed_without_text(parsed.media_type)):
@@ -95,6 +96,8 @@ def _redirect_target(found: page.HtmlPage, url: str, scope: Scope) -> str | None
 
 def _redirect(content: Content, target: str, scope: Scope) -> Document:
     """Such a page counts as a permanent redirect would."""
+    from esx.http import is_login_or_notice
+
     resource, shown = content.resource, target.partition("?")[0]
     if is_login_or_notice(target, resource.uri) and _context(content).was_read:
         raise ItemError(f"it now leads to {shown}, which looks like a login or a notice")
@@ -184,7 +187,7 @@ def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) 
     if body.strip() and not parsed.truncated:
         # A title that is only the file's name must not keep copies apart.
         document.duplicate_key = checksum if own_title else _sha256(body)
-        if len(body) < _LOGIN_FORM_CHARS and asks_for_password(content.data or b""):
+        if len(body) < _LOGIN_FORM_CHARS and _is_login_form(content.data or b""):
             # A login form may repeat the URL that was asked for, or the time.
             document.likeness = f"login {own_title}"
     else:
@@ -194,6 +197,15 @@ def _document(content: Content, url: str, found: page.HtmlPage, parsed: Parsed) 
         is_file = bool(data) and parsed.media_type not in kinds.HTML
         document.duplicate_key = document.likeness if is_file else _sha256(url)
     return document
+
+
+def _is_login_form(data: bytes) -> bool:
+    if b"<input" not in data.lower():
+        return False
+    # This loads the HTTP client, which a worker otherwise does without.
+    from esx.http import asks_for_password
+
+    return asks_for_password(data)
 
 
 def _sha256(text: str) -> str:

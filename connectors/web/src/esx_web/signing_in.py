@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -11,6 +11,7 @@ from esx import EsxError, ItemError, Job, Unavailable
 from esx.http import Cookies, Fetcher, HttpError, Response, asks_for_password, names_a_login
 from esx_web import kinds, login_forms, shells, urls
 from esx_web.login_forms import LoginForm
+from esx_web.sessions import Doubt
 from esx_web.settings import Login
 
 T = TypeVar("T")
@@ -44,25 +45,31 @@ class SignIn:
         #: The latest pages that were shown, any of which may be private.
         self._shown: deque[str] = deque(maxlen=_TESTS_AT_ONCE)
         self._tests_left = _MOST_TESTS
-        self._in_vain = 0
+        self._in_vain: Counter[Doubt] = Counter()
         #: Each sign-in makes a new jar, and none is changed afterwards.
         self.cookies = Cookies()
 
-    def ask(self, url: str, get: Callable[[], T], is_doubtful: Callable[[T], bool]) -> T:
-        """`get()`, again and again while its answer may be due to an expired session."""
+    def ask(
+        self, url: str | None, get: Callable[[], T], doubt_of: Callable[[T], Doubt | None]
+    ) -> T:
+        """`get()`, again while its answer may be due to an expired session.
+
+        `url` is what it asks for, if that may serve to test the session later.
+        """
         with self._lock:
             if self._fault or self._form is None:
                 self._sign_in()
         is_renewed = False
         for _ in range(_MOST_TRIES):
             used, answer = self.cookies, get()
-            if not is_doubtful(answer):
-                self._shown.append(url)
-                self._in_vain = 0 if is_renewed else self._in_vain
+            if (doubt := doubt_of(answer)) is None:
+                self._shown.extend([url] if url else [])
+                if is_renewed:
+                    self._in_vain.clear()
                 return answer
             with self._lock:
                 if used is self.cookies:
-                    if self._is_good(is_renewed=is_renewed):
+                    if self._is_good(doubt, is_renewed=is_renewed):
                         return answer
                     self._renew()
                     is_renewed = True
@@ -82,7 +89,7 @@ class SignIn:
     def is_login_page(self, url: str) -> bool:
         return names_a_login(url) or (self._form is not None and url == self._form.page)
 
-    def _is_good(self, *, is_renewed: bool) -> bool:
+    def _is_good(self, doubt: Doubt, *, is_renewed: bool) -> bool:
         """Whether the session holds. `is_renewed` says that a new one got the same answer."""
         while self._private_page is None and self._shown and self._tests_left:
             self._tests_left -= 1
@@ -90,8 +97,8 @@ class SignIn:
                 self._private_page = url
         if self._private_page:
             return self._shows(self._private_page, self.cookies.copy())
-        self._in_vain += is_renewed
-        return is_renewed or self._in_vain >= _MOST_IN_VAIN
+        self._in_vain[doubt] += is_renewed
+        return is_renewed or self._in_vain[doubt] >= _MOST_IN_VAIN
 
     def _renew(self) -> None:
         self._sign_in()

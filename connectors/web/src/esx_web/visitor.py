@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from esx import Content, Gone, ItemError, Resource, Skipped, Unchanged, origin_of
@@ -9,7 +10,7 @@ from esx.http import Cookies, Fetcher, HttpError, Response, Robots
 from esx_web import kinds, urls
 from esx_web.redirects import AccessDenied, DataDenied, Disallowed, Redirects, SignedOut
 from esx_web.scope import Scope
-from esx_web.sessions import Session
+from esx_web.sessions import Doubt, Session
 from esx_web.versions import PageVersion
 
 if TYPE_CHECKING:
@@ -59,14 +60,8 @@ class Visitor:
                 return reply._replace(found=Skipped("the login page"))
             return SignedOut("the login form came in its place")
 
-        def is_doubtful(answer: Reply | Exception) -> bool:
-            if isinstance(answer, Exception) or answer.is_temporary_redirect:
-                return True
-            if isinstance(answer.found, Content):
-                return sign_in.may_ask_to_sign_in(answer.found.read())
-            return isinstance(answer.found, Gone)
-
-        answer = sign_in.ask(resource.uri, attempt, is_doubtful)
+        url = None if is_login_page else resource.uri
+        answer = sign_in.ask(url, attempt, partial(_doubt_of, sign_in))
         if isinstance(answer, SignedOut):
             # Unlike a 403, this is no proof that the page is closed to the user.
             raise ItemError(f"{answer}, even after signing in; check web.login, or exclude it")
@@ -122,6 +117,16 @@ class Visitor:
                 has_moved = bool(known.page) and target != known.target
                 redirects.check_arrival(found.data or b"", is_new_for_known_page=has_moved)
         return Reply(found, target, is_new, bool(target) and not redirects.is_permanent, jar)
+
+
+def _doubt_of(sign_in: "SignIn", answer: Reply | Exception) -> Doubt | None:
+    if isinstance(answer, Exception):
+        return Doubt.LOGIN if isinstance(answer, SignedOut) else Doubt.DENIED
+    if isinstance(answer.found, Gone):
+        return Doubt.MISSING
+    if isinstance(answer.found, Content) and sign_in.may_ask_to_sign_in(answer.found.read()):
+        return Doubt.OTHER
+    return Doubt.OTHER if answer.is_temporary_redirect else None
 
 
 def _raise_if_denied(response: Response | None, url: str, scope: Scope) -> None:

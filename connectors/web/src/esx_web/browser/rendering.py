@@ -104,12 +104,18 @@ class Renderer:
         headers = page.headers | {"content-type": shells.UTF8}
         if requests.fault:
             raise requests.fault
-        if requests.moved_to and len(look.text) <= stand_ins.LONGEST:
+        moved_to = requests.moved_to if len(look.text) <= stand_ins.LONGEST else ""
+        reached = moved_to or snapshot.url
+        if is_login_or_notice(reached, requests.url):
+            raise SignedOut(f"its scripts lead to {reached.partition('?')[0]}, a login or a notice")
+        if moved_to:
             # `extract` knows what to do with a page that only sends its visitors on.
-            refresh = f'<meta http-equiv=refresh content="0;url={html.escape(requests.moved_to)}">'
+            refresh = f'<meta http-equiv=refresh content="0;url={html.escape(moved_to)}">'
             return Rendered(replace(page, data=refresh.encode(), headers=headers), _BLANK)
-        if is_login_or_notice(snapshot.url, requests.url):
-            raise SignedOut(f"its scripts lead to {snapshot.url.partition('?')[0]}, a login")
+        if reached != requests.url and requests.is_closed(reached):
+            return Rendered(
+                Gone(f"its scripts lead to {reached.partition('?')[0]}, which is left out")
+            )
         if is_shell and _says_not_found(look.text, misses):
             if page.resource.uri == page.resource.source:
                 raise ItemError(_lacking("it says that it was not found", misses))

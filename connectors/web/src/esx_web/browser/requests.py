@@ -121,6 +121,12 @@ class PageRequests:
         is_repeat = (request.method, request.url, request.body) in self._answered
         return request.kind in _DATA and (is_repeat or self._rounds[_name(request)] > _MOST_ROUNDS)
 
+    def is_closed(self, url: str) -> bool:
+        """Whether the crawl must leave out a page that the app has switched to by itself."""
+        is_seed = self._shell.resource.uri == self._scope.seed
+        is_allowed = self._network.robots.allows(urls.split_route(url)[0])
+        return not is_allowed or (self._scope.excludes(url) and not is_seed)
+
     def note_error(self, message: str) -> None:
         self.misses.append(Miss("error", f"a script failed: {' '.join(message.split())[:200]}"))
 
