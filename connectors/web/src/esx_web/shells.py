@@ -1,6 +1,7 @@
 """Whether a page is an empty shell that its scripts would fill. This runs beside the engine."""
 
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
 from esx import Content, decode_text, main_text, parse_html
@@ -8,13 +9,22 @@ from esx_web import stand_ins
 
 UTF8 = "text/html; charset=utf-8"
 
-# Runs of text that are too long for a menu's labels, outside the parts that a shell has too.
-_PROSE = (
-    rb"(?is)<(script|style|noscript|template|nav|header|footer|aside)\b.*?(?:</\1|\Z)"
-    rb"|<!--.*?(?:-->|\Z)|>\s*+([^<]{60,})"
+# Each run of text, outside the parts that a shell has too.
+_RUNS = (
+    rb"(?is)<(?:(script|style|noscript|template|title|nav|header|footer|aside)\b"
+    rb"(?:[^<]++|<(?!/\1))*+|!--.*?(?:-->|\Z)|(h1\b)?[^<>]*+>\s*+([^<]++))"
 )
-# A character takes up to three.
-_MOST_BYTES = 3 * stand_ins.LONGEST
+# Longer than a menu's label.
+_SENTENCE = 60
+# A character takes up to three bytes.
+_MOST_PROSE = 3 * stand_ins.LONGEST
+_MOST_LABELS = 300
+
+
+class _Amount(Enum):
+    LABELS = auto()
+    SOME = auto()
+    MUCH = auto()
 
 
 class Look(NamedTuple):
@@ -28,7 +38,10 @@ class Look(NamedTuple):
 
 def is_shell(data: bytes, content_type: str) -> bool:
     """Most pages are told from a shell without being parsed."""
-    if not re.search(rb"<(?:script|SCRIPT|Script)", data) or has_prose(data):
+    if not re.search(rb"<(?:script|SCRIPT|Script)", data):
+        return False
+    amount = _amount_of_text(data)
+    if amount is _Amount.MUCH or (amount is _Amount.SOME and not stand_ins.may_be_unfilled(data)):
         return False
     look = look_at(data, content_type)
     return look.signs.has_scripts and look.is_blank and not look.signs.is_redirect(look.text)
@@ -55,8 +68,16 @@ def look_at(data: bytes, content_type: str) -> Look:
 
 
 def has_prose(data: bytes) -> bool:
-    size = 0
-    for found in re.finditer(_PROSE, data):
-        if (size := size + len(found[2] or b"")) > _MOST_BYTES:
-            return True
-    return False
+    """Whether it has far more text than a shell or a notice."""
+    return _amount_of_text(data) is _Amount.MUCH
+
+
+def _amount_of_text(data: bytes) -> _Amount:
+    prose, has_title = 0, False
+    for count, found in enumerate(re.finditer(_RUNS, data)):
+        if (size := len(found[3] or b"")) >= _SENTENCE:
+            prose += size
+        has_title = has_title or found[2] is not None
+        if prose > _MOST_PROSE or count > _MOST_LABELS:
+            return _Amount.MUCH
+    return _Amount.SOME if prose or has_title else _Amount.LABELS

@@ -29,7 +29,12 @@ _CHALLENGE_WORDS = (
     r" (?:a human|human|not a (?:ro)?bot)|enable javascript and cookies to continue"
     r"|pardon our interruption"
 )
-_MOUNT_POINTS = "#root,#app,#__next,#__nuxt,#___gatsby,#svelte,app-root,[ng-app],[data-reactroot]"
+_MOUNT_IDS = ("root", "app", "__next", "__nuxt", "___gatsby", "svelte")
+_MOUNT_POINTS = f"#{',#'.join(_MOUNT_IDS)},app-root,[ng-app],[data-reactroot]"
+_SOURCE_OF_UNFILLED = (
+    rf"""id=["']?(?:{"|".join(_MOUNT_IDS)})["'\s>]|<app-root|ng-app|data-reactroot"""
+    r"|>\s*+(?i:loading|please wait)"
+).encode()
 # In any language, a word or two that trail off.
 _UNFILLED = r"(?i)\W*(?:loading|please wait|[\w ]{1,25}(?:\.\.\.|…))?\W*"
 _LOADING = r"(?im)^(?:loading|please wait)(?:[\w ]{0,25}(?:\.\.\.|…))?$"
@@ -76,6 +81,11 @@ class Signs:
 
     def needs_scripts(self, text: str) -> bool:
         return self.has_scripts and self.is_unfilled(text)
+
+
+def may_be_unfilled(data: bytes) -> bool:
+    """Without parsing: whether `Signs.is_unfilled` could hold for a page that has some text."""
+    return re.search(_SOURCE_OF_UNFILLED, data) is not None
 
 
 def is_challenge(data: bytes, fields: Mapping[str, str], links: Iterable[str]) -> bool:
