@@ -15,7 +15,7 @@ PACKAGES = ("docsify@4.13.1", "vite@7.1.5", "vue@3.5.21", "vue-router@4.5.1")
 DOCSIFY = """<!doctype html><meta charset=utf-8><title>Manual</title>
 <link rel=stylesheet href="{cdn}/themes/vue.css"><div id=app>Loading ...</div>
 <script>window.$docsify = {{name: "Manual", loadSidebar: true, subMaxLevel: 2}}</script>
-<script src="{cdn}/docsify.min.js"></script>"""
+<script src="{cdn}/docsify.min.js"></script><script src="{cdn}/plugins/search.min.js"></script>"""
 MANUAL = {
     "/docs/README.md": "# Welcome\n\nStart with the [wombat](guide/deep.md#burrows).",
     "/docs/_sidebar.md": "- [Home](/)\n- [Install](install.md)\n- [Draft](drafts/x.md)",
@@ -85,18 +85,20 @@ def test_a_docsify_site_is_crawled_whole_and_followed(site, crawl, modules):
         "/docs/#/guide/deep": "Deep Burrows Wombats dig. Café",
         "/docs/#/guide/caf%C3%A9": "Café Served hot.",
     }
-    assert cdn.paths == ["/robots.txt", "/docsify.min.js"]
-    assert server.paths.count("/docs/install.md") == 1
+    assert sorted(cdn.paths) == ["/docsify.min.js", "/plugins/search.min.js", "/robots.txt"]
+    # The search plugin asks for it on every page, and its own page asks twice.
+    assert server.paths.count("/docs/install.md") <= 2
     [hit] = esx.search("penguin", name="site")
     assert hit.link == f"{server.url}/docs/#/install?id=on-linux"
 
     # The shell keeps its ETag, and docsify shows "404 - Not found" for any error.
-    server.routes |= {"/docs/README.md": "# Changed", "/docs/install.md": 403}
-    del server.routes["/docs/guide/deep.md"]
+    server.routes["/docs/guide/caf%C3%A9.md"] = 403
+    server.routes["/docs/guide/deep.md"] += " Changed"
+    del server.routes["/docs/install.md"]
     report = crawl(server, "/docs/", **settings)
     assert (report.indexed, report.deleted, report.failed) == (1, 1, 1)
-    assert crawl.bodies["/docs/"] == "Changed"
-    assert "penguin" in crawl.bodies["/docs/#/install"]
+    assert crawl.bodies["/docs/#/guide/deep"].endswith("Changed")
+    assert "Served" in crawl.bodies["/docs/#/guide/caf%C3%A9"]
 
 
 def test_a_vite_app_is_crawled_whole_and_followed(site, crawl, modules, tmp_path):

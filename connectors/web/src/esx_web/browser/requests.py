@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from esx import Content, EsxError, ItemError, Job, origin_of
 from esx.http import Cookies, Fetcher, Response, Robots, asks_for_password, is_login_or_notice
 from esx_web import kinds, urls
+from esx_web.browser.cache import Cache
 from esx_web.scope import Scope
 
 _DATA = ("XHR", "Fetch")
@@ -25,8 +26,7 @@ _NOT_PASSED_ON = ("user-agent", "accept-encoding", "host", "connection", "conten
 _MOST_REQUESTS = 2000
 _MOST_RELOADS = 2
 _MOST_ROUNDS = 50
-_KEPT_BYTES = 64 * 2**20
-_ADVICE = "If the page can do without, add that to web.excludes"
+ADVICE = "If the page can do without, add that to web.excludes"
 
 
 class Request(NamedTuple):
@@ -50,28 +50,6 @@ class Miss(NamedTuple):
     is_excluded: bool = False
 
 
-class Scripts:
-    """The scripts downloaded in this pass. The pages of an app all ask for the same."""
-
-    def __init__(self) -> None:
-        self._responses: dict[str, Response] = {}
-        self._locks: dict[str, threading.Lock] = {}
-        self._room = _KEPT_BYTES
-
-    def lock(self, url: str) -> threading.Lock:
-        return self._locks.setdefault(url, threading.Lock())
-
-    def get(self, url: str) -> Response | None:
-        return self._responses.get(url)
-
-    def keep(self, url: str, response: Response) -> None:
-        is_private = "no-store" in response.headers.get("cache-control", "")
-        is_script = response.ok and response.media_type not in kinds.HTML
-        if is_script and not is_private and len(response.data) <= self._room:
-            self._responses[url] = response
-            self._room -= len(response.data)
-
-
 @dataclass(frozen=True)
 class Network:
     """What the requests of all pages go through."""
@@ -79,7 +57,7 @@ class Network:
     job: Job
     fetcher: Fetcher
     robots: Robots
-    scripts: Scripts
+    cache: Cache
 
 
 class PageRequests:
@@ -151,7 +129,7 @@ class PageRequests:
                 return None
             return self._checked(request, self._script_or_data(request))
         except Exception as error:
-            self.fault = self.fault or ItemError(f"it needs what did not load: {error}. {_ADVICE}")
+            self.fault = self.fault or ItemError(f"it needs what did not load: {error}. {ADVICE}")
             return None
 
     def _document(self, request: Request) -> Response | None:
@@ -183,12 +161,14 @@ class PageRequests:
         return None
 
     def _script_or_data(self, request: Request) -> Response:
-        if request.kind != "Script":
-            return self._send(request)
-        scripts = self._network.scripts
-        with scripts.lock(request.url):
-            if (response := scripts.get(request.url)) is None:
-                scripts.keep(request.url, response := self._send(request))
+        asked = (request.method, request.url, request.body)
+        # A page that asks again is waiting for a change.
+        if request.method != "GET" or (request.kind in _DATA and asked in self._answered):
+            response = self._send(request)
+        else:
+            cache = self._network.cache
+            response = cache.get(request.url, request.headers, lambda: self._send(request))
+        self._answered.add(asked)
         return response
 
     def _send(self, request: Request) -> Response:
@@ -215,7 +195,6 @@ class PageRequests:
             with self._lock:
                 self._under_way[name] -= 1
                 self._cookies |= jar.received
-        self._answered.add((request.method, request.url, request.body))
         if response.location:
             response.headers["location"] = self._network.job.secrets.reveal(response.location)
         return response
