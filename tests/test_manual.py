@@ -16,7 +16,8 @@ from support.programs import needed
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install packages or start a cluster: test_install.py and framework/test_dask.py do that.
-RUN_ELSEWHERE = {"tutorial.md", "dask.md"}
+# The page on meaning needs a model, and embed/test_real_model.py runs it.
+RUN_ELSEWHERE = {"meaning.md", "tutorial.md", "dask.md"}
 
 CSW = "http://www.opengis.net/cat/csw/2.0.2"
 XML = {"Content-Type": "application/xml"}

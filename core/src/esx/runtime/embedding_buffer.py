@@ -204,16 +204,18 @@ class EmbeddingBuffer(BulkBuffer):
         source = with_vectors(
             operation.source, self._model, document.passages, rows, document.merged
         )
-        mostly_vectors = len(source) > 2 * len(operation.source) and len(rows) > document.merged
-        on_ack = partial(self._acknowledged, document.on_ack, document.merged, mostly_vectors)
+        on_ack = document.on_ack
+        if len(rows) > document.merged:
+            mostly_vectors = len(source) > 2 * len(operation.source)
+            on_ack = partial(self._merge_if_refused, on_ack, document.merged, mostly_vectors)
         super().add(replace(operation, source=source), on_ack)
 
-    def _acknowledged(
+    def _merge_if_refused(
         self, on_ack: OnAck, merged: int, mostly_vectors: bool, sent: Operation, outcome: Outcome
     ) -> None:
         """For a server that refuses a document's size, fewer vectors are better than less text."""
         too_many = "nested documents has exceeded" in (outcome.error or "")
-        if too_many or (outcome.too_large and mostly_vectors):
+        if not self._given_up and (too_many or (outcome.too_large and mostly_vectors)):
             self._embedding.on_notice(
                 "The server refused the many passages of a long text, so neighbours were merged."
             )
