@@ -1,6 +1,8 @@
 """examples/esx-sql, against real PostgreSQL."""
 
 import runpy
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -129,10 +131,36 @@ def test_a_transaction_that_commits_late_is_found(shop, privileged):
 
 
 def test_times_without_a_zone_that_lag_the_servers_clock_are_followed(shop):
-    shop.run("ALTER TABLE goods ALTER updated_at TYPE timestamp")
-    shop.sync()
-    shop.run("UPDATE goods SET name = 'new', updated_at = updated_at + '1 s' WHERE id = 1")
-    assert (shop.sync().indexed, len(shop.read)) == (1, 1)
+    shop.run("ALTER TABLE goods ALTER updated_at TYPE timestamp USING updated_at - interval '9 h'")
+    lagging = "UPDATE goods SET name = 'new', updated_at = now() - interval '8 h' WHERE id = {}"
+    with shop.engine.begin() as slow:
+        slow.execute(sql.text(lagging.format(1)))
+        shop.run(lagging.format(2))
+        shop.sync()
+    assert (shop.sync().indexed, len(shop.read)) == (1, 2)
+
+
+@pytest.mark.parametrize("time", ["1798916707", "date()", "datetime('now', '-8 hours')", "NULL"])
+def test_an_edit_is_found_whatever_its_time_is_like(tmp_path, esx_home, time):
+    url, store = f"sqlite:///{tmp_path}/shop.db", LocalStore(esx_home, "goods")
+    for statements in (
+        f"CREATE TABLE t (id, name, updated_at); INSERT INTO t VALUES (1, 'old', {time}),"
+        f" (2, 'other', coalesce({time}, datetime()))",
+        "UPDATE t SET name = 'new' WHERE id = 1",
+    ):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+            db.executescript(statements)
+        assert crawl(f"{url}#t", connector="sql", name="goods", to="local", workers=1).ok
+    assert {source["name"] for source in store.sources()} == {"new", "other"}
+
+
+def test_a_flag_marks_deletes_and_a_deleted_row_does_not_hide_its_successor(shop):
+    shop.run("ALTER TABLE goods ADD gone boolean DEFAULT false")
+    shop.run("INSERT INTO goods VALUES (1, 'former', 1, now(), NULL, true)")
+    shop.run("UPDATE goods SET gone = true WHERE id = 2; UPDATE goods SET price = 'NaN'")
+    for _ in range(2):
+        assert shop.sync(deleted="gone").ok
+        assert shop.names == dict.fromkeys({1, *range(3, 101)}, "old")
 
 
 def test_a_row_that_leaves_a_query_is_deleted(shop):
@@ -147,8 +175,9 @@ def test_a_row_that_leaves_a_query_is_deleted(shop):
     [
         (PASSWORD, "wrongword", {}, "password authentication failed"),
         ("/postgres", "/other", {}, 'database "other" does not exist'),
-        ("", "", {"key": "code"}, "A row has no code"),
-        ("", "", {"updated": "changed"}, 'column "changed" does not exist'),
+        ("", "", {"key": "code"}, "column q.code does not exist"),
+        ("", "", {"key": "name"}, "name is NULL or repeated"),
+        ("", "", {"updated": "changed"}, "column q.changed does not exist"),
         ("", "", {"query": "SELEKT 1"}, "syntax error"),
     ],
 )
