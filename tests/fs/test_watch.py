@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -15,9 +15,11 @@ import pytest
 from fs.trees import dotted, wait_for, write
 
 import esx
-from esx.folders.notifications import Event
-from esx.folders.settling import QUIET_SECONDS, Settling
+from esx.folders import Selection, tree_listener
+from esx.folders.notifications import Event, Places
+from esx.folders.settling import QUIET_SECONDS, STALLED_SECONDS, Settling
 from esx.runtime import dispatcher
+from esx.workers import Worker
 from support.machine import WorkerInThread
 from support.stores import LocalStore, write_plugin
 
@@ -176,11 +178,22 @@ def test_a_file_behind_links_stays_one_document(root, watch, tmp_path):
 
 
 @linux
-def test_a_name_that_is_not_unicode_costs_only_its_folder_the_watch(root, watch):
-    write(root, ["a.txt", os.fsdecode(b"old/\xff/b.txt")])
+def test_a_root_that_is_deleted_and_made_again_is_watched_anew(root, watch):
+    write(root, ["a.txt"])
     watched = watch()
-    write(root, {"a.txt": "second"})
-    watched.until(a_txt="second")
+    shutil.rmtree(root)
+    write(root, ["b.txt"])  # On ext4, the folder gets the number that it had.
+    watched.until("b.txt")
+    write(root, ["c.txt"])
+    watched.until("b.txt", "c.txt")
+
+
+@linux
+def test_names_that_are_not_unicode_are_followed(root, watch):
+    write(root, [os.fsdecode(b"\xff/b.txt")])
+    watched = watch()
+    write(root, {os.fsdecode(b"\xff/caf\xe9.txt"): "second"})
+    wait_for(lambda: "second" in watched.texts().values())
     assert watched.service.watching and len(watched.full_passes()) == 1
 
 
@@ -246,6 +259,21 @@ def test_the_brake_holds_what_follows_and_lets_go_once_files_return(root, watch,
     (root / "1.txt").unlink()
     assert by_hand(watched, ["1.txt"]).deleted == 1
     assert len(watched.texts()) == 68 and esx.status()[0].ok
+
+
+def test_files_that_replace_others_do_not_count_towards_the_brake(root, watch, by_hand):
+    write(root, numbered(30, "old/"))
+    watched = watch()
+    write(root, numbered(30, "new/"))
+    by_hand(watched, ["new"])
+    shutil.rmtree(root / "old")
+    assert by_hand(watched, ["old"]).deleted == 30
+    (root / "new/0.txt").unlink()
+    assert by_hand(watched, ["new/0.txt"]).deleted == 1
+    write(root, numbered(90, "more/"))
+    by_hand(watched, ["more"])
+    shutil.rmtree(root / "more")
+    assert by_hand(watched, ["more"]).withheld == 90
 
 
 def test_an_event_is_no_proof(root, watch, by_hand):
@@ -382,6 +410,61 @@ def test_a_file_waits_until_it_is_quiet_and_its_folder_with_it(root):
     assert sorted(settling.take(20)) == [folder, f"{folder}/growing.txt"] and not settling
 
 
+def test_an_open_file_waits_longer_but_holds_back_no_folder_that_is_gone():
+    settling = Settling()
+    settling.add([Event("/gone/a.txt", kind) for kind in ("writing", "modified")], 10)
+    settling.add([Event("/gone", "deleted")], 10)
+    assert settling.take(12) == ["/gone"]
+    assert settling.take(10 + STALLED_SECONDS) == ["/gone/a.txt"]
+
+
+def test_both_ends_of_many_moves_come_together():
+    settling = Settling()
+    ends = [(f"/{kind}{n}", kind) for n in range(50) for kind in ("added", "deleted")]
+    settling.add(itertools.starmap(Event, ends), 10)
+    assert len(settling.take(10 + QUIET_SECONDS)) == 100
+
+
+@contextmanager
+def listening(module, root):
+    """Gives a function that waits for an event about a file, and returns all that came."""
+    worker = Worker(module.listen, Places([root.as_posix()], [], Selection(), []))
+
+    def until(name, kind):
+        events, wanted = set(), ((root / name).as_posix(), kind)
+        wait_for(lambda: events.update(worker.run([0.1])[0].events) or wanted in events)
+        return {(Path(uri).relative_to(root).as_posix(), kind) for uri, kind in events}
+
+    with closing(worker):
+        worker.start()
+        yield until
+
+
+def test_the_listener_for_whole_trees_reports_changes(root):
+    write(root, ["sub/a.txt"])
+    with listening(tree_listener, root) as until:
+        (root / "sub/a.txt").unlink()
+        assert ("sub/a.txt", "deleted") in until("sub/a.txt", "deleted")
+
+
+@linux
+def test_watches_move_with_their_folders_and_tell_open_files_from_closed(root, tmp_path):
+    from esx.folders import folder_listener
+
+    write(root, ["out/deep/a.txt", "old/deep/a.txt"])
+    with listening(folder_listener, root) as until:
+        (root / "out").rename(tmp_path / "out")
+        (root / "new").mkdir()
+        (root / "old").rename(root / "new/old")
+        until("old", "deleted")
+        write(tmp_path, ["out/deep/b.txt"])
+        with (root / "new/old/deep/a.txt").open("wb", buffering=0) as file:
+            file.write(b"x")
+            events = until("new/old/deep/a.txt", "writing")
+        assert not any(name.startswith("out/") for name, _ in events)
+        assert ("new/old/deep/a.txt", "writing") not in until("new/old/deep/a.txt", "modified")
+
+
 def test_a_run_of_deletes_comes_whole():
     settling, due = Settling(), []
     for step in range(50):
@@ -456,10 +539,10 @@ def test_an_overflow_is_made_good_by_a_full_pass(root, watch):
     [listener] = [each for each in psutil.Process().children() if _has_watches(each.pid)]
     listener.suspend()
     wait_for(lambda: listener.status() == psutil.STATUS_STOPPED)
+    # Two files are enough, and no count of what arrives would show it.
     with open("/proc/sys/fs/inotify/max_queued_events") as limit:
-        for number in range(int(limit.read()) // 3):
-            (root / f".{number}").touch()
-            (root / f".{number}").unlink()
+        for number in range(int(limit.read())):
+            (root / f".{number % 2}").touch()
     (root / "a.txt").rename(root / "c.txt")
     listener.resume()
     watched.until("b.txt", "c.txt")

@@ -13,7 +13,7 @@ _EARLIER = "earlier deletes"
 class _Record(NamedTuple):
     """Kept between two regular passes, so that a mass delete cannot get through in pieces."""
 
-    #: The documents that a source has lost since it was largest.
+    #: The documents that a source has lost, less those that passes over changes have added.
     lost: int = 0
     #: Deletes were withheld, which a pass over changes does not see.
     holding: bool = False
@@ -30,7 +30,9 @@ def apply(context: Context, marked: dict[int, set[str]]) -> list[int]:
     if context.options.allow_mass_delete:
         ledger.meta.set(_EARLIER, None)
         return []
-    if not (earlier or ledger.absent.any() or ledger.documents.any_unclaimed()):
+    if not (
+        earlier or context.only_changes or ledger.absent.any() or ledger.documents.any_unclaimed()
+    ):
         return []
     withheld, deletes, records = [], ledger.absent.deletes(), {}
     for source, members in _with_predecessors(context).items():
@@ -59,7 +61,10 @@ def _next_record(context: Context, row: int, record: _Record, deleted: int | Non
     if source is None or not (context.options.early or source.gaps):
         return _Record()
     lost = record.lost + (deleted if context.options.early else 0) - source.added
-    return _Record(max(0, lost), record.holding and (context.only_changes or bool(source.gaps)))
+    if not context.only_changes:
+        # What a full pass adds may be the whole source, and must excuse nothing.
+        lost = max(lost, min(0, record.lost))
+    return _Record(lost, record.holding and (context.only_changes or bool(source.gaps)))
 
 
 def may_withdraw(context: Context, resources: int) -> bool:
@@ -113,13 +118,14 @@ def _suspicion(
         return f"{label} lists nothing"
     if earlier.holding and context.only_changes:
         return f"Earlier deletes from {label} are still unconfirmed"
-    if to_delete + earlier.lost <= _FREE_DELETES:
+    lost = max(0, earlier.lost)
+    if to_delete + lost <= _FREE_DELETES:
         return None
     added = source.added if source else 0
     # With this many, it cannot lose half, so there is no need to count on.
-    plenty = 2 * (to_delete + earlier.lost) + added + excluded
+    plenty = 2 * (to_delete + lost) + added + excluded
     documents = sum(ledger.sources.count_documents(member, plenty) for member in members)
-    before = documents - added + earlier.lost
+    before = documents - added + lost
     after = documents - to_delete + sum(map(ledger.absent.count_with_successors, members))
     if not _too_many(before - excluded - after, before - excluded):
         return None

@@ -1,7 +1,7 @@
 """Hold changed paths back until they are quiet."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -10,6 +10,8 @@ from esx.paths import to_path
 
 #: A path is due once it has had no event for this long.
 QUIET_SECONDS = 0.7
+#: Or for this long if its writer still has it open, since a download may stall.
+STALLED_SECONDS = 5
 # More deletes than this, with no pause between them, wait for their end or for the longest wait.
 _FEW_DELETES = 20
 _PAUSE_SECONDS = 1
@@ -20,8 +22,8 @@ class Settling:
     """A file that is being written waits. So does a run of deletes, for the brake to see whole."""
 
     def __init__(self) -> None:
-        #: The time of each path's last event, the oldest first.
-        self._last: dict[str, float] = {}
+        #: When each path will have been quiet for long enough.
+        self._quiet_at: dict[str, float] = {}
         self._added: set[str] = set()
         self._opened: set[str] = set()
         self._deleted: set[str] = set()
@@ -29,40 +31,45 @@ class Settling:
         self._run_began = self._run_ended = 0.0
 
     def __bool__(self) -> bool:
-        return bool(self._last or self._deleted)
+        return bool(self._quiet_at or self._deleted)
 
     def add(self, events: Iterable[Event], now: float) -> None:
-        for uri, kind in sorted(events, key=lambda event: event.kind):
+        events = sorted(events, key=lambda event: event.kind)
+        kinds = Counter(event.kind for event in events)
+        # The two ends of a move must reach the brake together.
+        shrinks = kinds["deleted"] > kinds["added"]
+        for uri, kind in events:
             if kind == "added":
                 self._added.add(uri)
                 self._deleted.discard(uri)
-            elif kind == "deleted" and uri not in self._added:
+            elif kind == "deleted" and shrinks and uri not in self._added:
                 # What came and went, such as an editor's draft, is no part of a run.
                 self._note_delete(uri, now)
-            self._last.pop(uri, None)
-            self._last[uri] = now
+            self._quiet_at[uri] = now + (STALLED_SECONDS if kind == "writing" else QUIET_SECONDS)
 
     def in_run_of_deletes(self, now: float) -> bool:
         return self._run_length > _FEW_DELETES and now - self._run_ended < _PAUSE_SECONDS
 
     def take(self, now: float) -> list[str]:
         """The paths that are due. Each stands for all that is below it, too."""
-        quiet = deque(uri for uri, last in self._last.items() if now - last >= QUIET_SECONDS)
+        quiet = deque(uri for uri, moment in self._quiet_at.items() if now >= moment)
         for uri in quiet:
-            del self._last[uri]
-        busy = {folder for uri in self._last for folder in _folders_above(uri)} if quiet else set()
+            del self._quiet_at[uri]
+        busy = (
+            {folder for uri in self._quiet_at for folder in _folders_above(uri)} if quiet else set()
+        )
         due = []
         while quiet:
             uri = quiet.popleft()
-            if uri in busy:
+            if uri in busy and os.path.isdir(to_path(uri)):
                 # A folder waits for what is being written in it, and the rest goes ahead.
-                self._last[uri] = now - QUIET_SECONDS
-                quiet += (each for each in self._open(uri) if each not in self._last)
+                self._quiet_at[uri] = now
+                quiet += (each for each in self._open(uri) if each not in self._quiet_at)
             elif uri not in self._deleted:
                 due.append(uri)
         if not self.in_run_of_deletes(now) or now - self._run_began > _LONGEST_WAIT:
-            due += self._deleted - self._last.keys()
-            self._deleted &= self._last.keys()
+            due += self._deleted - self._quiet_at.keys()
+            self._deleted &= self._quiet_at.keys()
             self._run_began = now
         self._added.difference_update(due)
         self._opened.difference_update(due)

@@ -13,7 +13,7 @@ from stat import S_ISREG
 from esx.errors import EsxError, Unavailable
 from esx.folders.filters import Filters, Patterns, Selection
 from esx.folders.local import mount_points
-from esx.folders.notifications import Batch, Event, Places, holder_of, listen
+from esx.folders.notifications import Batch, Event, Places, holder_of, parent_of
 from esx.folders.settling import Settling
 from esx.folders.storage import as_folder
 from esx.folders.walk import IGNORE_FILE
@@ -23,11 +23,13 @@ from esx.paths import is_local, to_path
 from esx.plan import Changes
 from esx.workers import Worker
 
+if sys.platform == "linux":
+    from esx.folders.folder_listener import listen
+else:
+    from esx.folders.tree_listener import listen
+
 _IDLE_SECONDS, _BUSY_SECONDS = 0.5, 0.1
 _CHECK_SECONDS = 1
-# watchfiles does not pass on that the system's queue overflowed. That takes a burst, and so a
-# batch of this many events is followed by a full pass.
-_BURST = 100 if sys.platform == "win32" else 1000
 # Watching is given up after so many faults, each within a minute of the last.
 _MOST_FAULTS, _FAULT_SECONDS = 3, 60
 
@@ -44,12 +46,7 @@ def watch(job: Job, selection: Selection) -> Iterator[Changes | Incomplete]:
         except EsxError as error:
             faults = faults + 1 if time.monotonic() - last_fault < _FAULT_SECONDS else 1
             last_fault = time.monotonic()
-            if "watch limit" in str(error) or "Too many open files" in str(error):
-                raise Unavailable(
-                    "the system has too few watches (on Linux, raise fs.inotify.max_user_watches"
-                    " or max_user_instances with sysctl)"
-                ) from None
-            if faults >= _MOST_FAULTS:
+            if faults >= _MOST_FAULTS or isinstance(error, Unavailable):
                 raise
 
 
@@ -64,7 +61,7 @@ class _Watched:
         self._trees = {as_folder(tree): Filters(selection, tree) for tree in trees}
         self._files: defaultdict[str, set[str]] = defaultdict(set)
         for source in set(sources).difference(trees):
-            self._files[_parent(source)].add(source)
+            self._files[parent_of(source)].add(source)
         self._own = dict.fromkeys(map(as_folder, own))
         self._sidecar = Patterns({**selection.sidecars, IGNORE_FILE: "a marker"}).label
         self._logs = list(_output_files())
@@ -73,32 +70,31 @@ class _Watched:
 
     def follow(self, worker: Worker, *, anew: bool) -> Iterator[Changes | Incomplete]:
         """Ends when the watches no longer fit the sources."""
-        settling, checked, burst = Settling(), time.monotonic(), None
+        settling, checked, overflow = Settling(), time.monotonic(), None
         # Whatever happened between two starts is unknown.
         due, wait = list(self._sources.values()) if anew else [], 0.0
         while True:
             batch: Batch = worker.run([wait])[0]
             now = time.monotonic()
-            for folder in batch.unwatched:
-                reason = "holds a name that is not Unicode, so only full passes find changes there"
-                yield Incomplete(folder, reason, expected=True)
+            if batch.outdated:
+                return
             settling.add(filter(self._matters, batch.events), now)
-            if len(batch.events) >= _BURST:
-                burst = now
+            if batch.overflowed:
+                overflow = now
             if now - checked >= _CHECK_SECONDS:
                 checked = now
                 if self._surroundings() != self._state:
                     return
             yield {source: [source] for source in due} or self._by_source(settling.take(now))
             due, wait = [], _BUSY_SECONDS if settling else _IDLE_SECONDS
-            if burst and now - burst > _CHECK_SECONDS and not settling.in_run_of_deletes(now):
+            if overflow and now - overflow > _CHECK_SECONDS and not settling.in_run_of_deletes(now):
                 reason = "changes came so fast that some may have been missed, so all is compared"
                 yield Incomplete("", reason, expected=True)
                 # Folders that need a watch may be among them. The new start asks for that pass.
                 return
 
     def _matters(self, event: Event) -> bool:
-        uri, parent = event.uri, _parent(event.uri)
+        uri, parent = event.uri, parent_of(event.uri)
         if holder_of(uri, self._own):
             return False
         if sys.platform == "win32" and event.kind == "modified" and os.path.isdir(to_path(uri)):
@@ -110,7 +106,7 @@ class _Watched:
     def _by_source(self, uris: Iterable[str]) -> Changes:
         changes = defaultdict(list)
         for uri in uris:
-            parent = _parent(uri)
+            parent = parent_of(uri)
             # Such a file says something about the others in its folder, and below it.
             concerns_folder = self._sidecar(parent, uri[len(parent) :])
             for file in self._files.get(parent, ()):
@@ -146,10 +142,6 @@ def _identity(folder: str) -> object:
             acl = os.getxattr(path, "system.posix_acl_access")
     marked = os.path.lexists(to_path(folder + IGNORE_FILE))
     return status.st_dev, status.st_ino, status.st_mode, status.st_uid, status.st_gid, acl, marked
-
-
-def _parent(uri: str) -> str:
-    return uri[: uri.rfind("/") + 1]
 
 
 def _output_files() -> Iterator[os.stat_result]:
