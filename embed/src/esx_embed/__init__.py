@@ -27,7 +27,7 @@ def embed(texts: Sequence[str], purpose: str, job: Job) -> Sequence[Sequence[flo
     if job.embed.url:
         from esx_embed.endpoint import Endpoint
 
-        return job.shared(Endpoint).embed([(prefix or "") + text for text in texts])
+        return job.shared(Endpoint).embed(texts, prefix or "")
     return [job.shared(_load).embed(text, purpose, prefix) for text in texts]
 
 

@@ -9,6 +9,7 @@ from tokenizers import Encoding, Tokenizer
 
 from esx import UsageError, describe
 from esx_embed.files import gpu_providers, weights_in
+from esx_embed.halving import halves
 from esx_embed.recipe import Recipe
 
 _POOLED = "sentence_embedding"
@@ -46,16 +47,13 @@ class OnnxModel:
             )
 
     def embed(self, text: str, purpose: str, prefix: str | None = None) -> Any:
-        """A text that is too long for the model is the mean of its halves, so that none is lost."""
         start = self._recipe.prefixes[purpose] if prefix is None else prefix
         tokens = self._tokenizer.encode(start + text)
         if len(tokens.ids) <= self._recipe.length:
             return self._run(tokens)
         if len(text) < 2:
             raise UsageError("The prefix is longer than the texts that the model takes.")
-        half = len(text) // 2
-        middle = max(text.rfind(" ", half // 2, half), 0) or half
-        return sum(self.embed(part, purpose, prefix) for part in (text[:middle], text[middle:])) / 2
+        return sum(self.embed(part, purpose, prefix) for part in halves(text)) / 2
 
     def _run(self, tokens: Encoding) -> Any:
         values = _inputs_for(tokens)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from esx.embedding.embedder import Embedder
 
 log = logging.getLogger("esx")
+
+# Behind an endpoint, the model may change while a server of searches runs.
+_TRUSTED_SECONDS = 10
 
 
 class Meaning(NamedTuple):
@@ -30,6 +34,7 @@ class QueryModels:
         self._open_embedder = open_embedder
         self._lock = threading.Lock()
         self._opened: dict[str, Embedder] = {}
+        self._trusted_until: dict[str, float] = {}
 
     def meanings(
         self, text: str, views: Sequence[IndexView], *, insist: bool
@@ -65,14 +70,15 @@ class QueryModels:
         return vector
 
     def _embedder(self, model: Model) -> "Embedder":
-        if model.key not in self._opened:
+        embedder = self._opened.pop(model.key, None)
+        if not embedder or time.monotonic() >= self._trusted_until[model.key]:
             with ExitStack() as stack:
-                embedder = stack.enter_context(closing(self._open_embedder(model)))
+                embedder = stack.enter_context(closing(embedder or self._open_embedder(model)))
                 if not embedder.is_same(model):
                     raise _changed()
                 stack.pop_all()
-            self._opened[model.key] = embedder
-        return self._opened[model.key]
+            self._trusted_until[model.key] = time.monotonic() + _TRUSTED_SECONDS
+        return self._opened.setdefault(model.key, embedder)
 
 
 def _changed() -> UsageError:

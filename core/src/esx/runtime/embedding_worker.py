@@ -34,16 +34,25 @@ class EmbeddingWorker:
         self._clock, self._seconds = clock, job.limits.time * _SHARE_OF_LIMIT
         # A request has time limits of its own, and may have to wait for its turn.
         self._timing = clock.paused if self._model.source == "endpoint" else nullcontext
-        self._at_once = 1
-        if not self._embedder.is_same(self._model):
-            raise self._changed()
+        self._at_once, self._batches = 1, 0
+        self._check_model()
 
     def __call__(self, tasks: Sequence[EmbedTask]) -> Iterator[TaskResult]:
         for task in tasks:
             try:
-                yield EmbedResult(Status.READ, vectors=list(self._embed(task.texts)))
+                vectors = list(self._embed(task.texts))
+                # A server may be given another model in the hours that a pass takes.
+                if self._batches and self._model.source != "files":
+                    self._check_model()
+                self._batches += 1
+                yield EmbedResult(Status.READ, vectors=vectors)
             except ItemError as error:
                 yield TaskResult(Status.FAILED, str(error)[:2000])
+
+    def _check_model(self) -> None:
+        with self._timing():
+            if not self._embedder.is_same(self._model):
+                raise self._changed()
 
     def _embed(self, texts: list[str]) -> Iterator[bytes]:
         """In calls that grow only while they are quick, so that a slow model is never killed."""
