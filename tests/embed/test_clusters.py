@@ -73,7 +73,7 @@ def test_passages_are_merged_before_any_text_is_given_up(on_cluster, cluster, pr
 
 
 @pytest.mark.extended
-def test_a_copy_a_dump_and_a_migration_carry_the_vectors(library, two_clusters, tmp_path):
+def test_a_copy_a_dump_and_a_migration_carry_the_vectors(library, two_clusters, tmp_path, caplog):
     one, other = map(needing_vectors, two_clusters)
     first, second, third = (f"{each.url}/{each.new_name()}" for each in (one, other, one))
     library.crawl(embed=True, to=first)
@@ -86,6 +86,10 @@ def test_a_copy_a_dump_and_a_migration_carry_the_vectors(library, two_clusters, 
         [hit] = esx.search("automobile", target=target)
         assert hit.passage.startswith("The car")
     assert library.crawl(to=first).unchanged == 3 and library.embedded == []
+
+    assert "words alone" not in caplog.text
+    one.request("PUT", f"/{(plain := one.new_name())}", {"mappings": {"dynamic": False}})
+    assert reindex(first, f"{one.url}/{plain}").ok and "words alone" in caplog.text
 
 
 @pytest.mark.extended

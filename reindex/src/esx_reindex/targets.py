@@ -82,17 +82,33 @@ class Targets:
     def _admit(self, name: str, index: Index) -> None:
         if index.settings.get("index.final_pipeline", "_none") != "_none":
             logging.getLogger("esx").warning("The final pipeline of %s will run on the copy.", name)
+        if any(_model(each) not in (None, _model(index)) for each in self._sources_of(name)):
+            logging.getLogger("esx").warning(
+                "%s has no mapping for the vectors of --embed, or has another model's, so the"
+                " copies will be found by their words alone. Copy into a new index.",
+                name,
+            )
         self._on_ready(name, index)
         self.ready[name] = index
 
     def _create(self, name: str) -> Index:
-        same_name = [source for source in self._sources if source.name == name]
-        bound = [source for source in self._sources if self._names(own_name(source)) == name]
-        sources = bound or same_name or self._sources
+        bound = self._bound_for(name)
         as_stream = self._streams and len(grouped(bound)) == 1 and bool(bound[0].data_stream)
-        index = create_copy(self._cluster, name, sources, as_stream=as_stream)
+        index = create_copy(self._cluster, name, self._sources_of(name), as_stream=as_stream)
         self.created.append(name)
         return index
+
+    def _bound_for(self, name: str) -> list[Index]:
+        return [source for source in self._sources if self._names(own_name(source)) == name]
+
+    def _sources_of(self, name: str) -> list[Index]:
+        same_name = [source for source in self._sources if source.name == name]
+        return self._bound_for(name) or same_name or self._sources
+
+
+def _model(index: Index) -> object:
+    model = index.meta.get("esx_model")
+    return model.get("key") if isinstance(model, dict) else None
 
 
 def _fail_items(batch: PageActions, reasons: dict[str, str]) -> None:
