@@ -1,42 +1,51 @@
 """Search by words and meaning, beside words alone, on public questions; and what is embedded twice.
 
-Embedding the sets takes minutes, so their vectors are kept with the tests' downloads, or in the
-folder that ESX_BENCH_VECTORS names. No row here depends on time.
+No row here depends on time.
 """
 
-import os
 import random
+import re
 import shutil
-import sqlite3
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
+from xml.sax.saxutils import escape
+
+from formats.documents import docx, paragraph, pdf
 
 import esx
 from benchmarks.harness import Row, Scratch, at_least, at_most, scratch
-from benchmarks.retrieval import Collection, _pdf
-from esx.embedding.cache import VectorCache
+from benchmarks.retrieval import Collection
 from support import servers
 from support.distributions import default_kinds
-from support.downloads import cache_folder
+
+#: The paragraphs of each page.
+Book = list[list[str]]
+CHANGES, LINES_ON_A_PAGE = 10, 32
 
 
 def run(scale: float) -> Iterator[Row]:
     with scratch() as place, patch.dict("os.environ", place.env):
         for name in ("scifact", "xquad-en", "xquad-de", "xquad-zh"):
             yield ranking(place, name, scale)
-        yield from reuse(place, scale)
         for kind in default_kinds():
             with servers.start(kind, quick=False) as server:
                 yield ranking(place, "scifact", scale, server.url, kind)
+    # Apart from the others, whose jobs would lend their vectors.
+    with scratch() as place, patch.dict("os.environ", place.env):
+        yield from reuse(place, scale)
 
 
 def ranking(
     place: Scratch, name: str, scale: float, to: str = "local", kind: str = "embedded"
 ) -> Row:
     collection, folder, job = Collection.read(name, scale), place.path / name, f"{name}-{kind}"
-    _crawl(place, folder if folder.exists() else collection.write(folder), job, to)
+    folder = folder if folder.exists() else collection.write(folder)
+    report = esx.crawl(folder, name=job, to=to, embed=True)
+    assert report.ok, report
     with closing(esx.open_searcher(name=job)) as searcher:
 
         def ndcg(mode: str) -> float:
@@ -48,69 +57,72 @@ def ranking(
             )
 
         words, both = ndcg("words"), ndcg("both")
-    least = 0.72 if name == "scifact" else round(words - 0.01, 4)
-    return Row(f"{name}, {kind}", "words alone", words, both, "nDCG@10", at_least(least))
+    least = at_least(0.72 if name == "scifact" else round(words - 0.01, 4))
+    note = f"{report.embedded:,} passages embedded"
+    return Row(f"{name}, {kind}", "words alone", words, both, "nDCG@10", least, note)
 
 
 def reuse(place: Scratch, scale: float) -> Iterator[Row]:
-    """A book of 300 pages, as text and as a PDF whose other pages stay as they are."""
-    abstracts = list(Collection.read("scifact", 1).documents.values())
-    paragraphs = [each.partition("\n\n")[2] for each in abstracts[: max(round(600 * scale), 4)]]
+    """A book of 300 pages, each with two of SciFact's abstracts."""
+    documents = Collection.read("scifact", 1).documents.values()
+    abstracts = [" ".join(each.partition("\n\n")[2].split()) for each in documents]
+    book = [abstracts[2 * page : 2 * page + 2] for page in range(max(round(300 * scale), 2))]
     folder, rng = place.path / "book", random.Random(0)
     folder.mkdir()
 
     def embedded(**options: bool) -> int:
-        report = esx.crawl(folder, name="book", **options)
+        report = esx.crawl(folder, name="book", embed=True, **options)
         assert report.ok, report
         return report.embedded
 
-    def write(name: str) -> None:
-        pages = [" ".join(paragraphs[at : at + 2]) for at in range(0, len(paragraphs), 2)]
-        text = "\n\n".join(paragraphs).encode()
-        (folder / name).write_bytes(_pdf(pages) if name.endswith(".pdf") else text)
-
-    for name in ("book.txt", "book.pdf"):
-        write(name)
-        _crawl(place, folder, "book", "local")
+    def changes(name: str, render: Callable[[Book], bytes], times: int) -> tuple[int, str]:
+        """In turn, a paragraph of up to 1,000 characters is inserted and a sentence is added."""
         counts = []
-        for _ in range(5):
-            at, extra = rng.randrange(len(paragraphs)), rng.choice(abstracts[1000:])[:400]
-            if name == "book.txt" and len(counts) % 2:
-                paragraphs.insert(at, " ".join(extra.split()))
-            else:
-                paragraphs[at] = paragraphs[at].replace(". ", ". This sentence is new. ", 1)
-            write(name)
+        for number in range(times + 1):
+            page, at = rng.choice(book), rng.randrange(2)
+            if number % 2:
+                page.insert(at, textwrap.shorten(abstracts.pop(), 1000, placeholder="."))
+            elif number:
+                page[at] = page[at].replace(". ", ". This sentence is new. ", 1)
+            (folder / name).write_bytes(render(book))
             counts.append(embedded())
-        work = f"One paragraph of {name} changed, the worst of 5"
-        yield Row(work, None, None, max(counts), "passages", at_most(3))
+        return max(counts[1:]), " ".join(map(str, counts[1:]))
+
+    for name, render in (("book.txt", _text), ("book.docx", _word), ("book.pdf", _pdf)):
+        worst, each = changes(name, render, CHANGES)
+        work = f"One paragraph of {name} changed, the worst of {CHANGES}"
+        yield Row(work, None, None, worst, "passages", at_most(3), each)
+    worst, _ = changes("flowing.pdf", partial(_pdf, flowing=True), 1)
+    yield Row("One inserted in a PDF, which moves all later pages", None, None, worst, "passages")
+
+    def none(work: str, **options: bool) -> Row:
+        return Row(work, None, None, embedded(**options), "passages", at_most(0))
 
     shutil.copy(folder / "book.pdf", folder / "copy.pdf")
+    yield none("A file copied")
     (folder / "book.txt").rename(folder / "renamed.txt")
-    again = embedded() + embedded(restart=True)
-    shutil.rmtree(_state(place, "book"))
-    again += embedded(restart=True)
-    yield Row("Copied, renamed, restarted, state lost", None, None, again, "passages", at_most(0))
+    yield none("A file renamed")
+    yield none("--restart", restart=True)
+    for file in place.home.glob("jobs/*/ledger*"):
+        file.unlink()
+    yield none("The ledger lost")
+    shutil.rmtree(place.home / "jobs")
+    yield none("The ledger and the cache lost, and --restart", restart=True)
 
 
-def _crawl(place: Scratch, folder: Path, job: str, to: str) -> None:
-    """The job's state is made first, from an empty folder, so that the kept vectors can go in."""
-    kept = Path(os.environ.get("ESX_BENCH_VECTORS") or cache_folder() / "vectors")
-    VectorCache(str(kept)).close()
-    if not list(place.home.glob(f"jobs/{job}-*")):
-        (empty := place.path / "empty").mkdir(exist_ok=True)
-        assert esx.crawl(empty, name=job, to=to, embed=True).ok
-    _copy_vectors(kept, _state(place, job) / "cache")
-    report = esx.crawl(folder, name=job, to=to)
-    assert report.ok, report
-    _copy_vectors(_state(place, job) / "cache", kept)
+def _text(book: Book) -> bytes:
+    return "\n\n".join(each for page in book for each in page).encode()
 
 
-def _state(place: Scratch, job: str) -> Path:
-    [folder] = place.home.glob(f"jobs/{job}-*")
-    return folder
+def _word(book: Book) -> bytes:
+    return docx("".join(paragraph(escape(each)) for page in book for each in page))
 
 
-def _copy_vectors(source: Path, target: Path) -> None:
-    with closing(sqlite3.connect(target / "vectors.sqlite")) as database, database:
-        database.execute("ATTACH ? AS source", (str(source / "vectors.sqlite"),))
-        database.execute("INSERT OR IGNORE INTO vectors SELECT * FROM source.vectors")
+def _pdf(book: Book, *, flowing: bool = False) -> bytes:
+    """Only a new line shows where a paragraph starts."""
+    plain = partial(re.sub, r"[^ -~]|[()\\]", " ")
+    pages = [[line for each in page for line in textwrap.wrap(plain(each), 100)] for page in book]
+    if flowing:
+        lines = [line for page in pages for line in page]
+        pages = [lines[at : at + LINES_ON_A_PAGE] for at in range(0, len(lines), LINES_ON_A_PAGE)]
+    return pdf(*map("\n".join, pages), size=7)

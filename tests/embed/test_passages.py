@@ -41,12 +41,13 @@ def test_no_passage_crosses_the_start_of_a_section():
     ]
 
 
-def test_an_edit_or_an_insertion_anywhere_changes_at_most_three_passages():
+@pytest.mark.parametrize("between", ["\n\n", "\n"])
+def test_an_edit_or_an_insertion_anywhere_changes_at_most_three_passages(between):
     paragraphs, rng = prose(120), random.Random(1)
-    before = set(texts("\n\n".join(paragraphs)))
+    before = set(texts(between.join(paragraphs)))
     for at, new in enumerate(prose(120, seed=2)):
         words = paragraphs[at].split()
         words.insert(rng.randrange(len(words)), "and so on")
         for changed in ([" ".join(words)], [new, paragraphs[at]], [new]):
             edited = [*paragraphs[:at], *changed, *paragraphs[at + 1 :]]
-            assert 1 <= len(set(texts("\n\n".join(edited))) - before) <= 3
+            assert 1 <= len(set(texts(between.join(edited))) - before) <= 3

@@ -61,12 +61,36 @@ def check_searches(library):
         assert [hit.passage for hit in searcher.search(esx.SearchRequest("puppy"))] == ["A hound."]
 
 
+def check_entries(library, site):
+    """What an entry is about may be in its title alone, or behind a short summary."""
+    entries = [
+        {"title": "Ship sinks"},
+        {"title": "Dog found", "content_text": "Comments"},
+        {"summary": "Read on.", "content_text": "It is about a red car."},
+    ]
+    items = [{"id": str(number), **each} for number, each in enumerate(entries)]
+    feed = json.dumps({"version": "https://jsonfeed.org/version/1.1", "items": items})
+    options = {"to": library.to, "name": library.name, "plugins": [TOY], "workers": 1}
+    assert esx.crawl(f"{site({'/f': feed}).url}/f", connector="rss", embed=True, **options).ok
+    found = [hit.passage for word in ("voyage", "puppy", "sedan") for hit in library.search(word)]
+    assert found == ["Ship sinks", "Comments", "It is about a red car."]
+
+
 def test_the_embedded_index_is_searched_by_meaning(library):
     check_searches(library)
 
 
 def test_a_cluster_is_searched_by_meaning(on_cluster):
     check_searches(on_cluster)
+
+
+def test_titles_have_meaning_in_the_embedded_index(library, site):
+    check_entries(library, site)
+
+
+@pytest.mark.extended
+def test_titles_have_meaning_on_a_cluster(on_cluster, site):
+    check_entries(on_cluster, site)
 
 
 def test_a_change_of_permissions_keeps_the_vectors(library):

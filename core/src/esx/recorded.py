@@ -66,7 +66,7 @@ def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job
     plugins = tuple(resolve_plugin(name, None) for name in given.plugins)
     # Somebody is waiting, and words will do.
     given, job = replace(given, plugins=plugins, retries=1), Job()
-    users = (each for each in Choice.of_all_jobs() if each.model and each.model.key == model.key)
+    users = (choice for _, choice in Choice.of_jobs_with(model))
     if not (choice := next(users, None)):
         return Embedder(job, Choice(settings_for(model, given)))
     own = given_over(choice.settings, given)

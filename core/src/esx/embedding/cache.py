@@ -3,11 +3,11 @@
 import hashlib
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from esx.chunking import chunks
-from esx.errors import Unavailable
+from esx.errors import Unavailable, UsageError
 from esx.state import open_database
 
 # A vector that a document stops using is only `released`. Until the pass ends, another document
@@ -25,6 +25,8 @@ CREATE TABLE IF NOT EXISTS covered (model TEXT PRIMARY KEY)
 """
 _FILE = "vectors.sqlite"
 _KEYS_AT_ONCE = 900
+# Asking more for each document would take as long as embedding it.
+_MOST_LENDERS = 8
 
 
 def passage_key(model: str, text: str) -> bytes:
@@ -37,10 +39,14 @@ def delete_cache(folder: str) -> None:
 
 
 class VectorCache:
-    """A vector is little-endian float16, or empty where the model made nothing of a passage."""
+    """A vector is little-endian float16, or empty where the model made nothing of a passage.
 
-    def __init__(self, folder: str) -> None:
+    `others` are the folders of other jobs' caches, which may have vectors to lend.
+    """
+
+    def __init__(self, folder: str, others: Iterable[Path] = ()) -> None:
         self._folder = folder
+        self._lenders = _latest(each / _FILE for each in others)
         try:
             self._open()
         except Unavailable:
@@ -50,10 +56,31 @@ class VectorCache:
         self._database.close()
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        return dict(self._select("key, vector", keys))
+        with self._using():
+            return dict(_select(self._database, "key, vector", keys))
 
     def present(self, keys: Iterable[bytes]) -> set[bytes]:
-        return {row[0] for row in self._select("key", keys)}
+        with self._using():
+            return {row[0] for row in _select(self._database, "key", keys)}
+
+    def borrow(self, keys: set[bytes]) -> set[bytes]:
+        """Copy those that another job has, as when one folder goes to a second index."""
+        found: dict[bytes, bytes] = {}
+        for file in self._lenders:
+            if lacking := keys - found.keys():
+                # It is not kept open, since that job may be removed meanwhile.
+                with (
+                    suppress(sqlite3.Error, OSError, UsageError),
+                    closing(open_database(file, None, 1, create=False)) as database,
+                ):
+                    found.update(_select(database, "key, vector", lacking))
+        if found:
+            # A kill may come before their use is noted.
+            with self._writing():
+                rows = ((key,) for key in found)
+                self._database.executemany("INSERT OR IGNORE INTO released VALUES (?)", rows)
+            self.put(found.items())
+        return set(found)
 
     def put(self, vectors: Iterable[tuple[bytes, bytes]]) -> None:
         with self._writing():
@@ -98,13 +125,6 @@ class VectorCache:
             self._database = open_database(Path(self._folder, _FILE), _SCHEMA, 1, create=True)
             self._database.execute("PRAGMA secure_delete = ON")
 
-    def _select(self, columns: str, keys: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        for some in chunks(list(keys), _KEYS_AT_ONCE):
-            statement = f"SELECT {columns} FROM vectors WHERE key IN ({','.join('?' * len(some))})"
-            with self._using():
-                rows = self._database.execute(statement, some).fetchall()
-            yield from rows
-
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._using(), self._database:
@@ -123,3 +143,19 @@ class VectorCache:
                     self.close()
                 delete_cache(self._folder)
             raise Unavailable(f"Cannot use the cache in {self._folder}: {error}. {cure}") from None
+
+
+def _select(
+    database: sqlite3.Connection, columns: str, keys: Iterable[bytes]
+) -> Iterator[tuple[bytes, bytes]]:
+    for some in chunks(list(keys), _KEYS_AT_ONCE):
+        statement = f"SELECT {columns} FROM vectors WHERE key IN ({','.join('?' * len(some))})"
+        yield from database.execute(statement, some).fetchall()
+
+
+def _latest(files: Iterable[Path]) -> list[Path]:
+    times = {}
+    for file in files:
+        with suppress(OSError):
+            times[file] = file.stat().st_mtime
+    return sorted(times, key=times.__getitem__, reverse=True)[:_MOST_LENDERS]

@@ -75,8 +75,11 @@ class Choice(Struct, frozen=True):
         return None
 
     @classmethod
-    def of_all_jobs(cls) -> Iterator["Choice"]:
-        return filter(None, map(cls.read, sorted(home().glob("jobs/*"))))
+    def of_jobs_with(cls, model: Model) -> Iterator[tuple[Path, "Choice"]]:
+        """Each with its job's folder."""
+        for folder in sorted(home().glob("jobs/*")):
+            if (choice := cls.read(folder)) and choice.model and choice.model.key == model.key:
+                yield folder, choice
 
     @staticmethod
     def forget(folder: Path) -> None:

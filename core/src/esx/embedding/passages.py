@@ -16,9 +16,11 @@ Span = tuple[int, int]
 LONGEST, _SHORTEST = 1200, 300
 # In the scripts that take three bytes a character, a token holds about a third as many.
 _DENSE = 3
-# From the best place to cut to the worst: paragraphs, sentences, lines, words.
+# From the best place to cut to the worst. A paragraph ends at an empty line, or failing that at a
+# line that ends with a sentence. Then come sentences, lines and words.
+_PARAGRAPHS = r"\n[^\S\n]*\n\s*", r"[.!?؟।。！？][\"'”’)]?[^\S\n]*\n\s*"
 _BREAKS = tuple(
-    map(re.compile, (r"\n[^\S\n]*\n\s*", r"[.!?؟।][\"'”’)]?\s+|[。！？]\s*", r"\n\s*", r"\s+"))
+    map(re.compile, (*_PARAGRAPHS, r"[.!?؟।][\"'”’)]?\s+|[。！？]\s*", r"\n\s*", r"\s+"))
 )
 _HAS_WORD = re.compile(r"[^\W_]")
 
@@ -47,7 +49,7 @@ def _split(text: str, start: int, end: int, level: int) -> Iterator[Span]:
         yield from ((at, min(at + longest, end)) for at in range(start, end, longest))
     else:
         # A paragraph is a passage of its own if it can be. Within one, fewer cuts are better.
-        apart = longest if level else _SHORTEST // scale
+        apart = _SHORTEST // scale if level < len(_PARAGRAPHS) else longest
         cuts = _cuts(piece, _BREAKS[level], _SHORTEST // scale, apart)
         for first, last in pairwise([0, *cuts, len(piece)]):
             yield from _split(text, start + first, start + last, level if cuts else level + 1)

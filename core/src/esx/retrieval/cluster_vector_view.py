@@ -13,7 +13,7 @@ from esx.targets.cluster_vectors import PASSAGES, VectorField
 from esx.targets.excerpts import Excerpt
 
 #: What is loaded of each document that is ranked.
-RANKED_SOURCE = ["esx.length", "esx.language", "esx.model"]
+RANKED_SOURCE = ["esx.length", "esx.language", "esx.model", "esx.passage_count"]
 _OFFSETS = [f"{PASSAGES}.start", f"{PASSAGES}.end"]
 _BEST_PASSAGE = {"size": 1, "_source": False, "docvalue_fields": _OFFSETS}
 # A walk through the graph that keeps more candidates than are wanted misses fewer.
@@ -52,7 +52,7 @@ class ClusterVectorView:
     def languages(self, keys: Sequence[Any]) -> list[str | None]:
         return [
             stamp.get("language", UNKNOWN)
-            if stamp.get("model") == self.model.key and stamp.get("length")
+            if stamp.get("model") == self.model.key and stamp.get("passage_count")
             else None
             for stamp in (hit.get("_source", {}).get("esx", {}) for hit in keys)
         ]

@@ -21,6 +21,11 @@ def passage_by_words(document: Excerpt, marker: Marker) -> Passage:
     return in_title if in_title.matches else passage
 
 
+def passage_by_meaning(excerpt: Excerpt, marker: Marker) -> Passage:
+    """A document without text was found by its title."""
+    return marker.whole_passage(excerpt) if excerpt.text else marker.passage_of(title_of(excerpt))
+
+
 def make_hit(shown: Shown, passage: Passage, score: float, exact: bool) -> Hit:
     document = shown.excerpt
     section = passage.section or Section(0)

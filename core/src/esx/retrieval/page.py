@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from esx.retrieval.attempts import Attempt
 from esx.retrieval.fusion import Ranked, by_view
-from esx.retrieval.hits import make_hit, passage_by_words
+from esx.retrieval.hits import make_hit, passage_by_meaning, passage_by_words
 from esx.retrieval.meaning import Meaning
 from esx.retrieval.passages import Marker, Passage
 from esx.retrieval.searcher import Hit
@@ -38,7 +38,7 @@ def show_page(
             texts = meanings[view].vectors.show(list(near.values()))
             for each, text in zip(near, texts, strict=True):
                 if text:
-                    passage = marker(text.excerpt.language).whole_passage(text.excerpt)
+                    passage = passage_by_meaning(text.excerpt, marker(text.excerpt.language))
                     if each not in by_words or not _is_better(by_words[each], passage, words):
                         exact = all_exact or (each in hits and hits[each].exact)
                         hits[each] = make_hit(text, passage, each.score, exact)

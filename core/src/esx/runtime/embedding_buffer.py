@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from esx.embedding.cache import VectorCache, passage_key
 from esx.embedding.model import Model
-from esx.embedding.passages import passage_text
+from esx.embedding.passages import Span
 from esx.model import Operation, Outcome, Resource
 from esx.runtime.bulk_buffer import BulkBuffer
 from esx.runtime.embedding_worker import EmbedResult, EmbedTask
@@ -138,7 +138,7 @@ class EmbeddingBuffer(BulkBuffer):
         if operation.source:
             operation.source = without_vectors(operation.source)
             passages = cut_document(operation.source, self._embedding.fields)
-        keys = [self._key(passages.text, span) for span in passages.spans]
+        keys = [self._key(passages, span) for span in passages.spans]
         document = _Waiting(operation, on_ack, passages, keys, merged)
         self._ask(document)
         self._cache.use(operation.index, operation.id, keys)
@@ -147,16 +147,17 @@ class EmbeddingBuffer(BulkBuffer):
         self.unanswered += 1
         self._advance()
 
-    def _key(self, text: str, span: tuple[int, int]) -> bytes:
-        return passage_key(self._model.key, passage_text(text, span))
+    def _key(self, passages: Passages, span: Span) -> bytes:
+        return passage_key(self._model.key, passages.for_model(span))
 
     def _ask(self, document: _Waiting, *, at_once: bool = False) -> None:
         missing = set(document.keys) - self._cache.present(document.keys)
         if missing and not self._cache.covers(self._model.key):
             self._fill_from_target()
             missing -= self._cache.present(missing)
+        missing -= self._cache.borrow(missing - self._asked)
         wanted = [
-            _Wanted(document, key, passage_text(document.passages.text, span))
+            _Wanted(document, key, document.passages.for_model(span))
             for key, span in dict(zip(document.keys, document.passages.spans, strict=True)).items()
             if key in missing and (at_once or key not in self._asked)
         ]
@@ -169,10 +170,10 @@ class EmbeddingBuffer(BulkBuffer):
         import numpy as np
 
         for index, document in self._embedding.stored():
-            text, spans, _ = cut_document(without_vectors(document.source), self._embedding.fields)
-            current = set(spans)
+            passages = cut_document(without_vectors(document.source), self._embedding.fields)
+            current = set(passages.spans)
             found = {
-                self._key(text, span): np.array(vector, "<f2").tobytes()
+                self._key(passages, span): np.array(vector, "<f2").tobytes()
                 for span, vector in document.vectors
                 if span in current
             }
@@ -201,6 +202,10 @@ class EmbeddingBuffer(BulkBuffer):
         if not operation.source:
             return super().add(operation, document.on_ack)
         rows = [vectors[key] for key in document.keys]
+        if not all(rows):
+            self._embedding.on_notice(
+                "The model gave only zeros for some passages, which are found by their words alone."
+            )
         source = with_vectors(
             operation.source, self._model, document.passages, rows, document.merged
         )

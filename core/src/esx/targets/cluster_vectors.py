@@ -13,7 +13,7 @@ from esx.plan import Plan
 PASSAGES = "esx.passages"
 # By default a document may have 10,000, and the longest text that a reader gives has more.
 _NESTED_LIMIT = "index.mapping.nested_objects.limit", 1_000_000
-_OFFSET = {"type": "integer", "index": False}
+_NUMBER = {"type": "integer", "index": False}
 
 
 class VectorField(NamedTuple):
@@ -70,9 +70,9 @@ def map_vectors(cluster: Cluster, index: Index, model: Model) -> None:
     """Add the field if it is lacking, and record the model."""
     change: Json = {}
     if not (present := _mapped(index.mappings, model.field)):
-        fields = {"start": _OFFSET, "end": _OFFSET, model.field: _field(cluster, index, model)}
+        fields = {"start": _NUMBER, "end": _NUMBER, model.field: _field(cluster, index, model)}
         passages = {"type": "nested", "dynamic": False, "properties": fields}
-        stamp = {"model": {"type": "keyword"}, "passages": passages}
+        stamp = {"model": {"type": "keyword"}, "passage_count": _NUMBER, "passages": passages}
         change["properties"] = {"esx": {"properties": stamp}}
     elif _size(present) != model.dimensions:
         raise UsageError(

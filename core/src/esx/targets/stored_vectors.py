@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 from msgspec import Raw, Struct, json
 
 from esx.embedding.model import Model
-from esx.embedding.passages import Span, cut
+from esx.embedding.passages import Span, cut, passage_text
 from esx.model import Operation
 from esx.targets.excerpts import Excerpt
-from esx.targets.fields import SearchFields, texts_at
+from esx.targets.fields import SearchFields, first_text, texts_at
 
-# Beside a main text, less than this is an author or a few tags, and no passage.
+# Beside a longer main text, less than this is an author or a few tags, and no passage.
 _LESSER_TEXT = 300
+_LONGEST_TITLE = 300
 _DECIMALS = 4
+_OF_VECTORS = "model", "passage_count", "passages"
 _members = json.Decoder(dict[str, Raw]).decode
 
 
@@ -23,6 +25,13 @@ class Passages(NamedTuple):
     text: str
     spans: list[Span]
     length: int
+    title: str = ""
+
+    def for_model(self, span: Span) -> str:
+        """The title goes with the first passage alone, so that a new one changes only that."""
+        text = passage_text(self.text, span)
+        is_first = span == self.spans[0] and self.title not in text
+        return f"{self.title} {text}".rstrip() if is_first else text
 
 
 class Embedded(NamedTuple):
@@ -47,15 +56,18 @@ class _Document(Struct):
 
 
 def cut_document(source: bytes, fields: SearchFields) -> Passages:
-    """Neither title nor place is in a passage, so a file that is renamed keeps its vectors."""
+    """Neither name nor place is in a passage, so a file that is renamed keeps its vectors."""
     values = json.decode(source)
     document = Excerpt.of("", values, fields)
     length = next((len(text) for text in fields.texts(values) if text), 0)
     text, starts = document.text, [section.offset for section in document.sections]
     if any(any(texts_at(values, path)) for path in fields.text):
         starts.append(length)
-        text = text if len(text) - length > _LESSER_TEXT else text[:length]
-    return Passages(text, cut(text, starts), length)
+        text = text if len(text) - length > min(length, _LESSER_TEXT) else text[:length]
+    # The other fields of titles are stand-ins, such as a file's name.
+    title = passage_text(first_text(values, *fields.title[:1]) or "", (0, _LONGEST_TITLE))
+    # An entry of a feed may be a headline and no more.
+    return Passages(text, cut(text, starts) or [(0, 0)] * bool(title), length, title)
 
 
 def with_vectors(
@@ -78,14 +90,15 @@ def with_vectors(
     stamp: dict[str, Any] = _members(document["esx"])
     if "length" in stamp and json.decode(stamp["length"]) != passages.length:
         stamp.pop("sections", None)  # An ingest pipeline has changed the text.
-    stamp |= {"length": passages.length, "model": model.key, "passages": stored}
+    stamp |= {"length": passages.length, "model": model.key}
+    stamp |= {"passage_count": len(stored), "passages": stored}
     return json.encode(document | {"esx": stamp})
 
 
 def without_vectors(source: bytes) -> bytes:
     document = _members(source)
     stamp = _members(document["esx"])
-    kept = {name: value for name, value in stamp.items() if name not in ("model", "passages")}
+    kept = {name: value for name, value in stamp.items() if name not in _OF_VECTORS}
     return source if len(kept) == len(stamp) else json.encode(document | {"esx": kept})
 
 
