@@ -66,6 +66,7 @@ def check_entries(library, site):
     entries = [
         {"title": "Ship sinks"},
         {"title": "Dog found", "content_text": "Comments"},
+        {"title": "a ship.pdf", "url": "https://example.org/a%20ship.pdf"},
         {"summary": "Read on.", "content_text": "It is about a red car."},
     ]
     items = [{"id": str(number), **each} for number, each in enumerate(entries)]
@@ -73,7 +74,7 @@ def check_entries(library, site):
     options = {"to": library.to, "name": library.name, "plugins": [TOY], "workers": 1}
     assert esx.crawl(f"{site({'/f': feed}).url}/f", connector="rss", embed=True, **options).ok
     found = [hit.passage for word in ("voyage", "puppy", "sedan") for hit in library.search(word)]
-    assert found == ["Ship sinks", "Comments", "It is about a red car."]
+    assert found == ["Ship sinks", "Comments", "Read on. It is about a red car."]
 
 
 def test_the_embedded_index_is_searched_by_meaning(library):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from msgspec import Raw, Struct, json
 
@@ -59,13 +60,17 @@ def cut_document(source: bytes, fields: SearchFields) -> Passages:
     """Neither name nor place is in a passage, so a file that is renamed keeps its vectors."""
     values = json.decode(source)
     document = Excerpt.of("", values, fields)
-    length = next((len(text) for text in fields.texts(values) if text), 0)
+    main, *others = [text for text in fields.texts(values) if text] or [""]
+    length = len(main)
     text, starts = document.text, [section.offset for section in document.sections]
     if any(any(texts_at(values, path)) for path in fields.text):
-        starts.append(length)
-        text = text if len(text) - length > min(length, _LESSER_TEXT) else text[:length]
+        # A short first field, such as a summary or an identifier, means little alone.
+        starts += [length] if length > _LESSER_TEXT else []
+        if sum(len(each) for each in others if each != main) <= min(length, _LESSER_TEXT):
+            text = main
     # The other fields of titles are stand-ins, such as a file's name.
     title = passage_text(first_text(values, *fields.title[:1]) or "", (0, _LONGEST_TITLE))
+    title = "" if unquote(document.location).endswith(f"/{title}") else title
     # An entry of a feed may be a headline and no more.
     return Passages(text, cut(text, starts) or [(0, 0)] * bool(title), length, title)
 
