@@ -108,6 +108,36 @@ def test_the_environment_fills_in_what_the_file_leaves_out(settle, monkeypatch):
         settle("")
 
 
+def test_options_for_java_are_read_as_the_environment_is(settle, monkeypatch):
+    options = '-Xmx1g -DLOG_LEVEL=debug -Dname="my papers" -Dfs.update-rate=1m -Dfs.checksum=MD5'
+    monkeypatch.setenv("FS_JAVA_OPTS", options)
+    job = settle("fs.checksum: SHA-1")
+    assert (job.name, job.settings.update_rate, job.settings.checksum) == ("my papers", 60, "sha1")
+    monkeypatch.setenv("FS_JAVA_OPTS", "-Dfs.ulr=x")
+    with pytest.raises(UsageError, match=r"-Dfs\.ulr in FS_JAVA_OPTS names no setting"):
+        settle("")
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("fs.ocr.language: [eng, fra]", "fs.ocr.language: eng+fra"),
+        ("fs.ocr.language: 'eng, fra'", "fs.ocr.language: eng+fra"),
+        ("fs.ignore_above: 512M", "fs.ignore_above: 512mb"),
+        ("provider: ftp\nserver.hostname: x", "fs.provider: ftp\nserver.hostname: x"),
+        ("elasticsearch.nodes: ['http://x']", "elasticsearch.nodes: [{url: 'http://x'}]"),
+        ("elasticsearch.urls: ${NODES}", "elasticsearch.urls: ['http://x', 'http://y']"),
+        ("elasticsearch.index: ${UNSET:=${env:WORD}-1}", "elasticsearch.index: word-1"),
+    ],
+)
+def test_other_ways_to_type_a_value_mean_the_same(settle, monkeypatch, typed, plain):
+    monkeypatch.setenv("NODES", "http://x,http://y")
+    monkeypatch.setenv("WORD", "word")
+    one, other = settle(typed), settle(plain)
+    for part in ("sources", "settings", "extract", "elasticsearch"):
+        assert getattr(one, part) == getattr(other, part)
+
+
 def test_names_with_a_tilde_are_excluded_unless_the_job_has_its_own_list(root, run):
     write(root, ["a.txt", "~draft.txt", "~old/b.txt"])
     assert sorted(run("")) == ["a.txt"]
@@ -153,6 +183,7 @@ def test_ocr_keys_become_those_of_extract(settle):
 def test_ocr_that_is_enabled_does_not_insist_on_tesseract(settle, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert settle("fs.ocr.enabled: true").extract.ocr == "auto"
+    assert settle("fs.ocr: {enabled: true, path: /opt/t}").extract.ocr is True
 
 
 def test_an_option_wins_in_either_spelling_but_a_file_must_agree_with_itself(settle):
@@ -395,6 +426,26 @@ REFUSALS = {
 
 @pytest.mark.parametrize(("text", "advice"), REFUSALS.items())
 def test_a_key_that_is_refused_gets_what_to_use_instead(settle, text, advice):
+    with pytest.raises(UsageError) as refusal:
+        settle(text)
+    assert advice in str(refusal.value) and "problems" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("kibana.push_dashboard: true", "no dashboards"),
+        ("workplace_search.server: x", "esx serve"),
+        ("fs.ocr: false", "such as fs.ocr.enabled"),
+        ("fs.ocr.page_seg_mode: 2", "give no text"),
+        ("fs.provider: [ssh, local]", "not a list"),
+        ("fs.colour: {}", "Unknown setting fs.colour"),
+        ("fs.filters: ['[a-z&&[^b]]']", "no &&"),
+        ("fs.temp_dir: ${user.home}/x", "${user.home}, which is not set"),
+        ("elasticsearch: {nodes: [{user: u}], path_prefix: x}", "elasticsearch.nodes.user"),
+    ],
+)
+def test_nothing_is_passed_over_in_silence(settle, text, advice):
     with pytest.raises(UsageError) as refusal:
         settle(text)
     assert advice in str(refusal.value) and "problems" not in str(refusal.value)

@@ -43,14 +43,13 @@ def _choice(**meanings: object) -> Callable[[Any], Any]:
     return read
 
 
-def _ocr(value: object) -> bool | str:
-    # FSCrawler's true means "if Tesseract is there", where ours insists on it.
-    return _boolean(value) and (True if shutil.which("tesseract") else "auto")
+def _languages(value: object) -> list[str]:
+    return re.findall(r"[^+,\s]+", "+".join(map(str, _items(value))))
 
 
 def _segmentation(value: object) -> int:
-    if not (digits := str(value).strip()).isdecimal():
-        raise ValueError("expected a number from 0 to 13")
+    if not (digits := str(value).strip()).isdecimal() or int(digits) not in (1, *range(3, 14)):
+        raise ValueError("expected 1, or 3 to 13. Modes 0 and 2 give no text")
     return int(digits)
 
 
@@ -63,8 +62,8 @@ def _semantic_search(value: object) -> None:
 
 _RENAMED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "fs.provider": ("server.protocol", _choice(local="local", ssh="ssh", ftp="ftp")),
-    "fs.ocr.enabled": ("extract.ocr", _ocr),
-    "fs.ocr.language": ("extract.ocr_languages", lambda value: str(value).split("+")),
+    "fs.ocr.enabled": ("extract.ocr", _boolean),
+    "fs.ocr.language": ("extract.ocr_languages", _languages),
     "fs.ocr.path": ("extract.ocr_path", _same),
     "fs.ocr.data_path": ("extract.ocr_data", _same),
     "fs.ocr.page_seg_mode": ("extract.ocr_segmentation", _segmentation),
@@ -93,6 +92,8 @@ _ACCEPTED: dict[str, Callable[[Any], object]] = {
 #: Keys, or whole sections.
 _REFUSED = {
     "rest": "a job takes no uploads. Remove the section; esx serve gives a search API",
+    "workplace_search": "esx does not write to Workplace Search. Remove the section; esx serve"
+    " gives a search page",
     "fs.tika_config_path": "esx has no Tika inside. Give that file to a Tika server, and name the"
     " server in extract.tika",
     "kibana": "esx makes no dashboards. Remove the section or set kibana.push_dashboard to false,"
@@ -105,9 +106,12 @@ _GROUPED = (
     *("passwords.provider", f"{_STATIC}.value", f"{_STATIC}.values", f"{_DISK}.url"),
     *(f"{_CHAIN}.providers", "elasticsearch.path_prefix", "kibana.push_dashboard"),
 )
-_SECTIONS = ("fs", "server", "tags", "passwords", "elasticsearch", "rest", "kibana")
+_SECTIONS = (
+    *("fs", "server", "tags", "passwords", "elasticsearch"),
+    *(key for key in _REFUSED if "." not in key),
+)
 # In the environment, these are separated by commas.
-_LISTS = (".includes", ".excludes", ".filters", ".urls", ".values", ".providers")
+_LISTS = (".includes", ".excludes", ".filters", ".urls", ".values", ".providers", ".language")
 
 
 def translate(values: Values, file: Path | None) -> list[str]:
@@ -137,14 +141,16 @@ class _Translation:
             if isinstance(self._values.get(section, ""), dict | None) or section in _REFUSED:
                 self._take(section, self._values.pop(section, None))
         if self._is_file:
+            # The manual's example has it there, in a comment.
+            if isinstance(self._values.get("provider"), str):
+                self._take("fs.provider", self._values.pop("provider"))
             self._add_environment()
             self._keys.setdefault("fs.excludes", ["*/~*"])
-            self._split_patterns()
+            self._split_lists()
         self._refuse()
         for key, check in _ACCEPTED.items():
             self._pop(key, check)
-        for key, (ours, convert) in _RENAMED.items():
-            self._set(ours, self._pop(key, convert), key)
+        self._rename()
         if "/" in str(_last(self._keys.get("tags.meta_filename"))):
             self.problems.append(
                 "Setting tags.meta_filename: give a name without a folder."
@@ -158,7 +164,7 @@ class _Translation:
     def _take(self, key: str, value: Any) -> None:
         if known := self._known.get(_squashed(key)):
             key = known
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and value:
             for name, item in value.items():
                 self._take(f"{key}.{name}", item)
             return
@@ -167,17 +173,15 @@ class _Translation:
         if isinstance(value, str) and value.endswith("@{secret}"):
             value = value.removesuffix("@{secret}")  # It only keeps a value out of logs.
         # An empty value means the default, but an unknown key is still a mistake.
+        value = None if value == {} else value
         if value is not None or not (known or self._group_of(f"{key}.") == key or key in _SECTIONS):
             self._keys[key] = value
 
     def _add_environment(self) -> None:
-        """`FSCRAWLER_FS_URL` and the like. The file wins, as it does in FSCrawler."""
-        for variable, value in sorted(os.environ.items()):
-            prefix, _, name = variable.partition("_")
-            if prefix != "FSCRAWLER" or not value:
-                continue
-            section, _, rest = name.lower().partition("_")
-            if name == "NAME":
+        """The file wins, as it does in FSCrawler."""
+        for origin, name, value in _environment():
+            section, _, rest = name.lower().replace(".", "_").partition("_")
+            if name.lower() == "name":
                 self._values["name"] = self._values.get("name") or value
             elif key := self._known.get(_squashed(name)):
                 ours = _RENAMED.get(key, (key,))[0]
@@ -187,23 +191,40 @@ class _Translation:
             elif section in _REFUSED:
                 self._keys.setdefault(f"{section}.{rest}", value)
             elif section in _SECTIONS:
-                self.problems.append(f"The variable {variable} names no setting.")
+                self.problems.append(f"{origin} names no setting.")
 
-    def _split_patterns(self) -> None:
+    def _split_lists(self) -> None:
         """`*.doc,*.pdf` is two patterns, while `Smith, J*` is one."""
+        for key in ("elasticsearch.urls", f"{_CHAIN}.providers"):
+            if isinstance(value := self._keys.get(key), str):
+                # A comma in a URL's password is followed by no scheme.
+                comma = r"\s*,\s*(?=\w+://)" if key.endswith(".urls") else ","
+                self._keys[key] = [part.strip() for part in re.split(comma, value)]
         for key in ("fs.includes", "fs.excludes"):
             if isinstance(value := self._keys.get(key), str):
                 parts = [part.strip() for part in re.split(r",(?![^\[]*\])", value)]
                 self._keys[key] = parts if all("*" in part for part in parts) else value
 
     def _refuse(self) -> None:
-        harmless = ["kibana"] if self._pop("kibana.push_dashboard", _boolean, True) is False else []
+        pushes = self._pop("kibana.push_dashboard", _boolean)
+        harmless = ["kibana"] if pushes is False else []
+        if pushes:
+            self._keys["kibana.push_dashboard"] = pushes
         for refused, advice in _REFUSED.items():
             given = [key for key in self._keys if f"{key}.".startswith(f"{refused}.")]
             if given and refused not in harmless:
                 self.problems.append(f"Setting {refused}: {advice}.")
             for key in given:
                 del self._keys[key]
+
+    def _rename(self) -> None:
+        renamed = {key: self._pop(key, convert) for key, (_, convert) in _RENAMED.items()}
+        # FSCrawler's true means "if Tesseract is there", where ours insists on it.
+        place = renamed["fs.ocr.path"] or self._get("extract.ocr_path")
+        if renamed["fs.ocr.enabled"] and not (place or shutil.which("tesseract")):
+            renamed["fs.ocr.enabled"] = "auto"
+        for key, value in renamed.items():
+            self._set(_RENAMED[key][0], value, key)
 
     def _login(self) -> None:
         """A job may describe several servers. Only that of its provider counts."""
@@ -240,7 +261,13 @@ class _Translation:
             self._set("fs.password_folder", folder, f"{_DISK}.url")
 
     def _nodes(self) -> None:
-        nodes = self._keys.get("elasticsearch.nodes")
+        if nodes := self._keys.get("elasticsearch.nodes"):
+            # An option gives them as JSON.
+            self._keys["elasticsearch.nodes"] = nodes = (
+                [{"url": each} if isinstance(each, str) else each for each in _items(nodes)]
+                if self._is_file
+                else nodes
+            )
         if (
             isinstance(nodes, list)
             and len(nodes) == 1
@@ -262,6 +289,10 @@ class _Translation:
             parts = {"scheme": "http", "host": "127.0.0.1", "port": 9200} | (
                 node if isinstance(node, dict) else {"url": node}
             )
+            self.problems += [
+                f"Unknown setting elasticsearch.nodes.{name}. Known: host, port, scheme, url."
+                for name in parts.keys() - {"scheme", "host", "port", "url"}
+            ]
             urls.append(str(parts.get("url") or "{scheme}://{host}:{port}".format_map(parts)))
         if not urls:
             self.problems.append("Setting elasticsearch.path_prefix: set elasticsearch.urls too.")
@@ -269,7 +300,10 @@ class _Translation:
 
     def _put_back(self) -> None:
         for key, value in self._keys.items():
-            if key not in self._old and (group := self._group_of(key)):
+            if self._group_of(f"{key}.") == key:
+                example = next(old for old in self._old if old.startswith(f"{key}."))
+                self.problems.append(f"Setting {key}: expected keys, such as {example}.")
+            elif key not in self._old and (group := self._group_of(key)):
                 # After a mistyped separator comes the value, which may be a password.
                 name = re.sub(r"(?s)([:\s]).+", r"\1...", key[len(group) + 1 :])
                 names = [old[len(group) + 1 :] for old in self._old if old.startswith(f"{group}.")]
@@ -291,7 +325,11 @@ class _Translation:
         if (value := self._keys.pop(key, None)) is None:
             return default
         try:
-            return convert(value if key.endswith(_LISTS) else _last(value))
+            if key.endswith(_LISTS):
+                return convert(value)
+            if self._is_file and isinstance(value, list) and len(value) != 1:
+                raise ValueError("expected one value, not a list")
+            return convert(_last(value))
         except ValueError as error:
             self.problems.append(f"Setting {key}: {error}.")
             return default
@@ -319,6 +357,16 @@ class _Translation:
             if not isinstance(values := values[section], dict):
                 return  # Validation reports a section that is no table.
         values[name] = value
+
+
+def _environment() -> Iterator[tuple[str, str, str]]:
+    """Each value with its origin and name: `-Dfs.url` for Java first, then `FSCRAWLER_FS_URL`."""
+    options = re.findall(r"""(?<!\S)-D([\w.-]+)=((?:"[^"]*"|\S)+)""", os.getenv("FS_JAVA_OPTS", ""))
+    for name, value in dict(options).items():
+        yield f"-D{name} in FS_JAVA_OPTS", name, value.replace('"', "")
+    for variable, value in sorted(os.environ.items()):
+        if variable.startswith("FSCRAWLER_") and value:
+            yield f"The variable {variable}", variable.removeprefix("FSCRAWLER_"), value
 
 
 def _squashed(key: str) -> str:

@@ -44,6 +44,8 @@ class Pattern(str):
 
     def __new__(cls, value: object) -> Self:
         pattern = super().__new__(cls, value)
+        if re.search(r"(?<!\\)\[[^\]]*&&", pattern):
+            raise ValueError(f"{value}: Python has no && within [ ]. List the characters")
         try:
             pattern.is_in("")
         except re.error as error:

@@ -54,7 +54,7 @@ def run(
     from esx.errors import UsageError
 
     if rest:
-        raise UsageError("A job does not listen for requests. Leave out --rest.")
+        raise UsageError("Leave out --rest. For a job with a search API, run: esx serve JOB_FILE")
     if setup:
         set_up_job(job or "fscrawler", config_dir.expanduser())
     if list_only:

@@ -13,8 +13,9 @@ from esx.errors import UsageError
 from esx.settings import Repeated, Typed
 
 SUFFIXES = (".json", ".yaml", ".yml")
-# A default follows :- as in a shell, or := as in FSCrawler.
-_VARIABLE = r"\$\{(\w+)(?::[-=]([^}]*))?\}"
+# A default follows :- as in a shell, or := as in FSCrawler, and may hold variables itself.
+# Java's properties, such as user.home, count too, or they would pass for plain text.
+_VARIABLE = r"\$\{(?:env:|sys:)?(\w+(?:\.\w+)*)(?::[-=]((?:\$\{[^}]*\}|[^}])*+))?\}"
 # Later versions of FSCrawler keep a job in JOB/_settings.yaml.
 IN_FOLDER = "_settings"
 
@@ -112,6 +113,16 @@ def _expand(value: Any, path: Path, problems: list[str]) -> Any:
         return [expanded for item, expanded in items if expanded is not None or item is None]
     if not isinstance(value, str) or "${" not in value:
         return value
-    unset = [m[1] for m in re.finditer(_VARIABLE, value) if m[1] not in os.environ and m[2] is None]
+    unset: list[str] = []
+
+    def fill(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if name in os.environ:
+            return os.environ[name]
+        if default is None:
+            unset.append(name)
+        return re.sub(_VARIABLE, fill, default or "")
+
+    filled = re.sub(_VARIABLE, fill, value)
     problems += [f"{path} uses ${{{name}}}, which is not set in the environment." for name in unset]
-    return None if unset else re.sub(_VARIABLE, lambda m: os.environ.get(m[1], m[2]), value)
+    return None if unset else filled

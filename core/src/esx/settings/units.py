@@ -35,7 +35,9 @@ class Size(int):
     """Bytes, from a number or from text such as `10mb`."""
 
     def __new__(cls, value: str | int) -> Self:
-        return super().__new__(cls, _parse(value, _BYTES, "a size such as 10mb"))
+        # Elasticsearch and FSCrawler take 10m too.
+        spelled = re.sub(r"(?i)(?<![a-z])([kmgt])\s*$", r"\1b", str(value))
+        return super().__new__(cls, _parse(spelled, _BYTES, "a size such as 10mb"))
 
     def __str__(self) -> str:
         return _format(int(self), _BYTES, "b")
