@@ -31,15 +31,15 @@ def test_each_article_is_fetched_once_and_its_main_text_kept(site, index, rss):
     server = site({"/feed": rss(item("a")), "/a": page("Dredging"), "/b": page("Pilots")})
     index.poll(f"{server.url}/feed", settings=FULL_TEXT)
     server.routes["/feed"] = rss(item("b"), item("a", "edited"))
-    for restart in (False, True):
-        assert index.poll(f"{server.url}/feed", settings=FULL_TEXT, restart=restart).ok
+    for options in ({}, {"restart": True, "dry_run": True}, {"restart": True}):
+        assert index.poll(f"{server.url}/feed", settings=FULL_TEXT, **options).ok
     assert articles(index) == {"edited": "Dredging", "b": "Pilots"}
     assert (asked(server, "/a"), asked(server, "/b")) == (1, 1)
     assert [hit.title for hit in esx.search("dredging", target=index.url)] == ["edited"]
 
 
 def test_an_entry_stays_without_an_article_that_cannot_be_had(site, index, rss):
-    names = ("denied", "secret", "audio", "moved", "login")
+    names = ("denied", "secret", "audio", "moved", "login", "wall", "wall2")
     server = site(
         {
             "/feed": rss(*map(item, names)),
@@ -49,12 +49,13 @@ def test_an_entry_stays_without_an_article_that_cannot_be_had(site, index, rss):
             "/secret": page("Hidden"),
             "/audio": (200, {"Content-Type": "audio/mpeg"}, b"ID3"),
             "/moved": (302, {"Location": "/"}, ""),
+            **dict.fromkeys(["/wall", "/wall2"], page("We value your privacy")),
             "/login": page('Sign in <input type="password">'),
         }
     )
     report = index.poll(f"{server.url}/feed", settings=FULL_TEXT)
     assert report.ok
-    assert "5 of 5 articles were not fetched" in str(report.as_dict())
+    assert "7 of 7 articles were not fetched" in str(report.as_dict())
     assert articles(index) == dict.fromkeys(names)
     assert not asked(server, "/secret")
 
@@ -67,6 +68,28 @@ def test_an_article_that_is_late_comes_with_a_later_poll(site, index, rss):
         index.poll(f"{server.url}/feed", settings=FULL_TEXT)
     assert articles(index) == {"late": "At last", "never": None}
     assert (asked(server, "/late"), asked(server, "/never")) == (2, 3)
+    server.routes["/never"] = page("Mended")
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT, restart=True)
+    assert articles(index) == {"late": "At last", "never": "Mended"}
+
+
+def test_an_article_is_followed_when_it_moves_and_kept_when_its_new_link_fails(site, index, rss):
+    moved = '<meta http-equiv="Refresh" content="0; url=new"><p>Redirecting'
+    server = site({"/feed": rss(item("a")), "/a": moved, "/new": page("Dredging"), "/b": 403})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index) == {"a": "Dredging"}
+    server.routes["/feed"] = rss(item("a").replace(">/a", ">/b"))
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert (articles(index), index.entries[0]["link"]) == ({"a": "Dredging"}, f"{server.url}/b")
+
+
+def test_entries_keep_their_articles_while_their_removal_waits(site, index, rss):
+    names, date = [f"e{n}" for n in range(21)], "<pubDate>1 Mar 2021 10:00 GMT</pubDate>"
+    feed = rss(*(item(name, more=date) for name in names))
+    server = site({"/feed": feed} | {f"/{name}": page(name) for name in names})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert not index.poll(f"{server.url}/feed", settings=FULL_TEXT | {"rss.keep": "7m"}).ok
+    assert articles(index) == {name: name for name in names}
 
 
 def test_lost_state_does_not_cost_an_article_that_is_gone(site, index, rss, esx_home):

@@ -53,6 +53,12 @@ def test_version_one_is_read_in_any_unicode_encoding(reading, encoding):
     assert (entry["content"], entry["author"]) == ("Grüße <b>", "Bo")
 
 
+def test_what_templates_leave_in_is_read_as_it_was_meant(reading):
+    item = {"id": "a", "title": "Q&amp;A: it&#8217;s", "summary": "<p>High <b>water</b></p>"}
+    (entry,) = reading(json_feed(item, version="1.1")).entries
+    assert (entry["title"], entry["description"]) == ("Q&A: it\u2019s", "High water")
+
+
 def test_an_edited_item_keeps_its_id(reading):
     first = reading(json_feed({"id": "a", "title": "Old"}, {"id": "b", "title": "Other"}))
     second = reading(json_feed({"id": "a", "title": "New"}), memo=first.memo)

@@ -75,6 +75,13 @@ def test_entries_go_at_their_age_and_do_not_come_back(site, index, rss, wait):
         assert index.titles == ["new"]
 
 
+def test_a_date_that_stands_for_none_does_not_age_an_entry(site, index, rss):
+    years = ["0001", "1900", "1970"]
+    items = [f"<title>{y}</title><pubDate>01 Jan {y} 00:00:00 +0000</pubDate>" for y in years]
+    index.poll(site({"/feed": rss(*items)}).url + "/feed", settings=WEEK)
+    assert index.titles == years
+
+
 def test_entries_that_left_a_feed_or_whose_feed_fails_go_too(site, index, rss, wait, esx_home):
     server = site({"/feed": rss(dated("old", 9), dated("recent", 5))})
     index.poll(f"{server.url}/feed")

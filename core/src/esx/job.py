@@ -92,8 +92,10 @@ class Job:
     connector_module: str = ""
     # The entry points of `esx.formats`, listed once so that no worker has to look for them.
     formats: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
-    # In the job's state folder, for what is slow to make. None outside a crawl, and in a dry run.
+    # In the job's state folder, for what is slow to make. None outside a crawl.
     cache_folder: str | None = field(default=None, repr=False)
+    # Nothing may be written then, not even to `cache_folder`.
+    dry_run: bool = False
     file: str | None = None
     # Such a name is no choice of the user's, so other jobs may well have it too.
     named_after_file: bool = False

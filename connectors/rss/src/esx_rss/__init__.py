@@ -71,11 +71,13 @@ def plan(job: PlanningJob) -> Plan:
 
 
 @hookimpl
-def discover(source: str, job: Job) -> Iterator[Resource | Incomplete]:
+def discover(source: str, job: Job) -> Iterator[Resource | Incomplete | Memo]:
     subscriptions = job.shared(Subscriptions)
     for fault in subscriptions.faults.get(source, ()):
         yield Incomplete(fault, fault)
     yield from map(Resource, round_robin(subscriptions.uris.get(source, ())))
+    if job.settings.full_text:
+        yield Memo({"has_tried_articles": True})
 
 
 @hookimpl

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from esx import (
     Job,
     Unavailable,
     decode_text,
+    is_http,
     main_text,
     parse_html,
     remove_excluded,
@@ -26,10 +28,13 @@ from esx.http import (
     is_login_or_notice,
 )
 from esx_rss.reply import Article
+from esx_rss.values import absolute
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "")
 _LARGEST_PAGE = MAX_CHARS
-_LONGEST_LOGIN_FORM = 500
+_LONGEST_NOTICE = 500
+_MOST_MOVES = 4
+_REFRESH = r"(?i)\s*\d\d?\s*[;,]\s*url\s*=\s*[\"']?([^\"'#]+)"
 _MOST_UNANSWERED = 8
 _BUSY = (202, 408, 425, 429)
 
@@ -56,15 +61,29 @@ class ArticlePages:
     def read(self, url: str, feed_url: str) -> Article:
         """`feed_url` is empty for a file."""
         try:
-            return Article(self._text(self._download(url, feed_url)))
+            return Article(self._text(url, feed_url))
         except EsxError as error:
             return Article(fault=self._job.redact(str(error)), may_pass=_may_pass(error))
 
+    def _text(self, url: str, feed_url: str) -> str:
+        for _ in range(_MOST_MOVES):
+            response = self._download(url, feed_url)
+            text, moved_to = self._parsed(response)
+            if len(text) >= _LONGEST_NOTICE:
+                return text
+            if not moved_to or moved_to == response.url:
+                if asks_for_password(response.data):
+                    raise ItemError(f"{response.url} asks for a password")
+                if not text:
+                    raise ItemError(f"{response.url} has no text")
+                return text
+            _check_move(url, moved_to)
+            url = moved_to
+        raise ItemError(f"{url} redirects too often")
+
     def _download(self, url: str, feed_url: str) -> Response:
         def follow(target: str) -> bool:
-            is_home = urlsplit(target)[2:4] == ("/", "") != urlsplit(url)[2:4]
-            if is_home or is_login_or_notice(target, url):
-                raise Unavailable(f"{url} redirects to {target}, which is not the article")
+            _check_move(url, target)
             self._check(target, feed_url)
             return True
 
@@ -89,18 +108,23 @@ class ArticlePages:
         if not self._robots.allows(url):
             raise ItemError(f"{url} is forbidden by robots.txt")
 
-    def _text(self, response: Response) -> str:
+    def _parsed(self, response: Response) -> tuple[str, str | None]:
+        """The main text, and where a refresh tag leads, which is how static sites redirect."""
         content_type, default = response.headers.get("content-type", ""), self._job.extract.encoding
         if response.media_type == "text/plain":
-            return decode_text(response.data, header_charset(content_type), default)
+            return decode_text(response.data, header_charset(content_type), default), None
         tree = parse_html(response.data, content_type=content_type, default=default)
+        tag = tree.css_first("meta[http-equiv=refresh i]")
+        refresh = re.match(_REFRESH, (tag and tag.attributes.get("content")) or "")
         remove_excluded(tree)
-        text = main_text(tree).text
-        if len(text) < _LONGEST_LOGIN_FORM and asks_for_password(response.data):
-            raise ItemError(f"{response.url} asks for a password")
-        if not text:
-            raise ItemError(f"{response.url} has no text")
-        return text
+        return main_text(tree).text, absolute(refresh and refresh[1], response.url)
+
+
+def _check_move(url: str, target: str) -> None:
+    _host(target)
+    is_home = urlsplit(target)[2:4] == ("/", "") != urlsplit(url)[2:4]
+    if is_home or not is_http(target) or is_login_or_notice(target, url):
+        raise Unavailable(f"{url} redirects to {target}, which is not the article")
 
 
 def _may_pass(error: EsxError) -> bool:

@@ -4,6 +4,7 @@ Their texts are kept in the job's state for as long as the entries are in the fe
 read whole whenever one of its entries changes.
 """
 
+import functools
 import hashlib
 import os
 import time
@@ -12,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urldefrag
 
 from msgspec import DecodeError, json
-from msgspec.structs import replace
 
 from esx import Content, Job, is_http
 from esx_rss import addresses, fields, parsing
@@ -33,60 +34,85 @@ _MOST_SCROLLED_OFF = 100
 Articles = dict[str, Article]
 
 
+class _Page(NamedTuple):
+    url: str
+    guid: str
+    title: str
+    entry: FeedEntry
+
+
 def attach(content: Content, polled: Polled, job: Job) -> None:
     """Put the articles into `polled`, by the hash of each link."""
     feed = parsing.parse(parsing.text_of(content, job))
     if feed is None:
         return
     feed_url = job.secrets.reveal(content.url or "")
-    urls = _article_urls(feed, feed_url, job.settings.keep)
     path = _cache_path(content.resource.uri, job)
     known = _load(path)
-    pages = job.shared(ArticlePages)
-
-    def read(key: str) -> Article:
-        former = known.get(key)
-        if former and not former.may_pass:
-            return former
-        article = pages.read(urls[key], feed_url)
-        attempts = 1 + (former.attempts if former else 0)
-        fault = addresses.scrub(article.fault, polled.secrets)
-        may_pass = article.may_pass and attempts < _ATTEMPTS
-        return replace(article, fault=fault, may_pass=may_pass, attempts=attempts)
-
+    # The memo is empty after --restart, which is the way to have failed pages tried again.
+    if not job.memo(content.resource.source):
+        known = {key: article for key, article in known.items() if not article.fault}
+    pages = {
+        key: page
+        for key, page in _article_pages(feed, feed_url).items()
+        # An old entry is still indexed while its removal waits to be confirmed.
+        if key in known or not _is_older(page.entry, job.settings.keep)
+    }
+    articles = {key: known[key] for key in pages if key in known}
+    due = [key for key in pages if key not in known or known[key].may_pass]
+    read = functools.partial(job.shared(ArticlePages).read, feed_url=feed_url)
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        polled.articles = dict(zip(urls, threads.map(read, urls), strict=True))
-    scrolled_off = [item for item in known.items() if item[0] not in urls]
-    _save(path, polled.articles | dict(scrolled_off[:_MOST_SCROLLED_OFF]))
-    if polled.version and any(article.may_pass for article in polled.articles.values()):
+        articles.update(zip(due, threads.map(read, (pages[key].url for key in due)), strict=True))
+    titled = {(articles[key].text, page.title or page.url) for key, page in pages.items()}
+    uses = Counter(text for text, _ in titled)
+    former_texts = {article.entry: article.text for article in known.values() if article.entry}
+    for key in due:
+        article, page = articles[key], pages[key]
+        if article.text and uses[article.text] > 1:
+            # A consent wall, say, or a notice that scripts are needed.
+            article = Article(fault=f"{page.url} gives the text of another page", may_pass=True)
+        article.attempts = 1 + known.get(key, Article()).attempts
+        article.may_pass &= article.attempts < _ATTEMPTS
+        article.fault = addresses.scrub(article.fault, polled.secrets)
+        article.entry = hashed(page.guid and f"{page.guid}\0{page.title}")
+        # An entry whose link has changed keeps its article until the new page gives one.
+        if article.fault and (text := former_texts.get(article.entry)):
+            article.text, article.fault = text, ""
+        articles[key] = article
+    polled.articles = articles
+    if not job.dry_run:
+        scrolled_off = [item for item in known.items() if item[0] not in pages]
+        _save(path, articles | dict(scrolled_off[:_MOST_SCROLLED_OFF]))
+    if polled.version and any(article.may_pass for article in articles.values()):
         # Without validators, the next poll reads the feed even if it is unchanged.
         polled.version.validators = ""
 
 
-def _article_urls(feed: ParsedFeed, base: str, keep: float | None) -> dict[str, str]:
+def _article_pages(feed: ParsedFeed, base: str) -> dict[str, _Page]:
     """A page that several entries link to, or the site's home, is the article of none."""
-    links = {fields.link(entry.parsed): entry for entry in feed.entries}
-    pages = {link: _page(link, base) for link in links}
-    titles = {(pages[fields.link(each.parsed)], each.parsed.get("title")) for each in feed.entries}
-    uses = Counter(page for page, _ in titles)
-    home = _page(fields.link(feed.channel), base).rstrip("/")
+    found = []
+    for entry in feed.entries:
+        link, parsed = fields.link(entry.parsed), entry.parsed
+        page = _Page(_url(link, base), parsed.get("id") or "", parsed.get("title") or "", entry)
+        found.append((hashed(link), page))
+    uses = Counter(url for url, _ in {(page.url, page.title) for _, page in found})
+    home = _url(fields.link(feed.channel), base).rstrip("/")
     return {
-        hashed(link): page
-        for link, page in pages.items()
-        if is_http(page) and uses[page] == 1 and page.rstrip("/") != home
-        if not (keep and _is_older(links[link], keep))
+        key: page
+        for key, page in found
+        if is_http(page.url) and uses[page.url] == 1 and page.url.rstrip("/") != home
     }
 
 
-def _page(link: str, base: str) -> str:
+def _url(link: str, base: str) -> str:
     with suppress(ValueError):
         return urldefrag(absolute(link, base) or "").url
     return ""
 
 
-def _is_older(entry: FeedEntry, seconds: float) -> bool:
+def _is_older(entry: FeedEntry, seconds: float | None) -> bool:
     date = fields.date(entry, warn=lambda _: None)
-    return bool(date and date > "1971" and _timestamp(date) < time.time() - seconds)
+    return bool(seconds and date and date > "1971" and _timestamp(date) < time.time() - seconds)
 
 
 def _timestamp(date: str) -> float:

@@ -1,13 +1,16 @@
 """JSON Feed 1 and 1.1, in the terms in which feedparser gives an Atom feed."""
 
 import json
+import re
 from typing import Any
 
 from esx import ItemError
 from esx_rss.parsed_feed import FeedEntry, ParsedFeed
-from esx_rss.values import present, whole_number
+from esx_rss.values import plain, present, whole_number
 
 Object = dict[str, Any]
+
+_VERSION = r"(?i)jsonfeed\.org|^1(?:\.[01])?$"
 
 
 def parse(text: str) -> ParsedFeed | None:
@@ -17,7 +20,7 @@ def parse(text: str) -> ParsedFeed | None:
         feed = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise ItemError(f"not a feed: it is malformed JSON ({error})") from None
-    if not isinstance(feed, dict) or "jsonfeed.org" not in _text(feed, "version"):
+    if not isinstance(feed, dict) or not re.search(_VERSION, _text(feed, "version")):
         return None
     if not isinstance(feed.get("items"), list):
         raise ItemError('not a whole JSON Feed: it has no list of "items"')
@@ -38,7 +41,7 @@ def _entry(item: Object, feed: Object) -> FeedEntry:
             {"type": "text/html", "value": _text(item, "content_html")},
             {"type": "text/plain", "value": _text(item, "content_text")},
         ],
-        "summary_detail": {"type": "text/plain", "value": _text(item, "summary")},
+        "summary_detail": {"type": "text/plain", "value": plain(_text(item, "summary"))},
         "published": _text(item, "date_published"),
         "updated": _text(item, "date_modified"),
         "authors": _authors(item),
@@ -54,7 +57,8 @@ def _entry(item: Object, feed: Object) -> FeedEntry:
 
 
 def _titled(holder: Object) -> Object:
-    title = _text(holder, "title")
+    # Titles and summaries are meant to be plain text, but templates escape them or leave tags in.
+    title = plain(_text(holder, "title"))
     return {"title": title, "title_detail": {"type": "text/plain", "value": title}}
 
 

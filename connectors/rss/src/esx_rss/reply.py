@@ -24,12 +24,16 @@ class FeedVersion(Struct, array_like=True):
 
 
 class Article(Struct, omit_defaults=True):
-    """The text of an entry's page, or else the `fault`, and whether to try again."""
+    """The text of an entry's page, or else the `fault`, and whether to try again.
+
+    `entry` is a hash of the entry's guid and title.
+    """
 
     text: str = ""
     fault: str = ""
     may_pass: bool = False
     attempts: int = 0
+    entry: str = ""
 
 
 class Polled(Struct):

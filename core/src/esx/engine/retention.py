@@ -20,7 +20,7 @@ from esx.targets.fields import first_text
 
 _KEEP = "keep"
 _AT_ONCE = 500
-# Programs write the start of 1970, in any zone, when they have no date.
+# Programs that have no date write the start of 1970 in some zone, or of 1900, or of the year 1.
 _NO_DATE = 24 * 3600
 
 
@@ -94,4 +94,4 @@ class Retention:
 
 def _time(fields: dict[str, Any], paths: Sequence[str]) -> float | None:
     moment = moment_of(first_text(fields, *paths))
-    return moment.timestamp() if moment and abs(moment.timestamp()) > _NO_DATE else None
+    return moment.timestamp() if moment and moment.timestamp() > _NO_DATE else None

@@ -71,8 +71,10 @@ class Pass:
         self.workspace = self._registration.find_workspace(
             job, plan, target, dry_run=options.dry_run
         )
-        cache = None if options.dry_run else str(self.workspace.folder / "cache")
-        self.job = job = dataclasses.replace(job, own_paths=tuple(own_paths), cache_folder=cache)
+        cache = str(self.workspace.folder / "cache")
+        self.job = job = dataclasses.replace(
+            job, own_paths=tuple(own_paths), cache_folder=cache, dry_run=options.dry_run
+        )
         self.report = Report(
             printable(job.name),
             job.connector,

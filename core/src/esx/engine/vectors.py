@@ -87,7 +87,7 @@ class Vectors:
 
     def buffer_type(self, context: Context, dispatcher: Dispatcher) -> Callable[..., BulkBuffer]:
         choice = self._choice
-        if not (choice and choice.model and self._job.cache_folder):
+        if self._options.dry_run or not (choice and choice.model and self._job.cache_folder):
             return BulkBuffer
         from esx.runtime.embedding_buffer import Embedding, EmbeddingBuffer
 

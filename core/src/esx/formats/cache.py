@@ -33,7 +33,7 @@ def cached_text(out: TextCollector, key: bytes, make: Callable[[], str]) -> str:
     A cache that is absent, full or damaged only costs time.
     """
     job = out.job
-    if not job.cache_folder:
+    if job.dry_run or not job.cache_folder:
         return make()
     from filelock import FileLock
 
