@@ -11,6 +11,7 @@ import pytest
 import esx as package
 from esx.ledger import integrity
 from esx.ledger.database import Database
+from esx.targets.local import LocalTarget
 from support.stores import ClusterStore, lose_ledgers
 
 # Replays a log of [key, text] from its cursor. No text means gone, and a few texts are orders.
@@ -164,6 +165,17 @@ def test_a_total_that_the_changes_do_not_explain_has_everything_listed(feed):
         feed.log[1] = ("b", None)
         assert feed.sync(("e", "five")).deleted == 1
     assert (feed.asked, feed.texts.keys()) == ([5, None], {"c", "d", "e", "link"})
+
+
+def test_a_full_listing_that_a_total_called_for_is_made_again_after_a_kill(feed):
+    code = CONNECTOR.replace("Cursor(end)", "Cursor(end, len(dict(whole)))")
+    feed.connector.write_text(code.replace("log = json", "log = whole = json"))
+    feed.sync(("a", "one"))
+    feed.log[0] = ("d", "unannounced")
+    with mock.patch.object(LocalTarget, "write", side_effect=KeyError), pytest.raises(KeyError):
+        feed.sync()
+    assert feed.sync().ok
+    assert feed.texts["d"] == "unannounced"
 
 
 def test_a_feed_that_breaks_off_is_asked_for_the_same_changes(feed):

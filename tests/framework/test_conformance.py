@@ -207,6 +207,7 @@ IN_A_MEMO = {
 }
 TAKEN_LATE = {"Cursor(end)": "Cursor(len(read(source)))"}
 BY_POSITION = {"in pages(source)": "in pages_by_position(source)"}
+ALL_AT_ONCE = {"(source) if cursor": "(source)] if cursor", "text in pages": "text in [*pages"}
 NO_CURSOR = {"yield Cursor(end)": "pass"}
 WITHOUT_DELETES = {"else Gone(uri=key)": "else Cursor(end)"}
 
@@ -245,6 +246,7 @@ class TestFeed(Journal):
         (TAKEN_LATE, "a_source_may", "changed while it was listed"),
         (BY_POSITION, "a_source_may", "is missing from the index. Page by key"),
         (BY_POSITION | NO_CURSOR, "a_source_may", "an item that exists was deleted"),
+        (BY_POSITION | ALL_AT_ONCE, "pages_may", "changed while it was listed"),
         (WITHOUT_DELETES, "additions", "removed item is still"),
     ],
 )

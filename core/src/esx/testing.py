@@ -12,6 +12,7 @@ class TestNotes(Conformance):
 
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import Any
 from unittest import mock
 
@@ -190,29 +192,12 @@ class Conformance:
         self._sync_to(texts, "After a run that was killed and another", _NO_OWN_POSITION)
 
     def test_a_source_may_change_between_two_pages(self) -> None:
-        keys = [f"item{letter}" for letter in "abcdefgh"]
         # A first listing, and then one of changes, if the connector can make one.
-        for word, later_word in ("marmot", "wombat"), ("walrus", "gibbon"):
-            first, second, *steady, last_but_one, last = keys
-            known = set().union(*(self._ids(f"marmot{key}") for key in steady))
-            for key in keys:
-                self.put(key, word + key)
-            # At both ends, since either may be listed first.
-            edited = [second, last_but_one]
-            self._crawl_during(
-                *(partial(self.remove, key) for key in (first, last)),
-                *(partial(self.put, key, later_word + key) for key in edited),
-            )
-            _require(
-                known <= self.documents().keys(),
-                "The source changed while it was listed, and an item that exists was deleted."
-                + _STEADY_PAGES,
-            )
-            texts = {word + key: key in steady for key in keys[1:-1]}
-            texts |= {later_word + key: True for key in edited}
-            texts |= {} if self.append_only else {word + first: False, word + last: False}
-            self._sync_to(texts, "After the source changed while it was listed", _STEADY_PAGES)
-            keys = keys[1:-1]
+        self._change_while_listed("abcdefgh", "marmot", "wombat")
+        self._change_while_listed("bcdefg", "walrus", "gibbon")
+
+    def test_pages_may_change_before_the_first_is_given(self) -> None:
+        self._change_while_listed("abcdefgh", "marmot", "wombat", at_first_loop=True)
 
     def setup_method(self) -> None:
         """pytest calls this before each test. An override must call it first."""
@@ -252,24 +237,55 @@ class Conformance:
             _require((text in indexed) == wanted, f"{when}, {text!r} {fault} the index.{advice}")
         _require_success(report)
 
-    def _crawl_during(self, *steps: Callable[[], None]) -> None:
+    def _change_while_listed(
+        self, letters: str, word: str, later_word: str, *, at_first_loop: bool = False
+    ) -> None:
+        first, second, *steady, last_but_one, last = keys = [f"item{each}" for each in letters]
+        known = set().union(*map(self._ids, steady))
+        for key in keys:
+            self.put(key, word + key)
+        # At both ends, since either may be listed first.
+        edited = [second, last_but_one]
+        self._crawl_during(
+            *(partial(self.remove, key) for key in (first, last)),
+            *(partial(self.put, key, later_word + key) for key in edited),
+            at_first_loop=at_first_loop,
+        )
+        _require(
+            known <= self.documents().keys(),
+            "The source changed while it was listed, and an item that exists was deleted."
+            + _STEADY_PAGES,
+        )
+        texts = {word + key: key in steady for key in keys[1:-1]}
+        texts |= {later_word + key: True for key in edited}
+        texts |= {} if self.append_only else {word + first: False, word + last: False}
+        self._sync_to(texts, "After the source changed while it was listed", _STEADY_PAGES)
+
+    def _crawl_during(self, *steps: Callable[[], None], at_first_loop: bool) -> None:
         """Make a pass, and take these steps once `discover` has given its first item.
 
+        It may have read every page by then, so `at_first_loop` takes them as soon as it loops.
         They are taken on this thread, to which a test's connection may be bound.
         """
         paused, resumed = threading.Event(), threading.Event()
         set_up = Hooks.__init__
 
-        def pausing(discover: Callable[..., Any], **arguments: Any) -> Iterator[Any]:
+        def pause() -> None:
+            paused.set()
+            resumed.wait()
+
+        def pausing(discover: Callable[..., Any], package: str, **arguments: Any) -> Iterator[Any]:
+            if at_first_loop:
+                # For this thread alone, which ends with the listing.
+                sys.settrace(_at_each_loop(package, pause))
             for item in discover(**arguments):
                 if isinstance(item, Resource):
-                    paused.set()
-                    resumed.wait()
+                    pause()
                 yield item
 
         def set_up_pausing(hooks: Any, *arguments: Any, **options: Any) -> None:
             set_up(hooks, *arguments, **options)
-            hooks.discover = partial(pausing, hooks.discover)
+            hooks.discover = partial(pausing, hooks.discover, hooks.connector.__name__)
 
         with mock.patch.object(Hooks, "__init__", set_up_pausing), ThreadPoolExecutor(1) as pool:
             running = pool.submit(self.crawl)
@@ -291,6 +307,25 @@ class Conformance:
 
     def _ids(self, text: str) -> set[str]:
         return {key for key, fields in self.documents().items() if text in str(fields)}
+
+
+def _at_each_loop(package: str, call: Callable[[], None]) -> Callable[..., Any]:
+    """A trace function, which calls whenever a loop in this package comes round."""
+
+    def trace_call(frame: FrameType, *_: Any) -> Callable[..., Any] | None:
+        reached = frame.f_lasti
+
+        def trace_line(frame: FrameType, *_: Any) -> Callable[..., Any]:
+            nonlocal reached
+            if frame.f_lasti < reached:
+                call()
+            reached = frame.f_lasti
+            return trace_line
+
+        is_own = f"{frame.f_globals.get('__name__')}.".startswith(f"{package}.")
+        return trace_line if is_own else None
+
+    return trace_call
 
 
 def _require_success(report: Report) -> None:

@@ -114,6 +114,9 @@ class Frontier:
                         source.partial = True
                     case Cursor():
                         source.cursor = item
+                        if item.value is None:
+                            # At once: a full listing that is cut short must be made again.
+                            context.ledger.cursors.save(source.id, None)
                     case CountRequest():
                         requests.append(item)
                     case Gone():
