@@ -37,9 +37,9 @@ def test_a_password_in_a_name_is_not_kept(root):
 
 def test_a_lock_that_cannot_be_opened_is_not_called_a_running_job(root, esx_home):
     package.crawl(root, workers=1)
-    [lock] = esx_home.glob("jobs/*/lock")
-    lock.unlink()
-    lock.mkdir()
+    [job] = esx_home.glob("jobs/*")
+    (job / "lock").unlink(missing_ok=True)
+    (job / "lock").mkdir()
     with pytest.raises(package.Unavailable, match="space and permissions"):
         package.crawl(root)
 

@@ -9,6 +9,7 @@ MODULES = (
     "esx.cluster",
     "esx.folders",
     "esx.http",
+    "esx.opening",
     "esx.paths",
     "esx.state",
     "esx.testing",

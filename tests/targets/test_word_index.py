@@ -132,13 +132,13 @@ def format_1(esx_home):
 KILLED_AT = """
 import os, sys, esx
 from esx.targets.local_index import LocalIndex
-rows = LocalIndex._rows
+rows = LocalIndex.rows
 def dying(self, statement, *values):
     found = rows(self, statement, *values)
     if statement.startswith(sys.argv[1]):
         os.kill(os.getpid(), 9)
     return found
-LocalIndex._rows = dying
+LocalIndex.rows = dying
 esx.search("word")
 """
 
@@ -185,8 +185,9 @@ def test_deleted_and_replaced_text_leaves_the_files(writer, esx_home):
         job.write(job.put("c", {"content": "zqxjkvw"}))
         job.write(job.delete("a"), job.delete("c"), job.put("b", {"content": "red"}))
         job.target.finish(complete=True)
-        if WINDOWS:
-            # There the files go with the first run after the reader has moved on.
+        deadline = time.monotonic() + 60
+        while WINDOWS and files_with(esx_home, b"zqxjkvw") and time.monotonic() < deadline:
+            # There the files go with the first run after tantivy has let go of them.
             searcher.search(SearchRequest("red"))
             filled(writer)
         assert files_with(esx_home, b"zqxjkvw") == files_with(esx_home, b"wvkjxqz") == []

@@ -1,6 +1,9 @@
-"""Spell out file names that are not valid Unicode, so that they can be shown and stored."""
+"""Spell out file names that are not valid Unicode, or that a shell would take apart."""
 
 import json
+import re
+import shlex
+import sys
 
 _ESCAPED = "escaped:"
 
@@ -8,6 +11,16 @@ _ESCAPED = "escaped:"
 def printable(text: str) -> str:
     """Spell out what is not Unicode, keeping different texts different."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command that the user may paste."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.search('[$`"]', text):
+        return "'" + text.replace("'", "''") + "'"
+    # Only these quotes serve both PowerShell and cmd.
+    return text if re.fullmatch(r"[\w.:\\/-]+", text) else f'"{text}"'
 
 
 def stamp_uri(uri: str) -> str:

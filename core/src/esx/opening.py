@@ -5,6 +5,8 @@ import stat
 import sys
 from typing import IO
 
+__all__ = ["copy_permissions", "replace_file"]
+
 
 def open_file(path: str) -> IO[bytes]:
     if sys.platform == "win32":

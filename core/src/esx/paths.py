@@ -12,6 +12,7 @@ On POSIX it is the path itself.
 import os
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from unicodedata import normalize
 from urllib.parse import quote, unquote
@@ -38,7 +39,7 @@ def to_uri(path: str) -> str:
     """The URI of an absolute path. The disk is not consulted, and other text stays as it is."""
     if not _WINDOWS_PATH.match(path):
         return path
-    uri = re.sub(r"(?i)^//\?/(?=[a-z]:)|(?<=^//)\?/UNC/", "", path.replace("\\", "/"))
+    uri = re.sub(r"(?i)^//[?.]/(?=[a-z]:)|(?<=^//)[?.]/UNC/", "", path.replace("\\", "/"))
     drive = drive_of(uri)
     rest = uri[len(drive) :]
     # Windows reports these parts in whatever letter case they were typed.
@@ -83,6 +84,8 @@ def from_url(url: str, *, escaped: bool = True) -> str:
         return path
     if re.match(r"/?[A-Za-z]:", path):
         return to_uri(path.removeprefix("/"))
+    # Firefox writes five slashes before a server.
+    path = re.sub("^///", "//", path)
     return to_uri(path if path.startswith(("/", "\\", ".", "~")) else f"//{path}")
 
 
@@ -134,6 +137,15 @@ def as_on_disk(uri: str) -> str:
     for name in uri[len(place) :].split("/")[1:]:
         place += f"/{_stored_name(f'{place}/', name)}"
     return place
+
+
+def as_listed(uri: str, sources: Iterable[str]) -> Iterator[str]:
+    """Where letter case is ignored: a source as its job spells it, then the disk's names."""
+    actual = as_on_disk(uri)
+    for source in sources:
+        is_near = folded(actual).startswith(folded(source))
+        if is_near and actual.startswith(root := as_on_disk(source)):
+            yield source + actual[len(root) :]
 
 
 def names_a_device(name: str) -> bool:

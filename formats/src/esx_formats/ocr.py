@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import subprocess
+import sys
 from itertools import count, groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -171,6 +172,15 @@ def _run(
 
 def _program(job: Job) -> str:
     if not job.extract.ocr_path:
-        return "tesseract"
+        return _on_windows() if sys.platform == "win32" else "tesseract"
     path = full_path(job.extract.ocr_path, job.folder)
     return os.path.join(path, "tesseract") if os.path.isdir(path) else path
+
+
+def _on_windows() -> str:
+    """A bare name would be looked for in the current folder, which may be the one crawled."""
+    # Its installer leaves PATH as it is.
+    usual = os.path.join(os.environ.get("PROGRAMFILES", "C:\\Program Files"), "Tesseract-OCR")
+    folders = [*filter(os.path.isabs, os.get_exec_path()), usual]
+    programs = [os.path.join(folder, "tesseract.exe") for folder in folders]
+    return next(filter(os.path.isfile, programs), programs[-1])

@@ -9,7 +9,10 @@ from typing import Any
 from esx import Parsed, hookimpl
 from esx.formats import File, Unreadable, optional_library, read_member, types
 
-_INSTALL = "install libarchive: on Debian, apt install libarchive13; on macOS, with brew"
+_INSTALL = (
+    "install libarchive: on Debian, apt install libarchive13; on macOS, with brew;"
+    " on Windows, put archive.dll on PATH"
+)
 _NO_CIPHER = "it is encrypted, and passwords open no 7z or RAR archive"
 _BLOCK = 2**16
 

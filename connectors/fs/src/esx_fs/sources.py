@@ -4,11 +4,12 @@ import logging
 import os
 import posixpath
 import re
+import sys
 from urllib.parse import unquote
 
 from esx import Job, UsageError, full_path
 from esx.folders import Filters, Selection
-from esx.paths import from_url, is_local, real_uri, to_path, to_uri
+from esx.paths import from_url, is_local, native_path, real_uri, to_path, to_uri
 from esx_fs.settings import FsSettings, ServerSettings
 
 _JOB_FILE_ROOT = "/tmp/es"
@@ -44,6 +45,12 @@ def path_of(uri: str) -> str:
 def sources_of(job: Job) -> list[str]:
     """What a job crawls, less the sources that the walk of another one reaches."""
     sources = [_on_server(source, job, job.folder) for source in job.sources] or [_configured(job)]
+    for source in filter(is_local, sources) if sys.platform == "win32" else ():
+        if "*" in source:
+            raise UsageError(
+                f"{native_path(source)} is a pattern, which no shell of Windows expands."
+                " Name its folder, and choose the files with --set fs.includes=PATTERN."
+            )
     known = set(sources)
     return [source for source in sources if not _is_nested(source, known, job)]
 
@@ -67,7 +74,7 @@ def selection_of(job: Job) -> Selection:
 
 def canonical(source: str, folder: str | None = None) -> str:
     scheme, separator, rest = source.partition("://")
-    if not separator or not re.fullmatch(r"[\w+.:-]+", scheme):
+    if not separator or not re.fullmatch(r"[\w+.:-]{2,}", scheme):
         return _real(source, folder)
     scheme = scheme.lower()
     if scheme in ("file", "local"):

@@ -13,6 +13,7 @@ from esx.config.jobfile import name_of_job_file
 from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError
+from esx.opening import replace_file
 
 log = logging.getLogger("esx")
 
@@ -67,7 +68,7 @@ class StatusFiles:
         try:
             # A monitor may read the file at any moment.
             write_json(self._draft, values)
-            self._draft.replace(path)
+            replace_file(str(self._draft), str(path))
         except OSError as error:
             if not self._warned:
                 log.warning("Cannot write %s: %s.", path, error.strerror)

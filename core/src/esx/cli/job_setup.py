@@ -19,7 +19,7 @@ elasticsearch:
 
 
 def set_up_job(name: str, folder: Path) -> None:
-    if name.strip(".") == "" or os.sep in name:
+    if name.strip(".") == "" or os.path.basename(name) != name:
         raise UsageError("--setup takes a job's name. Choose its place with --config_dir.")
     path = folder / name / "_settings.yaml"
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from esx.api.status_files import BESIDE, write_json
-from esx.cli.terminal import say, show
+from esx.cli.terminal import has_keyboard, say, show
 from esx.config.jobfile import IN_FOLDER, SUFFIXES, name_of_job_file
 from esx.errors import UsageError
 
@@ -18,7 +18,7 @@ log = logging.getLogger("esx")
 def find_job(name: str | None, folder: Path) -> Path | None:
     """The job file meant, or None if there is nothing to run. Asks only on a terminal."""
     jobs = _jobs_in(folder)
-    asking = sys.stdin.isatty() and sys.stderr.isatty()
+    asking = has_keyboard() and sys.stderr.isatty()
     if name is None:
         if not jobs:
             raise UsageError(f"There are no jobs in {folder}. Name a job file: esx run FILE")
@@ -28,7 +28,7 @@ def find_job(name: str | None, folder: Path) -> Path | None:
             raise UsageError("Name one of these jobs: esx run JOB")
         return _choose(jobs)
     path = Path(name).expanduser()
-    is_path = path.suffix.lower() in SUFFIXES or os.sep in name
+    is_path = path.suffix.lower() in SUFFIXES or os.path.basename(name) != name
     if name in jobs and not (is_path and path.is_file()):
         return jobs[name]
     if is_path and (own := sorted(path.glob("_settings*"))):

@@ -1,12 +1,11 @@
 """esx remove"""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from esx.cli import options
-from esx.cli.terminal import Debug, counted, safe, say
+from esx.cli.terminal import Debug, counted, has_keyboard, safe, say
 from esx.errors import UsageError
 
 
@@ -39,7 +38,7 @@ def remove(
         try:
             confirmed = typer.confirm(safe(question), err=True)
         except typer.Abort:
-            if sys.stdin.isatty():
+            if has_keyboard():
                 raise
             raise UsageError(
                 "Nobody answered. To remove it without a question, add --yes."

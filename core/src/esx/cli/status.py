@@ -42,9 +42,12 @@ def _print(entry: "JobStatus", notes_shown: int, names: list[str]) -> None:
 
     from esx.cli.summary import counts
     from esx.engine.report import Report
+    from esx.paths import native_path
 
     users = entry.accounts
-    sources = [f"{each} as {users[each]}" if each in users else each for each in entry.sources]
+    sources = [
+        f"{each} as {users[each]}" if each in users else native_path(each) for each in entry.sources
+    ]
     more = f" and {len(sources) - 3:,} more" if len(sources) > 3 else ""
     totals = [entry.state, counted(entry.documents, "document")]
     for label, notes in (("cut", entry.truncated), ("with a warning", entry.warnings)):

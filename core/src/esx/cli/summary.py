@@ -1,10 +1,10 @@
 """Say how a pass went, and what to try next."""
 
-import shlex
 import sys
 
 from esx.cli.terminal import counted, say, show
 from esx.engine.report import Note, Report
+from esx.escapes import shell_word
 
 _NOTES_SHOWN = 5
 _CAUSES_SHOWN = 10
@@ -48,7 +48,7 @@ def summarise(report: Report, *, list_changes: bool) -> None:
 
 
 def suggest(report: Report, *, export: bool, default_target: bool) -> None:
-    job = shlex.quote(report.job)
+    job = shell_word(report.job)
     if report.dry_run:
         return
     if report.interrupted:
@@ -61,7 +61,7 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
         say(f"Details: esx status {job}")
     if export and not report.problems:
         head = "Get-Content -First 1" if sys.platform == "win32" else "head -n 1"
-        say(f"Next: {head} {shlex.quote(report.target)}")
+        say(f"Next: {head} {shell_word(report.target)}")
     elif not export and (report.indexed or report.unchanged):
         say(f'Next: esx search "some words" --name {job}')
 

@@ -72,6 +72,13 @@ def _fitted(line: str, stream: TextIO) -> str:
     )
 
 
+def has_keyboard() -> bool:
+    """Windows calls NUL a terminal too, which is what a scheduled task reads from."""
+    if sys.platform == "win32" and sys.stdin.isatty():
+        return type(getattr(sys.stdin.buffer, "raw", None)).__name__ == "_WindowsConsoleIO"
+    return sys.stdin.isatty()
+
+
 def print_json(value: Any) -> None:
     """One line of JSON on stdout, from plain values, dataclasses and structs."""
     import json

@@ -27,6 +27,7 @@ from esx.plugins.loading import connector_name, is_script, load_plugins
 from esx.secrets import Secrets, redact
 from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchSettings
 from esx.targets.address import target_kind
+from esx.typed_paths import as_meant
 
 DEFAULT_CONNECTOR = "fs"
 
@@ -80,6 +81,7 @@ def assemble(
     secrets.add(os.environ.get(variable) for variable in SECRET_VARIABLES)
     to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
     written, base = (sources, None) if sources else (_texts(values, "sources"), folder)
+    written = list(map(as_meant, written))
     typed, links = _canonical(secrets, written, base), _links(written, base)
     chosen = name or _text(values, "name")
     name = redact(chosen or (name_of_job_file(file) if file else ""))
@@ -226,8 +228,8 @@ def _default_name(connector: str, sources: Sequence[str], links: Mapping[str, st
             return parts.hostname
         source = parts.path
     path = Path(source)
-    # The root of a share has no name as a path.
-    name = path.stem if os.path.isfile(path) else path.name or drive_of(source).partition("//")[2]
+    # The root of a drive or share has no name as a path.
+    name = path.stem if os.path.isfile(path) else path.name or drive_of(source).rstrip(":")
     return normalize("NFC", name.rpartition("/")[2]) or connector
 
 

@@ -40,6 +40,8 @@ def _cause(error: json.JSONDecodeError) -> str:
     # From Python 3.13, the parser stops at the comma and not after it.
     if re.match(r",\s*[\]}]", "," + after if before.endswith(",") else after):
         return "JSON allows no trailing comma, before a closing bracket. Remove it"
+    if "escape" in error.msg:
+        return "a backslash must be doubled"
     return next((cause for sign, cause in _CAUSES.items() if re.match(sign, after)), error.msg)
 
 

@@ -109,6 +109,8 @@ def _check(events: Iterable[Any], where: str, keys: KeyLines) -> None:
 def _advice(data: bytes, problem: str) -> str:
     if "depth" in problem:
         return f" It is nested over {DEEPEST} levels deep."
+    if "escape" in problem or "hexdecimal" in problem:
+        return " Within double quotes, a backslash must be doubled."
     if "alias" in problem:
         return " Put quotes around a value that starts with *."
     return next((advice for sign, advice in _PASTING_FAULTS.items() if re.search(sign, data)), "")

@@ -1,12 +1,12 @@
 """Notice another job in the same index that has the same documents, as after a move or rename."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
 from esx.engine.history import JobRecord, handle, shown
 from esx.errors import EsxError
+from esx.escapes import shell_word
 from esx.ledger import Ledger
 from esx.paths import to_path
 
@@ -104,4 +104,4 @@ def _moved_source(one: JobRecord, other: JobRecord) -> str | None:
 
 
 def _command(record: JobRecord, every: Sequence[JobRecord]) -> str:
-    return f"esx remove {shlex.quote(handle(record, every))}"
+    return f"esx remove {shell_word(handle(record, every))}"

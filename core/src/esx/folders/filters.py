@@ -6,11 +6,15 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from stat import FILE_ATTRIBUTE_DIRECTORY, FILE_ATTRIBUTE_HIDDEN, FILE_ATTRIBUTE_SYSTEM
 
 from msgspec import Struct
 
+from esx.folders.local import file_status
+from esx.paths import is_local
 from esx.settings.units import Size
+from esx.typed_paths import as_meant
 
 _ALWAYS_EXCLUDED = {
     **dict.fromkeys(("~$*", ".~lock.*#"), "an Office lock file"),
@@ -81,6 +85,7 @@ class Filters:
             for pattern in selection.excludes
             for glob in _globs(pattern, root)
         }
+        self._root = root.rstrip("/")
         self._hint_for_hidden = selection.hint("hidden includes it")
         if not named:
             hidden = {".*": f"hidden{self._hint_for_hidden}"}
@@ -113,15 +118,21 @@ class Filters:
         """Whether a walk gets to this path, which is relative to the root."""
         parent = "/"
         for name in path.split("/"):
-            if self.excluded_folder(parent, name):
+            if self.excluded_folder(parent, name) or self._is_hidden(self._root + parent + name):
                 return False
             parent += f"{name}/"
         return True
 
+    def _is_hidden(self, uri: str) -> bool:
+        if self.heeds_attributes and is_local(uri):
+            with suppress(OSError):
+                return bool(self.hidden_by_attribute(file_status(uri)))
+        return False
+
 
 def _globs(pattern: str, root: str) -> list[str]:
     """A pattern, and the same from the root down if it spells the root out."""
-    glob = re.sub(r"^\./", "/", pattern.strip().replace(os.sep, "/"))
+    glob = re.sub(r"^\./", "/", as_meant(pattern.strip()).replace(os.sep, "/"))
     inside = root.rstrip("/") + "/"
     if os.path.normcase(glob).startswith(os.path.normcase(inside)):
         return [glob, glob[len(inside) - 1 :]]

@@ -123,7 +123,7 @@ class Walk:
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(f"There is no folder or file {native_path(source)}.") from None
         except OSError as error:
-            raise Unavailable(f"{source} cannot be read: {_cause(error)}") from None
+            raise Unavailable(f"{native_path(source)} cannot be read: {_cause(error)}") from None
         is_folder = S_ISDIR(status.st_mode)
         self._filters = filters = Filters(
             self._selection, self._storage.path(source), named=not is_folder

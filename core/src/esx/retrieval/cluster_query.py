@@ -1,6 +1,7 @@
 """Terms, matches and rankings as queries of a cluster."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
@@ -280,7 +281,10 @@ class ClusterQueries:
         starts += [start.replace("/", "\\") for start in starts if drive_of(start)]
         yield {"terms": {field: [start[:-1] for start in starts]}}
         for start in starts:
-            if self.patterns:
+            if self.patterns and sys.platform == "win32" and "://" not in start:
+                yield {"term": {field: {"value": start[:-1], "case_insensitive": True}}}
+                yield {"prefix": {field: {"value": start, "case_insensitive": True}}}
+            elif self.patterns:
                 yield {"prefix": {field: start}}
             else:
                 yield {"terms": {field: self._listed(field, start)}}

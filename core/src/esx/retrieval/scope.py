@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import sys
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
@@ -10,10 +11,11 @@ from unicodedata import normalize
 
 from esx.errors import UsageError
 from esx.escapes import printable
-from esx.paths import absolute_uri, drive_of, from_url, real_uri, to_uri
+from esx.paths import absolute_uri, drive_of, folded, from_url, real_uri, to_uri
 from esx.retrieval.file_types import spellings
 from esx.retrieval.query import Restriction
 from esx.retrieval.request import SearchFilter
+from esx.typed_paths import as_meant
 
 _DAY = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d %B %Y", "%d %b %Y")
 _FORMATS = {
@@ -80,7 +82,7 @@ def _places(typed: list[str]) -> tuple[str, ...]:
     from esx.secrets import redact
 
     places = []
-    for place in filter(None, typed):
+    for place in map(as_meant, filter(None, typed)):
         if place.lower().startswith("file://"):
             # A document's location may be either.
             url = place.partition("#")[0]
@@ -98,6 +100,9 @@ def _places(typed: list[str]) -> tuple[str, ...]:
                 places += [f"./{posixpath.normpath(path)}", f"http://{path}", f"https://{path}"]
         else:
             places.append(place)
+    if sys.platform == "win32":
+        # The disk cannot tell the letter case of a folder that is gone, or lies within a source.
+        places += [folded(place) for place in places if "://" not in place]
     # A Mac stores an accent in a name apart from its letter, and a keyboard types them as one.
     places += [normalize(form, place) for place in places for form in ("NFC", "NFD")]
     return tuple(dict.fromkeys(printable(place).rstrip("/") for place in places))

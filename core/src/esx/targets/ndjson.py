@@ -1,7 +1,6 @@
 """A full export to a file, one document a line."""
 
 import os
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
@@ -12,7 +11,7 @@ from msgspec.json import Decoder, decode, encode
 from esx.embedding.model import Model
 from esx.errors import Unavailable, UsageError
 from esx.model import Operation, Outcome, Stamp
-from esx.opening import replace_file
+from esx.opening import copy_permissions, replace_file
 from esx.targets.ownership import Stamped
 from esx.targets.stored_vectors import Embedded, vectors_in
 
@@ -184,7 +183,7 @@ class NdjsonTarget:
         file = open(path, "wb")  # noqa: SIM115
         # An export that was made private stays private.
         with suppress(OSError):
-            shutil.copymode(self.address, path)
+            copy_permissions(self.address, path)
         return file
 
     def _live_lines(self) -> Iterator[bytes]:

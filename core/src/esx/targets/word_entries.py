@@ -11,7 +11,7 @@ from functools import cache
 import tantivy
 from msgspec import msgpack
 
-from esx.paths import folder_of, to_uri
+from esx.paths import drive_of, folded, folder_of, to_uri
 from esx.targets.analysis import index_terms
 from esx.targets.excerpts import Excerpt, moment_of
 
@@ -85,11 +85,15 @@ def _with_filters(
     entry: tantivy.Document, owner: str | None, document: Excerpt
 ) -> tantivy.Document:
     entry.add_text("owner", str(owner))
-    # With a slash at the end, one prefix finds both a place and all that is inside it.
-    entry.add_text("place", f"{to_uri(document.location)}/")
+    places = [uri := to_uri(document.location)]
     if document.folder is not None:
-        entry.add_text("place", f"./{document.folder}/")
+        places.append(f"./{document.folder}")
         entry.add_text("folder", folder_of(document.location))
+    if drive_of(uri):
+        places += [folded(place) for place in places]
+    for place in places:
+        # With a slash at the end, one prefix finds both a place and all that is inside it.
+        entry.add_text("place", f"{place}/")
     # Every document has one, so that the counts by type add up to the total.
     entry.add_text("type", (document.type or "")[:_LONGEST_TYPE] or " ")
     moment = moment_of(document.date)

@@ -20,7 +20,9 @@ def declare(name: str, result: Any, *arguments: Any, library: str = "kernel32") 
 
 def _check(result: Any, *_: object) -> Any:
     if result in _FAILURES:
-        raise ctypes.WinError(ctypes.get_last_error())
+        code = ctypes.get_last_error()
+        # Without its full stop, as in Python's own errors.
+        raise ctypes.WinError(code, ctypes.FormatError(code).rstrip(". \r\n"))
     return result
 
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from esx import EsxError, Secrets, UsageError, describe
+from esx.opening import copy_permissions, replace_file
 
 PIPE = "-"
 _SUFFIX = re.compile(r"(?i)\.(ndjson|jsonl|json)(\.(?:gz|bz2|xz|zst|zip|lz4|7z))?(?:$|\?|::)")
@@ -70,7 +70,7 @@ class Draft:
             self._file = open(self._path, "wb")  # noqa: SIM115
         # A dump that was made private stays private.
         with suppress(OSError):
-            shutil.copymode(place.path, self._path)
+            copy_permissions(place.path, self._path)
 
     def write(self, data: bytes) -> None:
         with self._place.reporting("write"):
@@ -86,7 +86,7 @@ class Draft:
     def publish(self) -> None:
         system = self._place.system
         with self._place.reporting("write"):
-            (system.mv if system else os.replace)(self._path, self._place.path)
+            (system.mv if system else replace_file)(self._path, self._place.path)
 
     def close(self) -> None:
         """Remove what was not published."""
