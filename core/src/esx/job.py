@@ -19,6 +19,7 @@ from esx.settings.builtin import (
     ExtractSettings,
     Limits,
 )
+from esx.typed_paths import as_meant
 
 T = TypeVar("T")
 
@@ -35,7 +36,8 @@ def is_http(uri: str) -> bool:
 
 def full_path(path: str, folder: str | None) -> str:
     """Resolve a path that a user wrote. One in a job file starts at `job.folder`."""
-    return native_path(absolute_uri(os.path.join(folder or "", os.path.expanduser(path))))
+    path = os.path.expanduser(as_meant(path))
+    return native_path(absolute_uri(os.path.join(folder or "", path)))
 
 
 class SourceIdentity(NamedTuple):

@@ -36,6 +36,7 @@ from esx.formats.cache import forget_unused
 from esx.job import Job, SourceMemos
 from esx.ledger import Ledger
 from esx.model import Resource
+from esx.paths import as_listed, as_on_disk, to_uri
 from esx.plan import Plan
 from esx.plugins import Hooks
 from esx.runtime import document_readers, writing
@@ -67,7 +68,8 @@ class Pass:
         self.exports = target.from_scratch
         # An export holds what its source has now.
         self.plan = replace(plan, append_only=False) if self.exports else plan
-        own_paths = {*job.own_paths, str(home()), *target.files}
+        written = [as_on_disk(to_uri(p)) for p in (*job.own_paths, str(home()), *target.files)]
+        own_paths = {each for uri in written for each in (uri, *as_listed(uri, job.sources))}
         self.workspace = self._registration.find_workspace(
             job, plan, target, dry_run=options.dry_run
         )

@@ -23,7 +23,7 @@ from esx.folders.permissions import Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
 from esx.job import Job
 from esx.model import Incomplete, Resource, Skipped, Volume
-from esx.paths import as_on_disk, drive_of, native_path, to_uri
+from esx.paths import drive_of, native_path
 
 Listed = Resource | Skipped | Incomplete | Volume
 Entries = Iterable[tuple[str, FileStatus | OSError]]
@@ -96,7 +96,7 @@ class Walk:
         self._storage = storage
         self._job = job
         self._selection = selection
-        self._own = frozenset(as_on_disk(to_uri(path)) for path in job.own_paths)
+        self._own = frozenset(job.own_paths)
         self._reached = job.shared(Reached)
         self._on_folder = on_folder
         self._changes = FolderChanges(storage)
