@@ -200,6 +200,8 @@ def test_geo_queries_find_records_where_they_belong(api, harvest, one_cluster, f
         "sliver": {"geometry": polygon([60, 10], [61, 11], [60.5, 10.500001])},
         "point": {"geometry": {"type": "Point", "coordinates": [-70, -33, 500]}},
         "line": {"geometry": {"type": "LineString", "coordinates": [[-50, 10], [-40, 0]]}},
+        "apart": {"extent": {"spatial": {"bbox": [[80, 0, 82, 2], [90, 0, 92, 2]]}}},
+        "parts": {"extent": {"spatial": {"bbox": [[170, 50, -170, 52], [-172, 50, -170, 52]]}}},
         "off the globe": {"bbox": [0, 0, 500000, 4000000]},
         "malformed": {"geometry": {"type": "Polygon", "coordinates": [1, 2]}},
     }
@@ -218,6 +220,8 @@ def test_geo_queries_find_records_where_they_belong(api, harvest, one_cluster, f
         "sliver": [(60.5, 10.5)],
         "point": [(-70, -33)],
         "line": [(-45, 5)],
+        "apart": [(81, 1), (91, 1)],
+        "parts": [(-171, 51)],
         None: [(52, 5), (0, -15), (0, -35), (0, 35), (0, 2), (179, 75), (11, 11), (-49, 1)],
     }
     for name, places in points.items():
@@ -258,6 +262,55 @@ def test_a_static_stac_catalogue_is_followed_through_its_files(site, harvest):
     assert (report.ok, report.deleted, "a.json: HTTP 404" in report.problems[0]) == (False, 0, True)
     del links[:2]
     assert harvest(f"{source.url}/catalog.json").deleted == 2
+
+
+def test_static_records_that_share_an_id_are_all_kept(site, export):
+    def catalogue(*links, **more):
+        return reply({"stac_version": "1.0.0", "type": "Catalog", "links": links} | more)
+
+    # An item's own links are no part of the catalogue.
+    scene = feature("scene", stac_version="1.0.0", links=[link("data", "pixels.json")])
+    files = {"/catalog.json": catalogue(*(link("child", f"{name}/c.json") for name in "ab"))}
+    for name in "ab":
+        more = {"type": "Collection", "id": "2020", "title": f"Year {name}"}
+        files[f"/{name}/c.json"] = catalogue(link("item", "scene.json"), **more)
+        files[f"/{name}/scene.json"] = reply(scene | {"properties": {"title": f"Scene {name}"}})
+    report, documents = export(f"{site(files).url}/catalog.json")
+    assert report.ok, report.problems
+    assert {key: document["title"] for key, document in documents.items()} == {
+        "2020": "Year a",
+        "scene": "Scene a",
+        "b/c.json/2020": "Year b",
+        "b/scene.json/scene": "Scene b",
+    }
+
+
+@pytest.mark.parametrize("name", ["", "catalog.json"])
+def test_a_static_stac_catalogue_is_read_from_a_disk(harvest, tmp_path, name):
+    def save(path, *links, **values):
+        (root / path).write_text(json.dumps({"stac_version": "1.0.0"} | values | {"links": links}))
+
+    (root := tmp_path / "stac").joinpath("l 2").mkdir(parents=True)
+    save("catalog.json", link("child", "./l%202/collection.json"), type="Catalog", id="all")
+    items = [link("item", "a.json"), link("item", "../b.json")]
+    save("l 2/collection.json", *items, type="Collection", id="l2")
+    save("l 2/a.json", **item("a", "l2"))
+    save("b.json", **item("b", "l2"))
+    assert harvest(root / name).indexed == 3
+    save("b.json", **item("b", "l2", properties={"title": "Orchards"}))
+    save("l 2/collection.json", items[1], type="Collection", id="l2")
+    assert (harvest(root / name).deleted, search("orchards").total) == (1, 1)
+    save("l 2/collection.json", link("item", "http://o.invalid/b"), type="Collection", id="l2")
+    report = harvest(root / name)
+    assert (report.ok, report.deleted, "o.invalid" in str(report.problems)) == (False, 0, True)
+
+
+def test_the_next_page_is_the_one_in_json(api, harvest):
+    server = api(3, counts=False)
+    links = [link("next", "../page", type="text/html"), link("next", "?offset=1")]
+    first = reply({"features": [feature("r00")], "links": links})
+    server.fault = lambda request: None if "offset" in request.query else first
+    assert harvest(server.items).indexed == 3
 
 
 PAGE = {"features": [feature("r00")], "links": [link("next", "items?offset=1")]}

@@ -110,6 +110,26 @@ def test_fgdc_is_read_and_keeps_its_ids_without_an_identifier(export, folder):
     assert export(folder(fgdc("Renamed")))[1].keys() == documents.keys()
 
 
+def test_a_purpose_is_searched_in_each_schema_even_without_an_identifier(harvest, folder, records):
+    purpose = text("gmd:purpose", "Irrigation")
+    nameless = iso_3("2.0", "").replace(">gauges<", "><")
+    harvest(
+        folder(
+            records.iso("a").replace("<gmd:abstract>", f"{purpose}<gmd:abstract>"),
+            nameless.replace("abstract", "purpose").replace("Hourly", "Irrigation"),
+            fgdc("Wells").replace("<abstract>", "<purpose>Irrigation</purpose><abstract>"),
+        )
+    )
+    assert search("irrigation").total == 3
+
+
+def test_fgdc_dates_need_not_be_in_order(export, folder):
+    dates = nest("sngdate/caldate", "2005") + nest("sngdate/caldate", "1999")
+    record = re.sub("<rngdates>.*</rngdates>", nest("mdattim", dates), fgdc("Wells"))
+    [document] = export(folder(record))[1].values()
+    assert document["time_start"] == document["time_end"] == ["2005", "1999"]
+
+
 def test_a_record_of_an_unknown_schema_is_a_warning_that_names_it(harvest, folder, records):
     source = folder('<DIF xmlns="urn:example:dif"><Entry_ID>a</Entry_ID></DIF>', records.dc(""))
     report = harvest(source)

@@ -1,5 +1,6 @@
 """Index a catalogue (CSW 2.0.2, OGC API Records or STAC), or a folder of its XML records."""
 
+import codecs
 import copy
 import json
 import os
@@ -87,13 +88,13 @@ def fetch(
 
 
 @hookimpl
-def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
+def extract(content: Content, job: Job) -> Iterator[Document | Skipped | Resource | Incomplete]:
     from esx import parse_xml
     from esx_csw.records import check_report, records_parent
 
     data = content.read().lstrip()
-    if data.startswith(b"{"):
-        yield _json_document(data, content, job)
+    if data.removeprefix(codecs.BOM_UTF8).startswith(b"{"):
+        yield from _read_json(data, content, job)
         return
     try:
         root = parse_xml(data)
@@ -116,7 +117,9 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped]:
     yield from results or [Skipped("the reply holds no records")]
 
 
-def _json_document(data: bytes, content: Content, job: Job) -> Document | Skipped:
+def _read_json(
+    data: bytes, content: Content, job: Job
+) -> Iterator[Document | Skipped | Resource | Incomplete]:
     from esx_csw.api.features import as_xml, stac_collection_of
 
     try:
@@ -124,6 +127,13 @@ def _json_document(data: bytes, content: Content, job: Job) -> Document | Skippe
     except ValueError as error:
         raise ItemError(f"not valid JSON: {error}") from None
     resource = content.resource
+    if not is_http(resource.source) and "stac_version" in values:
+        from esx_csw.folder import linked_files
+
+        yield from linked_files(resource.uri, values)
+        if values.get("type", "Catalog") == "Catalog" and "extent" not in values:
+            yield Skipped("a STAC catalogue only lists its records")
+            return
     if job.secrets.reveal(resource.source) != resource.source:
         # A server may repeat the key of a request in its links.
         values = job.secrets.mask_links(values)
@@ -131,4 +141,4 @@ def _json_document(data: bytes, content: Content, job: Job) -> Document | Skippe
     scope = resource.meta.get("scope") or stac_collection_of(values)
     if isinstance(found, Document) and scope:
         found.id = f"{scope}/{found.id}"
-    return found
+    yield found

@@ -34,7 +34,7 @@ class Reply(NamedTuple):
     def links(self, relation: str) -> list[Json]:
         """Those that may lead to JSON. OGC also spells a relation as a URI that ends in it."""
         links = self.values.get("links")
-        return [
+        found = [
             link
             for link in (links if isinstance(links, list) else ())
             if isinstance(link, dict)
@@ -43,6 +43,7 @@ class Reply(NamedTuple):
             and ("json" in str(link.get("type") or "json") or relation == "next")
             and "ld+json" not in str(link.get("type"))
         ]
+        return sorted(found, key=lambda link: "json" not in str(link.get("type") or "json"))
 
     def follow(self, link: Json) -> Request:
         """The request for a link. A server behind a proxy often names an address of its own."""

@@ -19,6 +19,8 @@ from esx_csw.settings import CswSettings
 _MOST_USELESS_PAGES = 8
 # People paste the address of some page of a listing, as their browser shows it.
 _POSITIONS = ("offset", "startindex", "page", "token", "next", "limit", "f")
+# Two addresses may give one record, with other links.
+_SAID = ("properties", "geometry", "title", "description", "extent")
 _LISTS_IN_A_BODY = ("collections", "ids", "bbox")
 
 
@@ -57,7 +59,7 @@ class Walk:
             self._query |= {"filter": settings.filter, "filter-lang": "cql2-text"}
         self._visited: set[str] = set()
         self._found_collection = False
-        self._properties: dict[str, int] = {}
+        self._contents_by_id: dict[tuple[str, str], int] = {}
         #: The URI of each record, by its scope and id.
         self.seen: dict[tuple[str, str], str] = {}
         #: A record may exist at its address, and yet be no part of what the source names.
@@ -82,7 +84,8 @@ class Walk:
             if query_of(reply.request.url).keys() - {"f"}:
                 uri += f"#{stac_collection_of(values)}/{_quoted(values.get('id'))}"
             yield from self._record(values, uri)
-            yield from self._contents(reply)
+            if is_stac_collection(values):
+                yield from self._contents(reply)
         else:
             yield from self._contents(reply)
 
@@ -235,9 +238,14 @@ class Walk:
 
     def _record(self, values: Json, uri: str) -> Iterator[ApiRecord]:
         scope, name = stac_collection_of(values), str(values.get("id"))
-        if not scope and "/items/" in uri:
-            content = hash(json.dumps(values.get("properties"), sort_keys=True))
-            if self._properties.setdefault(name, content) != content:
+        said = [values.get(member) for member in _SAID]
+        content = hash(json.dumps(said, sort_keys=True))
+        if self._contents_by_id.setdefault((scope, name), content) != content:
+            if "/items/" not in uri:
+                # Nothing makes the ids in a static catalogue unique.
+                top = self._client.address(self._client.url).rpartition("/")[0]
+                scope = uri.removeprefix(f"{top}/")
+            elif not scope:
                 scope = uri.rpartition("/items/")[0].rpartition("/")[2]
         if (scope, name) not in self.seen:
             self.seen[scope, name] = uri

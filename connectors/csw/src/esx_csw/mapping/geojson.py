@@ -26,8 +26,11 @@ def shapes(text: str) -> list[Shape]:
             return [_wrapped(*bbox)]
         boxes = ((place["extent"] or {}).get("spatial") or {}).get("bbox") or []
         boxes = [boxes] if boxes and not isinstance(boxes[0], list) else boxes
-        # The first of several boxes is the one around the others.
-        return [_wrapped(*_bounds(each)) for each in boxes[1:] or boxes]
+        boxes = list(map(_bounds, boxes))
+        # The first of several is meant to be the one around the others, but often is one of them.
+        if boxes[1:] and all(_contains(boxes[0], each) for each in boxes[1:]):
+            del boxes[0]
+        return [_wrapped(*each) for each in boxes]
     except (AttributeError, LookupError, TypeError):
         raise UnusableValue("it is no valid GeoJSON") from None
 
@@ -37,6 +40,13 @@ def _bounds(bbox: list[Any]) -> list[float]:
         raise UnusableValue(f"the bbox has {len(bbox)} numbers, not four or six")
     # With six, each corner ends in a height.
     return [number(str(each)) for each in (*bbox[:2], *bbox[len(bbox) // 2 :][:2])]
+
+
+def _contains(outer: list[float], inner: list[float]) -> bool:
+    west, south, east, north = outer
+    width = east - west if west <= east else east - west + 360
+    is_between = all((lon - west) % 360 <= width for lon in inner[::2])
+    return is_between and south <= inner[1] and inner[3] <= north
 
 
 def _parts(geometry: dict[str, Any]) -> Iterator[list[Point]]:

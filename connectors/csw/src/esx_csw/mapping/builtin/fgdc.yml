@@ -22,6 +22,8 @@ mappings:
     properties: *words
   abstract:
     xpath: "(*:idinfo/*:descript/*:abstract)[1]"
+  purpose:
+    xpath: "*:idinfo/*:descript/*:purpose"
   keywords:
     xpath: "*:idinfo/*:keywords/*/(*:themekey | *:placekey | *:stratkey | *:tempkey)"
     as_list: true
@@ -46,10 +48,10 @@ mappings:
     xpath: "(*:metainfo/*:metd)[number(substring(normalize-space(), 1, 4)) > 0][1]"
     properties: *date
   time_start:
-    xpath: "(*:idinfo/*:timeperd//(*:begdate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0][1]"
+    xpath: "(*:idinfo/*:timeperd//(*:begdate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0]"
     properties: *date
   time_end:
-    xpath: "(*:idinfo/*:timeperd//(*:enddate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0][last()]"
+    xpath: "(*:idinfo/*:timeperd//(*:enddate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0]"
     properties: *date
   contacts:
     xpath: "*:idinfo/*:citation/*:citeinfo/*:origin | *:idinfo/*:ptcontac/*:cntinfo | *:metainfo/*:metc/*:cntinfo"

@@ -4,6 +4,8 @@ version: 1
 # Each edition of the standard has other namespaces, so elements are matched by name alone.
 applicability_xpath: "contains(namespace-uri(), '/19115/-3/mdb/') or contains(namespace-uri(), '/19115/-1/mdb/')"
 namespaces: {}
+# The standard makes the identifier optional.
+generate_id: true
 index:
   dynamic_mapping: true  # for the fields that plugins add
 defaults:
@@ -21,6 +23,8 @@ mappings:
     properties: *words
   abstract:
     xpath: "(*:identificationInfo/*/*:abstract/*[1])[1]"
+  purpose:
+    xpath: "*:identificationInfo/*/*:purpose/*[1]"
   keywords:
     xpath: "*:identificationInfo/*/*:descriptiveKeywords/*/*:keyword/*[1]"
     as_list: true

@@ -22,6 +22,8 @@ mappings:
     properties: *words
   abstract:
     xpath: "(gmd:identificationInfo/*/gmd:abstract/*[1])[1]"
+  purpose:
+    xpath: "gmd:identificationInfo/*/gmd:purpose/*[1]"
   keywords:
     xpath: "gmd:identificationInfo/*/gmd:descriptiveKeywords/*/gmd:keyword/*[1]"
     as_list: true
