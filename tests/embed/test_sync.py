@@ -62,6 +62,10 @@ def test_a_job_keeps_its_choice_and_its_vectors_through_the_loss_of_its_state(li
     library.write({"port.txt": "A ship is due."}).crawl(plugins=[])
     assert library.embedded == ["A ship is due."]
 
+    next(esx_home.glob("jobs/*/embed.json")).write_text("")
+    with pytest.raises(UsageError, match="--embed or --no-embed"):
+        library.crawl()
+
     shutil.rmtree(esx_home / "jobs")
     with pytest.raises(UsageError, match="has vectors of toy_model, but its plugin is not known"):
         library.crawl(plugins=[])
@@ -73,6 +77,13 @@ def test_a_job_keeps_its_choice_and_its_vectors_through_the_loss_of_its_state(li
     library.write({"new.txt": "A sedan."}).crawl()
     assert library.embedded == [] and library.found("automobile") == []
     assert list(esx_home.glob("jobs/*/cache/vectors*")) == []
+
+
+def test_a_second_target_takes_the_vectors_that_the_first_has(library, tmp_path):
+    library.crawl(embed=True)
+    library.write({"port.txt": "A ship is due."}).crawl(embed=True, to=tmp_path / "out.ndjson")
+    assert library.embedded == ["A ship is due."]
+    assert (tmp_path / "out.ndjson").read_text().count('"vector":') == 4
 
 
 def test_another_model_is_refused_until_a_restart_replaces_every_vector(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 
 import msgspec
@@ -72,6 +73,11 @@ class Vectors:
         key, before = model.key if model else "", meta.get(_MARKED_FOR)
         if before is None and not (key or self._in_index):
             return
+        if before and not key and self._job.embed.enabled is None:
+            raise UsageError(
+                f"This job has vectors, but its record of their model in {folder} is lost."
+                " Run it with --embed or --no-embed."
+            )
         if key != (self._in_index.key if self._in_index and before is None else before or ""):
             fingerprints.send_all_again(context.ledger)
         if key != before or index_changed:
@@ -91,7 +97,9 @@ class Vectors:
             return BulkBuffer
         from esx.runtime.embedding_buffer import Embedding, EmbeddingBuffer
 
-        self._cache = self._cache or VectorCache(self._job.cache_folder)
+        self._cache = self._cache or VectorCache(
+            self._job.cache_folder, self._other_caches(choice.model)
+        )
         embedding = Embedding(
             choice.model,
             SearchFields.of(context.plan),
@@ -142,6 +150,13 @@ class Vectors:
         if self._cache:
             self._cache.close()
             self._cache = None
+
+    def _other_caches(self, model: Model) -> Iterator[Path]:
+        """Two plugins may agree on the probe, which is a query, and yet differ on passages."""
+        for folder, choice in Choice.of_jobs_with(model):
+            is_alike = choice.model and choice.model.code == model.code
+            if is_alike and folder != self._workspace.folder:
+                yield folder / "cache"
 
     def _outdated(self, context: Context, target: HoldsModel) -> Iterator[Operation]:
         for index in self._indices(context):
