@@ -57,7 +57,11 @@ def test_small_files_share_requests_and_a_failure_half_way_loses_nothing(
     assert KEY.encode() not in stored
 
     endpoint.faults = [500] * 9
-    assert library.found("car") == ["garage.txt"] and "words alone" in caplog.text
+    with closing(esx.open_searcher()) as searcher:
+        assert len(searcher.search(esx.SearchRequest("car"))) == 1 and "words alone" in caplog.text
+        asked = len(endpoint.requests)
+        assert len(searcher.search(esx.SearchRequest("car"))) == 1
+        assert len(endpoint.requests) == asked
 
 
 def test_a_text_that_upsets_the_server_fails_alone_and_a_long_one_is_halved(library, endpoint):

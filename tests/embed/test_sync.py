@@ -86,6 +86,12 @@ def test_a_second_target_takes_the_vectors_that_the_first_has(library, tmp_path)
     assert (tmp_path / "out.ndjson").read_text().count('"vector":') == 4
 
 
+def test_a_search_by_meaning_alone_says_what_it_cannot_see(library, caplog):
+    library.crawl(embed=True)
+    library.crawl(name="plain")
+    assert len(search("car", mode="meaning")) == 3 and "left out" in caplog.text
+
+
 def test_another_model_is_refused_until_a_restart_replaces_every_vector(
     library, monkeypatch, caplog
 ):

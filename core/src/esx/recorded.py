@@ -17,7 +17,8 @@ from esx.engine.history import JobRecord
 from esx.errors import EsxError, UsageError
 from esx.job import Job, is_http
 from esx.plugins import resolve_plugin
-from esx.settings.builtin import ElasticsearchSettings, EmbedSettings
+from esx.settings.builtin import ElasticsearchSettings, EmbedSettings, Limits
+from esx.settings.units import Duration
 
 
 def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
@@ -65,7 +66,8 @@ def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job
     given = settings.read(EmbedSettings, values.get("embed"), "embed")
     plugins = tuple(resolve_plugin(name, None) for name in given.plugins)
     # Somebody is waiting, and words will do.
-    given, job = replace(given, plugins=plugins, retries=1), Job()
+    limits = Limits(download_time=Duration("15s"))
+    given, job = replace(given, plugins=plugins, retries=1), Job(limits=limits)
     users = (choice for _, choice in Choice.of_jobs_with(model))
     if not (choice := next(users, None)):
         return Embedder(job, Choice(settings_for(model, given)))
@@ -75,7 +77,8 @@ def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job
         for each in filter(None, [*running, _job_in(choice.file)]):
             url = each.embed.url and each.secrets.hide(each.embed.url)
             if url == own.url and {*own.plugins} <= {*each.plugins}:
-                job, own = each, replace(own, api_key=own.api_key or each.embed.api_key)
+                job = dataclasses.replace(each, limits=limits)
+                own = replace(own, api_key=own.api_key or each.embed.api_key)
                 break
     return Embedder(job, replace(choice, settings=own))
 

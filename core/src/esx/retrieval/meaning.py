@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from esx.embedding.model import Model
-from esx.errors import EsxError, UsageError
+from esx.errors import EsxError, Unavailable, UsageError
 from esx.retrieval.view import IndexView, VectorView
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ log = logging.getLogger("esx")
 
 # Behind an endpoint, the model may change while a server of searches runs.
 _TRUSTED_SECONDS = 10
+# A model that is away may take long to say so, and every search would wait its turn for that.
+_AWAY_SECONDS = 30
 
 
 class Meaning(NamedTuple):
@@ -35,6 +37,7 @@ class QueryModels:
         self._lock = threading.Lock()
         self._opened: dict[str, Embedder] = {}
         self._trusted_until: dict[str, float] = {}
+        self._away: dict[str, tuple[float, str]] = {}
 
     def meanings(
         self, text: str, views: Sequence[IndexView], *, insist: bool
@@ -50,6 +53,8 @@ class QueryModels:
                     found[view] = Meaning(vectors, queries[model.key])
         if insist and not queries:
             log.warning("Searching by words, since there are no vectors. Add them with --embed.")
+        elif insist and 0 < len(found) < len(views):
+            log.warning("Indices that cannot be searched by meaning are left out. Try --mode both.")
         return found
 
     def close(self) -> None:
@@ -60,7 +65,7 @@ class QueryModels:
     def _embedded(self, text: str, model: Model) -> Any:
         try:
             with self._lock:
-                [vector] = self._embedder(model).embed([text], "query")
+                vector = self._ask(text, model)
             if len(vector) != model.dimensions:
                 raise _changed()
         except EsxError as error:
@@ -68,6 +73,16 @@ class QueryModels:
             log.warning("Searching by words alone, for want of the model %s: %s.", model, reason)
             return None
         return vector
+
+    def _ask(self, text: str, model: Model) -> Any:
+        until, reason = self._away.get(model.key, (0, ""))
+        if time.monotonic() < until:
+            raise Unavailable(reason)
+        try:
+            return self._embedder(model).embed([text], "query")[0]
+        except Unavailable as error:
+            self._away[model.key] = time.monotonic() + _AWAY_SECONDS, str(error)
+            raise
 
     def _embedder(self, model: Model) -> "Embedder":
         embedder = self._opened.pop(model.key, None)
