@@ -1,5 +1,7 @@
 """Nothing that a reader is told depends on what they may not read."""
 
+import shutil
+
 import msgspec
 import pytest
 from readers.people import ALICE, alice, anybody, bob, give
@@ -28,7 +30,8 @@ QUERIES = (
 def answers(index, reader):
     def told(found):
         hits = sorted((hit.location, hit.passage, hit.exact) for hit in found)
-        return hits, found.total, found.facets, found.corrected, found.nearest
+        scores = [hit.score for hit in found]
+        return hits, found.total, found.facets, found.corrected, found.nearest, scores
 
     return {query: told(index.search(reader, query)) for query in QUERIES}
 
@@ -36,13 +39,14 @@ def answers(index, reader):
 def test_a_search_is_as_if_the_index_lacked_what_is_closed(index, root):
     write_tree(root, OPEN)
     index.crawl()
-    expected = answers(index, None)
+    expected = answers(index, bob)
     assert expected["guls"][3] == "gulls"
     write_tree(root, CLOSED)
     give(root / "hr", 0o700, ALICE)
     index.crawl()
     assert answers(index, bob) == answers(index, anybody) == expected
-    assert answers(index, alice) == answers(index, None) != expected
+    own, whole = ([told[:-1] for told in answers(index, each).values()] for each in (alice, None))
+    assert own == whole != [told[:-1] for told in expected.values()]
     assert len(index.search(bob, "")) == 0
 
     [hit] = index.search(alice, "harbourmaster")
@@ -107,6 +111,36 @@ def test_a_reason_does_not_name_the_file_that_has_the_same_id(local, root):
     local.crawl(settings={"fs.filename_as_id": True})
     [answer], [job] = esx.why("docs", root / "open/plan.txt", reader=bob), esx.status(reader=bob)
     assert answer.reason == job.failed[0].reason == "the same id as another"
+
+
+def test_a_reason_does_not_name_another_way_to_a_folder(local, top, root):
+    write_tree(top, {"shared/a.txt": "text", "docs/hr/b.txt": "text"})
+    (root / "hr/merger").symlink_to(top / "shared")
+    (root / "open").mkdir()
+    (root / "open/link").symlink_to(top / "shared")
+    give(root / "hr", 0o700, ALICE)
+    local.crawl(settings={"fs.follow_symlinks": True})
+    [answer] = esx.why("docs", root / "open/link/a.txt", reader=bob)
+    assert answer.reason == f"in {root}/open/link/: the same folder as another"
+
+
+def test_a_place_in_a_query_does_not_tell_where_a_closed_link_leads(local, top, root):
+    write_tree(top, {"docs/a.txt": "text", "hr/b.txt": "text"})
+    for link in ("hr/link", "link"):
+        (top / link).symlink_to(root)
+    give(top / "hr", 0o700, ALICE)
+    local.crawl()
+    assert [local.shown(each, f"under:{top}/hr/link") for each in (alice, bob)] == [["a.txt"], []]
+    assert local.shown(bob, f"under:{top}/link") == ["a.txt"]
+
+
+def test_a_missing_index_is_no_fault_of_a_readers_request(local, root, esx_home):
+    write_tree(root, {"a.txt": "text"})
+    local.crawl()
+    with local.searcher() as searcher:
+        shutil.rmtree(esx_home)
+        with pytest.raises(esx.Unavailable):
+            searcher.search(esx.SearchRequest("text", esx.SearchFilter(reader=bob)))
 
 
 def test_someone_whose_groups_are_unknown_is_kept_out_by_any_denial():

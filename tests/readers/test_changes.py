@@ -88,6 +88,60 @@ def test_a_file_swapped_for_a_link_after_its_listing_gets_the_targets_readers(lo
     assert (local.shown(alice, "secret"), local.shown(bob)) == (["mine.txt"], [])
 
 
+@pytest.mark.parametrize("swapped", ["mine", "mine/a.txt"])
+def test_a_link_that_stands_in_only_while_a_file_is_read_gives_its_readers(
+    local, top, tmp_path, swapped
+):
+    write_tree(top, {"docs/mine/a.txt": "text", "hr/mine/a.txt": "text of a secret"})
+    give(top / "hr", 0o700, ALICE)
+    swaps = f"""
+    @esx.hookimpl(wrapper=True)
+    def extract(content):
+        place, away, once = {[str(top / each) for each in (f"docs/{swapped}", "away", "once")]}
+        if os.path.exists(once):
+            return (yield)
+        os.mkdir(once)
+        os.rename(place, away)
+        os.symlink({str(top / "hr" / swapped)!r}, place)
+        documents = list((yield))
+        os.unlink(place)
+        os.rename(away, place)
+        return documents
+    """
+    plugins = [write_plugin(tmp_path / "swaps.py", swaps)]
+    local.crawl(plugins=plugins)
+    assert (local.shown(alice, "secret"), local.shown(bob)) == (["a.txt"], [])
+    local.crawl(plugins=plugins)
+    assert (local.shown(None, "secret"), local.shown(bob)) == ([], ["a.txt"])
+
+
+def test_a_link_that_stands_in_only_while_a_folder_is_opened_opens_nothing(local, top, monkeypatch):
+    write_tree(top, {"docs/mine/a.txt": "text of a secret"})
+    (top / "hr/mine").mkdir(parents=True)
+    os.link(top / "docs/mine/a.txt", top / "hr/mine/a.txt")
+    give(top / "hr", 0o700, ALICE)
+    really_open = os.open
+
+    def open_through_a_link(path, *arguments, **options):
+        place = top / "hr/mine" if path == f"{top}/docs/mine/." else path
+        return really_open(place, *arguments, **options)
+
+    monkeypatch.setattr(os, "open", open_through_a_link)
+    local.crawl()
+    assert (local.shown(alice), local.shown(bob)) == (["a.txt"], [])
+
+
+def test_text_that_a_file_no_longer_gives_gains_no_readers(local, root):
+    settings = {"fs.remove_deleted": False, "fs.filters": ["secret"]}
+    write_tree(root, {"a.txt": "text with a secret"})
+    give(root / "a.txt", 0o600, ALICE)
+    local.crawl(settings=settings)
+    write_tree(root, {"a.txt": "text for all"})
+    give(root / "a.txt", 0o644, ALICE)
+    local.crawl(settings=settings)
+    assert (local.shown(alice, "secret"), local.shown(bob, "secret")) == (["a.txt"], [])
+
+
 @pytest.mark.parametrize("moved", ["docs/hr", "docs"])
 def test_documents_that_are_kept_have_no_readers_while_their_files_are_away(local, top, moved):
     write_tree(top / "docs", numbered(25, "hr/"))

@@ -10,11 +10,11 @@ import psutil
 import pytest
 from fs.conftest import openssh, over_ssh, user_home  # noqa: F401
 from fs.trees import write
-from readers.people import ALICE, anybody, bob, give
+from readers.people import ALICE, BOB, STAFF, alice, anybody, bob, carol, give, set_acl
 
 import esx
 from esx import Reader
-from support.stores import write_tree
+from support.stores import write_plugin, write_tree
 
 PAGES = {
     "/": '<title>Home</title>text <a href="/more">more</a>',
@@ -94,11 +94,50 @@ def test_files_over_ssh_go_by_their_modes_and_their_folders(local, top, root, ov
     assert (local.shown(owner), local.shown(member)) == ([], ["a.txt", "b.txt"])
 
 
+@pytest.mark.parametrize("remote", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_tags_from_behind_a_link_are_for_those_who_may_read_them(local, top, root, remote, request):
+    write_tree(top, {"docs/a.txt": "text", "hr/pay.yml": "content: text of a secret"})
+    (root / ".meta.yml").symlink_to("../hr/pay.yml")
+    source = request.getfixturevalue("over_ssh")(root) if remote else root
+    for mode, shown in ((0o700, []), (0o755, ["a.txt"])):
+        give(top / "hr", mode)
+        local.crawl(source)
+        assert (local.shown(None, "secret"), local.shown(bob)) == (["a.txt"], shown)
+
+
+@pytest.mark.parametrize("both", ["each.readers & staff", "staff & each.readers"])
+def test_a_plugin_that_narrows_a_listing_keeps_the_files_lists(local, root, tmp_path, both):
+    narrows = f"""
+    @esx.hookimpl(wrapper=True)
+    def discover():
+        def narrowed(each, staff=esx.Readers.of("group:#{STAFF}")):
+            each.readers = {both}
+            return each
+
+        return map(narrowed, (yield))
+    """
+    write_tree(root, {"a.txt": "text"})
+    set_acl(root / "a.txt", 0o644, group=4, users={BOB: 0})
+    assert local.crawl(plugins=[write_plugin(tmp_path / "narrows.py", narrows)]).ok
+    assert [local.shown(each) for each in (alice, bob, carol)] == [["a.txt"], [], []]
+
+
+def test_readers_on_a_link_are_refused_and_not_dropped(local, root, tmp_path):
+    links = """
+    @esx.hookimpl
+    def extract(content):
+        return [esx.Resource(content.resource.uri, readers=esx.Readers.of("group:hr"))]
+    """
+    write_tree(root, {"a.txt": "text"})
+    assert local.crawl(plugins=[write_plugin(tmp_path / "links.py", links)]).failed == 1
+    assert "document.readers" in esx.status()[0].failed[0].reason
+
+
 def test_a_store_that_tells_no_rights_is_shown_to_nobody(local, root):
     with zipfile.ZipFile(root / "files.zip", "w") as archive:
         archive.writestr("a.txt", "text")
     assert local.crawl(f"zip://::file://{root}/files.zip").indexed == 1
-    assert len(local.search(Reader.of_account("root"))) == 0
+    assert local.search(Reader.of_account("root")).total == 0
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,9 @@ def assert_shows_only_the_menu(served, headers, owner):
     assert get("/api/why", place="open/menu.txt").json()[0]["documents"] == 1
     hidden, absent = (get("/api/why", place=f"closed/{n}.txt").data for n in ("merger", "absent"))
     assert hidden.replace(b"merger", b"absent") == absent
+    if "Authorization" not in headers:
+        assert get("/metrics").status == 401
+        return
     lines = get("/metrics").data.decode().splitlines()
     figures = {line.partition("{")[0]: line.rpartition(" ")[2] for line in lines}
     assert (figures["esx_job_documents"], figures["esx_job_warnings"]) == ("1.0", "0.0")
@@ -156,7 +159,8 @@ def test_with_the_token_a_request_must_name_one_user(staff):
     twice.add(USER, me[USER])
 
     assert served.get("/api/search", q="lunch").status == 403
-    assert served.get("/api/search", {USER: " "}, q="lunch").status == 403
+    for name in (b" ", me[USER].encode() + "\u00a0".encode(), b"jos\xe9"):
+        assert served.get("/api/search", {USER: name}, q="lunch").status == 403
     assert urllib3.request("GET", f"{served.url}/api/search", headers=twice).status == 403
 
 
@@ -170,14 +174,23 @@ def test_a_cluster_obeys_too(office, one_cluster):
         assert_shows_only_the_menu(served, {}, {})
 
 
-def test_the_address_of_a_proxy_is_accepted_and_cited():
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("https://Search.test/find", "search.test"),
+        ("https://search.test:443/find", "search.test"),
+        ("https://bücher.test/find", "xn--bcher-kva.test"),
+    ],
+)
+def test_the_address_of_a_proxy_is_accepted_and_cited(url, name):
     from starlette.requests import Request
 
     from esx_serve.access import Policy
 
-    policy = Policy.of("token", "127.0.0.1", "https://Search.test/find", None, public=True)
-    for host in ("search.test", "127.0.0.1:8765"):
-        headers = [(b"host", host.encode()), (b"origin", b"https://search.test")]
+    policy = Policy.of("token", "127.0.0.1", url, None, public=True)
+    for host in (name, "127.0.0.1:8765"):
+        headers = [(b"host", host.encode()), (b"origin", f"https://{name}".encode())]
         scope = {"type": "http", "headers": headers, "query_string": b"", "server": ("", 8765)}
+        scope["path"] = "/"
         policy.check_site(Request(scope))
         assert urlsplit(policy.caller(Request(scope)).base).path == "/find/"

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 from urllib.parse import unquote, urlsplit
@@ -155,6 +156,7 @@ class Content(Struct):
     `headers` have lower-case names. A `temporary` location is removed after use. `parsed` is
     what `esx.parse` found; when it is set beforehand, `esx.parse` returns it as it is.
     `context` is anything picklable that `fetch` wants `extract` to have. It is never stored.
+    The engine sets `on_open`, to learn which file `location` led to each time.
     """
 
     resource: Resource
@@ -168,6 +170,7 @@ class Content(Struct):
     warnings: list[str] = []
     context: Any = None
     file_name: str | None = None
+    on_open: Callable[[int], None] | None = None
 
     @property
     def name(self) -> str:
@@ -196,7 +199,12 @@ class Content(Struct):
         return to_path(self.location)
 
     def open(self) -> IO[bytes]:
-        return io.BytesIO(self.data) if self.data is not None else open_file(self.path)
+        if self.data is not None:
+            return io.BytesIO(self.data)
+        file = open_file(self.path)
+        if self.on_open:
+            self.on_open(file.fileno())
+        return file
 
     def read(self) -> bytes:
         with self.open() as file:

@@ -63,7 +63,7 @@ class Policy:
         if url is not None:
             if not (name := _host_in(url)) or not re.fullmatch(r"(?i)https?://[^?#\s]+", url):
                 raise UsageError("--url takes an address, such as https://search.example.org/.")
-            hosts.add(name)
+            hosts.add(_as_sent(name))
             url = url.rstrip("/") + "/"
         if any_address := host in ("0.0.0.0", "::"):
             hosts |= {socket.gethostname().lower(), socket.getfqdn().lower()}
@@ -77,7 +77,7 @@ class Policy:
         if not (name in self.hosts or (self.any_address and _is_address(name))):
             raise HTTPException(403, "This server is not known by that name. Start it with --url.")
         own = {f"http://{host}".lower(), f"https://{host}".lower()}
-        own |= {"/".join(self.url.lower().split("/")[:3])} if self.url else set()
+        own |= {_origin(self.url)} if self.url else set()
         origins = request.headers.getlist("origin")
         # A picture or a script is fetched without an Origin. A link may be followed from anywhere.
         is_embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
@@ -89,7 +89,8 @@ class Policy:
     def caller(self, request: Request) -> Caller:
         base = self.url or f"http://{request.headers['host']}/"
         if not self._has_token(request):
-            if self.public:
+            # The metrics count everybody's requests.
+            if self.public and request.scope["path"] != "/metrics":
                 return Caller(base)
             raise _unauthorised(_NO_TOKEN)
         if not self.user_header:
@@ -140,7 +141,9 @@ def _cookie_name(request: Request) -> str:
 
 def _user_name(value: str) -> str | None:
     """Proxies send UTF-8, which Starlette has read as Latin-1."""
-    name = value.encode("latin-1").decode(errors="replace").strip()
+    # What is not UTF-8 stays unprintable, and no other kind of space is dropped: two names must
+    # never become one.
+    name = value.encode("latin-1").decode(errors="surrogateescape").strip(" \t")
     return name if name.isprintable() and len(name) <= _LONGEST_NAME else None
 
 
@@ -151,6 +154,21 @@ def _host_in(url: str) -> str | None:
     except ValueError:
         return None
     return parts.hostname if is_plain and (parts.scheme or url == f"//{parts.netloc}") else None
+
+
+def _as_sent(name: str) -> str:
+    try:
+        return name.encode("idna").decode()
+    except UnicodeError:
+        return name
+
+
+def _origin(url: str) -> str:
+    """As a browser writes it: in ASCII, and without the scheme's own port."""
+    parts = urlsplit(url.lower())
+    usual = ":443" if parts.scheme == "https" else ":80"
+    name = parts.hostname or ""
+    return f"{parts.scheme}://{parts.netloc.removesuffix(usual).replace(name, _as_sent(name))}"
 
 
 def _is_address(name: str | None) -> bool:

@@ -76,8 +76,10 @@ def document_for(content: Content, job: Job) -> Document | Skipped:
             fields["file"]["checksum"] = _checksum(content, settings.checksum)
     # An archive's bytes would bring back a key that was left out of its text.
     has_credentials = content.parsed is not None and "credentials" in content.parsed.traits
-    if hides_text and content.parsed:
-        content.parsed = replace(content.parsed, text="", sections=[], truncated=False)
+    if hides_text:
+        parsed = content.parsed or Parsed()
+        traits = parsed.traits | {"hidden"}
+        content.parsed = replace(parsed, text="", sections=[], truncated=False, traits=traits)
     elif settings.store_source and readable and not has_credentials:
         _attach(fields, content, job)
     if tags:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from esx import ItemError, Job, Resource, UsageError, describe, full_path, read_yaml
-from esx.folders import Amend, Names
+from esx.folders import Amend, Names, Permissions
 from esx.paths import to_path
 from esx_fs.settings import TagSettings
 
@@ -34,7 +34,9 @@ def static_tags(job: Job) -> Fields:
         raise UsageError(f"Setting tags.static_meta_filename: {describe(error)}") from None
 
 
-def folder_tags(folder: str, names: Names | None, read: Read, job: Job) -> Amend | None:
+def folder_tags(
+    folder: str, names: Names | None, read: Read, job: Job, permissions: Permissions | None
+) -> Amend | None:
     """What puts a folder's tags on its files. Without `names`, the folder was not listed.
 
     A tag file that cannot be understood may be meant to hide something, so that is an error.
@@ -44,6 +46,8 @@ def folder_tags(folder: str, names: Names | None, read: Read, job: Job) -> Amend
         return None
     try:
         tags = _parse(read(folder + name), folder + name)
+        # Whoever may write in the folder could otherwise show themselves any file's values.
+        readers = permissions.behind_link(folder + name) if permissions else None
     except OSError as error:
         if names is None and isinstance(error, FileNotFoundError):
             return None
@@ -53,6 +57,8 @@ def folder_tags(folder: str, names: Names | None, read: Read, job: Job) -> Amend
     def amend(resource: Resource) -> None:
         resource.meta["tags"] = tags
         resource.version = resource.version and f"{resource.version}-{digest}"
+        if readers is not None and resource.readers is not None:
+            resource.readers &= readers
 
     return amend if tags else None
 

@@ -10,6 +10,8 @@ from esx.readers import Reader, Readers
 CHOSEN_READERS = "readers"
 # How the reasons start that name another resource.
 _ABOUT_ANOTHER = r"(?s)(?:has )?(?:the )?same (content|id|file|folder)\b.*"
+# Starts the reason of a folder that was left out, when it is given for a file in there.
+_IN_FOLDER = r"(?s)(?:in .*?/: )?"
 
 
 class ReaderView:
@@ -35,6 +37,11 @@ class ReaderView:
 
 def without_others(reason: str) -> str:
     """A reason, less the name of any other resource."""
+    cause = re.sub(_IN_FOLDER, "", reason, count=1)
+    return reason.removesuffix(cause) + _impersonal(cause)
+
+
+def _impersonal(reason: str) -> str:
     if found := re.fullmatch(_ABOUT_ANOTHER, reason):
         return f"the same {found[1]} as another"
     if reason.startswith("part of "):

@@ -3,10 +3,12 @@
 import os
 import re
 import sys
+import weakref
 import zlib
 from collections.abc import Iterator
 from stat import S_ISLNK
 
+from esx.folders.local_permissions import LocalPermissions, local_permissions
 from esx.job import Job
 from esx.model import Resource
 from esx.paths import drive_of, resolved, to_path
@@ -24,8 +26,8 @@ _HEAD_BYTES = 4096
 class LocalEntries:
     """A folder's names come first, and each status only when it is due: a folder may be huge."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, permissions: LocalPermissions | None) -> None:
+        self._folder, self._permissions = folder, permissions
 
     def __iter__(self) -> Iterator[tuple[str, Status | OSError]]:
         return self.open()[1]
@@ -41,31 +43,40 @@ class LocalEntries:
         # The dot needs the right to enter the folder, without which no file in it can be read.
         path = f"{self._folder}."
         names = os.listdir(path)
-        return names, _statuses(path, names if only is None else [n for n in names if n in only])
+        # Through a descriptor, the system need not walk the whole path again for each file.
+        folder = _OpenFolder(path)
+        if self._permissions:
+            self._permissions.note_opened(self._folder, folder.descriptor)
+        return names, folder.statuses(names if only is None else [n for n in names if n in only])
 
 
-def _statuses(folder: str, names: list[str]) -> Iterator[tuple[str, Status | OSError]]:
-    # Through a descriptor, the system need not walk the whole path again for each file.
-    descriptor, lstat = os.open(folder, os.O_RDONLY | os.O_DIRECTORY), os.lstat
-    try:
+class _OpenFolder:
+    """It is closed after its last status, or when nobody wants them."""
+
+    def __init__(self, path: str) -> None:
+        self.descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        self._close = weakref.finalize(self, os.close, self.descriptor)
+
+    def statuses(self, names: list[str]) -> Iterator[tuple[str, Status | OSError]]:
+        descriptor, lstat = self.descriptor, os.lstat
         for name in names:
             try:
                 yield name, lstat(name, dir_fd=descriptor)
             except OSError as error:
                 yield name, error
-    finally:
-        os.close(descriptor)
+        self._close()
 
 
 class LocalStorage:
     def __init__(self, job: Job) -> None:
+        self._job = job
         self._mount_names = {os.path.basename(path) for path in mount_points()}
 
     def stat(self, uri: str) -> Status:
         return file_status(uri)
 
     def scan(self, folder: str) -> LocalEntries:
-        return LocalEntries(folder)
+        return LocalEntries(folder, local_permissions(self._job))
 
     def resolve(self, uri: str) -> str:
         return resolved(uri)

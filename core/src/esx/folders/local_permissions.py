@@ -6,10 +6,11 @@ import struct
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from stat import S_IRWXG, S_ISLNK
+from stat import S_IRWXG, S_ISDIR, S_ISLNK
 
-from esx.folders.permissions import Access, AclEntry, Permissions
+from esx.folders.permissions import ENTER, READ, Access, AclEntry, Permissions
 from esx.job import Job
 from esx.readers import NOBODY, Readers, group_name, user_name
 
@@ -29,6 +30,12 @@ class ByMode(Readers, frozen=True):
 
     way: Readers = NOBODY
     access: Access = Access(0, None, None)
+
+    def __and__(self, other: Readers) -> Readers:
+        """Narrowed, they still depend on the list."""
+        return ByMode(super().__and__(other).rules, self.way & Readers(other.rules), self.access)
+
+    __rand__ = __and__
 
 
 class LocalPermissions(Permissions):
@@ -73,9 +80,29 @@ class LocalPermissions(Permissions):
             return NOBODY
         return listed.way & self.allowed(access) if access.acl else None
 
+    def of_opened(self, descriptor: int) -> Readers:
+        """Who may read an open file, or enter an open folder, whatever has its name by now."""
+        try:
+            access = self.access(os.fstat(descriptor))
+            access = with_acl(access, descriptor, self._user, self._group)
+        except OSError:
+            return NOBODY
+        readers = self.allowed(access, ENTER if S_ISDIR(access.mode) else READ)
+        # Without /proc, nothing says where it lies.
+        with suppress(OSError):
+            real = os.readlink(f"/proc/self/fd/{descriptor}")
+            readers &= self.way_into(real.rpartition("/")[0])
+        return readers
+
+    def note_opened(self, uri: str, descriptor: int) -> None:
+        """A folder is about to be listed. Its name may have been a link's just as it was opened."""
+        way = self.way_into(uri) & self.of_opened(descriptor)
+        if entered := self._entered.get(path := uri.rstrip("/")):
+            self._entered[path] = entered[0], way
+
 
 def with_acl(
-    access: Access, path: str, user: Callable[[int], str], group: Callable[[int], str]
+    access: Access, path: str | int, user: Callable[[int], str], group: Callable[[int], str]
 ) -> Access:
     """Add a local file's access control list, if it has one. The functions name its ids."""
     if sys.platform != "linux" or not access.mode & S_IRWXG:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from esx.readers import ANYONE, EVERYBODY, NOBODY, Readers
 
-_READ, _ENTER = 4, 1
+READ, ENTER = 4, 1
 _MOST_LINKS = 40
 
 
@@ -77,6 +77,10 @@ class Permissions(ABC):
         except (OSError, ValueError):
             return NOBODY
 
+    def behind_link(self, uri: str) -> Readers | None:
+        """The readers of the file that a symbolic link leads to. None if it is no link."""
+        return self.of_file(uri) if S_ISLNK(self.look_up(self.path(uri)).mode) else None
+
     def in_folder(self, uri: str) -> Callable[[Any], Readers]:
         """A function from the status of a file in this folder to its readers."""
         way = self.way_into(uri)
@@ -88,14 +92,14 @@ class Permissions(ABC):
         if path not in self._entered:
             try:
                 real, way = self._follow(path)
-                self._entered[path] = real, way & self.allowed(self._look_up(real), _ENTER)
+                self._entered[path] = real, way & self.allowed(self._look_up(real), ENTER)
             except (ConnectionError, TimeoutError):
                 raise
             except OSError:
                 return NOBODY
         return self._entered[path][1]
 
-    def allowed(self, access: Access, right: int = _READ) -> Readers:
+    def allowed(self, access: Access, right: int = READ) -> Readers:
         """Who has a right to one file or folder, wherever it lies."""
         if (access, right) not in self._rules:
             self._rules[access, right] = Readers.of(*self._rule(access, right))
@@ -128,7 +132,7 @@ class Permissions(ABC):
         while names:
             if not (name := names.pop()):
                 continue
-            way &= self.allowed(self._look_up(real), _ENTER)
+            way &= self.allowed(self._look_up(real), ENTER)
             if name in (".", ".."):
                 real = real if name == "." else real.rpartition("/")[0]
             elif not S_ISLNK(self._look_up(inner := f"{real}/{name}").mode):

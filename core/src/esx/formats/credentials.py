@@ -125,6 +125,8 @@ def remove_keys(document: Document, content: Content, job: Job) -> None:
     """The same for any field of a document, wherever its connector got the text."""
     if not job.extract.credentials and private_keys.remove_from_fields(document.fields):
         content.warn(_KEY_LEFT_OUT)
+        content.parsed = content.parsed or Parsed()
+        content.parsed.traits |= {TRAIT}
 
 
 def _kind_of(file: File) -> str | None:

@@ -62,6 +62,7 @@ class File(Content, kw_only=True, dict=True):
             content.url,
             content.headers,
             context=content.context,
+            on_open=content.on_open,
             label=content.name if label is None else label,
             stream=stream,
             head=head,

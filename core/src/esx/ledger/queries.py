@@ -20,6 +20,7 @@ class ResourceState(NamedTuple):
     warning: str | None
     truncated: bool
     pending: bool
+    kind: str | None
 
 
 class Trouble(NamedTuple):
@@ -96,7 +97,7 @@ class Queries(Table):
 
     def resource(self, uri: str) -> ResourceState | None:
         row = self._execute(
-            "SELECT outcome, reason, error, documents, written, warning, truncated, pending"
+            "SELECT outcome, reason, error, documents, written, warning, truncated, pending, kind"
             f" FROM resources WHERE uri = ? AND {self._resource} ORDER BY documents DESC",
             (uri_bytes(uri),),
         ).fetchone()

@@ -91,7 +91,7 @@ class ReaderSets(Table):
         rows = self._database.column(query, after, _RESOURCES_AT_ONCE)
         query = """
             SELECT r.id, d.idx, d.id, iif(d.digest IS NULL, NULL, d.readers), d.readers_from,
-                r.readers, r.version IS NOT NULL AND r.error IS NULL
+                r.readers, r.version IS NOT NULL AND r.error IS NULL AND d.claimed
             FROM resources r CROSS JOIN documents d ON d.resource = r.id WHERE r.id IN ({})
         """
         readers = self.all().get

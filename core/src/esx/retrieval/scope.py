@@ -12,6 +12,7 @@ from unicodedata import normalize
 from esx.errors import UsageError
 from esx.escapes import printable
 from esx.paths import absolute_uri, drive_of, folded, from_url, real_uri, to_uri
+from esx.readers import Reader
 from esx.retrieval.file_types import spellings
 from esx.retrieval.query import Restriction
 from esx.retrieval.request import SearchFilter
@@ -62,9 +63,9 @@ def scope_of(filter: SearchFilter, restrictions: tuple[Restriction, ...]) -> Sco
     conditions = [
         Condition("type", _types([*filter.types, *typed("type", negated=False)])),
         Condition("type", _types(typed("type", negated=True)), negated=True),
-        Condition("under", _places(list(filter.under))),
-        Condition("under", _places(typed("under", negated=False))),
-        Condition("under", _places(typed("under", negated=True)), negated=True),
+        Condition("under", _places(list(filter.under), filter.reader)),
+        Condition("under", _places(typed("under", negated=False), filter.reader)),
+        Condition("under", _places(typed("under", negated=True), filter.reader), negated=True),
     ]
     since = None if filter.since is None else _period(filter.since)[0]
     until = None if filter.until is None else _period(filter.until)[1]
@@ -78,7 +79,7 @@ def _types(names: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(value for name in listed if name for value in spellings(name)))
 
 
-def _places(typed: list[str]) -> tuple[str, ...]:
+def _places(typed: list[str], reader: Reader | None) -> tuple[str, ...]:
     from esx.secrets import redact
 
     places = []
@@ -95,7 +96,8 @@ def _places(typed: list[str]) -> tuple[str, ...]:
             path = to_uri(os.path.expanduser(place)).replace(os.sep, "/")
             # The index may hold the paths of another system.
             places += [path] if drive_of(path) or path.startswith("/") else []
-            places += [absolute_uri(path), real_uri(path)]
+            given, real = absolute_uri(path), real_uri(path)
+            places += [given, real] if real != given and _may_follow(given, reader) else [given]
             if not drive_of(path) and not re.match(r"/|\.\.?(?:/|$)", path):
                 places += [f"./{posixpath.normpath(path)}", f"http://{path}", f"https://{path}"]
         else:
@@ -106,6 +108,17 @@ def _places(typed: list[str]) -> tuple[str, ...]:
     # A Mac stores an accent in a name apart from its letter, and a keyboard types them as one.
     places += [normalize(form, place) for place in places for form in ("NFC", "NFD")]
     return tuple(dict.fromkeys(printable(place).rstrip("/") for place in places))
+
+
+def _may_follow(path: str, reader: Reader | None) -> bool:
+    """Hits must not tell anybody where a link leads that is closed to them."""
+    if reader is None:
+        return True
+    from esx.folders import local_permissions
+
+    permissions = local_permissions()
+    ways = (permissions.way_into, permissions.of_file) if permissions else ()
+    return any(reader.may_read(way(path)) for way in ways)
 
 
 def _period(when: date | str) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
+from esx.errors import Unavailable, UsageError
 from esx.readers import Reader
 from esx.retrieval.attempts import Attempt, Attempts
 from esx.retrieval.file_types import type_name
@@ -47,7 +48,13 @@ class MergingSearcher:
         return ask(self._views(reader))
 
     def _views(self, reader: Reader | None) -> list[IndexView]:
-        return [view for target in self._targets for view in target.views(reader)]
+        try:
+            return [view for target in self._targets for view in target.views(reader)]
+        except UsageError as error:
+            if reader is None:
+                raise
+            # It is not their request that is at fault, and the message names indices and servers.
+            raise Unavailable(str(error)) from None
 
 
 def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexView]) -> Results:
@@ -77,6 +84,10 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
         ranked = near if alone else fuse(ranked, near, meanings)
         found += _tallies(ranked, meanings, attempt.match if has_words else None, request.facets)
     page, words = ranked[request.offset : wanted], attempts.subject_words() if meanings else 0
+    if request.filter.reader:
+        # A score would tell how many hidden documents have a word.
+        for place, each in enumerate(page, request.offset + 1):
+            each.score = 1 / place
     return Results(
         show_page(page, attempt, meanings, words, all_exact=request.all),
         sum(each.total for each in found),

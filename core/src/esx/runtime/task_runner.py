@@ -34,7 +34,7 @@ from esx.plan import Layout
 from esx.plugins import Hooks
 from esx.plugins.declarations import unpack_connector_values, unpack_plugin_settings
 from esx.plugins.loading import connector_module, load_plugins
-from esx.readers import to_stored
+from esx.readers import Readers, to_stored
 from esx.runtime import document_readers, text_facts
 from esx.runtime.encoding import Encoder, stored_id
 from esx.runtime.messages import NAME_ONLY, Status, Task, TaskResult, pack_seed
@@ -204,6 +204,7 @@ class TaskRunner:
 
     def _read(self, task: Task, content: Content) -> TaskResult:
         extract = self._hooks.extract_page if self._config.site else self._hooks.extract
+        opened = document_readers.OpenedFile(content)
         if task.metadata_only:
             from esx.formats import parse
 
@@ -217,13 +218,15 @@ class TaskRunner:
                 items = list(extract(content=content, job=self._job))
             except Exception as error:
                 return self._extraction_failure(error, content)
-            return self._assemble(task, content, items)
+            return self._assemble(task, content, items, opened)
         except Exception as error:
             return self._failure(Status.FAILED, error)
         finally:
             content.close()
 
-    def _assemble(self, task: Task, content: Content, items: list[Any]) -> TaskResult:
+    def _assemble(
+        self, task: Task, content: Content, items: list[Any], opened: document_readers.OpenedFile
+    ) -> TaskResult:
         resource = task.resource
         version = content.version if resource.version is None else resource.version
         result = TaskResult(Status.READ, version=version)
@@ -240,6 +243,10 @@ class TaskRunner:
                     else:
                         result.reason = self._clean(item.dropped)
                         result.dropped.append(stored_id(item, resource.source, identity))
+                case Resource(readers=Readers()):
+                    raise ItemError(
+                        "a link keeps no readers; set document.readers on its documents"
+                    )
                 case Resource():
                     result.links[item.uri] = pack_seed(item, linked=True)
                 case Skipped(reason):
@@ -269,6 +276,9 @@ class TaskRunner:
         whole = len(documents) == 1 and not (
             result.links or result.gaps or result.memo or warnings or (parsed and parsed.traits)
         )
+        if (narrowed := opened.narrowed()) is not None:
+            # It was not the file that was listed, so the next pass must read that.
+            result.version = version = None
         stamp = Stamp(
             identity.owner,
             stamp_uri(resource.uri),
@@ -285,7 +295,8 @@ class TaskRunner:
             truncated=result.truncated,
             warning=result.warning,
         )
-        usual = document_readers.of_content(resource, content, self._job, self._config.anonymous)
+        anonymous = self._config.anonymous
+        usual = document_readers.of_content(resource, content, self._job, anonymous, narrowed)
         for document in documents:
             readers, stamp.readers_from = document_readers.of_document(document, usual)
             stamp.readers, stamp.reader_rules = to_stored(readers)
