@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from esx.escapes import shell_word
 from support.programs import posix_only
 from support.stores import ClusterStore, LocalStore, numbered, write_plugin, write_tree
 
@@ -20,11 +21,11 @@ def state(esx):
 
 
 def test_status_notices_a_source_or_an_index_that_is_gone(esx, docs, esx_home):
-    esx("crawl", docs)
+    esx("crawl", docs, "--name", "my docs")
     assert state(esx) == ("in sync", 0)
     docs.rename(docs.with_name("away"))
     assert state(esx) == ("source missing", 1)
-    assert "esx remove docs" in esx("status").stdout
+    assert f"esx remove {shell_word('my docs')}" in esx("status").stdout
     docs.with_name("away").rename(docs)
     shutil.rmtree(esx_home / "local")
     assert state(esx) == ("index missing", 1)

@@ -457,6 +457,11 @@ def test_all_refusals_come_at_once(settle):
     assert all(advice in str(refusal.value) for advice in REFUSALS.values())
 
 
+def test_what_a_pass_would_refuse_is_listed_with_the_rest(settle):
+    with pytest.raises(UsageError, match=r"3 problems.*rest.*[Tt]esseract.*not a valid index"):
+        settle("rest.url: x\nfs.ocr.language: klingon\nelasticsearch.index: My Docs")
+
+
 def test_paths_serve_fscrawlers_queries(root, index_on_each):
     def found(query):
         return sorted(hit["_source"]["file"]["filename"] for hit in index.search(query))

@@ -1,5 +1,8 @@
 import json
+import os
 import signal
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -44,3 +47,22 @@ def test_sighup_reads_the_job_again_and_outlasts_a_broken_one(root, esx, tmp_pat
     wait_for(lambda: status()[0].documents == 2)
     process.terminate()
     assert process.wait() == 130
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs setsid")
+def test_closing_its_terminal_stops_a_service(root, esx):
+    write(root, ["a.txt"])
+    window, terminal = os.openpty()
+    command = ["setsid", "--ctty", sys.executable, "-m", "esx", "crawl", root, "--watch"]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen(
+        [*command, "--workers", "1"], env=esx.environment(), **streams
+    ) as process:
+        try:
+            os.close(terminal)
+            with open(window, "rb") as screen:
+                assert any(b"Watching" in line for line in screen)
+            assert process.wait(90) == 130
+        finally:
+            process.kill()
+    assert status()[0].state == "in sync"

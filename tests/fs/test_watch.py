@@ -1,3 +1,4 @@
+import getpass
 import itertools
 import os
 import re
@@ -237,6 +238,9 @@ def test_a_mass_delete_in_small_steps_meets_the_brake(root, watch, by_hand):
         assert (report.deleted, report.withheld) == ((10, 0) if step < 50 else (0, 10))
     [status] = esx.status(watched.service.id)
     assert not status.ok and "from 100 documents to 40" in status.changes["problems"][0]
+    if sys.platform != "win32":
+        [seen] = esx.status(watched.service.id, reader=esx.Reader.of_account(getpass.getuser()))
+        assert (seen.ok, seen.changes) == (False, None)
     assert "withheld" in esx.why(watched.service.id, root / "60.txt")[0].reason
     watched.service.stop()
     options = {"to": "local", "settings": {"elasticsearch.index": watched.store.name}}
@@ -274,6 +278,16 @@ def test_files_that_replace_others_do_not_count_towards_the_brake(root, watch, b
     by_hand(watched, ["more"])
     shutil.rmtree(root / "more")
     assert by_hand(watched, ["more"]).withheld == 90
+
+
+@linux
+def test_a_service_whose_state_was_deleted_is_still_the_only_run(root, watch, by_hand, esx_home):
+    write(root, ["a.txt"])
+    watched = watch()
+    shutil.rmtree(esx_home)
+    by_hand(watched, ["a.txt"])
+    wait_for(lambda: len(watched.full_passes()) == 2)
+    assert [(each.state, each.documents) for each in esx.status()] == [("running", 1)]
 
 
 def test_an_event_is_no_proof(root, watch, by_hand):
@@ -423,6 +437,14 @@ def test_both_ends_of_many_moves_come_together():
     ends = [(f"/{kind}{n}", kind) for n in range(50) for kind in ("added", "deleted")]
     settling.add(itertools.starmap(Event, ends), 10)
     assert len(settling.take(10 + QUIET_SECONDS)) == 100
+
+
+def test_a_steady_turnover_is_no_run_of_deletes():
+    settling = Settling()
+    for step in range(50):
+        settling.add([Event(f"/new{step}", "added")], now := 10 + step / 5)
+        settling.add([Event(f"/old{step}-{n}", "deleted") for n in range(2)], now)
+        assert step < 4 or f"/old{step - 4}-0" in settling.take(now)
 
 
 @contextmanager

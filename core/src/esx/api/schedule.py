@@ -91,6 +91,7 @@ class Schedule:
             for number in itertools.count(1):
                 if number > 1:
                     self.current = self._next()
+                    self._hold_again()
                 self._watch()
                 if self._stopped:
                     return
@@ -111,6 +112,12 @@ class Schedule:
                 if self._options.revisit:
                     stack.enter_context(current.workspace.serving())
             return stack.pop_all()
+
+    def _hold_again(self) -> None:
+        """A lock whose file was deleted keeps nobody out."""
+        if not self.current.workspace.folder.exists():
+            self._held.close()
+            self._held.enter_context(self._hold(self.current))
 
     def _link_targets(self) -> list[str]:
         return list(map(resolved, self._parts[0].links.values()))

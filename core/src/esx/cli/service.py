@@ -1,6 +1,5 @@
 """Keep a job in sync in the foreground, for `esx run` and `esx crawl --watch`."""
 
-import signal
 import sys
 import time
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from contextlib import redirect_stdout
 from esx.api.service import Service
 from esx.cli.progress import progress
 from esx.cli.summary import summarise
-from esx.cli.terminal import print_json, say, show_times
+from esx.cli.terminal import on_hangup, print_json, say, show_times
 from esx.engine.report import Report
 
 
@@ -41,8 +40,8 @@ def serve(
                 service = new_service(dry_run=dry_run, on_report=show)
                 if not dry_run:
                     show_times()
-                if passes != 1 and hasattr(signal, "SIGHUP"):
-                    signal.signal(signal.SIGHUP, lambda *_: service.reload())
+                if passes != 1:
+                    on_hangup(service.reload)
                 service.run(passes, display=None if silent else progress)
     except KeyboardInterrupt:
         last.interrupted = True

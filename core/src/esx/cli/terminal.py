@@ -1,6 +1,8 @@
 """Printing, for every command, a plugin's too. Users' text is never markup or an escape code."""
 
 import logging
+import os
+import signal
 import sys
 import threading
 import time
@@ -18,6 +20,7 @@ __all__ = [
     "complain",
     "counted",
     "moment",
+    "on_hangup",
     "print_json",
     "progress_thread",
     "safe",
@@ -43,6 +46,23 @@ def say(message: str) -> None:
 def show_times() -> None:
     """From now on, start each line on stderr with the time, as befits a service."""
     _timed.set()
+
+
+def on_hangup(reload: Callable[[], object]) -> None:
+    """Call `reload` on SIGHUP. If that means that the terminal was closed, stop as on SIGTERM."""
+    had_terminal = os.isatty(2)
+
+    def handle(*_: object) -> None:
+        if had_terminal and not os.isatty(2):
+            # Any write to it would fail now.
+            for descriptor in filter(lambda each: os.path.sameopenfile(each, 2), (1, 2)):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            signal.raise_signal(signal.SIGTERM)
+        else:
+            reload()
+
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, handle)
 
 
 def complain(message: str) -> None:

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from esx import settings
+from esx import formats, settings
 from esx.config.jobfile import assign, name_of_job_file, read_job_file
 from esx.config.sections import TOP_KEYS, read_sections
-from esx.errors import UsageError
+from esx.errors import UsageError, refuse_all
 from esx.formats.registry import installed_formats
 from esx.job import Job, PlanningJob, full_path
 from esx.paths import as_on_disk, drive_of, from_url, real_uri, to_path, to_uri
@@ -26,7 +26,7 @@ from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_se
 from esx.plugins.loading import connector_name, is_script, load_plugins
 from esx.secrets import Secrets, redact
 from esx.settings.builtin import CORE_SECTIONS, SECRET_VARIABLES, ElasticsearchSettings
-from esx.targets.address import target_kind
+from esx.targets.address import index_name_fault, target_kind
 from esx.typed_paths import as_meant
 
 DEFAULT_CONNECTOR = "fs"
@@ -79,6 +79,8 @@ def assemble(
     sections = read_sections(values, _section_models(connector, module, loaded), problems)
     secrets.add(settings.secret_values(list(sections.values())))
     secrets.add(os.environ.get(variable) for variable in SECRET_VARIABLES)
+    if problems:
+        refuse_all([*problems, *map(secrets.redact, _later_problems(bare, sections))])
     to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
     written, base = (sources, None) if sources else (_texts(values, "sources"), folder)
     written = list(map(as_meant, written))
@@ -113,6 +115,18 @@ def assemble(
         **_section_fields(connector, sections),
     )
     return job, module, add_plugin_plans(plan, loaded, job)
+
+
+def _later_problems(job: Job, sections: dict[str, Any]) -> Iterator[str]:
+    """What a pass would refuse once the other problems are mended."""
+    if "extract" in sections:
+        try:
+            formats.check(dataclasses.replace(job, extract=sections["extract"]))
+        except UsageError as error:
+            yield str(error)
+    index = sections["elasticsearch"].index if "elasticsearch" in sections else None
+    if index and (fault := index_name_fault(index)):
+        yield fault
 
 
 def _with_export_beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:

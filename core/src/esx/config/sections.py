@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from esx import settings
-from esx.errors import UsageError, refuse_all
+from esx.errors import UsageError
 
 Models = Mapping[str, type[settings.Settings]]
 
@@ -13,16 +13,15 @@ Models = Mapping[str, type[settings.Settings]]
 TOP_KEYS = ("name", "connector", "type", "sources", "to", "plugins")
 
 
-def read_sections(values: dict[str, Any], models: Models, earlier: list[str]) -> dict[str, Any]:
-    """Raises for the problems found here together with the `earlier` ones."""
-    problems = [*earlier, *_unknown_sections(values, models)]
+def read_sections(values: dict[str, Any], models: Models, problems: list[str]) -> dict[str, Any]:
+    """Those that are valid. What is wrong with the others is added to `problems`."""
+    problems += _unknown_sections(values, models)
     sections = {}
     for key, model in models.items():
         try:
             sections[key] = settings.read(model, values.get(key), key)
         except UsageError as error:
             problems += [str(error), *_further_problems(model, values.get(key), key, str(error))]
-    refuse_all(problems)
     return sections
 
 

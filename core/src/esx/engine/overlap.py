@@ -17,7 +17,7 @@ def doubles(record: JobRecord, every: Sequence[JobRecord]) -> list[str]:
     """A message for each other job that has indexed some of this job's resources as well."""
     return [
         f"Job {other.name} has indexed {shown(uri)} in {record.target} too, so it is there twice."
-        f" If this job replaces that one, run: {_command(other, every)}"
+        f" If this job replaces that one, run: {remove_command(other, every)}"
         for other in _neighbours(record, every)
         if _may_overlap(record, other) and (uri := _common_resource(record, other))
     ]
@@ -27,7 +27,7 @@ def leftovers(record: JobRecord, every: Sequence[JobRecord], *, added: bool) -> 
     """A message for each other job whose source may be this one's, before it was moved."""
     return [
         f"Job {other.name} still has documents of {shown(source)} in {record.target}."
-        f" If that was moved, replaced or removed, run: {_command(other, every)}"
+        f" If that was moved, replaced or removed, run: {remove_command(other, every)}"
         for other in _neighbours(record, every)
         if (
             source := missing_source(other)
@@ -103,5 +103,5 @@ def _moved_source(one: JobRecord, other: JobRecord) -> str | None:
     return None
 
 
-def _command(record: JobRecord, every: Sequence[JobRecord]) -> str:
+def remove_command(record: JobRecord, every: Sequence[JobRecord]) -> str:
     return f"esx remove {shell_word(handle(record, every))}"

@@ -117,7 +117,8 @@ def _for_reader(record: JobRecord, reader: Reader) -> JobStatus | None:
     found.failed = [Note(note.uri, without_others(note.reason)) for note in found.failed]
     if last := record.last_run:
         found.last_run = {key: last.get(key) for key in ("started", "seconds", "interrupted")}
-    is_whole = not (found.failed or (last and last.get("problems")))
+    changes, found.changes = found.changes, None
+    is_whole = not (found.failed or any(each.get("problems") for each in (last, changes) if each))
     if record.workspace.is_running():
         found.state, found.ok = "running", is_whole
     elif last and not record.unfinished:
@@ -128,10 +129,9 @@ def _for_reader(record: JobRecord, reader: Reader) -> JobStatus | None:
 def _read_ledger(record: JobRecord, found: JobStatus, reader: Reader | None = None) -> None:
     causes = Causes()
     with record.workspace.reading() as ledger:
+        found.changes = ledger.meta.get("changes")
         if reader:
             ReaderView(ledger, reader)
-        else:
-            found.changes = ledger.meta.get("changes")
         found.documents = ledger.queries.count_documents()
         for trouble in ledger.queries.troubles():
             uri = shown(trouble.uri)
@@ -151,7 +151,7 @@ def _concerns(
     """What has gone wrong outside the runs: a state for each, and a message."""
     concerns = []
     if source := overlap.missing_source(record):
-        advice = f"If that is for good, run: esx remove {history.handle(record, every)}"
+        advice = f"If that is for good, run: {overlap.remove_command(record, every)}"
         concerns.append(("source missing", f"{shown(source)} no longer exists. {advice}"))
     for link, source in zip(record.typed_sources(), record.sources, strict=True):
         if os.path.isabs(link) and not leads_to(link, source):

@@ -36,8 +36,10 @@ class Settling:
     def add(self, events: Iterable[Event], now: float) -> None:
         events = sorted(events, key=lambda event: event.kind)
         kinds = Counter(event.kind for event in events)
-        # The two ends of a move must reach the brake together.
+        # The two ends of a move must reach the brake together, and a steady turnover is no run.
         shrinks = kinds["deleted"] > kinds["added"]
+        if kinds["added"] and self._run_length <= _FEW_DELETES:
+            self._run_length = 0
         for uri, kind in events:
             if kind == "added":
                 self._added.add(uri)
@@ -67,7 +69,9 @@ class Settling:
                 quiet += (each for each in self._open(uri) if each not in self._quiet_at)
             elif uri not in self._deleted:
                 due.append(uri)
-        if not self.in_run_of_deletes(now) or now - self._run_began > _LONGEST_WAIT:
+        if now - self._run_began > _LONGEST_WAIT:
+            self._run_length = 0
+        if not self.in_run_of_deletes(now):
             due += self._deleted - self._quiet_at.keys()
             self._deleted &= self._quiet_at.keys()
             self._run_began = now
