@@ -25,6 +25,11 @@ from formats.documents import read
         ("<a href=1>har</a><a href=1>bour</a>s and Java<b>Script</b>", "harbours and JavaScript"),
         ("<code><span class=name>get</span><span class=name>Tide</span></code>", "getTide"),
         ("Okafor<sup>2</sup> has 10<sup>3</sup> m<sup>2</sup>", "Okafor ² has 10³ m²"),
+        ("Okafor<a href=#n><sup>2</sup></a>, pilot", "Okafor ², pilot"),
+        ("<del>ninety</del><ins>thirty</ins> <s>20</s>15", "ninety thirty 20 15"),
+        ("tides<span hidden>locks</span> and<i style='display:none'>so</i>", "tides locks and so"),
+        ("<math><mi>sin</mi><mi>x</mi><annotation>tex</annotation></math>is", "sin x tex is"),
+        ("<svg><text><tspan x=0 dy=9>high</tspan><tspan x=0 dy=9>tide</tspan>", "high tide"),
         ("a<pre>if x:\n  <b>go</b>(1)\n\nend<br>now</pre>b\nc", "a\nif x:\n  go(1)\nend\nnow\nb c"),
     ],
 )

@@ -245,3 +245,14 @@ def test_a_pst_without_its_library_says_what_to_install(monkeypatch):
 def test_a_subject_that_names_a_file_is_still_the_title():
     data = mail(b"text/plain", b"See").replace(b"Harbour", b"Re: offer.docx")
     assert read(data, "a.eml").title == "Re: offer.docx"
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"), [("utf-16", "utf-16"), ("iso-2022-jp", "iso2022_jp_ext")]
+)
+def test_a_bodys_charset_has_narrow_kana_and_spoils_no_header(label, codec):
+    head = f"From: a@b.example\nMIME-Version: 1.0\nContent-Type: text/plain; charset={label}\n"
+    data = f"{head}Content-Transfer-Encoding: base64\n\n".encode() + base64.b64encode(
+        "ﾃｽﾄ".encode(codec)
+    )
+    assert read(data).text == "From: a@b.example\nﾃｽﾄ"

@@ -107,3 +107,10 @@ def test_entities_are_expanded_within_bounds():
 )
 def test_xml_that_styles_part_of_a_word_leaves_it_whole(markup, text, damage):
     assert read(f"<a>{markup}</a>{damage}".encode(), "a.xml").text.rstrip("\n<") == text
+
+
+def test_a_drawings_words_are_whole_and_its_code_is_left_out():
+    drawing = b"""<svg xmlns="http://www.w3.org/2000/svg"><style>.a{fill:red}</style>
+    <script>var x</script><text><tspan x="0" y="0">Har</tspan><tspan x="9" y="0">bo</tspan
+    ><tspan>ur</tspan><tspan x="0" y="9">fees</tspan></text></svg>"""
+    assert read(drawing, "a.svg").text == "Harbour\nfees"

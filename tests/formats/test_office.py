@@ -121,7 +121,7 @@ def test_charts_and_embedded_files_are_read():
         ("0.0%", 0.256, "25.6%"),
         ('0 "days"', 3, "3 days"),
         ("dd/mm/yyyy", 44259, "2021-03-04"),
-        ("[$-409]mmmm d, yyyy", 44259, "March 04, 2021"),
+        ("[$-409]mmmm d, yyyy", 44259, "March 4, 2021"),
         ("yyyy-mm-dd hh:mm", 44259.5, "2021-03-04 12:00"),
         ("yyyy-mm-dd", 1e12, "1000000000000"),
     ],

@@ -39,7 +39,7 @@ def test_a_letter_reads_the_same_in_every_format(kind):
     parsed = read(sample(f"marked.{kind}"))
     assert (parsed.text, parsed.warning) == (LETTER, None)
     assert places(parsed) == [(None, "Dosage", "Dosage"), (None, "Accounts", "Accounts")]
-    assert parsed.sections[0].anchor == (None if kind == "doc" else "dosage")
+    assert parsed.sections[0].anchor == "dosage"
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "xls", "fods", "ods"])
@@ -105,6 +105,10 @@ UP = '<w:vertAlign w:val="superscript"/>'
         (run("a") + "<w:del><w:r><w:br/><w:delText>b</w:delText></w:r></w:del>" + run("c"), "ac"),
         (run("be") + f"<w:txbxContent>{paragraph('box')}</w:txbxContent>" + run("st"), "box\nbest"),
         (f"<m:oMath><m:e>{run('10')}</m:e><m:sup>{run('6')}</m:sup></m:oMath>", "10^6"),
+        (f"<m:fName>{run('sin')}</m:fName>{run('x')}", "sin x"),
+        (run("20", '<w:position w:val="8"/>') + run("21", '<w:position w:val="8"/>'), "2021"),
+        (run("20") + run("21", '<w:position w:val="2"/>'), "2021"),
+        ('<w:r><e:symEx e:font="Emoji" e:char="1F600"/></w:r>', "😀"),
     ],
 )
 def test_word_markup_gives_what_the_final_text_shows(markup, text):
@@ -166,6 +170,13 @@ def test_a_stray_cell_does_not_fill_the_text_with_tabs():
         ("[$€-407] #,##0.00;[Red](#,##0.00)", -1234.5, "-€ 1234.50"),
         ("[h]:mm", 1.5, "36:00"),
         ("# ?/?", 1.5, "1.5"),
+        ('0.00" CR";0.00" DR"', -5, "5.00 DR"),
+        ('"Yes";"Yes";"No"', 0, "No"),
+        ('"Yes";"Yes";"No"', 1, "Yes"),
+        ('[=1]"open";[=2]"closed";General', 2, "closed"),
+        ('0" kg";-0" kg";"-"', -5, "-5 kg"),
+        ('"Due {%} "mmmm d", "yyyy', 44259, "Due {%} March 4, 2021"),
+        ("yyyy", 44259, "2021"),
     ],
 )
 def test_a_number_format_keeps_zeros_and_words(code, value, shown):
@@ -180,6 +191,14 @@ def test_a_number_format_keeps_zeros_and_words(code, value, shown):
         (rb"a\v b\v0 c{\deleted d}{\*\unknown {e\}}\bin1 }}f", "acf"),
         (rb"\uc2\u26481\'93\'8c!{\upr{?}{\*\ud{\uc0\u20140}}}", "東!京"),
         (rb"su{\footnote note}re", "note\nsure"),
+        (rb"one\column two\zwnj s", "one\ntwo\u200cs"),
+        (rb"{\dropcapli3 O\par}\pard nce", "Once"),
+        (rb"{\field{\*\fldinst EQ \\f(1,2)}{\fldrslt half}}", "half"),
+        (
+            rb"\trowd\cellx900\cellx1800\intbl a\cell b\cell\row"
+            rb"\trowd\trleft900\cellx1800\intbl c\cell\row",
+            "a\tb\n\tc",
+        ),
     ],
 )
 def test_rtf_markup_gives_what_the_final_text_shows(source, text):
@@ -333,3 +352,84 @@ def test_a_runs_format_lasts_to_its_end_wherever_a_long_part_is_divided():
     raised = f"<w:r><w:rPr>{UP}{'<w:b/>' * 40}</w:rPr><w:t>6</w:t></w:r>"
     markup = f"<w:p>{run('10')}{raised}{run(' to 7')}</w:p>" * 3000
     assert set(read(docx(markup)).text.splitlines()) == {"10⁶ to 7"}
+
+
+def field(instruction, data=""):
+    return (
+        f'<w:r><w:fldChar w:fldCharType="begin">{data}</w:fldChar></w:r>'
+        f"<w:r><w:instrText>{instruction}</w:instrText></w:r>"
+        '<w:r><w:fldChar w:fldCharType="end"/></w:r>'
+    )
+
+
+def form():
+    """LibreOffice saved the samples named "form" from this."""
+    styles = "".join(
+        f'<w:style w:type="{kind}" w:styleId="{name}"><w:name w:val="{name}"/>'
+        f"<w:rPr>{properties}</w:rPr></w:style>"
+        for kind, name, properties in [
+            ("paragraph", "Heading 1", ""),
+            ("paragraph", "Advice", "<w:vanish/>"),
+            ("character", "Hint", "<w:vanish/>"),
+            ("character", "Greek", '<w:rFonts w:ascii="Symbol" w:hAnsi="Symbol"/>'),
+        ]
+    )
+    entries = '<w:result w:val="1"/><w:listEntry w:val="Red"/><w:listEntry w:val="Green"/>'
+    shown, hint = '<w:vanish w:val="0"/>', '<w:rStyle w:val="Hint"/>'
+    paragraphs = [
+        '<w:pPr><w:pStyle w:val="Heading 1"/></w:pPr>' + run("Claim"),
+        '<w:pPr><w:pStyle w:val="Advice"/></w:pPr>' + run("unseen") + run("Seen", shown),
+        run("unseen", hint) + run("Filled", hint + shown),
+        run("m", '<w:rStyle w:val="Greek"/>') + run("g/10") + run("6", '<w:position w:val="8"/>'),
+        field("FORMDROPDOWN", f"<w:ffData><w:ddList>{entries}</w:ddList></w:ffData>"),
+        field(r"EQ \* jc2 \* &quot;Font:M&quot; \* hps10 \o\ad(\s\up 9(とうきょう),東京)"),
+        field("MACROBUTTON NoMacro Sign here"),
+        '<w:pPr><w:framePr w:dropCap="drop" w:lines="3"/></w:pPr>' + run("O"),
+        run("nce"),
+    ]
+    parts = [("styles", "styles.xml", f"<w:styles {WORD}>{styles}</w:styles>")]
+    return docx("".join(f"<w:p>{each}</w:p>" for each in paragraphs), parts)
+
+
+@pytest.mark.parametrize("kind", ["docx", "doc", "rtf", "odt"])
+def test_styles_fields_and_a_large_initial_read_the_same_in_every_format(kind):
+    parsed = read(form() if kind == "docx" else sample(f"form.{kind}"))
+    lines = [
+        "Claim",
+        "Seen",
+        "Filled",
+        "μg/10⁶",
+        "Green",
+        "とうきょう",
+        "東京",
+        "Sign here",
+        "Once",
+    ]
+    assert parsed.text.splitlines() == lines
+
+
+def test_a_heading_in_rtf_may_be_known_by_its_style_alone():
+    assert [each.heading for each in read(sample("form.rtf")).sections] == ["Claim"]
+
+
+def test_an_opendocument_form_gives_its_labels_and_answers():
+    controls = """<forms><fixed-text label="Name"/><text current-value="Ada"/>
+        <password current-value="x"/><listbox><option label="Oslo"/>
+        <option label="Bergen" current-selected="true"/></listbox></forms>"""
+    assert flat_text(controls).text == "Name\nAda\nBergen"
+
+
+def test_a_doc_shows_text_that_its_style_would_hide(corpus):
+    text = read((corpus / "documents/doc/poi_53379.doc").read_bytes()).text
+    assert "The molecular formula would be presented" in text
+
+
+def test_an_opendocument_chart_is_on_its_slide_and_a_masters_prompts_are_no_text():
+    pages = """<c><body><presentation><page><p>One <page-number>&lt;number&gt;</page-number></p>
+        </page><page><frame><object href="./Object 1"/></frame></page></presentation></body></c>"""
+    master = """<s><master-styles><frame class="title"><p>Click to edit</p></frame>
+        <p>Acme <page-count>99</page-count><date>00/00/0000</date></p></master-styles></s>"""
+    parts = {"mimetype": "application/vnd.oasis.opendocument.presentation", "content.xml": pages}
+    parsed = read(zipped(parts | {"styles.xml": master, "Object 1/content.xml": "<p>Sales</p>"}))
+    assert parsed.text == "One\nAcme\nSales"
+    assert places(parsed) == [(1, None, "One"), (None, None, "Acme"), (2, None, "Sales")]

@@ -130,6 +130,9 @@ def test_passwords_are_tried_in_turn_and_a_new_one_has_the_file_read_again():
         ("of 10", "-12", 7, " metres", "of 10⁻¹² metres"),
         ("pure H", "2", -9, "O here", "pure H2O here"),
         ("room 10", "6", 0, " here", "room 106 here"),
+        ("by Smith", "a", 9, ", Jones", "by Smith a, Jones"),
+        ("in 2020", "5", 9, " and", "in 2020⁵ and"),
+        ("", "7", 9, "Department", "7 Department"),
     ],
 )
 def test_raised_digits_are_no_part_of_a_word_or_number(before, small, rise, after, text):
@@ -151,3 +154,23 @@ def test_a_long_stamp_in_the_margin_does_not_hide_a_scan(height, is_scan):
     stamp = "Downloaded from the county archive on Monday. All use is subject to its terms. " * 2
     data = pdf(f"{picture} BT/F 6 Tf 60 {height} Td({stamp})Tj ET".encode())
     assert ("scanned pages" in (read(data, job=job(ocr=False)).warning or "")) == is_scan
+
+
+def test_a_symbol_that_word_names_by_its_code_is_spelt_out():
+    data = with_font(b"(ABC)Tj", ["5", "\uf06d", "g"]).replace(b"/Courier", b"/Symbol ")
+    assert read(data).text == "5μg"
+
+
+def test_a_page_with_a_persian_word_has_it_whole_and_its_marks_apart():
+    latin = b"(ABC ABC ABC ABC)Tj/F 12 Tf 9 Ts(D)Tj/F 20 Tf 0 Ts 0 -40 Td"
+    letters = ["a", "b", "c", "1", "م", "ی", "\u200c", "ر", "و"]
+    text = read(with_font(latin + b"(IHGFE)Tj", letters)).text
+    assert text.split()[-3:] == ["abc", "¹", "می\u200cرو"]
+
+
+def test_a_list_gives_the_label_of_its_choice():
+    field = "<</Type/Annot/Subtype/Widget/Rect[0 0 9 9]/FT/Ch/V(2)/Opt[[(1)(Oslo)][(2)(Bergen)]]>>"
+    data = pdf(
+        "Form", catalog="/AcroForm<</Fields[4 0 R]>>", page="/Annots[4 0 R]", objects=[field]
+    )
+    assert read(data).text == "Form\n2 Bergen"

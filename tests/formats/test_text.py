@@ -169,3 +169,9 @@ def test_a_file_that_cannot_be_opened_raises(tmp_path):
 def test_a_long_text_is_composed_throughout():
     text = "Grüße, 한국어 and がぎ " * 500
     assert read(unicodedata.normalize("NFD", text).encode(), "a.txt").text == text
+
+
+def test_bytes_that_are_utf8_only_here_and_there_get_a_warning():
+    text = "ﾔﾏﾀﾞ ﾀﾛｳ,ﾐｽﾞﾎ,1000\nｽｽﾞｷ ﾊﾅｺ,ﾘｿﾅ,300\n"
+    parsed = read(text.encode("cp932"))
+    assert parsed.text == text or "extract.encoding" in parsed.warning

@@ -13,6 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from esx.formats import Unreadable
+from esx_formats.word_fields import chosen
 from esx_formats.word_lists import Level, List
 
 #: How the main stream starts. Word 6 and 95 have other numbers.
@@ -23,7 +24,7 @@ Properties = dict[int, bytes]
 #: Tables, by their place in the file's header.
 RUNS, PARAGRAPHS = 12, 13
 _STYLES, _COMMENTS, _COMMENT_STARTS, _FONTS, _PIECES, _AUTHORS = 1, 4, 5, 15, 33, 36
-_LISTS, _LIST_USES = 73, 74
+_BOOKMARKS, _BOOKMARK_STARTS, _LISTS, _LIST_USES = 21, 22, 73, 74
 _PLACES, _LENGTHS = 154, 76
 _PAGE = 512
 _ENCRYPTED = 0x100
@@ -36,6 +37,7 @@ _ELSEWHERE = (0x6646, 0x646B)
 _SHORT_CODES = {0x0C: 0x260A, 0x18: 0x2416, 0x19: 0x2417, 0x41: 0x0800, 0x5C: 0x083C, 0x68: 0x2A48}
 _HEADING_STYLES = (*range(1, 10), 62)
 _DEEPEST_STYLE = 20
+_FIELD_HEADER, _DROP_DOWN = 72, 2
 _KINDS = {
     1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 22: "decimalZero",
     23: "bullet", 255: "none",
@@ -148,6 +150,25 @@ class WordFile:
             self.ends[3] + _number(starts, 4 * each, 4): names.get(author, "")
             for each, author in enumerate(authors)
         }
+
+    def bookmarks(self) -> list[tuple[int, str]]:
+        """Where each starts in the text, and its name."""
+        starts = self._table(_BOOKMARK_STARTS)
+        names = _strings(self._table(_BOOKMARKS), 0)
+        return [(_number(starts, 4 * each, 4), name) for each, name in enumerate(names)]
+
+    def choice(self, at: int) -> str:
+        """What the form field whose data are at this place shows, if it is a drop-down list."""
+        data = self._data[at : at + _number(self._data, at, 4)]
+        flags = _number(data, _FIELD_HEADER)
+        if flags & 3 != _DROP_DOWN:
+            return ""
+        # Its name, its default, and five texts about it. A NUL follows each string.
+        at = _string(data, _FIELD_HEADER + 6)[1] + 2
+        default, at = _number(data, at), at + 2
+        for _ in range(5):
+            at = _string(data, at)[1] + 2
+        return chosen(list(_strings(data, at)), flags >> 2 & 31, default)
 
     @cached_property
     def _data(self) -> bytes:
@@ -267,6 +288,15 @@ def _string(data: bytes, at: int) -> tuple[str, int]:
     """A string that starts with its length, and where it ends."""
     end = at + 2 + 2 * _number(data, at)
     return data[at + 2 : end].decode("utf-16-le", "replace"), end
+
+
+def _strings(data: bytes, at: int) -> Iterator[str]:
+    """A table of strings, which starts with a mark, their count and an unused size."""
+    count, at = _number(data, at + 2), at + 6
+    for _ in range(count):
+        if at < len(data):
+            text, at = _string(data, at)
+            yield text
 
 
 def _number(data: bytes, at: int = 0, size: int = 2) -> int:

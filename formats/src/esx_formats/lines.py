@@ -9,12 +9,16 @@ from itertools import pairwise
 from esx.formats import StopReading, TextCollector, superscript
 
 RAISED, LOWERED = "superscript", "subscript"
+#: Moved up by a distance. That makes an exponent, but also lines whole passages up with others.
+SHIFTED = "shifted"
+#: In half points. Programs that convert PDFs shift much of the text by less.
+LEAST_SHIFT = 5
 #: A wider run of empty cells is shortened, or a stray cell would fill the text with tabs.
 WIDEST_GAP = 256
 _BATCH = 64 * 1024
 # Spaces that will be stripped count towards the size.
 _SLACK = 4096
-_LONGEST_JOINED = 16
+_LONGEST_JOINED, _LONGEST_SHIFTED = 16, 3
 # In twentieths of a point. Edges this close look like one.
 _SAME_EDGE = 30
 
@@ -37,7 +41,7 @@ class _Row:
 
 
 class _Grid:
-    """A table whose rows give only the right edges of their cells, as in doc and RTF.
+    """A table whose rows give only the edges of their cells, as in doc and RTF.
 
     A cell spans as many columns as other rows have edges within it, and those may come later.
     """
@@ -49,18 +53,20 @@ class _Grid:
     def add_row(self, lines: list[str], cells: list[str], edges: Sequence[int]) -> None:
         """The row is the last of `lines`, with a tab between its cells so far."""
         if len(self._edges) < WIDEST_GAP:
-            self._edges.update(edges[:WIDEST_GAP])
-        if len(cells) > 1:
+            self._edges.update(edges[1:WIDEST_GAP])
+        if cells:
             self._rows.append((lines, len(lines) - 1, cells, edges))
 
     def align(self) -> None:
         edges = sorted(self._edges) if self._rows else []
         columns = edges[:1] + [edge for left, edge in pairwise(edges) if edge - left > _SAME_EDGE]
-        for lines, at, cells, own in self._rows:
-            if len(own) < len(columns):
-                ends = pairwise([0, *(bisect_right(columns, edge) for edge in own)])
+        for lines, at, cells, (left, *own) in self._rows:
+            first = bisect_right(columns, left + _SAME_EDGE)
+            if len(own) < len(columns) and (first or len(cells) > 1):
+                ends = pairwise([first, *(bisect_right(columns, edge) for edge in own)])
                 tabs = ["\t" * max(end - start, 1) for start, end in ends] + ["\t"] * len(cells)
-                lines[at] = "".join(map(str.__add__, map(one_line, cells), tabs)).rstrip("\t")
+                line = "".join(map(str.__add__, map(one_line, cells), tabs)).rstrip("\t")
+                lines[at] = "\t" * first + line
         self._rows.clear()
 
 
@@ -70,12 +76,18 @@ class Runs:
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self._raised = ""
-        self._raised_end = -1
+        self._raised_end = self._shifted_end = -1
 
     def add(self, text: str, position: str | None = None) -> None:
         if not text:
             return
         pieces = self.pieces
+        if position == SHIFTED:
+            follows_word = pieces and pieces[-1][-1:].strip() and self._shifted_end != len(pieces)
+            if follows_word and len(text.strip()) <= _LONGEST_SHIFTED:
+                position = RAISED
+            else:
+                self._shifted_end = len(pieces) + 1
         if position == RAISED:
             # An exponent such as -12 may be stored as several runs.
             if self._raised_end == len(pieces) and len(self._raised) < _LONGEST_JOINED:
@@ -91,7 +103,7 @@ class Runs:
     def take(self) -> str:
         text = "".join(self.pieces)
         self.pieces.clear()
-        self._raised_end = -1
+        self._raised_end = self._shifted_end = -1
         return text
 
 
@@ -176,13 +188,13 @@ class Lines(Runs):
             row.gap += span * repeated
 
     def end_row(self, edges: Sequence[int] = ()) -> None:
-        """The right `edges` of its cells tell which are merged, once `end_table` is called."""
+        """`edges` are its left one and each cell's right one, by which `end_table` aligns it."""
         self.end_cell()
         if cells := self._rows.pop().cells if self._rows else []:
             self._size -= sum(map(len, cells))
             # A row of one cell is a frame around ordinary paragraphs.
             self._add_line(cells[0] if len(cells) == 1 else "\t".join(map(one_line, cells)))
-        if edges and not self._rows:
+        if len(edges) > 1 and not self._rows:
             self._grid = self._grid or _Grid()
             self._grid.add_row(self._lines, cells, edges)
 

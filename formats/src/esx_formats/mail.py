@@ -97,7 +97,10 @@ def _header(message: Message, name: str) -> str:
 
 
 def _decode(value: str, charset: str | None) -> str:
-    text = " ".join(decode_text(value.encode(errors="surrogateescape"), charset).split())
+    # The body's charset is a hint for raw bytes, and no more: it may be UTF-16.
+    if not value.isascii() or "\x1b" in value:
+        value = decode_text(value.encode(errors="surrogateescape"), charset)
+    text = " ".join(value.split())
     return re.sub(r"=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?: ?=\?[^?\s]+\?[bqBQ]\?[^?]*\?=)*", _words, text)
 
 

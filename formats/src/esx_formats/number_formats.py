@@ -15,8 +15,8 @@ BUILT_IN = {
     **dict.fromkeys((27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
 }  # fmt: skip
 _DATE_CODES = {
-    "yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m",
-    "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "%d",
+    "yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "{0.month}",
+    "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "{0.day}",
 }  # fmt: skip
 _TOKEN = r'(?is)"[^"]*"?|\[[^\]]*\]?|[\\_*].|general|.'
 _CONDITION = r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?)\]"
@@ -24,6 +24,7 @@ _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq,
     "<>": operator.ne,
 }  # fmt: skip
+_WORD = r"[^\W\d_]+"
 _DIGITS = frozenset("0#?")
 _LONGEST_CODE = 255
 
@@ -42,8 +43,7 @@ def formatter(code: str, since_1904: bool) -> Formatter:
             sections[-1].append(token)
     epoch = datetime(1904, 1, 1) if since_1904 else datetime(1899, 12, 30)
     if not re.search(_CONDITION, code):
-        # The other sections only dress up negative numbers and zero.
-        return _section(sections[0], epoch)
+        return _by_sign(sections, epoch)
     choices = [(re.search(_CONDITION, "".join(each)), _section(each, epoch)) for each in sections]
 
     def show(value: float) -> str:
@@ -55,16 +55,34 @@ def formatter(code: str, since_1904: bool) -> Formatter:
     return show
 
 
+def _by_sign(sections: list[list[str]], epoch: datetime) -> Formatter:
+    """The sections for negative numbers and zero count if they have other words, such as DR."""
+    usual, *words = (re.findall(_WORD, _literals(each)) for each in sections[:3])
+    first = _section(sections[0], epoch)
+    own = {
+        sign: _section(tokens, epoch)
+        for sign, tokens, said in zip((-1, 0), sections[1:], words, strict=False)
+        if said and said != usual
+    }
+
+    def show(value: float) -> str:
+        chosen = own.get((value > 0) - (value < 0))
+        return chosen(abs(value)) if chosen else first(value)
+
+    return show if own else first
+
+
 def _section(tokens: list[str], epoch: datetime) -> Formatter:
     bare = "".join(token for token in tokens if len(token) == 1).lower()
     if elapsed := next((t for t in tokens if re.fullmatch(r"(?i)\[(h+|m+|s+)\]", t)), None):
         return partial(_duration, "s" in bare) if "h" in elapsed.lower() else general
     if re.search("[ydhs]|mmm", bare):
-        dated = "".join(t[-1] for t in tokens if len(t) == 1 or t[0] == "\\").lower()
-        return partial(_date, _date_pattern(dated), epoch)
+        return partial(_date, _date_pattern(tokens), epoch)
     places = [
         at for at, token in enumerate(tokens) if token in _DIGITS or token.lower() == "general"
     ]
+    if not places and "@" not in bare and re.search(_WORD, word := _literals(tokens).strip()):
+        return lambda _: word
     # Exponents, fractions and numbers shown in thousands are of more use in full.
     if not places or re.search(r"e[+-]|\?/|/\?|#/#|,(?![0#?])", bare):
         return general
@@ -124,20 +142,35 @@ def _literal(token: str) -> str:
     return token.strip('"') if token[0] == '"' else token[-1]
 
 
-def _date_pattern(code: str) -> str:
+def _literals(tokens: list[str]) -> str:
+    return "".join(_literal(token) for token in tokens if token[0] in '"\\')
+
+
+def _date_pattern(tokens: list[str]) -> str:
+    """For `strftime`, and then `format`, since only that drops zeros on every system."""
+    code = "".join(token.lower() if len(token) == 1 else "\0" for token in tokens)
     clock = "%H:%M:%S" if "s" in code else "%H:%M" if "h" in code else ""
-    day = re.split(r"h|m+:|s", code)[0]
-    if re.search("mmm|ddd", day):
-        day = re.sub("y+|m+|d+|%", lambda match: _DATE_CODES.get(match[0], ""), day)
+    day = re.split(r"h|m+\0?:|m+\0s|s", code)[0]
+
+    def part(match: re.Match[str]) -> str:
+        if match[0][0] in "ymd":
+            return _DATE_CODES.get(match[0], "")
+        return re.sub("[%{}]", r"\g<0>\g<0>", _literal(tokens[match.start()]))
+
+    if re.search("mmm|ddd", day) or re.fullmatch("\0*yyyy\0*", day):
+        day = re.sub("y+|m+|d+|.", part, day)
     elif re.search("[yd]", day):
         day = "%Y-%m-%d"
+    else:
+        day = ""
     return f"{day.strip()} {clock}".strip()
 
 
 @lru_cache(4096)
 def _date(pattern: str, epoch: datetime, value: float) -> str:
     try:
-        return (epoch + timedelta(seconds=round(value * 86400))).strftime(pattern)
+        moment = epoch + timedelta(seconds=round(value * 86400))
+        return moment.strftime(pattern).format(moment)
     except (OverflowError, ValueError):
         return general(value)
 

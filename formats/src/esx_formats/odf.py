@@ -22,8 +22,18 @@ _ASIDES = frozenset({"annotation", "note", "shapes"})
 _CELLS = ("table-cell", "covered-table-cell")
 # Deleted text is kept in the list of changes.
 _UNSEEN = ("tracked-changes", "binary-data", "meta")
-# Until they are printed, these fields hold "???".
-_FILLED_IN = ("sheet-name", "title", "file-name")
+# Until they are printed, these fields hold a sample.
+_SAMPLES = {
+    "sheet-name": "???", "title": "???", "file-name": "???", "date": "00/00/0000",
+    "time": "00:00:00", "page-number": "&lt;number&gt;", "date-time": "&lt;date/time&gt;",
+}  # fmt: skip
+# On a master page these frames say "Click to edit".
+_PROMPTS = ("title", "subtitle", "outline", "notes", "text", "object")
+# Of a form. Their words are attributes.
+_CONTROLS = frozenset(
+    """button checkbox combobox date fixed-text formatted-text number option radio text
+    textarea""".split()  # noqa: SIM905
+)
 _BOOKMARKS = ("bookmark", "bookmark-start")
 
 
@@ -33,6 +43,8 @@ class _Look(NamedTuple):
     shown: bool = False
     position: str | None = None
     font: Font | None = None
+    # Whether it is shown even amid hidden text.
+    revealed: bool = False
 
 
 @hookimpl(trylast=True)
@@ -56,12 +68,14 @@ def _read_package(package: Package) -> None:
     styles, shared = _Styles(), package.markup("styles.xml")
     styles.learn(shared)
     with package.open("content.xml") as stream:
-        _read_xml(tags.stretches(stream), package.file, styles, main=True)
+        linked = _read_xml(tags.stretches(stream), package.file, styles, main=True)
+    object_pages = {link.removeprefix("./").strip("/").lower(): at for link, at in linked.items()}
     package.out.section()
     # Styles hold the headers and footers, and each chart or embedded document has a folder.
     if (pages := shared.find("master-styles")) >= 0:
         _read_xml([shared[pages:]], package.file, styles)
     for name, entry in package.entries.items():
+        package.out.section(page=object_pages.get(name.partition("/")[0]))
         if name.endswith("/content.xml") and entry.file_size:
             with package.open(name) as stream:
                 _read_xml(tags.stretches(stream), package.file, _Styles())
@@ -71,13 +85,17 @@ def _read_package(package: Package) -> None:
             package.embedded(name)
 
 
-def _read_xml(stretches: Iterable[str], file: File, styles: "_Styles", main: bool = False) -> None:
+def _read_xml(
+    stretches: Iterable[str], file: File, styles: "_Styles", main: bool = False
+) -> dict[str, int]:
+    """Gives the pages of the objects that it links to."""
     with writing(file.collector) as lines:
         reader = _Reader(file, lines, styles, main)
         for stretch in stretches:
             styles.learn(stretch)
             reader.read(stretch)
             lines.write_some()
+    return reader.object_pages
 
 
 class _Styles:
@@ -118,7 +136,8 @@ class _Styles:
                 position = LOWERED if shift.startswith(("sub", "-")) else RAISED if shift else None
                 font = found.get("font-family") or found.get("font-name", "")
                 symbols = symbol_font(re.sub(r"(?<=[a-z])\d+$", "", font))
-                self.looks[style] = _Look(found.get("display") != "none", position, symbols)
+                display = found.get("display")
+                self.looks[style] = _Look(display != "none", position, symbols, display == "true")
 
 
 class _Reader:
@@ -131,6 +150,9 @@ class _Reader:
         self._styles, self._numbering = styles, styles.numbering
         self._is_numbered = False
         self._pages = 0
+        #: The slide or sheet that shows each chart or embedded document, by the link to it.
+        self.object_pages: dict[str, int] = {}
+        self._entries: list[str] = []
         # Each open element: its name, its attributes and the look of the text around it.
         self._open: list[tuple[str, str, _Look]] = []
         self._look = _Look()
@@ -155,23 +177,27 @@ class _Reader:
                 self._start(name, source)
                 if empty:
                     self._end()
-            if text == "???" and name in _FILLED_IN and not closing:
-                continue
             if text and self._look.shown and not self._unseen:
+                if name in _SAMPLES and text == _SAMPLES[name] and not closing:
+                    continue
                 text = tags.unescape(re.sub(r"\s*\n\s*", " ", text) if "\n" in text else text)
-                _, position, font = self._look
+                _, position, font, _ = self._look
                 self._lines.add(text.translate(font) if font else text, position)
 
     def _is_unseen(self, name: str, source: str) -> bool:
         if name == "section":
             return tags.attributes(source).get("display") == "none"
-        if name == "page-number":
-            # On a master page it holds a sample, such as "<number>".
-            return not self._main or any(each[0] == "master-styles" for each in self._open[:2])
+        if name in ("page-number", "page-count"):
+            return self._is_on_master_page()
+        if name == "frame":
+            return self._is_on_master_page() and tags.attributes(source).get("class") in _PROMPTS
         if name == "number":
             # Some programs also store the number that an item shows.
             return self._is_numbered
         return name in _UNSEEN and not (name == "meta" and self._paragraphs)
+
+    def _is_on_master_page(self) -> bool:
+        return not self._main or any(each[0] == "master-styles" for each in self._open[:2])
 
     def _pass_over(self, closing: str, name: str, empty: str, text: str) -> None:
         self._unseen += -1 if closing else not empty
@@ -193,7 +219,9 @@ class _Reader:
                 lines.add(f"{label} ")
             self._is_numbered = bool(label)
         elif name == "span":
-            self._look = self._styled(source, self._look) if self._look.shown else self._look
+            look = self._styled(source, self._look)
+            if self._look.shown or look.revealed:
+                self._look = look
         elif name in _CELLS:
             self._ended_before_cell = self._ended
         elif name == "table-row":
@@ -212,11 +240,27 @@ class _Reader:
             self._look = _Look()
         elif name in _BOOKMARKS:
             self._anchor = self._anchor or tags.attributes(source).get("name")
+        elif name in _CONTROLS:
+            found = tags.attributes(source)
+            if name != "option" or found.get("current-selected") == "true":
+                lines.add_line(found.get("label") or found.get("current-value", ""))
+        elif name == "param":
+            self._read_choice(tags.attributes(source))
+        elif name in ("object", "object-ole") and self._pages:
+            self.object_pages[tags.attributes(source).get("href", "")] = self._pages
         elif name == self._page_tag and len(self._open) <= 4:
             self._pages += 1
             heading = tags.attributes(source).get("name") if name == "table" else None
             lines.start_section(self._pages, heading)
             lines.add_line(heading or "")
+
+    def _read_choice(self, found: dict[str, str]) -> None:
+        """A drop-down list of Word's gives its entries, and then the number of the chosen one."""
+        if found.get("name") == "Dropdown_ListEntry":
+            self._entries.append(found.get("value", ""))
+        elif found.get("name") == "Dropdown_Selected":
+            index = tags.number(found.get("value", ""))
+            self._lines.add("".join(self._entries[index : index + 1]))
 
     def _outline_level(self, source: str) -> int:
         found = tags.attributes(source)
@@ -264,6 +308,8 @@ class _Reader:
             self._numbering.end_list()
         elif name == "frame":
             self._is_title = False
+        elif name == "fieldmark":
+            self._entries.clear()
 
     def _end_cell(self, source: str) -> None:
         bare = self._ended == self._ended_before_cell and ("value" in source or "formula" in source)

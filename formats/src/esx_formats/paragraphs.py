@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable
 
 from esx_formats import tags
-from esx_formats.lines import LOWERED, RAISED, Lines
+from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
+from esx_formats.word_fields import write_field
 from esx_formats.word_styles import Properties, Styles
 
 _SEPARATORS = {
@@ -16,7 +17,7 @@ _SEPARATORS = {
     # In an equation.
     "sup": "^", "sub": " ", "den": "/",
 }  # fmt: skip
-_ENDINGS = {"oMath": " ", "sup": " ", "sub": " "}
+_ENDINGS = {"oMath": " ", "sup": " ", "sub": " ", "fName": " "}
 # A chart's values, and old-style comments and their authors.
 _VALUES = frozenset({"v", "text", "author"})
 _ATTRIBUTES = {
@@ -26,9 +27,10 @@ _ATTRIBUTES = {
 # The copy of a text box for older programs, and what tracked changes removed or replaced.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rPrChange", "pPrChange", "tcPrChange"})
 _OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
-_OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "vanish", "rFonts", "latin"})
+_OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "vanish", "position", "rFonts", "latin"})
 _STRUCTURE = (
-    "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym",
+    "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym", "symEx",
+    "framePr", "fldChar", "instrText",
     # The reading above a word; a drop-down list, the number of its choice, and its entries.
     "rt", "ddList", "result", "listEntry",
 )  # fmt: skip
@@ -46,8 +48,8 @@ _CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_E
 _REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)[^<]*+)*+"
 _NAMES_SYMBOL_FONT = "(?:[^<Sd]*+[Sd])+?(?:ymbol|ings)"
 _SPECIAL_RUN = (
-    rf"""(?=[vrls])((?:v(?:ertAlign|anish)|rStyle|rPr\s[^<]*baseline(?!="0")"""
-    rf"|(?:rFonts|latin){_NAMES_SYMBOL_FONT}|sym\b){_REST_OF_RUN})"
+    rf"""(?=[vrls]|po)((?:v(?:ertAlign|anish)|rStyle|rPr\s[^<]*baseline(?!="0")"""
+    rf"|position\s[^<=]*=.[1-9]|(?:rFonts|latin){_NAMES_SYMBOL_FONT}|sym\b){_REST_OF_RUN})"
 )
 _OFF = ("0", "false", "off")
 _BODY_LEVEL = "9"
@@ -85,6 +87,10 @@ class _Reader:
         self._unseen = 0
         self._paragraph: Properties = {}
         self._run: Properties = {}
+        # What each run starts with, by the paragraph's style.
+        self._inherited: Properties = {}
+        # That of the field that is open, until it proves to have a result.
+        self._instruction: list[str] | None = None
         self._font: Font | None = None
         # The width of the present cell in each row that is open, after one for none.
         self._spans = [1]
@@ -109,7 +115,7 @@ class _Reader:
     def _read_run(self, markup: str, *, goes_on: bool = False) -> None:
         self._read_tags(tags.pattern(_ALL_OPENINGS, _CLOSINGS, or_else="((?!))").findall(markup))
         if not goes_on:
-            self._run, self._font = {}, None
+            self._run, self._font = {**self._inherited}, None
 
     def _read_tags(self, found: list[tuple[str, str, str, str, str, str]]) -> None:
         append = self._lines.pieces.append
@@ -132,15 +138,21 @@ class _Reader:
             elif closed:
                 self._close(closed)
             elif name in _OF_PARAGRAPH:
-                self._paragraph[name] = tags.value(attributes)
+                self._paragraph[name] = value = tags.value(attributes)
+                if name == "pStyle" and "vanish" in (style := self._styles.style(value)):
+                    self._inherited = {"vanish": style["vanish"]}
+                    self._run |= self._inherited
             elif name in _OF_RUN:
                 if attributes or name == "vanish":
                     self._format(name, attributes)
             else:
                 self._open(name, attributes, bool(empty), text)
 
+    def _is_shown(self) -> bool:
+        return self._run.get("vanish", "off") in _OFF
+
     def _add(self, text: str) -> None:
-        if self._run.get("vanish", "off") in _OFF:
+        if self._is_shown():
             shown = text.translate(self._font) if self._font else text
             self._lines.add(shown, self._run.get("vertAlign"))
 
@@ -151,11 +163,16 @@ class _Reader:
                 if shift.strip("0"):
                     self._run["vertAlign"] = LOWERED if shift.startswith("-") else RAISED
         elif name in ("rFonts", "latin"):
-            if may_name_symbol_font(attributes):
+            if self._font or may_name_symbol_font(attributes):
                 fonts = tags.attributes(attributes)
-                self._font = symbol_font(fonts.get("ascii") or fonts.get("typeface", ""))
+                if font := fonts.get("ascii") or fonts.get("typeface"):
+                    self._font = symbol_font(font)
         elif name == "rStyle":
-            self._run.update(self._styles.style(tags.value(attributes)))
+            self._run.update(style := self._styles.style(tags.value(attributes)))
+            self._format("rFonts", style.get("rFonts", ""))
+        elif name == "position":
+            if tags.number(tags.value(attributes)) >= LEAST_SHIFT:
+                self._run.setdefault("vertAlign", SHIFTED)
         else:
             self._run[name] = tags.value(attributes)
 
@@ -168,12 +185,22 @@ class _Reader:
             self._close(name)
         elif name in _UNSEEN:
             self._unseen = int(not empty)
+        elif name in ("fldChar", "instrText"):
+            self._read_field(name, attributes, text)
         elif name in _STRUCTURE:
             self._open_structure(name, attributes, empty)
         elif name in _VALUES and text.strip():
             lines.add_line(tags.unescape(text))
         elif (key := _ATTRIBUTES.get(name)) and key in attributes:
             lines.add_line(tags.attributes(attributes).get(key, ""))
+
+    def _read_field(self, name: str, attributes: str, text: str) -> None:
+        if name == "fldChar":
+            if self._instruction and re.search("""["']end["']""", attributes):
+                write_field(tags.unescape("".join(self._instruction)), self._lines)
+            self._instruction = [] if "begin" in attributes else None
+        elif self._instruction is not None and self._is_shown():
+            self._instruction.append(text)
 
     def _open_structure(self, name: str, attributes: str, empty: bool) -> None:
         if name == "tr" and not empty:
@@ -200,15 +227,17 @@ class _Reader:
             self._entries_to_pass -= 1
             if self._entries_to_pass == -1:
                 self._add(tags.value(attributes))
-        elif name == "sym":
+        elif name in ("sym", "symEx"):
             self._symbol(tags.attributes(attributes))
+        elif name == "framePr" and tags.attributes(attributes).get("dropCap", "none") != "none":
+            self._paragraph["dropCap"] = "on"
 
     def _symbol(self, attributes: dict[str, str]) -> None:
         """In Word it is one character. On a slide it names the font of a run's symbols."""
         if "char" not in attributes:
             named = symbol_font(attributes.get("typeface", ""), private_only=True)
             self._font = self._font or named
-        elif 0x20 <= (code := tags.number(attributes["char"], 16)) <= 0xFFFF:
+        elif 0x20 <= (code := tags.number(attributes["char"], 16)) <= 0x10FFFF:
             self._add(chr(code).translate(symbol_font(attributes.get("font", "")) or {}))
 
     def _close(self, name: str) -> None:
@@ -240,6 +269,11 @@ class _Reader:
                 self._title.append(text)
             return
         self._paragraph = {}
+        if self._inherited:
+            self._inherited, self._run = {}, {}
+        # A large initial is stored as a paragraph of its own.
+        if "dropCap" in properties:
+            return
         if "pStyle" in properties:
             properties = self._styles.style(properties["pStyle"]) | properties
         # A paragraph that tracked changes emptied takes no number.

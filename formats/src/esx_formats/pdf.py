@@ -232,6 +232,10 @@ def _inherited(pdf: Any, widget: Any) -> Iterator[str]:
         yield _string(raw.FPDFAnnot_GetFormFieldAlternateName, pdf.formenv, widget)
         if (value := _string(raw.FPDFAnnot_GetFormFieldValue, pdf.formenv, widget)) != "Off":
             yield value
+        # A list's value may be a code for the label that it shows.
+        for index in range(raw.FPDFAnnot_GetOptionCount(pdf.formenv, widget)):
+            if raw.FPDFAnnot_IsOptionSelected(pdf.formenv, widget, index):
+                yield _string(raw.FPDFAnnot_GetOptionLabel, pdf.formenv, widget, index)
     elif parent := raw.FPDFAnnot_GetLinkedAnnot(widget, b"Parent"):
         try:
             yield from (_string(raw.FPDFAnnot_GetStringValue, parent, k) for k in (b"TU", b"V"))

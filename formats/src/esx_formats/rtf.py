@@ -4,6 +4,7 @@ The libraries for it lose headers, notes and comments, or cannot tell deleted, h
 text from the rest.
 """
 
+import re
 from contextlib import suppress
 from typing import IO, NamedTuple
 
@@ -11,16 +12,17 @@ from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector
 from esx_formats.code_pages import charset_encoding, code_page
 from esx_formats.embedded import read_wrapped
-from esx_formats.lines import LOWERED, RAISED, Lines, writing
+from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines, writing
 from esx_formats.metafiles import read_metafile
 from esx_formats.rtf_tokens import BINARY, CLOSE, OPEN, OPTIONAL, TEXT, Tokens, unescaped
 from esx_formats.symbols import Font, symbol_font
-from esx_formats.word_fields import write_field
+from esx_formats.word_fields import chosen, write_field
 
 _CHARACTERS = {
     "line": "\n", "tab": "\t", "emdash": "\u2014", "endash": "\u2013", "emspace": " ",
     "enspace": " ", "qmspace": " ", "bullet": "\u2022", "lquote": "\u2018", "rquote": "\u2019",
     "ldblquote": "\u201c", "rdblquote": "\u201d", "~": "\xa0", "_": "-", "nestcell": " ",
+    "column": "\n", "zwnj": "\u200c", "zwj": "\u200d",
 }  # fmt: skip
 _PARAGRAPH_ENDS = frozenset({"par", "sect", "page", "\n", "\r"})
 _POSITIONS = {"super": RAISED, "sub": LOWERED, "nosupersub": None}
@@ -32,7 +34,7 @@ _ASIDES = frozenset(
 # Groups whose text is not shown, but tells something.
 _PROPERTIES, _TIMES = ("title", "author", "keywords"), ("revtim", "creatim")
 _GATHERED = frozenset(
-    {"fonttbl", "info", "fldinst", "bkmkstart", "objdata", "pict", *_PROPERTIES, *_TIMES}
+    {"fonttbl", "info", "fldinst", "bkmkstart", "objdata", "pict", "ffl", *_PROPERTIES, *_TIMES}
 )
 _SKIPPED = frozenset(
     """colortbl stylesheet listtable listoverridetable revtbl filetbl rsidtbl sp shprslt nonshppict
@@ -40,11 +42,16 @@ _SKIPPED = frozenset(
     objclass objname""".split()  # noqa: SIM905
 )
 # Any other optional group is skipped.
-_ENTERED = frozenset({"shpinst", "shppict", "do", "ud", *_ASIDES, *_GATHERED})
+_ENTERED = frozenset({"shpinst", "shppict", "do", "ud", "formfield", *_ASIDES, *_GATHERED})
 _TIME_PARTS = ("yr", "mo", "dy", "hr", "min")
-_OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", *_POSITIONS})
-_OF_LAYOUT = frozenset({"pard", "intbl", "outlinelevel", "cell", "row", "trowd", "cellx"})
-_WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS}
+_OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", "up", *_POSITIONS})
+_OF_LAYOUT = frozenset(
+    {"pard", "intbl", "outlinelevel", "s", "dropcapli", "cell", "row", "trowd", "trleft", "cellx"}
+)
+# A drop-down list's choice, and its default.
+_CHOICES = ("ffres", "ffdefres")
+_HEADING_STYLE = rb"\{\\s(\d{1,5})[\\ ][^{};]{0,2000} (?i:heading \d|title);"
+_WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS, *_CHOICES}
 _WORDS |= {*_CHARACTERS, *_PARAGRAPH_ENDS, *_ASIDES, *_GATHERED, *_SKIPPED, *_OF_RUN, *_OF_LAYOUT}
 _BODY_LEVEL = 9
 _MOST_COLUMNS = 128
@@ -71,8 +78,8 @@ class _State(NamedTuple):
 class _Table:
     def __init__(self) -> None:
         self.in_row = False
-        # The right edges of the cells in this row.
-        self.edges: list[int] = []
+        # The left edge of this row, and the right edges of its cells.
+        self.edges = [0]
 
 
 @hookimpl(trylast=True)
@@ -104,6 +111,12 @@ class _Reader:
         self._symbols: dict[int | None, Font] = {}
         self._stand_ins = 0
         self._anchor: str | None = None
+        self._heading_styles: set[int] = set()
+        self._is_initial = False
+        # A field that has shown no result yet: its depth, its instruction and any list's choice.
+        self._field: tuple[int, str, str] | None = None
+        self._entries: list[str] = []
+        self._choices = dict.fromkeys(_CHOICES, 0)
         self._table = _Table()
         self._interrupted: list[_Table] = []
         self._objects: list[tuple[str, bytes]] = []
@@ -152,6 +165,10 @@ class _Reader:
         inner, self._state = self._state, self._outer.pop() if self._outer else _State()
         if inner.gathering and inner.gathering is not self._state.gathering:
             self._use(inner.gathering[0], "".join(inner.gathering[1]))
+        if self._field and len(self._outer) < self._field[0]:
+            (_, instruction, choice), self._field = self._field, None
+            write_field(instruction, self._lines)
+            self._lines.add(choice)
         for _ in range(inner.asides - self._state.asides):
             self._lines.end_aside()
             self._table = self._interrupted.pop()
@@ -177,7 +194,7 @@ class _Reader:
         if state.gathering:
             state.gathering[1].append(text)
         elif not (state.hidden or state.deleted):
-            symbols = self._symbols.get(state.font)
+            symbols, self._field = self._symbols.get(state.font), None
             self._lines.add(text.translate(symbols) if symbols else text, state.position)
             self._unchecked += len(text)
             if self._unchecked > _BATCH:
@@ -196,6 +213,10 @@ class _Reader:
             state = state._replace(hidden=number != 0)
         elif word == "deleted":
             state = state._replace(deleted=number != 0)
+        elif word == "up":
+            if state.position in (None, SHIFTED):
+                is_shifted = number is None or number >= LEAST_SHIFT
+                state = state._replace(position=SHIFTED if is_shifted else None)
         else:
             state = state._replace(position=_POSITIONS[word] if number != 0 else None)
         self._state = state
@@ -203,11 +224,18 @@ class _Reader:
     def _control(self, word: str, number: int | None) -> None:
         state = self._state
         if word in _PARAGRAPH_ENDS:
-            if not state.gathering:
+            # A large initial is stored as a paragraph of its own.
+            if not (state.gathering or self._is_initial):
                 self._end_paragraph()
         elif word in _CHARACTERS:
             self._add(_CHARACTERS[word])
+        elif word in _CHOICES:
+            self._choices[word] = number or 0
         elif word in _SKIPPED:
+            if word == "stylesheet":
+                self._heading_styles = set(
+                    map(int, re.findall(_HEADING_STYLE, self._tokens.ahead()))
+                )
             self._tokens.skip_group()
             # What was gathered of a bitmap is of no use.
             self._state = state._replace(gathering=None)
@@ -241,7 +269,10 @@ class _Reader:
             self._anchor = self._anchor or text
         elif kind == "fldinst":
             if not (self._state.hidden or self._state.deleted or self._state.gathering):
-                write_field(text, self._lines)
+                self._field = len(self._outer), text, chosen(self._entries, *self._choices.values())
+            self._entries, self._choices = [], dict.fromkeys(_CHOICES, 0)
+        elif kind == "ffl":
+            self._entries.append(text)
         elif kind in ("objdata", "pict") and not self._state.deleted:
             with suppress(ValueError):
                 self._objects.append((kind, bytes.fromhex(text.replace(" ", ""))))
@@ -249,13 +280,20 @@ class _Reader:
     def _lay_out(self, word: str, number: int) -> None:
         table = self._table
         if word == "pard":
-            self._state = _State(*self._state[:-2])
+            self._state, self._is_initial = _State(*self._state[:-2]), False
         elif word == "intbl":
             self._state = self._state._replace(in_table=True)
         elif word == "outlinelevel":
             self._state = self._state._replace(is_heading=number < _BODY_LEVEL)
+        elif word == "s":
+            if number in self._heading_styles:
+                self._state = self._state._replace(is_heading=True)
+        elif word == "dropcapli":
+            self._is_initial = number > 0
         elif word == "trowd":
-            table.edges = []
+            table.edges = [0]
+        elif word == "trleft":
+            table.edges[0] = number
         elif word == "cellx":
             if len(table.edges) < _MOST_COLUMNS:
                 table.edges.append(number)

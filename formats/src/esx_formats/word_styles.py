@@ -7,11 +7,12 @@ from esx_formats import tags
 from esx_formats.package import Element, Package
 from esx_formats.word_lists import Level, List, Numbering
 
-_STYLE_TAGS = "name|basedOn|outlineLvl|numId|ilvl|vertAlign|vanish"
+_STYLE_TAGS = "name|basedOn|outlineLvl|numId|ilvl|vertAlign|vanish|rFonts"
 _LONGEST_STYLE = 16 * 1024
 _DEEPEST_STYLE = 20
 
 #: The `val` of each property, by the name of its tag. A tag without one means "on".
+#: `rFonts` has all its attributes.
 Properties = dict[str, str]
 
 
@@ -50,7 +51,8 @@ class Styles:
             for match in pattern.finditer(markup, start, start + _LONGEST_STYLE):
                 if match[1]:
                     break
-                own.setdefault(match[2], tags.value(match[3]))
+                is_font = match[2] == "rFonts"
+                own.setdefault(match[2], match[3] if is_font else tags.value(match[3]))
         return own
 
     @cached_property

@@ -36,9 +36,11 @@ _UNSEEN = frozenset({"script", "style", "template", "title", "iframe", "noembed"
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _PREFORMATTED = frozenset({"pre", "textarea", "listing", "xmp", "plaintext"})
 _INLINE_BOXES = frozenset({"img", "input", "label", "svg"})
+_WRAPPERS = frozenset({"a", "b", "em", "font", "i", "small", "span", "strong"})
 # These get marks inside them, and the others around them, where the root has no room for any.
 _MARKED_INSIDE = _HEADINGS | {"table", "ruby"}
 _MARKED = _MARKED_INSIDE | _BLOCKS | _UNSEEN | _PREFORMATTED | _INLINE_BOXES | {"br", "hr", "sup"}
+_MARKED |= {"math"}
 # A table with a longer cell lays out a page, and holds no records.
 _LONGEST_CELL = 2000
 _WIDEST_SPAN = 50
@@ -98,6 +100,10 @@ def _mark(root: LexborNode) -> list[str | None]:
             node.decompose(recursive=False)
         elif tag == "sup":
             _mark_superscript(node)
+        elif tag == "math":
+            for token in node.css("mi,mn,mtext,annotation"):
+                token.insert_before(" ")
+            node.insert_after(" ")
         elif tag in _PREFORMATTED:
             node.insert_before(_PRE)
             node.insert_after(_PRE_END)
@@ -230,6 +236,9 @@ def _mark_superscript(node: LexborNode) -> None:
     """10<sup>6</sup> is not 106, and a footnote's number is no part of the name before it."""
     pieces = [each for each in islice(node.traverse(include_text=True), 8) if each.is_text_node]
     if len(pieces) == 1:
+        # A footnote's mark mostly stands in a link.
+        while node.prev is None and (outer := node.parent) is not None and outer.tag in _WRAPPERS:
+            node = outer
         before = node.prev
         while before is not None and before.last_child is not None:
             before = before.last_child

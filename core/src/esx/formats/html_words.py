@@ -12,6 +12,8 @@ from operator import attrgetter
 
 from selectolax.lexbor import LexborNode, SelectolaxError
 
+from esx.formats.svg import starts_line
+
 # A noncharacter, to put between the pieces of a tree's text.
 _SEAM = "\ufdd1"
 
@@ -19,7 +21,8 @@ _SEAM = "\ufdd1"
 _TOUCHING = re.compile(rf"{_SEAM}(?:(?<=\w\w{_SEAM})|(?<=\d{_SEAM}))(?=\w\w|[\dA-Z])")
 _CODE = frozenset({"code", "pre", "kbd", "samp", "math"})
 _CODE_DEPTH = 6
-_BOX = r"(?i)display\s*:\s*(?:inline-)?(?:block|flex|grid|table|list-item)|float\s*:\s*[lr]"
+_STRUCK = frozenset({"del", "s", "strike"})
+_BOX = r"(?i)display\s*:\s*(?:inline-)?(?:block|flex|grid|table|list-item|none)|float\s*:\s*[lr]"
 _BOXES_INSIDE = r"(?i)display\s*:\s*(?:inline-)?(?:flex|grid)"
 _MOST_RULES = 100
 # Editors cut words into runs, and name those by number or for their looks.
@@ -56,6 +59,8 @@ def join(root: LexborNode, styles: "Styles") -> str:
 def _are_apart(
     left: list[LexborNode], right: list[LexborNode], last: str, first: str, styles: "Styles"
 ) -> bool:
+    if any(node.tag in _STRUCK for node in left + right) or _starts_line(left, right):
+        return True
     if left and right:
         if (last.islower() and first.isupper()) or (last.isalpha() and first.isdigit()):
             return True
@@ -65,6 +70,13 @@ def _are_apart(
         if _names_a_thing(left[-1]) and _names_a_thing(right[-1]):
             return True
     return any(map(styles.is_box, left + right))
+
+
+def _starts_line(left: list[LexborNode], right: list[LexborNode]) -> bool:
+    """In a drawing, each line of a label is a `tspan`."""
+    if not right or right[-1].tag != "tspan":
+        return False
+    return starts_line(right[-1].attributes, left[-1].attrs.get("y") if left else None)
 
 
 def _ending_at(node: LexborNode) -> list[LexborNode]:
@@ -114,7 +126,7 @@ class Styles:
 
     def is_box(self, node: LexborNode) -> bool:
         parent = node.parent or node
-        if re.search(_BOX, node.attrs.get("style") or ""):
+        if "hidden" in node.attrs or re.search(_BOX, node.attrs.get("style") or ""):
             return True
         if re.search(_BOXES_INSIDE, parent.attrs.get("style") or ""):
             return True

@@ -9,7 +9,7 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_U
 _ASCII = bytes(range(128))
 _CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
 # Python's codecs of these names lack characters that the same standard has browsers decode.
-_AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004"}
+_AS_IN_BROWSERS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_ext"}
 # Rare encodings, such as HP Roman or DOS Hebrew, would win on a few bytes by chance.
 _IN_USE = """
     ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 utf-32-be utf-32-le big5hkscs cp932
@@ -63,8 +63,8 @@ def may_be_garbled(data: bytes, text: str, charset: str | None, default: str | N
     letters = len(sound) - len(sound.encode("ascii", "ignore"))
     guess, confidence = _guess(data)
     if confidence < _LEAST_CONFIDENCE:
-        # It was read as UTF-8, of which nothing speaks if it has no letter in that.
-        in_doubt = not letters and strays > 1
+        # It was read as UTF-8, in which a few letters may be sound by chance.
+        in_doubt = strays > max(letters, 1)
     else:
         in_doubt = confidence < _SURE or strays <= max(letters, _FEW_BYTES)
     return in_doubt and decode_as(data, guess) != decode_as(data, "utf-8")

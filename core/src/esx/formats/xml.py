@@ -9,6 +9,7 @@ from lxml import etree
 
 from esx.formats.collector import TextCollector
 from esx.formats.file import File, Unreadable
+from esx.formats.svg import starts_line
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
 
@@ -27,11 +28,13 @@ _BASE64 = ("}binData", "}binaryData", "}docOleData", "}fldData", "}binary")
 # In office documents and drawings, attributes say how the text looks.
 _LAYOUT = ("{http://schemas.microsoft.com/", "{http://schemas.openxmlformats.org/", "{urn:schemas-")
 _SVG = "{http://www.w3.org/2000/svg}"
+_SPANS = ("tspan", f"{_SVG}tspan")
+_CODE = (f"{_SVG}style", f"{_SVG}script")
 _FOR_PARSERS = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/")
 # In XHTML, DocBook, TEI, JATS and DITA these only style text, and may start inside a word.
 _STYLING = frozenset(
     """b i u s em strong span font small big mark sub ins emph emphasis hi bold italic underline sc
-    ph phrase supplied unclear""".split()  # noqa: SIM905
+    ph phrase subscript supplied unclear""".split()  # noqa: SIM905
 )
 # Where a line ends, and where a styling element starts and ends. XML cannot hold these.
 _BREAK, _STYLE, _STYLE_END = "\0", "\1", "\2"
@@ -70,8 +73,14 @@ class _Text:
         # The attributes of styling elements wait for the end of the line.
         self._waiting: list[str] = []
         self._skipping = False
+        self._height: str | None = None
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if tag in _SPANS:
+            if starts_line(attributes, self._height):
+                self._end_line()
+            self._height = attributes.get("y", self._height)
+            return
         shown = attributes and not tag.startswith(_LAYOUT) and " ".join(_shown(tag, attributes))
         self._part(tag, _STYLE)
         if shown and _is_styling(tag):
@@ -80,10 +89,11 @@ class _Text:
         elif shown:
             self.data(shown)
             self._part(tag, _STYLE)
-        self._skipping = tag.endswith(_BASE64)
+        self._skipping = tag.endswith(_BASE64) or tag in _CODE
 
     def end(self, tag: str) -> None:
-        self._part(tag, _STYLE_END)
+        if tag not in _SPANS:
+            self._part(tag, _STYLE_END)
 
     def data(self, text: str) -> None:
         if not self._skipping:

@@ -37,7 +37,7 @@ _NOT_PROSE_OR_NAV = f":is(nav,{_NOT_PROSE}):not(nav *)"
 _BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
 _CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by\s+(?-i:[A-Z])"
 _PRICE = r"[$€£¥]\s?\d|\d\s?(?:[$€£¥]|(?:EUR|USD|GBP|CHF|kr)\b)"
-_ASKS = r"accept|agree|consent|got it|akzept|zustimm|acept|accett|aceit|\bok\b"
+_ASKS = r"accept|agree|allow|consent|got it|akzept|zustimm|verstanden|acept|accett|aceit|\bok\b"
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
 
 
@@ -194,7 +194,9 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
         case Kind.FOOTER:
             return True
         case Kind.HEADER if is_within:
-            return not size.own and not node.css_first(f"{_HEADINGS},time,[rel=author]")
+            # With no link, it is the button that unfolds an answer.
+            is_menu = not size.own and node.css_first("a[href]") is not None
+            return is_menu and not node.css_first(f"{_HEADINGS},time,[rel=author]")
         case Kind.HEADER:
             return size.own < _PROSE
         case Kind.DIALOG if place is _Place.BESIDE:
