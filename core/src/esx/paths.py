@@ -97,6 +97,11 @@ def real_uri(path: str) -> str:
     return as_on_disk(typed if leaves_share else real)
 
 
+def real_path(path: str | os.PathLike[str]) -> str:
+    """As `os.path.realpath`, but it stays on a share as a source does, so that the two compare."""
+    return native_path(real_uri(os.fspath(path))) if _WINDOWS else os.path.realpath(path)
+
+
 def absolute_uri(path: str) -> str:
     """The URI of a path that may start at the working folder."""
     if _WINDOWS and os.path.isabs(joined := os.path.join(os.getcwd(), path)):

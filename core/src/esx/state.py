@@ -7,17 +7,17 @@ import unicodedata
 from pathlib import Path
 
 from esx.errors import UsageError
-from esx.paths import names_a_device
+from esx.paths import names_a_device, real_path
 
 __all__ = ["home", "open_database", "slug", "state_folder"]
 
 
 def home() -> Path:
     if chosen := os.environ.get("ESX_HOME"):
-        return Path(chosen).expanduser().resolve()
+        return Path(real_path(Path(chosen).expanduser()))
     import platformdirs
 
-    return platformdirs.user_data_path("esx", appauthor=False).resolve()
+    return Path(real_path(platformdirs.user_data_path("esx", appauthor=False)))
 
 
 def state_folder(*parts: str) -> Path:

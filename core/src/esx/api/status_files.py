@@ -14,6 +14,7 @@ from esx.engine.report import Report
 from esx.engine.run import Pass
 from esx.errors import EsxError
 from esx.opening import replace_file
+from esx.paths import real_path
 
 log = logging.getLogger("esx")
 
@@ -29,7 +30,7 @@ class StatusFiles:
     """JOB_status.json and JOB_stats.json. Removing the first asks for a restart."""
 
     def __init__(self, job_file: Path) -> None:
-        job_file = job_file.parent.resolve() / job_file.name
+        job_file = Path(real_path(job_file.parent), job_file.name)
         name = name_of_job_file(job_file)
         self._status, self._stats = (job_file.with_name(name + end) for end in BESIDE)
         self._draft = job_file.with_name(f".{name}_status.tmp")

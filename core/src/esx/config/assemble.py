@@ -19,7 +19,7 @@ from esx.config.sections import TOP_KEYS, read_sections
 from esx.errors import UsageError, refuse_all
 from esx.formats.registry import installed_formats
 from esx.job import Job, PlanningJob, full_path
-from esx.paths import as_on_disk, drive_of, from_url, real_uri, to_path, to_uri
+from esx.paths import as_on_disk, drive_of, from_url, real_path, real_uri, to_path, to_uri
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
 from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_sections
@@ -50,7 +50,7 @@ def assemble(
             raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
     problems: list[str] = []
     values = _with_export_beside(file, read_job_file(file, problems)) if file else {}
-    folder = str(file.resolve().parent) if file else None
+    folder = os.path.dirname(real_path(file)) if file else None
     wanted = os.fspath(connector or _named_connector(_overridden(values, overrides), file))
     in_file = not connector and "connector" not in (overrides or {})
     script = full_path(wanted, folder if in_file else None) if is_script(wanted) else None
@@ -132,7 +132,7 @@ def _later_problems(job: Job, sections: dict[str, Any]) -> Iterator[str]:
 def _with_export_beside(file: Path, values: dict[str, Any]) -> dict[str, Any]:
     """Like every path in a job file, that of an export starts at the file's folder."""
     if (to := _text(values, "to")) and target_kind(Job(to=to)) == "file":
-        values["to"] = full_path(to.strip(), str(file.resolve().parent))
+        values["to"] = full_path(to.strip(), os.path.dirname(real_path(file)))
     return values
 
 

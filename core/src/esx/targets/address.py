@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from esx.errors import UsageError
 from esx.job import Job, is_http
+from esx.paths import real_path
 
 if TYPE_CHECKING:
     from esx.cluster import Connection
@@ -50,7 +51,7 @@ def read_address(job: Job, default_index: str | None = None) -> TargetAddress:
             folder=job.folder,
         )
     elif kind == "file":
-        file = os.path.realpath(os.path.expanduser(to))
+        file = real_path(os.path.expanduser(to))
     elif kind is None:
         # Without a scheme, nothing has yet hidden a typed password.
         shown = to.rpartition("@")[2]
