@@ -93,7 +93,7 @@ def assert_new_connectors_work(venv, esx):
     assert command(*crawl, "--set", "my-notes.pattern=*.txt")["deleted"] == 1
     assert command("why", "things", folder / "inbox.mbox")["reason"] == "does not match *.txt"
     tests = run(venv / "bin/pytest", "esx-my-notes", "esx-mbox", **outside)
-    assert "20 passed" in tests
+    assert "22 passed" in tests
 
 
 def assert_crawls_a_feed_without_document_libraries(venv, esx, site):

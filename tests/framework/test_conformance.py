@@ -208,6 +208,12 @@ IN_A_MEMO = {
 TAKEN_LATE = {"Cursor(end)": "Cursor(len(read(source)))"}
 BY_POSITION = {"in pages(source)": "in pages_by_position(source)"}
 ALL_AT_ONCE = {"(source) if cursor": "(source)] if cursor", "text in pages": "text in [*pages"}
+FETCHED = {
+    ", data=text.encode())": ")",
+    "plan = Plan()": "@hookimpl\ndef fetch(resource):\n"
+    "    text = dict(read(resource.source))[resource.uri]\n"
+    "    return Content(resource, text.encode()) if text else Gone()",
+}
 NO_CURSOR = {"yield Cursor(end)": "pass"}
 WITHOUT_DELETES = {"else Gone(uri=key)": "else Cursor(end)"}
 
@@ -244,6 +250,7 @@ class TestFeed(Journal):
         (IN_A_FILE, "a_kill", "killed"),
         (IN_A_MEMO, "a_kill", "killed"),
         (TAKEN_LATE, "a_source_may", "changed while it was listed"),
+        (TAKEN_LATE | FETCHED, "an_item_may", "Take a cursor's value before"),
         (BY_POSITION, "a_source_may", "is missing from the index. Page by key"),
         (BY_POSITION | NO_CURSOR, "a_source_may", "an item that exists was deleted"),
         (BY_POSITION | ALL_AT_ONCE, "pages_may", "changed while it was listed"),

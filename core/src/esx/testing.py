@@ -21,11 +21,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 from unittest import mock
 
 from esx.api import crawl
 from esx.engine.report import Report
+from esx.engine.results import ResultHandler
 from esx.errors import EsxError
 from esx.model import Resource
 from esx.plugins import Hooks
@@ -46,6 +47,10 @@ _NO_OWN_POSITION = (
     " Keep no position in a file, a global or a Memo: yield a Cursor, and list everything when"
     " the argument `cursor` is None."
 )
+
+# When to pause `discover`: at its first item; in its first loop, since it may read every page
+# before it gives an item; or, if it takes a cursor, once the first item has been fetched and read.
+_Moment = Literal["item", "loop", "read"]
 
 
 class _Killed(Exception):
@@ -197,7 +202,16 @@ class Conformance:
         self._change_while_listed("bcdefg", "walrus", "gibbon")
 
     def test_pages_may_change_before_the_first_is_given(self) -> None:
-        self._change_while_listed("abcdefgh", "marmot", "wombat", at_first_loop=True)
+        self._change_while_listed("abcdefgh", "marmot", "wombat", moment="loop")
+
+    def test_an_item_may_change_after_it_was_read(self) -> None:
+        for key, text in _ITEMS.items():
+            self.put(key, text)
+        if self._crawl_during(
+            *(partial(self.put, key, key + _EDITED) for key in _ITEMS), moment="read"
+        ):
+            texts = {key + _EDITED: True for key in _ITEMS}
+            self._sync_to(texts, "After the source changed while it was listed", _STEADY_PAGES)
 
     def setup_method(self) -> None:
         """pytest calls this before each test. An override must call it first."""
@@ -238,7 +252,7 @@ class Conformance:
         _require_success(report)
 
     def _change_while_listed(
-        self, letters: str, word: str, later_word: str, *, at_first_loop: bool = False
+        self, letters: str, word: str, later_word: str, *, moment: _Moment = "item"
     ) -> None:
         first, second, *steady, last_but_one, last = keys = [f"item{each}" for each in letters]
         known = set().union(*map(self._ids, steady))
@@ -249,7 +263,7 @@ class Conformance:
         self._crawl_during(
             *(partial(self.remove, key) for key in (first, last)),
             *(partial(self.put, key, later_word + key) for key in edited),
-            at_first_loop=at_first_loop,
+            moment=moment,
         )
         _require(
             known <= self.documents().keys(),
@@ -261,44 +275,58 @@ class Conformance:
         texts |= {} if self.append_only else {word + first: False, word + last: False}
         self._sync_to(texts, "After the source changed while it was listed", _STEADY_PAGES)
 
-    def _crawl_during(self, *steps: Callable[[], None], at_first_loop: bool) -> None:
-        """Make a pass, and take these steps once `discover` has given its first item.
+    def _crawl_during(self, *steps: Callable[[], None], moment: _Moment) -> bool:
+        """Make a pass, and take these steps while `discover` is paused. Return whether it was.
 
-        It may have read every page by then, so `at_first_loop` takes them as soon as it loops.
         They are taken on this thread, to which a test's connection may be bound.
         """
-        paused, resumed = threading.Event(), threading.Event()
-        set_up = Hooks.__init__
+        paused, resumed, read = threading.Event(), threading.Event(), threading.Event()
+        set_up, handle = Hooks.__init__, ResultHandler.handle
 
         def pause() -> None:
             paused.set()
             resumed.wait()
 
+        def handling(*arguments: Any) -> None:
+            read.set()
+            handle(*arguments)
+
         def pausing(discover: Callable[..., Any], package: str, **arguments: Any) -> Iterator[Any]:
-            if at_first_loop:
+            if moment == "loop":
                 # For this thread alone, which ends with the listing.
                 sys.settrace(_at_each_loop(package, pause))
             for item in discover(**arguments):
-                if isinstance(item, Resource):
+                if isinstance(item, Resource) and moment != "read":
                     pause()
                 yield item
+                if isinstance(item, Resource) and moment == "read":
+                    read.wait(timeout=60)
+                    pause()
 
         def set_up_pausing(hooks: Any, *arguments: Any, **options: Any) -> None:
             set_up(hooks, *arguments, **options)
-            hooks.discover = partial(pausing, hooks.discover, hooks.connector.__name__)
+            if moment != "read" or hooks.takes_cursors:
+                hooks.discover = partial(pausing, hooks.discover, hooks.connector.__name__)
 
-        with mock.patch.object(Hooks, "__init__", set_up_pausing), ThreadPoolExecutor(1) as pool:
+        with (
+            mock.patch.object(Hooks, "__init__", set_up_pausing),
+            mock.patch.object(ResultHandler, "handle", handling),
+            ThreadPoolExecutor(1) as pool,
+        ):
             running = pool.submit(self.crawl)
             running.add_done_callback(lambda _: paused.set())
             try:
                 paused.wait()
+                was_paused = not running.done()
                 for step in steps:
                     step()
             finally:
                 resumed.set()
+                read.set()
             # It may well fail, as long as it does no harm.
             with suppress(EsxError):
                 running.result()
+        return was_paused
 
     def _sync(self) -> Report:
         report = self.crawl()
