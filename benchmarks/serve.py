@@ -4,8 +4,10 @@ import itertools
 import os
 import statistics
 import subprocess
+import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -34,8 +36,8 @@ class Client:
             raise RuntimeError(f"{path}: {reply.status} {reply.data[:300]!r}")
         return reply.json()
 
-    def hits(self, question: str) -> list:
-        return self.get("/api/search", q=question)["hits"]
+    def hits(self, question: str, **parameters: object) -> list:
+        return self.get("/api/search", q=question, **parameters)["hits"]
 
 
 def run(scale: float) -> Iterator[Row]:
@@ -48,54 +50,92 @@ def run(scale: float) -> Iterator[Row]:
             for search in (esx.search, client.hits):
                 median_ms(search, questions)
             direct, served = median_ms(esx.search, questions), median_ms(client.hits, questions)
+            on_page = median_ms(partial(client.hits, folders=1000), questions)
         work = f"A question on {count:,} documents, through HTTP"
         yield Row(work, "esx.search", direct, served, "ms", within(1.5))
-        yield from crowd(place.path, questions, scale)
+        yield Row(
+            "The same with 1,000 folders, as the page asks", "esx.search", direct, on_page, "ms"
+        )
+        new, seconds = text_files(place.path / "new", max(count // 10, 500)), max(60 * scale, 4)
+        yield from beside_a_crawl(new, questions, seconds)
+        yield during_its_own_crawl(new)
     with scratch() as place, patch.dict("os.environ", place.env):
         yield preview(place.path)
 
 
-def crowd(place: Path, questions: list[str], scale: float) -> Iterator[Row]:
+def beside_a_crawl(folder: Path, questions: list[str], seconds: float) -> Iterator[Row]:
     """Another process crawls new files into the index that is being searched, all the while."""
-    seconds = max(60 * scale, 4)
-    folder = text_files(place / "new", max(round(50_000 * scale), 500))
     crawl = esx_command("crawl", folder, "--set", "elasticsearch.index=many", "--silent")
-    with serving() as (server, url), ThreadPoolExecutor(CLIENTS + 1) as threads:
-        deadline = time.monotonic() + seconds
+    with serving() as (server, url), ThreadPoolExecutor(1) as thread:
+        deadline, memory = time.monotonic() + seconds, []
 
         def keep_crawling() -> None:
             while time.monotonic() < deadline:
                 subprocess.run([*crawl, "--restart"], check=True)
 
-        def keep_asking(first: int) -> list[float | None]:
-            client, times = Client(url), []
-            for question in itertools.islice(itertools.cycle(questions), first, None):
-                if time.monotonic() > deadline:
-                    return times
-                began = time.perf_counter()
-                try:
-                    is_answered = bool(client.hits(question))
-                except (RuntimeError, urllib3.exceptions.HTTPError):
-                    is_answered = False
-                times.append(time.perf_counter() - began if is_answered else None)
-
-        crawling, asking = threads.submit(keep_crawling), threads.map(keep_asking, range(CLIENTS))
-        memory = []
-        while time.monotonic() < deadline:
+        def goes_on() -> bool:
             # Less the pages of the index's files, which the system lends and takes back.
             used = server.memory_info()
             memory.append((used.rss - getattr(used, "shared", 0)) / 1e6)
-            time.sleep(0.25)
-        times = list(itertools.chain.from_iterable(asking))
+            return time.monotonic() < deadline
+
+        crawling = thread.submit(keep_crawling)
+        errors, note = crowd(url, questions, goes_on, needs_hits=True)
         crawling.result()
-    good = [each for each in times if each is not None]
     work = f"{CLIENTS} clients for {seconds:.0f} s, during a crawl"
-    rate, median = len(good) / seconds, statistics.median(good) * 1000
-    note = f"{rate:.0f} answers a second, median {median:.0f} ms"
-    yield Row(f"{work}: errors", None, None, len(times) - len(good), "", at_most(0), note)
+    yield Row(f"{work}: errors", None, None, errors, "", at_most(0), note)
     quarter = len(memory) // 4
     early, late = max(memory[quarter : 2 * quarter]), max(memory[-quarter:])
     yield Row(f"{work}: memory in the last quarter", "The second", early, late, "MB", within(1.1))
+
+
+def during_its_own_crawl(folder: Path) -> Row:
+    """Here the searches share one interpreter with the crawl."""
+    with scratch() as place, patch.dict("os.environ", place.env), serving(folder) as (_, url):
+        client = Client(url)
+
+        def job() -> dict:
+            return client.get("/api/status")["jobs"][0]
+
+        words = [" ".join(text.split()[:6]) for text in itertools.islice(texts(), 30)]
+        errors, note = crowd(url, words, lambda: not job()["last_run"], needs_hits=False)
+        done = job()
+    assert done["ok"], done
+    work = f"{CLIENTS} clients during the server's own first crawl of {done['documents']:,} files"
+    note += f"; the crawl took {done['last_run']['seconds']:.0f} s"
+    return Row(f"{work}: errors", None, None, errors, "", at_most(0), note)
+
+
+def crowd(
+    url: str, questions: list[str], goes_on: Callable[[], bool], *, needs_hits: bool
+) -> tuple[int, str]:
+    """Return how many requests failed, and a note on the others."""
+    ended, times, errors = threading.Event(), [], []
+
+    def keep_asking(first: int) -> None:
+        client = Client(url)
+        for question in itertools.islice(itertools.cycle(questions), first, None):
+            began = time.perf_counter()
+            try:
+                is_answered = bool(client.hits(question)) or not needs_hits
+            except (RuntimeError, urllib3.exceptions.HTTPError) as error:
+                print(error, file=sys.stderr)
+                is_answered = False
+            (times if is_answered else errors).append(time.perf_counter() - began)
+            if ended.is_set():
+                return
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as threads:
+        asking = threads.map(keep_asking, range(CLIENTS))
+        try:
+            while goes_on():
+                time.sleep(0.25)
+        finally:
+            ended.set()
+        list(asking)
+    rate, median = len(times) / (time.perf_counter() - began), statistics.median(times) * 1000
+    return len(errors), f"{rate:.0f} answers a second, median {median:.0f} ms"
 
 
 def preview(place: Path) -> Row:
@@ -113,9 +153,9 @@ def preview(place: Path) -> Row:
 
 
 @contextmanager
-def serving() -> Iterator[tuple[psutil.Process, str]]:
+def serving(*sources: Path) -> Iterator[tuple[psutil.Process, str]]:
     environment = os.environ | {"ESX_SERVE_TOKEN": TOKEN}
-    command = esx_command("serve", "--port", 0)
+    command = esx_command("serve", *sources, "--port", 0)
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield psutil.Process(process.pid), process.stdout.readline().strip()

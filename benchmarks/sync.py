@@ -69,7 +69,7 @@ def _rescan(place: Scratch, folder, count: int, work: str) -> Iterator[Row]:
     find = measure(["find", folder, "-type", "f", "-printf", r"%p %s %T@\n"])
     ours = measure(esx_command("crawl", folder, "--json"), env=place.env)
     assert json.loads(ours.stdout)["unchanged"] == count
-    yield Row(work, "find -printf", find.seconds, ours.seconds, "s", within(10))
+    yield Row(work, "find -printf", find.seconds, ours.seconds, "s", within(5))
     yield Row(f"{work}: main process", None, None, ours.peak_mb, "MB", at_most(200))
 
 

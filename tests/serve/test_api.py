@@ -18,6 +18,7 @@ def test_a_search_gives_what_the_command_does(river):
 
     assert found["hits"] == river.esx("search", "otters", "--json").json
     assert (found["total"], found["facets"]["type"]) == (2, {"pdf": 1, "txt": 1})
+    assert len(river.json("/api/search", q="otters", folders=1)["facets"]["folder"]) == 1
     assert river.json("/api/search", q="reciepts")["corrected"] == "receipts"
 
 
@@ -54,6 +55,7 @@ def test_hits_are_sorted_and_paged(river):
         ({"since": "soon"}, "not a date"),
         ({"limt": 1}, "Did you mean limit?"),
         ({"type": ["a"] * 51}, "type"),
+        ({"folders": 1001}, "1,000"),
     ],
 )
 def test_a_faulty_request_is_refused_with_its_cause(river, parameters, message):
@@ -86,7 +88,27 @@ def test_the_status_groups_by_cause_and_explains(river):
         str(river.folder / "reports" / name) for name in ("broken.pdf", "torn.pdf")
     ]
     assert river.json("/api/why", place="reports/torn.pdf")[0]["warning"]
-    assert river.json("/api/why", place="/elsewhere")[0]["state"] == "never seen"
+
+
+@pytest.mark.parametrize(
+    ("place", "state", "said"),
+    [
+        ("Survey.PDF", "indexed", "reports/survey.pdf"),
+        ("'{}/notes/book.txt'", "indexed", "notes/book.txt"),
+        ("logs\\day 01.txt", "indexed", "logs/day 01.txt"),
+        ("vey.pdf", "never seen", "no document has this name"),
+        ("{}/absent.txt", "never seen", "no such file"),
+        ("{}bank/survey.pdf", "never seen", "not within"),
+    ],
+)
+def test_why_takes_a_place_as_people_give_it(river, place, state, said):
+    [answer] = river.json("/api/why", place=place.format(river.folder))
+
+    assert (answer["state"], said in f"{answer['uri']} {answer['reason']}") == (state, True)
+
+
+def test_an_id_that_ends_like_a_route_is_still_an_id(river):
+    assert river.get(f"{river.document('herons')}%2Foriginal").status == 404
 
 
 def test_prometheus_can_read_the_metrics(river):
@@ -113,6 +135,8 @@ def test_replies_are_as_the_openapi_document_says(river):
             checked.append(path)
 
     assert {"/api/search", "/api/documents/{id}", "/api/status", "/health"} < set(checked)
+    health = described["paths"]["/health"]["get"]["responses"]
+    assert health["503"]["content"] == health["200"]["content"]
 
 
 @pytest.mark.extended
@@ -135,9 +159,13 @@ def test_only_the_served_jobs_are_searched_also_during_the_first_crawl(esx, tmp_
 
     assert wait_for(found) == 1
     assert served.json("/api/status")["jobs"][1]["state"] == "running"
+    assert "under way" in served.json("/api/why", place="later.txt")[0]["reason"]
     (tmp_path / "go").touch()
     served.wait_until_synced()
     assert found() == 2
+    (tmp_path / "first/later.txt").write_text("More voles")
+    wait_for(lambda: found() == 3)
+    assert "esx serve --name first" in esx("serve", "first", "--port", 0).stderr
 
     served.process.send_signal(signal.SIGTERM)
     assert served.process.wait(60) == 0
@@ -166,14 +194,19 @@ def test_a_folder_whose_name_is_not_unicode_has_a_status(tmp_path):
     from esx_serve.backend import Backend
     from esx_serve.metrics import Metrics
     from esx_serve.status import StatusReader
+    from esx_serve.why import explain
 
     (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
     (folder / "torn.pdf").write_text("%PDF-1.4")
     crawl(folder, workers=1)
-    reader, owner = StatusReader(Backend([], None, None, {})), Caller(None, is_owner=True)
+    backend, owner = Backend([], None, None, {}), Caller(None, is_owner=True)
+    reader = StatusReader(backend)
 
-    assert b"torn.pdf" in msgspec.json.encode([reader.of(owner), reader.why("/elsewhere", owner)])
+    assert b"torn.pdf" in msgspec.json.encode(
+        [reader.of(owner), explain("/elsewhere", reader.of(owner).jobs, backend, owner)]
+    )
     assert b'name="caf' in Metrics().exposition(reader.of(owner).jobs)
+    backend.close()
 
 
 def test_a_start_that_cannot_work_says_why(esx, river):

@@ -33,6 +33,10 @@ async def converse(client, river):
     assert len(first["text"]) <= 20_000 and whole.startswith(first["text"] + second["text"])
     assert "kingfisher dives" in (await call("fetch", id=book["id"], find="dives"))["text"]
 
+    for absent in ("walrus", "fish"):
+        assert "not in" in (await call("fetch", id=book["id"], find=absent))["metadata"]["note"]
+    assert book["id"].startswith("river/")
+
     assert "no such document" in await call("fetch", id="/etc/passwd")
     assert "last page" in await call("fetch", id=result["id"], pages=9)
     assert "not a date" in await call("search", query="otter", since="soon")

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
+from serve.served import Served, wait_for
 
 from support.browser import chromium
 from support.downloads import npm_packages
@@ -57,6 +58,7 @@ def test_results_come_while_a_word_is_typed_and_spelling_is_mended(page, river):
     page.keyboard.type("recei")
 
     expect(titles(page)).to_have_text(["café #1.txt"])
+    expect(page.locator("#total")).to_have_text("1 result for “recei…”")
     expect(page.locator(".hit mark")).to_have_text(["receipts"])
     expect(page.locator(".hit")).to_contain_text(f"{river.folder}/notes/café #1.txt")
     expect(page.locator(".hit time")).to_have_text("4 Jan 2021")
@@ -124,6 +126,7 @@ def test_a_long_text_opens_at_its_passage_and_is_loaded_by_ranges(page, river):
     for _ in range(2):
         page.get_by_role("button", name="Next match").click()
     expect(current).to_have_text("Kingfishers.")
+    expect(page.locator("#position")).to_have_text("Match 1 of 1 in this part")
     expect(current).to_be_in_viewport()
     expect(page.get_by_role("button", name="Next match")).to_be_disabled()
     page.get_by_role("button", name="Previous match").click()
@@ -178,6 +181,38 @@ def test_a_fault_is_shown_and_can_be_tried_again(page, river):
     page.context.clear_cookies()
     page.reload()
     expect(page.get_by_text("This needs the token")).to_be_visible()
+
+
+def test_folders_lead_down_a_tree_and_the_page_follows_its_changes(browser, esx, tmp_path):
+    for number in range(120):
+        path = tmp_path / f"tree/{'north' if number % 3 else 'south'}/{number % 30}/{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("Voles dig.")
+    served = Served(esx, "tree").wait_until_synced()
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.clock.install()
+        page.goto(f"{served.url}/?token={served.token}&q=voles")
+        folders = page.locator(".facet", has_text="Folder").get_by_role("link")
+
+        expect(folders).to_have_text(["north 80", "south 40"])
+        folders.last.click()
+        expect(folders).to_have_count(7)
+        expect(page.locator("#total")).to_have_text("40 results")
+
+        titles(page).first.click()
+        (tmp_path / "tree/south/new.txt").write_text("More voles.")
+        wait_for(lambda: served.json("/api/status")["jobs"][0]["changes"])
+        page.clock.fast_forward(5_000)
+        page.get_by_role("button", name="Search again").click()
+        expect(page.locator("#total")).to_have_text("41 results")
+
+        (tmp_path / "tree").rename(tmp_path / "away")
+        wait_for(lambda: not served.json("/api/status")["jobs"][0]["ok"])
+        page.clock.fast_forward(5_000)
+        expect(page.get_by_role("link", name="Status: needs attention")).to_be_visible()
+        page.get_by_role("link", name="See why").click()
+        expect(page.locator("#jobs")).to_contain_text("no longer exists")
 
 
 @pytest.mark.parametrize(("scheme", "size"), [("light", None), ("dark", None), ("light", PHONE)])

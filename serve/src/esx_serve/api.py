@@ -9,7 +9,8 @@ from msgspec import Struct
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import Route
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 import esx
 from esx import DocumentText, EsxError, Explanation, Hit, ItemError, Unavailable, UsageError
@@ -28,6 +29,7 @@ from esx_serve.parameters import (
     read_parameters,
 )
 from esx_serve.status import Status, StatusReader
+from esx_serve.why import explain
 
 # More would only take turns at the interpreter, each with its memory.
 _SEARCHES_AT_ONCE = 4
@@ -52,6 +54,14 @@ class Health(Struct):
     status: str
 
 
+class _Route(Route):
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """Starlette decodes a path first, and would take an id's own `%2Foriginal` for ours."""
+        if self.path.endswith("/original") and not scope["raw_path"].endswith(b"/original"):
+            return Match.NONE, {}
+        return super().matches(scope)
+
+
 class Api:
     def __init__(self, backend: Backend, metrics: Metrics) -> None:
         self._backend, self._metrics = backend, metrics
@@ -59,7 +69,11 @@ class Api:
         self._operations = [
             openapi.Operation("/api/search", self.search, SearchParameters, Found),
             openapi.Operation(
-                "/api/documents/{id:path}/original", self.original, OriginalParameters, "*/*"
+                "/api/documents/{id:path}/original",
+                self.original,
+                OriginalParameters,
+                "*/*",
+                {206: "*/*", 303: None},
             ),
             openapi.Operation(
                 "/api/documents/{id:path}", self.document, DocumentParameters, DocumentText
@@ -102,7 +116,8 @@ class Api:
 
     def why(self, request: Request, given: WhyParameters) -> list[Explanation]:
         """Why something is in the index, or is not."""
-        return self._status.why(given.place, _caller(request))
+        caller = _caller(request)
+        return explain(given.place, self._status.of(caller).jobs, self._backend, caller)
 
     def metrics(self, request: Request, given: NoParameters) -> Response:
         """Figures for Prometheus."""
@@ -111,7 +126,9 @@ class Api:
 
     def description(self, request: Request, given: NoParameters) -> dict[str, Any]:
         """This document."""
-        health = openapi.Operation("/health", self.health, NoParameters, Health, is_open=True)
+        health = openapi.Operation(
+            "/health", self.health, NoParameters, Health, {503: Health}, is_open=True
+        )
         return openapi.document([*self._operations, health], _caller(request).base)
 
     async def health(self, request: Request) -> Response:
@@ -142,7 +159,7 @@ class Api:
                 raise HTTPException(_code(error), message_for(error, _caller(request))) from None
             return result if isinstance(result, Response) else _json(result)
 
-        return Route(operation.path, endpoint, name=operation.name)
+        return _Route(operation.path, endpoint, name=operation.name)
 
 
 def _caller(request: Request) -> Caller:

@@ -37,6 +37,11 @@ class Backend:
         """Raises what any search would."""
         self.search(SearchRequest("", limit=0))
 
+    def is_filling(self) -> bool:
+        """Whether a pass is adding documents, so that a search may not find them all yet."""
+        passes = ((service.progress, service.last_report) for service in self.services)
+        return any(now and (now.indexed or not (last or now.unchanged)) for now, last in passes)
+
     def jobs(self, reader: Reader | None) -> list[JobStatus]:
         if self.services:
             every = {job.id: job for job in esx.status(reader=reader)}

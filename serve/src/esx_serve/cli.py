@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -56,6 +57,12 @@ def serve(
     embed: Annotated[
         bool | None, typer.Option("--embed/--no-embed", help="Add vectors, to search by meaning.")
     ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Read and send everything again.")
+    ] = False,
+    allow_mass_delete: Annotated[
+        bool, typer.Option("--allow-mass-delete", help="Confirm deletes that were withheld.")
+    ] = False,
     assignments: Assignments = None,
     debug: Debug = False,
 ) -> None:
@@ -67,17 +74,18 @@ def serve(
     from esx_serve.access import Policy
     from esx_serve.app import make_app
 
-    if embed is not None:
-        if not sources:
-            raise esx.UsageError("--embed is for a crawl. Name a folder or a job file.")
-        assignments = [*(assignments or ()), f"embed.enabled={embed}".lower()]
+    crawl = {"embed": embed, "restart": restart, "allow_mass_delete": allow_mass_delete}
+    if not sources and (embed is not None or restart or allow_mass_delete):
+        raise esx.UsageError(
+            "--embed, --restart and --allow-mass-delete are for a crawl. Name a folder or job file."
+        )
     # Taken out, so that no worker or program that a crawl starts inherits it.
     token = os.environ.pop("ESX_SERVE_TOKEN", None)
     policy = Policy.of(token, host, url, user_header, public)
     with (
         suppress(KeyboardInterrupt),
         closing(server.listen(host, port)) as listener,
-        _backend(sources or [], name, target, assignments or []) as backend,
+        _backend(sources or [], name, target, assignments or [], **crawl) as backend,
     ):
         try:
             backend.check()
@@ -114,16 +122,20 @@ def mcp(
 
 @contextmanager
 def _backend(
-    sources: list[str], name: str | None, target: str | None, assignments: list[str]
+    sources: list[str], name: str | None, target: str | None, assignments: list[str], **crawl: Any
 ) -> Iterator["Backend"]:
     from esx_serve.backend import Backend
 
     settings = esx.parse_assignments(assignments)
-    services = _services(sources, name, to=target, settings=settings, on_report=_report)
+    services = _services(sources, name, to=target, settings=settings, on_report=_report, **crawl)
     with ExitStack() as stack:
         for service in services:
             stack.callback(service.stop)
-            service.start()
+            try:
+                service.start()
+            except esx.Unavailable as fault:
+                hint = f"To serve it without a crawl: esx serve --name {quote(service.name)}"
+                raise esx.Unavailable(f"{fault} {hint}") from None
             say(f"Keeping {service.name} in sync, in {service.target}.")
         plain = {key: each[0] if len(each) == 1 else each for key, each in settings.items()}
         yield stack.enter_context(closing(Backend(services, name, target, plain)))

@@ -1,7 +1,8 @@
 """Describe the API from the types that its routes take and give."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from importlib import metadata
 from typing import Any
 
@@ -22,12 +23,16 @@ class Refusal(Struct):
 
 @dataclass(frozen=True)
 class Operation:
-    """A GET. Its `result` is a type that is sent as JSON, or else a media type."""
+    """A GET. Its `result` is a type that is sent as JSON, or else a media type.
+
+    `others` are the results, or None, for each further status that is no Refusal.
+    """
 
     path: str
     handler: Callable[..., Any]
     parameters: type[Struct]
     result: Any
+    others: Mapping[int, Any] = field(default_factory=dict)
     is_open: bool = False
 
     @property
@@ -41,9 +46,9 @@ def document(operations: Sequence[Operation], base: str | None) -> Json:
     by_type = dict(zip(types, schemas, strict=True))
 
     def reply(result: Any, description: str | None) -> Json:
-        is_json = not isinstance(result, str)
+        is_json = result in by_type
         content = {"application/json": {"schema": by_type[result]}} if is_json else {result: {}}
-        return {"description": description, "content": content}
+        return {"description": description, "content": content if result else {}}
 
     def described(operation: Operation) -> Json:
         return {
@@ -51,7 +56,10 @@ def document(operations: Sequence[Operation], base: str | None) -> Json:
             "summary": operation.handler.__doc__,
             "parameters": [_ID] * ("{id" in operation.path) + _parameters(operation.parameters),
             "responses": {
-                "200": reply(operation.result, "Success."),
+                **{
+                    str(status): reply(result, HTTPStatus(status).phrase)
+                    for status, result in {200: operation.result, **operation.others}.items()
+                },
                 "default": reply(Refusal, Refusal.__doc__),
             },
             "security": [] if operation.is_open else [{"token": []}],
@@ -76,8 +84,8 @@ def _parameters(model: type[Struct]) -> list[Json]:
             "name": name,
             "in": "query",
             "required": name in schema["required"],
-            "description": field.pop("description", ""),
-            "schema": field,
+            "description": described.pop("description", ""),
+            "schema": described,
         }
-        for name, field in schema["properties"].items()
+        for name, described in schema["properties"].items()
     ]

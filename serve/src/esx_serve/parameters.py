@@ -34,6 +34,7 @@ class SearchParameters(Struct):
     ] = "both"
     limit: Annotated[int, Meta(ge=0, le=MOST_HITS, description="Hits to give.")] = 10
     offset: Annotated[int, Meta(ge=0, description="Hits to pass over, within 10,000.")] = 0
+    folders: Annotated[int, Meta(description="The most folders in their facet, up to 1,000.")] = 20
 
     def request(self, reader: Reader | None) -> SearchRequest:
         only = SearchFilter(
@@ -44,7 +45,14 @@ class SearchParameters(Struct):
             reader=reader,
         )
         return SearchRequest(
-            self.q, only, self.all, self.sort, self.limit, self.offset, mode=self.mode
+            self.q,
+            only,
+            self.all,
+            self.sort,
+            self.limit,
+            self.offset,
+            mode=self.mode,
+            folders=self.folders,
         )
 
 

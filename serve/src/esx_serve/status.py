@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 import esx
-from esx import Explanation, JobStatus, Service
+from esx import JobStatus, Service
 from esx_serve.access import Caller
 from esx_serve.backend import Backend
 
@@ -41,7 +41,8 @@ class Run(Struct):
 class Job(Struct):
     """`failed` could not be indexed. `warnings` were not read in full, and `truncated` were cut.
 
-    `progress` is the pass under way, where this server makes it. Only the owner gets its counts.
+    `progress` is the pass under way, where this server makes it. Only the owner gets its counts,
+    and `changes`: what watching has done since the last run, as of the latest change.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Job(Struct):
     failed: list[Group]
     warnings: list[Group]
     truncated: list[Group]
+    changes: Run | None = None
     progress: Run | None = None
     watching: bool = False
     next_pass: float | None = None
@@ -78,25 +80,13 @@ class StatusReader:
 
     def of(self, caller: Caller) -> Status:
         services = {service.id: service for service in self._backend.services}
-        jobs = [_live(job, services.get(job.id), caller) for job in self._recorded(caller)]
+        jobs = self._recorded(caller)
         known = {job.id for job in jobs}
         if caller.is_owner:
-            jobs += [_not_begun(each) for id, each in services.items() if id not in known]
+            jobs = jobs + [_not_begun(each) for id, each in services.items() if id not in known]
+        jobs = [_live(job, services.get(job.id), caller) for job in jobs]
         sees = "everything" if caller.is_owner else "own" if caller.user else "public"
         return Status(sees, caller.user, jobs)
-
-    def why(self, place: str, caller: Caller) -> list[Explanation]:
-        # Explorer's "Copy as path" adds quotation marks.
-        place, reader = place.strip().strip('"'), caller.reader()
-        if not place or "\0" in place:
-            raise esx.UsageError("Give a path or a URL.")
-        jobs = [job for job in self._recorded(caller) if job.state != "damaged"]
-        answers = [answer for job in jobs for answer in esx.why(job.id, place, reader=reader)]
-        known = [answer for answer in answers if answer.state != "never seen"]
-        # A job that gives no reason has the place within its source.
-        unseen = sorted(answers, key=lambda answer: answer.reason is not None)
-        chosen = known or unseen[:1] or [Explanation(place, "never seen")]
-        return [replace(each, reason=each.reason and _printable(each.reason)) for each in chosen]
 
     def _recorded(self, caller: Caller) -> list[Job]:
         key = caller.is_owner, caller.user
@@ -114,23 +104,24 @@ class StatusReader:
 
 def _summary(job: JobStatus) -> Job:
     return Job(
-        _printable(job.name),
+        printable(job.name),
         job.id,
         job.connector,
-        list(map(_printable, job.sources[:_EXAMPLES])),
+        list(map(printable, job.sources[:_EXAMPLES])),
         job.target,
         job.state,
         job.ok,
         job.documents,
-        list(map(_printable, job.attention)),
+        list(map(printable, job.attention)),
         _run(job.last_run) if job.last_run else None,
         _grouped(job.failed),
         _grouped(job.warnings),
         _grouped(job.truncated),
+        _run(job.changes | {"started": job.changes["time"]}) if job.changes else None,
     )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A folder's name need not be Unicode."""
     return text.encode(errors="backslashreplace").decode()
 
@@ -144,7 +135,7 @@ def _grouped(notes: Sequence[Any]) -> list[Group]:
 
 def _run(report: dict[str, Any]) -> Run:
     counts = {name: report[name] for name in _COUNTS if name in report}
-    problems = report.get("problems", [])[:_EXAMPLES]
+    problems = list(map(printable, report.get("problems", [])[:_EXAMPLES]))
     return Run(report.get("started", 0), report.get("seconds"), counts, problems)
 
 
@@ -156,22 +147,25 @@ def _live(job: Job, service: Service | None, caller: Caller) -> Job:
     last, under_way = service.last_report, service.progress
     if service.error:
         reason = service.job.redact(esx.describe(service.error))
-        return replace(job, state="stopped", ok=False, attention=[reason] * caller.is_owner)
-    if under_way:
+        return replace(
+            job, state="stopped", ok=False, attention=[printable(reason)] * caller.is_owner
+        )
+    if under_way and job.state != "waiting":
         shown = under_way.as_dict() if caller.is_owner else {"started": under_way.started}
         return replace(job, state="running", progress=_run(shown | {"seconds": None}))
     if job.state != "running" or not last:
         return job
     # A pass that could not begin leaves no record.
-    problems = [p for p in last.problems if not job.last_run or p not in job.last_run.problems]
-    ok = not (job.failed or job.attention or last.problems)
-    attention = job.attention + (problems[:_EXAMPLES] if caller.is_owner else [])
+    recorded = {each for run in (job.last_run, job.changes) if run for each in run.problems}
+    problems = [each for each in _run(last.as_dict()).problems if each not in recorded]
+    ok = job.ok and not (job.failed or last.problems)
+    attention = job.attention + (problems if caller.is_owner else [])
     return replace(job, state="in sync" if ok else "incomplete", ok=ok, attention=attention)
 
 
 def _not_begun(service: Service) -> Job:
-    job, problems = service.job, service.last_report.problems if service.last_report else []
+    job, last = service.job, service.last_report
     record = JobStatus(
         service.name, job.connector, list(job.sources), service.target, "waiting", id=service.id
     )
-    return replace(_summary(record), attention=problems, next_pass=service.next_pass)
+    return replace(_summary(record), attention=_run(last.as_dict()).problems if last else [])

@@ -1,6 +1,5 @@
 """The MCP tools `search` and `fetch`, in the shape that assistants expect."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from importlib import metadata
@@ -58,6 +57,7 @@ class Metadata(BaseModel):
     length: int
     start: int
     next_start: int | None
+    note: str | None
 
 
 class Fetched(BaseModel):
@@ -113,6 +113,7 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
             found = backend.search(given.request(caller.reader()))
         notes = [f"Searched for: {found.corrected}."] if found.corrected else []
         notes += ["No document has all the words. These are the nearest."] * found.nearest
+        notes += ["Indexing is under way, so more may be found later."] * backend.is_filling()
         results = [_result(hit, caller) for hit in found]
         return Results(results=results, total=found.total, note=" ".join(notes) or None)
 
@@ -126,7 +127,9 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
     ) -> Fetched:
         """Read up to 20,000 characters of a document. If more follow, it gives `next_start`."""
         caller = caller_of(context)
-        values = {"pages": None if pages is None else str(pages), "q": find, "passage": find}
+        values = {"pages": None if pages is None else str(pages), "q": find}
+        # A passage is sought as it is spelled, and one word could then be the inside of another.
+        values["passage"] = find if find and len(find.split()) > 1 else None
         with _as_tool_errors(caller):
             for index, own in _meanings(id):
                 known = _present(values | {"index": index})
@@ -134,7 +137,7 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
                     known | {"start": start, "length": MOST_CHARACTERS}, DocumentParameters
                 )
                 if document := backend.read(given.request(own, caller.reader())):
-                    return _fetched(document, caller)
+                    return _fetched(document, caller, is_sought=bool(find) and start is None)
         raise ToolError(NO_DOCUMENT)
 
     return server
@@ -153,9 +156,8 @@ def _present(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _full_id(document: Hit | DocumentText) -> str:
-    """A hash names one document anywhere. Any other id may be in several indices."""
-    is_hash = re.fullmatch(r"[0-9a-f]{20,}", document.id)
-    return document.id if is_hash else f"{document.index}/{document.id}"
+    """Several indices may have one id, each with another text."""
+    return f"{document.index}/{document.id}"
 
 
 def _meanings(full_id: str) -> list[tuple[str | None, str]]:
@@ -178,7 +180,8 @@ def _result(hit: Hit, caller: Caller) -> Result:
     )
 
 
-def _fetched(document: DocumentText, caller: Caller) -> Fetched:
+def _fetched(document: DocumentText, caller: Caller, *, is_sought: bool) -> Fetched:
+    is_missed = is_sought and document.focus is None and not document.matches
     pages = [section.page for section in document.sections if section.page]
     return Fetched(
         id=_full_id(document),
@@ -194,6 +197,7 @@ def _fetched(document: DocumentText, caller: Caller) -> Fetched:
             length=document.length,
             start=document.start,
             next_start=document.end if document.more else None,
+            note="What `find` names is not in this text." if is_missed else None,
         ),
     )
 

@@ -57,10 +57,11 @@ class Service:
         )
         self._on_report = on_report
         self._thread: threading.Thread | None = None
+        self._is_stopping = False
         #: The report of the last pass that ended.
         self.last_report: Report | None = None
         #: What ended the background thread, if `stop` did not.
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
     @property
     def job(self) -> Job:
@@ -116,6 +117,7 @@ class Service:
 
     def stop(self) -> None:
         """End as Ctrl-C does: finished work is kept. After `start`, wait for that."""
+        self._is_stopping = True
         self._schedule.stop()
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
@@ -149,7 +151,10 @@ class Service:
     def _work(self) -> None:
         try:
             self.run()
-        except Exception as error:
+            if self.last_report and self.last_report.interrupted and not self._is_stopping:
+                raise Unavailable("Its pass was interrupted.")
+        # Also a plugin's sys.exit(), and a panic in a library.
+        except BaseException as error:
             self.error = error
             if self._schedule.begun.is_set():
                 log.error("Job %s has stopped: %s", self.name, self.job.redact(describe(error)))

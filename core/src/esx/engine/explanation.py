@@ -88,7 +88,8 @@ def _look_up(ledger: Ledger, uris: Sequence[str], record: JobRecord) -> tuple[st
         for uri in uris:
             if answer := look(ledger, uri, record):
                 return uri, answer
-    inside = [uri for uri in uris if uri.startswith(tuple(record.sources))]
+    roots = tuple(f"{each.rstrip('/')}/" if is_local(each) else each for each in record.sources)
+    inside = [uri for uri in uris if f"{uri}/".startswith(roots)]
     uri = (inside or uris)[0]
     outside = None if inside else f"it is not within {', '.join(record.sources[:3])}"
     return uri, Explanation(shown(uri), "never seen", outside)

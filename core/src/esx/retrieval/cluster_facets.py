@@ -10,7 +10,7 @@ from esx.retrieval.view import FACET_SIZE
 from esx.targets.fields import first_text
 
 
-def facet_aggregations(fields: ClusterFields) -> Json:
+def facet_aggregations(fields: ClusterFields, most_folders: int) -> Json:
     counters: list[tuple[str, Json, Json]] = [
         ("type", own, {"terms": {"field": field, "size": 500}})
         for field, own in partitions(fields.types)
@@ -24,7 +24,7 @@ def facet_aggregations(fields: ClusterFields) -> Json:
     sample = {"sample": {"top_hits": {"size": 1, "_source": _links(fields)}}}
     sources = {"terms": {"field": fields.owner or "_index", "missing": "", "size": FACET_SIZE}}
     for field, own in partitions(fields.folders):
-        folders = {"terms": {"field": field, "size": FACET_SIZE, "shard_size": 1000}}
+        folders = {"terms": {"field": field, "size": most_folders, "shard_size": 1000}}
         inner = {"sources": sources | {"aggs": sample}}
         counters.append(("folder", own, folders | {"aggs": inner}))
     return {

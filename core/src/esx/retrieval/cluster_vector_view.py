@@ -57,10 +57,10 @@ class ClusterVectorView:
             for stamp in (hit.get("_source", {}).get("esx", {}) for hit in keys)
         ]
 
-    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: bool) -> Found:
+    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: int) -> Found:
         fields, counted = self._words.fields, [self._words.documents(outside)] if outside else []
         query = {"bool": {"filter": self._words.these(keys), "must_not": counted}}
-        aggregations = facet_aggregations(fields) if facets else {}
+        aggregations = facet_aggregations(fields, facets) if facets else {}
         reply = self._words.search(
             query, {"size": 0, "track_total_hits": True, "aggs": aggregations}
         )

@@ -110,7 +110,7 @@ class ClusterView:
         return self._suggested([word], edits)[word]
 
     def find(
-        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: int
     ) -> Found:
         terms = [*match.excluded, *(term for group in match.groups for term in group)]
         self._prepare(terms)
@@ -138,7 +138,7 @@ class ClusterView:
                 "size": 0 if by_date else wanted,
                 "_source": RANKED_SOURCE,
                 "track_total_hits": True,
-                "aggs": facet_aggregations(self._fields) if facets else {},
+                "aggs": facet_aggregations(self._fields, facets) if facets else {},
             }
             # A term's frequency is that in all the shards, not in each.
             reply = self._search(query, body, {"search_type": "dfs_query_then_fetch"})

@@ -24,7 +24,7 @@ class Words(NamedTuple):
     queries: LocalQueries
     languages: Sequence[str]
     among: Callable[[Query, list[int]], set[int]]
-    tally: Callable[[Query, bool], tuple[int, dict[str, Counter[str]]]]
+    tally: Callable[[Query, int], tuple[int, dict[str, Counter[str]]]]
     may_show: Callable[[Excerpt], bool]
 
 
@@ -62,7 +62,7 @@ class LocalVectorView:
             left -= inside
         return list(map((found | dict.fromkeys(left, UNKNOWN)).get, numbers))
 
-    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: bool) -> Found:
+    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: int) -> Found:
         queries, these = self._words.queries, one_of("number", [key.number for key in keys])
         counted = [queries.documents(outside)] if outside else []
         documents = only(these, queries.documents(Match(())), without=counted)

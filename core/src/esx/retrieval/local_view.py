@@ -15,7 +15,7 @@ from esx.retrieval.local_vector_view import LocalVectorView, Words
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import Stemming
-from esx.retrieval.view import FACET_SIZE, Candidate, Found, Match, Ranking, Shown, Stored
+from esx.retrieval.view import Candidate, Found, Match, Ranking, Shown, Stored
 from esx.targets.excerpts import Excerpt
 from esx.targets.local_index import LocalIndex
 from esx.targets.local_vectors import LocalVectors
@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 _RERANKED = 50
 #: So few matching documents are asked for by their numbers.
 _FEW = 1000
-_FACETS = {
-    name: {"terms": {"field": name, "size": size, "segment_size": 20_000}}
-    for name, size in (("type", 500), ("folder", FACET_SIZE), ("year", 10_000))
-}
 _decode = msgpack.Decoder(Excerpt | str).decode
 
 
@@ -87,7 +83,7 @@ class LocalView:
         return self._queries.near(word)
 
     def find(
-        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: int
     ) -> Found:
         documents = self._queries.documents(match)
         total, counts = self._tally(documents, facets)
@@ -223,16 +219,20 @@ class LocalView:
         )
         return sorted(scaled, key=lambda each: (-each.score, each.number))
 
-    def _tally(self, documents: Query, with_facets: bool) -> tuple[int, dict[str, Counter[str]]]:
+    def _tally(self, documents: Query, facets: int) -> tuple[int, dict[str, Counter[str]]]:
         """The facets give the total too, which saves a second pass over the documents."""
-        if not with_facets:
+        if not facets:
             return self._count(documents), {}
-        counted = self._searcher.aggregate(documents, _FACETS)
-        facets = {
+        aggregations = {
+            name: {"terms": {"field": name, "size": size, "segment_size": 20_000}}
+            for name, size in (("type", 500), ("folder", facets), ("year", 10_000))
+        }
+        counted = self._searcher.aggregate(documents, aggregations)
+        counts = {
             name: Counter({str(row["key"]): row["doc_count"] for row in each["buckets"]})
             for name, each in counted.items()
         }
-        return facets["type"].total() + counted["type"]["sum_other_doc_count"], facets
+        return counts["type"].total() + counted["type"]["sum_other_doc_count"], counts
 
     def _among(self, documents: Query, numbers: list[int]) -> set[int]:
         query = only(one_of("number", numbers), documents)

@@ -11,6 +11,7 @@ from esx.readers import Reader
 LONGEST_QUERY = 10_000
 #: The deepest that paging goes, as on a cluster.
 MOST_HITS = 10_000
+MOST_FOLDERS = 1000
 
 
 class SearchFilter(Struct, frozen=True, kw_only=True):
@@ -31,7 +32,8 @@ class SearchFilter(Struct, frozen=True, kw_only=True):
 class SearchRequest(Struct, frozen=True):
     """`all` requires every word as it was typed. Without `facets`, none are counted.
 
-    Where an index has no vectors, any `mode` goes by words.
+    Where an index has no vectors, any `mode` goes by words. `folders` is the most that their facet
+    names.
     """
 
     query: str
@@ -42,6 +44,7 @@ class SearchRequest(Struct, frozen=True):
     offset: int = 0
     facets: bool = True
     mode: Literal["words", "meaning", "both"] = "both"
+    folders: int = 20
 
     def __post_init__(self) -> None:
         _check_length(self.query)
@@ -53,6 +56,8 @@ class SearchRequest(Struct, frozen=True):
             raise UsageError("Hits that are found by meaning are sorted by how near they are.")
         if self.limit < 0 or self.offset < 0:
             raise UsageError("The limit and the offset cannot be negative.")
+        if not 1 <= self.folders <= MOST_FOLDERS:
+            raise UsageError(f"The facet by folder can name from 1 to {MOST_FOLDERS:,} of them.")
         if self.offset + self.limit > MOST_HITS:
             raise UsageError(f"Only the first {MOST_HITS:,} hits can be shown. Narrow the search.")
 

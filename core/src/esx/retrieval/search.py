@@ -63,7 +63,7 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
     # Without words, a filter lists its documents. A query of mere signs finds nothing.
     lists = query.excluded or query.restrictions or (scope and not request.query.strip())
     if not (views and (query.groups or lists)):
-        return Results(facets=_facets([]) if request.facets else {})
+        return Results(facets=_facets([], request))
     by_date = request.sort == "date" or not query.groups
     alone, meanings = request.mode == "meaning", {}
     if request.mode != "words" and not by_date:
@@ -82,7 +82,7 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
         match = attempt.match if request.all else attempts.unbending()
         near = nearest(meanings, match, max(wanted, DEPTH) if alone else DEPTH)
         ranked = near if alone else fuse(ranked, near, meanings)
-        found += _tallies(ranked, meanings, attempt.match if has_words else None, request.facets)
+        found += _tallies(ranked, meanings, attempt.match if has_words else None, _folders(request))
     page, words = ranked[request.offset : wanted], attempts.subject_words() if meanings else 0
     if request.filter.reader:
         # A score would tell how many hidden documents have a word.
@@ -91,7 +91,7 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
     return Results(
         show_page(page, attempt, meanings, words, all_exact=request.all),
         sum(each.total for each in found),
-        _facets(found) if request.facets else {},
+        _facets(found, request),
         attempt.corrected(request.query) if has_words else None,
         attempt.nearest if has_words else bool(ranked) and not alone and query.is_short,
     )
@@ -109,7 +109,7 @@ def _by_words(
     for attempt in attempts.exact() if request.all else attempts:
         match, ranking = attempt.match, attempt.ranking
         found = [
-            view.find(match, ranking, wanted, by_date=by_date, facets=request.facets)
+            view.find(match, ranking, wanted, by_date=by_date, facets=_folders(request))
             for view in views
         ]
         if any(each.total for each in found):
@@ -120,7 +120,7 @@ def _by_words(
 
 
 def _tallies(
-    ranked: list[Ranked], meanings: Mapping[IndexView, Meaning], counted: Match | None, facets: bool
+    ranked: list[Ranked], meanings: Mapping[IndexView, Meaning], counted: Match | None, facets: int
 ) -> Iterator[Found]:
     """Count the documents that were found by meaning alone."""
     for view, own in by_view(ranked).items():
@@ -128,7 +128,14 @@ def _tallies(
             yield meanings[view].vectors.tally(keys, counted, facets=facets)
 
 
-def _facets(found: list[Found]) -> dict[str, dict[str, int]]:
+def _folders(request: SearchRequest) -> int:
+    return request.folders if request.facets else 0
+
+
+def _facets(found: list[Found], request: SearchRequest) -> dict[str, dict[str, int]]:
+    if not request.facets:
+        return {}
+
     def counted(facet: str) -> Iterable[tuple[str, int]]:
         return (row for each in found for row in each.facets.get(facet, {}).items())
 
@@ -141,6 +148,6 @@ def _facets(found: list[Found]) -> dict[str, dict[str, int]]:
 
     return {
         "type": dict(summed((type_name(value), n) for value, n in counted("type"))[:FACET_SIZE]),
-        "folder": dict(summed(counted("folder"))[:FACET_SIZE]),
+        "folder": dict(summed(counted("folder"))[: request.folders]),
         "year": dict(sorted(summed(counted("year")), reverse=True)),
     }

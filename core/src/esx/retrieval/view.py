@@ -15,7 +15,7 @@ from esx.retrieval.stems import Stemming
 from esx.targets.excerpts import Excerpt
 from esx.targets.fields import SearchFields, first_text
 
-#: The most values in the facets by type and by folder.
+#: The most values in the facet by type.
 FACET_SIZE = 20
 
 
@@ -102,7 +102,7 @@ class VectorView(Protocol):
     def languages(self, keys: Sequence[Any]) -> list[str | None]:
         """That of each candidate or neighbour, or None if it has no vectors."""
 
-    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: bool) -> Found:
+    def tally(self, keys: Sequence[Any], outside: Match | None, *, facets: int) -> Found:
         """Count those of these documents that are not in `outside`."""
 
     def show(self, neighbours: Sequence[Neighbour]) -> list[Shown | None]:
@@ -132,9 +132,12 @@ class IndexView(Protocol):
         """Words of the index that may be within so many edits of this one."""
 
     def find(
-        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: bool
+        self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: int
     ) -> Found:
-        """The best or the newest documents. A larger `wanted` only adds to the end."""
+        """The best or the newest documents. A larger `wanted` only adds to the end.
+
+        `facets` is the most folders to count by. With 0, no facet is counted.
+        """
 
     def show(
         self, keys: Sequence[Any], ranking: Ranking, complete: Match | None

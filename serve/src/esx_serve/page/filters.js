@@ -1,6 +1,7 @@
 // The facets, and the filters that are in force.
 
 import { byId, fill, h, icon } from "./dom.js";
+import { foldersOf, lastName } from "./folders.js";
 import { NEW_SEARCH, address, current, go, link } from "./state.js";
 
 const SHOWN_AT_FIRST = 7;
@@ -12,7 +13,7 @@ export function showFilters({ type = {}, folder = {}, year = {} }) {
   fill(
     byId("facets"),
     facet("Type", Object.entries(type).map(([name, count]) => [name.toUpperCase(), count, { type: name }])),
-    facet("Folder", folders(folder)),
+    facet("Folder", foldersOf(folder).map(({ label, count, path }) => [label, count, { under: path }])),
     facet("Date", years.map(([name, count]) => [name, count, { since: name, until: name }])),
   );
   for (const input of dates) {
@@ -27,24 +28,6 @@ export function showFilters({ type = {}, folder = {}, year = {} }) {
     chip("Date", period, { since: "", until: "" }),
   );
 }
-
-/** The server counts each folder's own files, but a filter also takes in the folders below it. */
-function folders(counts) {
-  const paths = Object.keys(counts);
-  const below = (path, folder) => path.startsWith(folder) && /^([/\\]|$)/.test(path.slice(folder.length));
-  let common = paths[0] ?? "";
-  while (common && !paths.every((path) => below(path, common))) common = parent(common);
-  return paths
-    .map((folder) => [
-      folder.slice(common.length + 1) || lastName(folder),
-      paths.reduce((sum, path) => sum + (below(path, folder) ? counts[path] : 0), 0),
-      { under: folder },
-    ])
-    .sort((one, other) => other[1] - one[1]);
-}
-
-const parent = (path) => path.slice(0, Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\"), 0));
-const lastName = (path) => path.split(/[/\\]/).findLast(Boolean) ?? path;
 
 function facet(title, rows) {
   if (!rows.length) return null;

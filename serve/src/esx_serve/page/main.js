@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { showPreview } from "./preview.js";
-import { showResults } from "./results.js";
+import { forgetResults, showResults } from "./results.js";
 import { FILTERS, NEW_SEARCH, NO_PREVIEW, address, current, go } from "./state.js";
 import { followStatus, showStatus } from "./status.js";
 
@@ -63,6 +63,7 @@ query.addEventListener("input", () => {
 
 byId("search").addEventListener("submit", (event) => {
   event.preventDefault();
+  forgetResults();
   search();
   endTyping();
   // This puts a phone's keyboard away.

@@ -90,6 +90,7 @@ async function open(range, offset) {
   const mark = marks().find((each) => offsetOf(each) >= focus);
   // A passage that was found by its meaning may have no mark.
   const isThere = mark && (!range.passage || part.focus === null || offsetOf(mark) < focus + 300);
+  if (!isThere && range.passage && part.focus !== null) pointOut(focus, focus + [...range.passage].length);
   select(isThere ? mark : null, focus);
   if (range.pages) extend(-1);
 }
@@ -157,6 +158,12 @@ function rendered({ text: content, type, start, end, sections, matches }) {
 const marks = () => [...text.querySelectorAll("mark")];
 const offsetOf = (element) => Number(element.dataset.offset);
 
+function pointOut(start, end) {
+  const lines = [...text.querySelectorAll("[data-offset]:not(mark)")];
+  const first = lines.findLastIndex((line) => offsetOf(line) <= start);
+  for (const line of lines.slice(first)) line.classList.toggle("found", offsetOf(line) < end);
+}
+
 /** Go to a mark or, without one, to the line at an offset. */
 function select(mark, offset = offsetOf(mark)) {
   text.querySelector(".current")?.classList.remove("current");
@@ -176,8 +183,9 @@ function showPosition() {
   const offset = Number(pane.dataset.offset);
   const section = parts.flatMap((part) => part.sections).findLast((each) => each.offset <= offset);
   const isPartial = beyond(-1) !== null || beyond(+1) !== null;
-  const count = `${all.length.toLocaleString()}${isPartial ? "+" : ""}`;
-  const matches = at >= 0 ? `Match ${at + 1} of ${count}` : all.length || isPartial ? `${count} matches` : "";
+  const count = at >= 0 ? `Match ${at + 1} of ${all.length.toLocaleString()}` : `Matches: ${all.length.toLocaleString()}`;
+  // Only the matches in the loaded text are known.
+  const matches = isPartial ? `${count} in this part` : all.length && count;
   const page = section?.page && `Page ${section.page} of ${parts[0].pages}`;
   fill(byId("position"), [matches, page].map((each) => each && [h("span", {}, each), " "]));
   byId("original").href = originalAddress(parts[0], section);

@@ -3,6 +3,7 @@
 import { get, latest, originalAddress } from "./api.js";
 import { announce, byId, counted, day, failure, fill, h, icon, marked, placeholder } from "./dom.js";
 import { showFilters } from "./filters.js";
+import { MOST_FOLDERS } from "./folders.js";
 import { FILTERS, NEW_SEARCH, NO_PREVIEW, address, current, go, link } from "./state.js";
 
 const PAGE_SIZE = 10;
@@ -14,8 +15,12 @@ const KINDS = {
   slides: /^(pptx?|odp)$/,
   mail: /^(eml|msg|mbox|pst)$/,
 };
+const IN_USE = ":is(a, input, select, summary):focus, a:hover, #facets details[open]";
 const nextSignal = latest();
 let shown = { key: null, found: null };
+// How the query was read, which must hold for all its pages.
+let reading = { key: null, q: null };
+let isOutdated = false;
 
 /** Resolves to what was found, or to null. The same search is not made twice in a row. */
 export function showResults(state) {
@@ -30,10 +35,18 @@ export function showResults(state) {
   return Promise.resolve(shown.found);
 }
 
-/** Search again, unless that could move something from under the user's hands. */
-export function refreshResults() {
-  const isInUse = current().doc || byId("results").matches(":focus-within, :has(.hit:hover)");
-  if (!isInUse && !byId("results").hidden && !byId("found").ariaBusy) retry({ quietly: true });
+/** The next search is made even if it is the same, as after Enter. */
+export function forgetResults() {
+  shown.key = null;
+}
+
+/** If the index has changed, search again. If that could move what the user is about to click, offer to. */
+export function refreshResults(hasChanged) {
+  isOutdated ||= hasChanged;
+  if (!isOutdated || byId("results").hidden || byId("found").ariaBusy) return;
+  const isInUse = current().doc || byId("results").querySelector(IN_USE);
+  if (isInUse) byId("outdated").hidden = false;
+  else retry({ quietly: true });
 }
 
 function retry({ quietly = false } = {}) {
@@ -48,35 +61,55 @@ function parametersOf(state) {
 
 async function load(parameters, signal, quietly = false) {
   setBusy(!quietly);
+  isOutdated = false;
   let found = null;
   try {
     found = await search(parameters, signal);
     render(found, parameters, quietly);
   } catch (error) {
-    if (signal.aborted || quietly) return null;
+    if (signal.aborted) return null;
+    // It is made again when the server next answers.
+    isOutdated = !error.isFinal;
+    if (quietly) return null;
     showFilters({});
     for (const id of ["total", "hits", "pager"]) fill(byId(id));
     fill(byId("remarks"), failure("The search did not work", error, () => retry()));
   }
+  byId("outdated").hidden = true;
   setBusy(false);
   return found;
 }
 
-/** A last word that finds nothing as it stands may be one that is still being typed. */
 async function search(parameters, signal) {
+  const key = JSON.stringify({ ...parameters, offset: 0 });
+  if (!parameters.offset || key !== reading.key) {
+    const first = await firstPage({ ...parameters, offset: 0 }, signal);
+    reading = { key, q: first.asked };
+    if (!parameters.offset) return first;
+  }
+  return ask({ ...parameters, q: reading.q }, signal);
+}
+
+/** `q` is the query whose words are marked. */
+async function ask(parameters, signal) {
+  const found = await get("search", { ...parameters, folders: MOST_FOLDERS }, signal);
+  return { ...found, asked: parameters.q, q: found.corrected ?? parameters.q };
+}
+
+/** A last word that finds nothing as it stands may be one that is still being typed. */
+async function firstPage(parameters, signal) {
   const isAsTyped = (found) => found.hits.length && !found.corrected && !found.nearest;
   const words = parameters.q.toLowerCase().trimStart().split(/\s+/);
   const marks = (hit) => hit.matches.map((span) => [...hit.passage].slice(...span).join("").toLowerCase());
   const hasLastWord = (hit) => hit.exact || marks(hit).some((mark) => mark.startsWith(words.at(-1)));
-  const found = await get("search", parameters, signal);
+  const found = await ask(parameters, signal);
   // A question requires none of its words, so its hits need not be exact.
   const isSettled = isAsTyped(found) && (words.length > 3 || found.hits.some(hasLastWord));
   if (!isSettled && /^[\p{L}\p{N}]{2,}$/u.test(words.at(-1))) {
-    const q = `${parameters.q}*`;
-    const begun = await get("search", { ...parameters, q }, signal);
-    if (isAsTyped(begun) && begun.hits.some(hasLastWord)) return { ...begun, q };
+    const begun = await ask({ ...parameters, q: `${parameters.q}*` }, signal);
+    if (isAsTyped(begun) && begun.hits.some(hasLastWord)) return begun;
   }
-  return { ...found, q: found.corrected ?? parameters.q };
+  return found;
 }
 
 function setBusy(isBusy) {
@@ -86,7 +119,8 @@ function setBusy(isBusy) {
 
 function render(found, { q, offset, sort }, quietly) {
   const hadFocus = byId("results").contains(document.activeElement) && document.activeElement;
-  const total = found.total ? counted(found.total, "result") : "No results";
+  const begun = found.asked === q ? "" : ` for “${q.trim()}…”`;
+  const total = found.total ? counted(found.total, "result") + begun : "No results";
   byId("total").textContent = total;
   byId("sort").value = sort === "date" ? sort : "";
   byId("hits").start = offset + 1;
@@ -150,6 +184,7 @@ function hitItem(hit) {
         {},
         hit.page && h("span.where", {}, `Page ${hit.page}`),
         hit.section && h("span.where", { dir: "auto" }, hit.section),
+        !hit.exact && !hit.matches.length && h("span.where", { title: "It shows none of your words" }, "Related"),
         hit.date && h("time", { datetime: hit.date }, day(hit.date)),
         h("a", original, "Original", h("span.unseen", {}, ` of ${hit.title}`), icon("out")),
       ),
@@ -176,4 +211,5 @@ function pager(total, page) {
   return [step("Previous", page - 1), h("span.muted", {}, `Page ${page} of ${last}`), step("Next", page + 1)];
 }
 
+byId("update").addEventListener("click", () => retry());
 byId("sort").addEventListener("change", ({ target }) => go(address({ ...NEW_SEARCH, sort: target.value })));

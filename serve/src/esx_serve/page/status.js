@@ -6,7 +6,7 @@ import { refreshResults } from "./results.js";
 import { address, go } from "./state.js";
 
 const BUSY_MS = 2_000;
-const IDLE_MS = 20_000;
+const IDLE_MS = 5_000;
 const VERDICTS = {
   indexed: ["good", "It is in the index"],
   unchanged: ["good", "It is in the index"],
@@ -18,11 +18,13 @@ const VERDICTS = {
   gone: ["warn", "It is gone from its source"],
   "never seen": ["warn", "It has not been seen"],
 };
+const HEALTH = { busy: ": indexing", good: "", warn: ": needs attention", bad: ": the server does not answer" };
 const nextStatus = latest();
 const nextAnswer = latest();
 let timer;
 let wasRunning = false;
 let drawn = null;
+let known = null;
 
 export async function followStatus() {
   clearTimeout(timer);
@@ -31,7 +33,7 @@ export async function followStatus() {
     if (!document.hidden) render(await get("status", {}, signal));
   } catch (error) {
     if (signal.aborted) return;
-    byId("light").className = "light bad";
+    showHealth("bad");
     if (drawn !== error.message) fill(byId("jobs"), failure("The status cannot be shown", error, followStatus));
     drawn = error.message;
   }
@@ -52,11 +54,24 @@ export async function showStatus({ why }, isNewView) {
   }
 }
 
+function showHealth(tone) {
+  byId("light").className = `light ${tone}`;
+  byId("to-status").ariaLabel = byId("to-status").title = `Status${HEALTH[tone]}`;
+}
+
+const problemsOf = ({ attention, last_run, changes }) => [
+  ...new Set([...attention, ...(last_run?.problems ?? []), ...(changes?.problems ?? [])]),
+];
+
+/** Not for a few files that could not be read, which most large folders have. */
+const isBehind = (job) => !job.ok && (problemsOf(job).length > 0 || !job.failed.length);
+
 function render({ sees, user, jobs }) {
   // A pass that only looks for changes is no news.
   const running = jobs.some((job) => job.state === "running" && (!job.last_run || job.progress?.counts.indexed));
   const documents = counted(jobs.reduce((sum, job) => sum + job.documents, 0), "document");
-  byId("light").className = `light ${running ? "busy" : jobs.every((job) => job.ok) ? "good" : "warn"}`;
+  showHealth(jobs.some((job) => !job.ok) ? "warn" : running ? "busy" : "good");
+  for (const notice of document.querySelectorAll(".trouble")) notice.hidden = !jobs.some(isBehind);
   byId("user").textContent = user ?? "";
   byId("sees").textContent = { own: `Only what ${user} may read is counted.`, public: "Only what everybody may read is counted." }[sees] ?? "";
   byId("holdings").textContent = running
@@ -66,7 +81,10 @@ function render({ sees, user, jobs }) {
       : "Type a few words, or a whole question.";
   byId("indexing").hidden = !running;
   byId("indexing").textContent = `Still indexing, with ${documents} so far. More results may come.`;
-  if (running || wasRunning) refreshResults();
+  const runs = jobs.flatMap((job) => [job.last_run, job.changes]);
+  const changed = Math.max(0, ...runs.filter((run) => run?.counts.indexed || run?.counts.deleted).map((run) => run.started));
+  refreshResults(running || wasRunning || (known && (documents !== known.documents || changed > known.changed)));
+  known = { documents, changed };
   wasRunning = running;
   if (drawn !== (drawn = JSON.stringify(jobs))) showJobs(jobs);
 }
@@ -85,9 +103,8 @@ function showJobs(jobs) {
 }
 
 function jobCard(job) {
-  const tone = job.state === "running" ? "busy" : job.ok ? "good" : "warn";
-  const upkeep = job.watching ? "Follows changes as they happen" : job.next_pass && moment(job.next_pass);
-  const problems = [...job.attention, ...(job.last_run?.problems ?? [])];
+  const tone = !job.ok ? "warn" : job.state === "running" ? "busy" : "good";
+  const isWaiting = job.next_pass && !job.progress && job.state !== "stopped";
   return h(
     "article.card",
     {},
@@ -100,9 +117,10 @@ function jobCard(job) {
       figure("Documents", job.documents.toLocaleString()),
       job.progress && figure("This run", `Since ${moment(job.progress.started)}`, counts(job.progress)),
       job.last_run && figure("Last run", moment(job.last_run.started), counts(job.last_run)),
-      upkeep && !job.progress && figure("Next run", upkeep),
+      job.changes && figure("Last change", moment(job.changes.started), counts(job.changes)),
+      isWaiting && figure("Next run", moment(job.next_pass), job.watching && "Changes are followed meanwhile"),
     ),
-    problems.map((problem) => h("p.answer.bad", {}, problem)),
+    problemsOf(job).map((problem) => h("p.answer.bad", {}, problem)),
     causes(job, "failed", "Could not be indexed"),
     causes(job, "warnings", "Not read in full"),
     causes(job, "truncated", "Cut short"),
