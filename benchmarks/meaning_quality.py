@@ -75,10 +75,10 @@ def reuse(place: Scratch, scale: float) -> Iterator[Row]:
         assert report.ok, report
         return report.embedded
 
-    def changes(name: str, render: Callable[[Book], bytes], times: int) -> tuple[int, str]:
+    def changes(name: str, render: Callable[[Book], bytes]) -> list[int]:
         """In turn, a paragraph of up to 1,000 characters is inserted and a sentence is added."""
         counts = []
-        for number in range(times + 1):
+        for number in range(CHANGES + 1):
             page, at = rng.choice(book), rng.randrange(2)
             if number % 2:
                 page.insert(at, textwrap.shorten(abstracts.pop(), 1000, placeholder="."))
@@ -86,14 +86,18 @@ def reuse(place: Scratch, scale: float) -> Iterator[Row]:
                 page[at] = page[at].replace(". ", ". This sentence is new. ", 1)
             (folder / name).write_bytes(render(book))
             counts.append(embedded())
-        return max(counts[1:]), " ".join(map(str, counts[1:]))
+        return counts[1:]
 
     for name, render in (("book.txt", _text), ("book.docx", _word), ("book.pdf", _pdf)):
-        worst, each = changes(name, render, CHANGES)
+        counts = changes(name, render)
         work = f"One paragraph of {name} changed, the worst of {CHANGES}"
-        yield Row(work, None, None, worst, "passages", at_most(3), each)
-    worst, _ = changes("flowing.pdf", partial(_pdf, flowing=True), 1)
-    yield Row("One inserted in a PDF, which moves all later pages", None, None, worst, "passages")
+        yield Row(work, None, None, max(counts), "passages", at_most(3), str(counts))
+    for _ in range(2):
+        book[len(book) // 2].insert(0, abstracts.pop()[:500])
+        (folder / "flowing.pdf").write_bytes(_pdf(book, flowing=True))
+        moved = embedded()
+    work = "One inserted in the middle of a PDF, which moves the text of all later pages"
+    yield Row(work, None, None, moved, "passages")
 
     def none(work: str, **options: bool) -> Row:
         return Row(work, None, None, embedded(**options), "passages", at_most(0))

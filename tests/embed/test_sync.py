@@ -122,6 +122,7 @@ def test_jobs_that_share_an_index_share_its_model_or_have_none(library, tmp_path
     second.crawl(settings=into)
     assert second.embedded == [] and len(search("brakes")) == 2
     assert len(search("automobile")) == 1
+    assert second.found("brakes", mode="meaning") == ["taxi.txt"]
 
     second.crawl(embed=True, settings=into, plugins=[TOY])
     assert len(search("automobile")) == 2 and second.found("automobile") == ["taxi.txt"]

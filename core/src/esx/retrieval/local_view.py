@@ -60,7 +60,7 @@ class LocalView:
 
     def vectors(self) -> LocalVectorView | None:
         stored = LocalVectors(self._record)
-        if not ((model := stored.model()) and stored.has_any(model)):
+        if not ((model := stored.model()) and stored.has_any(model, self._owners)):
             return None
         languages = list(self.stemming.languages)
         words = Words(self._queries, languages, self._among, self._tally, self._may_show)

@@ -71,8 +71,15 @@ class LocalVectors:
         statement = "INSERT INTO vectors SELECT number, ?, ?, ? FROM documents WHERE id = ?"
         self._rows(statement, model.key, *packed, id)
 
-    def has_any(self, model: Model) -> bool:
-        return bool(self._rows("SELECT 1 FROM vectors WHERE model = ? LIMIT 1", model.key))
+    def has_any(self, model: Model, prefixes: Sequence[str]) -> bool:
+        """Among the documents of these owners, or of all if none is given."""
+        if not prefixes:
+            return bool(self._rows("SELECT 1 FROM vectors WHERE model = ? LIMIT 1", model.key))
+        statement = (
+            f"SELECT 1 FROM documents WHERE {OWNED} AND EXISTS"
+            " (SELECT 1 FROM vectors WHERE number = documents.number AND model = ?2) LIMIT 1"
+        )
+        return any(self._rows(statement, prefix, model.key) for prefix in prefixes)
 
     def owners(self, model: Model) -> list[str]:
         statement = (
