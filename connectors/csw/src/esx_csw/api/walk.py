@@ -241,7 +241,7 @@ class Walk:
         said = [values.get(member) for member in _SAID]
         content = hash(json.dumps(said, sort_keys=True))
         if self._contents_by_id.setdefault((scope, name), content) != content:
-            if "/items/" not in uri:
+            if "/items/" not in uri or uri.endswith("json"):
                 # Nothing makes the ids in a static catalogue unique.
                 top = self._client.address(self._client.url).rpartition("/")[0]
                 scope = uri.removeprefix(f"{top}/")
