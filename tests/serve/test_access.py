@@ -173,6 +173,11 @@ def test_a_cluster_obeys_too(office, one_cluster):
 
         assert_shows_only_the_menu(served, {}, {})
 
+        name = target.rpartition("/")[2]
+        one_cluster.request("POST", f"/{name}/_close")
+        told = [served.get("/api/search", token=token, q="lunch").data for token in (True, False)]
+        assert [one_cluster.url.encode() in each for each in told] == [True, False]
+
 
 @pytest.mark.parametrize(
     ("url", "name"),

@@ -1,5 +1,7 @@
 """The file behind a document."""
 
+import base64
+import json
 import os
 from contextlib import closing
 
@@ -8,7 +10,11 @@ from fs.conftest import openssh, over_ssh, user_home  # noqa: F401
 from serve.served import Served
 
 import esx
-from esx import ItemError, UsageError
+from esx import ItemError, Reader, UsageError
+
+STAFF = Reader("ann", ())
+_BODY = base64.encodebytes(bytes(range(256)) * 3).decode()
+KEY = "-----{} PRIVATE KEY-----\n{}-----{} PRIVATE KEY-----".format("BEGIN", _BODY, "END")
 
 
 def test_an_original_is_sent_whole_or_by_range(river):
@@ -48,27 +54,29 @@ def note(tmp_path):
 
 def indexed(source, **options):
     """A function that reads the original of the one document about voles."""
-    report = esx.crawl(source, workers=1, **options)
+    settings = {"access.readers": ["user:ann"], **options.pop("settings", {})}
+    report = esx.crawl(source, workers=1, settings=settings, **options)
     with closing(esx.open_searcher(name=report.job)) as searcher:
         [hit] = searcher.search(esx.SearchRequest("voles"))
         document = searcher.read(esx.ReadRequest(hit.id))
 
-    def read(**options):
-        with esx.open_original(document, **options) as file:
+    def read(reader=STAFF, **options):
+        with esx.open_original(document, reader=reader, **options) as file:
             return file.read()
 
     return read
 
 
 @pytest.mark.parametrize("swapped", ["inner/note.txt", "inner"])
-def test_a_link_that_was_swapped_in_is_not_followed(note, tmp_path, swapped):
+@pytest.mark.parametrize("folder", ["secret", "absent"])
+def test_a_link_that_was_swapped_in_is_not_followed(note, tmp_path, swapped, folder):
     read = indexed(tmp_path / "docs")
     (tmp_path / "docs" / swapped).rename(tmp_path / "away")
-    (tmp_path / "docs" / swapped).symlink_to(tmp_path / "secret" / swapped)
+    (tmp_path / "docs" / swapped).symlink_to(tmp_path / folder / swapped)
 
-    for as_indexed in (True, False):
-        with pytest.raises(ItemError):
-            read(as_indexed=as_indexed)
+    for reader in (STAFF, None):
+        with pytest.raises(ItemError, match="A link has taken"):
+            read(reader)
 
 
 def test_a_link_that_the_crawl_followed_is_followed(note, tmp_path):
@@ -82,7 +90,7 @@ def test_a_changed_file_is_only_for_the_owner_and_a_pipe_for_nobody(note, tmp_pa
     read = indexed(tmp_path / "docs")
     note.write_text("Voles dig deep.")
 
-    assert read(as_indexed=False) == b"Voles dig deep."
+    assert read(None) == b"Voles dig deep."
     with pytest.raises(ItemError, match="has changed"):
         read()
     note.unlink()
@@ -90,7 +98,34 @@ def test_a_changed_file_is_only_for_the_owner_and_a_pipe_for_nobody(note, tmp_pa
         read()
     os.mkfifo(note)
     with pytest.raises(ItemError):
-        read(as_indexed=False)
+        read(None)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "settings"),
+    [
+        ("voles.env", "PASSWORD=hunter2", {}),
+        ("note.txt", "Voles dig.", {"tags.static_meta_filename": "tags.yml"}),
+        ("voles.json", json.dumps({"title": "Voles", "key": KEY}), {"fs.json_support": True}),
+    ],
+    ids=["credentials", "hidden", "key"],
+)
+def test_what_was_kept_out_of_the_index_is_only_for_the_owner(
+    note, tmp_path, monkeypatch, name, text, settings
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tags.yml").write_text("content: Voles, hidden")
+    note.rename(note.with_name(name)).write_text(text)
+    read = indexed(tmp_path / "docs", settings=settings)
+
+    assert read(None) == text.encode()
+    with pytest.raises(ItemError, match="kept out of the index"):
+        read()
+
+
+def test_the_ledger_decides_who_gets_an_original_whatever_a_document_says(note, tmp_path):
+    with pytest.raises(UsageError, match="No job"):
+        indexed(tmp_path / "docs")(Reader("bea", ()))
 
 
 def test_a_document_cannot_name_another_file(note, tmp_path):

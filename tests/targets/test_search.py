@@ -128,6 +128,9 @@ def check_searching(job, queries=QUERIES):
     assert [hit.id for hit in find("rivers")] == ["in-title", "in-text"]
     for query in NONSENSE:
         assert len(find(query)) <= 10
+    for form in ("w{} OR", "-w{}", "w{}*", '"w{}"', "under:w{}"):
+        with pytest.raises(UsageError, match="may have 100 phrases"):
+            find(" ".join(map(form.format, range(101))))
 
 
 def test_any_query_works_on_the_embedded_index(writer):

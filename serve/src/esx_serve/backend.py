@@ -31,7 +31,7 @@ class Backend:
 
     def original(self, document: DocumentText, reader: Reader | None) -> IO[bytes]:
         jobs = [service.job for service in self.services]
-        return esx.open_original(document, jobs=jobs, as_indexed=reader is not None)
+        return esx.open_original(document, jobs=jobs, reader=reader)
 
     def check(self) -> None:
         """Raises what any search would."""

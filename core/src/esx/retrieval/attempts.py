@@ -16,6 +16,8 @@ from esx.targets.analysis import is_unspaced
 
 # A pasted page is ranked by its rarest words.
 _MOST_RANKED, _MOST_PHRASES, _MOST_CORRECTIONS = 64, 24, 4
+# Those are sought among its first, since a cluster counts only a few words in each request.
+_MOST_COUNTED = 256
 # As shares of a word's weight: two words in a row, and one letter of a script without spaces.
 _PHRASE_IN_SHORT, _PHRASE_IN_LONG, _LETTER = 0.6, 0.25, 0.5
 
@@ -98,7 +100,7 @@ class Attempts:
         return Term.of(excluded.typed, quoted=True) if excluded.is_word and clashes else excluded
 
     def _corrections(self, terms: list[Term]) -> dict[Term, Term]:
-        meant = self._without_stop_words(terms)
+        meant = self._without_stop_words(terms)[:_MOST_COUNTED]
         self._count(meant)
         unknown = [term for term in meant if term.is_word and not self._frequencies[term]]
         found = {t: correction(t, self._views, self._scope) for t in unknown[:_MOST_CORRECTIONS]}
@@ -106,7 +108,7 @@ class Attempts:
 
     def _ranking(self, groups: tuple[Group, ...], *, narrow: bool) -> Ranking:
         terms = _terms(groups)
-        meant = terms if narrow else self._without_stop_words(terms)
+        meant = (terms if narrow else self._without_stop_words(terms))[:_MOST_COUNTED]
         self._count(meant)
         present = [term for term in meant if self._frequencies[term] or len(term.words) > 1]
         rarest = sorted(present, key=lambda term: self._frequencies[term] or self._size)

@@ -8,6 +8,7 @@ from math import ceil
 
 from msgspec import Struct
 
+from esx.errors import UsageError
 from esx.targets.analysis import (
     HANGUL,
     SIGNS,
@@ -24,6 +25,8 @@ _PIECE = rf'((?<!\S)-(?=[^\W\d]|["“„«]))?(?:(?i:(type|under)):(?=\S))?(?:{_
 _OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
 #: Up to this many words, all must match.
 _SHORT = 3
+# Unlike plain words, none of these can be left out, and a server limits a query's clauses.
+_MOST_CONDITIONS = 100
 
 
 class Term(Struct, frozen=True, cache_hash=True):
@@ -92,6 +95,16 @@ class Query:
     def is_short(self) -> bool:
         return sum(_length(group[0]) for group in self.groups) <= _SHORT
 
+    @property
+    def conditions(self) -> int:
+        """How many of its parts are more than plain words."""
+        special = (
+            group
+            for group in self.groups
+            if len(group) > 1 or group[0].prefix or self.is_required(group)
+        )
+        return sum(map(len, special)) + len(self.excluded) + len(self.restrictions)
+
     def is_required(self, group: Group) -> bool:
         return group in self.joined or all(term.quoted for term in group)
 
@@ -128,13 +141,19 @@ def read_query(text: str) -> Query:
                 joined |= {len(groups) - 2, len(groups) - 1}
         wanted += [] if minus or operator == "NOT" else [term.typed]
         operator = None
-    return Query(
+    query = Query(
         tuple(dict.fromkeys(map(tuple, groups))),
         frozenset(tuple(groups[number]) for number in joined),
         tuple(dict.fromkeys(excluded)),
         tuple(restrictions),
         " ".join(wanted),
     )
+    if query.conditions > _MOST_CONDITIONS:
+        raise UsageError(
+            f"A query may have {_MOST_CONDITIONS} phrases, filters and words with OR, AND, NOT,"
+            " - or *. Shorten it."
+        )
+    return query
 
 
 def _pairs(run: list[tuple[int, int, str]]) -> Iterator[tuple[int, int]]:
