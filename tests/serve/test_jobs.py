@@ -1,10 +1,12 @@
 """What the server says of jobs that are in trouble, or that it has no record of."""
 
+import re
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
-from serve.served import wait_for
+from serve.served import Served, wait_for
 
 from esx import Service, crawl
 from esx.ledger.workspace import Workspace
@@ -78,3 +80,30 @@ def test_why_warns_if_the_index_is_lost(folder):
     index_path("bank").unlink()
 
     assert "cannot be found just now" in why(folder / "holes/0.txt").warning
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="this system has no SIGHUP")
+def test_sighup_reads_the_job_again_and_searches_follow_it(esx, folder, tmp_path):
+    def total(word):
+        reply = served.get("/api/search", q=word)
+        return reply.json()["total"] if reply.status == 200 else None
+
+    def define(text):
+        (settings / "job.yaml").write_text(f"to: local\n{text}")
+
+    (settings := tmp_path / "job/_settings").mkdir(parents=True)
+    (other := tmp_path / "moor").mkdir()
+    (other / "a.txt").write_text("Curlews call.")
+    define(f"fs.url: {folder}")
+    served = Served(esx, settings)
+    wait_for(lambda: total("voles") == 1)
+    for text, word in [
+        (f"fs.url: {other}", "curlews"),
+        (f"fs.url: {folder}\nelasticsearch.index: second", "voles"),
+    ]:
+        define(text)
+        served.process.send_signal(signal.SIGHUP)
+        wait_for(lambda word=word: total(word) == 1)
+    served.process.terminate()
+    assert all(re.match(r"\d{4}-\d\d-\d\d ", line) for line in served.process.stderr)

@@ -21,7 +21,9 @@ class Backend:
         self.services = services
         self._name, self._target, self._settings = name, target, settings
         self._lock = threading.Lock()
-        self._searcher: esx.Searcher | None = None
+        #: Earlier ones stay open, since a request may still be using one.
+        self._searchers: list[esx.Searcher] = []
+        self._opened_for: object = None
 
     def search(self, request: SearchRequest) -> Results:
         return self._opened().search(request)
@@ -54,20 +56,23 @@ class Backend:
 
     def close(self) -> None:
         with self._lock:
-            if self._searcher:
-                self._searcher.close()
+            for searcher in self._searchers:
+                searcher.close()
 
     def _holds(self, job: JobStatus) -> bool:
         target = esx.Secrets().hide(self._target or "local").rstrip("/")
         return f"{job.target}/".startswith("local:" if target == "local" else f"{target}/")
 
     def _opened(self) -> esx.Searcher:
-        """On first use, since a job cannot begin while its cluster is away."""
+        """On first use, since a job cannot begin while its cluster is away, and after a reload."""
         with self._lock:
-            if self._searcher is None and self.services:
-                self._searcher = self.services[0].open_searcher(*self.services[1:])
-            elif self._searcher is None:
-                self._searcher = esx.open_searcher(
-                    name=self._name, target=self._target, settings=self._settings
-                )
-            return self._searcher
+            jobs = [(s.id, s.job.sources, s.job.elasticsearch, s.job.embed) for s in self.services]
+            if jobs != self._opened_for:
+                self._searchers.append(self._open())
+                self._opened_for = jobs
+            return self._searchers[-1]
+
+    def _open(self) -> esx.Searcher:
+        if self.services:
+            return self.services[0].open_searcher(*self.services[1:])
+        return esx.open_searcher(name=self._name, target=self._target, settings=self._settings)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import esx
-from esx.cli.terminal import Debug, counted, say, show
+from esx.cli.terminal import Debug, counted, on_hangup, say, show, show_times
 
 if TYPE_CHECKING:
     from esx_serve.backend import Backend
@@ -128,6 +128,9 @@ def _backend(
 
     settings = esx.parse_assignments(assignments)
     services = _services(sources, name, to=target, settings=settings, on_report=_report, **crawl)
+    if services:
+        show_times()
+        on_hangup(lambda: [service.reload() for service in services])
     with ExitStack() as stack:
         for service in services:
             stack.callback(service.stop)
@@ -144,7 +147,7 @@ def _backend(
 def _services(sources: list[str], name: str | None, **options: Any) -> list["esx.Service"]:
     """Each is a job of its own, as it would be if it were crawled alone. A name joins folders."""
     sources = list(dict.fromkeys(sources))
-    files = [s for s in sources if s.lower().endswith(_JOB_FILES) and not os.path.isdir(s)]
+    files = list(filter(_is_job_file, sources))
     folders = [source for source in sources if source not in files]
     if name and files and len(sources) > 1:
         raise esx.UsageError("--name is for one job: some folders, or one job file.")
@@ -157,10 +160,17 @@ def _services(sources: list[str], name: str | None, **options: Any) -> list["esx
     return services + [esx.Service(job_file=file, name=name, **options) for file in files]
 
 
+def _is_job_file(source: str) -> bool:
+    if os.path.isdir(source):
+        # A job that is split into several files, which may hold passwords.
+        return os.path.basename(os.path.normpath(source)) == "_settings"
+    return source.lower().endswith(_JOB_FILES)
+
+
 def _report(report: "esx.Report") -> None:
     if report.indexed or report.deleted or report.failed:
         failed = f", {report.failed:,} failed" if report.failed else ""
         indexed = counted(report.indexed, "document")
         say(f"{report.job}: {indexed} indexed, {report.deleted:,} deleted{failed}.")
-    for problem in report.problems:
-        say(f"{report.job}: {problem}")
+    for message in (*report.notices, *report.problems):
+        say(f"{report.job}: {message}")

@@ -27,7 +27,9 @@ def searcher_of_jobs(jobs: Sequence[tuple[Job, JobRecord]]) -> Searcher:
 
 def _indices(jobs: Sequence[tuple[Job, JobRecord]]) -> Indices:
     names = sorted({record.index for _, record in jobs})
-    owners = tuple({owner: None for _, each in jobs for owner in each.as_job().owner_prefixes})
+    # A job that was just read again is ahead of its record.
+    both = [each for job, record in jobs for each in (job, record.as_job())]
+    owners = tuple({owner: None for each in both for owner in each.owner_prefixes})
     if connection := read_address(jobs[0][0]).connection:
         from esx.retrieval.cluster import ClusterIndices
 
