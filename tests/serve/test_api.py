@@ -185,6 +185,7 @@ def test_a_cluster_is_served_and_its_outage_is_told(esx, tmp_path, one_cluster, 
 
     assert served.json(path)["text"] == served.get(f"{path}/original").data.decode() == "Voles dig."
     assert [job["name"] for job in served.json("/api/status")["jobs"]] == ["docs"]
+    assert served.get("/api/documents/").status == 404
     between.close()
     assert served.get("/api/search", q="vole").status == 503
 

@@ -35,6 +35,8 @@ async def converse(client, river):
 
     for absent in ("walrus", "fish"):
         assert "not in" in (await call("fetch", id=book["id"], find=absent))["metadata"]["note"]
+    assert "no text" in (await call("fetch", id=book["id"], start=10**9))["metadata"]["note"]
+    assert (await call("fetch", id=result["id"], find="hands"))["url"] == result["url"]
     assert book["id"].startswith("river/")
 
     assert "no such document" in await call("fetch", id="/etc/passwd")

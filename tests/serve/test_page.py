@@ -133,12 +133,31 @@ def test_a_long_text_opens_at_its_passage_and_is_loaded_by_ranges(page, river):
     expect(page.locator("mark.current")).to_have_text("dives")
 
 
+def test_a_long_passage_is_shown_by_its_marks_and_one_without_any_is_pointed_out(page, river):
+    found = river.json("/api/search", q="dives")
+    [hit], filler = found["hits"], "Nothing of note stands on this line 🌊. " * 12
+    page.route("**/api/search*", lambda route: route.fulfill(json=found))
+
+    hit.update(passage=f"{filler}dives {filler}", matches=[[len(filler), len(filler) + 5]])
+    search(page, "dives")
+    expect(page.locator(".passage")).to_have_text(re.compile("^….{20,90} dives .{200,400}…$"))
+    expect(page.locator(".passage mark")).to_have_text("dives")
+
+    hit.update(passage="The kingfisher dives.", matches=[], exact=False)
+    search(page, "plunging birds")
+    expect(page.locator(".hit")).to_contain_text("Related")
+    titles(page).click()
+    expect(page.locator("#text .found")).to_have_text(["The kingfisher dives."])
+
+
 def test_a_citation_opens_its_page_without_a_search(page, river):
     id = river.document("herons").rpartition("/")[2]
 
     page.goto(f"{river.url}/?doc={id}&at=2")
 
     expect(page.locator("#position")).to_have_text("Page 2 of 3")
+    page.goto(f"{river.url}/?doc={id}&at=9")
+    expect(page.locator("#position")).to_have_text("Page 1 of 3")
 
 
 def test_nothing_in_a_document_runs(page, river):

@@ -181,13 +181,14 @@ def _result(hit: Hit, caller: Caller) -> Result:
 
 
 def _fetched(document: DocumentText, caller: Caller, *, is_sought: bool) -> Fetched:
-    is_missed = is_sought and document.focus is None and not document.matches
     pages = [section.page for section in document.sections if section.page]
+    at = document.start if document.focus is None else document.focus
+    page = max((each.page or 0 for each in document.sections if each.offset <= at), default=0)
     return Fetched(
         id=_full_id(document),
         title=document.title[:_LONGEST_LABEL],
         text=_with_page_numbers(document),
-        url=_url(document, pages[0] if pages and document.start else None, caller),
+        url=_url(document, page if at else None, caller),
         metadata=Metadata(
             citation=_citation(document, pages, None),
             location=document.location,
@@ -197,9 +198,18 @@ def _fetched(document: DocumentText, caller: Caller, *, is_sought: bool) -> Fetc
             length=document.length,
             start=document.start,
             next_start=document.end if document.more else None,
-            note="What `find` names is not in this text." if is_missed else None,
+            note=_note(document, is_sought),
         ),
     )
+
+
+def _note(document: DocumentText, is_sought: bool) -> str | None:
+    if not document.length:
+        return "This document has no text. It may be a picture, or could not be read."
+    if not document.text:
+        return "There is no text in this range."
+    is_missed = is_sought and document.focus is None and not document.matches
+    return "What `find` names is not in this text." if is_missed else None
 
 
 def _with_page_numbers(document: DocumentText) -> str:

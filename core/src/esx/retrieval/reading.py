@@ -27,7 +27,8 @@ _WORDS_OF_PASSAGE = 30
 
 def read_document(request: ReadRequest, views: Sequence[IndexView]) -> DocumentText | None:
     scope = scope_of(request.filter, ())
-    for view in views:
+    # A cluster refuses to look for an empty id.
+    for view in views if request.id else ():
         if stored := view.read(request.id, request.index, scope):
             return _range_of(stored, request, view, scope)
     return None

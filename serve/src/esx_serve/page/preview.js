@@ -64,6 +64,8 @@ async function load(range, retry) {
     return await get(documentPath(id), { length: RANGE, ...rest, ...range }, signal);
   } catch (error) {
     if (signal.aborted) return null;
+    // The document may have lost pages since the link was made.
+    if (range.pages && error.isFinal) return load({ ...range, pages: "" }, retry);
     if (!parts.length) describe({ title: "Preview", location: "" });
     parts = [];
     pane.classList.add("empty");

@@ -8,6 +8,8 @@ import { FILTERS, NEW_SEARCH, NO_PREVIEW, address, current, go, link } from "./s
 
 const PAGE_SIZE = 10;
 const LAST_PAGE = 10_000 / PAGE_SIZE;
+const LONGEST_PASSAGE = 320;
+const LEAD = 60;
 const KINDS = {
   pdf: /^pdf$/,
   words: /^(docx?|odt|rtf|epub)$/,
@@ -178,7 +180,7 @@ function hitItem(hit) {
       {},
       h("h2", { dir: "auto" }, h("a", open, hit.title)),
       h("p.path", {}, hit.location),
-      hit.passage && h("p.passage", { dir: "auto" }, marked([...hit.passage], hit.matches)),
+      hit.passage && h("p.passage", { dir: "auto" }, shortened([...hit.passage], hit.matches)),
       h(
         "p.facts",
         {},
@@ -190,6 +192,17 @@ function hitItem(hit) {
       ),
     ),
   );
+}
+
+/** A passage that was found by its meaning may fill a screen. This is its part with the most marks. */
+function shortened(letters, matches) {
+  if (letters.length <= LONGEST_PASSAGE + LEAD) return marked(letters, matches);
+  const marksFrom = (start) => matches.filter(([from, to]) => from >= start && to <= start + LONGEST_PASSAGE).length;
+  const starts = matches.map(([from]) => Math.max(from - LEAD, 0));
+  const best = starts.reduce((one, other) => (marksFrom(other) > marksFrom(one) ? other : one), 0);
+  const space = (from) => from + Math.max(letters.slice(from, from + LEAD).indexOf(" "), 0);
+  const [start, end] = [best && space(best), Math.min(space(best + LONGEST_PASSAGE), letters.length)];
+  return [start && "…", marked(letters, matches, start, end), end < letters.length && "…"];
 }
 
 function markOpenHit() {
