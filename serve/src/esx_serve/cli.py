@@ -128,9 +128,14 @@ def _backend(
 
     settings = esx.parse_assignments(assignments)
     services = _services(sources, name, to=target, settings=settings, on_report=_report, **crawl)
+
+    def reload() -> None:
+        for service in services:
+            service.reload()
+
     if services:
         show_times()
-        on_hangup(lambda: [service.reload() for service in services])
+        on_hangup(reload)
     with ExitStack() as stack:
         for service in services:
             stack.callback(service.stop)
