@@ -1,6 +1,6 @@
 import pytest
 
-from esx import html_sections, html_text, parse_html
+from esx import html_sections, html_text, main_text, parse_html
 from formats.documents import read
 
 
@@ -98,3 +98,9 @@ def test_a_page_nested_without_end_is_flattened_and_loses_no_word(start):
 def test_a_long_page_with_careless_tags_keeps_its_structure():
     rows = "<tr><td><font>a<td><b>b<script>if (a<b) c</script>" * 3000
     assert html_text(f"<table>{rows}</table>") == "\n".join(["a\tb"] * 3000)
+
+
+def test_a_folded_question_is_main_text_and_a_german_cookie_banner_is_not():
+    page = """<main><h1>Help</h1><div><header><button>Who pays?</button></header>You</div></main>
+    <div>Wir verwenden Cookies. <button>Einverstanden</button></div>"""
+    assert main_text(parse_html(page)).text == "Help\nWho pays?\nYou"

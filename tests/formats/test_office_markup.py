@@ -12,7 +12,18 @@ import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
-from formats.documents import WORD, docx, job, paragraph, read, sample, worksheet, xlsx, zipped
+from formats.documents import (
+    WORD,
+    docx,
+    job,
+    links,
+    paragraph,
+    read,
+    sample,
+    worksheet,
+    xlsx,
+    zipped,
+)
 
 LETTER = """Dosage
 Give 50 μg if age ≥ 12.
@@ -433,3 +444,24 @@ def test_an_opendocument_chart_is_on_its_slide_and_a_masters_prompts_are_no_text
     parsed = read(zipped(parts | {"styles.xml": master, "Object 1/content.xml": "<p>Sales</p>"}))
     assert parsed.text == "One\nAcme\nSales"
     assert places(parsed) == [(1, None, "One"), (None, None, "Acme"), (2, None, "Sales")]
+
+
+def test_opendocument_fields_hide_text_and_a_floating_frame_splits_no_word():
+    body = """<p>har<frame anchor-type="char"><p>box</p></frame>bour<hidden-text is-hidden="true"
+        >no</hidden-text></p><p>no<hidden-paragraph is-hidden="true"/>no</p>
+        <p><hidden-paragraph is-hidden="false"/>fees</p>"""
+    assert flat_text(body).text == "box\nharbour\nfees"
+
+
+@pytest.mark.parametrize("name", ["art.doc", "art.rtf", "art.xls", "art.ppt.gz"])
+def test_word_art_is_text(name):
+    assert "Grand Fête" in read(sample(name)).text.splitlines()
+
+
+def test_a_sheets_buttons_give_their_labels():
+    shapes = """<xml><v:shape><v:textbox><div><font>Pay <b>now</b></font></div></v:textbox>
+        <x:ClientData><x:Anchor>1, 2</x:Anchor></x:ClientData></v:shape></xml>"""
+    with zipfile.ZipFile(io.BytesIO(xlsx([[1]]))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts["xl/_rels/worksheet.xml.rels"] = links(("vmlDrawing", "shapes.vml"))
+    assert read(zipped(parts | {"xl/shapes.vml": shapes})).text == "Data\n1\nPay now"

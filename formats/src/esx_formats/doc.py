@@ -82,6 +82,7 @@ def read_document(main: bytes, stream: Callable[[str], bytes], out: TextCollecto
         for start, end in (body, footnotes), (macros, boxes), (footnotes, margins):
             reader.write(start, end)
         reader.write(boxes, margin_boxes)
+        lines.add_line("\n".join(file.word_art()))
 
 
 class _Reader:

@@ -13,6 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from esx.formats import Unreadable
+from esx_formats.word_art import word_art
 from esx_formats.word_fields import chosen
 from esx_formats.word_lists import Level, List
 
@@ -24,7 +25,7 @@ Properties = dict[int, bytes]
 #: Tables, by their place in the file's header.
 RUNS, PARAGRAPHS = 12, 13
 _STYLES, _COMMENTS, _COMMENT_STARTS, _FONTS, _PIECES, _AUTHORS = 1, 4, 5, 15, 33, 36
-_BOOKMARKS, _BOOKMARK_STARTS, _LISTS, _LIST_USES = 21, 22, 73, 74
+_BOOKMARKS, _BOOKMARK_STARTS, _SHAPES, _LISTS, _LIST_USES = 21, 22, 50, 73, 74
 _PLACES, _LENGTHS = 154, 76
 _PAGE = 512
 _ENCRYPTED = 0x100
@@ -156,6 +157,10 @@ class WordFile:
         starts = self._table(_BOOKMARK_STARTS)
         names = _strings(self._table(_BOOKMARKS), 0)
         return [(_number(starts, 4 * each, 4), name) for each, name in enumerate(names)]
+
+    def word_art(self) -> list[str]:
+        """Of the shapes that float, and of those that stand in a line."""
+        return list(dict.fromkeys([*word_art(self._table(_SHAPES)), *word_art(self._data)]))
 
     def choice(self, at: int) -> str:
         """What the form field whose data are at this place shows, if it is a drop-down list."""

@@ -98,6 +98,11 @@ def _read_xml(
     return reader.object_pages
 
 
+def _is_hidden(source: str) -> bool:
+    """Whether the condition of a field that hides text held when the file was saved."""
+    return tags.attributes(source).get("is-hidden") == "true"
+
+
 class _Styles:
     """The styles that change what a text says: raised, lowered, hidden, or of symbols."""
 
@@ -189,6 +194,8 @@ class _Reader:
             return tags.attributes(source).get("display") == "none"
         if name in ("page-number", "page-count"):
             return self._is_on_master_page()
+        if name == "hidden-text":
+            return _is_hidden(source)
         if name == "frame":
             return self._is_on_master_page() and tags.attributes(source).get("class") in _PROMPTS
         if name == "number":
@@ -231,7 +238,8 @@ class _Reader:
         elif name == "list-item":
             self._numbering.start_item(source)
         elif name in _SPACES:
-            if self._look.shown:
+            # A frame that floats may be anchored inside a word.
+            if self._look.shown and (name != "frame" or "as-char" in source):
                 lines.add(_SPACES[name])
             if name == "frame" and "title" in source:
                 self._is_title = tags.attributes(source).get("class") == "title"
@@ -244,6 +252,9 @@ class _Reader:
             found = tags.attributes(source)
             if name != "option" or found.get("current-selected") == "true":
                 lines.add_line(found.get("label") or found.get("current-value", ""))
+        elif name == "hidden-paragraph" and _is_hidden(source):
+            lines.take()
+            self._open[-1] = name, source, _Look()
         elif name == "param":
             self._read_choice(tags.attributes(source))
         elif name in ("object", "object-ole") and self._pages:

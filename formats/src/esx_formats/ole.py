@@ -2,7 +2,7 @@
 
 import re
 import struct
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from esx import Parsed, hookimpl
@@ -57,12 +57,13 @@ def _read(file: File, out: TextCollector) -> None:
 def _read_document(file: File, out: TextCollector) -> None:
     from esx_formats import doc, doc_file
 
-    if (main := stream_of(file, "WordDocument")).startswith(doc_file.SIGNATURE):
-        doc.read_document(main, partial(stream_of, file), out)
+    stream = cache(partial(stream_of, file))
+    if (main := stream("WordDocument")).startswith(doc_file.SIGNATURE):
+        doc.read_document(main, stream, out)
     else:
         _read_older_format(file, "doc", out)
     read_drawings(main, out)
-    read_drawings(stream_of(file, "Data"), out)
+    read_drawings(stream("Data"), out)
 
 
 def _read_workbook(file: File, out: TextCollector) -> None:

@@ -1,8 +1,9 @@
 """Office Open XML: every part that holds text, found by following relationships."""
 
+import re
 from contextlib import suppress
 
-from esx import Parsed, hookimpl
+from esx import Parsed, hookimpl, html_text
 from esx.formats import File, TextCollector, Unreadable, types
 from esx_formats import tags
 from esx_formats.lines import writing
@@ -19,6 +20,7 @@ _TEXT_PARTS = frozenset(
 _TEMPLATES = frozenset({"slideLayout", "slideMaster", "notesMaster", "handoutMaster"})
 _EMBEDDED = frozenset({"oleObject", "package", "aFChunk"})
 _MEDIA = frozenset({"image", "media", "audio", "video", "hdphoto"})
+_LABEL = r"<v:textbox\b(?:[^<]++|<(?!/?v:))*+"
 
 
 @hookimpl(trylast=True)
@@ -96,6 +98,10 @@ class _Document(LinkedPackage):
         elif link.kind in _EMBEDDED:
             self.embedded(link.part)
         elif link.kind == "vmlDrawing":
+            # The labels of a sheet's buttons and check boxes.
+            for label in re.findall(_LABEL, self.markup(link.part)):
+                if re.search(r">\s*[^<\s]", label):
+                    self.out.write(html_text(label))
             self._follow_all(self.links(link.part))
         elif link.part.endswith(".bin"):
             if link.kind == "comments":

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from esx.formats import TextCollector
 from esx_formats.document_model import ModelWriter, read_model
 from esx_formats.lines import writing
+from esx_formats.word_art import word_art
 
 _USER_EDIT, _SLIDE_LIST, _SLIDE_ENTRY, _SLIDE, _COMMENT, _MARGINS = (
     4085,
@@ -22,6 +23,7 @@ _USER_EDIT, _SLIDE_LIST, _SLIDE_ENTRY, _SLIDE, _COMMENT, _MARGINS = (
     4057,
 )
 _TEXT_KIND, _WIDE_TEXT, _NARROW_TEXT, _STRING, _TAG_DATA = 3999, 4000, 4008, 4026, 5003
+_SHAPE_PROPERTIES = 0xF00B
 _TITLES = (0, 6)
 _OF_SLIDES, _OF_NOTES = 0, 2
 _HEADER = struct.Struct("<HHI").unpack_from
@@ -119,6 +121,8 @@ def _gather(stream: bytes, at: int, end: int, slide: _Slide) -> None:
             continue
         if kind == _TEXT_KIND:
             is_title = struct.unpack_from("<I", stream, at)[0] in _TITLES
+        elif kind == _SHAPE_PROPERTIES:
+            slide.texts += word_art(stream[at - 8 : at + size])
         elif kind == _SLIDE:
             (slide.notes,) = struct.unpack_from("<I", stream, at + 16)
         elif kind in (_WIDE_TEXT, _NARROW_TEXT) or (kind == _STRING and at < strings_until):

@@ -50,6 +50,9 @@ _OF_LAYOUT = frozenset(
 )
 # A drop-down list's choice, and its default.
 _CHOICES = ("ffres", "ffdefres")
+# The one property of a shape that a reader sees as text.
+_WORD_ART_NAME, _LONGEST_NAME = "gtextUNICODE", 40
+_WORD_ART = rb"\s*\{\\sn " + _WORD_ART_NAME.encode()
 _HEADING_STYLE = rb"\{\\s(\d{1,5})[\\ ][^{};]{0,2000} (?i:heading \d|title);"
 _WORDS = {"u", "upr", "ansicpg", "mac", "pc", "pca", "deff", "fcharset", *_TIME_PARTS, *_CHOICES}
 _WORDS |= {*_CHARACTERS, *_PARAGRAPH_ENDS, *_ASIDES, *_GATHERED, *_SKIPPED, *_OF_RUN, *_OF_LAYOUT}
@@ -231,6 +234,8 @@ class _Reader:
             self._add(_CHARACTERS[word])
         elif word in _CHOICES:
             self._choices[word] = number or 0
+        elif word == "sp" and re.match(_WORD_ART, self._tokens.ahead(_LONGEST_NAME)):
+            self._state = state._replace(gathering=(word, []))
         elif word in _SKIPPED:
             if word == "stylesheet":
                 self._heading_styles = set(
@@ -271,6 +276,8 @@ class _Reader:
             if not (self._state.hidden or self._state.deleted or self._state.gathering):
                 self._field = len(self._outer), text, chosen(self._entries, *self._choices.values())
             self._entries, self._choices = [], dict.fromkeys(_CHOICES, 0)
+        elif kind == "sp":
+            self._lines.add_line(text.removeprefix(_WORD_ART_NAME))
         elif kind == "ffl":
             self._entries.append(text)
         elif kind in ("objdata", "pict") and not self._state.deleted:

@@ -46,9 +46,9 @@ class Tokens:
             elif word or symbol:
                 yield (word or symbol).decode("latin-1"), int(number) if number else None, b""
 
-    def ahead(self) -> bytes:
+    def ahead(self, size: int = _MARGIN) -> bytes:
         """Some of what follows, without going past it."""
-        return self._data[self._at : self._at + _MARGIN]
+        return self._data[self._at : self._at + size]
 
     def skip_group(self) -> None:
         """Go on after the brace that closes the present group."""

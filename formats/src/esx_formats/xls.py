@@ -14,6 +14,7 @@ from esx_formats.lines import LOWERED, RAISED, Runs, one_line
 from esx_formats.metafiles import read_drawings
 from esx_formats.number_formats import BUILT_IN, Formatter, formatter, general
 from esx_formats.symbols import Font, symbol_font
+from esx_formats.word_art import word_art
 
 #: How the stream of such a workbook starts, if its first record's size is left out.
 SIGNATURE = rb"(?s)\x09\x08..\x00\x06"
@@ -31,7 +32,8 @@ _SHEET, _STRINGS, _FORMAT, _STYLE, _FONT, _1904, _PICTURES = (
 _SHARED, _NUMBER, _RK, _RKS, _FORMULA, _RESULT = 0xFD, 0x203, 0x27E, 0xBD, 0x06, 0x207
 _LABEL, _RICH_LABEL, _TRUTH = 0x204, 0xD6, 0x205
 _HEADER, _FOOTER, _TEXT_BOX, _NOTE, _LINK, _CHART_TEXT = 0x14, 0x15, 0x1B6, 0x1C, 0x1B8, 0x100D
-_ASIDES = frozenset({_HEADER, _FOOTER, _TEXT_BOX, _NOTE, _LINK, _CHART_TEXT, _LABEL})
+_SHAPES = 0xEC
+_ASIDES = frozenset({_HEADER, _FOOTER, _TEXT_BOX, _NOTE, _LINK, _CHART_TEXT, _LABEL, _SHAPES})
 _URL = bytes.fromhex("e0c9ea79f9bace118c8200aa004ba90b")
 # Runs of records with no text, which are passed over at once: empty cells and rows' heights.
 _BLANKS = re.compile(rb"(?s)(?:\x01\x02\x06\x00.{6}|\x08\x02\x10\x00.{16})++")
@@ -253,6 +255,8 @@ def _aside(kind: int, record: _Continued) -> str:
         count = int.from_bytes(record.data[10:12], "little")
         record.at = record.ends[0]
         return record.characters(count, record.number(1)).strip()
+    if kind == _SHAPES:
+        return "\n".join(word_art(record.data))
     if kind == _LINK:
         address = record.data.partition(_URL)[2][4:].decode("utf-16-le", "replace")
         return address.partition("\0")[0]
