@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from formats.documents import job, pdf, read
 from formats.peer import VERSION
 from support.downloads import maven_artifact
+from support.programs import posix_only
 
 HEAD = b"From: ann@example.org\nSubject: Harbour\nMIME-Version: 1.0\n"
 
@@ -199,6 +200,7 @@ def test_an_outlook_store_gives_each_message_as_a_section(corpus):
     assert "damaged" in read(data[:30_000]).warning
 
 
+@posix_only("libpff's build for Windows hides the function that opens such a message")
 def test_a_message_attached_to_another_in_an_outlook_store_is_read():
     jar = maven_artifact(f"org.apache.tika:tika-parser-microsoft-module:{VERSION}:jar:tests")
     with zipfile.ZipFile(jar) as files:

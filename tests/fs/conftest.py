@@ -6,6 +6,8 @@ from fs.remotes import OpenSsh, Samba
 from fs.trees import dotted
 
 from esx import crawl
+from esx.runtime import dispatcher
+from support.machine import WorkerInThread
 from support.programs import WINDOWS, needed, skip_on_windows
 from support.stores import LocalStore
 
@@ -21,6 +23,16 @@ def user_home(tmp_path, monkeypatch):
     monkeypatch.setenv("USERPROFILE" if WINDOWS else "HOME", str(home))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     return home
+
+
+@pytest.fixture(autouse=WINDOWS)
+def few_processes(request, monkeypatch):
+    """Wine is slow to start a process. Commands, services and tests/windows have real workers."""
+    if (
+        request.path.stem not in ("test_service", "test_watch")
+        and "memory" not in request.node.name
+    ):
+        monkeypatch.setattr(dispatcher, "Worker", WorkerInThread)
 
 
 @pytest.fixture

@@ -225,7 +225,7 @@ def test_memory_does_not_grow_with_a_files_size(root, source, tmp_path):
     with (root / "huge.txt").open("rb") as file:
         assert found["file"]["checksum"] == hashlib.file_digest(file, "sha1").hexdigest()
     assert found["memory"] < 150 * 10**6
-    assert os.path.exists(found["spooled"]) == (source == str(root))
+    assert os.path.exists(found["spooled"]) == (source == root.as_posix())
 
 
 def test_a_json_files_fields_are_the_document(root, index_on_each):

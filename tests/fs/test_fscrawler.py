@@ -48,7 +48,7 @@ def run(job_file, tmp_path):
         out = tmp_path / "out.ndjson"
         report = crawl(job_file=job_file(text), to=out, workers=1)
         assert report.ok, report
-        documents = [json.loads(line)["_source"] for line in out.read_text().splitlines()]
+        documents = [json.loads(line)["_source"] for line in out.read_bytes().splitlines()]
         return {Path(document["esx"]["resource"]).name: document for document in documents}
 
     return run
@@ -59,7 +59,7 @@ def run(job_file, tmp_path):
 )
 def test_a_job_without_a_name_is_named_for_its_folder(settle, root, text):
     job = settle(text)
-    assert (job.name, job.sources) == ("papers", (str(root),))
+    assert (job.name, job.sources) == ("papers", (root.as_posix(),))
 
 
 def test_a_folder_of_settings_is_a_job(root, tmp_path, esx):
@@ -162,9 +162,9 @@ def test_tags_have_several_spellings(root, run, tmp_path, keys):
         "fs.providers.ssh: {hostname: 127.0.0.1, port: 2, password: w0rd}",
     ],
 )
-def test_a_provider_is_a_protocol(settle, root, text):
-    job = settle(text)
-    assert (job.sources, job.sections["server"].password) == ((f"ssh://127.0.0.1:2{root}",), "w0rd")
+def test_a_provider_is_a_protocol(settle, text):
+    job = settle(text, "fs.url=/docs")
+    assert (job.sources, job.sections["server"].password) == (("ssh://127.0.0.1:2/docs",), "w0rd")
 
 
 def test_ocr_keys_become_those_of_extract(settle):

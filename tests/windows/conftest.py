@@ -1,6 +1,7 @@
 r"""What only Windows can show. `scripts/test-windows` runs these under Wine.
 
 ESX_TEST_SHARE  a writable share, as \\SERVER\SHARE
+ESX_TEST_DRIVE  an empty, writable drive, such as E:
 """
 
 import os
@@ -29,7 +30,7 @@ def shared_root():
     folder = Path(tempfile.mkdtemp(dir=f"{share.lower()}\\"))
     (folder / "Docs").mkdir()
     yield folder / "Docs"
-    shutil.rmtree("\\\\?\\UNC" + str(folder)[1:])
+    shutil.rmtree("\\\\?\\UNC" + str(folder)[1:], ignore_errors=True)
 
 
 @pytest.fixture(params=["root", "shared_root"], ids=["drive", "share"])

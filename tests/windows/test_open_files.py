@@ -1,6 +1,7 @@
 """Files that another program holds open."""
 
 import _winapi
+import ctypes
 import msvcrt
 import os
 from contextlib import contextmanager
@@ -77,3 +78,20 @@ def test_an_export_is_replaced_unless_it_stays_open(root):
     assert crawl(root, to=str(export).upper()).ok
     assert len(export.read_bytes().splitlines()) == 2
     assert sorted(os.listdir(root)) == ["a.txt", "all.ndjson", "b.txt"]
+
+
+def access_list(path):
+    descriptor, size = ctypes.create_string_buffer(4096), ctypes.c_ulong()
+    files._get_security(str(path), 4, descriptor, len(descriptor), ctypes.byref(size))
+    return descriptor.raw[: size.value]
+
+
+def test_a_private_export_stays_private(root, tmp_path):
+    (export := tmp_path / "all.ndjson").touch()
+    usual, descriptor = access_list(export), ctypes.c_void_p()
+    convert = ctypes.windll.advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW
+    assert convert("D:P(A;;FA;;;BA)(A;;FA;;;OW)", 1, ctypes.byref(descriptor), None)
+    files._set_security(str(export), 4, descriptor)
+    private = access_list(export)
+    assert crawl(write(root, ["a.txt"]), to=export).ok
+    assert access_list(export) == private != usual

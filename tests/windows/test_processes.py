@@ -1,6 +1,5 @@
 """Workers' limits, stopping, the console and the state folder."""
 
-import ctypes
 import os
 import subprocess
 import sys
@@ -9,8 +8,10 @@ import venv
 import psutil
 import pytest
 from fs.trees import wait_for, write
+from windows.console import own_console, press_ctrl_c
 
 import esx as package
+from esx_formats import ocr
 from support.stores import write_plugin
 
 PLUGIN = """
@@ -29,14 +30,6 @@ def map(content):
         time.sleep(600)
     if content.name == "crash.txt":
         os._exit(-1073741819)
-"""
-PRESS_CTRL_C = """
-import ctypes, sys
-kernel = ctypes.windll.kernel32
-kernel.FreeConsole()
-assert kernel.AttachConsole(int(sys.argv[1]))
-kernel.SetConsoleCtrlHandler(None, True)
-assert kernel.GenerateConsoleCtrlEvent(0, 0)
 """
 
 
@@ -89,12 +82,9 @@ def test_ctrl_c_keeps_finished_work_and_ends_the_workers(root, plugin, esx, stor
     write(root, ["a.txt"])
     package.crawl(root, workers=1)
     write(root, ["hang.txt"])
-    # A process inherits whether Ctrl-C is ignored. The key reaches all on its own, hidden console.
-    ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
-    options = {"creationflags": subprocess.CREATE_NO_WINDOW}
-    crawl = esx.start("crawl", root, "--plugin", plugin, "--workers", 1, **options)
+    crawl = esx.start("crawl", root, "--plugin", plugin, "--workers", 1, **own_console())
     pids = hanging(plugin)
-    subprocess.run([sys.executable, "-c", PRESS_CTRL_C, str(crawl.pid)], check=True)
+    press_ctrl_c(crawl)
     _, errors = crawl.communicate(timeout=90)
     assert crawl.returncode == 130 and "Interrupted." in errors and "Traceback" not in errors
     wait_until_ended(pids)
@@ -127,3 +117,11 @@ def test_state_is_in_the_local_profile_and_may_be_on_a_share(root, shared_root, 
 def test_a_job_may_have_the_name_of_a_device(root):
     package.crawl(write(root, ["a.txt"]), name="aux", workers=1)
     assert package.search("text", name="aux").total == 1
+
+
+def test_tesseract_is_not_taken_from_the_folder_that_is_crawled(root, tmp_path, monkeypatch):
+    write(tmp_path, ["Docs/tesseract.exe", "Tesseract-OCR/tesseract.exe"])
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("PATH", ".")
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path))
+    assert ocr._program(package.Job()) == str(tmp_path / "Tesseract-OCR" / "tesseract.exe")

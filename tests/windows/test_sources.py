@@ -12,6 +12,7 @@ from fs.trees import listed, skipped, write
 import esx
 from esx.paths import to_path, to_uri
 from esx.windows import files
+from support.programs import missing
 
 
 def crawl(*sources, **options):
@@ -41,7 +42,7 @@ def test_a_file_has_its_path_url_and_link_and_is_found_by_them(any_root, store):
     def spellings(path):
         return str(path), str(path).upper(), path.as_posix(), path.as_uri()
 
-    for place in (*spellings(file.parent), f"{file.parent}\\", "Año 1", "Año 1\\"):
+    for place in (*spellings(file.parent), f"{file.parent}\\", "Año 1", "AÑO 1\\"):
         assert [each.id for each in esx.search("quarterly", under=[place])] == [hit.id], place
     assert esx.search(f'quarterly under:"{file.parent}"').total == 1
     for place in (*spellings(file), "Año 1\\a #1.txt", "año 1/A #1.TXT"):
@@ -70,8 +71,39 @@ def test_a_folder_keeps_its_ids_when_its_letter_case_changes(root, store):
     before = set(store.documents())
     renamed = root.rename(root.with_name("away")).rename(root.with_name("DOCS"))
     assert crawl(renamed).unchanged == 1
+    assert esx.search("text", under=[str(renamed)]).total == 1
     assert set(store.documents()) == before and len(esx.status()) == 1
     assert esx.why("Docs", renamed / "a.txt")[0].state == "unchanged"
+
+
+def test_what_esx_writes_is_skipped_in_a_folder_whose_letter_case_changed(root):
+    crawl(write(root, ["a.txt"]), to=root / "all.ndjson")
+    renamed = root.rename(root.with_name("away")).rename(root.with_name("DOCS"))
+    assert crawl(renamed, to=renamed / "all.ndjson").indexed == 1
+
+
+def test_what_esx_writes_is_skipped_on_a_share_that_leads_elsewhere(shared_root, monkeypatch):
+    write(shared_root, {"a.txt": "text", "all.ndjson": "{}"})
+    monkeypatch.setenv("ESX_HOME", str(shared_root / "state"))
+    assert crawl(shared_root, to=shared_root / "all.ndjson").indexed == 1
+
+
+def test_a_file_or_folder_may_change_only_its_letter_case(root, store):
+    crawl(write(root, ["a.txt", "sub/b.txt"]))
+    for name in ("a.txt", "sub"):
+        # In one step, Wine would change nothing.
+        (root / name).rename(root / "away").rename(root / name.upper())
+    assert crawl(root).ok and sorted(store.texts(root)) == ["A.TXT", "SUB/b.txt"]
+
+
+def test_the_root_of_a_drive_is_a_source():
+    if not (drive := os.environ.get("ESX_TEST_DRIVE")):
+        missing("this test needs an empty drive: name one in ESX_TEST_DRIVE")
+    write(Path(f"{drive}\\"), ["a.txt"])
+    report = crawl(f"{drive.lower()}\\", drive, f"{drive}/")
+    assert (report.indexed, report.job) == (1, drive[0])
+    assert esx.why(report.job, f"{drive}\\A.txt")[0].state == "indexed"
+    assert esx.search("text", under=[f"{drive}\\"])[0].location == f"{drive}\\a.txt"
 
 
 def test_the_root_of_a_share_is_a_source(shared_root):
@@ -113,6 +145,7 @@ def test_hidden_and_system_files_are_skipped_unless_wanted(root):
     assert len(listed(root, hidden=True)) == 5
     assert listed(root / "AppData") == ["b.txt"]
     assert len(listed(root / "secret.txt")) == 1
+    assert len(listed(root, root / "AppData", root / "secret.txt")) == 4
 
 
 def test_patterns_may_have_backslashes_and_spell_out_the_root(root):

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -14,9 +14,10 @@ from esx.errors import EsxError
 from esx.escapes import printable
 from esx.job import full_path
 from esx.ledger import Ledger
-from esx.paths import as_on_disk, is_local, real_uri, to_uri
+from esx.paths import as_listed, is_local, real_uri, to_uri
 from esx.readers import Reader
 from esx.secrets import Secrets
+from esx.typed_paths import as_meant
 
 
 class Explanation(Struct):
@@ -91,7 +92,7 @@ def _look_up(ledger: Ledger, uris: Sequence[str], record: JobRecord) -> tuple[st
     roots = tuple(f"{each.rstrip('/')}/" if is_local(each) else each for each in record.sources)
     inside = [uri for uri in uris if f"{uri}/".startswith(roots)]
     uri = (inside or uris)[0]
-    outside = None if inside else f"it is not within {', '.join(record.sources[:3])}"
+    outside = None if inside else f"it is not within {', '.join(map(shown, record.sources[:3]))}"
     return uri, Explanation(shown(uri), "never seen", outside)
 
 
@@ -99,6 +100,7 @@ def _spellings(record: JobRecord, typed: str, *, follow_links: bool = True) -> S
     """What the user may mean: the URI itself, a path from here, or one from a source."""
     from esx.plugins import load_connector
 
+    typed, sources = as_meant(typed), record.sources[:50]
     spellings = [Secrets().hide(typed)]
     # A script may have been moved since, and the ledger can still answer.
     moved = record.script and not os.path.exists(record.script)
@@ -112,21 +114,16 @@ def _spellings(record: JobRecord, typed: str, *, follow_links: bool = True) -> S
             spellings += [f"{real_uri(folder).rstrip('/')}/{name}", real_uri(path)]
         spellings.append(path)
         below = posixpath.normpath(typed.replace(os.sep, "/"))
-        for source in record.sources[:50]:
+        for source in sources:
             if not (os.path.isabs(typed) or typed.startswith("/")):
                 spellings.append(f"{source.rstrip('/')}/{below}")
             elif "://" in source:
                 spellings.append("/".join(source.split("/")[:3]) + typed)
     if follow_links:
-        spellings += [each for uri in spellings for each in _as_listed(uri, record.sources[:50])]
+        spellings += [
+            each for uri in filter(is_local, spellings) for each in as_listed(uri, sources)
+        ]
     return list(dict.fromkeys(spellings))
-
-
-def _as_listed(uri: str, sources: Sequence[str]) -> Iterator[str]:
-    """Where letter case is ignored: the source as the job spells it, then the disk's names."""
-    for source in sources if is_local(uri) else ():
-        if (actual := as_on_disk(uri)).startswith(root := as_on_disk(source)):
-            yield source + actual[len(root) :]
 
 
 def _as_resource(ledger: Ledger, uri: str, record: JobRecord) -> Explanation | None:
