@@ -14,11 +14,15 @@ pytestmark = pytest.mark.extended
 PACKAGES = ("docsify@4.13.1", "vite@7.1.5", "vue@3.5.21", "vue-router@4.5.1")
 DOCSIFY = """<!doctype html><meta charset=utf-8><title>Manual</title>
 <link rel=stylesheet href="{cdn}/themes/vue.css"><div id=app>Loading ...</div>
-<script>window.$docsify = {{name: "Manual", loadSidebar: true, subMaxLevel: 2}}</script>
+<script>window.$docsify = {{name: "Manual", loadSidebar: true, subMaxLevel: 2,
+  coverpage: true, notFoundPage: true}}</script>
 <script src="{cdn}/docsify.min.js"></script><script src="{cdn}/plugins/search.min.js"></script>"""
 MANUAL = {
     "/docs/README.md": "# Welcome\n\nStart with the [wombat](guide/deep.md#burrows).",
-    "/docs/_sidebar.md": "- [Home](/)\n- [Install](install.md)\n- [Draft](drafts/x.md)",
+    "/docs/_coverpage.md": "Cover",
+    "/docs/_404.md": "We looked everywhere.",
+    "/docs/_sidebar.md": "- [Home](/)\n- [Install](install.md)\n- [Draft](drafts/x.md)\n"
+    "- [Again](README.md)",
     "/docs/install.md": "# Install\n\nUnpack it.\n\n## On Linux\n\nFeed the penguin. [?](none.md)",
     "/docs/guide/deep.md": "# Deep\n\n## Burrows\n\nWombats dig. [Café](guide/café.md)",
     "/docs/guide/caf%C3%A9.md": "# Café\n\nServed hot.",
@@ -80,7 +84,7 @@ def test_a_docsify_site_is_crawled_whole_and_followed(site, crawl, modules):
     report = crawl(server, "/docs/", **settings)
     assert (report.failures, report.warned) == ([], [])
     assert {url: " ".join(body.split()) for url, body in crawl.bodies.items()} == {
-        "/docs/": "Welcome Start with the wombat.",
+        "/docs/": "Cover Welcome Start with the wombat.",
         "/docs/#/install": "Install Unpack it. On Linux Feed the penguin. ?",
         "/docs/#/guide/deep": "Deep Burrows Wombats dig. Café",
         "/docs/#/guide/caf%C3%A9": "Café Served hot.",
@@ -91,7 +95,7 @@ def test_a_docsify_site_is_crawled_whole_and_followed(site, crawl, modules):
     [hit] = esx.search("penguin", name="site")
     assert hit.link == f"{server.url}/docs/#/install?id=on-linux"
 
-    # The shell keeps its ETag, and docsify shows "404 - Not found" for any error.
+    # The shell keeps its ETag, and docsify shows the same page for any error.
     server.routes["/docs/guide/caf%C3%A9.md"] = 403
     server.routes["/docs/guide/deep.md"] += " Changed"
     del server.routes["/docs/install.md"]

@@ -131,6 +131,43 @@ def test_a_wrong_password_is_sent_once_and_changes_nothing(members, crawl):
     assert "did not accept ann with that password" in report.failures[0].reason
 
 
+@pytest.fixture
+def wiki(members, page):
+    """Its pages offer to sign out. Anyone else gets them with less text, and a link to sign in."""
+    for path in members.pages:
+        members.pages[path] += "<nav><a href=/bye>Log out (ann)</a></nav>"
+    members.refuse = lambda request: page(f"Teaser of {request.path}", "/enter", *members.pages)
+    return members
+
+
+def test_what_anyone_may_see_does_not_take_a_pages_place(wiki, crawl):
+    wiki.lifetime = 5
+    assert crawl(wiki.site, login=LOGIN, concurrency=1).ok
+    assert crawl.bodies == {"/": "Home"} | {f"/p{n}": f"/p{n}" for n in range(8)}
+    assert "/bye" not in wiki.site.paths
+
+
+@pytest.mark.parametrize(
+    ("refusal", "is_first_pass"),
+    [("<p>Invalid password.", True), (redirect("/"), True), ("<p>Falsch", False)],
+    ids=["words", "to-front", "no-sign"],
+)
+def test_a_refusal_without_the_form_is_still_a_refusal(wiki, crawl, refusal, is_first_pass):
+    if not is_first_pass:
+        crawl(wiki.site, login=LOGIN)
+    wiki.site.routes["/session"] = refusal
+    for _ in range(2):
+        report = crawl(wiki.site, login=LOGIN)
+        assert (report.ok, report.indexed, report.deleted) == (False, 0, 0)
+        assert wiki.site.paths.count("/session") == 1
+
+
+def test_a_session_from_the_headers_is_not_ended_either(site, crawl, page):
+    server = site({"/": page("Home", "/logout")})
+    assert crawl(server, headers={"cookie": "sid=1"}).ok
+    assert "/logout" not in server.paths
+
+
 def test_a_login_that_stops_working_mid_crawl_deletes_nothing(members, crawl):
     crawl(members.site, login=LOGIN)
     before, members.lifetime, members.refuse = crawl.bodies, 3, lambda _: 404

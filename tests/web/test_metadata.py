@@ -26,6 +26,18 @@ HEADS = {
     "/plain": (json_ld(ARTICLE), FROM_ARTICLE),
     "/graph": (json_ld({"@graph": [SITE, ARTICLE]}), FROM_ARTICLE),
     "/damaged": (json_ld(1).replace("1", "{,") + json_ld([None, ARTICLE]), FROM_ARTICLE),
+    "/video": (json_ld([{"@type": "VideoObject", "description": "Clip"}, ARTICLE]), FROM_ARTICLE),
+    "/listing": (json_ld([ARTICLE | {"url": url} for url in "ab"]), (None, None, None)),
+    "/own": (
+        json_ld([ARTICLE | {"url": "a", "description": "Other"}, ARTICLE | {"url": "own/"}]),
+        FROM_ARTICLE,
+    ),
+    "/wrapped": (json_ld(1).replace("1", f"//<![CDATA[\n{json.dumps(ARTICLE)}//]]>"), FROM_ARTICLE),
+    "/typed": (
+        json_ld({"description": "<p>A <b>tide</b>", "datePublished": "March 5, 2021"}),
+        ("A tide", "2021-03-05T00:00:00", None),
+    ),
+    "/never": (json_ld({"datePublished": "1970-01-01T00:00:00Z"}), (None, None, None)),
     "/site": (json_ld(SITE), (None, None, None)),
     "/nonsense": (json_ld({"datePublished": "soon", "description": [{}]}), (None, None, None)),
     "/open-graph": (
@@ -81,6 +93,11 @@ def test_a_listing_leads_to_its_pages_but_is_no_hit(site, crawl, page):
     for _ in range(2):
         assert crawl(server, follow_only=["/blog/$", "/tags"]).ok
         assert crawl.bodies.keys() == {"/", "/blog/one", "/blog/two", "/copy"}
+
+
+def test_a_seed_that_leads_nowhere_for_its_robots_tag_says_so(site, crawl, page):
+    report = crawl(site({"/": page("Admin", "users", head="<meta name=robots content=NONE>")}))
+    assert ["nofollow" in note.reason for note in report.warned] == [True]
 
 
 def test_a_regular_expression_is_refused_in_follow_only(site, crawl):

@@ -65,10 +65,17 @@ def test_text_is_waited_for_however_it_comes(serve, crawl):
         time.sleep(1.5)
         return json_response("Slow")
 
+    def for_a_token(request):
+        return slowly(request) if "X-Token" in request.headers else 401
+
+    retry = "fetch('/api/key').then(() => fetch('/api/key', {headers: {'X-Token': 1}}))"
+    spinner = "app.innerHTML = '<h1>Shop</h1><p class=spinner>'"
     counter, latin = itertools.count(), {"Content-Type": "text/html; charset=latin-1"}
     pages = {
         "/timer": app("show('Soon'); setTimeout(() => show('Late'), 1500)"),
         "/slow": showing("/api/slow", "<h1>Heading</h1>"),
+        "/retry": app(f"show('Shop'); {retry}.then((r) => r.json()).then((t) => show(t + 'er'))"),
+        "/spinner": app(f"{spinner}; setTimeout(() => show('Spun'), 3100)"),
         "/moved": showing("/api/old"),
         "/post": showing("/api/echo", options={"method": "POST", "body": '"Sent é"'}),
         "/worker": app("new Worker('/worker.js').onmessage = (event) => show(event.data)"),
@@ -84,6 +91,7 @@ def test_text_is_waited_for_however_it_comes(serve, crawl):
         pages,
         {
             "/api/slow": slowly,
+            "/api/key": for_a_token,
             "/api/old": redirect("/api/new"),
             "/api/new": '"Redirected"',
             "/api/w": '"Worked"',
@@ -101,6 +109,8 @@ def test_text_is_waited_for_however_it_comes(serve, crawl):
         "/": "Home",
         "/timer": "Late",
         "/slow": "Heading Slow",
+        "/retry": "Slower",
+        "/spinner": "Spun",
         "/moved": "Redirected",
         "/post": "Sent é",
         "/worker": "Worked",
@@ -227,10 +237,34 @@ def test_a_page_that_lacks_its_script_or_data_fails_and_keeps_its_document(serve
     assert "limits.download_size" in failed["/large"]
 
 
+def test_an_error_or_a_spinner_never_takes_the_place_of_a_page(serve, crawl, page, monkeypatch):
+    monkeypatch.setattr(tab, "_MOST_IDLE_LOOKS", 15)
+    monkeypatch.setattr(tab, "_MOST_LOOKS_AT_SPINNER", 15)
+    screen = "<h2>Unexpected Application Error!</h2><h3>{}</h3><p>" + "Advice. " * 90
+    or_else = "fetch('/api/notice').then((r) => r.json()).then(show, () => show('Not found'))"
+    later = {
+        "/spinner": app("show('Loading your orders, please wait')"),
+        "/sorry": app("show('Something went wrong. Please try again.')"),
+        "/screen": app(f"app.innerHTML = '{screen.format('x is undefined')}'"),
+        "/notice": app(or_else),
+        "/closed": app("show('Shop'); fetch('/api/settings'); fetch('/api/closed')"),
+        "/empty": app(""),
+    }
+    data = {"/api/notice": "<html>Maintenance", "/api/settings": "{}", "/api/closed": 403}
+    server = serve({path: page(path) for path in (*later, "/dead")}, data)
+    crawl(server, render="auto")
+    before = crawl.bodies
+    server.routes |= later | {"/dead": app(f"app.innerHTML = '{screen.format('404 Not Found')}'")}
+    assert reasons(server, crawl(server, render="auto").failures).keys() == later.keys()
+    del before["/dead"]
+    assert crawl.bodies == before
+
+
 def test_a_page_that_hangs_or_runs_out_of_memory_fails_alone(serve, crawl):
     pages = {
         "/hang": app("for (;;);"),
         "/greedy": app("for (const all = [];;) all.push(new Array(1e6).fill(1.5))"),
+        "/buffer": app("window.kept = new Uint8Array(4e8).fill(1); setTimeout(show, 3000, 'Big')"),
         "/fine": app("show('Fine')"),
     }
     server = crawl.site = serve(pages)
@@ -242,18 +276,23 @@ def test_a_page_that_hangs_or_runs_out_of_memory_fails_alone(serve, crawl):
     failed = reasons(server, report.failures)
     assert "hung the browser" in failed["/hang"]
     assert "limits." in failed["/greedy"]
+    assert "limits.memory" in failed["/buffer"]
     assert crawl.bodies == {"/": "Home", "/fine": "Fine"}
 
 
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
-def test_a_browser_that_dies_or_freezes_is_replaced(serve, crawl, monkeypatch, fault):
+@pytest.mark.parametrize(
+    ("fault", "is_driver"),
+    [(signal.SIGKILL, False), (signal.SIGSTOP, False), (signal.SIGKILL, True)],
+    ids=["killed", "stopped", "driver-killed"],
+)
+def test_a_browser_that_dies_or_freezes_is_replaced(serve, crawl, monkeypatch, fault, is_driver):
     monkeypatch.setattr(tab, "_TIME_TO_CLOSE", 2)
     struck = []
 
     def strike(_):
         if not struck:
             struck.extend(browsers())
-            os.kill(struck[0].pid, fault)
+            os.kill(struck[0].ppid() if is_driver else struck[0].pid, fault)
         return '"First"'
 
     server = serve({"/a": showing("/api/a"), "/b": app("show('Second')")}, {"/api/a": strike})

@@ -159,7 +159,7 @@ def test_the_seeds_move_to_https_is_followed_with_the_login(site, crawl, page, m
     assert crawl(plain, auth={"token": "sesame"}).ok
     assert crawl.bodies == {secure.url + "/": "Home", secure.url + "/a": "A"}
     assert {request.headers["Authorization"] for request in secure.requests} == {"Bearer sesame"}
-    assert crawl(plain).unchanged == 2
+    assert crawl(plain, auth={"token": "sesame"}).unchanged == 2
 
 
 def test_credentials_go_to_the_seeds_host_only(site, crawl, page):

@@ -19,12 +19,20 @@ PROSE = "<p>" + "A sentence of some length, such as any article is made of. " * 
         (f"<h1>Shop</h1><div class=list>Loading products…</div>{SCRIPT}", True),
         (f"<script>{PROSE}</script><noscript>{PROSE}</noscript>", True),
         (f"<main id=app></main><footer>{PROSE}</footer>{SCRIPT}", True),
+        (f"<h1>Shop</h1><div id=content> </div>{SCRIPT}", True),
+        (f"<header><h1>Shop</h1></header><main></main>{SCRIPT}", True),
+        (f"<h1>Shop</h1><div class=spinner></div>{SCRIPT}", True),
+        (f"<div id=root>You need to enable JavaScript to run this app.</div>{SCRIPT}", True),
+        (f"<div id=root><p>Loading the application, please wait</div>{SCRIPT}", True),
+        (f"<img src=/img/loading.gif>{SCRIPT}", True),
+        (f"<img src=/photos/1.jpg>{SCRIPT}", False),
+        (f"<h1>Shop</h1><div class=spinner hidden></div>{SCRIPT}", False),
         (f"<div id=root>{PROSE}</div>{SCRIPT}", False),
         (f"<h1>Loading docks</h1><p>Open till five.{SCRIPT}", False),
         ("<div id=root></div><script type=application/ld+json>{}</script>", False),
         ("<script>location.replace('/new')</script>", False),
     ],
-    ids=range(9),
+    ids=range(17),
 )
 def test_a_shell_is_told_from_a_page_that_has_its_text(markup, expected):
     assert (

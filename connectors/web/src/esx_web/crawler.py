@@ -204,7 +204,14 @@ class Crawler:
         # Nor does it say anything of the data that a page's scripts load.
         page = "" if reply.gave_new_cookie or is_rendered else found.version or known.page
         version = PageVersion(
-            page, scope.landing, scope.folder, target, named, other.version, reply.rendering
+            page=page,
+            landing=scope.landing,
+            folder=scope.folder,
+            target=target,
+            canonical=named,
+            canonical_version=other.version,
+            rendering=reply.rendering,
+            signed_in="1" if reply.is_signed_in else "",
         )
         if isinstance(found, Content):
             found.version = version.encode()

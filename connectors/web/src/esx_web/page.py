@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
 
-from esx import Parsed, html_metadata, main_text, parse_html, remove_excluded
+from esx import Parsed, html_metadata, html_text, main_text, parse_html, remove_excluded
 from esx.formats import TextCollector, encoding_of, html_charset, iso_date
-from esx_web import directives, fields, selectors, stand_ins, structured_data, urls
+from esx_web import directives, fields, logouts, selectors, stand_ins, structured_data, urls
 from esx_web.settings import WebSettings
 
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
+# What generators write for a page that has none.
+_NO_DATE = "1970-01-01"
 _TRANSLATION_IN_HEADER = r"(?i)<([^<>]*)>[^<>]*?;\s*hreflang\s*="
-_LOGOUT_LABEL = (
-    r"(?i)\W*(?:(?:log|sign) ?-?(?:out|off)|abmelden|(?:se )?déconne\w+|cerrar sesión)\W*"
-)
 
 
 @dataclass
@@ -48,7 +47,7 @@ def read(
     content_type = headers.get("content-type", "")
     charset = html_charset(data, content_type)
     tree = parse_html(out.decode(data, charset), content_type=content_type)
-    if settings.login.url:
+    if settings.has_session:
         _disarm_logout_links(tree)
     page = HtmlPage(base(tree, url), links=links(tree))
     if settings.render:
@@ -107,22 +106,23 @@ def _disarm_logout_links(tree: LexborHTMLParser) -> None:
     """`Scope` knows them by their URLs. These are the ones that only their label gives away."""
     for node in tree.tags("a"):
         labels = (node.text(), node.attrs.get("aria-label"), node.attrs.get("title"))
-        if any(label and re.fullmatch(_LOGOUT_LABEL, _line(label)) for label in labels):
+        if any(label and logouts.is_label(label) for label in labels):
             node.attrs["rel"] = "nofollow"
 
 
 def _read_dates_and_description(
     tree: LexborHTMLParser, page: HtmlPage, declared: dict[str, str], settings: WebSettings
 ) -> None:
-    structured = structured_data.read(tree)
+    structured = structured_data.read(tree, page.base)
     if not page.fields.get("description") and "description" in structured:
-        page.fields["description"] = _line(structured["description"])
+        page.fields["description"] = _line(html_text(structured["description"]))
     # Without a date of change, `html_metadata` gives that of publication for both.
     if declared.get("date") == declared.get("created"):
         declared = declared | {"date": ""}
     for name, key in fields.DATES.items():
         written = filter(None, (declared.get(key), structured.get(key)))
-        date = next(filter(None, map(iso_date, written)), None)
+        dates = filter(None, map(iso_date, written))
+        date = next((date for date in dates if not date.startswith(_NO_DATE)), None)
         if date and name not in settings.fields:
             page.fields[name] = date
 

@@ -74,6 +74,8 @@ def read(content: Content, job: Job) -> Iterator[Document | Resource | Memo]:
     elif is_short and found.signs.needs_scripts(found.body.text):
         content.warn(_NEEDS_SCRIPTS.format("true" if settings.render else "auto"))
     if resource.uri == resource.source:
+        if "nofollow" in rules and targets and not redirect:
+            content.warn("the seed is marked nofollow, so none of its links were followed")
         document.note = version.of_scope()
         folder = {urls.path(url): version.folder} if version.folder else {}
         yield Memo(folder | {"notes": [document.note]})

@@ -4,15 +4,8 @@ import re
 from urllib.parse import unquote
 
 from esx import Job, UsageError, origin_of
-from esx_web import kinds, urls
+from esx_web import kinds, logouts, urls
 from esx_web.settings import WebSettings
-
-# The last part of a path, or an action in a query. /docs/how-to-log-out is a page.
-_LOGOUT = (
-    r"(?i)[/=?&:](?:(?:user|account|do|wp|auth|saml|sso)[-_.]?)?"
-    r"(?:(?:log|sign)[-_]?(?:out|off)|end[-_]?session|abmelden|d[eé]connexion)"
-    r"(?:\.(?!html|md|pdf)\w+)?/?(?:[?&=;]|$)"
-)
 
 
 class Scope:
@@ -39,10 +32,10 @@ class Scope:
         self._follow_only = _Patterns(settings.follow_only) if settings.follow_only else None
         self._loads_from = _Patterns(tuple(map(_host_pattern, settings.browser.hosts)))
         self._has_routes = bool(settings.render)
-        self._is_signed_in = settings.login.url is not None
+        self._has_session = settings.has_session
 
     def is_logout(self, url: str) -> bool:
-        return self._is_signed_in and bool(re.search(_LOGOUT, unquote(url[len(origin_of(url)) :])))
+        return self._has_session and logouts.is_url(url)
 
     def is_follow_only(self, url: str) -> bool:
         return self._follow_only is not None and self._follow_only.match(url, by_path=True)

@@ -16,6 +16,7 @@ class Doubt(Enum):
     LOGIN = auto()
     DENIED = auto()
     MISSING = auto()
+    ANONYMOUS = auto()
     OTHER = auto()
 
 
@@ -33,10 +34,14 @@ class Session:
         self._lock = threading.Lock()
 
     def cookies(self) -> Cookies:
-        return self._sent | self.sign_in.cookies if self.sign_in else self._sent.copy()
+        return self._with_login(self._sent)
 
     def with_reserve(self) -> Cookies:
-        return self.cookies() | self._reserve
+        return self._with_login(self._sent | self._reserve)
+
+    def _with_login(self, jar: Cookies) -> Cookies:
+        """The login's cookies win: the others may date from when the session had expired."""
+        return jar | self.sign_in.cookies if self.sign_in else jar.copy()
 
     def note(self, jar: Cookies, *, for_all: bool) -> bool:
         """Take in the cookies that a request received. Return whether one has a new name."""

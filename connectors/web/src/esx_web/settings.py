@@ -91,6 +91,11 @@ class WebSettings(esx.Settings, frozen=True):
     ] = Duration("24h")
 
     @property
+    def has_session(self) -> bool:
+        """Whether there is a session that a logout link would end."""
+        return self.login.url is not None or "cookie" in map(str.lower, self.headers)
+
+    @property
     def robot_name(self) -> str:
         """What robots.txt and robots tags call this crawler."""
         return (self.user_agent or "esx").replace("/", " ").strip().partition(" ")[0].lower()

@@ -19,6 +19,7 @@ _SENTENCE = 60
 # A character takes up to three bytes.
 _MOST_PROSE = 3 * stand_ins.LONGEST
 _MOST_LABELS = 300
+_MEDIA = "video,audio,iframe,img:not([src*=load i],[src*=spin i],[src*=logo i],[src^=data])"
 
 
 class _Amount(Enum):
@@ -30,6 +31,7 @@ class _Amount(Enum):
 class Look(NamedTuple):
     text: str
     signs: stand_ins.Signs
+    has_media: bool
 
     @property
     def is_blank(self) -> bool:
@@ -44,7 +46,13 @@ def is_shell(data: bytes, content_type: str) -> bool:
     if amount is _Amount.MUCH or (amount is _Amount.SOME and not stand_ins.may_be_unfilled(data)):
         return False
     look = look_at(data, content_type)
-    return look.signs.has_scripts and look.is_blank and not look.signs.is_redirect(look.text)
+    signs = look.signs
+    # A photo's page has no text, and is complete all the same.
+    if look.has_media and not (
+        look.text or signs.has_empty_mount_point or signs.has_empty_container
+    ):
+        return False
+    return signs.has_scripts and look.is_blank and not signs.is_redirect(look.text)
 
 
 def is_challenge(page: Content) -> bool:
@@ -64,7 +72,7 @@ def look_at(data: bytes, content_type: str) -> Look:
     tree.strip_tags(["noscript", "footer"])
     text = main_text(tree).text
     signs.note_mount_point(tree)
-    return Look(text, signs)
+    return Look(text, signs, tree.css_first(_MEDIA) is not None)
 
 
 def has_prose(data: bytes) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from esx import EsxError, ItemError, Job, Unavailable
+from esx import Content, EsxError, ItemError, Job, Unavailable
 from esx.http import Cookies, Fetcher, HttpError, Response, asks_for_password, names_a_login
-from esx_web import kinds, login_forms, shells, urls
+from esx_web import kinds, login_forms, logouts, shells, urls
 from esx_web.login_forms import LoginForm
 from esx_web.sessions import Doubt
 from esx_web.settings import Login
@@ -22,6 +22,12 @@ _MOST_IN_VAIN = 3
 _TESTS_AT_ONCE = 5
 _MOST_TESTS = 30
 _SIGNED_OUT = rb"(?i)session (?:has )?(?:expired|timed out)|(?:please|must|to) (?:log|sign) ?in"
+_REFUSALS = (400, 401, 403, 422)
+_REFUSED = (
+    r"(?i)\b(?:invalid|incorrect|wrong|bad|unknown) (?:user|log ?in|e-?mail|password|credentials)"
+    r"|(?:password|credentials) (?:is |are |was )?(?:invalid|incorrect|wrong)"
+    r"|(?:log ?in|sign.?in|authentication) (?:has )?failed|account (?:is|has been) locked"
+)
 
 
 class SignIn:
@@ -31,6 +37,9 @@ class SignIn:
     the page. So no such answer is believed until the session is known to be good. A *private*
     page, one that is shown only to those who are signed in, tells that for one request. Until
     such a page is known, the only way is to sign in again.
+
+    It may also show as the page that anyone gets, with less text. Such a page is *anonymous*: it
+    links to the login, where those of a good session offer to sign out.
     """
 
     def __init__(self, job: Job, fetcher: Fetcher) -> None:
@@ -45,6 +54,8 @@ class SignIn:
         #: The latest pages that were shown, any of which may be private.
         self._shown: deque[str] = deque(maxlen=_TESTS_AT_ONCE)
         self._tests_left = _MOST_TESTS
+        self._has_seen_logout = False
+        self._did_reply_offer_logout = False
         self._in_vain: Counter[Doubt] = Counter()
         #: Each sign-in makes a new jar, and none is changed afterwards.
         self.cookies = Cookies()
@@ -79,12 +90,38 @@ class SignIn:
         """Whether a page has the login form, as none has for those who are signed in."""
         return self._form is not None and self._form.is_on(page)
 
-    def may_ask_to_sign_in(self, page: bytes) -> bool:
+    def doubt_of(self, page: bytes) -> Doubt | None:
         """Less sure than `is_form`: a reason to look at the session, and no more."""
-        if self.is_form(page):
-            return True
         has_sign = asks_for_password(page) or re.search(_SIGNED_OUT, page)
-        return bool(has_sign) and not shells.has_prose(page)
+        if self.is_form(page) or (has_sign and not shells.has_prose(page)):
+            return Doubt.OTHER
+        return Doubt.ANONYMOUS if self._has_seen_logout and self._is_anonymous(page) else None
+
+    def note_page(self, page: Content, *, was_signed_in: bool) -> bool:
+        """Return whether it offers to sign out. `was_signed_in` says that it did in the last pass.
+
+        Some sites give no sign of refusing a password, but that their pages stay anonymous.
+        """
+        if not kinds.is_page(data := page.read(), page.headers.get("content-type", "")):
+            return False
+        if logouts.is_offered(data):
+            self._has_seen_logout = True
+            return True
+        if was_signed_in and not self._has_seen_logout and self._is_anonymous(data):
+            self._fault = self._job.redact(
+                f"web.login failed: {page.resource.uri} now links to the login, where it offered to"
+                " sign out. Check the password; if the site has changed, run again with --restart"
+            )
+            raise Unavailable(self._fault)
+        return False
+
+    def _is_anonymous(self, page: bytes) -> bool:
+        own = urls.path(self._url)
+        leads_to_login = asks_for_password(page) or any(
+            names_a_login(target) or (own != "/" and target.partition("?")[0].endswith(own))
+            for target in logouts.targets(page)
+        )
+        return leads_to_login and not logouts.is_offered(page)
 
     def is_login_page(self, url: str) -> bool:
         return names_a_login(url) or (self._form is not None and url == self._form.page)
@@ -116,7 +153,7 @@ class SignIn:
         )
         if response.status >= 500 or response.status == 429:
             response.raise_for_status()
-        return response.ok and not self.may_ask_to_sign_in(response.data)
+        return response.ok and not self.doubt_of(response.data)
 
     def _sign_in(self) -> None:
         """A failure stands for the rest of the pass, so that a wrong password is sent only once."""
@@ -143,16 +180,31 @@ class SignIn:
             form.filled(self._login), encoding=form.encoding, errors="xmlcharrefreplace"
         )
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Referer": page.url}
+        before = jar.copy()
         reply = self._request("POST", action, jar, headers | form.origin_header, body.encode())
-        if form.is_on(reply.data) or reply.status in (400, 401, 403, 422):
-            raise ItemError(f"{form.page} did not accept {self._login.username} with that password")
         # Where it leads afterwards is no matter, even if that page is missing.
-        if reply.url == action and not reply.location:
+        if reply.url == action and not reply.location and reply.status not in _REFUSALS:
             reply.raise_for_status()
+        if form.is_on(reply.data) or self._is_refusal(reply, has_new_cookie=jar != before):
+            raise ItemError(f"{form.page} did not accept {self._login.username} with that password")
         if not jar:
             raise ItemError(f"{form.page} set no cookie, so there is no session")
         self._form = form
+        self._did_reply_offer_logout = logouts.is_offered(reply.data)
+        self._has_seen_logout |= self._did_reply_offer_logout
         return jar
+
+    def _is_refusal(self, reply: Response, *, has_new_cookie: bool) -> bool:
+        if reply.status in _REFUSALS:
+            return True
+        if logouts.is_offered(reply.data):
+            return False
+        if self._did_reply_offer_logout or (not has_new_cookie and self._is_anonymous(reply.data)):
+            return True
+        if shells.has_prose(reply.data):
+            return False
+        text = shells.look_at(reply.data, reply.headers.get("content-type", "")).text
+        return re.search(_REFUSED, text) is not None
 
     def _request(
         self,

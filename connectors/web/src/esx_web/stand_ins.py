@@ -8,6 +8,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 #: No page with more text than this is a stand-in.
 LONGEST = 600
+#: No more than a heading or two.
+BARE = 100
 
 _REFRESH = r"(?i)\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?[\"']?\s*([^\"'#]+)"
 # A page that waits longer is meant to be read, and so is one with more than a line or two.
@@ -31,13 +33,27 @@ _CHALLENGE_WORDS = (
 )
 _MOUNT_IDS = ("root", "app", "__next", "__nuxt", "___gatsby", "svelte")
 _MOUNT_POINTS = f"#{',#'.join(_MOUNT_IDS)},app-root,[ng-app],[data-reactroot]"
+# Pages that have their text use these too, so they count only beside next to none.
+_CONTAINERS = "main,div#main,div#content,div#main-content"
+_SPINNERS = (
+    ":is([aria-busy=true],[class*=spinner i],[class*=skeleton i])"
+    ":not([hidden],[style*=none],[hidden] *,[style*=none] *)"
+)
 _SOURCE_OF_UNFILLED = (
     rf"""id=["']?(?:{"|".join(_MOUNT_IDS)})["'\s>]|<app-root|ng-app|data-reactroot"""
-    r"|>\s*+(?i:loading|please wait)"
+    r"|>\s*+(?i:loading|please wait)|(?:main|content)[^<>]{0,200}+>\s*+</(?:main|div)>"
+    r"|aria-busy|[Ss]pinner|[Ss]keleton"
 ).encode()
+_WAIT = (
+    r"(?:loading|please wait|wird geladen|lädt|chargement|cargando|carregando|caricamento|загрузка"
+    r"|加载中|読み込み中)(?:[\w ,.']{0,50}(?:\.\.\.|…|please wait\W{0,3}))?"
+)
 # In any language, a word or two that trail off.
-_UNFILLED = r"(?i)\W*(?:loading|please wait|[\w ]{1,25}(?:\.\.\.|…))?\W*"
-_LOADING = r"(?im)^(?:loading|please wait)(?:[\w ]{0,25}(?:\.\.\.|…))?$"
+_UNFILLED = (
+    rf"(?i)\W*(?:{_WAIT}|[\w ]{{1,25}}(?:\.\.\.|…)"
+    r"|(?:you need to|please) enable javascript[\w ]{0,50})?\W*"
+)
+_LOADING = rf"(?im)^{_WAIT}$"
 
 
 @dataclass
@@ -50,6 +66,7 @@ class Signs:
     is_target_for_all: bool = True
     has_scripts: bool = False
     has_empty_mount_point: bool = False
+    has_empty_container: bool = False
 
     def note_refresh(self, value: str, *, is_for_all: bool = True) -> None:
         """`value` is that of a Refresh header or tag. One in `noscript` is not for all."""
@@ -68,6 +85,9 @@ class Signs:
     def note_mount_point(self, tree: LexborHTMLParser) -> None:
         mount = tree.css_first(_MOUNT_POINTS)
         self.has_empty_mount_point = bool(mount and re.fullmatch(_UNFILLED, mount.text(strip=True)))
+        self.has_empty_container = tree.css_first(_SPINNERS) is not None or any(
+            not (node.inner_html or "").strip() for node in tree.css(_CONTAINERS)
+        )
 
     def is_redirect(self, text: str) -> bool:
         if not self.target or self.delay > _LONGEST_DELAY:
@@ -77,10 +97,17 @@ class Signs:
         return len(text) <= (_LONGEST_NOTICE if self.delay else LONGEST)
 
     def is_unfilled(self, text: str) -> bool:
-        return not text or self.has_empty_mount_point or re.search(_LOADING, text) is not None
+        if self.has_empty_mount_point or (self.has_empty_container and len(text) <= BARE):
+            return True
+        return not text or re.search(_LOADING, text) is not None
 
     def needs_scripts(self, text: str) -> bool:
         return self.has_scripts and self.is_unfilled(text)
+
+
+def only_asks_to_wait(text: str) -> bool:
+    rest, count = re.subn(_LOADING, "", text)
+    return count > 0 and len(rest) <= BARE
 
 
 def may_be_unfilled(data: bytes) -> bool:

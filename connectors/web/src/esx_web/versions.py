@@ -21,6 +21,8 @@ class PageVersion(NamedTuple):
     canonical_version: str = ""
     #: If it was rendered, how that went.
     rendering: str = ""
+    #: Not empty if it was read with `web.login`, and offered to sign out.
+    signed_in: str = ""
 
     @classmethod
     def decode(cls, text: str | None) -> Self:

@@ -28,6 +28,7 @@ class Reply(NamedTuple):
     #: The `outcome` and `anchor_prefix` of rendering it. The first is empty if it was not.
     rendering: str = ""
     anchor_prefix: str | None = ""
+    is_signed_in: bool = False
 
 
 @dataclass(slots=True)
@@ -53,7 +54,7 @@ class Visitor:
             try:
                 reply = self._download(resource, known)
                 if not (isinstance(reply.found, Content) and sign_in.is_form(reply.found.read())):
-                    return self._rendered(reply, known)
+                    return _with_session(self._rendered(reply, known), known, sign_in)
             except (AccessDenied, DataDenied) as refusal:
                 return refusal
             if is_login_page and not reply.target and not known.page:
@@ -72,7 +73,7 @@ class Visitor:
     def _rendered(self, reply: Reply, known: PageVersion) -> Reply:
         if not (self.renderer and isinstance(reply.found, Content)):
             return reply
-        made = self.renderer.render(reply.found, self.scope, reply.cookies, known.rendering)
+        made = self.renderer.render(reply.found, self.scope, reply.cookies, known)
         if made is None:
             return reply
         found, outcome, prefix = made
@@ -119,13 +120,20 @@ class Visitor:
         return Reply(found, target, is_new, bool(target) and not redirects.is_permanent, jar)
 
 
+def _with_session(reply: Reply, known: PageVersion, sign_in: "SignIn") -> Reply:
+    is_signed_in = bool(known.signed_in)
+    if isinstance(found := reply.found, Content):
+        is_signed_in = sign_in.note_page(found, was_signed_in=is_signed_in)
+    return reply._replace(is_signed_in=is_signed_in)
+
+
 def _doubt_of(sign_in: "SignIn", answer: Reply | Exception) -> Doubt | None:
     if isinstance(answer, Exception):
         return Doubt.LOGIN if isinstance(answer, SignedOut) else Doubt.DENIED
     if isinstance(answer.found, Gone):
         return Doubt.MISSING
-    if isinstance(answer.found, Content) and sign_in.may_ask_to_sign_in(answer.found.read()):
-        return Doubt.OTHER
+    if isinstance(answer.found, Content) and (doubt := sign_in.doubt_of(answer.found.read())):
+        return doubt
     return Doubt.OTHER if answer.is_temporary_redirect else None
 
 

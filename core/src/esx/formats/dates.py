@@ -9,7 +9,7 @@ _EARLIEST_YEAR = 1602
 
 
 def iso_date(text: str) -> str | None:
-    """Read an ISO, PDF or mail date. One with a zone is given in UTC."""
+    """Read an ISO, PDF, mail or English date. One with a zone is given in UTC."""
     try:
         moment = _read(text.strip())
         if moment.year < _EARLIEST_YEAR:
@@ -32,4 +32,5 @@ def _read(text: str) -> datetime:
     except ValueError:
         from email.utils import parsedate_to_datetime
 
-        return parsedate_to_datetime(text)
+        # A mail date may have its month first or in full, but it needs a time.
+        return parsedate_to_datetime(text if ":" in text else f"{text} 00:00")

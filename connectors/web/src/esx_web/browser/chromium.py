@@ -23,6 +23,7 @@ _MOST_TABS = 4
 _REQUEST_THREADS = 32
 _TIME_TO_START = 60
 _TIME_TO_CLOSE = 5
+_BETWEEN_WEIGHINGS = 0.3
 _ARGUMENTS = (
     # No address resolves, not even a numeric one. So whatever `Tab` does not answer goes nowhere:
     # sockets, prefetches, and the browser's own updates and reports.
@@ -59,6 +60,7 @@ class Chromium:
         self._threads = ThreadPool(_REQUEST_THREADS)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run, name="esx-browser", daemon=True).start()
+        self._watch = asyncio.run_coroutine_threadsafe(self._limit_memory(), self._loop)
 
     def load(self, requests: PageRequests) -> Snapshot:
         return asyncio.run_coroutine_threadsafe(self._load(requests), self._loop).result()
@@ -118,7 +120,9 @@ class Chromium:
             has_sandbox = False
             if self._playwright is None:
                 log.warning("Chromium has no sandbox for root. Prefer to crawl as another user.")
-        self._playwright = self._playwright or await async_playwright().start()
+        # It may have been Playwright's own process that failed.
+        await self._stop_playwright()
+        self._playwright = await async_playwright().start()
         memory = f"--js-flags=--max-old-space-size={self._job.limits.memory >> 20}"
         browser = await self._playwright.chromium.launch(
             executable_path=program.find(self._job),
@@ -135,13 +139,27 @@ class Chromium:
         self._process = own.get(next(each["id"] for each in processes if each["type"] == "browser"))
         return browser
 
+    async def _limit_memory(self) -> None:
+        """The limit that V8 is given leaves out buffers, WebAssembly and the document."""
+        while True:
+            await asyncio.sleep(_BETWEEN_WEIGHINGS)
+            for process in _descendants(self._process):
+                with suppress(psutil.Error):
+                    used = process.memory_info()
+                    if used.rss - getattr(used, "shared", 0) > self._job.limits.memory:
+                        process.kill()
+
     def _kill(self) -> None:
         process, self._process, self._browser = self._process, None, None
         self._idle.clear()
-        with suppress(psutil.Error):
-            for each in [process, *process.children(recursive=True)] if process else ():
-                with suppress(psutil.Error):
-                    each.kill()
+        for each in [process, *_descendants(process)] if process else ():
+            with suppress(psutil.Error):
+                each.kill()
+
+    async def _stop_playwright(self) -> None:
+        if self._playwright:
+            with suppress(Error, OSError):
+                await asyncio.wait_for(self._playwright.stop(), _TIME_TO_CLOSE)
 
     async def _stop(self) -> None:
         self._fault = "stopped before it finished"
@@ -149,12 +167,18 @@ class Chromium:
             with suppress(Error, TimeoutError):
                 await asyncio.wait_for(self._browser.close(), _TIME_TO_CLOSE)
         self._kill()
-        if self._playwright:
-            await self._playwright.stop()
+        await self._stop_playwright()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
+
+
+def _descendants(process: psutil.Process | None) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True) if process else []
+    except psutil.Error:
+        return []
 
 
 def _why_not_started(error: str) -> str:

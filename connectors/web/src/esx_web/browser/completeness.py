@@ -21,11 +21,19 @@ _NOT_FOUND = (
     r"(?:\W*404)?\W*$"
 )
 # A page that says more is about the error, rather than a case of it.
-_LONGEST_NOT_FOUND = 200
+_LONGEST_NOTICE = 200
 _APOLOGY = (
     r"(?i)\berror\b|went wrong|failed to|(?:could not|couldn.t|cannot|unable to) (?:be )?"
     r"(?:load|fetch|connect)|try again"
 )
+# A line that an app shows in the place of its content, whether or not a request failed.
+_ERROR_LINE = (
+    r"(?im)^\W*(?:(?:oops|sorry|error)\W*)*(?:something(?: has)? (?:went|gone) wrong"
+    r"|an? (?:unexpected )?error (?:has )?occurred|(?:unexpected )?application error"
+    r"|(?:failed to|could not|couldn.t|unable to) (?:load|fetch)|error loading|network error)\b"
+)
+# React Router's own screen goes on with a stack trace, or with advice for the developer.
+_ERROR_SCREEN = r"Unexpected Application Error!\s+(.*)"
 _LEAST_KEPT = 0.9
 _RESTART = "If that is how it should be, run again with --restart"
 
@@ -50,11 +58,20 @@ class Outcome(NamedTuple):
         return " ".join([str(self.length), *sorted(self.misses)])
 
 
+def lacks_file(file: str, misses: list[Miss]) -> bool:
+    """Whether the file with the page's text is gone. Raises if it was withheld."""
+    own = [miss for miss in misses if miss.name == file and miss.is_data]
+    if any(miss.is_withheld for miss in own):
+        raise failure("it did not get its data", own)
+    return bool(own)
+
+
 def says_not_found(text: str, misses: list[Miss]) -> bool:
     """Raises if it says so of data that may well exist, as docsify does after any error."""
-    if len(text) > _LONGEST_NOT_FOUND or not re.search(_NOT_FOUND, text):
+    text = _without_error_screen(text)
+    if len(text) > _LONGEST_NOTICE or not re.search(_NOT_FOUND, text):
         return False
-    if withheld := [miss for miss in misses if miss.is_data and miss.status not in (404, 410)]:
+    if withheld := [miss for miss in misses if miss.is_withheld]:
         raise failure("it did not get its data", withheld)
     return True
 
@@ -63,13 +80,30 @@ def check(look: Look, misses: list[Miss], *, has_data: bool, is_signed_in: bool)
     """Raise if the page itself shows that it needed what it missed."""
     if misses and look.is_blank:
         raise failure("it stayed empty", misses)
+    if stand_ins.only_asks_to_wait(look.text):
+        raise failure("it never finished loading", misses)
     wanted = [miss for miss in misses if not miss.is_excluded]
     has_little = len(look.text) <= stand_ins.LONGEST and not has_data
     if wanted and has_little and re.search(_APOLOGY, look.text):
         raise failure("it shows an error", wanted)
     for miss in wanted:
-        if (miss.status and has_little) or (is_signed_in and miss.status in (401, 403)):
+        is_needed = has_little or (miss.is_withheld and len(look.text) <= stand_ins.BARE)
+        if (miss.status and is_needed) or (is_signed_in and miss.status in (401, 403)):
             raise failure("it did not get its data", [miss], ADVICE)
+
+
+def check_for_error(text: str, misses: list[Miss]) -> None:
+    """Raise if a shell was filled with an error. Services such as GraphQL report one with a 200."""
+    if (error := _without_error_screen(text)) != text:
+        raise failure(f'it shows the error "{error[:_LONGEST_NOTICE]}"', misses)
+    longest = stand_ins.LONGEST if any(miss.is_withheld for miss in misses) else _LONGEST_NOTICE
+    if len(text) <= longest and (said := re.search(_ERROR_LINE, text)):
+        raise failure(f'it says "{said[0].strip()}"', misses)
+
+
+def check_not_emptied(*, had_text: bool, has_text: bool) -> None:
+    if had_text and not has_text:
+        raise failure("its scripts no longer make any text", [], _RESTART)
 
 
 def compare(
@@ -83,8 +117,6 @@ def compare(
     new = [miss for miss in new if miss.is_data or is_short]
     if new and not (has_data and outcome.length >= _LEAST_KEPT * former.length):
         raise failure("it lacks what it had before", new, _RESTART)
-    if former.length and not outcome.length:
-        raise failure("its scripts no longer make any text", [], _RESTART)
     return [miss for miss in new if miss.status]
 
 
@@ -93,6 +125,12 @@ def failure(symptom: str, misses: list[Miss], advice: str = "") -> ItemError:
     causes = sorted(misses, key=lambda miss: miss.name == "error")[:3]
     message = f"{symptom}: {'; '.join(miss.reason for miss in causes)}" if causes else symptom
     return ItemError(f"{message}. {advice}" if advice else message)
+
+
+def _without_error_screen(text: str) -> str:
+    """Only the error, if the text begins as such a screen does."""
+    screen = re.match(_ERROR_SCREEN, text)
+    return screen[1] if screen else text
 
 
 def _mark(miss: Miss) -> str:

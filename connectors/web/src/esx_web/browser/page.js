@@ -54,6 +54,23 @@
     return hash;
   }
 
+  function tidyDocsify(root) {
+    // The site's name, which would pass for each page's own heading.
+    root.querySelector(".sidebar h1")?.remove();
+    const cover = root.querySelector("section.cover.show");
+    if (cover) root.querySelector(".markdown-section")?.prepend(cover);
+  }
+
+  // Without this file, docsify shows a page for errors, which a site may word as it likes.
+  function docsifyFile() {
+    try {
+      const { router } = window.__current_docsify_compiler__;
+      return new URL(router.getFile(router.parse().path), document.baseURI).href;
+    } catch {
+      return "";
+    }
+  }
+
   const api = {
     state: () => ({
       text: hashOf(document.documentElement ? textOf(document.documentElement) : ""),
@@ -71,19 +88,24 @@
       const inert = document.implementation.createHTMLDocument();
       const root = copy(document.documentElement, inert);
       const isDocsify = Boolean(window.$docsify);
-      // The site's name, which would pass for each page's own heading.
-      if (isDocsify) root.querySelector(".sidebar h1")?.remove();
+      if (isDocsify) tidyDocsify(root);
       for (const link of root.querySelectorAll("a[href]")) {
         const href = link.getAttribute("href");
         // These lead to a place within a page, though they look like routes.
         if (href[0] === "#" && document.getElementById(href.slice(1))) link.removeAttribute("href");
-        else if (isDocsify && !/^\w+:/.test(href)) link.setAttribute("href", href.split("?id=")[0]);
+        else if (isDocsify && !/^\w+:/.test(href))
+          link.setAttribute("href", href.split("?id=")[0].replace(/\/README$/, "/"));
       }
       const base = inert.createElement("base");
       base.setAttribute("href", document.baseURI);
       (root.querySelector("head") ?? root).prepend(base);
       const html = `<!doctype html>${root.outerHTML}`.toWellFormed();
-      return { html: html.length > limit ? null : html, url: location.href, is_docsify: isDocsify };
+      return {
+        html: html.length > limit ? null : html,
+        url: location.href,
+        is_docsify: isDocsify,
+        file: docsifyFile(),
+      };
     },
   };
   Object.defineProperty(window, "__esx", { value: api });

@@ -16,6 +16,7 @@ from esx_web.browser.completeness import Outcome
 from esx_web.browser.requests import Miss, Network, PageRequests
 from esx_web.redirects import DataDenied, SignedOut
 from esx_web.scope import Scope
+from esx_web.versions import PageVersion
 
 if TYPE_CHECKING:
     from esx_web.browser.chromium import Chromium
@@ -49,8 +50,10 @@ class Renderer:
         if self._chromium:
             self._chromium.close()
 
-    def render(self, page: Content, scope: Scope, cookies: Cookies, former: str) -> Rendered | None:
-        """None if it is not to be rendered. `former` is its last `outcome`."""
+    def render(
+        self, page: Content, scope: Scope, cookies: Cookies, known: PageVersion
+    ) -> Rendered | None:
+        """None if it is not to be rendered."""
         content_type = page.headers.get("content-type", "")
         if page.parsed or not page.data or not kinds.is_page(page.data, content_type):
             return None
@@ -60,7 +63,7 @@ class Renderer:
         requests = PageRequests(self._network, page, scope, cookies)
         try:
             snapshot = self._started().load(requests)
-            return self._judge(page, requests, snapshot, Outcome.decode(former), is_shell=is_shell)
+            return self._judge(page, requests, snapshot, known, is_shell=is_shell)
         except ItemError as error:
             if any(miss.status in (401, 403, 404) for miss in requests.misses):
                 raise DataDenied(str(error)) from None
@@ -81,7 +84,7 @@ class Renderer:
         page: Content,
         requests: PageRequests,
         snapshot: "Snapshot",
-        former: Outcome | None,
+        known: PageVersion,
         *,
         is_shell: bool,
     ) -> Rendered:
@@ -103,31 +106,34 @@ class Renderer:
             return Rendered(
                 Gone(f"its scripts lead to {reached.partition('?')[0]}, which is left out")
             )
-        if is_shell and completeness.says_not_found(look.text, misses):
+        if completeness.lacks_file(snapshot.file, misses) or (
+            is_shell and completeness.says_not_found(look.text, misses + requests.odd_data)
+        ):
             if page.resource.uri == page.resource.source:
                 raise completeness.failure("it says that it was not found", misses)
             return Rendered(Gone("its scripts say that it was not found"))
+        if is_shell:
+            completeness.check_for_error(look.text, misses)
         is_signed_in = self._job.settings.login.url is not None
         completeness.check(look, misses, has_data=requests.has_data, is_signed_in=is_signed_in)
-        outcome = Outcome.of(look, misses)
+        outcome, former = Outcome.of(look, misses), Outcome.decode(known.rendering)
         lost = completeness.compare(outcome, former, misses, has_data=requests.has_data)
+        # A page that needed no rendering in the last pass came with its text.
+        had_text = former.length > 0 if former else bool(known.page)
+        completeness.check_not_emptied(had_text=had_text, has_text=outcome.length > 0)
         made = replace(page, data=snapshot.html, headers=headers, warnings=[])
         if look.is_blank:
             made.warn("its scripts were run, but made little or no text")
         if requests.polls or not snapshot.is_settled:
             made.warn("it never stopped changing, so it was indexed as it stood")
-        self._mention(made, misses)
-        for miss in lost:
+        self._mention(misses)
+        for miss in dict.fromkeys([*(miss for miss in misses if miss.is_withheld), *lost]):
             made.warn(f"it may lack some text: {miss.reason}")
         return Rendered(made, outcome.encode(), _anchor_prefix(snapshot))
 
-    def _mention(self, page: Content, misses: list[Miss]) -> None:
+    def _mention(self, misses: list[Miss]) -> None:
         for miss in misses:
-            if miss.status or miss.is_excluded:
-                continue
-            if miss.is_data:
-                page.warn(f"it may lack some text: {miss.reason}")
-            elif miss.name not in self._mentioned:
+            if not (miss.is_data or miss.is_excluded or miss.name in self._mentioned):
                 self._mentioned.add(miss.name)
                 log.info("%s", self._job.redact(f"Rendered all the same: {miss.reason}."))
 

@@ -1,8 +1,10 @@
 """Answer what a page asks for, within the crawl's rules, and note what it did not get."""
 
+import json
 import re
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +28,8 @@ _NOT_PASSED_ON = ("user-agent", "accept-encoding", "host", "connection", "conten
 _MOST_REQUESTS = 2000
 _MOST_RELOADS = 2
 _MOST_ROUNDS = 50
+# Two parts of a page may ask for the same, and one that was refused may try again.
+_MOST_REPEATS = 3
 ADVICE = "If the page can do without, add that to web.excludes"
 
 
@@ -48,6 +52,11 @@ class Miss(NamedTuple):
     #: The server's answer; 0 if it was not asked.
     status: int = 0
     is_excluded: bool = False
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is data that may well exist."""
+        return self.is_data and self.status not in (404, 410)
 
 
 @dataclass(frozen=True)
@@ -82,10 +91,12 @@ class PageRequests:
         self.fault: EsxError | None = None
         self.misses: list[Miss] = []
         self.has_data = False
+        #: Data that came with a 200, but looks like a notice or is cut short.
+        self.odd_data: list[Miss] = []
         #: Where the page tried to send its visitor.
         self.moved_to = ""
         self._count = self._loads = 0
-        self._answered: set[tuple[str, str, bytes | None]] = set()
+        self._answered: Counter[tuple[str, str, bytes | None]] = Counter()
         self._rounds: Counter[str] = Counter()
         self._under_way: Counter[str] = Counter()
 
@@ -96,7 +107,7 @@ class PageRequests:
 
     def is_polling(self, request: Request) -> bool:
         """Whether the page merely asks again, so that nobody need wait for the answer."""
-        is_repeat = (request.method, request.url, request.body) in self._answered
+        is_repeat = self._answered[request.method, request.url, request.body] >= _MOST_REPEATS
         return request.kind in _DATA and (is_repeat or self._rounds[_name(request)] > _MOST_ROUNDS)
 
     def is_closed(self, url: str) -> bool:
@@ -168,7 +179,7 @@ class PageRequests:
         else:
             cache = self._network.cache
             response = cache.get(request.url, request.headers, lambda: self._send(request))
-        self._answered.add(asked)
+        self._answered[asked] += 1
         return response
 
     def _send(self, request: Request) -> Response:
@@ -224,7 +235,8 @@ class PageRequests:
             # Hosts of apps answer any unknown path with the app's page.
             response = replace(response, status=404, reason="Not Found", data=b"")
         if response.status < 400:
-            self.has_data |= request.kind in _DATA
+            if request.kind in _DATA:
+                self._note_data(name, response)
             return response
         reason = f"{name}: HTTP {response.status} {response.reason}".rstrip()
         self.misses.append(Miss(name, reason, is_data=True, status=response.status))
@@ -232,9 +244,27 @@ class PageRequests:
             raise ItemError(reason)
         return response
 
+    def _note_data(self, name: str, response: Response) -> None:
+        self.has_data = True
+        # A second try, as with a fresh token, makes up for a refusal.
+        for miss in [each for each in self.misses if each.name == name and each.status == 401]:
+            with suppress(ValueError):
+                self.misses.remove(miss)
+        if _is_odd(response):
+            self.odd_data.append(Miss(name, f"{name} is a page, or damaged", is_data=True))
+
     def _is_login_form(self, response: Response) -> bool:
         is_signed_in = self._network.job.settings.login.url is not None
         return is_signed_in and asks_for_password(response.data)
+
+
+def _is_odd(response: Response) -> bool:
+    if response.data and response.media_type.endswith(("/json", "+json")):
+        try:
+            json.loads(response.data)
+        except (ValueError, RecursionError):
+            return True
+    return re.match(rb"(?i)\s*<(?:!doctype )?html", response.data) is not None
 
 
 def _name(request: Request) -> str:

@@ -14,7 +14,7 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error
 from esx import ItemError, Job, origin_of
 from esx.http import USER_AGENT, Response
 from esx.workers import ThreadPool
-from esx_web import shells
+from esx_web import shells, stand_ins
 from esx_web.browser.requests import PageRequests, Request
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _BETWEEN_LOOKS = 0.1
 _LOOKS_WITHOUT_CHANGE = 4
 _MOST_IDLE_LOOKS = 50
+_MOST_LOOKS_AT_SPINNER = 150
 _TIME_TO_CLOSE = 10
 _TIME_TO_OPEN = 60
 # Tall, for pages that load a part only once it comes into view.
@@ -40,6 +41,8 @@ class Snapshot(NamedTuple):
     #: The address as the page's scripts left it.
     url: str
     is_docsify: bool
+    #: The file that holds the page's text, if that is known.
+    file: str
     look: shells.Look
     is_settled: bool
 
@@ -121,8 +124,8 @@ class Tab:
 
     async def _settle(self, requests: PageRequests) -> Snapshot:
         """Wait until the page has its data, and its text is there and has stopped changing."""
-        former, snapshot, unchanged, idle = None, None, 0, 0
-        while idle < _MOST_IDLE_LOOKS:
+        former, snapshot, unchanged, idle, most = None, None, 0, 0, _MOST_IDLE_LOOKS
+        while idle < most:
             await asyncio.sleep(_BETWEEN_LOOKS)
             state = await self._evaluate("state()")
             if requests.fault:
@@ -137,6 +140,9 @@ class Tab:
                 snapshot = snapshot or await self._snapshot(is_settled=True)
                 if requests.moved_to or not snapshot.look.is_blank:
                     return snapshot
+                # With a miss, it may be waiting for what will never come.
+                if stand_ins.only_asks_to_wait(snapshot.look.text) and not requests.misses:
+                    most = _MOST_LOOKS_AT_SPINNER
         return snapshot or await self._snapshot(is_settled=unchanged > 0)
 
     async def _snapshot(self, *, is_settled: bool) -> Snapshot:
@@ -147,7 +153,7 @@ class Tab:
             raise ItemError(f"its scripts made it larger than {limit} (limits.download_size)")
         html = found["html"].encode()
         look = shells.look_at(html, shells.UTF8)
-        return Snapshot(html, found["url"], found["is_docsify"], look, is_settled)
+        return Snapshot(html, found["url"], found["is_docsify"], found["file"], look, is_settled)
 
     async def _evaluate(self, call: str) -> Any:
         """Call a function of `page.js`. The result is None if it throws."""
