@@ -101,6 +101,7 @@ def test_a_long_page_with_careless_tags_keeps_its_structure():
 
 
 def test_a_folded_question_is_main_text_and_a_german_cookie_banner_is_not():
-    page = """<main><h1>Help</h1><div><header><button>Who pays?</button></header>You</div></main>
+    page = """<main><h1>Help</h1><div><header><button>Who pays?</button></header>You</div>
+    <header><button>Menu</button></header></main>
     <div>Wir verwenden Cookies. <button>Einverstanden</button></div>"""
     assert main_text(parse_html(page)).text == "Help\nWho pays?\nYou"

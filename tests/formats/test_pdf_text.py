@@ -169,8 +169,9 @@ def test_a_page_with_a_persian_word_has_it_whole_and_its_marks_apart():
 
 
 def test_a_list_gives_the_label_of_its_choice():
-    field = "<</Type/Annot/Subtype/Widget/Rect[0 0 9 9]/FT/Ch/V(2)/Opt[[(1)(Oslo)][(2)(Bergen)]]>>"
+    options = "/Opt[[(1)(Oslo)][(2)(Bergen)]]"
+    field = f"<</Type/Annot/Subtype/Widget/Rect[0 0 9 9]/FT/Ch/T(port)/V(2){options}>>"
     data = pdf(
         "Form", catalog="/AcroForm<</Fields[4 0 R]>>", page="/Annots[4 0 R]", objects=[field]
     )
-    assert read(data).text == "Form\n2 Bergen"
+    assert read(data).text == "Form\nport 2 Bergen"

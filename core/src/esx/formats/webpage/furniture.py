@@ -194,9 +194,9 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
         case Kind.FOOTER:
             return True
         case Kind.HEADER if is_within:
-            # With no link, it is the button that unfolds an answer.
-            is_menu = not size.own and node.css_first("a[href]") is not None
-            return is_menu and not node.css_first(f"{_HEADINGS},time,[rel=author]")
+            if size.own or _is_folded_question(node):
+                return False
+            return not node.css_first(f"{_HEADINGS},time,[rel=author]")
         case Kind.HEADER:
             return size.own < _PROSE
         case Kind.DIALOG if place is _Place.BESIDE:
@@ -274,6 +274,12 @@ def _size(node: LexborNode, not_prose: str = _NOT_PROSE) -> _Size:
 
 def _length(node: LexborNode) -> int:
     return len("".join(node.text().split()))
+
+
+def _is_folded_question(header: LexborNode) -> bool:
+    """One button, which says more than "Menu"."""
+    tags = [control.tag for control in header.css(_NOT_PROSE)]
+    return tags == ["button"] and len(header.text().split()) > 1
 
 
 def _has_credit(node: LexborNode) -> bool:
