@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import struct
 import zipfile
 from pathlib import Path
@@ -74,6 +75,7 @@ def test_a_folder_of_settings_is_a_job(root, tmp_path, esx):
 def test_setup_writes_a_job_that_runs_and_list_shows_it(root, esx, user_home):
     write(root, ["a.txt"])
     assert esx("run", "--setup").returncode == esx("run", "--setup", "notes").returncode == 0
+    assert "esx serve" in esx("run", "notes", "--rest").stderr
     listed = esx("run", "--list")
     assert (listed.returncode, listed.stdout.split()) == (0, ["fscrawler", "notes"])
     assert esx("run", "notes", "--loop", 1, "--to", "local", "--json").json["indexed"] == 1
@@ -460,6 +462,14 @@ def test_all_refusals_come_at_once(settle):
 def test_what_a_pass_would_refuse_is_listed_with_the_rest(settle):
     with pytest.raises(UsageError, match=r"3 problems.*rest.*[Tt]esseract.*not a valid index"):
         settle("rest.url: x\nfs.ocr.language: klingon\nelasticsearch.index: My Docs")
+
+
+def test_a_wrong_place_for_tesseract_is_named(run):
+    with pytest.raises(UsageError, match="none runs at /nowhere"):
+        run("fs.ocr.path: /nowhere")
+    if shutil.which("tesseract"):
+        with pytest.raises(UsageError, match="no language in /nowhere"):
+            run("fs.ocr.data_path: /nowhere")
 
 
 def test_paths_serve_fscrawlers_queries(root, index_on_each):

@@ -36,8 +36,14 @@ def check(job: Job) -> None:
     try:
         listing = _run(job, ["--list-langs"], b"", timeout=30)
     except ItemError as error:
-        raise UsageError(f"extract.ocr needs the tesseract program: {_INSTALL}") from error
+        path = job.extract.ocr_path
+        cure = f"none runs at {path} (extract.ocr_path)" if path else _INSTALL
+        raise UsageError(f"extract.ocr needs the tesseract program: {cure}") from error
     installed = listing.stdout.decode(errors="replace").splitlines()[1:]
+    if job.extract.ocr_data and not installed:
+        raise UsageError(
+            f"Tesseract finds no language in {job.extract.ocr_data} (extract.ocr_data)"
+        )
     for language in "+".join(job.extract.ocr_languages).split("+"):
         if language not in installed:
             raise UsageError(
