@@ -53,9 +53,7 @@ def run(scale: float) -> Iterator[Row]:
             on_page = median_ms(partial(client.hits, folders=1000), questions)
         work = f"A question on {count:,} documents, through HTTP"
         yield Row(work, "esx.search", direct, served, "ms", within(1.5))
-        yield Row(
-            "The same with 1,000 folders, as the page asks", "esx.search", direct, on_page, "ms"
-        )
+        yield Row("The same with 1,000 folders, as the page asks", None, None, on_page, "ms")
         new, seconds = text_files(place.path / "new", max(count // 10, 500)), max(60 * scale, 4)
         yield from beside_a_crawl(new, questions, seconds)
         yield during_its_own_crawl(new)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import jsonschema
 import msgspec
 import pytest
+import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 from serve.served import Served, wait_for
 
@@ -160,6 +161,11 @@ def test_only_the_served_jobs_are_searched_also_during_the_first_crawl(esx, tmp_
     assert wait_for(found) == 1
     assert served.json("/api/status")["jobs"][1]["state"] == "running"
     assert "under way" in served.json("/api/why", place="later.txt")[0]["reason"]
+    call = {"name": "search", "arguments": {"query": "voles"}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    address = f"{served.url}/mcp?token={served.token}"
+    reply = urllib3.request("POST", address, json=message, headers={"Accept": "*/*"}, timeout=90)
+    assert b"Indexing is under way" in reply.data
     (tmp_path / "go").touch()
     served.wait_until_synced()
     assert found() == 2

@@ -1,5 +1,6 @@
 """The official client, on both transports."""
 
+import subprocess
 import sys
 
 import anyio
@@ -74,6 +75,19 @@ def test_over_stdio(river):
             return await converse(client, river)
 
     assert anyio.run(run) == f"file://{river.folder}/reports/survey.pdf#page=2"
+
+
+@pytest.mark.extended
+def test_a_signal_ends_it_while_stdin_is_open(river):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-m", "esx", "mcp"]
+    with subprocess.Popen(command, env=river.esx.environment(), bufsize=0, **pipes) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert b"jsonrpc" in process.stdout.readline()
+
+        process.terminate()
+
+        assert process.wait(60)
 
 
 def test_without_the_extra_the_command_says_what_to_install(esx, tmp_path):

@@ -1,6 +1,7 @@
 """The commands. `esx --help` imports them, so each loads what it needs when it runs."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from shlex import quote
@@ -116,6 +117,10 @@ def mcp(
     from esx_serve.extras import load_tools
 
     tools = load_tools()
+    # The SDK would go on waiting for stdin, and there is no work to keep.
+    for each in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(each) != signal.SIG_IGN:
+            signal.signal(each, signal.SIG_DFL)
     with _backend([], name, target, assignments or []) as backend:
         tools.make_server(backend, tools.local_caller).run()
 

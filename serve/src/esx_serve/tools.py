@@ -233,6 +233,8 @@ def _citation(document: Hit | DocumentText, pages: list[int], section: str | Non
 def _url(document: Hit | DocumentText, page: int | None, caller: Caller) -> str:
     """A file of the server's is of no use elsewhere, so over HTTP this is its preview."""
     if not caller.base or (document.link and esx.is_http(document.link)):
+        if document.link and page:
+            return f"{document.link.partition('#')[0]}#page={page}"
         return document.link or document.location
     state = _present({"doc": document.id, "index": document.index, "at": page})
     return f"{caller.base}?{urlencode(state)}"
