@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from esx.chunking import chunks
 from esx.ledger.database import (
     Table,
     pack_rows,
@@ -22,6 +24,8 @@ from esx.model import Resource
 #: A listed resource, its row, its stored version, its number of documents, and its stored readers.
 #: That number is zero if it has links or an error, since counting it is then not enough.
 Match = tuple[Resource, int, str | None, int, int | None]
+
+_MATCHED_AT_ONCE, _STEP = 256, 32
 
 
 class StoredResource(NamedTuple):
@@ -102,17 +106,27 @@ class Resources(Table):
 
     def match(self, source: int, listed: Iterable[Resource]) -> tuple[list[Match], list[Resource]]:
         """Split a listing into known and new resources. Every file of a rescan passes here."""
-        new = {resource.uri.encode("utf-8", "surrogatepass"): resource for resource in listed}
+        unique = {resource.uri: resource for resource in listed}
         query = (
-            "SELECT uri, id, version, iif(links IS NULL AND error IS NULL, documents, 0), readers"
-            " FROM resources WHERE source = ? AND uri IN ({})"
+            "SELECT column1, id, version, iif(links IS NULL AND error IS NULL, documents, 0),"
+            " readers FROM ({}) CROSS JOIN resources ON uri = column2 AND source = ?"
         )
-        found = self._database.select_in(query, list(new), source)
-        known = [
-            (new.pop(uri), row, version, documents, readers)
-            for uri, row, version, documents, readers in found
-        ]
-        return known, list(new.values())
+        known: list[Match] = []
+        for some in chunks(list(unique.values()), _MATCHED_AT_ONCE):
+            # sqlite3 looks for an adapter for bytes, but not for a bytearray.
+            uris = [bytearray(each.uri, "utf-8", "surrogatepass") for each in some]
+            # Filled up to one of a few sizes, so that the statement is compiled already.
+            values = [*uris, *[None] * (-len(uris) % _STEP)]
+            found = self._execute(query.format(_numbered(len(values))), (*values, source))
+            known += [
+                (some[at], row, version, documents, readers)
+                for at, row, version, documents, readers in found.fetchall()
+            ]
+        if len(known) == len(unique):
+            return known, []
+        for resource, *_ in known:
+            del unique[resource.uri]
+        return known, list(unique.values())
 
     def stored(self, rows: Sequence[int]) -> Iterator[StoredResource]:
         query = "SELECT id, source, uri, seed, version, linked FROM resources WHERE id IN ({})"
@@ -318,3 +332,9 @@ class Resources(Table):
 
     def mark_kind_stale(self, kind: str) -> None:
         self._execute(f"UPDATE resources SET {STALE} WHERE kind = ?", (kind,))
+
+
+@cache
+def _numbered(count: int) -> str:
+    """A table of parameters. Joining it takes half as long as `IN`, which sorts them first."""
+    return "VALUES " + ",".join(f"({at}, ?)" for at in range(count))
