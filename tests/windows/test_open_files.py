@@ -10,6 +10,7 @@ import pytest
 from fs.trees import write
 
 import esx
+from esx.targets import word_files
 from esx.windows import files
 
 
@@ -78,6 +79,19 @@ def test_an_export_is_replaced_unless_it_stays_open(root):
     assert crawl(root, to=str(export).upper()).ok
     assert len(export.read_bytes().splitlines()) == 2
     assert sorted(os.listdir(root)) == ["a.txt", "all.ndjson", "b.txt"]
+
+
+def test_a_search_that_reads_during_a_commit_does_not_fail_the_crawl(root, esx_home, monkeypatch):
+    def closing_at_first_refusal(error):
+        reader.close()
+        return is_in_use(error)
+
+    crawl(write(root, ["a.txt"]))
+    is_in_use = word_files.is_in_use
+    monkeypatch.setattr(word_files, "is_in_use", closing_at_first_refusal)
+    with (esx_home / "local/docs.words/meta.json").open("rb") as reader:
+        assert crawl(write(root, ["b.txt"])).ok and reader.closed
+    assert esx.search("text").total == 2
 
 
 def access_list(path):

@@ -93,10 +93,18 @@ def note_clean(folder: Path) -> None:
 def is_disk_fault(error: Exception) -> bool:
     """Whether the disk refused a write. tantivy tells the cause only in words."""
     causes = ("No space left", "quota exceeded", "Permission denied", "Read-only", "File too large")
-    # Windows gives its words in the user's language, and so these are its numbers.
-    numbers = (5, 19, 39, 112, 1295) if sys.platform == "win32" else ()
+    return any(cause in str(error) for cause in causes) or _has_code(error, 5, 19, 39, 112, 1295)
+
+
+def is_in_use(error: Exception) -> bool:
+    """Windows refuses a commit while a search or a virus scanner has `meta.json` open."""
+    return _has_code(error, 5, 32, 33)
+
+
+def _has_code(error: Exception, *numbers: int) -> bool:
+    """Windows gives its words in the user's language, and so its numbers are compared."""
     codes = (text for n in numbers for text in (f"(os error {n})", f"code: {n},"))
-    return any(cause in str(error) for cause in (*causes, *codes))
+    return sys.platform == "win32" and any(code in str(error) for code in codes)
 
 
 def _segment_files(folder: Path) -> list[Path]:

@@ -34,6 +34,7 @@ _SECONDS_BETWEEN_COMMITS = 30
 _RECENT = 5
 # A holder of the lock that writes nothing for this long is taken to be stopped.
 _STALLED = 30
+_TRIES, _SECONDS_BETWEEN_TRIES = 30, 0.1
 _MANY_DOCUMENTS = 10_000
 # Erasing deleted words means writing all the others again. So an index of more entries than this
 # waits until a day has passed, or until this share of them is deleted.
@@ -194,7 +195,12 @@ class WordIndex:
         return None
 
     def _write(
-        self, wait: Callable[[], bool], *, afresh: bool = False, from_nothing: bool = False
+        self,
+        wait: Callable[[], bool],
+        *,
+        afresh: bool = False,
+        from_nothing: bool = False,
+        tries: int = _TRIES,
     ) -> None:
         """With the lock held: go on from the last commit or, if that fails, from nothing.
 
@@ -215,10 +221,18 @@ class WordIndex:
                     while wait():
                         reached = self._add(writer, reached)
                     writer.wait_merging_threads()
+                except ValueError:
+                    # This frees its lock for the next writer, though a traceback still holds it.
+                    with suppress(Exception):
+                        writer.wait_merging_threads()
+                    raise
                 finally:
                     del writer
             word_files.delete_unused(self._folder)
         except (_TantivyError, OSError) as error:
+            if tries and word_files.is_in_use(error):
+                time.sleep(_SECONDS_BETWEEN_TRIES)
+                return self._write(wait, afresh=afresh, from_nothing=from_nothing, tries=tries - 1)
             # Only damage is mended by starting again. A full disk would lose what there is.
             if not snapshot or word_files.is_disk_fault(error):
                 raise self._failure(str(error)) from None
