@@ -325,6 +325,7 @@ PAGE = {"features": [feature("r00")], "links": [link("next", "items?offset=1")]}
         (reply({"features": [{"title": "x"}]}), "has no id"),
         (reply({"features": []}), "promised 15 records but gave 10"),
         (reply(PAGE), "repeats its pages"),
+        (reply(PAGE | {"features": []}), "keeps offering empty pages"),
         (reply(PAGE | {"links": [link("next", "http://other.invalid/p2")]}), "another host"),
     ],
 )

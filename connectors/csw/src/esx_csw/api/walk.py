@@ -192,9 +192,8 @@ class Walk:
                 if not links or (useless and 0 < promised <= len(keys)):
                     break
                 if useless >= _MOST_USELESS_PAGES:
-                    if entries:
-                        raise ItemError("the server repeats its pages")
-                    break
+                    fault = "repeats its pages" if entries else "keeps offering empty pages"
+                    raise ItemError(f"the server {fault}")
                 page = self._client.send(page.follow(links[0]))
         except ItemError as error:
             yield self._gap(first, f"after {len(keys):,} {member}: {error}")
