@@ -29,6 +29,7 @@ def test_a_new_index_stands_behind_an_alias(cluster, writer):
     assert mapping["_source"] == MAPPINGS["_source"]
     assert mapping["properties"]["file"] == FILE
     stamp = {"owner", "index", "truncated", "resource", "language", "length"}
+    stamp |= {"readers", "reader_rules"}
     assert set(mapping["properties"]["esx"]["properties"]) == stamp
     assert (job.ids(), job.target.routed_indices()) == (["a", "b"], [])
 

@@ -94,8 +94,9 @@ def examine(connection: sqlite3.Connection) -> None:
 
 
 def _decode_values(connection: sqlite3.Connection) -> None:
-    for table in ("indices", "recipes", "rivals", "volumes", "documents"):
-        for _ in connection.execute(f"SELECT * FROM {table}"):
+    others = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'resources'"
+    for (table,) in connection.execute(others).fetchall():
+        for _ in connection.execute(f'SELECT * FROM "{table}"'):
             pass
     for (value,) in connection.execute(
         "SELECT value FROM facts UNION ALL SELECT memo FROM sources"
