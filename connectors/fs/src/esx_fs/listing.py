@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from esx import Job, Resource
-from esx.folders import Amend, Listed, Names, Storage, as_folder, list_folder, local_permissions
+from esx.folders import Amend, Listed, Names, Storage, as_folder, list_folder, system_permissions
 from esx_fs import passwords
 from esx_fs.fields import folder_index
 from esx_fs.sources import selection_of
@@ -13,7 +13,7 @@ from esx_fs.tags import Read, folder_tags
 
 def list_source(source: str, job: Job, storage: Storage | None, read: Read) -> Iterator[Listed]:
     folders: list[str] = []
-    permissions = getattr(storage, "permissions", None) if storage else local_permissions(job)
+    permissions = getattr(storage, "permissions", None) if storage else system_permissions(job)
     with_passwords = passwords.versioner(source, job) if job.settings.reads_password_files else None
 
     def on_folder(folder: str, names: Names | None) -> Amend | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from esx.folders.local_permissions import local_permissions
+from esx.folders.local_permissions import system_permissions
 from esx.ledger import Ledger
 from esx.readers import Reader, Readers
 
@@ -31,7 +31,7 @@ class ReaderView:
             return False
         if self._is_chosen is not None:
             return self._is_chosen
-        permissions = local_permissions() if uri.startswith("/") else None
+        permissions = system_permissions() if uri.startswith("/") else None
         return permissions is not None and self._reader.may_read(permissions.of_file(uri))
 
 

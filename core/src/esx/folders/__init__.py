@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from esx.folders.filters import Filters, Selection
 from esx.folders.local import LocalStorage, file_status
-from esx.folders.local_permissions import local_permissions, with_acl
+from esx.folders.local_permissions import system_permissions, with_acl
 from esx.folders.names import Names
 from esx.folders.permissions import Access, Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
@@ -26,7 +26,7 @@ __all__ = [
     "as_folder",
     "file_status",
     "list_folder",
-    "local_permissions",
+    "system_permissions",
     "watch_folders",
     "with_acl",
 ]

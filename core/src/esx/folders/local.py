@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from stat import S_ISLNK
 
-from esx.folders.local_permissions import LocalPermissions, local_permissions
+from esx.folders.local_permissions import LocalPermissions, system_permissions
 from esx.job import Job
 from esx.model import Resource
 from esx.paths import drive_of, resolved, to_path
@@ -76,7 +76,7 @@ class LocalStorage:
         return file_status(uri)
 
     def scan(self, folder: str) -> LocalEntries:
-        return LocalEntries(folder, local_permissions(self._job))
+        return LocalEntries(folder, system_permissions(self._job))
 
     def resolve(self, uri: str) -> str:
         return resolved(uri)

@@ -123,7 +123,7 @@ def with_acl(
     return access._replace(acl=tuple(entries))
 
 
-def local_permissions(job: Job | None = None) -> LocalPermissions | None:
+def system_permissions(job: Job | None = None) -> LocalPermissions | None:
     """None on other systems than Linux, whose lists may take away what a mode seems to give."""
     if sys.platform != "linux":
         return None

@@ -17,7 +17,7 @@ from esx.folders.changes import AHEAD_NS, COARSE_NS, RECENT_NS, FolderChanges
 from esx.folders.filters import Filters, Selection
 from esx.folders.findings import Inaccessible, Marked, Replaced
 from esx.folders.local import LocalEntries, LocalStorage
-from esx.folders.local_permissions import local_permissions
+from esx.folders.local_permissions import system_permissions
 from esx.folders.names import Names
 from esx.folders.permissions import Permissions
 from esx.folders.storage import FileStatus, Storage, as_folder
@@ -102,7 +102,7 @@ class Walk:
         self._changes = FolderChanges(storage)
         self._permissions: Permissions | None = getattr(storage, "permissions", None)
         if isinstance(storage, LocalStorage):
-            self._permissions = local_permissions(job)
+            self._permissions = system_permissions(job)
         #: With the time that each had before it was listed.
         self._waiting: list[tuple[Folder, int]] = []
         self._listed: dict[str, Folder] = {}

@@ -114,9 +114,9 @@ def _may_follow(path: str, reader: Reader | None) -> bool:
     """Hits must not tell anybody where a link leads that is closed to them."""
     if reader is None:
         return True
-    from esx.folders import local_permissions
+    from esx.folders import system_permissions
 
-    permissions = local_permissions()
+    permissions = system_permissions()
     ways = (permissions.way_into, permissions.of_file) if permissions else ()
     return any(reader.may_read(way(path)) for way in ways)
 

@@ -5,7 +5,7 @@ import sys
 
 from esx.errors import ItemError
 from esx.folders.local import file_version, size_in
-from esx.folders.local_permissions import local_permissions
+from esx.folders.local_permissions import system_permissions
 from esx.job import Job, is_http
 from esx.model import Content, Document, Resource
 from esx.plan import Plan
@@ -44,7 +44,7 @@ class OpenedFile:
     def _note(self, descriptor: int) -> None:
         # Windows gives a file's change time only by its path.
         if sys.platform != "win32" and not self._is_listed(os.fstat(descriptor)):
-            permissions = local_permissions()
+            permissions = system_permissions()
             self._narrow(permissions.of_opened(descriptor) if permissions else NOBODY)
 
     def _is_listed(self, status: os.stat_result) -> bool:
@@ -57,7 +57,7 @@ class OpenedFile:
             return True
 
     def _of_path(self) -> Readers:
-        permissions = local_permissions()
+        permissions = system_permissions()
         return permissions.of_file(self._uri) if permissions else NOBODY
 
     def _narrow(self, readers: Readers) -> None:
