@@ -15,7 +15,7 @@ from fs.trees import wait_for, write
 
 from esx import EsxError, Service, crawl
 from esx.config.assemble import assemble
-from support.programs import WINDOWS, skip_on_windows
+from support.programs import posix_only, skip_on_windows
 
 
 @pytest.fixture
@@ -268,6 +268,7 @@ def test_a_running_job_outlives_its_source_and_its_cluster(root, job, jobs, inde
     assert process.wait() == 130
 
 
+@posix_only("a thousand passes take minutes under Wine")
 def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
     write(root, ["a.txt", "sub/b.txt", ".hidden"])
     numbers, samples = itertools.count(1), []
@@ -277,9 +278,7 @@ def test_a_thousand_passes_leave_nothing_behind(root, job, esx_home):
         if next(numbers) in (100, 999):
             gc.collect()
             disk = sum(path.stat().st_size for path in esx_home.rglob("*"))
-            process = psutil.Process()
-            handles = process.num_handles() if WINDOWS else process.num_fds()
-            handles += threading.active_count()
+            handles = psutil.Process().num_fds() + threading.active_count()
             samples.append((sys.getallocatedblocks(), handles, disk))
 
     Service(job_file=job(fs={"update_rate": "0s"}), workers=1, on_report=look).run(1000)

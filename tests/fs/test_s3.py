@@ -6,11 +6,12 @@ from urllib.parse import quote
 import pytest
 from fs.remotes import Moto
 
-from support.programs import needed
+from support.programs import needed, skip_on_windows
 
 
 @pytest.fixture
 def s3(tmp_path):
+    skip_on_windows("the S3 server is installed as a POSIX program")
     with needed():
         server = Moto(tmp_path)
     with closing(server):

@@ -22,9 +22,11 @@ from esx.folders.settling import QUIET_SECONDS, STALLED_SECONDS, Settling
 from esx.runtime import dispatcher
 from esx.workers import Worker
 from support.machine import WorkerInThread
+from support.programs import posix_only
 from support.stores import LocalStore, write_plugin
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it is about inotify")
+subfolders = posix_only("Wine reports no events from some subfolders")
 
 
 class Watched:
@@ -113,6 +115,7 @@ def test_only_what_changed_is_visited(root, watch):
     assert [hit.title for hit in esx.search("second", name=job)] == ["edited.txt"]
 
 
+@subfolders
 def test_folders_are_followed_in_out_and_within(root, watch, tmp_path):
     write(root, ["a.txt", "out/b.txt", "old/deep/c.txt", "older.txt"])
     write(tmp_path, ["in/deep/d.txt"])
@@ -462,6 +465,7 @@ def listening(module, root):
         yield until
 
 
+@subfolders
 def test_the_listener_for_whole_trees_reports_changes(root):
     write(root, ["sub/a.txt"])
     with listening(tree_listener, root) as until:
