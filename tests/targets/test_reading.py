@@ -6,6 +6,7 @@ import pytest
 from formats.documents import pdf
 
 import esx
+import esx_reindex
 from esx import ReadRequest, SearchFilter, UsageError
 
 FILLER = "Nothing of note stands on this line 🌊.\n" * 3000
@@ -66,6 +67,19 @@ def test_pages_are_read_alone_and_only_what_the_filter_allows(searcher):
     assert read(filter=SearchFilter(types=("txt",))) is None
     assert read(index="another") is None
     assert searcher.read(ReadRequest("no such id")) is None
+
+
+def test_a_link_to_a_document_outlasts_a_migration(tmp_path, one_cluster):
+    (folder := tmp_path / "river").mkdir()
+    (folder / "note.txt").write_text("otter")
+    to = f"{one_cluster.url}/{one_cluster.new_name()}"
+    assert esx.crawl(folder, to=to, workers=1).ok
+    with closing(esx.open_searcher(name="river")) as searcher:
+        hit, read = reader(searcher, "otter")
+        esx_reindex.migrate(to, body={"mappings": {"properties": {"new": {"type": "keyword"}}}})
+        moved = read(index=hit.index)
+        assert (moved.text, moved.index != hit.index) == ("otter", True)
+        assert read(index="another_1") is None
 
 
 def test_another_jobs_document_is_not_read(tmp_path):

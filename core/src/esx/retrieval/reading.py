@@ -28,10 +28,22 @@ _WORDS_OF_PASSAGE = 30
 def read_document(request: ReadRequest, views: Sequence[IndexView]) -> DocumentText | None:
     scope = scope_of(request.filter, ())
     # A cluster refuses to look for an empty id.
-    for view in views if request.id else ():
+    if not request.id:
+        return None
+    for view in views:
         if stored := view.read(request.id, request.index, scope):
             return _range_of(stored, request, view, scope)
+    for view in views if request.index else ():
+        stored = view.read(request.id, None, scope)
+        if stored and _succeeds(stored.index, request.index or ""):
+            return _range_of(stored, request, view, scope)
     return None
+
+
+def _succeeds(new: str, old: str) -> bool:
+    """A migration names the new index by the time, and links to the old one must outlast it."""
+    name = re.fullmatch(r"(.+)[-_]\d{13}(-\d+)?", new)
+    return bool(name and re.fullmatch(rf"{re.escape(name[1])}([-_]\d+)*", old))
 
 
 def _range_of(stored: Stored, request: ReadRequest, view: IndexView, scope: Scope) -> DocumentText:
