@@ -64,6 +64,8 @@ def check_folder(root, to):
     typo = find("gadren hose")
     assert (names(typo), typo.corrected, typo[0].exact) == (["receipt.txt"], "garden hose", False)
     assert find("gadren", under=root / "taxis").corrected is None
+    assert find("who was sorn in the harbuor").corrected == "who was sorn in the harbour"
+    assert find("sorn").corrected == "corn"
     near = find("hose harbour")
     assert near.nearest and [hit.exact for hit in near] == [False, False]
 

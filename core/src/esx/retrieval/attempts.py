@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from esx.retrieval.query import Group, Query, Term
@@ -103,7 +104,9 @@ class Attempts:
         meant = self._without_stop_words(terms)[:_MOST_COUNTED]
         self._count(meant)
         unknown = [term for term in meant if term.is_word and not self._frequencies[term]]
-        found = {t: correction(t, self._views, self._scope) for t in unknown[:_MOST_CORRECTIONS]}
+        # A question often has a sound word that no document has: "night" is no slip for "eight".
+        correct = partial(correction, keep_initial=not self._query.is_short)
+        found = {t: correct(t, self._views, self._scope) for t in unknown[:_MOST_CORRECTIONS]}
         return {wrong: right for wrong, right in found.items() if right}
 
     def _ranking(self, groups: tuple[Group, ...], *, narrow: bool) -> Ranking:

@@ -13,13 +13,18 @@ _SHORTEST, _SHORTEST_FOR_TWO_EDITS, _LONGEST = 4, 8, 40
 _AT_ONCE = 8
 
 
-def correction(term: Term, views: Sequence[IndexView], scope: Scope) -> Term | None:
+def correction(
+    term: Term, views: Sequence[IndexView], scope: Scope, *, keep_initial: bool
+) -> Term | None:
     """The nearest word, and among equals the commonest, that documents in the scope have."""
     word = fold(term.words[0])
     if not term.is_word or not _SHORTEST <= len(word) <= _LONGEST or any(map(str.isdigit, word)):
         return None
     most = 2 if len(word) >= _SHORTEST_FOR_TWO_EDITS else 1
-    near = dict.fromkeys(each for view in views for each in view.near(word, most))
+    initial = word[0] if keep_initial else ""
+    near = dict.fromkeys(
+        each for view in views for each in view.near(word, most) if fold(each).startswith(initial)
+    )
     distances = {each: edits(word, fold(each), most) for each in near}
     for distance in range(most + 1):
         nearest = [Term.of(each, quoted=True) for each in near if distances[each] == distance]
