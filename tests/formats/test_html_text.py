@@ -105,3 +105,19 @@ def test_a_folded_question_is_main_text_and_a_german_cookie_banner_is_not():
     <header><button>Menu</button></header></main>
     <div>Wir verwenden Cookies. <button>Einverstanden</button></div>"""
     assert main_text(parse_html(page)).text == "Help\nWho pays?\nYou"
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<x-a>[<h2><slot name=t></slot></h2><slot></slot> c]b<i slot=t>a</i></x-a>", "a\nb c"),
+        ("<x-a>[<slot name=t>a</slot> <slot>unseen</slot>]b</x-a><x-a>[c]</x-a>", "a b c"),
+        ("<x-a>[<x-b>[a <slot></slot> c]<slot></slot></x-b>]<x-c>[b]</x-c></x-a>", "a b c"),
+        ("a<svg>[]</svg>", "a"),
+        ("<x-a><x-b>[b]</x-b>[a<slot></slot>]</x-a>", "a b"),
+        ("<x-a>[]a</x-a><template>unseen</template><x-a>[<style>p{}</style>]</x-a>", "a"),
+    ],
+)
+def test_shadow_dom_is_read_as_it_is_shown(markup, text):
+    markup = markup.replace("[", "<template shadowrootmode=open>").replace("]", "</template>")
+    assert html_text(markup) == text

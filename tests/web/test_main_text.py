@@ -7,6 +7,7 @@ from esx_web.settings import WebSettings
 
 PROSE = "The dredger works the north channel on weekdays, from dawn until dusk. " * 5
 LINKS = "<a href=/a>Moorings</a> <a href=/b>Contact</a>"
+SHADOW = "<template shadowrootmode=open>"
 
 
 def read(markup, **settings):
@@ -58,6 +59,12 @@ def test_furniture_is_left_out(furniture, content):
         f"<div id=path>{LINKS}</div><div id=page-content>Fees</div>",
         "<dialog><kbd>Ctrl K</kbd></dialog><main>Fees</main>",
         f"<table><tr><td class=menu>{LINKS}<td>Fees</table>",
+        f"<main>Fees<footer>Harbour trust {LINKS}</footer></main>",
+        "<main>Fees<footer>© Harbour trust</footer><footer class=site-footer>Quay 1</footer>",
+        f"<main>Fees<div class=toolbar>{LINKS}<a href=a.pdf>Print</a></div></main>",
+        f"<div id=content>Fees<aside class=widget-area><h2>Archives</h2>{LINKS}</aside></div>",
+        f"<x-a>{SHADOW}<nav><slot name=n></slot></nav><slot></slot></template>Fees<a slot=n>Home",
+        f"<p>Fees</p><site-footer>{SHADOW}<p>Harbour trust</template></site-footer>",
     ],
 )
 def test_furniture_is_known_by_its_place_too(markup):
@@ -68,6 +75,12 @@ def test_furniture_is_known_by_its_place_too(markup):
     "markup",
     [
         f"<nav>{LINKS}<p>KEPT {PROSE}",
+        f"<main>{PROSE}<x-a>{SHADOW}<p>KEPT</template></x-a></main>",
+        "<main><h1>Contact</h1><footer>KEPT 555 0100</footer></main><footer>Trust</footer>",
+        f"<main>{PROSE}<div><div>Rope</div><div class=footer>KEPT 500</div></div></main>",
+        f"<main>{PROSE}<footer>Source: <a href=/s>KEPT for statistics</a></footer></main>",
+        f"<main>{PROSE}<div class=toolbar><a href=a.pdf>KEPT report</a></div></main>",
+        f"<article>{PROSE}<footer><a href=a.xlsx>KEPT figures</a></footer></article>",
         f"<header>{LINKS}<p>KEPT {PROSE}",
         f"<div class=footer><h2>News</h2><p>KEPT {PROSE}",
         f"<div class='page has-sidebar'>{LINKS}<p>KEPT {PROSE}</div>",

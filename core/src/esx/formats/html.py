@@ -10,6 +10,7 @@ from esx.formats.collector import TextCollector
 from esx.formats.file import File
 from esx.formats.html_depth import flattened
 from esx.formats.html_lines import lay_out
+from esx.formats.html_shadows import attach_shadows
 from esx.formats.text import decode_text, html_charset
 from esx.hookspecs import hookimpl
 from esx.model import Parsed
@@ -44,7 +45,10 @@ def parse_html(
         # To an HTML parser, <title/> or <script/> would swallow the rest of the page.
         data = re.sub(r"<(?:title|script|style|iframe|textarea)\b[^<>]*/>", "", data)
     # The events would only repeat the chosen option of a list.
-    return LexborHTMLParser(flattened(data), options=LexborDocumentOptions.WO_EVENTS)
+    tree = LexborHTMLParser(flattened(data), options=LexborDocumentOptions.WO_EVENTS)
+    if tree.body and tree.tags("template"):
+        attach_shadows(tree.body)
+    return tree
 
 
 def html_text(html: LexborHTMLParser | LexborNode | str, *, consume: bool = False) -> str:

@@ -36,6 +36,11 @@ _NOT_PROSE = "a[href],button,label,select,style"
 _NOT_PROSE_OR_NAV = f":is(nav,{_NOT_PROSE}):not(nav *)"
 _BUTTONS = "button,[role=button],[type=submit],[type=button],[onclick],a[href^='#'],a[class*=btn]"
 _CREDIT = r"(?i)©|\(c\)\s*\d|copyright\s+\d|all\s+rights\s+reserved|powered\s+by\s+(?-i:[A-Z])"
+_STAMP = (
+    r"(?i)^\W*(?:updated|edited)\b|last\s+(?:updated|modified|edited)"
+    r"|(?:built|made|created|generated)\s+(?:with|using)\s+(?-i:[A-Z])"
+)
+_OFFER = r"(?i)^tel:|\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|csv|zip)(?:$|[?#])"
 _PRICE = r"[$€£¥]\s?\d|\d\s?(?:[$€£¥]|(?:EUR|USD|GBP|CHF|kr)\b)"
 _ASKS = r"accept|agree|allow|consent|got it|akzept|zustimm|verstanden|acept|accett|aceit|\bok\b"
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
@@ -186,11 +191,9 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
     is_within = place in (_Place.MAIN, _Place.ARTICLE)
     match kind:
         case Kind.FOOTER if place is _Place.ARTICLE:
-            return size.own < _PROSE and (not size.own or _has_credit(node))
+            return size.own < _PROSE and _has_credit(node) if size.own else not _offers(node)
         case Kind.FOOTER if place is _Place.MAIN:
-            # Footnotes are a list, or link back to their marks.
-            is_short = size.own < _PROSE and not node.css_first("ol,a[href^='#']")
-            return (is_short and not re.match(r"\s*[*†‡]", node.text())) or not size.own
+            return _is_the_sites_footer(node, size) if size.own else not _offers(node)
         case Kind.FOOTER:
             return True
         case Kind.HEADER if is_within:
@@ -221,6 +224,18 @@ def _fits(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
     if kind in (Kind.MAYBE_MENU, Kind.SEARCH, Kind.CONTENTS) or size.is_mostly_links:
         return True
     return _has_credit(node) and not (node.css_first(_HEADINGS) and _has_prose(node))
+
+
+def _is_the_sites_footer(node: LexborNode, size: _Size) -> bool:
+    """Inside `main`, a footer more often holds a source, a total or a number to call."""
+    # Footnotes are a list, or link back to their marks.
+    is_note = node.css_first("ol,a[href^='#']") or re.match(r"\s*[*†‡]", node.text())
+    if size.own >= _PROSE or is_note:
+        return False
+    if landmarks.is_of_the_site(node) or _has_credit(node) or re.search(_STAMP, node.text()):
+        return True
+    is_menu = len(node.css("a[href],button")) > (1 if size.is_mostly_links else 2)
+    return is_menu and not _has_facts(node, size)
 
 
 def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
@@ -297,4 +312,11 @@ def _has_prose(node: LexborNode) -> bool:
 def _has_facts(node: LexborNode, size: _Size) -> bool:
     """A wiki's box of facts, a list of dishes and a figure with a link may be mostly links too."""
     has_figure = size.own and len(node.css("a")) == 1 and re.search(r"\d", node.text(deep=False))
-    return bool(has_figure or node.css_first("th + td") or re.search(_PRICE, node.text()))
+    has_table = node.css_first("th + td")
+    return bool(has_figure or has_table or re.search(_PRICE, node.text()) or _offers(node))
+
+
+def _offers(node: LexborNode) -> bool:
+    """Whether most of its links are documents or numbers to call, and not the site's pages."""
+    links = node.css("a[href]")
+    return 2 * sum(bool(re.search(_OFFER, a.attrs.get("href") or "")) for a in links) > len(links)

@@ -50,7 +50,7 @@ _NAMES = {
         r"(?:.*-)?(?:(?:main|top|side|sub|site)?(?:nav|menu)(?:bar|box|links)?|navigation"
         r"|\w*sidebar|\w*footer|breadcrumbs?|pagination|pager|prev-?next|toolbar"
         r"|colophon|topbar|skip|skiplinks?|to-top|share|sharing|edit-(?:this|link|page))(?:-.*)?"
-        rf"|{_OF_THE_PAGE}header{_WRAPPER}"
+        rf"|widget-area|{_OF_THE_PAGE}header{_WRAPPER}"
     ),
     Kind.SEARCH: r"(?:.*-)?search(?:-.*)?",
 }
@@ -82,12 +82,18 @@ def is_id_of_heading(node: LexborNode) -> bool:
     return bool(letters) and (str(letters) in name or name in str(letters))
 
 
+def is_of_the_site(node: LexborNode) -> bool:
+    """Whether its role or a name says that it belongs to the site, wherever it lies."""
+    names = f"{node.tag} {node.id} {node.attrs.get('class')} {node.attrs.get('role')}"
+    return re.search(r"(?i)site|global|contentinfo", names) is not None
+
+
 def is_part_of_item(node: LexborNode) -> bool:
     """Whether it heads or ends a post, a product or the like, on a site that has no `article`."""
     own = node.attrs.get("class") or ""
     if not re.search(r"(?i)header|footer", f"{node.tag} {own}") or node.parent is None:
         return False
-    if re.search(r"(?i)site|global", own):
+    if is_of_the_site(node):
         return False
     # The classes of `body` say which template made the page.
     outer = "" if node.parent.tag == "body" else node.parent.attrs.get("class") or ""
@@ -96,7 +102,9 @@ def is_part_of_item(node: LexborNode) -> bool:
 
 @lru_cache(maxsize=4096)
 def _kind(tag: str, role: str, classes: str) -> Kind:
-    return max(_TAGS.get(tag, Kind.NONE), _ROLES.get(role.lower(), Kind.NONE), named(classes))
+    # A component's tag, such as `site-footer`, is a name as a class is.
+    by_name = named(f"{tag} {classes}" if "-" in tag else classes)
+    return max(_TAGS.get(tag, Kind.NONE), _ROLES.get(role.lower(), Kind.NONE), by_name)
 
 
 def _of_name(name: str) -> Kind:
