@@ -40,6 +40,40 @@ def test_typed_hyphens_and_broken_words_can_both_be_found(drawn, text):
     assert read(pdf(drawn)).text == text
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "pages"),
+    [
+        ("an exam-", "ple, of it", ["an example,\nexam-ple", "of it"]),
+        ("an example or exam-", "ple of it", ["an example or example", "of it"]),
+        (
+            "tides 1\nan exam-\n\npage 1",
+            "tides 2\nple of it",
+            ["tides 1\nan example\npage 1\nexam-ple", "tides 2\nof it"],
+        ),
+        (
+            "exam-",
+            "Table 1: an\nexample\n\nple of it",
+            ["example\nexam-ple", "Table 1: an\nexample\nof it"],
+        ),
+        ("Anna Smith-", "Jones came", ["Anna Smith-", "Jones came"]),
+        ("Anna Smith-\nJones", "came late", ["Anna Smith-Jones", "came late"]),
+        ("x", "an exam-", ["x", "an exam-"]),
+    ],
+)
+def test_a_word_that_two_pages_share_is_whole_on_the_first(first, second, pages):
+    parsed = read(pdf(first, second))
+    assert parsed.text == "\n".join(pages)
+    starts = [(each.offset, each.page) for each in parsed.sections]
+    assert starts == [(0, 1), (len(pages[0]) + 1, 2)]
+
+
+def test_a_word_goes_on_in_the_next_column_past_a_footnote():
+    drawing = b"BT/F 10 Tf 40 99 Td(an exam-)Tj/F 7 Tf 0 -30 Td(1 Note)Tj"
+    drawing += b"/F 10 Tf 300 600 Td(ple of it)Tj ET"
+    text = read(pdf(drawing, "next page")).text
+    assert text == "an example\n1 Note\nof it\nexam-ple\nnext page"
+
+
 def test_an_accent_that_is_drawn_by_itself_is_put_on_its_letter():
     drawing = b"[(AB)600(CD)]TJ 0 -40 Td(EBC)Tj 0 -40 Td[(F)600(G)]TJ"
     assert read(with_font(drawing, "M¨ulx´ı")).text.split() == ["Mül", "x¨u", "í"]

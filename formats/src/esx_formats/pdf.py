@@ -8,6 +8,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -24,7 +25,7 @@ from esx.formats import (
     read_attachment,
     reads_scans,
 )
-from esx_formats.pdf_text import page_text
+from esx_formats.pdf_text import PageText, page_text
 
 # PDFium must never be entered by two threads, even for different documents.
 _PDFIUM = threading.RLock()
@@ -62,7 +63,7 @@ def _read(file: File, out: TextCollector) -> None:
     with _PDFIUM, ExitStack() as opened:
         pdf, password = _open(file, data, opened)
         _describe(file, pdf, data, password)
-        pages, damaged = len(pdf), 0
+        pages, damaged, taken = len(pdf), 0, None
         for number in range(pages):
             # PDFium keeps every picture that it has met until the document is closed.
             if number and number % (pages * _BYTES_PER_OPENING // size + 1) == 0:
@@ -70,10 +71,14 @@ def _read(file: File, out: TextCollector) -> None:
                 pdf, _ = _open(file, data, opened)
             out.section(page=number + 1)
             try:
-                with closing(pdf[number]) as page:
-                    _read_page(pdf, page, out)
+                with closing(pdf[number]) as page, closing(page.get_textpage()) as textpage:
+                    with ExitStack() as ahead:
+                        following = partial(_text_page, pdf, number + 1, ahead)
+                        found = page_text(textpage, following, taken)
+                    _read_page(pdf, page, textpage, found, out)
+                    taken = found.taken
             except pypdfium2.PdfiumError:
-                damaged += 1
+                damaged, taken = damaged + 1, None
         out.section()
         _read_xfa(pdf, out)
         out.write("\n".join(_bookmarks(pdf.raw)))
@@ -148,12 +153,20 @@ def _describe_from_xmp(file: File, password: str | None) -> None:
             file.describe(date=changed or created, created=created)
 
 
-def _read_page(pdf: Any, page: Any, out: TextCollector) -> None:
-    with closing(page.get_textpage()) as textpage:
-        text, garbled = page_text(textpage)
-        characters = len(text.strip())
-        if _STAMP_CHARS <= characters < _MARGIN_CHARS:
-            characters = _away_from_edges(page, textpage) or 1
+def _text_page(pdf: Any, number: int, opened: ExitStack) -> Any:
+    """None if the page is damaged, or past the last."""
+    try:
+        page = opened.enter_context(closing(pdf[number]))
+        return opened.enter_context(closing(page.get_textpage()))
+    except pypdfium2.PdfiumError:
+        return None
+
+
+def _read_page(pdf: Any, page: Any, textpage: Any, found: PageText, out: TextCollector) -> None:
+    text, garbled, _ = found
+    characters = len(text.strip())
+    if _STAMP_CHARS <= characters < _MARGIN_CHARS:
+        characters = _away_from_edges(page, textpage) or 1
     policy = out.job.extract.ocr_pdf
     if garbled or policy == "always" or _is_scan(page, characters):
         out.traits.add("scan")

@@ -3,7 +3,8 @@
 import ctypes
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -39,6 +40,14 @@ _LONGEST_MARK = 8
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
 _WORD = re.compile(r"^\w*")
+_Span = tuple[int, int]
+_MOST_COLUMNS = 6
+_LINE = re.compile(r"\S[^\r\n]*")
+_BREAKS_WORD = re.compile(r"[-\xad\u2010\ufffe](?<=[^\W\d_]{2}.)(?:(?<=\ufffe)| *(?:\r\n|\Z))\s*")
+_REST_OF_WORD = re.compile(rf"([^\W\d_]{{2,}}+[.,;:!?)]*+)(?![{''.join(_ACCENTS)}\ufffe])\s*")
+# What may stand between the two parts of a word that a page's end breaks.
+_LONGEST_LABEL, _LONGEST_FOOTER = 40, 200
+_CAPTION = re.compile(r"\w+\.? \d[\d.]*[:.]")
 # Characters on either side of a hyphen in which another spelling of its word is looked for.
 _EVIDENCE = 8000
 _SPACE_PER_HEIGHT = 0.15
@@ -73,23 +82,122 @@ class _Letters(dict[int, str]):
         return "".join([*pieces, self.text[done:]]).replace("\0", "")
 
 
-def page_text(page: Any) -> tuple[str, bool]:
-    """The text of a text page, and whether most of it is in fonts that do not name letters."""
+class PageText(NamedTuple):
+    text: str
+    #: Whether most of it is in fonts that do not name letters.
+    garbled: bool
+    #: Where the next page has the rest of this page's last word, which is whole in `text`.
+    taken: _Span | None
+
+
+def page_text(page: Any, following: Callable[[], Any], taken: _Span | None) -> PageText:
+    """`following` gives the next text page, or None. `taken` is from the page before."""
     text = page.get_text_range()
+    letters = _Letters(_in_units(text))
     garbled = len(text) > _SENTENCE and _is_unmapped(page) and not detect_language(text)
-    if _UNUSUAL.search(text):
+    if unusual := bool(_UNUSUAL.search(text)):
         nameless = len(re.findall(f"[{_CONTROLS}\ue000-\uf8ff\ufffd]", text))
         garbled |= nameless > 3 and nameless * 3 > len("".join(text.split()))
-        if re.search(f"[{_RIGHT_TO_LEFT}]", text):
-            text = "\n".join(map(_line_text, _lines(page, _mends(page, text, unusual=True))))
-            # A vowel sign is drawn back over its letter, which PDFium takes for a gap.
-            text = re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
-        elif not garbled:
-            text = _mends(page, text, unusual=True).joined()
-        text = re.sub(f"[{_CONTROLS}]", "", text)
+    right_to_left = unusual and re.search(f"[{_RIGHT_TO_LEFT}]", text)
+    if right_to_left or not (unusual and garbled):
+        _mend(page, letters, unusual)
+    if taken:
+        letters.replace(*taken, "")
+    taken = None if garbled or right_to_left else _complete_words(page, letters, following)
+    if right_to_left:
+        text = "\n".join(map(_line_text, _lines(page, letters)))
+        # A vowel sign is drawn back over its letter, which PDFium takes for a gap.
+        text = re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
     else:
-        text = _mends(page, text, unusual=False).joined()
-    return (_with_hyphens(text) if _LINE_END_HYPHEN in text else text), garbled
+        text = letters.joined()
+    if unusual:
+        text = re.sub(f"[{_CONTROLS}]", "", text)
+    return PageText(_with_hyphens(text) if _LINE_END_HYPHEN in text else text, garbled, taken)
+
+
+def _in_units(text: str) -> str:
+    """PDFium counts in UTF-16, so a character beyond it is padded to two items."""
+    if len(text.encode("utf-16-le", "surrogatepass")) == 2 * len(text):
+        return text
+    return re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
+
+
+def _complete_words(page: Any, letters: _Letters, following: Callable[[], Any]) -> _Span | None:
+    """Fetch the rest of each word that the end of a column or of the page breaks.
+
+    Return where it was, if that is on the next page.
+    """
+    units, taken = letters.text, None
+    hyphens = [each for each in _BREAKS_WORD.finditer(units) if _ends_body(page, each)]
+    for hyphen in hyphens[-_MOST_COLUMNS:]:
+        head, last = units[hyphen.start() - 2 : hyphen.start()], _glyph_at(page, hyphen.start() - 1)
+        later = _paragraphs(page, _LINE.finditer(units, hyphen.end()), last)
+        higher = [line for line, first in later if first.baseline > last.baseline]
+        if rest := _rest_of_word(head, higher):
+            letters.replace(*rest.span(), "")
+        elif hyphen is hyphens[-1] and not any(map(_is_body, higher)) and (after := following()):
+            # A running head is on both pages, with another number.
+            repeated = set(map(_without_digits, units.splitlines()))
+            lines = _LINE.finditer(_in_units(after.get_text_range()))
+            own = (line for line in lines if _without_digits(line[0]) not in repeated)
+            rest = _rest_of_word(head, (line for line, _ in _paragraphs(after, own, last)))
+            taken = rest.span() if rest else None
+        if rest:
+            line_end = "\r\n" if hyphen.end() < len(units) else ""
+            letters.replace(*hyphen.span(), _LINE_END_HYPHEN + rest[1] + line_end)
+    return taken
+
+
+def _rest_of_word(head: str, lines: Iterable[re.Match[str]]) -> re.Match[str] | None:
+    """It begins the first of these lines that is no title or caption, or none of them."""
+    for line in lines:
+        rest = _REST_OF_WORD.match(line.string, line.start())
+        if rest and rest[1][:2].isupper() == head.isupper() and not _must_be_typed(head, rest[1]):
+            return rest
+        if _is_body(line):
+            break
+    return None
+
+
+def _is_body(line: re.Match[str]) -> bool:
+    return len(line[0]) > _LONGEST_LABEL and not _CAPTION.match(line[0])
+
+
+def _without_digits(line: str) -> str:
+    return re.sub(r"\d+", "", line).strip()
+
+
+def _paragraphs(
+    page: Any, lines: Iterable[re.Match[str]], like: _Glyph
+) -> Iterator[tuple[re.Match[str], _Glyph]]:
+    """The first line and glyph of each paragraph whose letters have the size of this one."""
+    height, above = like.top - like.bottom, None
+    for line in lines:
+        first = _glyph_at(page, line.start())
+        is_apart = above is None or not 0 <= above.baseline - first.baseline < 1.5 * height
+        if is_apart and abs(first.top - first.bottom - height) < height / 8:
+            yield line, first
+        # A hyphen may have joined several lines.
+        above = _glyph_at(page, line.end() - 1)
+
+
+def _ends_body(page: Any, hyphen: re.Match[str]) -> bool:
+    """Whether no more than a footer or footnotes come after a hyphen at the end of a line."""
+    units, (start, end) = hyphen.string, hyphen.span()
+    if end == len(units):
+        return True
+    goes_on = not _must_be_typed(units[start - 2 : start], units[end : end + 2])
+    is_short = len(units) - end < _LONGEST_FOOTER
+    if goes_on and not is_short:
+        return False
+    last, then = _glyph_at(page, start - 1), _glyph_at(page, end)
+    height, drop = last.top - last.bottom, last.baseline - then.baseline
+    if goes_on:
+        # Lines may be set wide, so the one above tells how far the next would be.
+        above = max(units.rfind("\r", 0, start), units.rfind(_LINE_END_HYPHEN, 0, start), 1)
+        return drop > 1.3 * max(_glyph_at(page, above - 1).baseline - last.baseline, 1.2 * height)
+    is_note = then.top - then.bottom < _SMALLER * height
+    return (is_note or is_short) and not 0 <= drop < 1.5 * height
 
 
 def _is_unmapped(page: Any) -> bool:
@@ -133,17 +241,9 @@ def _must_be_typed(head: str, tail: str) -> bool:
     return head[-1].isupper() != tail[0].isupper()
 
 
-def _mends(page: Any, text: str, unusual: bool) -> _Letters:
+def _mend(page: Any, letters: _Letters, unusual: bool) -> None:
     """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
-    # PDFium counts in UTF-16, so a character beyond it is padded to two items here.
-    units = text
-    if len(text.encode("utf-16-le", "surrogatepass")) != 2 * len(text):
-        units = re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
-    letters = _Letters(units)
-
-    def glyph(position: int) -> _Glyph:
-        return _glyph(page.raw, raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position))
-
+    units, glyph = letters.text, partial(_glyph_at, page)
     for capital in _GLUED.finditer(units):
         first, second, third = map(glyph, range(capital.start() - 2, capital.end()))
         # Less the gap before it, since all the letters of a heading may be set wide.
@@ -169,7 +269,6 @@ def _mends(page: Any, text: str, unusual: bool) -> _Letters:
             inside = start > 0 and end < len(units) and not units[end].isspace()
             apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
             letters.replace(start, end, " " if apart else "")
-    return letters
 
 
 def _symbol_font(page: Any, index: int) -> Font:
@@ -231,6 +330,10 @@ def _place_accent(at: int, units: str, letters: _Letters, glyph: Callable[[int],
 def _gap(one: _Glyph, following: _Glyph) -> float:
     """The room between two glyphs, as a share of their height."""
     return (following.left - one.right) / (following.top - following.bottom or 1)
+
+
+def _glyph_at(page: Any, position: int) -> _Glyph:
+    return _glyph(page.raw, raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position))
 
 
 def _glyph(page: Any, index: int) -> _Glyph:
