@@ -72,6 +72,14 @@ def test_a_slide_is_a_page_with_its_title_and_notes(kind):
     assert parsed.sections[0].heading == "Volumes"
 
 
+def test_a_ppt_keeps_the_columns_of_merged_cells_and_the_slide_of_a_chart():
+    parsed = read(sample("chart.ppt.gz"))
+    assert "h1\th2\th3\nwide\t\tw3\nz1\t\tz3\ngrouped" in parsed.text
+    assert parsed.text.count("east\t1") == 1
+    assert parsed.sections[-1].page == 5
+    assert parsed.sections[-1].offset < parsed.text.index("east")
+
+
 def test_a_letter_saved_as_xml_reads_the_same():
     with zipfile.ZipFile(io.BytesIO(sample("marked.docx"))) as archive:
         parts = {name: archive.read(name).decode() for name in archive.namelist()}

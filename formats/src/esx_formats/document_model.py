@@ -11,7 +11,7 @@ from esx_formats.lines import Lines
 from esx_formats.symbols import symbol_font, unnamed_font
 
 
-class _Node(msgspec.Struct, gc=False):
+class Node(msgspec.Struct, gc=False):
     """Any element of the model: the fields that matter here, of all the kinds."""
 
     type: str = ""
@@ -20,27 +20,27 @@ class _Node(msgspec.Struct, gc=False):
     font_name: str | None = None
     alt_text: str | None = None
     author: str | None = None
-    content: "tuple[_Node, ...]" = ()
-    items: "tuple[_Node, ...]" = ()
-    nested: "_Node | None" = None
-    rows: "tuple[_Node, ...]" = ()
-    cells: "tuple[_Node, ...]" = ()
+    content: "tuple[Node, ...]" = ()
+    items: "tuple[Node, ...]" = ()
+    nested: "Node | None" = None
+    rows: "tuple[Node, ...]" = ()
+    cells: "tuple[Node, ...]" = ()
     col_span: int = 1
     row_span: int = 1
 
 
 class Section(msgspec.Struct):
-    elements: tuple[_Node, ...] = ()
-    speaker_notes: tuple[_Node, ...] | None = None
-    header: _Node | None = None
-    footer: _Node | None = None
-    first_page_header: _Node | None = None
-    first_page_footer: _Node | None = None
-    even_page_header: _Node | None = None
-    even_page_footer: _Node | None = None
+    elements: tuple[Node, ...] = ()
+    speaker_notes: tuple[Node, ...] | None = None
+    header: Node | None = None
+    footer: Node | None = None
+    first_page_header: Node | None = None
+    first_page_footer: Node | None = None
+    even_page_header: Node | None = None
+    even_page_footer: Node | None = None
 
     @property
-    def margins(self) -> list[_Node]:
+    def margins(self) -> list[Node]:
         return [margin for margin in msgspec.structs.astuple(self)[2:] if margin]
 
 
@@ -64,7 +64,7 @@ class ModelWriter:
         self._wingdings = "Wingdings".encode("utf-16-le") in data
         self.seen: list[str] = []
 
-    def write(self, nodes: Iterable[_Node]) -> None:
+    def write(self, nodes: Iterable[Node]) -> None:
         lines = self._lines
         for node in nodes:
             if node.type == "text":
@@ -81,7 +81,7 @@ class ModelWriter:
                     if node.type == "heading":
                         lines.name_section(text)
 
-    def _shown(self, run: _Node) -> str:
+    def _shown(self, run: Node) -> str:
         self.seen.append(text := run.text)
         if run.font_name and (font := symbol_font(run.font_name)):
             return text.translate(font)
@@ -89,7 +89,7 @@ class ModelWriter:
             return text.translate(unnamed_font(wingdings=self._wingdings))
         return text
 
-    def _write_table(self, table: _Node) -> None:
+    def _write_table(self, table: Node) -> None:
         # The model leaves out a cell that the one above covers. By column: its last row and width.
         covered: dict[int, tuple[int, int]] = {}
         for number, row in enumerate(table.rows):

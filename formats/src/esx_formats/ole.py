@@ -9,12 +9,7 @@ from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector, types
 from esx_formats import xls
 from esx_formats.code_pages import code_page
-from esx_formats.embedded import (
-    is_encrypted_package,
-    read_encrypted_package,
-    read_objects,
-    read_slide_objects,
-)
+from esx_formats.embedded import is_encrypted_package, read_encrypted_package, read_objects
 from esx_formats.file_times import file_time
 from esx_formats.metafiles import holds_drawings, read_drawings
 from esx_formats.ole_streams import stream_of
@@ -83,10 +78,9 @@ def _read_slides(file: File, out: TextCollector) -> None:
     from esx_formats.ppt import read_slides
 
     slides = stream_of(file, "PowerPoint Document")
-    read_slides(data := file.rewound().read(), slides, stream_of(file, "Current User"), out)
-    if holds_drawings(data):
-        read_drawings(stream_of(file, "Pictures"), out)
-    read_slide_objects(slides, out)
+    data = file.rewound().read()
+    drawn = stream_of(file, "Pictures") if holds_drawings(data) else b""
+    read_slides(data, slides, stream_of(file, "Current User"), drawn, out)
 
 
 def _describe(file: File) -> None:
