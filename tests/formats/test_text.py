@@ -18,6 +18,7 @@ CHINESE = "今天天气很好，我们一起去公园散步，然后回家吃饭
     [
         *((FRENCH, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")),
         (FRENCH, "utf-16-le"),
+        (RUSSIAN, "mac-cyrillic"),
         (FRENCH, "utf-16-be"),
         (RUSSIAN, "cp1251"),
         (RUSSIAN, "koi8-r"),
@@ -40,6 +41,16 @@ def test_the_jobs_encoding_settles_what_is_too_short_to_tell(text):
     assert read(text.encode("cp1252"), job=job(encoding="cp1252")).text == text
     guessed = read(text.encode("cp1252"))
     assert guessed.text == text or "extract.encoding" in guessed.warning
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["ご注文ありがとうございます。", "ขอบคุณสำหรับคำสั่งซื้อ"])
+def test_utf16_that_cannot_be_told_is_named_and_the_jobs_encoding_reads_it(text, encoding):
+    assert "extract.encoding" in read(text.encode(encoding), "a.txt").warning
+    for data in text.encode(encoding), text.encode():
+        parsed = read(data, "a.txt", job=job(encoding=encoding))
+        assert (parsed.text, parsed.warning) == (text, None)
+    assert read(b"plain words.", "a.txt", job=job(encoding=encoding)).text == "plain words."
 
 
 def test_an_accent_far_into_a_file_is_decoded():

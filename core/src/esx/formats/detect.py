@@ -82,6 +82,11 @@ def detect(file: File) -> str:
     if found != types.UNKNOWN:
         # A few bytes can match a font's or an icon's short signature by chance.
         return named if named in types.FOR_TIKA and types.is_media(found) else found
+    if types.family(named) == "text" and (file.charset or file.collector.job.extract.encoding):
+        # In UTF-16, the letters of many scripts look like control characters.
+        wide = decode_text(head, file.charset, file.collector.job.extract.encoding)
+        if is_text(wide.encode(errors="replace")):
+            return _text(file, named)
     # A crash often leaves NULs in a log.
     if types.family(named) == "text" and (rest := head.replace(b"\0", b"")) and is_text(rest):
         return _text(file, named)

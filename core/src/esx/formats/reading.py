@@ -174,6 +174,9 @@ def _warn_unread(file: File, detected: str, fault: str | None) -> None:
         out.warn_unreadable(no_reader, INSTALL_ADVICE)
     elif (fault and detected != types.OLE) or file.media_type in types.FOR_TIKA:
         out.warn_unreadable(fault or no_reader)
+    elif detected == types.UNKNOWN and types.family(types.by_name(file.label)) == "text":
+        advice = "if it is text, set extract.encoding, such as utf-16-le"
+        out.warn_unreadable("it is binary, or its encoding is unknown", advice)
 
 
 def _attempt(hook: ParseHook | None, file: File) -> bool | str:

@@ -15,7 +15,7 @@ _IN_USE = """
     ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 utf-32-be utf-32-le big5hkscs cp932
     cp949 euc_jis_2004 gb18030 iso2022_jp_2 iso2022_jp_2004 iso2022_jp_ext iso2022_kr cp874 cp1250
     cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 koi8-r koi8-u iso8859-2 iso8859-5
-    iso8859-6 iso8859-7 cp850 cp852 cp866 mac-roman
+    iso8859-6 iso8859-7 cp850 cp852 cp866 mac-roman mac-cyrillic
 """.split()  # noqa: SIM905
 # A sentence in the right encoding scores about 0.15, and UTF-8 taken for another about 0.01.
 _LEAST_CONFIDENCE, _SURE = 0.025, 0.05
@@ -76,6 +76,9 @@ def encoding_of(data: bytes, charset: str | None = None, default: str | None = N
     if default and named in (None, "utf-8"):
         # UTF-8 is what servers and editors claim when they do not know.
         named = codec_for(default)
+        if named and named.startswith(("utf-16", "utf-32")) and is_text(data) and _is_utf8(data):
+            # The plain files beside the wide ones.
+            named = None
     if data.startswith(_BOMS):
         named = None
     if _is_utf8(data) and not (named and data.isascii()):
