@@ -27,9 +27,10 @@ from esx import (
 )
 from esx.http import Declined, Fetcher, Response, Robots
 from esx_web import canonical, kinds, sections, sitemaps
+from esx_web.doubts import Doubt
 from esx_web.redirects import AccessDenied, Disallowed, MovedAway, SeedMoved
 from esx_web.scope import Scope
-from esx_web.sessions import Doubt, Session
+from esx_web.sessions import Session
 from esx_web.settings import WebSettings
 from esx_web.versions import PageContext, PageVersion
 from esx_web.visitor import Visitor

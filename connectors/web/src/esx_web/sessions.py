@@ -1,23 +1,12 @@
 """The cookies of one site, for one pass."""
 
 import threading
-from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from esx.http import Cookies
 
 if TYPE_CHECKING:
     from esx_web.signing_in import SignIn
-
-
-class Doubt(Enum):
-    """How an answer suggests that a session has expired. A site keeps to one of these ways."""
-
-    LOGIN = auto()
-    DENIED = auto()
-    MISSING = auto()
-    ANONYMOUS = auto()
-    OTHER = auto()
 
 
 class Session:

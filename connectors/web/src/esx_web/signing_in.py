@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 from esx import Content, EsxError, ItemError, Job, Unavailable
 from esx.http import Cookies, Fetcher, HttpError, Response, asks_for_password, names_a_login
 from esx_web import kinds, login_forms, logouts, shells, urls
+from esx_web.doubts import Doubt
 from esx_web.login_forms import LoginForm
-from esx_web.sessions import Doubt
 from esx_web.settings import Login
 
 T = TypeVar("T")

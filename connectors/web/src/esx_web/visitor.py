@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from esx import Content, Gone, ItemError, Resource, Skipped, Unchanged, origin_of
 from esx.http import Cookies, Fetcher, HttpError, Response, Robots
 from esx_web import kinds, urls
+from esx_web.doubts import Doubt
 from esx_web.redirects import AccessDenied, DataDenied, Disallowed, Redirects, SignedOut
 from esx_web.scope import Scope
-from esx_web.sessions import Doubt, Session
+from esx_web.sessions import Session
 from esx_web.versions import PageVersion
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Visitor:
             return SignedOut("the login form came in its place")
 
         url = None if is_login_page else resource.uri
-        answer = sign_in.ask(url, attempt, partial(_doubt_of, sign_in))
+        answer = sign_in.ask(url, attempt, lambda answer: _doubt_of(sign_in, answer))
         if isinstance(answer, SignedOut):
             # Unlike a 403, this is no proof that the page is closed to the user.
             raise ItemError(f"{answer}, even after signing in; check web.login, or exclude it")
