@@ -95,6 +95,16 @@ def numbered(count, folder=""):
     return [f"{folder}{number}.txt" for number in range(count)]
 
 
+def test_a_change_reaches_the_other_hard_links_of_a_file(root, watch):
+    write(root, {"a.txt": "first"})
+    os.link(root / "a.txt", root / "b.txt")
+    watched = watch()
+    with open(root / "a.txt", "w") as file:
+        file.write("second")
+    watched.until(a_txt="second", b_txt="second")
+    assert watched.texts() == {"a.txt": "second", "b.txt": "second"}
+
+
 def test_only_what_changed_is_visited(root, watch):
     write(root, ["same.txt", "edited.txt", "moved.txt", "sub/deleted.txt", "sub/same.txt"])
     watched = watch()

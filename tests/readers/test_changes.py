@@ -1,15 +1,18 @@
 """A change of rights reaches the documents, whatever else goes wrong in that pass."""
 
 import base64
+import builtins
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from embed.conftest import TOY, needing_vectors
 from fs.remotes import unprivileged
 from readers.people import ALICE, BOB, STAFF, alice, anybody, bob, carol, give, set_acl
 
+from esx.folders.local import LocalStorage
 from support import proxy as faults
 from support.stores import lose_ledgers, numbered, write_plugin, write_tree
 
@@ -129,6 +132,88 @@ def test_a_link_that_stands_in_only_while_a_folder_is_opened_opens_nothing(local
     monkeypatch.setattr(os, "open", open_through_a_link)
     local.crawl()
     assert (local.shown(alice), local.shown(bob)) == (["a.txt"], [])
+
+
+@contextmanager
+def swapped_for_a_link(top, name):
+    """Within the block, this name in docs leads to the same in hr."""
+    place = top / "docs" / name
+    place.rename(top / "away")
+    place.symlink_to(top / "hr" / name)
+    try:
+        yield
+    finally:
+        place.unlink()
+        (top / "away").rename(place)
+
+
+def test_an_archive_is_read_from_the_file_that_was_opened(local, top, tmp_path):
+    libarchive = pytest.importorskip("libarchive")
+    for folder, text in (("docs", b"text"), ("hr", b"text of a secret")):
+        (top / folder / "mine").mkdir(parents=True)
+        with libarchive.file_writer(str(top / folder / "mine/a.7z"), "7zip") as archive:
+            archive.add_file_from_memory("inner.txt", len(text), text)
+    give(top / "hr", 0o700, ALICE)
+    swaps = f"""
+    @esx.hookimpl(wrapper=True)
+    def parse(content):
+        place, away = {[str(top / each) for each in ("docs/mine", "away")]}
+        if content.name != "a.7z":
+            return (yield)
+        os.rename(place, away)
+        os.symlink({str(top / "hr/mine")!r}, place)
+        parsed = yield
+        os.unlink(place)
+        os.rename(away, place)
+        return parsed
+    """
+    local.crawl(plugins=[write_plugin(tmp_path / "swaps.py", swaps)])
+    assert (local.shown(bob, "secret"), local.shown(bob)) == ([], ["a.7z"])
+
+
+@pytest.mark.parametrize("swapped", ["mine", "mine/.meta.yml"])
+def test_a_link_that_stands_in_only_while_tags_are_opened_gives_its_readers(
+    local, top, monkeypatch, swapped
+):
+    write_tree(top / "docs/mine", {"a.txt": "text", ".meta.yml": "content: text for all"})
+    write_tree(top / "hr/mine", {".meta.yml": "content: text of a secret"})
+    give(top / "docs/mine/.meta.yml", 0o600)
+    give(top / "hr", 0o700, ALICE)
+
+    def open_through_a_link(*arguments):
+        with swapped_for_a_link(top, swapped):
+            return builtins.open(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("esx_fs.tags.open", open_through_a_link, raising=False)
+        local.crawl()
+    assert (local.shown(alice, "secret"), local.shown(bob)) == (["a.txt"], [])
+    local.crawl()
+    assert (local.shown(None, "secret"), local.shown(bob, "all")) == ([], ["a.txt"])
+
+
+def test_a_followed_link_has_the_readers_of_the_file_that_gave_its_status(
+    local, top, tmp_path, monkeypatch
+):
+    write_tree(top, {"open.txt": "text", "hr/link.txt": "text of a secret"})
+    (top / "docs/link.txt").symlink_to(top / "open.txt")
+    give(top / "hr", 0o700, ALICE)
+    swaps = f"""
+    @esx.hookimpl
+    def fetch(resource):
+        os.unlink(resource.uri)
+        os.symlink({str(top / "hr/link.txt")!r}, resource.uri)
+    """
+    really_stat = LocalStorage.stat
+
+    def stat_through_a_link(storage, uri):
+        with swapped_for_a_link(top, "link.txt"):
+            return really_stat(storage, uri)
+
+    monkeypatch.setattr(LocalStorage, "stat", stat_through_a_link)
+    plugins = [write_plugin(tmp_path / "swaps.py", swaps)]
+    local.crawl(plugins=plugins, settings={"fs.follow_symlinks": True})
+    assert (local.shown(None, "secret"), local.shown(bob)) == (["link.txt"], [])
 
 
 def test_text_that_a_file_no_longer_gives_gains_no_readers(local, root):

@@ -1,10 +1,11 @@
 """7z and RAR archives, and zips encrypted with AES, through the system's libarchive."""
 
+import ctypes
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from esx import Parsed, hookimpl
 from esx.formats import File, Unreadable, optional_library, read_member, types
@@ -15,6 +16,7 @@ _INSTALL = (
 )
 _NO_CIPHER = "it is encrypted, and passwords open no 7z or RAR archive"
 _BLOCK = 2**16
+_FATAL = -30
 
 
 @hookimpl(trylast=True)
@@ -46,15 +48,51 @@ def _entries(libarchive: Any, file: File) -> Iterator[Any]:
     ffi = libarchive.ffi
     # It decrypts nothing but zips.
     passwords = file.collector.passwords if file.media_type == types.ZIP else ()
+    source = _Source(file.rewound())
+    read, seek = ffi.READ_CALLBACK(source.read), ffi.SEEK_CALLBACK(source.seek)
     # libarchive could also run other programs to unpack, which "none" rules out.
     with libarchive.read.new_archive_read("all", "none") as archive:
         for password in filter(None, passwords):
             ffi.read_add_passphrase(archive, password.encode())
         try:
-            ffi.read_open_filename_w(archive, file.path, _BLOCK)
+            ffi.read_set_seek_callback(archive, seek)
+            ffi.read_open(archive, None, ffi.NO_OPEN_CB, read, ffi.NO_CLOSE_CB)
             yield libarchive.read.ArchiveRead(archive)
         except libarchive.ArchiveError as error:
             raise _explained(error) from None
+        finally:
+            if source.fault:
+                raise source.fault
+
+
+class _Source:
+    """Gives libarchive the file that is already open, since its path may lead elsewhere by now.
+
+    An exception cannot pass through C, so it is kept in `fault`.
+    """
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._block = ctypes.create_string_buffer(_BLOCK)
+        self.fault: BaseException | None = None
+
+    def read(self, archive: int, context: int, start: Any) -> int:
+        try:
+            self._block.raw = data = self._stream.read(_BLOCK)
+            start[0] = ctypes.addressof(self._block)
+        except BaseException as error:
+            self.fault = error
+            return _FATAL
+        return len(data)
+
+    def seek(self, archive: int, context: int, offset: int, whence: int) -> int:
+        try:
+            return self._stream.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return _FATAL  # A damaged archive may name any offset.
+        except BaseException as error:
+            self.fault = error
+            return _FATAL
 
 
 class _Member(io.BytesIO):

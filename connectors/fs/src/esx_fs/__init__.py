@@ -26,7 +26,7 @@ from esx_fs.listing import list_source
 from esx_fs.mapping import index_plan, layout
 from esx_fs.settings import FsSettings, ServerSettings, TagSettings
 from esx_fs.sources import account_for, is_remote, links_of, locate, selection_of, sources_of
-from esx_fs.tags import read_local, static_tags
+from esx_fs.tags import static_tags
 
 if TYPE_CHECKING:
     from esx_fs.remote import RemoteStorage
@@ -70,7 +70,7 @@ def plan(job: PlanningJob) -> Plan:
 @hookimpl
 def discover(source: str, job: Job) -> Iterator[Listed | Memo]:
     if not is_remote(source):
-        return list_source(source, job, None, read_local)
+        return list_source(source, job)
     storage = _remote(source, job)
     return chain(list_source(source, job, storage, storage.read), storage.history.conclude())
 

@@ -11,7 +11,9 @@ from esx_fs.sources import selection_of
 from esx_fs.tags import Read, folder_tags
 
 
-def list_source(source: str, job: Job, storage: Storage | None, read: Read) -> Iterator[Listed]:
+def list_source(
+    source: str, job: Job, storage: Storage | None = None, read: Read | None = None
+) -> Iterator[Listed]:
     folders: list[str] = []
     permissions = getattr(storage, "permissions", None) if storage else system_permissions(job)
     with_passwords = passwords.versioner(source, job) if job.settings.reads_password_files else None

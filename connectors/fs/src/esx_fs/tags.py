@@ -5,22 +5,31 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from esx import ItemError, Job, Resource, UsageError, describe, full_path, read_yaml
+from esx import ItemError, Job, Readers, Resource, UsageError, describe, full_path, read_yaml
 from esx.folders import Amend, Names, Permissions
 from esx.paths import to_path
 from esx_fs.settings import TagSettings
 
 Fields = dict[str, Any]
-#: Gives a file's bytes, from its URI.
+#: Gives a remote file's bytes, from its URI.
 Read = Callable[[str], bytes]
 
 # Each resource carries its folder's tags to a worker, and into the ledger.
 LARGEST = 2**18
 
 
-def read_local(path: str) -> bytes:
-    with open(to_path(path), "rb") as file:
-        return file.read(LARGEST + 1)
+def _read(
+    uri: str, read: Read | None = None, permissions: Permissions | None = None
+) -> tuple[bytes, Readers | None]:
+    """A file's bytes, and their readers if a link led to them.
+
+    Whoever may write in the folder could otherwise show themselves any file's values.
+    """
+    if read:
+        return read(uri), permissions.behind_link(uri) if permissions else None
+    with open(to_path(uri), "rb") as file:
+        readers = permissions.behind_link(uri, file.fileno()) if permissions else None
+        return file.read(LARGEST + 1), readers
 
 
 def static_tags(job: Job) -> Fields:
@@ -29,13 +38,13 @@ def static_tags(job: Job) -> Fields:
         return {}
     path = full_path(settings.static_meta_filename, job.folder)
     try:
-        return _parse(read_local(path), path)
+        return _parse(_read(path)[0], path)
     except (OSError, ItemError) as error:
         raise UsageError(f"Setting tags.static_meta_filename: {describe(error)}") from None
 
 
 def folder_tags(
-    folder: str, names: Names | None, read: Read, job: Job, permissions: Permissions | None
+    folder: str, names: Names | None, read: Read | None, job: Job, permissions: Permissions | None
 ) -> Amend | None:
     """What puts a folder's tags on its files. Without `names`, the folder was not listed.
 
@@ -45,13 +54,12 @@ def folder_tags(
     if not (name := wanted if names is None else wanted and names.find(wanted)):
         return None
     try:
-        tags = _parse(read(folder + name), folder + name)
-        # Whoever may write in the folder could otherwise show themselves any file's values.
-        readers = permissions.behind_link(folder + name) if permissions else None
+        data, readers = _read(folder + name, read, permissions)
     except OSError as error:
         if names is None and isinstance(error, FileNotFoundError):
             return None
         raise ItemError(f"{folder}{name} cannot be read: {error.strerror or error}") from None
+    tags = _parse(data, folder + name)
     digest = hashlib.sha256(json.dumps(tags).encode()).hexdigest()[:16]
 
     def amend(resource: Resource) -> None:

@@ -6,7 +6,6 @@ import struct
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from stat import S_IRWXG, S_ISDIR, S_ISLNK
 
@@ -19,6 +18,7 @@ _ATTRIBUTE = "system.posix_acl_access"
 _NAMED_USER, _OWN_GROUP, _NAMED_GROUP = 0x02, 0x04, 0x08
 # On these a server decides, by rules that the modes only hint at.
 _SERVERS = ("nfs4", "cifs", "smb3", "smbfs", "afs")
+_DESCRIPTORS = "/proc/self/fd"
 
 
 class ByMode(Readers, frozen=True):
@@ -82,17 +82,45 @@ class LocalPermissions(Permissions):
 
     def of_opened(self, descriptor: int) -> Readers:
         """Who may read an open file, or enter an open folder, whatever has its name by now."""
+        real = _place_of(descriptor)
         try:
             access = self.access(os.fstat(descriptor))
-            access = with_acl(access, descriptor, self._user, self._group)
+            # A descriptor that only points at a file gives its list by this name alone.
+            handle = f"{_DESCRIPTORS}/{descriptor}" if real else descriptor
+            access = with_acl(access, handle, self._user, self._group)
         except OSError:
             return NOBODY
         readers = self.allowed(access, ENTER if S_ISDIR(access.mode) else READ)
-        # Without /proc, nothing says where it lies.
-        with suppress(OSError):
-            real = os.readlink(f"/proc/self/fd/{descriptor}")
-            readers &= self.way_into(real.rpartition("/")[0])
-        return readers
+        return readers & self.way_into(real.rpartition("/")[0]) if real else readers
+
+    def of_listed(self, uri: str, status: os.stat_result) -> Readers:
+        """A link may lead elsewhere at each look, so one descriptor ties status to readers."""
+        readers = self.of_file(uri)
+        try:
+            descriptor = os.open(uri, getattr(os, "O_PATH", os.O_RDONLY))
+        except OSError:
+            return NOBODY
+        try:
+            if not os.path.samestat(status, os.fstat(descriptor)):
+                return NOBODY
+            return readers & self.of_opened(descriptor) if _place_of(descriptor) else readers
+        finally:
+            os.close(descriptor)
+
+    def behind_link(self, uri: str, descriptor: int | None = None) -> Readers | None:
+        readers = super().behind_link(uri)
+        if descriptor is None or self._lies_at(uri, descriptor):
+            return readers
+        opened = self.of_opened(descriptor)
+        return opened if readers is None else readers & opened
+
+    def _lies_at(self, uri: str, descriptor: int) -> bool:
+        """Whether an open file has this name, in the very folder whose readers this pass uses."""
+        if not (real := _place_of(descriptor)):
+            return os.path.samestat(os.lstat(uri), os.fstat(descriptor))
+        folder, _, name = uri.rpartition("/")
+        self.way_into(folder)
+        return folder in self._entered and real == f"{self._entered[folder][0]}/{name}"
 
     def note_opened(self, uri: str, descriptor: int) -> None:
         """A folder is about to be listed. Its name may have been a link's just as it was opened."""
@@ -128,6 +156,14 @@ def system_permissions(job: Job | None = None) -> LocalPermissions | None:
     if sys.platform != "linux":
         return None
     return job.shared(LocalPermissions) if job else LocalPermissions()
+
+
+def _place_of(descriptor: int) -> str | None:
+    """The real path of an open file. Without /proc, nothing says where it lies."""
+    try:
+        return os.readlink(f"{_DESCRIPTORS}/{descriptor}")
+    except OSError:
+        return None
 
 
 def _opaque_mounts() -> frozenset[str]:

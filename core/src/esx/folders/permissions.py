@@ -77,8 +77,15 @@ class Permissions(ABC):
         except (OSError, ValueError):
             return NOBODY
 
-    def behind_link(self, uri: str) -> Readers | None:
-        """The readers of the file that a symbolic link leads to. None if it is no link."""
+    def of_listed(self, uri: str, status: Any) -> Readers:
+        """Like `of_file`, for the file that the storage's `stat` gave this status of."""
+        return self.of_file(uri)
+
+    def behind_link(self, uri: str, descriptor: int | None = None) -> Readers | None:
+        """The readers of the file that a symbolic link leads to. None if it is no link.
+
+        With a local file's `descriptor`, what counts is where the name led when it was opened.
+        """
         return self.of_file(uri) if S_ISLNK(self.look_up(self.path(uri)).mode) else None
 
     def in_folder(self, uri: str) -> Callable[[Any], Readers]:

@@ -260,7 +260,8 @@ class Walk:
         """A file that may be behind a link, so that other folders than its own lie on the way."""
         for item in self._visit(folder, [(name, status)], None):
             if isinstance(item, Resource):
-                item.readers = self._permissions.of_file(item.uri) if self._permissions else None
+                if self._permissions:
+                    item.readers = self._permissions.of_listed(item.uri, status)
                 if amend:
                     amend(item)
             yield item

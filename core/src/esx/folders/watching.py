@@ -65,6 +65,8 @@ class _Watched:
         self._own = dict.fromkeys(map(as_folder, own))
         self._sidecar = Patterns({**selection.sidecars, IGNORE_FILE: "a marker"}).label
         self._logs = list(_output_files())
+        #: A file's other hard links change with it, but have no events. Only a listing finds them.
+        self._links_changed = False
         flat = [folder for folder in self._files if os.path.isdir(to_path(folder))]
         self.places = Places(trees, flat, selection, own)
 
@@ -87,6 +89,8 @@ class _Watched:
                     return
             yield {source: [source] for source in due} or self._by_source(settling.take(now))
             due, wait = [], _BUSY_SECONDS if settling else _IDLE_SECONDS
+            if self._links_changed and not settling.in_run_of_deletes(now):
+                due, wait, self._links_changed = list(self._sources.values()), 0.0, False
             if overflow and now - overflow > _CHECK_SECONDS and not settling.in_run_of_deletes(now):
                 reason = "changes came so fast that some may have been missed, so all is compared"
                 yield Incomplete("", reason, expected=True)
@@ -109,10 +113,14 @@ class _Watched:
             parent = parent_of(uri)
             # Such a file says something about the others in its folder, and below it.
             concerns_folder = self._sidecar(parent, uri[len(parent) :])
-            for file in self._files.get(parent, ()):
+            files = self._files.get(parent, ())
+            tree = None if self._is_log(uri) else holder_of(uri, self._trees)
+            if (tree or uri in files) and _has_other_names(uri):
+                self._links_changed = True
+            for file in files:
                 if uri == file or concerns_folder:
                     changes[file].append(file)
-            if (tree := holder_of(uri, self._trees)) and not self._is_log(uri):
+            if tree:
                 place = parent if concerns_folder else as_folder(uri)
                 source = self._sources[tree]
                 changes[source].append(source if len(place) <= len(tree) else place[:-1])
@@ -129,6 +137,14 @@ class _Watched:
         mounts = {mount for mount in mount_points() if holder_of(mount, self._sources)}
         places = self._above.union(self._sources)
         return mounts, {place: _identity(as_folder(place)) for place in places}
+
+
+def _has_other_names(uri: str) -> bool:
+    try:
+        status = os.lstat(to_path(uri))
+    except OSError:
+        return False
+    return S_ISREG(status.st_mode) and status.st_nlink > 1
 
 
 def _identity(folder: str) -> object:
