@@ -139,7 +139,8 @@ def on_a_terminal(esx, *arguments):
 def test_a_terminal_shows_progress_and_obeys_nothing_in_a_document(esx, docs, tmp_path):
     write_tree(docs, {"[red]x\x1b[2J.txt": "needle [bold]y[/oops] \x1b]0;title\x07"})
     slow = write_plugin(tmp_path / "slow.py", "@esx.hookimpl\ndef map(): time.sleep(0.4)")
-    assert "/s, " in on_a_terminal(esx, "crawl", docs, "--plugin", slow, "--workers", 1)
+    shown = on_a_terminal(esx, "crawl", docs, "--plugin", slow, "--workers", 1)
+    assert "/s, " in shown and " to go" in shown
     shown = on_a_terminal(esx, "search", "needle")
     assert "[bold]y[/oops]" in shown
     assert "[red]x" in shown
@@ -169,3 +170,14 @@ def test_a_word_that_starts_with_a_hyphen_is_no_option(esx, tmp_path):
     esx("crawl", tmp_path / "notes")
     [hit] = esx("search", "report", "-hidden", "--json").json
     assert hit["location"].endswith("b.txt")
+
+
+def test_the_shell_completes_commands_options_and_jobs(esx, docs):
+    def offered(line):
+        asked = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        return esx(env={"_ESX_COMPLETE": "complete_bash", **asked}).stdout.split()
+
+    assert esx("crawl", docs).returncode == 0
+    assert sorted(offered("esx se")) == ["search", "serve"]
+    assert offered("esx serve --us") == ["--user-header"]
+    assert offered("esx why d") == ["docs"]

@@ -29,6 +29,14 @@ class Group(Struct):
     examples: list[str]
 
 
+class Remaining(Struct):
+    """Files or pages still to be read. While more may be found, it is `at_least` so many."""
+
+    resources: int
+    seconds: float | None
+    at_least: bool
+
+
 class Run(Struct):
     """A pass. It `started` at this Unix time. `counts` are those of `esx crawl --json`."""
 
@@ -36,6 +44,7 @@ class Run(Struct):
     seconds: float | None
     counts: dict[str, int]
     problems: list[str]
+    remaining: Remaining | None = None
 
 
 class Job(Struct):
@@ -136,7 +145,11 @@ def _grouped(notes: Sequence[Any]) -> list[Group]:
 def _run(report: dict[str, Any]) -> Run:
     counts = {name: report[name] for name in _COUNTS if name in report}
     problems = list(map(printable, report.get("problems", [])[:_EXAMPLES]))
-    return Run(report.get("started", 0), report.get("seconds"), counts, problems)
+    left = Remaining(**report["remaining"]) if report.get("remaining") else None
+    if left and (vectors := report.get("embedding")):
+        # Reading waits for the model, which knows its own pace better.
+        left.seconds = None if vectors["at_least"] else vectors["seconds"]
+    return Run(report.get("started", 0), report.get("seconds"), counts, problems, left)
 
 
 def _live(job: Job, service: Service | None, caller: Caller) -> Job:

@@ -110,14 +110,15 @@ def _explain(error: Exception, arguments: list[str], debug: bool) -> int:
 
 
 def _app(arguments: list[str]) -> typer.Typer:
+    chosen = arguments[0] if arguments else ""
     app = typer.Typer(
-        add_completion=False,
+        # Its options come before any command, and take time to set up.
+        add_completion=chosen not in COMMANDS,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_root)
-    chosen = arguments[0] if arguments else ""
     for name, command in COMMANDS.items():
         if chosen == name or chosen not in COMMANDS:
             app.command(name)(command)

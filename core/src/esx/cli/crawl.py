@@ -81,9 +81,9 @@ def crawl(
                 overrides=parse_assignments(options.with_embed(assignments, embed)),
                 plugins=plugins or (),
             )
-            current = Pass(
-                job, module, plan, Options(workers, dry_run, restart, allow_mass_delete, dask)
-            )
+            watched = sys.stderr.isatty() and not silent
+            how = Options(workers, dry_run, restart, allow_mass_delete, dask, count_ahead=watched)
+            current = Pass(job, module, plan, how)
             report, export, default_target = current.report, current.exports, job.to is None
             with nullcontext() if silent else progress(report):
                 current.run()

@@ -1,8 +1,17 @@
-"""The options that `crawl` and `run` share."""
+"""The options that commands share."""
 
+import re
 from typing import Annotated
 
 from typer import Option
+
+
+def job_names() -> list[str]:
+    """For completion. Bash inserts a name without quotes, so only plain ones are offered."""
+    from esx.engine.history import read_all
+
+    return sorted({job.name for job in read_all()[0] if re.fullmatch(r"\w[\w.-]*", job.name)})
+
 
 Connector = Annotated[
     str | None,

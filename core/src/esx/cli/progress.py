@@ -6,7 +6,7 @@ import time
 from contextlib import AbstractContextManager
 from functools import partial
 
-from esx.cli.terminal import progress_thread, safe, say
+from esx.cli.terminal import progress_thread, safe, say, time_left
 from esx.engine.report import Report
 
 # A pass that ends sooner needs no display, nor the time that loading one takes.
@@ -24,7 +24,15 @@ def _line(report: Report) -> str:
     clock = f"{int(seconds // 60)}:{int(seconds % 60):02}"
     return (
         f"{done:,} done, {done / seconds:,.0f}/s, {report.indexed:,} indexed,"
-        f" {report.failed:,} failed, {clock}{_embedding(report)}"
+        f" {report.failed:,} failed, {clock}{_embedding(report) or _remaining(report)}"
+    )
+
+
+def _remaining(report: Report) -> str:
+    if not (left := report.remaining):
+        return ""
+    return (
+        f"; {'at least ' if left.at_least else ''}{left.resources:,} to go{time_left(left.seconds)}"
     )
 
 
@@ -33,11 +41,7 @@ def _embedding(report: Report) -> str:
         return ""
     about = "at least" if left.at_least else "about"
     line = f"; embedded {report.embedded:,} of {about} {report.embedded + left.passages:,} passages"
-    if left.seconds is None:
-        return line
-    hours, minutes = divmod(round(left.seconds / 60), 60)
-    long = f"{hours} h {minutes} min" if hours else f"{minutes} min"
-    return f"{line}, {long if left.seconds > 90 else f'{left.seconds:.0f} s'} left"
+    return line + time_left(left.seconds)
 
 
 def _plain(report: Report, done: threading.Event) -> None:

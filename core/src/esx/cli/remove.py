@@ -11,7 +11,12 @@ from esx.errors import UsageError
 
 def remove(
     job: Annotated[
-        str, typer.Argument(metavar="JOB", help="Its name or id, its source or its job file.")
+        str,
+        typer.Argument(
+            metavar="JOB",
+            help="Its name or id, its source or its job file.",
+            autocompletion=options.job_names,
+        ),
     ],
     keep_documents: Annotated[
         bool, typer.Option("--keep-documents", help="Only forget the job.")

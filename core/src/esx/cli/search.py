@@ -23,7 +23,10 @@ def search(
         typer.Argument(metavar="QUERY", help='Words or a question, "a phrase", -excluded.'),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(metavar="JOB", help="Look in one job's index.")
+        str | None,
+        typer.Option(
+            metavar="JOB", help="Look in one job's index.", autocompletion=options.job_names
+        ),
     ] = None,
     target: Annotated[
         str | None,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from esx.cli.options import job_names
 from esx.cli.terminal import AsJson, Debug, counted, moment, print_json, say, show
 
 if TYPE_CHECKING:
@@ -13,7 +14,10 @@ _NOTES_SHOWN = 50
 
 
 def status(
-    job: Annotated[str | None, typer.Argument(metavar="[JOB]", help="[default: every job]")] = None,
+    job: Annotated[
+        str | None,
+        typer.Argument(metavar="[JOB]", help="[default: every job]", autocompletion=job_names),
+    ] = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> int:

@@ -28,6 +28,7 @@ __all__ = [
     "show",
     "show_log",
     "show_times",
+    "time_left",
 ]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
@@ -111,6 +112,15 @@ def print_json(value: Any) -> None:
 def counted(number: int, noun: str) -> str:
     """Such as `1 file` or `2,000 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def time_left(seconds: float | None) -> str:
+    """The end of a line of progress, such as `, 5 min left`. It is empty if that is unknown."""
+    if seconds is None:
+        return ""
+    hours, minutes = divmod(round(seconds / 60), 60)
+    long = f"{hours} h {minutes} min" if hours else f"{minutes} min"
+    return f", {long if seconds > 90 else f'{seconds:.0f} s'} left"
 
 
 def moment(seconds: float) -> str:

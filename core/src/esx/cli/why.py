@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from esx.cli.options import job_names
 from esx.cli.terminal import AsJson, Debug, counted, moment, print_json, show
 
 if TYPE_CHECKING:
@@ -11,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def why(
-    job: Annotated[str, typer.Argument(metavar="JOB", help="As esx status lists it.")],
+    job: Annotated[
+        str, typer.Argument(metavar="JOB", help="As esx status lists it.", autocompletion=job_names)
+    ],
     place: Annotated[str, typer.Argument(metavar="PATH_OR_URL", help="Or a document's id.")],
     as_json: AsJson = False,
     debug: Debug = False,

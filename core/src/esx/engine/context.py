@@ -18,7 +18,8 @@ class Options:
 
     Under a schedule, `only_due` passes over resources that are not due, and `revisit` lets those
     that fall due go ahead while a slow one keeps the pass open. An `early` pass comes between the
-    regular ones, so the brake adds its deletes to those of the next.
+    regular ones, so the brake adds its deletes to those of the next. `count_ahead` lists further
+    ahead than the work needs, so that a display knows its total.
     """
 
     workers: int | None = None
@@ -29,6 +30,7 @@ class Options:
     only_due: bool = False
     revisit: bool = False
     early: bool = False
+    count_ahead: bool = False
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """The one place that counts what a pass does."""
 
 import logging
+import time
 
 from esx.engine.causes import Causes
-from esx.engine.report import Backlog, Change, Note, Report
+from esx.engine.report import Backlog, Change, Note, Remaining, Report
 from esx.job import Job
 from esx.paths import native_path
 from esx.runtime.messages import Task
@@ -12,6 +13,8 @@ log = logging.getLogger("esx")
 
 # A report lists this many of each kind. The ledger has them all, for `esx status`.
 _NOTES_KEPT = 100
+# Seconds of reading, before its pace says anything about the rest.
+_PACE_KNOWN_AFTER = 2
 
 
 class Counts:
@@ -31,6 +34,7 @@ class Counts:
         self._failed: dict[int, Note] = {}
         self._written = 0
         self._superseded = 0
+        self._first_read_at: float | None = None
 
     def left_out_of_listing(self, resources: int) -> None:
         self._left_out += resources
@@ -71,6 +75,15 @@ class Counts:
     def passages_embedded(self, done: int, left: int, seconds: float | None, exact: bool) -> None:
         self._report.embedded = done
         self._report.embedding = Backlog(left, seconds, not exact) if left else None
+
+    def resources_read(self, done: int, left: int, *, exact: bool) -> None:
+        seconds = None
+        if done and self._first_read_at is None:
+            self._first_read_at = time.monotonic()
+        if exact and done and self._first_read_at is not None:
+            spent = time.monotonic() - self._first_read_at
+            seconds = spent / done * left if spent >= _PACE_KNOWN_AFTER else None
+        self._report.remaining = Remaining(left, seconds, not exact) if left else None
 
     def deletes_withheld(self, documents: int) -> None:
         self._report.withheld += documents

@@ -69,6 +69,11 @@ class Frontier:
         return len(self._ready) + sum(map(len, self._linked.values()))
 
     @property
+    def has_met_links(self) -> bool:
+        """If so, whatever is read may lead to more."""
+        return self._plan.site or bool(self._link_rows or self._linked)
+
+    @property
     def waiting(self) -> bool:
         return bool(self._ready or self._linked)
 

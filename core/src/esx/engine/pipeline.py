@@ -67,6 +67,7 @@ class Pipeline:
         self._finished: deque[list[tuple[Task, TaskResult]]] = deque()
         self._under_way: set[int] = set()
         self._revisited: set[int] = set()
+        self._read = 0
         self._revisit_at = 0.0
         self._committed_at = time.monotonic()
 
@@ -76,13 +77,17 @@ class Pipeline:
         while not self._stop.is_set():
             if meanwhile:
                 meanwhile()
-            if frontier.wants_listing or (buffer.is_slow and frontier.can_look_ahead):
+            counting = buffer.is_slow or self._context.options.count_ahead
+            if frontier.wants_listing or (counting and frontier.can_look_ahead):
                 listing.hand_over(frontier.receive)
             room = self._dispatcher.room(len(self._under_way))
             if tasks := frontier.take(room, listing_done=listing.exhausted):
                 self._under_way.update(task.row for task in tasks)
                 self._dispatcher.submit(tasks)
-            buffer.expect(len(self._under_way) + frontier.queued, all_known=listing.exhausted)
+            left = len(self._under_way) + frontier.queued
+            buffer.expect(left, all_known=listing.exhausted)
+            exact = listing.exhausted and not frontier.has_met_links
+            self._context.counts.resources_read(self._read, left, exact=exact)
             self._queue_due()
             if not self._under_way and frontier.stop_at_limit():
                 listing.close()
@@ -152,6 +157,7 @@ class Pipeline:
     def _finish(self, task: Task, result: TaskResult) -> None:
         if not self.results.tries_again(task, result):
             self.results.handle(task, result)
+            self._read += 1
         self._under_way.discard(task.row)
 
     def _queue_due(self) -> None:

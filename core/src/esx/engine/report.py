@@ -33,6 +33,14 @@ class Backlog(Struct):
     at_least: bool
 
 
+class Remaining(Struct):
+    """Resources still to be read. While more may be found, it is `at_least` so many."""
+
+    resources: int
+    seconds: float | None
+    at_least: bool
+
+
 class Report(Struct):
     """`indexed`, `unchanged` and `deleted` count documents; the other counts, resources.
 
@@ -57,6 +65,8 @@ class Report(Struct):
     embedded: int = 0
     #: While passages are being embedded, what is left.
     embedding: Backlog | None = None
+    #: While resources are being read, what is left.
+    remaining: Remaining | None = None
     problems: list[str] = []
     notices: list[str] = []
     failures: list[Note] = []

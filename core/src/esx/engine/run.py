@@ -181,7 +181,7 @@ class Pass:
             self._fault = error
         buffer.give_up_waiting()
         dispatcher.release_workers(reusable=self.complete)
-        self.report.embedding = None
+        self.report.embedding = self.report.remaining = None
         self._end(context, buffer, self.complete)
 
     def _sync(self, context: Context, pipeline: Pipeline) -> None:

@@ -116,6 +116,7 @@ function jobCard(job) {
       {},
       figure("Documents", job.documents.toLocaleString()),
       job.progress && figure("This run", `Since ${moment(job.progress.started)}`, counts(job.progress)),
+      job.progress?.remaining && remaining(job.progress.remaining),
       job.last_run && figure("Last run", moment(job.last_run.started), counts(job.last_run)),
       job.changes && figure("Last change", moment(job.changes.started), counts(job.changes)),
       isWaiting && figure("Next run", moment(job.next_pass), job.watching && "Changes are followed meanwhile"),
@@ -131,6 +132,11 @@ const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const moment = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const figure = (name, value, detail) =>
   h("div", {}, h("dt", {}, name), h("dd", {}, value), detail && h("dd.muted", {}, detail));
+
+function remaining({ resources, seconds, at_least }) {
+  const time = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds)} s`;
+  return figure("To go", `${at_least ? "At least " : ""}${resources.toLocaleString()}`, seconds !== null && `About ${time}`);
+}
 
 function counts(run) {
   const present = Object.entries(run.counts).filter(([, count]) => count);
