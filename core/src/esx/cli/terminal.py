@@ -72,9 +72,9 @@ def complain(message: str) -> None:
 
 
 def show(line: str = "") -> None:
-    """A line on stdout, in whatever encoding that has."""
+    """A line on stdout, in whatever encoding that has. A service's log gets it at once."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(_fitted(safe(line), sys.stdout).encode(encoding, "replace").decode(encoding))
+    print(_fitted(safe(line), sys.stdout).encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _fitted(line: str, stream: TextIO) -> str:
