@@ -100,7 +100,7 @@ def test_a_page_with_words_of_its_own_outlives_its_canonical_link(site, crawl, p
 def test_a_page_whose_text_needs_scripts_is_warned_of(site, crawl, markup, warnings):
     report = crawl(site({"/": f"<!doctype html><title>App</title>{markup}"}))
     assert (report.ok, report.warnings) == (True, warnings)
-    assert all("web.render=auto" in note.reason for note in report.warned)
+    assert [cause.cure for cause in report.causes] == ["set web.render=auto"] * warnings
 
 
 @pytest.mark.parametrize(

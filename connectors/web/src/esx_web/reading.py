@@ -24,8 +24,8 @@ from esx_web.versions import PageContext, PageVersion
 _LOGIN_FORM_CHARS = 500
 _CHALLENGED = "a bot challenge came in its place; ask the site's owner to let the crawler through"
 _NEEDS_SCRIPTS = (
-    "its text is made by JavaScript, which was not run, so little or none was indexed;"
-    " set web.render={}"
+    "its text is made by JavaScript, which was not run, so little or none was indexed"
+    " (set web.render={})"
 )
 
 
