@@ -61,7 +61,9 @@ async function load(range, retry) {
   const { id, ...rest } = wanted;
   isLoading = true;
   try {
-    return await get(documentPath(id), { length: RANGE, ...rest, ...range }, signal);
+    // Its start is enough to find it. All of one in Hindi would be too long an address for a proxy.
+    const passage = [...(range.passage ?? "")].slice(0, 500).join("");
+    return await get(documentPath(id), { length: RANGE, ...rest, ...range, passage }, signal);
   } catch (error) {
     if (signal.aborted) return null;
     // The document may have lost pages since the link was made.
