@@ -64,6 +64,19 @@ def test_words_that_are_behind_catch_up(writer):
     assert ids("red") == ["c"]
 
 
+def test_a_busy_searcher_leaves_the_words_to_the_crawl(writer, monkeypatch):
+    monkeypatch.setattr("esx.targets.word_index._REST", 3600)
+    filled(writer, a="red")
+    job = writer()
+    with closing(esx.open_searcher()) as searcher:
+        totals = []
+        for id in "bc":
+            job.write(job.put(id, {"content": "red"}))
+            totals.append(searcher.search(SearchRequest("red")).total)
+        job.target.finish(complete=True)
+        assert [*totals, searcher.search(SearchRequest("red")).total] == [2, 2, 3]
+
+
 @pytest.mark.parametrize("restored", ["docs.words", "docs.sqlite"])
 def test_either_half_may_be_put_back_from_a_backup(writer, esx_home, tmp_path, restored):
     filled(writer, a="red", b="red")

@@ -32,6 +32,8 @@ _WRITER_MEMORY = 96_000_000
 _SECONDS_BETWEEN_COMMITS = 30
 # While a crawl is adding words, a search may be this many seconds behind it.
 _RECENT = 5
+# After catching up, searches leave the lock alone for this long, so that a crawl can take it.
+_REST = 2
 # A holder of the lock that writes nothing for this long is taken to be stopped.
 _STALLED = 30
 _TRIES, _SECONDS_BETWEEN_TRIES = 30, 0.1
@@ -84,6 +86,7 @@ class WordIndex:
         self._folder = words_path(record.name)
         self._private: tempfile.TemporaryDirectory[str] | None = None
         self._opened: tuple[object, Snapshot | None] = (None, None)
+        self._resting_until = 0.0
 
     def close(self) -> None:
         self._opened = (None, None)
@@ -162,9 +165,12 @@ class WordIndex:
             snapshot = self._usable()
             if snapshot and snapshot.mark.position.covers(goal):
                 return snapshot
+            if recent_will_do and snapshot and time.monotonic() < self._resting_until:
+                return snapshot
             with self._lock() as locked:
                 if locked:
                     self._write(lambda: False)
+                    self._resting_until = time.monotonic() + _REST
                     if snapshot := self._usable():
                         return snapshot
                     raise self._failure("it cannot be read back")
