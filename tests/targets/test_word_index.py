@@ -17,6 +17,7 @@ from compat import STORED
 
 import esx
 from esx import SearchRequest
+from esx.targets.word_index import WordIndex
 from support.programs import WINDOWS
 
 
@@ -62,6 +63,19 @@ def test_words_that_are_behind_catch_up(writer):
     job.write(job.delete("a"), job.put("b", {"content": "hen"}), job.put("c", {"content": "red"}))
     job.target.close()
     assert ids("red") == ["c"]
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_a_search_that_is_far_behind_has_another_process_catch_up(writer, monkeypatch, starts):
+    filled(writer, a="red")
+    job = writer()
+    job.write(*(job.put(str(number), {"content": "red"}) for number in range(300)))
+    job.target.close()
+    if starts:
+        monkeypatch.setattr(WordIndex, "_write", lambda *_: pytest.fail("The search wrote."))
+    else:
+        monkeypatch.setattr("esx.targets.word_follower._PROGRAM", "import os; os.read(0, 1)")
+    assert esx.search("red").total == 301
 
 
 def test_a_busy_searcher_leaves_the_words_to_the_crawl(writer, monkeypatch):

@@ -1,6 +1,6 @@
-"""A process that adds to a word index while a large crawl writes the documents.
+"""A process that adds to a word index, for a large crawl or for a search that is far behind.
 
-In the crawl's own process, this work would compete with the engine for the interpreter.
+In their own process, this work would compete with them for the interpreter.
 """
 
 import os

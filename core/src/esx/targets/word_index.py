@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from esx.targets import word_files
 from esx.targets.analysis import ANALYSIS
 from esx.targets.local_index import LocalIndex, Position, words_path
 from esx.targets.word_entries import MARK, PART, SHORT, WHOLE, entries, schema
+from esx.targets.word_follower import WordFollower
 
 log = logging.getLogger("esx")
 
@@ -34,6 +35,9 @@ _SECONDS_BETWEEN_COMMITS = 30
 _RECENT = 5
 # After catching up, searches leave the lock alone for this long, so that a crawl can take it.
 _REST = 2
+# A search that is more documents behind has another process catch up. The allocator keeps what
+# each large write took, so a server would grow with every one.
+_WORTH_A_PROCESS = 200
 # A holder of the lock that writes nothing for this long is taken to be stopped.
 _STALLED = 30
 _TRIES, _SECONDS_BETWEEN_TRIES = 30, 0.1
@@ -161,19 +165,27 @@ class WordIndex:
     def _reach(self, *, recent_will_do: bool) -> Snapshot:
         goal = self._record.position()
         activity, last_change = None, time.monotonic()
+        may_delegate = recent_will_do and not self._private
         while True:
             snapshot = self._usable()
             if snapshot and snapshot.mark.position.covers(goal):
                 return snapshot
             if recent_will_do and snapshot and time.monotonic() < self._resting_until:
                 return snapshot
+            behind = goal.document - snapshot.mark.position.document if snapshot else 0
+            delegates = may_delegate and behind > _WORTH_A_PROCESS
             with self._lock() as locked:
-                if locked:
+                if locked and not delegates:
                     self._write(lambda: False)
                     self._resting_until = time.monotonic() + _REST
                     if snapshot := self._usable():
                         return snapshot
                     raise self._failure("it cannot be read back")
+            if locked:
+                may_delegate = False
+                if self._delegate(goal):
+                    self._resting_until = time.monotonic() + _REST
+                continue
             if recent_will_do and snapshot and abs(time.time() - snapshot.mark.time) < _RECENT:
                 return snapshot
             if activity != (activity := word_files.activity(self._folder)):
@@ -181,6 +193,13 @@ class WordIndex:
             elif time.monotonic() - last_change > _STALLED:
                 raise self._failure("another process holds its lock, and does not go on")
             time.sleep(0.05)
+
+    def _delegate(self, goal: Position) -> bool:
+        """Have another process catch up. Return whether it did."""
+        with closing(WordFollower(self._record.name)) as follower:
+            follower.finish()
+        snapshot = self._usable()
+        return bool(snapshot and snapshot.mark.position.covers(goal))
 
     def _usable(self) -> Snapshot | None:
         """The last commit, if the record can be followed from its mark."""
