@@ -96,8 +96,10 @@ def _indices(name: str | None, target: str | None, assignments: Sequence[str]) -
 
 def _of_jobs(jobs: Sequence["JobRecord"], assignments: Sequence[str]) -> list[Indices]:
     """The documents of these jobs. Exports are passed over, if there is another target."""
-    local = [job for job in jobs if job.target.startswith("local:")]
-    clusters = {job.target: job for job in reversed(jobs) if job.target.startswith("http")}
+    from esx.job import is_http
+
+    local = [job for job in jobs if job.in_embedded_index]
+    clusters = {job.target: job for job in reversed(jobs) if is_http(job.target)}
     if not local and not clusters:
         raise _not_searchable(jobs[0].target)
     found = [_local([job.index for job in local], _owners(local))] if local else []

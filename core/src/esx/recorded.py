@@ -28,10 +28,10 @@ def job_of(record: JobRecord, assignments: Sequence[str] = ()) -> Job:
     """
     job = record.as_job()
     if not is_http(record.target):
-        is_plugins = not (record.target.startswith("local:") or os.path.isabs(record.target))
+        is_plugins = not (record.in_embedded_index or os.path.isabs(record.target))
         return dataclasses.replace(
             job_in_file(record) or job if is_plugins else job,
-            to="local" if record.target.startswith("local:") else record.target,
+            to="local" if record.in_embedded_index else record.target,
             elasticsearch=ElasticsearchSettings(index=record.index),
             plugins=tuple(record.plugins) if is_plugins else (),
         )
@@ -48,11 +48,8 @@ def cluster_settings(
     assignments: Sequence[str], known: dict[str, Any] | None = None
 ) -> ElasticsearchSettings:
     """The `elasticsearch` section: `known` values, and over them `assignments` as after `--set`."""
-    values: dict[str, Any] = {
-        "elasticsearch": {k: v for k, v in (known or {}).items() if v is not None}
-    }
-    for key, value in parse_assignments(assignments).items():
-        assign(values, key, value)
+    present = {k: v for k, v in (known or {}).items() if v is not None}
+    values = _assigned({"elasticsearch": present}, assignments)
     if values.keys() - {"elasticsearch"}:
         raise UsageError("This command takes only elasticsearch.* settings.")
     return settings.read(ElasticsearchSettings, values["elasticsearch"], "elasticsearch")
@@ -60,10 +57,7 @@ def cluster_settings(
 
 def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job] = ()) -> Embedder:
     """For the queries of an index that has this model. `assignments` are as after `--set`."""
-    values: dict[str, Any] = {}
-    for key, value in parse_assignments(assignments).items():
-        assign(values, key, value)
-    given = settings.read(EmbedSettings, values.get("embed"), "embed")
+    given = settings.read(EmbedSettings, _assigned({}, assignments).get("embed"), "embed")
     plugins = tuple(resolve_plugin(name, None) for name in given.plugins)
     # Somebody is waiting, and words will do.
     limits = Limits(download_time=Duration("15s"))
@@ -84,20 +78,21 @@ def embedder_for(model: Model, assignments: Sequence[str], running: Sequence[Job
 
 
 def job_in_file(record: JobRecord) -> Job | None:
+    return _job_in(record.file, record.script or record.connector)
+
+
+def _job_in(file: str | None, connector: str | None = None) -> Job | None:
     from esx.config.assemble import assemble
 
     with suppress(EsxError):
-        if record.file:
-            return assemble(file=Path(record.file), connector=record.script or record.connector)[0]
+        return assemble(file=Path(file), connector=connector)[0] if file else None
     return None
 
 
-def _job_in(file: str | None) -> Job | None:
-    from esx.config.assemble import assemble
-
-    with suppress(EsxError):
-        return assemble(file=Path(file))[0] if file else None
-    return None
+def _assigned(values: dict[str, Any], assignments: Sequence[str]) -> dict[str, Any]:
+    for key, value in parse_assignments(assignments).items():
+        assign(values, key, value)
+    return values
 
 
 def _secrets_in_file(record: JobRecord, address: str) -> dict[str, Any]:

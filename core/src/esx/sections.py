@@ -1,7 +1,9 @@
 """Keep sections true to a text that is cut or rewritten."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -11,11 +13,18 @@ from esx.model import Section
 _DISTINCTIVE = 32
 # Each miss searches the rest of the text, so a text that was rewritten throughout is given up.
 _MOST_MISSES = 50
+_OFFSET = attrgetter("offset")
 
 
 def within(sections: Sequence[Section], length: int) -> list[Section]:
     """The sections that are left when their text is cut to this length."""
     return [section for section in sections if section.offset < length]
+
+
+def overlapping(sections: list[Section], start: int, end: int) -> list[Section]:
+    """The sections of a range of the text. The first may begin before it."""
+    first = max(bisect_right(sections, start, key=_OFFSET) - 1, 0)
+    return sections[first : bisect_left(sections, end, key=_OFFSET)]
 
 
 def convert(

@@ -4,12 +4,17 @@ import os
 import re
 import sqlite3
 import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from esx.chunking import chunks
 from esx.errors import UsageError
 from esx.paths import names_a_device, real_path
 
 __all__ = ["home", "open_database", "slug", "state_folder"]
+
+_KEYS_AT_ONCE = 500
 
 
 def home() -> Path:
@@ -95,3 +100,20 @@ def open_database(
         database.close()
         raise
     return database
+
+
+def delete_database(path: Path) -> None:
+    """Its log goes first, so that it is never replayed into a later file of this name."""
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def select_in(
+    rows_of: Callable[[str, Sequence[Any]], Iterable[Any]],
+    query: str,
+    keys: Sequence[Any],
+    *parameters: Any,
+) -> Iterator[Any]:
+    """Rows for many keys, whose place in the query is `{}`, after any other parameters."""
+    for some in chunks(keys, _KEYS_AT_ONCE):
+        yield from list(rows_of(query.format(",".join("?" * len(some))), (*parameters, *some)))

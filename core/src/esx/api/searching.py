@@ -18,7 +18,7 @@ from esx.targets.address import read_address
 def searcher_of_jobs(jobs: Sequence[tuple[Job, JobRecord]]) -> Searcher:
     groups = defaultdict(list)
     for job, record in jobs:
-        if not (record.target.startswith("local:") or is_http(record.target)):
+        if not (record.in_embedded_index or is_http(record.target)):
             raise UsageError(f"{record.target} is an export or a plugin's, and cannot be searched.")
         groups[record.target if is_http(record.target) else "local"].append((job, record))
     models = QueryModels(partial(embedder_for, assignments=(), running=[job for job, _ in jobs]))

@@ -11,9 +11,9 @@ from urllib.parse import unquote, urlsplit
 from esx.errors import UsageError
 from esx.secrets import Secrets, is_secret_name
 from esx.settings.builtin import ElasticsearchSettings, Node
+from esx.urls import DEFAULT_PORTS
 
 Login = tuple[str, str | None]
-_PORTS = {"http": 80, "https": 443}
 _TRANSPORT_PORT = 9300
 _OWN_HEADERS = ("accept", "content-type", "content-length", "content-encoding", "transfer-encoding")
 
@@ -149,7 +149,7 @@ def _canonical(url: str) -> str:
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
-        valid = parts.scheme in _PORTS and port != 0 and re.fullmatch(r"[\w.:%-]+", host)
+        valid = parts.scheme in DEFAULT_PORTS and port != 0 and re.fullmatch(r"[\w.:%-]+", host)
         host.encode("idna")
     except ValueError:
         valid = False
@@ -159,7 +159,7 @@ def _canonical(url: str) -> str:
     host = f"[{host}]" if ":" in host else host
     if port == _TRANSPORT_PORT:
         raise transport_port_error(f"{host}:{port}")
-    return f"{parts.scheme}://{host}:{port or _PORTS[parts.scheme]}{parts.path.rstrip('/')}"
+    return f"{parts.scheme}://{host}:{port or DEFAULT_PORTS[parts.scheme]}{parts.path.rstrip('/')}"
 
 
 def transport_port_error(address: str) -> UsageError:

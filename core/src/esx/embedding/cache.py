@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
-from esx.state import open_database
+from esx.state import delete_database, open_database, select_in
 
 # A vector that a document stops using is only `released`. Until the pass ends, another document
 # may take it up, as when a file was renamed.
@@ -24,7 +23,6 @@ BEGIN INSERT OR IGNORE INTO released VALUES (old.key); END;
 CREATE TABLE IF NOT EXISTS covered (model TEXT PRIMARY KEY)
 """
 _FILE = "vectors.sqlite"
-_KEYS_AT_ONCE = 900
 # Asking more for each document would take as long as embedding it.
 _MOST_LENDERS = 8
 
@@ -34,8 +32,7 @@ def passage_key(model: str, text: str) -> bytes:
 
 
 def delete_cache(folder: str) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(folder, _FILE + suffix).unlink(missing_ok=True)
+    delete_database(Path(folder, _FILE))
 
 
 class VectorCache:
@@ -148,9 +145,8 @@ class VectorCache:
 def _select(
     database: sqlite3.Connection, columns: str, keys: Iterable[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
-    for some in chunks(list(keys), _KEYS_AT_ONCE):
-        statement = f"SELECT {columns} FROM vectors WHERE key IN ({','.join('?' * len(some))})"
-        yield from database.execute(statement, some).fetchall()
+    query = f"SELECT {columns} FROM vectors WHERE key IN ({{}})"
+    return select_in(database.execute, query, list(keys))
 
 
 def _latest(files: Iterable[Path]) -> list[Path]:

@@ -16,7 +16,7 @@ from esx.job import Job, digest
 from esx.plugins.declarations import plugin_sections
 from esx.plugins.digests import code_digest
 from esx.plugins.hooks import embed_hook
-from esx.plugins.loading import installed, load_plugin, load_plugins
+from esx.plugins.loading import installed, load_plugin, plugins_by_name
 from esx.plugins.scripts import script_fault
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Embedder:
     def __init__(self, job: Job, choice: Choice) -> None:
         if not (find_spec("numpy") and find_spec("numkong")):
             raise UsageError(_INSTALL)
-        loaded = dict(zip(dict.fromkeys(job.plugins), job.shared(load_plugins), strict=True))
+        loaded = plugins_by_name(job)
         self._names, self._sections = choice.settings.plugins, choice.sections
         self._plugins = [loaded.get(name) or load_plugin(name) for name in self._names]
         self._builtin = _builtin()

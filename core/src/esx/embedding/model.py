@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from esx.errors import Unavailable, UsageError
+from esx.opening import replace_file
 from esx.settings.builtin import EmbedSettings
 from esx.state import home
 
@@ -93,7 +94,7 @@ class Choice(Struct, frozen=True):
         draft = folder / f"{_CHOICE_FILE}.new"
         try:
             draft.write_bytes(msgspec.json.encode(choice))
-            os.replace(draft, folder / _CHOICE_FILE)
+            replace_file(str(draft), str(folder / _CHOICE_FILE))
         except OSError as error:
             raise Unavailable(f"Cannot write {draft}: {error.strerror}.") from None
 

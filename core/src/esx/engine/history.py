@@ -62,14 +62,15 @@ class JobRecord(Definition, kw_only=True):
     def id(self) -> str:
         return self.workspace.folder.name
 
+    @property
+    def in_embedded_index(self) -> bool:
+        return self.target.startswith("local:")
+
     def current_owners(self) -> list[str]:
         if self.owners is not None:
             return list(self.owners.values())
         job = Job(self.connector, self.name, self.named)
         return list(map(job.owner, self.sources))
-
-    def typed_sources(self) -> list[str]:
-        return [self.links.get(source, source) for source in self.sources]
 
     def as_job(self) -> Job:
         """Enough of the job to tell which documents are its own."""
@@ -83,6 +84,11 @@ class JobRecord(Definition, kw_only=True):
             named_after_file=self.named_after_file,
             former_owners=dict.fromkeys([*self.current_owners(), *self.former_owners]),
         )
+
+
+def typed_sources(job: Job | Definition) -> list[str]:
+    """Its sources as the user named them, before symbolic links were resolved."""
+    return [job.links.get(source, source) for source in job.sources]
 
 
 def read_all() -> tuple[list[JobRecord], dict[str, str]]:

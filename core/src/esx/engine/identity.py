@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 from msgspec.structs import replace
 
-from esx.engine.history import Definition, JobRecord, workspace_key
-from esx.engine.owners import account_of, own_owner, typed_sources
+from esx.engine.history import Definition, JobRecord, typed_sources, workspace_key
+from esx.engine.owners import account_of, own_owner
 from esx.errors import UsageError
 from esx.job import Job, full_path
 from esx.ledger.workspace import Workspace
@@ -114,9 +114,8 @@ def _has_same_definition(job: Job, record: JobRecord) -> bool:
     if job.named:
         return normalize("NFC", record.name) == normalize("NFC", job.name)
     former = list(map(job.secrets.former_label, job.sources))
-    return record.sources in (list(job.sources), former) or record.typed_sources() == typed_sources(
-        job
-    )
+    is_typed_alike = typed_sources(record) == typed_sources(job)
+    return is_typed_alike or record.sources in (list(job.sources), former)
 
 
 def _is_earlier_self(job: Job, record: JobRecord) -> bool:

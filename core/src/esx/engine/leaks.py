@@ -33,9 +33,9 @@ def mask(context: Context, target: Target) -> None:
         for name, group in itertools.groupby(leftovers.documents(), itemgetter(0)):
             for ids in chunks([key for _, key in group], _AT_ONCE):
                 errors += _rewrite(context, target, name or context.index, ids)
-        for row, uri in leftovers.resources().items():
-            if (masked := mask_links(uri)) != uri:
-                leftovers.respell(row, masked)
+        for stored in list(ledger.resources.stored(ledger.absent.rows())):
+            if (masked := mask_links(stored.uri)) != stored.uri:
+                ledger.resources.rename(stored.source, stored.uri, masked)
     if error := next(filter(None, errors), None):
         context.counts.problem(f"A key in an old document could not be masked: {error}")
     else:

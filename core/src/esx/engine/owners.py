@@ -7,7 +7,7 @@ from contextlib import closing
 from urllib.parse import quote
 
 from esx.engine import origins
-from esx.engine.history import JobRecord
+from esx.engine.history import JobRecord, typed_sources
 from esx.errors import EsxError, Unavailable
 from esx.escapes import unstamp_uri
 from esx.job import Job, SourceIdentity, digest
@@ -30,10 +30,6 @@ def own_owner(job: Job, plan: Plan, source: str) -> str:
     return job.family + (digest(place, account) if account else digest(place))
 
 
-def typed_sources(job: Job) -> list[str]:
-    return [job.links.get(source, source) for source in job.sources]
-
-
 class Owners:
     """Consults the jobs on record first, and the index only where they do not say."""
 
@@ -50,7 +46,7 @@ class Owners:
             for record in others
             if not (job.named or record.named)
             and record.connector == job.connector
-            and set(record.typed_sources()) == typed
+            and set(typed_sources(record)) == typed
             and set(record.sources) != set(job.sources)
         ]
         self._others = [record for record in others if record not in self.predecessors]
@@ -139,7 +135,7 @@ class Owners:
         found: dict[str, str | None] = {}
         for record in filter(None, (*self.predecessors, self._own)):
             found |= record.former_owners
-            for typed, owner in zip(record.typed_sources(), record.current_owners(), strict=False):
+            for typed, owner in zip(typed_sources(record), record.current_owners(), strict=False):
                 found[owner] = successors.get(typed)
         if not self._own and not self.predecessors and (job.links or job.named_after_file):
             by_link = {origins.mark(link): source for link, source in successors.items()}

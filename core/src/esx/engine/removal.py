@@ -61,7 +61,7 @@ def remove(record: JobRecord, job: Job | None) -> int:
             except EsxError as error:
                 error.args = (job.redact(str(error)),)
                 raise
-            if record.target.startswith("local:"):
+            if record.in_embedded_index:
                 _drop_if_unused(record)
         record.workspace.delete()
     return deleted

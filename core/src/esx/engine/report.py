@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from esx.engine.causes import Cause
 
-COUNTS = ("indexed", "unchanged", "deleted", "skipped", "failed", "warnings", "truncated")
-
 
 class Note(Struct):
     uri: str

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from esx.engine import history, overlap
 from esx.engine.causes import Cause, Causes
-from esx.engine.history import JobRecord, shown
+from esx.engine.history import JobRecord, shown, typed_sources
 from esx.engine.reader_view import ReaderView, without_others
 from esx.engine.report import Note
 from esx.errors import EsxError
@@ -153,12 +153,12 @@ def _concerns(
     if source := overlap.missing_source(record):
         advice = f"If that is for good, run: {overlap.remove_command(record, every)}"
         concerns.append(("source missing", f"{shown(source)} no longer exists. {advice}"))
-    for link, source in zip(record.typed_sources(), record.sources, strict=True):
+    for link, source in zip(typed_sources(record), record.sources, strict=True):
         if os.path.isabs(link) and not leads_to(link, source):
             concerns.append(("outdated", f"{shown(link)} now leads elsewhere. Run the job again."))
     if record.workspace.service_died():
         concerns.append(("died", "Its esx run ended without being asked to. Start it again."))
-    stored = index_path(record.index) if record.target.startswith("local:") else record.target
+    stored = index_path(record.index) if record.in_embedded_index else record.target
     if documents and os.path.isabs(stored) and not os.path.exists(stored) and not record.unfinished:
         concerns.append(("index missing", f"{record.target} no longer exists. Run the job again."))
     elif os.path.isabs(record.target) and _export_differs(record):

@@ -22,7 +22,7 @@ from esx.ledger.workspace import Workspace
 from esx.model import Operation, Outcome
 from esx.plugins import Hooks
 from esx.plugins.declarations import plugin_sections
-from esx.plugins.loading import load_plugins, resolve_plugin
+from esx.plugins.loading import plugins_by_name, resolve_plugin
 from esx.plugins.validation import implemented
 from esx.runtime.bulk_buffer import BulkBuffer
 from esx.runtime.dispatcher import Dispatcher
@@ -177,7 +177,7 @@ class Vectors:
         """What is given now. If that names no model, the job's earlier one, or else the index's."""
         job, recorded = self._job, self._recorded
         plugins = tuple(resolve_plugin(name, job.folder) for name in job.embed.plugins)
-        loaded = dict(zip(dict.fromkeys(job.plugins), job.shared(load_plugins), strict=True))
+        loaded = plugins_by_name(job)
         modules = {job.connector_module: self._hooks.connector} | loaded
         plugins = plugins or tuple(name for name, each in modules.items() if _embeds(each))
         url = job.embed.url and job.secrets.hide(job.embed.url)

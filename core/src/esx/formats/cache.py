@@ -1,6 +1,5 @@
 """Text that was slow to make, kept in a job's state folder under a hash of what it came from."""
 
-import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from esx.formats.collector import TextCollector
 from esx.job import Job
-from esx.state import open_database
+from esx.state import delete_database, open_database
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS texts (key BLOB UNIQUE NOT NULL, text BLOB NOT NULL);
@@ -87,5 +86,5 @@ def _open(path: Path) -> sqlite3.Connection:
     except sqlite3.OperationalError:
         raise
     except sqlite3.DatabaseError:
-        os.unlink(path)
+        delete_database(path)
         return open_database(path, _SCHEMA, 1, create=True)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from esx.ledger.database import Table
+from esx.ledger.documents import subtract_from_counts
 from esx.ledger.schema import AGED
 
 _OLD = "FROM documents WHERE id IN (SELECT id FROM ages WHERE dated < :cutoff)"
@@ -35,12 +36,7 @@ class Ages(Table):
     def release_older(self, cutoff: float) -> None:
         """Leave these documents to the sweep."""
         values = {"cutoff": cutoff}
-        self._execute(
-            "UPDATE resources SET documents = max(documents - gone, 0)"
-            f" FROM (SELECT resource, count(*) AS gone {_OLD} AND claimed GROUP BY resource)"
-            " WHERE id = resource",
-            values,
-        )
+        subtract_from_counts(self._database, _OLD, values)
         self._execute(
             f"UPDATE documents SET claimed = 0, dropped = {AGED} WHERE id IN (SELECT id {_OLD})",
             values,

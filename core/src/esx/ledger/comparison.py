@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from esx.ledger.database import Table, uri_bytes
+from esx.ledger.documents import subtract_from_counts
 from esx.ledger.schema import STALE
 
 _DIFFERS = "idx = ? AND digest IS NOT (SELECT digest FROM found WHERE found.id = documents.id)"
@@ -60,12 +61,7 @@ class Comparison(Table):
         )
         # What a killed run was still sending has no digest, and is no loss.
         lost = int(self._scalar(f"SELECT count(digest) {_MISSING}", index))
-        self._execute(
-            "UPDATE resources SET documents = max(documents - gone, 0)"
-            f" FROM (SELECT resource, count(*) AS gone {_MISSING} AND claimed GROUP BY resource)"
-            " WHERE id = resource",
-            (index,),
-        )
+        subtract_from_counts(self._database, _MISSING, (index,))
         self._execute(f"DELETE {_MISSING}", (index,))
         self._execute(f"UPDATE documents SET digest = NULL WHERE {_DIFFERS}", (index,))
         return lost

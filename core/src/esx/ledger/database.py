@@ -2,12 +2,11 @@
 
 import sqlite3
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from esx.chunking import chunks
-
-_KEYS_AT_ONCE = 500
+from esx.state import select_in
 
 
 class Database:
@@ -17,6 +16,7 @@ class Database:
         self.connection = connection
         self.execute = connection.execute
         self.executemany = connection.executemany
+        self.select_in = partial(select_in, connection.execute)
         self.execute("PRAGMA cache_size = -16000")
         self.execute("PRAGMA wal_autocheckpoint = 16000")
         self.execute("BEGIN")
@@ -32,12 +32,6 @@ class Database:
 
     def column(self, query: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.execute(query, parameters)]
-
-    def select_in(self, query: str, keys: Sequence[Any], *parameters: Any) -> Iterator[Any]:
-        """Rows for many keys, whose place in the query is `{}`, after any other parameters."""
-        for chunk in chunks(keys, _KEYS_AT_ONCE):
-            statement = query.format(",".join("?" * len(chunk)))
-            yield from self.execute(statement, (*parameters, *chunk)).fetchall()
 
 
 def uri_bytes(uri: str) -> bytes:

@@ -1,7 +1,7 @@
 """Documents: which resource claims each id, and what the index holds under it."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from esx.ledger.database import Database, Table, uri_bytes, uri_text
 from esx.ledger.schema import STALE
@@ -36,6 +36,16 @@ def release_claims(database: Database, row: int | None, *, keep_documents: bool 
             f"UPDATE documents SET claimed = 0 WHERE resource {chosen} AND claimed = 1", parameters
         )
     database.execute(f"DELETE FROM rivals WHERE resource {chosen}", parameters)
+
+
+def subtract_from_counts(database: Database, documents: str, parameters: Any) -> None:
+    """Take documents, given as `FROM documents WHERE ...`, off their resources' counts."""
+    database.execute(
+        "UPDATE resources SET documents = max(documents - gone, 0)"
+        f" FROM (SELECT resource, count(*) AS gone {documents} AND claimed GROUP BY resource)"
+        " WHERE id = resource",
+        parameters,
+    )
 
 
 class Documents(Table):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from esx.ledger.database import Table
+from esx.ledger.documents import subtract_from_counts
 from esx.ledger.schema import STALE
 
 # A document that was never acknowledged or seen may not have arrived, and a dropped one was esx's
@@ -37,12 +38,7 @@ class Expired(Table):
             values,
         )
         self._execute(f"REPLACE INTO expired SELECT idx, id {_DELETED}", values)
-        self._execute(
-            "UPDATE resources SET documents = max(documents - gone, 0)"
-            f" FROM (SELECT resource, count(*) AS gone {_DELETED} AND claimed GROUP BY resource)"
-            " WHERE id = resource",
-            values,
-        )
+        subtract_from_counts(self._database, _DELETED, values)
         moved = self._execute(f"DELETE {_DELETED}", values).rowcount
         self._execute("DROP TABLE present")
         return moved

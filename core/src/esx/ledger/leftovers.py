@@ -1,6 +1,6 @@
 """What is on record although the source no longer gives it. Ask after the sweep."""
 
-from esx.ledger.database import Table, uri_bytes, uri_text
+from esx.ledger.database import Table
 
 
 class Leftovers(Table):
@@ -14,14 +14,3 @@ class Leftovers(Table):
     def sources(self) -> list[tuple[int, str, str]]:
         """The id, owner and label of each, the present ones too."""
         return self._execute("SELECT id, owner, label FROM sources WHERE label NOTNULL").fetchall()
-
-    def resources(self) -> dict[int, str]:
-        rows = self._execute("SELECT id, uri FROM resources WHERE id IN absent")
-        return {row: uri_text(uri) for row, uri in rows}
-
-    def respell(self, row: int, uri: str) -> None:
-        self._execute(
-            "UPDATE OR IGNORE resources SET uri = ?, seed = NULL, reason = NULL, error = NULL,"
-            " warning = NULL WHERE id = ?",
-            (uri_bytes(uri), row),
-        )

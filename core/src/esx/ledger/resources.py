@@ -184,7 +184,11 @@ class Resources(Table):
             values = {"old": rows[old], "new": rows[new]}
             self._execute("UPDATE documents SET resource = :new WHERE resource = :old", values)
         elif old in rows:
-            update = f"UPDATE resources SET uri = ?, {STALE} WHERE id = ?"
+            # The seed and the messages may quote the old spelling, which may hold a key.
+            update = (
+                f"UPDATE resources SET uri = ?, {STALE},"
+                " seed = NULL, reason = NULL, error = NULL, warning = NULL WHERE id = ?"
+            )
             self._execute(update, (uri_bytes(new), rows[old]))
 
     def mark_linked(self, seeds: Mapping[int, str | None], *, spare_listed: bool = False) -> None:

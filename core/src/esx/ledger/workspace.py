@@ -15,7 +15,7 @@ from esx.ledger import integrity
 from esx.ledger.ledger import Ledger
 from esx.ledger.migrations import upgrade
 from esx.ledger.schema import FORMAT, SCHEMA
-from esx.state import home, open_database, state_folder
+from esx.state import delete_database, home, open_database, state_folder
 
 log = logging.getLogger("esx")
 
@@ -215,5 +215,4 @@ def _open_current(path: Path) -> Ledger:
 
 def _remove(ledger: Path) -> None:
     integrity.seal_path(ledger).unlink(missing_ok=True)
-    for suffix in ("-wal", "-shm", ""):
-        Path(f"{ledger}{suffix}").unlink(missing_ok=True)
+    delete_database(ledger)

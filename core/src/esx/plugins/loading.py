@@ -93,6 +93,10 @@ def load_plugins(job: Job) -> list[ModuleType]:
     return [load_plugin(name) for name in dict.fromkeys(job.plugins)]
 
 
+def plugins_by_name(job: Job) -> dict[str, ModuleType]:
+    return dict(zip(dict.fromkeys(job.plugins), job.shared(load_plugins), strict=True))
+
+
 def _without_hooks(label: str) -> UsageError:
     return UsageError(
         f"{label} has no hooks. Put @hookimpl, from esx, on a top-level function"

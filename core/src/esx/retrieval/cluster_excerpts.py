@@ -1,12 +1,12 @@
 """Get from a cluster the text of the hits that are shown, without loading a whole book."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
 import msgspec
 
 from esx.cluster import Json
 from esx.model import Section
+from esx.sections import overlapping
 from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt, read_sections
 from esx.targets.fields import SearchFields, first_text
@@ -74,11 +74,7 @@ def _sections_in(sections: list[Section], offset: int, length: int, start: int) 
     """The sections of a fragment at `offset`, counted as if it began at `start`."""
     if offset < 0:
         return [Section(start)]
-    offsets = [section.offset for section in sections]
-    first = bisect_right(offsets, offset)
-    opening = sections[first - 1] if first else Section(0)
-    later = sections[first : bisect_left(offsets, offset + length)]
     return [
         msgspec.structs.replace(section, offset=start + max(section.offset - offset, 0))
-        for section in [opening, *later]
+        for section in overlapping([Section(0), *sections], offset, offset + length)
     ]

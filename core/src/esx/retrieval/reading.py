@@ -1,7 +1,6 @@
 """Read one document, a range at a time, with a query's words marked."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from esx.retrieval.request import ReadRequest
 from esx.retrieval.scope import Scope, scope_of
 from esx.retrieval.searcher import DocumentText
 from esx.retrieval.view import IndexView, Ranking, Stored
+from esx.sections import overlapping
 from esx.targets.excerpts import Excerpt
 
 _NO_WORDS = Ranking({}, {}, 1, 1, narrow=True)
@@ -69,7 +69,7 @@ def _range_of(stored: Stored, request: ReadRequest, view: IndexView, scope: Scop
         focus = nearest(_steps(first, last), 0) if focus is None else focus
         start = _start_before(text, focus or first, first, last, request.length)
     end = _end_after(text, start, last, request.length)
-    sections = _sections_in(document.sections, start, end)
+    sections = overlapping(document.sections, start, end) if start < end else []
     return DocumentText(
         index=stored.index,
         id=document.id,
@@ -150,9 +150,3 @@ def _end_after(text: str, start: int, last: int, length: int) -> int:
 
 def _steps(start: int, end: int) -> Iterator[tuple[int, int]]:
     return ((at, min(at + _STEP, end)) for at in range(start, end, _STEP))
-
-
-def _sections_in(sections: list[Section], start: int, end: int) -> list[Section]:
-    offsets = [section.offset for section in sections]
-    first = max(bisect_right(offsets, start) - 1, 0)
-    return sections[first : bisect_left(offsets, end)] if start < end else []

@@ -13,6 +13,7 @@ from esx.cluster import Cluster, Index, Json, Refusal, flat_settings, mapped_fie
 from esx.errors import UsageError
 from esx.plan import Plan
 from esx.targets.analysis import RAISED, UNSPACED, WORD_BREAK
+from esx.targets.cluster_fallbacks import defines_analyzer
 from esx.targets.fields import SearchFields
 
 STEMS, WORDS = "esx_stems", "esx_words"
@@ -81,7 +82,7 @@ _KEYWORD = {"type": "keyword", "ignore_above": 8191}
 def searchable_plan(plan: Plan, *, analysis: bool) -> Plan:
     """The plan, with what a search needs in its index."""
     settings, mappings = flat_settings(plan.index.settings), plan.index.mappings
-    analysis = analysis and not has_default_analyzer(settings)
+    analysis = analysis and not defines_analyzer(settings, "default")
     index = msgspec.structs.replace(
         plan.index,
         settings=_settings(analysis) | settings,
@@ -94,7 +95,7 @@ def upgrade_body(cluster: Cluster, index: Index) -> Json:
     """The settings and mappings that give an older index of esx's all that a search can use."""
     if not (layouts := stored_layouts(index.mappings)):
         raise UsageError(f"esx has not crawled into {index.name}, so there is nothing to upgrade.")
-    analysis = not has_default_analyzer(index.settings) and _has_filters(cluster, index.name)
+    analysis = not defines_analyzer(index.settings, "default") and _has_filters(cluster, index.name)
     mappings = _searchable(index.mappings, layouts, analysis)
     facts = overlay({"properties": TEXT_FACTS}, located_stamp(mappings, layouts))
     stamp = {"properties": {"esx": facts}}
@@ -110,15 +111,6 @@ def located_stamp(mappings: Json, layouts: Sequence[SearchFields]) -> Json:
     mapped = dict(mapped_fields(mappings))
     linked = all(layout.link in mapped for layout in layouts)
     return {} if linked else {"properties": {"resource": _KEYWORD}}
-
-
-def has_default_analyzer(settings: Json) -> bool:
-    """Whether the index's author has chosen how its text is analysed."""
-    return any(key.startswith("index.analysis.analyzer.default.") for key in settings)
-
-
-def has_analysis(settings: Json) -> bool:
-    return any(key.startswith(f"index.analysis.analyzer.{WORDS}.") for key in settings)
 
 
 def lacks_filters(refusal: Refusal) -> bool:

@@ -26,8 +26,7 @@ from esx.targets.cluster_alias import Indices, data_stream_error, find_behind
 from esx.targets.cluster_analysis import (
     HIGHLIGHT_LIMIT,
     TEXT_FACTS,
-    has_analysis,
-    has_default_analyzer,
+    WORDS,
     lacks_filters,
     located_stamp,
     searchable_plan,
@@ -95,7 +94,7 @@ def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
 def complete_mapping(cluster: Cluster, index: Index, plan: Plan) -> None:
     """Add what the mapping lacks, and change nothing that it has."""
     plan = without_analyzers(plan, lambda name: not defines_analyzer(index.settings, name))
-    plan = searchable_plan(plan, analysis=has_analysis(index.settings))
+    plan = searchable_plan(plan, analysis=defines_analyzer(index.settings, WORDS))
     fields = _lacking_fields(index.mappings, plan)
     meta = _merged_meta(index.meta, plan)
 
@@ -164,7 +163,7 @@ def _creation(cluster: Cluster, name: str, concrete: str, plan: Plan, analysis: 
         adopted = {} if template["mappings"] else read_template(cluster, name) or {}
         theirs = template["mappings"] or adopted.get("mappings", {})
     preset = template.get("settings", {})
-    chosen = has_default_analyzer(preset | adopted.get("settings", {}))
+    chosen = defines_analyzer(preset | adopted.get("settings", {}), "default")
     plan = searchable_plan(plan, analysis=analysis and not chosen)
     # A hidden template may match NAME_1 alone, so fields are added once it has been applied.
     fields = _lacking_fields(theirs, Plan() if hidden else plan)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from esx.chunking import chunks
 from esx.cluster import Json, Refusal
 
 #: Dynamic mapping, as after a copy into a bare index, makes text with a keyword sub-field.
@@ -37,9 +38,7 @@ def list_owners(search: Callable[[Json], Json], field: str, prefixes: Iterable[s
 def owned_by(owners: Iterable[str]) -> Json:
     names = sorted(set(owners))
     clauses = [
-        {"terms": {field: names[start : start + MOST_TERMS]}}
-        for start in range(0, len(names), MOST_TERMS)
-        for field in OWNER_FIELDS
+        {"terms": {field: some}} for some in chunks(names, MOST_TERMS) for field in OWNER_FIELDS
     ]
     return {"bool": {"should": clauses, "minimum_should_match": 1}} if names else {"match_none": {}}
 

@@ -1,6 +1,6 @@
 """What a search needs of a document in order to show it, for all of its text or a part."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from esx.model import Section
 from esx.readers import NOBODY, Readers, from_stored
+from esx.sections import overlapping
 from esx.targets.fields import SearchFields, first_text
 
 #: The most characters in one part of a long text: about a printed page.
@@ -61,12 +62,9 @@ class Excerpt(Struct, frozen=True, array_like=True):
         offsets = [section.offset for section in self.sections]
         while length - start > PART_LENGTH * 4 // 3:
             end = self._cut(start + PART_LENGTH // 3, start + PART_LENGTH, offsets)
-            yield self._slice(start, end, offsets)
+            yield self.slice(start, end)
             start = end
-        yield self._slice(start, length, offsets) if start else self
-
-    def slice(self, start: int, end: int) -> "Excerpt":
-        return self._slice(start, end, [section.offset for section in self.sections])
+        yield self.slice(start, length) if start else self
 
     def _cut(self, earliest: int, latest: int, offsets: list[int]) -> int:
         if (at := bisect_right(offsets, latest)) and offsets[at - 1] >= earliest:
@@ -76,14 +74,13 @@ class Excerpt(Struct, frozen=True, array_like=True):
                 return found + len(mark)
         return latest
 
-    def _slice(self, start: int, end: int, offsets: list[int]) -> "Excerpt":
-        inside = self.sections[max(bisect_right(offsets, start) - 1, 0) : bisect_left(offsets, end)]
+    def slice(self, start: int, end: int) -> "Excerpt":
         return msgspec.structs.replace(
             self,
             text=self.text[start:end],
             sections=[
                 msgspec.structs.replace(section, offset=max(section.offset - start, 0))
-                for section in inside
+                for section in overlapping(self.sections, start, end)
             ],
             text_before=start > 0,
             text_after=end < len(self.text),

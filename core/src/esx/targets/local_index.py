@@ -15,7 +15,16 @@ from msgspec import DecodeError, Raw, Struct, json
 from esx.chunking import chunks
 from esx.errors import Unavailable, UsageError
 from esx.model import Stamp
-from esx.state import database_uri, file_name, home, is_writable, open_database, state_folder
+from esx.state import (
+    database_uri,
+    delete_database,
+    file_name,
+    home,
+    is_writable,
+    open_database,
+    select_in,
+    state_folder,
+)
 from esx.targets.excerpts import Excerpt
 from esx.targets.fields import SearchFields
 from esx.targets.ownership import Stamped
@@ -100,8 +109,7 @@ def index_names() -> list[str]:
 
 
 def delete_index(name: str) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{index_path(name)}{suffix}").unlink(missing_ok=True)
+    delete_database(index_path(name))
     delete_stray_words()
 
 
@@ -210,8 +218,7 @@ class LocalIndex:
         return dict(self._select("id, owner", ids))
 
     def delete(self, ids: Sequence[str]) -> None:
-        for part in chunks(ids, _ROWS_PER_STATEMENT):
-            self.rows(f"DELETE FROM documents WHERE id IN ({','.join('?' * len(part))})", *part)
+        self.rows_for("DELETE FROM documents WHERE id IN ({})", ids)
 
     def add(self, entries: Sequence[StoredDocument], layout: int) -> None:
         self._insert(
@@ -341,8 +348,7 @@ class LocalIndex:
                     database.execute("PRAGMA page_size = 16384")
                     database.execute("PRAGMA journal_mode = WAL")
                 # What a deleted index of this name left behind must not be replayed into this one.
-                for suffix in ("-wal", "-shm"):
-                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                delete_database(self._path)
                 draft.rename(self._path)
 
     def _layout(self, layout: int) -> SearchFields:
@@ -351,10 +357,8 @@ class LocalIndex:
             self._layouts[layout] = json.decode(fields, type=SearchFields)
         return self._layouts[layout]
 
-    def _select(self, columns: str, ids: Sequence[str]) -> Iterator[Any]:
-        for part in chunks(ids, _ROWS_PER_STATEMENT):
-            marks = ",".join("?" * len(part))
-            yield from self.rows(f"SELECT {columns} FROM documents WHERE id IN ({marks})", *part)
+    def _select(self, columns: str, ids: Sequence[str]) -> list[Any]:
+        return self.rows_for(f"SELECT {columns} FROM documents WHERE id IN ({{}})", ids)
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         # executemany would have to win the GIL back from the crawl's threads after every row.
@@ -365,6 +369,11 @@ class LocalIndex:
     def rows(self, statement: str, *values: Any) -> list[Any]:
         with self._using():
             return self._database.execute(statement, values).fetchall()
+
+    def rows_for(self, statement: str, keys: Sequence[Any], *values: Any) -> list[Any]:
+        """As `rows`, with the keys in place of `{}`."""
+        with self._using():
+            return list(select_in(self._database.execute, statement, keys, *values))
 
     def first_rows(self, statement: str, *values: Any) -> list[Any]:
         """A few megabytes, by the third column. An open read keeps SQLite's log from emptying."""

@@ -7,7 +7,6 @@ a byte a dimension, which changes a cosine by less than a thousandth.
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from esx.chunking import chunks
 from esx.embedding.model import Model
 from esx.targets.local_index import OWNED, LocalIndex
 from esx.targets.stored_vectors import Embedded, vectors_in
@@ -23,7 +22,6 @@ _SCHEMA = (
     """CREATE TRIGGER IF NOT EXISTS drop_vectors AFTER DELETE ON documents
     BEGIN DELETE FROM vectors WHERE number = old.number; END""",
 )
-_AT_ONCE = 500
 
 
 class Packed(NamedTuple):
@@ -118,11 +116,7 @@ class LocalVectors:
         return self._index.first_rows(statement, number, last, model.key)
 
     def with_vectors(self, numbers: Sequence[int], model: Model) -> set[int]:
-        statement = "SELECT number FROM vectors WHERE +model = ? AND length(data) AND number IN"
-        return {
-            number
-            for some in chunks(numbers, _AT_ONCE)
-            for (number,) in self._rows(
-                f"{statement} ({','.join('?' * len(some))})", model.key, *some
-            )
-        }
+        statement = (
+            "SELECT number FROM vectors WHERE +model = ? AND length(data) AND number IN ({})"
+        )
+        return {number for (number,) in self._index.rows_for(statement, numbers, model.key)}

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from msgspec import Raw, Struct, json
 
+from esx.chunking import chunks
 from esx.embedding.model import Model
 from esx.embedding.passages import Span, cut, passage_text
 from esx.model import Operation
@@ -84,8 +85,8 @@ def with_vectors(
     # A cluster refuses a vector of zeros.
     rows = [(span, vector) for span, vector in zip(passages.spans, vectors, strict=True) if vector]
     stored = []
-    for first in range(0, len(rows), merged):
-        spans, parts = zip(*rows[first : first + merged], strict=True)
+    for some in chunks(rows, merged):
+        spans, parts = zip(*some, strict=True)
         total = np.frombuffer(b"".join(parts), "<f2").reshape(len(parts), -1).sum(0, np.float64)
         if norm := np.linalg.norm(total):
             vector = (total / norm).round(_DECIMALS).tolist()
