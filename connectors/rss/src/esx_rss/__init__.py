@@ -21,6 +21,7 @@ from esx import (
     UsageError,
     full_path,
     hookimpl,
+    is_http,
 )
 from esx_rss import addresses, mapping, schedule
 from esx_rss.settings import Feed, IndexSettings, RssSettings
@@ -49,7 +50,7 @@ def plan(job: PlanningJob) -> Plan:
     subscriptions = Subscriptions(job)
     if not subscriptions.feeds:
         raise UsageError(next(iter(subscriptions.faults.values()))[0])
-    most_on_one_host = max(map(len, by_origin(subscriptions.feeds)))
+    most_on_one_host = max(map(len, by_origin(filter(is_http, subscriptions.feeds))), default=0)
     has_logins = any(job.secrets.login(feed.url) for feed in subscriptions.feeds.values())
     river = asdict(job.sections["index"])
     return Plan(

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from esx import Secrets
-from esx.paths import from_url, real_uri
+from esx.paths import from_url, is_local, real_uri
 
 MASK = "***"
 _MARKED = r"\*{3}[\da-f]{10}"
@@ -29,8 +29,15 @@ def identify(address: str) -> str:
 
     Private feeds often differ in nothing but their keys, and must stay apart in any order.
     """
+    return identify_normal(normal(address))
+
+
+def identify_normal(address: str) -> str:
+    """`identify` for what `normal` gave, which spares another look at the disk."""
+    if is_local(address):
+        return address
     secrets = Secrets()
-    public = secrets.hide(normal(address), in_path=True)
+    public = secrets.hide(address, in_path=True)
     return _with_hash(public, secrets.reveal(public))
 
 

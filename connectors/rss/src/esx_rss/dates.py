@@ -8,9 +8,9 @@ from time import struct_time
 
 from esx_rss.months import month_of
 
-_STANDARD = (
+_STANDARD = re.compile(
     r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d\d? (\w{3}) [12]\d{3}"
-    r" \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z)"
+    r" \d\d:\d\d(?::\d\d)? (?:[+-]\d{4}|GMT|UTC?|Z|[ECMP][SD]T)"
 )
 _HOURS_EAST = {
     -10: "HST",
@@ -67,7 +67,7 @@ def _is_credible(text: str, moment: tuple[int, ...]) -> bool:
 def _read(text: str, language: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-    if (standard := re.fullmatch(_STANDARD, text)) and standard[1].title() in _ENGLISH:
+    if (standard := _STANDARD.fullmatch(text)) and standard[1].title() in _ENGLISH:
         return parsedate_to_datetime(text)
     if re.search(r"(?<![\d.+-])000[01] \d\d:", text):
         raise ValueError("a program's way to say that there is no date")

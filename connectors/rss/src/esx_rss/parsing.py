@@ -19,6 +19,9 @@ _ENTRY_START = r"(?i)<(?:\w+:)?(?:item|entry)[\s>]"
 _ENTRY_END = r"(?is).*</(?:\w+:)?(?:item|entry)\s*>"
 _MEDIA_TEXT = r"<media:(title|description)\b[^<>]*>(?:[^<]|<!\[CDATA\[[^\]]*\]\]>)*+</media:\1>"
 
+# By default it would search the disk for libxml2's driver once for every feed.
+feedparser.api.PREFERRED_XML_PARSERS = []
+
 
 def text_of(content: Content, job: Job) -> str:
     content_type = content.headers.get("content-type", "")
@@ -41,7 +44,7 @@ def parse(text: str) -> ParsedFeed | None:
     schedule = {} if tree.root is None else channel.schedule(tree.root)
     taken: list[dict[str, Any]] = []
     if tree.sound:
-        taken = [prune(item) for item in items]
+        taken = prune(tree.root, items)
         data = etree.tostring(tree.root, encoding="utf-8")
     else:
         data = re.sub(_MEDIA_TEXT, "", tree.text).encode()

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -58,8 +58,9 @@ class Subscriptions:
         return self.feeds.get(meta.get("page", "")) or Feed(resource.uri)
 
     def _source(self, first_url: str | None, address: str) -> str:
-        source = _identity(first_url or address)
-        if is_http(address := addresses.normal(first_url or address)):
+        source = _identity(first_url, addresses.identify) if first_url else _identity(address)
+        address = addresses.normal(first_url) if first_url else address
+        if is_http(address):
             if not first_url:
                 source += addresses.user_suffix(self._secrets.hide(address, in_path=True))
             self._secrets.describe_label(source, address, addresses.former_identity(address))
@@ -69,7 +70,7 @@ class Subscriptions:
         if not is_http(address) and not os.path.isfile(address):
             return self._fault(source, f"{_identity(address)} is neither a file nor an {_WEB} URL")
         public = self._secrets.hide(address, in_path=True)
-        uri = addresses.identify(address) + addresses.user_suffix(public)
+        uri = addresses.identify_normal(address) + addresses.user_suffix(public)
         if uri not in self.feeds:
             self.feeds[uri] = replace(feed, url=public)
             self.uris[source].append(uri)
@@ -115,9 +116,9 @@ def _member(parent: Feed, url: str, name: str | None, categories: Iterable[str])
     return replace(parent, url=url, name=name or parent.name, categories=categories, first_url=None)
 
 
-def _identity(address: str) -> str:
+def _identity(address: str, identify: Callable[[str], str] = addresses.identify_normal) -> str:
     usable = is_http(address) or os.path.exists(address)
-    return addresses.identify(address) if usable else addresses.shown(address)
+    return identify(address) if usable else addresses.shown(address)
 
 
 def _is_opml(path: str) -> bool:

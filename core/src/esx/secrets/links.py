@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from esx.secrets.masking import MASK, Key, keys_in, marked, replaced
+from esx.secrets.masking import MASK, Key, keys_in, marked, may_have_parameter, replaced
 from esx.secrets.recognition import is_secret_in_link
 
 _MARKED = re.compile(r"\*\*\*[\da-f]{10}")
@@ -63,7 +63,7 @@ class Keys:
 
     def mask(self, url: str, *, in_path: bool = False) -> str:
         """A link that can be shown and stored. `in_path` is as for `Secrets.hide`."""
-        if "=" not in url and "%" not in url and not in_path:
+        if not (in_path or may_have_parameter(url)):
             return url
         return replaced(url, keys_in(url, in_path=in_path), self._mask)
 

@@ -55,6 +55,11 @@ def _is_login(found: re.Match[str]) -> bool:
     return ":" in found[0] or not _AZURE.search(scheme)
 
 
+def may_have_parameter(text: str) -> bool:
+    """A quick test, which spares most links the search for keys."""
+    return "=" in text or "%" in text
+
+
 def keys_in(source: str, *, in_path: bool = False) -> list[Key]:
     """The keys of a URL that has no login, or of a connection string such as `host=h pwd=p`."""
     if _CONNECTION_STRING.match(source):
@@ -117,6 +122,8 @@ def redact(text: str, keep: Callable[[re.Match[str]], bool] | None = None) -> st
     """Remove logins and keys from every URL in a message, but for the logins to `keep`."""
     if "@" in text:
         text = LOGIN.sub(lambda m: m[0] if not _is_login(m) or (keep and keep(m)) else "", text)
+    if not may_have_parameter(text):
+        return text
     return replaced(text, _named_keys(text, _PARAMETER, _VALUE_IN_MESSAGE), lambda _: MASK)
 
 

@@ -9,7 +9,16 @@ from urllib.parse import quote, unquote
 from esx.secrets.former import FormerLabels
 from esx.secrets.links import FoundKeys, Keys
 from esx.secrets.logins import Logins, SplitUrl, other_logins, split_login
-from esx.secrets.masking import MASK, Key, keys_in, mark, marked, redact, replaced
+from esx.secrets.masking import (
+    MASK,
+    Key,
+    keys_in,
+    mark,
+    marked,
+    may_have_parameter,
+    redact,
+    replaced,
+)
 from esx.secrets.recognition import is_uuid
 
 _LINK = re.compile(r"""https?://[^\s"'<>]+""")
@@ -149,11 +158,16 @@ class Secrets:
             return {name: self.mask_links(item) for name, item in value.items()}
         if isinstance(value, list):
             return [self.mask_links(item) for item in value]
-        if isinstance(value, str) and "://" in value:
+        if isinstance(value, str) and "://" in value and self._may_hold_key(value):
             return _LINK.sub(lambda link: self._mask_link(link[0]), value)
         return value
 
+    def _may_hold_key(self, text: str) -> bool:
+        return bool(self._keys_in_paths) or may_have_parameter(text)
+
     def _mask_link(self, link: str) -> str:
+        if not self._may_hold_key(link):
+            return link
         # Without `self.found`, since these links are not followed.
         keys = Keys("", {}, FoundKeys(), self._hide_link)
         if self._keys_in_paths:
