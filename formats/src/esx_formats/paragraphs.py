@@ -47,9 +47,9 @@ _CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_E
 # may change what it says, up to the next run.
 _REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)[^<]*+)*+"
 _NAMES_SYMBOL_FONT = "(?:[^<Sd]*+[Sd])+?(?:ymbol|ings)"
-_SPECIAL_RUN = (
-    rf"""(?=[vrls]|po)((?:v(?:ertAlign|anish)|rStyle|rPr\s[^<]*baseline(?!="0")"""
-    rf"|position\s[^<=]*=.[1-9]|(?:rFonts|latin){_NAMES_SYMBOL_FONT}|sym\b){_REST_OF_RUN})"
+_SPECIAL = (
+    r"""vertAlign|vanish|rStyle|rPr\s[^<]*baseline(?!="0")|position\s[^<=]*=.[1-9]|sym\b"""
+    f"|rFonts{_NAMES_SYMBOL_FONT}|latin{_NAMES_SYMBOL_FONT}"
 )
 _OFF = ("0", "false", "off")
 _BODY_LEVEL = "9"
@@ -101,7 +101,7 @@ class _Reader:
 
     def read(self, stretch: str) -> None:
         rest = re.match(_REST_OF_RUN, stretch) if self._run or self._font else None
-        usual = tags.pattern(_OPENINGS, _CLOSINGS, or_else=_SPECIAL_RUN)
+        usual = tags.pattern(_OPENINGS, _CLOSINGS, or_else=(_SPECIAL, _REST_OF_RUN))
         found = usual.findall(stretch, rest.end() if rest else 0)
         if rest:
             self._read_run(rest[0], goes_on=rest.end() == len(stretch))
@@ -113,7 +113,8 @@ class _Reader:
             self._read_tags(found)
 
     def _read_run(self, markup: str, *, goes_on: bool = False) -> None:
-        self._read_tags(tags.pattern(_ALL_OPENINGS, _CLOSINGS, or_else="((?!))").findall(markup))
+        every = tags.pattern(_ALL_OPENINGS, _CLOSINGS, or_else=("(?!)", ""))
+        self._read_tags(every.findall(markup))
         if not goes_on:
             self._run, self._font = {**self._inherited}, None
 

@@ -36,25 +36,40 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
 @cache
-def pattern(opening: str, closing: str = "(?!)", *, or_else: str = "") -> re.Pattern[str]:
+def pattern(
+    opening: str, closing: str = "(?!)", *, or_else: tuple[str, str] | None = None
+) -> re.Pattern[str]:
     """Match tags by local name, given as `a|b`. A name may end in an assertion.
 
     The groups: a closing tag's name; an opening tag's name, attributes, "/" if empty, and text.
-    `or_else` is a pattern for what follows the prefix of other opening tags.
+    `or_else` adds a group for other opening tags: how they start, as `a|b`, and a pattern for the
+    rest of what is to be taken.
     """
     start = rf"({_factored(opening)})({ATTRIBUTES})(/?)>([^<]*+)"
-    start = f"{PREFIX}(?:{start}|{or_else})" if or_else else PREFIX + start
-    return re.compile(rf"(?a)<(?:/{PREFIX}({_factored(closing)})\s*>|{start})")
+    wanted = [rf"{name}[\s/>]" for name in _split(opening)]
+    if or_else:
+        others, rest = or_else
+        start = f"(?:{start}|((?:{_factored(others)}){rest}))"
+        wanted.append(others)
+    end = _factored(closing)
+    # Most tags have the usual prefix and another name. Without groups, that is seen far sooner.
+    gate = rf"(?=[a-z]:(?:{_factored('|'.join(wanted))})|/[a-z]:(?:{end})\b|/?+.[^:]|/?+[^a-z])"
+    return re.compile(rf"(?a)<{gate}(?:/{PREFIX}({end})\s*>|{PREFIX}{start})")
 
 
 def _factored(names: str) -> str:
     """`tab|tc|br` as `t(?:ab|c)|br`, so that most other tags are ruled out by one letter."""
     choices = []
-    for first, group in groupby(sorted(set(names.split("|"))), key=lambda name: name[:1]):
+    for first, group in groupby(sorted(set(_split(names))), key=lambda name: name[:1]):
         same = list(group)
         rests = "|".join(name[1:] for name in same)
         choices.append(f"{first}(?:{_factored(rests)})" if len(same) > 1 else same[0])
     return "|".join(choices)
+
+
+def _split(names: str) -> list[str]:
+    """A name may end in a pattern with a choice of its own, such as `(?:b|c)`."""
+    return re.split(r"\|(?![^()]*\))", names)
 
 
 def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
