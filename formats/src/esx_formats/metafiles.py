@@ -2,10 +2,12 @@
 
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from typing import NamedTuple
+
+from zlib_ng import zlib_ng
 
 from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector, read_attachment
@@ -22,6 +24,7 @@ _WMF_TEXT, _WMF_EXTENDED_TEXT, _WMF_FONT, _WMF_SELECT, _WMF_DELETE = (
 )
 # The other records that take a place in the table of objects.
 _WMF_OBJECTS = (0x2FA, 0x2FC, 0xF7, 0x1F9, 0x142, 0x6FF)
+_WMF_HEEDED = {_WMF_TEXT, _WMF_EXTENDED_TEXT, _WMF_FONT, _WMF_SELECT, _WMF_DELETE, *_WMF_OBJECTS}
 _PLACEABLE = b"\xd7\xcd\xc6\x9a"
 _GLYPH_NUMBERS, _HAS_RECTANGLE = 0x10, 0x06
 # In the older Office formats: the header of an EMF or WMF picture, with one or two ids.
@@ -81,8 +84,8 @@ def read_drawings(stream: bytes, out: TextCollector) -> None:
             if not out.limits.allows(size=size):
                 continue
             try:
-                data = zlib.decompressobj().decompress(data, size + 1)
-            except zlib.error:
+                data = zlib_ng.decompressobj().decompress(data, size + 1)
+            except zlib_ng.error:
                 continue
             out.limits.count_bytes(len(data))
         read_metafile(data, out)
@@ -135,7 +138,10 @@ def _wmf(data: bytes) -> Iterator[_Piece]:
         words, kind, first = struct.unpack_from("<IHH", data, at)
         if words < 3:
             return
-        record = data[at + 6 : at + 2 * words]
+        start, at = at + 6, at + 2 * words
+        if kind not in _WMF_HEEDED:
+            continue
+        record = data[start:at]
         if kind == _WMF_TEXT:
             y, x = struct.unpack_from("<hh", record, 2 + first + first % 2)
             yield _Piece(record[2 : 2 + first].decode(font.encoding, "replace"), x, y, None, font)
@@ -149,7 +155,7 @@ def _wmf(data: bytes) -> Iterator[_Piece]:
             text = record[start : start + count].decode(font.encoding, "replace")
             yield _Piece(text, x, y, width, font)
         elif (kind == _WMF_FONT or kind in _WMF_OBJECTS) and len(objects) < _MOST_OBJECTS:
-            free = min(set(range(len(objects) + 1)) - objects.keys())
+            free = next(filterfalse(objects.__contains__, range(_MOST_OBJECTS)))
             objects[free] = None
             if kind == _WMF_FONT:
                 height, charset = struct.unpack_from("<h11xB", record)
@@ -158,7 +164,6 @@ def _wmf(data: bytes) -> Iterator[_Piece]:
             font = objects.get(first) or font
         elif kind == _WMF_DELETE:
             objects.pop(first, None)
-        at += 2 * words
 
 
 def _font(height: int, charset: int, name: str) -> _Font:
