@@ -1,10 +1,10 @@
 """Reading whole documents, beside kreuzberg: whole processes on all cores, with no cap or OCR."""
 
-import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
-from benchmarks.harness import Row, corpus, esx_command, faster, measure, scratch
-from benchmarks.tika import NOT_DOCUMENTS
+from benchmarks import documents
+from benchmarks.harness import Row, esx_command, faster, measure, scratch
 from support.downloads import cached_venv
 
 VERSION = "4.10.4"
@@ -33,16 +33,19 @@ if __name__ == "__main__":
 
 
 def run(scale: float) -> Iterator[Row]:
+    yield race("other documents", documents.other_documents(), 1.4, scale)
+    yield race("the corpus", documents.corpus_documents(), 1.8, scale)
+
+
+def race(name: str, source: Path, target: float, scale: float) -> Row:
     python = cached_venv("kreuzberg", [f"kreuzberg=={VERSION}"]) / "bin/python"
     repeat, copies = 3 if scale >= 1 else 1, max(1, round(10 * scale))
     with scratch() as place:
         folder, out = place.path / "in", place.path / "out.ndjson"
-        for number in range(copies):
-            shutil.copytree(corpus() / "documents", folder / str(number), ignore=NOT_DOCUMENTS)
-        count = sum(path.is_file() for path in folder.rglob("*"))
+        count = documents.copy(source, folder, copies)
         (script := place.path / "peer.py").write_text(PEER, encoding="utf-8")
         theirs = measure([python, script, folder, place.path / "peer.txt"], repeat=repeat)
-        crawl = esx_command("crawl", folder, "--to", out, "--set", "extract.ocr=false")
+        crawl = esx_command("crawl", folder, "--to", out, *documents.WITHOUT_OCR)
         ours = measure(crawl, env=place.env, before=place.reset, repeat=repeat)
         with out.open("rb") as lines:
             if (written := sum(1 for _ in lines)) != count:
@@ -51,5 +54,5 @@ def run(scale: float) -> Iterator[Row]:
         f"CPU: {ours.cpu_seconds:.1f} s against {theirs.cpu_seconds:.1f} s; "
         f"kreuzberg refused {theirs.stdout.split()[-1]} of {count:,} files"
     )
-    work = f"{copies} copies of the corpus, whole text"
-    yield Row(work, "kreuzberg", theirs.seconds, ours.seconds, "s", faster(1.8), note)
+    work = f"{copies} copies of {name}, whole text"
+    return Row(work, "kreuzberg", theirs.seconds, ours.seconds, "s", faster(target), note)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from formats.peer import VERSION, compiled, java
 
+from benchmarks.documents import NOT_DOCUMENTS, WITHOUT_OCR, copy, corpus_documents
 from benchmarks.harness import (
     Row,
     Scratch,
     Target,
     at_least,
-    corpus,
     esx_command,
     faster,
     measure,
@@ -29,8 +29,7 @@ from esx.formats import types
 from formats import documents
 from support.downloads import maven_artifact
 
-AS_TIKA = ("--set", "fs.indexed_chars=100000", "--set", "extract.ocr=false")
-NOT_DOCUMENTS = shutil.ignore_patterns("SOURCES.tsv", "reference.jsonl.gz")
+AS_TIKA = ("--set", "fs.indexed_chars=100000", *WITHOUT_OCR)
 
 
 def run(scale: float) -> Iterator[Row]:
@@ -38,7 +37,7 @@ def run(scale: float) -> Iterator[Row]:
     copies = max(1, round(10 * scale))
     with scratch() as place:
         race = Race(place, repeat)
-        original = shutil.copytree(corpus() / "documents", race.folder, ignore=NOT_DOCUMENTS)
+        original = shutil.copytree(corpus_documents(), race.folder, ignore=NOT_DOCUMENTS)
         original = shutil.copytree(original, place.path / "original")
         yield race.run("The corpus", faster(8))
         yield from race.recall("The corpus", 0.99, 0.98)
@@ -88,9 +87,7 @@ class Race:
         return self.folder
 
     def fill(self, source: Path, copies: int) -> None:
-        self.emptied()
-        for number in range(copies):
-            shutil.copytree(source, self.folder / str(number))
+        copy(source, self.emptied(), copies)
 
     def unpack_tikas_test_files(self) -> None:
         """Those of its Microsoft module, but for the types that esx leaves to Tika."""
