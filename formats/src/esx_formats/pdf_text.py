@@ -252,7 +252,7 @@ def _mend(page: Any, letters: _Letters, unusual: bool) -> None:
     for start, end in map(re.Match.span, _MARK.finditer(units)):
         _place_mark(start - (units[start - 1] in "-\u2212"), end, letters, glyph)
     for end in (found.start() for found in _COMES_BACK.finditer(units)):
-        if end - 1 not in letters and (start := _start_of_mark(end, glyph)) < end:
+        if end - 1 not in letters and (start := _start_of_mark(page, end)) < end:
             _place_mark(start, end, letters, glyph)
     for capital in _LEADING_MARK.finditer(units):
         if _is_raised(glyph(capital.start() - 1), glyph(capital.start())):
@@ -279,11 +279,12 @@ def _symbol_font(page: Any, index: int) -> Font:
     return (name and symbol_font(re.sub(r" ?(\d)", r" \1", name[0]))) or {}
 
 
-def _start_of_mark(end: int, glyph: Callable[[int], _Glyph]) -> int:
+def _start_of_mark(page: Any, end: int) -> int:
     """Where the last glyphs that share a baseline begin."""
-    last = glyph(end - 1)
+    last = _glyph_at(page, end - 1)
     for start in range(end - 1, max(end - _LONGEST_MARK, 0), -1):
-        if abs(glyph(start - 1).baseline - last.baseline) > (last.top - last.bottom) / 10:
+        index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, start - 1)
+        if abs(_baseline(page.raw, index) - last.baseline) > (last.top - last.bottom) / 10:
             return start
     return end
 
@@ -341,9 +342,13 @@ def _glyph(page: Any, index: int) -> _Glyph:
     raw.FPDFText_GetLooseCharBox(page, index, box)
     code = raw.FPDFText_GetUnicode(page, index)
     text = _LINE_END_HYPHEN if code == 2 else chr(code) if code <= 0x10FFFF else ""
+    return _Glyph(text, box.left, box.bottom, box.right, box.top, _baseline(page, index))
+
+
+def _baseline(page: Any, index: int) -> float:
     x, y = ctypes.c_double(), ctypes.c_double()
     raw.FPDFText_GetCharOrigin(page, index, x, y)
-    return _Glyph(text, box.left, box.bottom, box.right, box.top, y.value)
+    return y.value
 
 
 def _glyphs(page: Any, mends: _Letters) -> Iterator[_Glyph]:
