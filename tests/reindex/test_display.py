@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from esx_reindex.cli import display
-from esx_reindex.copier import Bar, Progress
+from esx_reindex.progress import Bar, Progress
 
 
 def test_the_time_left_ignores_what_an_earlier_run_copied(monkeypatch):

@@ -16,12 +16,13 @@ from esx_reindex.address import (
     share_credentials,
     with_prefix,
 )
-from esx_reindex.copier import CopyOptions, Progress
+from esx_reindex.copier import CopyOptions
 from esx_reindex.copying import ClusterCopy
 from esx_reindex.dumps.dumping import Dump
 from esx_reindex.dumps.location import DumpFile, as_dump
 from esx_reindex.dumps.restoring import Restore
 from esx_reindex.migration.options import MigrationOptions, MigrationReport
+from esx_reindex.progress import Progress
 from esx_reindex.report import CopyReport
 from esx_reindex.request import Copy
 from esx_reindex.selection import Fields, read_query

@@ -13,6 +13,7 @@ from esx.cluster import BulkWriter, RawHit, Result, decode
 from esx_reindex.failures import Failures
 from esx_reindex.parts import Part
 from esx_reindex.pool import CopyPool
+from esx_reindex.progress import Progress
 from esx_reindex.sample import SentSample
 from esx_reindex.script.actions import Item, PageActions
 from esx_reindex.sharding import Sharding
@@ -46,36 +47,6 @@ class Counts(Struct):
     def add(self, other: "Counts") -> None:
         for name in Counts.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
-
-
-@dataclass
-class Bar:
-    total: int = 0
-    done: int = 0
-    #: The total is not known.
-    open_ended: bool = False
-
-
-@dataclass
-class Progress:
-    """A bar for each shard, for a display to look at from another thread."""
-
-    bars: dict[str, Bar] = field(default_factory=dict)
-    #: Whether the same command would take up the work, were it stopped now.
-    resumable: bool = False
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def expect(self, parts: list[Part], sharding: Sharding) -> None:
-        bars = {window.name: Bar() for window in sharding.windows if window.name}
-        for part in parts:
-            if part.size:
-                bars.setdefault(part.label(sharding), Bar()).total += part.size
-        self.bars = bars
-
-    def advance(self, label: str, documents: int) -> None:
-        with self._lock:
-            if bar := self.bars.get(label):
-                bar.done += documents
 
 
 @dataclass

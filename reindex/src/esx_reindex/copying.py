@@ -2,14 +2,15 @@
 
 from esx.cluster import Cluster
 from esx_reindex.address import IndexUrl
-from esx_reindex.copier import Counts, Progress
+from esx_reindex.copier import Counts
 from esx_reindex.delivery import Delivery
 from esx_reindex.failures import Failures
-from esx_reindex.journal import Journal, open_journal, state_key
+from esx_reindex.journal import Journal, cluster_key, open_journal, state_key
 from esx_reindex.naming import TargetNames, own_name
 from esx_reindex.origin import Origin
 from esx_reindex.parts import Part, first_documents, interleaved, part_size, plan_parts
 from esx_reindex.pool import CopyPool, default_concurrency
+from esx_reindex.progress import Progress
 from esx_reindex.report import CopyReport
 from esx_reindex.request import Copy
 from esx_reindex.script.calling import Transformer
@@ -35,7 +36,7 @@ class ClusterCopy:
         self._named, self._kind = target.index, target.type or source.type
         self._names = TargetNames(expression, target.index)
         self._key = state_key(
-            [[c.info().cluster_uuid or c.connection.address] for c in (source_cluster, cluster)],
+            [[cluster_key(c)] for c in (source_cluster, cluster)],
             [source.index, target.index, target.type, copy.limit, copy.pipeline],
             self._origin.script.identity(),
         )

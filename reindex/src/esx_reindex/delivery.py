@@ -5,11 +5,12 @@ import logging
 from esx.cluster import BulkWriter, Cluster, Index, Result, refresh_index
 from esx_reindex.aliases import carry_over
 from esx_reindex.arrivals import Baseline, take_baseline
-from esx_reindex.copier import Copier, Progress
+from esx_reindex.copier import Copier
 from esx_reindex.failures import Failures
 from esx_reindex.journal import Journal
 from esx_reindex.naming import TargetNames, grouped
 from esx_reindex.pool import CopyPool
+from esx_reindex.progress import Progress
 from esx_reindex.report import CopyReport
 from esx_reindex.request import Copy
 from esx_reindex.sample import SentSample

@@ -27,6 +27,11 @@ def state_key(*identity: object) -> str:
     return hashlib.sha256(msgspec.json.encode(identity, order="deterministic")).hexdigest()[:16]
 
 
+def cluster_key(cluster: Cluster) -> str:
+    """The same under any of a cluster's addresses, if the user may ask for its uuid."""
+    return cluster.info().cluster_uuid or cluster.connection.address
+
+
 @contextmanager
 def exclusive(key: str, what: str) -> Iterator[Path]:
     """The path of a state file that no other process is using."""
@@ -55,7 +60,6 @@ class Journal:
     """
 
     def __init__(self, file: Path) -> None:
-        self._file = file
         self._database = open_database(file, _SCHEMA, _FORMAT, create=True)
         self._lock = threading.Lock()
 

@@ -133,14 +133,12 @@ def _split(source: SourceIndex, sharding: Sharding, whole: Part, size: int) -> I
     assert whole.upto is not None
     buckets = min(_MOST_BUCKETS, ceil(whole.size / size) * _BUCKETS_PER_PART)
     width = ceil((whole.upto + 1) / buckets)
-    histogram = {"histogram": {"field": "_seq_no", "interval": width, "min_doc_count": 1}}
+    histogram = source.seq_no_histogram(width, *whole.clauses(sharding), shard=whole.shard)
     after, held = -1, 0
-    for bucket in source.aggregate(histogram, *whole.clauses(sharding), shard=whole.shard)[
-        "buckets"
-    ]:
+    for first, documents in histogram.items():
         if held >= size:
-            upto = int(bucket["key"]) - 1
+            upto = first - 1
             yield structs.replace(whole, size=held, after=after, upto=upto)
             after, held = upto, 0
-        held += bucket["doc_count"]
+        held += documents
     yield structs.replace(whole, size=held, after=after)

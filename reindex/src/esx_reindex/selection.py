@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from msgspec import Raw
 
 from esx import UsageError
 from esx.cluster import Index, Json, decode, mapped_fields
+from esx_reindex.stored import is_under
 
 _BRACE, _BRACKET = b"{["
 
@@ -60,7 +60,7 @@ class Fields:
         """It is probably misspelt, though a document may hold fields that are not mapped."""
         mapped = {name for index in indices for name, _ in mapped_fields(index.mappings)}
         for pattern in (*self.includes, *self.excludes) if mapped else ():
-            if not any(_matches(name, (pattern,)) for name in mapped):
+            if not any(is_under(name, (pattern,)) for name in mapped):
                 logging.getLogger("esx").warning("The source maps no field %s.", pattern)
 
     def of(self, source: Raw) -> Raw:
@@ -70,9 +70,9 @@ class Fields:
 
     def _kept(self, value: Raw, name: str, included: bool) -> Any:
         """None if nothing of it is kept."""
-        if name and _matches(name, self.excludes):
+        if name and is_under(name, self.excludes):
             return None
-        included = included or (bool(name) and _matches(name, self.includes))
+        included = included or (bool(name) and is_under(name, self.includes))
         prefix = f"{name}." if name else ""
         deciding = self.excludes if included else self.includes
         first = memoryview(value)[0]
@@ -89,11 +89,6 @@ class Fields:
                 if (inner := self._kept(item, prefix + key, included)) is not None
             }
         return kept if kept or included else None
-
-
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    # A key may have dots of its own.
-    return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in patterns)
 
 
 def _reaches(pattern: str, prefix: str) -> bool:

@@ -28,9 +28,12 @@ class Sharding:
     cover: Json
 
 
+UNSHARDED = Sharding([Window("", {"match_all": {}})], {"match_all": {}})
+
+
 def read_sharding(sharded: Any, sources: list[Index]) -> Sharding:
     if sharded is None:
-        return Sharding([Window("", {"match_all": {}})], {"match_all": {}})
+        return UNSHARDED
     if not isinstance(sharded, dict) or not isinstance(field := sharded.get("field"), str):
         raise UsageError("sharded must be a dict that names a field.")
     if unknown := sorted({*sharded} - {"field", "start", "end", "interval", "ranges"}):

@@ -110,6 +110,12 @@ class SourceIndex:
         # There is no aggregation in the reply if an alias's routing excludes the shard.
         return dict(reply.get("aggregations", {}).get("it", {}))
 
+    def seq_no_histogram(self, width: int, *clauses: Json, shard: int | None) -> dict[int, int]:
+        """How many documents each range of sequence numbers has, by its first number."""
+        histogram = {"histogram": {"field": "_seq_no", "interval": width, "min_doc_count": 1}}
+        buckets = self.aggregate(histogram, *clauses, shard=shard)["buckets"]
+        return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
+
     def page_size(self, wanted: int | None) -> int:
         most = int(self.index.settings.get("index.max_result_window", 10_000))
         return min(most, wanted or self._fitting_page)

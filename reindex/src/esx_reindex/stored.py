@@ -1,6 +1,7 @@
 """Fields that a mapping keeps out of `_source`: carry over the stored ones, and name the rest."""
 
 import logging
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -25,7 +26,7 @@ def stored_outside_source(index: Index, *, accept_loss: bool) -> list[str]:
     for name, field in fields.items():
         if field.get("type", "object") in _NO_VALUES or name in derived or is_kept(name, rules):
             continue
-        reachable = field.get("store") and not _is_under(name, nested)
+        reachable = field.get("store") and not is_under(name, nested)
         (stored if reachable else lost).append(name)
     if lost:
         problem = f"{index.name} has neither in _source nor stored: {', '.join(lost)}."
@@ -52,12 +53,13 @@ def restore(hit: RawHit, names: list[str]) -> None:
 
 
 def is_kept(name: str, rules: Json) -> bool:
-    included = _is_under(name, rules.get("includes") or ["*"])
-    excluded = _is_under(name, rules.get("excludes", []))
+    included = is_under(name, rules.get("includes") or ["*"])
+    excluded = is_under(name, rules.get("excludes", []))
     return rules.get("enabled", True) and included and not excluded
 
 
-def _is_under(name: str, patterns: list[str]) -> bool:
+def is_under(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern matches a field, or an object that holds it."""
     return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in patterns)
 
 

@@ -3,6 +3,7 @@
 import logging
 
 from esx.cluster import Json, Refusal
+from esx_reindex.vectors import VECTOR_TYPES
 
 _SPACES = {
     "l2_norm": "l2",
@@ -13,12 +14,11 @@ _SPACES = {
 _SIMILARITIES = {space: similarity for similarity, space in _SPACES.items()}
 # Takes any value, and keeps it in `_source`.
 _UNINDEXED = {"type": "object", "enabled": False}
-_TYPES = ("dense_vector", "knn_vector", "sparse_vector", "rank_vectors")
 
 
 def refused_type(refusal: Refusal) -> str | None:
     """The type of vector that a server says it does not have."""
-    return next((kind for kind in _TYPES if f"type [{kind}]" in refusal.reason), None)
+    return next((kind for kind in VECTOR_TYPES if f"type [{kind}]" in refusal.reason), None)
 
 
 def without_types(definition: Json, lacking: set[str], name: str) -> Json:

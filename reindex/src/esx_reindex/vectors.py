@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from esx.cluster import Cluster, Index, Json, Refusal, mapped_fields, search_index
 
-_TYPES = ("dense_vector", "sparse_vector", "rank_vectors", "knn_vector")
+VECTOR_TYPES = ("dense_vector", "sparse_vector", "rank_vectors", "knn_vector")
 _WITH_VECTORS = {"exclude_vectors": False}
 
 
 def vector_fields(index: Index) -> list[str]:
-    return [name for name, field in mapped_fields(index.mappings) if field.get("type") in _TYPES]
+    return [
+        name for name, field in mapped_fields(index.mappings) if field.get("type") in VECTOR_TYPES
+    ]
 
 
 def source_option(cluster: Cluster, index: Index, name: str, wanted: object = True) -> object:

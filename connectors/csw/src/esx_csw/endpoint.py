@@ -1,7 +1,7 @@
 """Speak CSW 2.0.2 to one URL. The addresses that a server advertises are never used."""
 
 from typing import NamedTuple
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from lxml import etree
 
@@ -19,6 +19,7 @@ from esx_csw.records import (
     read_record,
     records_parent,
 )
+from esx_csw.sending import send
 
 _OGC = "http://www.opengis.net/ogc"
 _NAMESPACES = {
@@ -142,32 +143,22 @@ class Endpoint:
         return found
 
     def _get(self, parameters: dict[str, str]) -> Element:
-        return self._send("GET", parameters, None)
+        return self._send(parameters, None)
 
     def _post(self, body: Element) -> Element:
-        return self._send("POST", {}, etree.tostring(body, encoding="UTF-8", xml_declaration=True))
+        return self._send({}, etree.tostring(body, encoding="UTF-8", xml_declaration=True))
 
-    def _send(self, method: str, parameters: dict[str, str], body: bytes | None) -> Element:
+    def _send(self, parameters: dict[str, str], body: bytes | None) -> Element:
         url = self._secrets.hide(_url(self._secrets.reveal(self.source), parameters))
-
-        def same_host(target: str) -> bool:
-            # A redirected POST loses its body.
-            return body is None and urlsplit(target).hostname == urlsplit(url).hostname
 
         headers = {"Content-Type": "application/xml"} if body else None
         try:
-            reply = self._fetcher.request(method, url, headers=headers, body=body, follow=same_host)
+            reply = send(self._fetcher, url, body, headers)
         except HttpError as error:
-            raise HttpError(str(error).removeprefix(f"{url}: ")) from None
-        if reply.location:
-            target = reply.location.partition("?")[0]
-            raise HttpError(f"redirects to {target}. If that is the catalogue, name it instead")
-        status = f"HTTP {reply.status} {reply.reason}".rstrip()
-        if reply.status in (401, 403):
-            raise HttpError(f"{status}. Check csw.username and csw.password", reply)
+            raise HttpError(str(error).removeprefix(f"{url}: "), error.response) from None
         if reply.ok and reply.data.lstrip().startswith(b"{"):
             raise SpeaksJson("the server sent JSON")
-        fault = status
+        fault = reply.status_line
         try:
             root = parse_xml(reply.data.lstrip())
         except SyntaxError as error:

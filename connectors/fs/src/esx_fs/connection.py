@@ -8,8 +8,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from esx import EsxError, Job, Unavailable, UsageError, describe
-from esx_fs.session import Session, check_installed, open_session
-from esx_fs.sources import is_ssh
+from esx_fs.fsspec_session import FsspecSession, check_installed
+from esx_fs.ftp import FtpSession
+from esx_fs.object_stores import FlatSession, S3Session
+from esx_fs.session import Session
+from esx_fs.sources import is_object_store, is_ssh
 
 T = TypeVar("T")
 
@@ -121,7 +124,7 @@ class RemoteConnection:
             from esx_fs.smb import SmbSession
 
             return SmbSession(self._source, self._job)
-        return open_session(self._source, self._job)
+        return _fsspec_session(self._source, self._job)
 
     def _drop(self, session: Session) -> None:
         if self._session is session:
@@ -137,3 +140,20 @@ class RemoteConnection:
             return ConnectionRefusedError("the host's name is not known")
         plain = type(error) is ConnectionError
         return ConnectionError(str(error) if plain else describe(error))
+
+
+def _fsspec_session(source: str, job: Job) -> Session:
+    links = source.split("::")
+    protocols = [link.partition("://")[0] if "://" in link else "file" for link in links]
+    if {"ssh", "sftp"} & set(protocols[1:]):
+        raise UsageError(f"{source}: SSH cannot be chained, as its host key would go unchecked.")
+    for protocol in protocols:
+        check_installed(protocol)
+    match protocols:
+        case ["ftp"]:
+            return FtpSession(source, protocols, job)
+        case ["s3" | "s3a"]:
+            return S3Session(source, protocols, job)
+        case [_] if is_object_store(source):
+            return FlatSession(source, protocols, job)
+    return FsspecSession(source, protocols, job)

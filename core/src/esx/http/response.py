@@ -35,9 +35,13 @@ class Response(Struct):
         """The Content-Type without its parameters; empty if there is none."""
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
+    @property
+    def status_line(self) -> str:
+        return f"HTTP {self.status} {self.reason}".rstrip()
+
     def raise_for_status(self) -> None:
         if not self.ok:
-            raise HttpError(f"{self.url}: HTTP {self.status} {self.reason}".rstrip(), self)
+            raise HttpError(f"{self.url}: {self.status_line}", self)
 
     @property
     def is_challenge(self) -> bool:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from esx.cli.terminal import complain, progress_thread, safe, say, show, time_left
-from esx_reindex.copier import Bar, Progress
 from esx_reindex.failures import Failure
+from esx_reindex.progress import Bar, Progress
 
 _LIVE_AFTER, _LIVE_EVERY = 0.2, 0.2
 _PLAIN_EVERY = 10

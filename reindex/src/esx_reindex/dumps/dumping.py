@@ -5,7 +5,7 @@ from math import ceil
 
 from esx import UsageError
 from esx.cluster import Cluster
-from esx_reindex.copier import Counts, Pager, Progress
+from esx_reindex.copier import Counts, Pager
 from esx_reindex.definition import definition_for
 from esx_reindex.dumps.lines import encode_actions, encode_hits
 from esx_reindex.dumps.location import PIPE, DumpFile
@@ -17,6 +17,7 @@ from esx_reindex.naming import grouped, own_name
 from esx_reindex.origin import Origin
 from esx_reindex.parts import Part, first_documents, plan_slices
 from esx_reindex.pool import CopyPool, default_concurrency
+from esx_reindex.progress import Progress
 from esx_reindex.report import CopyReport
 from esx_reindex.request import Copy
 from esx_reindex.script.actions import Destination

@@ -10,21 +10,22 @@ from typing import IO
 from esx import EsxError, UsageError
 from esx.cluster import Cluster, RawHit
 from esx_reindex.address import IndexUrl, is_pattern
-from esx_reindex.copier import Bar, Counts, Progress
+from esx_reindex.copier import Counts
 from esx_reindex.delivery import Delivery
 from esx_reindex.dumps.lines import DumpedHit, decode_block
 from esx_reindex.dumps.location import DumpFile
 from esx_reindex.dumps.manifest import read_manifest
 from esx_reindex.dumps.reader import Block, DumpReader
 from esx_reindex.failures import Failures
-from esx_reindex.journal import Journal, open_journal, state_key
+from esx_reindex.journal import Journal, cluster_key, open_journal, state_key
 from esx_reindex.naming import TargetNames
 from esx_reindex.parts import Part
 from esx_reindex.pool import CopyPool, default_concurrency
+from esx_reindex.progress import Bar, Progress
 from esx_reindex.report import PREVIEWED, CopyReport
 from esx_reindex.request import Copy
 from esx_reindex.script.calling import Transformer
-from esx_reindex.sharding import read_sharding
+from esx_reindex.sharding import UNSHARDED
 
 log = logging.getLogger("esx")
 
@@ -56,7 +57,7 @@ class Restore:
             copy.fields.warn_of_unmapped(manifest.originals())
         if not manifest and (copy.aliases or copy.templates):
             raise UsageError(f"{self._label} has no manifest, and so no aliases or templates.")
-        where = cluster.info().cluster_uuid or cluster.connection.address
+        where = cluster_key(cluster)
         self._reader = reader = DumpReader(dump, file, manifest)
         if manifest and beside and reader.measured:
             mismatch = manifest.mismatch(reader.checksum, reader.lines_checksum)
@@ -147,7 +148,7 @@ class Restore:
 
         width = self._copy.options.concurrency or default_concurrency(self._script)
         with CopyPool(width, self._script, self._cluster) as pool:
-            copier = delivery.copier(pool, read_sharding(None, []), self.failures, self._progress)
+            copier = delivery.copier(pool, UNSHARDED, self.failures, self._progress)
             for counts in pool.map(restore_blocks, range(width)):
                 report.add(counts)
         report.expected = report.read if self._total is None else self._total

@@ -1,1 +1,1 @@
-"""MigrationRecord an alias to a new index while it is being read and written."""
+"""Move an alias to a new index while it is being read and written."""

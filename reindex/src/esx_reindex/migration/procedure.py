@@ -9,7 +9,7 @@ from functools import partial
 from esx import Duration, EsxError, UsageError, describe, upgrade_body
 from esx.cluster import BulkWriter, Cluster, Index, Refusal, find_indices, path, refresh_index
 from esx_reindex import aliases
-from esx_reindex.copier import Copier, Progress, preview
+from esx_reindex.copier import Copier, preview
 from esx_reindex.definition import create, read_body
 from esx_reindex.failures import Failures
 from esx_reindex.merging import differences, successor
@@ -21,9 +21,10 @@ from esx_reindex.migration.records import MigrationHistory, MigrationRecord
 from esx_reindex.migration.seq_no_mirror import SeqNoMirror, read_checkpoints
 from esx_reindex.migration.switch import block, live_index, repair, settle, successor_name, swap
 from esx_reindex.pool import CopyPool, default_concurrency
+from esx_reindex.progress import Progress
 from esx_reindex.script.actions import Destination
 from esx_reindex.script.calling import Transformer, read_script
-from esx_reindex.sharding import read_sharding
+from esx_reindex.sharding import UNSHARDED
 from esx_reindex.source import SourceIndex
 
 log = logging.getLogger("esx")
@@ -130,7 +131,7 @@ class Migration:
         writer = BulkWriter(self._working, params={"pipeline": "_none"})
         copier = Copier(
             pool,
-            read_sharding(None, []),
+            UNSHARDED,
             self._options.copy,
             self._progress,
             writer,

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from esx.cluster import Cluster
 from esx.state import open_database
-from esx_reindex.journal import exclusive, state_key
+from esx_reindex.journal import cluster_key, exclusive, state_key
 
 _FORMAT = 1
 _SCHEMA = "CREATE TABLE moves (number INTEGER PRIMARY KEY, move BLOB NOT NULL)"
@@ -74,7 +74,7 @@ class MigrationHistory:
 
 @contextmanager
 def open_history(cluster: Cluster, alias: str) -> Iterator[MigrationHistory]:
-    key = state_key("migrate", cluster.info().cluster_uuid or cluster.connection.address, alias)
+    key = state_key("migrate", cluster_key(cluster), alias)
     with (
         exclusive(key, f"A migration of {alias}") as file,
         closing(MigrationHistory(file)) as history,

@@ -58,12 +58,8 @@ class SeqNoLog:
         with self._lock:
             self._database.executemany("INSERT INTO copied VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._buckets[shard].update(number - number % self.width for number in numbers)
-        self._count(len(hits), len(kept))
-
-    def _count(self, read: int, kept: int) -> None:
-        with self._lock:
-            self.read += read
-            self.kept += kept
+            self.read += len(hits)
+            self.kept += len(kept)
 
     def buckets(self, shard: int) -> dict[int, int]:
         """How many numbers there are in each range of `width`, by its first."""
@@ -95,7 +91,8 @@ class SeqNoLog:
                 self._buckets[shard][number - number % self.width] -= 1
                 if kept:
                     held.append(Copied(*copied))
-        self._count(-len(numbers), -len(held))
+            self.read -= len(numbers)
+            self.kept -= len(held)
         return held
 
     def close(self) -> None:

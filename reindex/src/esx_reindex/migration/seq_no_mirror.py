@@ -133,7 +133,5 @@ class SeqNoMirror(Mirror):
         self, shard: int, copied: dict[int, int], width: int, *clauses: Json
     ) -> list[int]:
         self._pool.pause()
-        histogram = {"histogram": {"field": "_seq_no", "interval": width, "min_doc_count": 1}}
-        buckets = self._source.aggregate(histogram, *clauses, shard=shard)["buckets"]
-        alive = {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
+        alive = self._source.seq_no_histogram(width, *clauses, shard=shard)
         return [first for first, number in copied.items() if alive.get(first, 0) < number]

@@ -1,12 +1,12 @@
 """Settle what an earlier run left, and then migrate, roll back or stop."""
 
 from esx.cluster import Cluster, count_documents, find_indices, read_preference
-from esx_reindex.copier import Progress
 from esx_reindex.migration.options import MigrationOptions, MigrationReport
 from esx_reindex.migration.procedure import Migration
 from esx_reindex.migration.records import open_history
 from esx_reindex.migration.rollback import roll_back
 from esx_reindex.migration.switch import live_index, recover, recover_from_notes
+from esx_reindex.progress import Progress
 
 
 def start(

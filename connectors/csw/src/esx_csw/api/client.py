@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 from esx import ItemError, Job, origin_of
 from esx.http import Fetcher, HttpError
+from esx_csw.sending import send
 
 Json = dict[str, Any]
 
@@ -94,24 +95,14 @@ class Client:
         if body is not None:
             headers["Content-Type"] = "application/json"
 
-        def same_host(target: str) -> bool:
-            # A redirected POST loses its body.
-            return body is None and urlsplit(target).hostname == urlsplit(url).hostname
-
-        method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
-        reply = self._fetcher.request(method, url, headers=headers, body=data, follow=same_host)
-        if reply.location:
-            target = reply.location.partition("?")[0]
-            raise HttpError(f"redirects to {target}. If that is the catalogue, name it instead")
-        status = f"HTTP {reply.status} {reply.reason}".rstrip()
-        if reply.status in (401, 403):
-            raise HttpError(f"{status}. Check csw.username and csw.password", reply)
+        data = None if body is None else json.dumps(body).encode()
+        reply = send(self._fetcher, url, data, headers)
         try:
             values = json.loads(reply.data)
         except (ValueError, RecursionError):
             values = None
         if not reply.ok:
-            raise HttpError(status + _explanation(values), reply)
+            raise HttpError(reply.status_line + _explanation(values), reply)
         if not isinstance(values, dict):
             raise NotJson(
                 f"the server sent {reply.media_type or 'something'} that is no valid JSON"
