@@ -15,6 +15,8 @@ WHEEL = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hat
 PACKAGES = WHEEL["targets"]["wheel"]["packages"]
 # Imported only where another package has brought them: esx-formats, or the user's back end.
 OPTIONAL = {"olefile", "smbclient", "smbprotocol"}
+# Loaded by name, since they may be missing; but olefile, which is declared for the core's `File`.
+INDIRECT = {"libarchive-c", "libpff-python", "pycld2", "olefile"}
 
 
 def requirements(package):
@@ -39,17 +41,14 @@ def test_every_dependency_has_a_lower_bound(package):
 
 
 @pytest.mark.parametrize("package", PACKAGES)
-def test_every_library_that_is_imported_is_declared_there_or_by_the_core(package):
-    declared = {
-        canonicalize_name(each.name) for p in (package, PACKAGES[0]) for each in requirements(p)
-    }
+def test_a_distribution_declares_just_the_libraries_that_it_imports(package):
+    declared = {canonicalize_name(each.name) for each in requirements(package)}
     providers = packages_distributions()
-    undeclared = {
-        module
-        for module in imported(package)
-        if module in providers
-        and module not in sys.stdlib_module_names
-        and not module.startswith("esx")
-        and declared.isdisjoint(map(canonicalize_name, providers[module]))
+    modules = set(imported(package)) - sys.stdlib_module_names - OPTIONAL
+    libraries = {
+        module: set(map(canonicalize_name, providers.get(module, [module])))
+        for module in modules
+        if not module.startswith("esx")
     }
-    assert undeclared <= OPTIONAL
+    assert [module for module, names in libraries.items() if declared.isdisjoint(names)] == []
+    assert declared.difference(INDIRECT, *libraries.values()) == set()

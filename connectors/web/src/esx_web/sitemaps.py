@@ -139,7 +139,7 @@ def _download(url: str, scope: Scope, request: Request, robots: Robots) -> Respo
 def _entries(response: Response) -> Iterator[tuple[bool, str]]:
     """Each URL, after whether it is another sitemap's."""
     if not response.ok:
-        raise _Unusable(f"HTTP {response.status} {response.reason}".rstrip())
+        raise _Unusable(response.status_line)
     data = _unzipped(response) if response.data.startswith(b"\x1f\x8b") else response.data
     text = decode_text(data, "utf-8").lstrip()
     if text.startswith(("http://", "https://")):

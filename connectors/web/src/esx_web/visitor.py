@@ -143,7 +143,7 @@ def _raise_if_denied(response: Response | None, url: str, scope: Scope) -> None:
     if response.status == 204:
         raise AccessDenied("HTTP 204 No Content") from None
     if response.status in (401, 403):
-        status = f"HTTP {response.status} {response.reason}".rstrip()
+        status = response.status_line
         raise AccessDenied(f"{status}; {_login_advice(url, scope)}") from None
 
 

@@ -22,10 +22,6 @@ BESIDE = ("_status.json", "_stats.json")
 _MARKER = "status-file"
 
 
-def write_json(path: Path, values: object) -> None:
-    path.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
-
-
 class StatusFiles:
     """JOB_status.json and JOB_stats.json. Removing the first asks for a restart."""
 
@@ -68,7 +64,7 @@ class StatusFiles:
     def _save(self, path: Path, values: object) -> bool:
         try:
             # A monitor may read the file at any moment.
-            write_json(self._draft, values)
+            self._draft.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
             replace_file(str(self._draft), str(path))
         except OSError as error:
             if not self._warned:

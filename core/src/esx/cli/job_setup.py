@@ -21,12 +21,15 @@ elasticsearch:
 def set_up_job(name: str, folder: Path) -> None:
     if name.strip(".") == "" or os.path.basename(name) != name:
         raise UsageError("--setup takes a job's name. Choose its place with --config_dir.")
-    path = folder / name / "_settings.yaml"
+    create_job_file(folder / name / "_settings.yaml", name, _TEMPLATE)
+
+
+def create_job_file(path: Path, name: str, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # It may come to hold passwords.
         path.touch(mode=0o600, exist_ok=False)
-        path.write_text(_TEMPLATE, encoding="utf-8")
+        path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"Cannot create {path}: {error.strerror}.") from None
     say(f"Created {path}. Put your folder and server into it, then run: esx run {name}")

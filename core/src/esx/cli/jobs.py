@@ -1,5 +1,6 @@
 """The folder of job files that `esx run` looks in."""
 
+import json
 import logging
 import os
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import typer
 
-from esx.api.status_files import BESIDE, write_json
+from esx.api.status_files import BESIDE
+from esx.cli.job_setup import create_job_file
 from esx.cli.terminal import has_keyboard, say, show
 from esx.config.jobfile import IN_FOLDER, SUFFIXES, name_of_job_file
 from esx.errors import UsageError
@@ -39,7 +41,8 @@ def find_job(name: str | None, folder: Path) -> Path | None:
         known = f" Jobs there: {', '.join(jobs)}." if jobs else ""
         raise UsageError(f"There is no job {name}: create {folder / name}.json.{known}")
     if typer.confirm(f"There is no job {name} in {folder}. Create it?", err=True):
-        _create(name, folder)
+        text = json.dumps(_template(name), indent=2) + "\n"
+        create_job_file(folder / f"{name}.json", name, text)
     return None
 
 
@@ -73,18 +76,6 @@ def _jobs_in(folder: Path) -> dict[str, Path]:
     # A folder of settings counts where the job has no single file.
     split = {parts.parent.name: parts for parts in folder.glob("*/_settings") if parts.is_dir()}
     return dict(sorted((split | jobs).items()))
-
-
-def _create(name: str, folder: Path) -> None:
-    path = folder / f"{name}.json"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # It may come to hold passwords.
-        path.touch(mode=0o600)
-        write_json(path, _template(name))
-    except OSError as error:
-        raise UsageError(f"Cannot create {path}: {error.strerror}.") from None
-    say(f"Created {path}. Put your folder and server into it, then run: esx run {name}")
 
 
 def _template(name: str) -> dict[str, object]:

@@ -149,7 +149,7 @@ class Fetcher:
         if response.status == 304 and known.conditions(response.url):
             return Unchanged()
         if response.status in (404, 410):
-            return Gone(f"HTTP {response.status} {response.reason}".rstrip())
+            return Gone(response.status_line)
         if response.location:
             raise Declined(f"{response.url}: redirects to {response.location}", response)
         response.raise_for_status()

@@ -238,7 +238,7 @@ class PageRequests:
             if request.kind in _DATA:
                 self._note_data(name, response)
             return response
-        reason = f"{name}: HTTP {response.status} {response.reason}".rstrip()
+        reason = f"{name}: {response.status_line}"
         self.misses.append(Miss(name, reason, is_data=True, status=response.status))
         if request.kind == "Script":
             raise ItemError(reason)
