@@ -79,7 +79,7 @@ def read(
 def links(tree: LexborHTMLParser) -> list[str]:
     found = []
     for node in tree.tags("a"):
-        attributes = node.attrs
+        attributes = node.attributes
         href = attributes.get("href")
         if href and href[0] != "#" and "nofollow" not in (attributes.get("rel") or "").lower():
             found.append(href)

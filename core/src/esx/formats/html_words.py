@@ -14,11 +14,14 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 
 from esx.formats.svg import starts_line
 
-# A noncharacter, to put between the pieces of a tree's text.
-_SEAM = "\ufdd1"
+# To put between the pieces of a tree's text, in which the parser leaves none.
+_SEAM = "\0"
 
 # A first or last letter on its own is an initial or an ending, as in "<i>n</i>th".
-_TOUCHING = re.compile(rf"{_SEAM}(?:(?<=\w\w{_SEAM})|(?<=\d{_SEAM}))(?=\w\w|[\dA-Z])")
+# The test for a letter on each side comes first, since it is quick and most seams fail it.
+_TOUCHING = re.compile(
+    rf"{_SEAM}\w(?<=\w..)(?:(?<=\w\w..)|(?<=\d..))(?:(?=\w)|(?<=[\dA-Z]))"
+)
 _CODE = frozenset({"code", "pre", "kbd", "samp", "math"})
 _CODE_DEPTH = 6
 _STRUCK = frozenset({"del", "s", "strike"})
@@ -46,7 +49,7 @@ def join(root: LexborNode, styles: "Styles") -> str:
         if passed := text.count(_SEAM, counted, seam):
             index, node = index + passed, next(islice(nodes, passed - 1, None), None)
         following = next(nodes, None)
-        # They differ only if the page itself holds the noncharacter.
+        # They differ only if a program has put that character into the tree.
         if node is None or following is None or node.text_content != pieces[index]:
             break
         left, right = _ending_at(node), _starting_at(following)

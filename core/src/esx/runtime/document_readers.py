@@ -78,7 +78,7 @@ def of_content(
         return chosen, None
     if (listed := resource.readers) is not None:
         return (listed, None) if narrowed is None else (narrowed, "document")
-    urls = (resource.source, resource.uri, content.url or resource.uri)
+    urls = {resource.source, resource.uri, content.url or resource.uri}
     anonymous = anonymous and is_http(resource.uri) and not job.identities[resource.source].account
     if anonymous and not any(_has_credentials(url, job) for url in urls):
         return EVERYBODY, "request"

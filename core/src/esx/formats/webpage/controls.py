@@ -5,7 +5,11 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 # Looking for a name in the source is far quicker than trying a selector on every element.
-_CLASSES = ("linenos", "lineno", "line-numbers-wrapper", "mw-editsection")
+_SELECTORS = {
+    b"lineno": ".lineno,.linenos",
+    b"line-numbers-wrapper": ".line-numbers-wrapper",
+    b"mw-editsection": ".mw-editsection",
+}
 # Icon fonts draw their signs at code points for private use.
 _SIGN = r"[\s¶#§↩↑⚓🔗\u200b\ufe0e\ufe0f\ue000-\uf8ff]+"
 _PHRASE = (
@@ -22,7 +26,7 @@ _LONGEST_LABEL = 100
 
 
 def remove(tree: LexborHTMLParser, body: LexborNode) -> None:
-    classes = [f".{name}" for name in _CLASSES if name.encode() in (tree.raw_html or b"")]
+    classes = [selector for name, selector in _SELECTORS.items() if name in (tree.raw_html or b"")]
     first = body.css_first("a[href]")
     # In any language, a page's first link that leads to its content skips the menus.
     is_skip = first and re.fullmatch(_SKIP_TARGET, first.attrs.get("href") or "")

@@ -240,13 +240,15 @@ def _is_the_sites_footer(node: LexborNode, size: _Size) -> bool:
 
 def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) -> bool:
     """A recipe and a privacy policy speak of cookies too, but ask for no consent."""
+    is_beside = place is _Place.BESIDE
+    if not (is_beside or kind in (Kind.CONSENT, Kind.MAYBE_CONSENT, Kind.DIALOG)):
+        return False
     if size.own > _LONGEST_BANNER or node.css_first("article"):
         return False
-    is_beside = place is _Place.BESIDE
     if kind is Kind.CONSENT:
         if is_beside or (size.own < _PROSE and (place is _Place.UNKNOWN or node.css(_BUTTONS))):
             return True
-    elif not (kind in (Kind.MAYBE_CONSENT, Kind.DIALOG) or is_beside) or size.own > 3 * _PROSE:
+    elif size.own > 3 * _PROSE:
         return False
     if "cookie" not in (text := node.text().lower()):
         return False

@@ -60,6 +60,7 @@ _ITEM = re.compile(
     r"(?i)(?<![a-z])(?:post|h?entry|article|story|card|comment|message|product|review|item|hero"
     r"|footnotes?)(?![a-z])"
 )
+_DIGIT = re.compile("[1-9]")
 _LONGEST_NAME = 60
 
 
@@ -71,7 +72,8 @@ def kind_of(node: LexborNode, tag: str) -> Kind:
 
 @lru_cache(maxsize=4096)
 def named(names: str) -> Kind:
-    return max(map(_of_name, names.split()), default=Kind.NONE)
+    # Generators number their ids, and which digits they use makes no difference.
+    return max(map(_of_name, _DIGIT.sub("0", names).split()), default=Kind.NONE)
 
 
 def is_id_of_heading(node: LexborNode) -> bool:
@@ -107,6 +109,7 @@ def _kind(tag: str, role: str, classes: str) -> Kind:
     return max(_TAGS.get(tag, Kind.NONE), _ROLES.get(role.lower(), Kind.NONE), by_name)
 
 
+@lru_cache(maxsize=4096)
 def _of_name(name: str) -> Kind:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]+", "-", name[:_LONGEST_NAME]).strip("-").lower()
     if re.fullmatch(_DESCRIPTION, name):
