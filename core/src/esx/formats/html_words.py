@@ -19,9 +19,7 @@ _SEAM = "\0"
 
 # A first or last letter on its own is an initial or an ending, as in "<i>n</i>th".
 # The test for a letter on each side comes first, since it is quick and most seams fail it.
-_TOUCHING = re.compile(
-    rf"{_SEAM}\w(?<=\w..)(?:(?<=\w\w..)|(?<=\d..))(?:(?=\w)|(?<=[\dA-Z]))"
-)
+_TOUCHING = re.compile(rf"{_SEAM}\w(?<=\w..)(?:(?<=\w\w..)|(?<=\d..))(?:(?=\w)|(?<=[\dA-Z]))")
 _CODE = frozenset({"code", "pre", "kbd", "samp", "math"})
 _CODE_DEPTH = 6
 _STRUCK = frozenset({"del", "s", "strike"})
