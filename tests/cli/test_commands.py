@@ -140,7 +140,7 @@ def test_a_terminal_shows_progress_and_obeys_nothing_in_a_document(esx, docs, tm
     write_tree(docs, {"[red]x\x1b[2J.txt": "needle [bold]y[/oops] \x1b]0;title\x07"})
     slow = write_plugin(tmp_path / "slow.py", "@esx.hookimpl\ndef map(): time.sleep(0.4)")
     shown = on_a_terminal(esx, "crawl", docs, "--plugin", slow, "--workers", 1)
-    assert "/s, " in shown and " to go" in shown
+    assert "/s, " in shown and "of 3 read" in shown
     shown = on_a_terminal(esx, "search", "needle")
     assert "[bold]y[/oops]" in shown
     assert "[red]x" in shown

@@ -5,6 +5,7 @@ import re
 
 MODULES = (
     "esx",
+    "esx.cli.progress",
     "esx.cli.terminal",
     "esx.cluster",
     "esx.folders",

@@ -27,10 +27,10 @@ def wait_for(condition):
 class Served:
     """With `token=None`, the server makes its own."""
 
-    def __init__(self, esx, *arguments, token=TOKEN):
+    def __init__(self, esx, *arguments, token=TOKEN, **options):
         # The link must also come through a pipe that Python buffers.
         env = {"ESX_SERVE_TOKEN": token, "PYTHONUNBUFFERED": None}
-        self.process = esx.start("serve", *arguments, "--port", 0, env=env)
+        self.process = esx.start("serve", *arguments, "--port", 0, env=env, **options)
         self.link = self.process.stdout.readline().strip()
         assert self.link, self.process.stderr.read()
         parts = urlsplit(self.link)

@@ -1,11 +1,13 @@
 """What the server says of jobs that are in trouble, or that it has no record of."""
 
+import os
 import re
 import shutil
 import signal
 from contextlib import closing
 
 import pytest
+from embed.conftest import TOY
 from serve.served import Served, wait_for
 
 from esx import Service, crawl
@@ -14,6 +16,10 @@ from esx_serve.access import Caller
 from esx_serve.backend import Backend
 from esx_serve.status import StatusReader
 from esx_serve.why import explain
+from support.loopback import json_response
+from support.programs import posix_only
+from support.site import Site
+from support.stores import write_plugin
 
 OWNER = Caller(None, is_owner=True)
 
@@ -107,3 +113,65 @@ def test_sighup_reads_the_job_again_and_searches_follow_it(esx, folder, tmp_path
         wait_for(lambda word=word: total(word) == 1)
     served.process.terminate()
     assert all(re.match(r"\d{4}-\d\d-\d\d ", line) for line in served.process.stderr)
+
+
+def test_the_folder_of_a_job_is_not_taken_for_documents(esx, folder, tmp_path):
+    (job := tmp_path / "jobs/voles").mkdir(parents=True)
+    (job / "_settings.yaml").write_text(f"to: local\nfs.url: {folder}")
+    refused = esx("serve", job, "--port", 0)
+    assert refused.returncode == 2
+    assert str(job / "_settings.yaml") in refused.stderr
+    assert not esx("status", "--json").json
+
+
+@pytest.mark.extended
+def test_a_settings_file_among_documents_is_not_run(esx, folder):
+    (folder / "_settings.yaml").write_text("plugins: [absent.py]")
+    assert Served(esx, folder).wait_until_synced().json("/api/search", q="voles")["total"] == 1
+
+
+@pytest.mark.extended
+def test_the_first_pass_is_told_also_if_nothing_changed(esx, folder):
+    esx("crawl", folder)
+    served = Served(esx, folder, "--to", "local").wait_until_synced()
+    served.process.terminate()
+    assert "bank: 0 documents indexed, 1 unchanged." in served.process.stderr.read()
+
+
+@pytest.mark.extended
+def test_a_url_is_served_with_its_connector_though_it_ends_like_a_job_file(esx):
+    feed = {"version": "https://jsonfeed.org/version/1.1", "title": "Bank"}
+    feed["items"] = [{"id": "1", "title": "Voles", "content_text": "They dig."}]
+    with Site({"/feed.json": json_response(feed)}) as site:
+        served = Served(esx, "--connector", "rss", f"{site.url}/feed.json").wait_until_synced()
+        assert served.json("/api/search", q="voles")["total"] == 1
+
+
+@pytest.mark.extended
+@posix_only("Windows has no pseudo-terminal of this kind")
+def test_the_terminal_and_the_status_show_what_is_left_to_embed(esx, folder, monkeypatch):
+    for number in range(1, 5_000):
+        (folder / f"{number}.txt").write_text(f"Vole {number} digs.")
+    monkeypatch.setenv("TOY_SECONDS", "0.05")
+    monkeypatch.setenv("TOY_LOG", os.devnull)
+    monkeypatch.setenv("TERM", "xterm")
+    (esx.cwd / "job.yaml").write_text(f"to: local\nembed: true\nplugins: [{TOY}]\nfs.url: {folder}")
+    main, side = os.openpty()
+    served, shown = Served(esx, "job.yaml", stderr=side), b""
+    os.close(side)
+    with open(main, "rb", buffering=0) as terminal:
+        while not re.search(rb"of about [\d,]+ passages, [^;]+ left", shown):
+            shown += terminal.read(4096)
+        [job] = served.json("/api/status")["jobs"]
+    left = job["progress"]["remaining"]
+    assert left["passages"] > 0 and left["seconds"] > 0
+
+
+@pytest.mark.extended
+def test_the_first_pass_of_a_service_knows_its_total(folder, tmp_path):
+    for number in range(9_999):
+        (folder / f"{number}.txt").touch()
+    slow = write_plugin(tmp_path / "slow.py", "@esx.hookimpl\ndef map(): time.sleep(0.2)")
+    with Service(folder, plugins=slow, workers=1) as service:
+        left = wait_for(lambda: (now := service.progress.remaining) and not now.at_least and now)
+    assert left.done + left.resources == 10_000

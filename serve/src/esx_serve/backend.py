@@ -39,6 +39,9 @@ class Backend:
         """Raises what any search would."""
         self.search(SearchRequest("", limit=0))
 
+    def under_way(self) -> list[esx.Report]:
+        return [report for service in self.services if (report := service.progress)]
+
     def is_filling(self) -> bool:
         """Whether a pass is adding documents, so that a search may not find them all yet."""
         passes = ((service.progress, service.last_report) for service in self.services)

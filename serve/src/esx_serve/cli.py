@@ -2,8 +2,9 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,11 +19,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _JOB_FILES = (".yaml", ".yml", ".json")
+_TARGETS = "http(s)://HOST:9200[/INDEX] or local."
 
 Name = Annotated[str | None, typer.Option(metavar="JOB", help="Serve one job's documents.")]
-Target = Annotated[
-    str | None, typer.Option("--in", metavar="TARGET", help="http(s)://HOST:9200[/INDEX] or local.")
-]
+Target = Annotated[str | None, typer.Option("--in", metavar="TARGET", help=_TARGETS)]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting of the jobs or the cluster."),
@@ -33,7 +33,7 @@ Assignments = Annotated[
 def serve(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FOLDER | JOB_FILE]...", help="Keep these in sync meanwhile."),
+        typer.Argument(metavar="[FOLDER|URL|JOB_FILE]...", help="Keep these in sync meanwhile."),
     ] = None,
     host: Annotated[
         str, typer.Option("--host", metavar="HOST", help="The address to listen on.")
@@ -42,8 +42,14 @@ def serve(
         int | None,
         typer.Option(metavar="N", min=0, max=65535, help="[default: 8765, or any free one]"),
     ] = None,
+    connector: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The kind of source, such as web. [default: fs]"),
+    ] = None,
     name: Name = None,
-    target: Target = None,
+    target: Annotated[
+        str | None, typer.Option("--in", "--to", metavar="TARGET", help=_TARGETS)
+    ] = None,
     url: Annotated[
         str | None,
         typer.Option("--url", metavar="URL", help="Where people reach it, as through a proxy."),
@@ -71,14 +77,16 @@ def serve(
 
     By default, for every local index. The token is ESX_SERVE_TOKEN, or else a new one.
     """
+    from esx.cli.progress import progress_of
     from esx_serve import server
     from esx_serve.access import Policy
     from esx_serve.app import make_app
 
     crawl = {"embed": embed, "restart": restart, "allow_mass_delete": allow_mass_delete}
-    if not sources and (embed is not None or restart or allow_mass_delete):
+    if not sources and (connector or embed is not None or restart or allow_mass_delete):
         raise esx.UsageError(
-            "--embed, --restart and --allow-mass-delete are for a crawl. Name a folder or job file."
+            "--connector, --embed, --restart and --allow-mass-delete are for a crawl."
+            " Name a folder, URL or job file."
         )
     # Taken out, so that no worker or program that a crawl starts inherits it.
     token = os.environ.pop("ESX_SERVE_TOKEN", None)
@@ -86,7 +94,8 @@ def serve(
     with (
         suppress(KeyboardInterrupt),
         closing(server.listen(host, port)) as listener,
-        _backend(sources or [], name, target, assignments or [], **crawl) as backend,
+        _backend(sources or [], name, target, assignments or [], connector, **crawl) as backend,
+        ExitStack() as display,
     ):
         try:
             backend.check()
@@ -102,6 +111,8 @@ def serve(
             say("Open this link. Ctrl-C stops.")
             # A token that the user chose is theirs to hand out, and stays out of logs.
             show(address if token else f"{address}?token={policy.token}")
+            # Only now, since a live line would run into the link.
+            display.enter_context(progress_of(backend.under_way))
 
         server.run(make_app(backend, policy), listener, announce)
 
@@ -127,12 +138,17 @@ def mcp(
 
 @contextmanager
 def _backend(
-    sources: list[str], name: str | None, target: str | None, assignments: list[str], **crawl: Any
+    sources: list[str],
+    name: str | None,
+    target: str | None,
+    assignments: list[str],
+    connector: str | None = None,
+    **crawl: Any,
 ) -> Iterator["Backend"]:
     from esx_serve.backend import Backend
 
     settings = esx.parse_assignments(assignments)
-    services = _services(sources, name, to=target, settings=settings, on_report=_report, **crawl)
+    services = _services(sources, name, connector, to=target, settings=settings, **crawl)
 
     def reload() -> None:
         for service in services:
@@ -154,7 +170,9 @@ def _backend(
         yield stack.enter_context(closing(Backend(services, name, target, plain)))
 
 
-def _services(sources: list[str], name: str | None, **options: Any) -> list["esx.Service"]:
+def _services(
+    sources: list[str], name: str | None, connector: str | None, **options: Any
+) -> list["esx.Service"]:
     """Each is a job of its own, as it would be if it were crawled alone. A name joins folders."""
     sources = list(dict.fromkeys(sources))
     files = list(filter(_is_job_file, sources))
@@ -162,25 +180,62 @@ def _services(sources: list[str], name: str | None, **options: Any) -> list["esx
     if name and files and len(sources) > 1:
         raise esx.UsageError("--name is for one job: some folders, or one job file.")
     groups = [folders] if name and folders else [[folder] for folder in folders]
-    services = [esx.Service(group, name=name, **options) for group in groups]
+    for folder in filter(os.path.isdir, folders):
+        _refuse_folder_of_job(folder)
+    services = [
+        esx.Service(group, connector=connector, name=name, on_report=_reporter(), **options)
+        for group in groups
+    ]
     # A service waits for a source that is away, but this is more likely a slip of the hand.
     for source in (source for service in services for source in service.job.sources):
         if os.path.isabs(source) and not os.path.exists(source):
             raise esx.UsageError(f"There is no folder {source}.")
-    return services + [esx.Service(job_file=file, name=name, **options) for file in files]
+    return services + [
+        esx.Service(job_file=file, name=name, on_report=_reporter(), **options) for file in files
+    ]
 
 
 def _is_job_file(source: str) -> bool:
     if os.path.isdir(source):
         # A job that is split into several files, which may hold passwords.
         return os.path.basename(os.path.normpath(source)) == "_settings"
-    return source.lower().endswith(_JOB_FILES)
+    return "://" not in source and source.lower().endswith(_JOB_FILES)
 
 
-def _report(report: "esx.Report") -> None:
-    if report.indexed or report.deleted or report.failed:
-        failed = f", {report.failed:,} failed" if report.failed else ""
-        indexed = counted(report.indexed, "document")
-        say(f"{report.job}: {indexed} indexed, {report.deleted:,} deleted{failed}.")
-    for message in (*report.notices, *report.problems):
-        say(f"{report.job}: {message}")
+def _refuse_folder_of_job(folder: str) -> None:
+    """It is not run in its place, since whoever can add a file to a folder could then run code."""
+    with suppress(OSError):
+        paths = sorted(os.path.join(folder, name) for name in os.listdir(folder))
+        own = [each for each in paths if Path(each).stem == "_settings"]
+        if own and all(map(_is_job_file, paths)):
+            raise esx.UsageError(
+                f"{folder} holds a job, and no documents. To serve it: esx serve {quote(own[0])}"
+            )
+
+
+def _reporter() -> Callable[["esx.Report"], None]:
+    """Tells of a job's first full pass, and after that only of news."""
+    is_first = True
+
+    def tell(report: "esx.Report") -> None:
+        nonlocal is_first
+        if report.indexed or report.deleted or report.failed or (is_first and report.ok):
+            say(f"{report.job}: {_counts(report)}")
+        is_first &= report.only_changes
+        for message in (*report.notices, *report.problems):
+            say(f"{report.job}: {message}")
+
+    return tell
+
+
+def _counts(report: "esx.Report") -> str:
+    others = {
+        "unchanged": report.unchanged,
+        "deleted": report.deleted,
+        "failed": report.failed,
+        "not read in full": report.warnings,
+    }
+    parts = [f"{counted(report.indexed, 'document')} indexed"]
+    parts += [f"{number:,} {word}" for word, number in others.items() if number]
+    has_details = report.failed or report.warnings
+    return ", ".join(parts) + (f". Details: esx status {quote(report.job)}" if has_details else ".")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import replace
 
 import esx
@@ -30,11 +30,12 @@ class Group(Struct):
 
 
 class Remaining(Struct):
-    """Files or pages still to be read. While more may be found, it is `at_least` so many."""
+    """`resources` to read and `passages` to embed: `at_least` so many, while more may be found."""
 
-    resources: int
     seconds: float | None
     at_least: bool
+    resources: int = 0
+    passages: int = 0
 
 
 class Run(Struct):
@@ -145,11 +146,10 @@ def _grouped(notes: Sequence[Any]) -> list[Group]:
 def _run(report: dict[str, Any]) -> Run:
     counts = {name: report[name] for name in _COUNTS if name in report}
     problems = list(map(printable, report.get("problems", [])[:_EXAMPLES]))
-    left = Remaining(**report["remaining"]) if report.get("remaining") else None
-    if left and (vectors := report.get("embedding")):
-        # Reading waits for the model, which knows its own pace better.
-        left.seconds = None if vectors["at_least"] else vectors["seconds"]
-    return Run(report.get("started", 0), report.get("seconds"), counts, problems, left)
+    # Reading waits for the model, so what is left to embed decides the time.
+    left = (report.get("remaining") or {}) | (report.get("embedding") or {})
+    remaining = convert(left, Remaining) if left else None
+    return Run(report.get("started", 0), report.get("seconds"), counts, problems, remaining)
 
 
 def _live(job: Job, service: Service | None, caller: Caller) -> Job:

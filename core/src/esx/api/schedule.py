@@ -172,6 +172,9 @@ class Schedule:
                 current.counts.notice(notice)
         current.on_begin = self.begun.set
         self._session.watching = self.watching and current.can_visit_changes
+        # A change waits for the files that were counted ahead, which matters once they are indexed.
+        if not (self._session.watching and current.workspace.has_ledger()):
+            current.options = dataclasses.replace(current.options, count_ahead=True)
         current.meanwhile = self._visit_meanwhile if self._session.watching else None
         self.under_way = report
         try:

@@ -83,7 +83,7 @@ class Counts:
         if exact and done and self._first_read_at is not None:
             spent = time.monotonic() - self._first_read_at
             seconds = spent / done * left if spent >= _PACE_KNOWN_AFTER else None
-        self._report.remaining = Remaining(left, seconds, not exact) if left else None
+        self._report.remaining = Remaining(left, seconds, not exact, done) if left else None
 
     def deletes_withheld(self, documents: int) -> None:
         self._report.withheld += documents

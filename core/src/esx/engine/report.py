@@ -32,11 +32,12 @@ class Backlog(Struct):
 
 
 class Remaining(Struct):
-    """Resources still to be read. While more may be found, it is `at_least` so many."""
+    """Resources still to be read after those `done`: `at_least` so many, if more may be found."""
 
     resources: int
     seconds: float | None
     at_least: bool
+    done: int = 0
 
 
 class Report(Struct):

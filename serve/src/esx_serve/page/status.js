@@ -133,9 +133,10 @@ const moment = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateSt
 const figure = (name, value, detail) =>
   h("div", {}, h("dt", {}, name), h("dd", {}, value), detail && h("dd.muted", {}, detail));
 
-function remaining({ resources, seconds, at_least }) {
+function remaining({ resources, passages, seconds, at_least }) {
   const time = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds)} s`;
-  return figure("To go", `${at_least ? "At least " : ""}${resources.toLocaleString()}`, seconds !== null && `About ${time}`);
+  const amount = passages ? counted(passages, "passage") : counted(resources, "item");
+  return figure("To go", at_least ? `At least ${amount}` : amount, seconds !== null && `${at_least ? "At least" : "About"} ${time}`);
 }
 
 function counts(run) {
