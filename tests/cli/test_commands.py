@@ -67,7 +67,7 @@ def test_why_and_status_account_for_everything(esx, docs, tmp_path):
         docs / "bad.txt": ("failed", "cannot digest"),
         docs / "gone.txt": ("deleted",),
         docs / "sub": ("folder", "1 document"),
-        docs / "other.txt": ("never seen",),
+        "b.txt": ("never seen", "no such file"),
         tmp_path / "elsewhere.txt": ("never seen", "not within"),
     }
     for place, words in answers.items():
@@ -181,3 +181,21 @@ def test_the_shell_completes_commands_options_and_jobs(esx, docs):
     assert sorted(offered("esx se")) == ["search", "serve"]
     assert offered("esx serve --us") == ["--user-header"]
     assert offered("esx why d") == ["docs"]
+    assert offered("esx crawl --connector w") == ["web"]
+    write_tree(esx.user_home, {".fscrawler/letters.yaml": "", "jobs/ledgers.yaml": ""})
+    assert offered("esx run le") == ["letters"]
+    assert offered("esx run --config_dir ~/jobs le") == ["ledgers"]
+
+
+def test_a_search_tells_of_a_missing_hyphen_and_of_a_filter_that_leaves_nothing(esx, docs):
+    esx("crawl", docs)
+    assert "The option is --type." in esx("search", "fox", "-type", "txt").stderr
+    assert "option" not in esx("search", "fox", "-dog", "type").stderr
+    assert "it finds 1 document" in esx("search", "fox", "--type", "pfd").stderr
+    assert esx("search", "zebra", "--type", "txt").stderr == "Nothing found.\n"
+
+
+def test_a_job_file_that_is_crawled_gets_the_command_that_runs_it(esx, docs):
+    (esx.cwd / "job.yaml").write_text(f"fs.url: {docs}")
+    assert "esx run job.yaml" in esx("crawl", "job.yaml").stderr
+    assert "esx run" not in esx("crawl", docs).stderr

@@ -61,7 +61,7 @@ def test_what_is_no_model_is_refused(library, model, message):
 
 def test_without_the_extra_the_command_that_installs_it_is_given(library, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(esx.UsageError, match=re.escape('pip install "esx-core[embed]"')):
+    with pytest.raises(esx.UsageError, match=r"-m pip install .esx-core\[embed\]"):
         library.crawl(plugins=[], embed=True)
 
 

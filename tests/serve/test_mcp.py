@@ -95,4 +95,5 @@ def test_without_the_extra_the_command_says_what_to_install(esx, tmp_path):
 
     result = esx("mcp", env={"PYTHONPATH": tmp_path})
 
-    assert (result.returncode, "pip install" in result.stderr) == (2, True), result
+    assert result.returncode == 2
+    assert sys.executable in result.stderr and "-m pip install" in result.stderr

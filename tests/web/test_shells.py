@@ -74,5 +74,5 @@ def test_a_wrong_setting_is_refused(site, crawl, settings, message):
 
 def test_without_playwright_the_command_to_install_it_is_given(site, crawl, monkeypatch):
     monkeypatch.setitem(sys.modules, "playwright", None)
-    with pytest.raises(esx.UsageError, match=r'pip install "esx-core\[browser\]"'):
+    with pytest.raises(esx.UsageError, match=r"-m pip install .esx-core\[browser\]"):
         crawl(site(), render="auto")

@@ -23,6 +23,11 @@ def shell_word(text: str) -> str:
     return text if re.fullmatch(r"[\w.:\\/-]+", text) else f'"{text}"'
 
 
+def pip_install(requirement: str) -> str:
+    """The command that adds it here. A bare `pip` may be another Python's, which lacks esx."""
+    return f"{shell_word(sys.executable)} -m pip install {shell_word(requirement)}"
+
+
 def stamp_uri(uri: str) -> str:
     """A URI as valid Unicode, from which `unstamp_uri` recovers it exactly."""
     if printable(uri) == uri and not uri.startswith(_ESCAPED):

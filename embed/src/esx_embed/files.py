@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from esx import Unavailable, UsageError, describe, full_path
+from esx import Unavailable, UsageError, describe, full_path, pip_install
 
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _TOKENIZER = "tokenizer.json"
@@ -31,7 +31,7 @@ _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutio
 def identify(model: str, revision: str | None, base: str | None) -> tuple[str, str]:
     """The model's name, and a revision that stands for just these files."""
     if not all(map(find_spec, _LIBRARIES)):
-        raise UsageError('Search by meaning needs more packages: pip install "esx-core[embed]"')
+        raise UsageError(f"Search by meaning needs more packages: {pip_install('esx-core[embed]')}")
     if folder := _folder(model, base):
         return str(folder), _digest(folder)
     return model, revision if revision and _is_commit(revision) else _download(model, revision).name

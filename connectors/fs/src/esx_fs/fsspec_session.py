@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from esx import Job, UsageError
+from esx import Job, UsageError, pip_install
 from esx_fs.session import CHUNK, RemoteStatus, Session, Write
 from esx_fs.sources import login_for
 
@@ -100,7 +100,7 @@ def check_installed(protocol: str) -> None:
         fsspec.get_filesystem_class(protocol)
     except ImportError as error:
         package = _PACKAGES.get(protocol)
-        advice = f"pip install {package}" if package else str(error)
+        advice = pip_install(package) if package else str(error)
         raise UsageError(f"{protocol}:// needs another package: {advice}") from None
     except ValueError:
         raise UsageError(f"No fsspec back end is known for {protocol}://.") from None

@@ -41,7 +41,7 @@ def crawl(
     from contextlib import nullcontext, redirect_stdout
 
     from esx.cli.progress import progress
-    from esx.cli.summary import suggest, summarise
+    from esx.cli.summary import suggest, summarise, tell_of_job_file
     from esx.config.assemble import assemble
     from esx.config.jobfile import parse_assignments
     from esx.engine.context import Options
@@ -97,6 +97,7 @@ def crawl(
     if not silent:
         summarise(report, list_changes=not as_json)
         suggest(report, export=export, default_target=default_target)
+        tell_of_job_file(sources or [])
     if as_json:
         print_json(report.as_dict())
     return report.exit_code

@@ -19,7 +19,7 @@ log = logging.getLogger("esx")
 
 def find_job(name: str | None, folder: Path) -> Path | None:
     """The job file meant, or None if there is nothing to run. Asks only on a terminal."""
-    jobs = _jobs_in(folder)
+    jobs = jobs_in(folder)
     asking = has_keyboard() and sys.stderr.isatty()
     if name is None:
         if not jobs:
@@ -47,7 +47,7 @@ def find_job(name: str | None, folder: Path) -> Path | None:
 
 
 def list_jobs(folder: Path) -> None:
-    for job in (jobs := _jobs_in(folder)):
+    for job in (jobs := jobs_in(folder)):
         show(job)
     if not jobs:
         say(f"There are no jobs in {folder}. Write one with: esx run --setup JOB")
@@ -60,7 +60,7 @@ def _choose(jobs: dict[str, Path]) -> Path:
     return choices[choice]
 
 
-def _jobs_in(folder: Path) -> dict[str, Path]:
+def jobs_in(folder: Path) -> dict[str, Path]:
     try:
         files = [*folder.glob(f"*/{IN_FOLDER}.*"), *sorted(folder.iterdir(), reverse=True)]
     except (FileNotFoundError, NotADirectoryError):

@@ -1,16 +1,27 @@
 """The options that commands share."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Option
 
 
 def job_names() -> list[str]:
-    """For completion. Bash inserts a name without quotes, so only plain ones are offered."""
     from esx.engine.history import read_all
 
-    return sorted({job.name for job in read_all()[0] if re.fullmatch(r"\w[\w.-]*", job.name)})
+    return completions(job.name for job in read_all()[0])
+
+
+def connector_names() -> list[str]:
+    from esx.plugins import installed
+
+    return completions(installed("connectors"))
+
+
+def completions(names: Iterable[str]) -> list[str]:
+    """Bash inserts a name without quotes, so only plain ones are offered."""
+    return sorted({name for name in names if re.fullmatch(r"\w[\w.-]*", name)})
 
 
 Connector = Annotated[
@@ -18,6 +29,7 @@ Connector = Annotated[
     Option(
         metavar="NAME",
         help="The kind of source: one of esx connectors, or a .py file. [default: fs]",
+        autocompletion=connector_names,
     ),
 ]
 To = Annotated[

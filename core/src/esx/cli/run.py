@@ -9,18 +9,31 @@ import typer
 from esx.cli import options
 from esx.cli.terminal import AsJson, Debug
 
+_CONFIG_DIR = Path("~/.fscrawler")
+
+
+def _job_names(context: typer.Context) -> list[str]:
+    from esx.cli.jobs import jobs_in
+
+    folder = Path(context.params.get("config_dir") or _CONFIG_DIR)
+    return options.completions(jobs_in(folder.expanduser()))
+
 
 def run(
     job: Annotated[
         str | None,
-        typer.Argument(metavar="[JOB|FILE]", help="A job file, or its name in --config_dir."),
+        typer.Argument(
+            metavar="[JOB|FILE]",
+            help="A job file, or its name in --config_dir.",
+            autocompletion=_job_names,
+        ),
     ] = None,
     loop: Annotated[
         int, typer.Option(metavar="N", min=-1, help="Stop after N passes; 1 suits cron.")
     ] = -1,
     config_dir: Annotated[
         Path, typer.Option("--config_dir", "--config-dir", metavar="DIR", help="Where jobs are.")
-    ] = Path("~/.fscrawler"),
+    ] = _CONFIG_DIR,
     setup: Annotated[
         bool, typer.Option("--setup", help="Write a new job's file, and stop.")
     ] = False,

@@ -18,6 +18,7 @@ _TAKING_A_VALUE = ("--name", "--under", "--type", "--limit", "--offset")
 
 
 def search(
+    context: typer.Context,
     words: Annotated[
         list[str] | None,
         typer.Argument(metavar="QUERY", help='Words or a question, "a phrase", -excluded.'),
@@ -65,6 +66,8 @@ def search(
 
     Up to three words must all match. A longer query is ranked, and requires none.
     """
+    from msgspec.structs import replace
+
     from esx.errors import UsageError
     from esx.lookup import searcher_for
     from esx.retrieval.request import SearchFilter, SearchRequest
@@ -74,10 +77,14 @@ def search(
     )
     if not words and only == SearchFilter():
         raise UsageError('Say what to look for, as in: esx search "annual report"')
+    _tell_of_options_in(words or [], context)
     query = " ".join(word.strip() for word in words or ())
     request = SearchRequest(query, only, all_words, sort, limit, offset, not as_json, mode)
     with closing(searcher_for(name, target, assignments or ())) as searcher:
-        results = searcher.search(request)
+        results, unfiltered = searcher.search(request), 0
+        if not (results.total or as_json or only == SearchFilter()):
+            wider = replace(request, filter=SearchFilter(), limit=0, offset=0, facets=False)
+            unfiltered = searcher.search(wider).total
     if results.corrected:
         say(f"Showing hits for: {results.corrected}")
     if results.nearest:
@@ -88,6 +95,16 @@ def search(
     (_print_styled if sys.stdout.isatty() else _print_plain)(results, offset + 1)
     sys.stdout.flush()
     _print_totals(results, offset)
+    if unfiltered:
+        say(f"Without --type, --under and dates, it finds {counted(unfiltered, 'document')}.")
+
+
+def _tell_of_options_in(words: list[str], context: typer.Context) -> None:
+    """`-type pdf` is a valid query, but more likely a hyphen is missing."""
+    known = {each for parameter in context.command.params for each in parameter.opts}
+    for word in map(str.strip, words):
+        if word.startswith("-") and f"-{word}" in known:
+            say(f"{word} leaves out documents with that word. The option is -{word}.")
 
 
 def shield_hyphens(arguments: list[str]) -> list[str]:

@@ -1,8 +1,10 @@
 """Say how a pass went, and what to try next."""
 
+import os
 import sys
 
 from esx.cli.terminal import counted, say, show
+from esx.config.jobfile import SUFFIXES
 from esx.engine.report import Note, Report
 from esx.escapes import shell_word
 
@@ -64,6 +66,11 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
         say(f"Next: {head} {shell_word(report.target)}")
     elif not export and (report.indexed or report.unchanged):
         say(f'Next: esx search "some words" --name {job}')
+
+
+def tell_of_job_file(sources: list[str]) -> None:
+    if len(sources) == 1 and sources[0].lower().endswith(SUFFIXES) and os.path.isfile(sources[0]):
+        say(f"If that is a job file, and no document, run it: esx run {shell_word(sources[0])}")
 
 
 def _notes(label: str, notes: list[Note], total: int) -> None:

@@ -1,5 +1,6 @@
 """esx why"""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,7 +36,8 @@ def _lines(answer: "Explanation") -> list[str]:
     state = "unchanged since it was indexed" if answer.state == "unchanged" else answer.state
     if answer.state == "unchanged" and answer.reason:
         state = "indexed by an earlier run"
-    lines = [f"{state}: {answer.reason}" if answer.reason else state]
+    reason = answer.reason or _why_unseen(answer)
+    lines = [f"{state}: {reason}" if reason else state]
     if answer.documents:
         when = f", written {moment(answer.indexed_at)}" if answer.indexed_at else ""
         earlier = " from an earlier run" if answer.state == "failed" else ""
@@ -45,3 +47,13 @@ def _lines(answer: "Explanation") -> list[str]:
     if answer.truncated:
         lines.append("its text was truncated at the character limit")
     return lines
+
+
+def _why_unseen(answer: "Explanation") -> str | None:
+    """A file's bare name is taken for a path at the top of the source, where it may not be."""
+    from esx.paths import is_local, native_path
+
+    is_file = answer.state == "never seen" and is_local(answer.uri)
+    if is_file and not os.path.lexists(native_path(answer.uri)):
+        return "there is no such file. Give its path, from here or from the job's source"
+    return None

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 from esx.cluster.connection import AwsSigning
 from esx.errors import Unavailable, UsageError, describe
+from esx.escapes import pip_install
 
 
 class Signer:
@@ -14,7 +15,7 @@ class Signer:
             from botocore.session import Session
         except ImportError:
             raise UsageError(
-                'Signing for AWS needs another package: pip install "esx-core[aws]"'
+                f"Signing for AWS needs another package: {pip_install('esx-core[aws]')}"
             ) from None
         self._signing = signing
         self._faults = BotoCoreError, ClientError

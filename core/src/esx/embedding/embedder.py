@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from esx import settings
 from esx.embedding.model import Choice, Model, with_key
 from esx.errors import EsxError, ItemError, Unavailable, UsageError
+from esx.escapes import pip_install
 from esx.job import Job, digest
 from esx.plugins.declarations import plugin_sections
 from esx.plugins.digests import code_digest
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
     Vectors = NDArray[np.float32]
 
-_INSTALL = 'Search by meaning needs more packages: pip install "esx-core[embed]"'
+_INSTALL = f"Search by meaning needs more packages: {pip_install('esx-core[embed]')}"
 # Three unrelated sentences, and then their translations. They share no word, nor a root of one.
 _PROBES = (
     "The old woman bought fresh vegetables at the town square yesterday.",

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from esx.errors import Unavailable, UsageError, describe
+from esx.escapes import pip_install
 
 CONNECT_SECONDS = 5
 
@@ -13,9 +14,7 @@ def connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise UsageError(
-            "--dask needs esx's dask extra. Add it with: pip install distributed"
-        ) from None
+        raise UsageError(f"--dask needs another package: {pip_install('distributed')}") from None
     try:
         # Asked first, since a Client waits for ever on a server of another kind, and one that
         # fails to start stalls Python's exit. On a thread, since a notebook has a loop running.

@@ -4,7 +4,7 @@ import os
 import shutil
 from importlib.util import find_spec
 
-from esx import Job, UsageError, full_path
+from esx import Job, UsageError, full_path, pip_install
 
 _NAMES = (
     "chromium",
@@ -21,7 +21,7 @@ _NAMES = (
 def find(job: Job) -> str | None:
     """The browser's path. With None, Playwright looks for the one that it downloads itself."""
     if find_spec("playwright") is None:
-        raise UsageError('web.render needs another package: pip install "esx-core[browser]"')
+        raise UsageError(f"web.render needs another package: {pip_install('esx-core[browser]')}")
     if not (named := job.settings.browser.path):
         return next(filter(None, map(shutil.which, _NAMES)), None)
     if path := shutil.which(full_path(named, job.folder) if os.path.dirname(named) else named):
