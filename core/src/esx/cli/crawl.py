@@ -37,6 +37,7 @@ def crawl(
     Without --to, documents go to the local index, which needs no server.
     """
     import functools
+    import gc
     import sys
     from contextlib import nullcontext, redirect_stdout
 
@@ -49,6 +50,8 @@ def crawl(
     from esx.engine.run import Pass
     from esx.errors import EsxError, UsageError
 
+    # These modules stay, so no collection need look at them, not even the last ones at exit.
+    gc.freeze()
     if watch:
         from esx.api.service import Service
         from esx.cli.service import serve
