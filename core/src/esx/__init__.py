@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from esx.errors import describe as describe
     from esx.errors import did_you_mean as did_you_mean
     from esx.escapes import pip_install as pip_install
+    from esx.escapes import printable as printable
     from esx.formats import media_type as media_type
     from esx.formats import parse as parse
     from esx.formats.html import html_metadata as html_metadata
@@ -92,7 +93,7 @@ _EXPORTS = {
     "engine.report": "Report",
     "engine.status": "JobStatus status",
     "errors": "CursorExpired EsxError ItemError Unavailable UsageError describe did_you_mean",
-    "escapes": "pip_install",
+    "escapes": "printable pip_install",
     "formats": "media_type parse",
     "formats.html": "html_metadata html_sections html_text parse_html",
     "formats.text": "decode_text",

@@ -85,7 +85,7 @@ def read_drawings(stream: bytes, out: TextCollector) -> None:
                 continue
             try:
                 data = zlib_ng.decompressobj().decompress(data, size + 1)
-            except zlib_ng.error:
+            except zlib_ng.error:  # type: ignore[misc]  # Its stub says it is an instance.
                 continue
             out.limits.count_bytes(len(data))
         read_metafile(data, out)

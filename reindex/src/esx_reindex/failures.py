@@ -7,7 +7,7 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from esx import Secrets, UsageError
+from esx import Secrets, UsageError, printable
 from esx.cluster import Connection, RawHit, decode
 from esx.state import state_folder
 
@@ -54,7 +54,7 @@ class Failures:
             Failure(
                 hit.index,
                 hit.id,
-                self._secrets.redact(reason).encode(errors="backslashreplace").decode(),
+                printable(self._secrets.redact(reason)),
                 hit.routing,
                 line and decode(line),
                 getattr(hit, "line", None),

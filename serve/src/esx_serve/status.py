@@ -9,7 +9,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 import esx
-from esx import JobStatus, Service
+from esx import JobStatus, Service, printable
 from esx_serve.access import Caller
 from esx_serve.backend import Backend
 
@@ -129,11 +129,6 @@ def _summary(job: JobStatus) -> Job:
         _grouped(job.truncated),
         _run(job.changes | {"started": job.changes["time"]}) if job.changes else None,
     )
-
-
-def printable(text: str) -> str:
-    """A folder's name need not be Unicode."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _grouped(notes: Sequence[Any]) -> list[Group]:

@@ -7,11 +7,11 @@ from unicodedata import normalize
 from msgspec.structs import replace
 
 import esx
-from esx import EsxError, Explanation, Reader, ReadRequest, SearchFilter, SearchRequest
+from esx import EsxError, Explanation, Reader, ReadRequest, SearchFilter, SearchRequest, printable
 from esx_serve.access import Caller
 from esx_serve.backend import Backend
 from esx_serve.faults import message_for
-from esx_serve.status import Job, printable
+from esx_serve.status import Job
 
 _UNSEEN = "never seen"
 _MOST_ANSWERS = 10

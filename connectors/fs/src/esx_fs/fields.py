@@ -15,7 +15,7 @@ from msgspec.structs import replace
 import esx
 from esx import Content, Document, ItemError, Job, Parsed, Resource, Size, Skipped
 from esx.folders import as_folder
-from esx.formats import MAX_CHARS, is_credential_file
+from esx.formats import MAX_CHARS, is_credential_file, iso_time
 from esx.paths import native_path, to_url
 from esx_fs.acl import readers_of
 from esx_fs.attributes import FileAttributes, attributes_of
@@ -128,7 +128,7 @@ def _file_fields(
         "content_type": parsed.media_type,
         "created": _moment(attributes.created or attributes.modified),
         "last_modified": _moment(attributes.modified),
-        "indexing_date": _iso(datetime.now(UTC)),
+        "indexing_date": iso_time(datetime.now(UTC), "milliseconds"),
         "filesize": size if settings.add_filesize else None,
         "indexed_chars": limit if has_text else None,
         "url": _url(origin, path),
@@ -240,13 +240,9 @@ def _moment(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     try:
-        return _iso(datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds))
+        return iso_time(datetime(1970, 1, 1) + timedelta(seconds=seconds), "milliseconds")
     except OverflowError:
         return None
-
-
-def _iso(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _md5(path: str) -> str:

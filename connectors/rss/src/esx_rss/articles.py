@@ -6,7 +6,6 @@ read whole whenever one of its entries changes.
 
 import functools
 import hashlib
-import os
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from urllib.parse import urldefrag
 from msgspec import DecodeError, json
 
 from esx import Content, Job, is_http
+from esx.opening import replace_file
 from esx_rss import addresses, fields, parsing
 from esx_rss.article_pages import ArticlePages
 from esx_rss.parsed_feed import FeedEntry, ParsedFeed
@@ -137,4 +137,4 @@ def _save(path: Path | None, articles: Articles) -> None:
         # Two sources may lead to one feed.
         partial = path.with_suffix(f".{id(articles)}")
         partial.write_bytes(json.encode(articles))
-        os.replace(partial, path)
+        replace_file(str(partial), str(path))

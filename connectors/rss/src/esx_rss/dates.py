@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import struct_time
 
+from esx.formats import iso_time
 from esx_rss.months import month_of
 
 _STANDARD = re.compile(
@@ -54,8 +55,7 @@ def iso_date(text: str, guess: struct_time | None, language: str = "") -> str | 
         if moment is None and guessed and _is_credible(text, guessed):
             moment = datetime(*guessed)
         if moment and moment.year > 1:
-            moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-            return moment.isoformat(timespec="seconds") + "Z"
+            return iso_time(moment)
     return None
 
 

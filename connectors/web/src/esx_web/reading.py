@@ -4,7 +4,6 @@ import hashlib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 
 import esx
 from esx import Content, Document, ItemError, Job, Memo, Parsed, Resource, Section
-from esx.formats import StopReading, TextCollector, is_placeholder_title
+from esx.formats import StopReading, TextCollector, is_placeholder_title, iso_time
 from esx_web import canonical, directives, kinds, page, stand_ins, traps, urls
 from esx_web.links import Links
 from esx_web.scope import Scope
@@ -217,8 +216,6 @@ def _sha256(text: str) -> str:
 @lru_cache(maxsize=256)
 def _iso_date(header: str | None) -> str | None:
     try:
-        moment = parsedate_to_datetime(header or "")
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment
-        return f"{moment.replace(tzinfo=None).isoformat()}Z"
+        return iso_time(parsedate_to_datetime(header or ""))
     except (ValueError, OverflowError):
         return None

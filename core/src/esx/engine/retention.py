@@ -11,6 +11,7 @@ import msgspec
 from esx.chunking import chunks
 from esx.engine import brake
 from esx.engine.context import Context
+from esx.formats import iso_time
 from esx.ledger.ages import Age
 from esx.runtime.messages import Entry
 from esx.settings.units import Duration
@@ -70,7 +71,7 @@ class Retention:
         if age != known:
             self._ages.set(entry.id, age)
         if self._field not in fields:
-            time = datetime.fromtimestamp(age.first_seen, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            time = iso_time(datetime.fromtimestamp(age.first_seen, UTC))
             entry.source = msgspec.json.encode({self._field: time})[:-1] + b"," + entry.source[1:]
         return None
 

@@ -10,7 +10,7 @@ from esx.formats import types
 from esx.formats.cache import cached_text
 from esx.formats.collector import TextCollector
 from esx.formats.credentials import is_credential_file
-from esx.formats.dates import iso_date
+from esx.formats.dates import iso_date, iso_time
 from esx.formats.file import File, Unreadable
 from esx.formats.language import detect_language
 from esx.formats.limits import StopReading, UnpackLimits
@@ -49,6 +49,7 @@ __all__ = [
     "is_placeholder_title",
     "is_text",
     "iso_date",
+    "iso_time",
     "media_type",
     "optional_library",
     "parse",

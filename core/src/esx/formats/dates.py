@@ -14,11 +14,16 @@ def iso_date(text: str) -> str | None:
         moment = _read(text.strip())
         if moment.year < _EARLIEST_YEAR:
             return None
-        if moment.tzinfo:
-            moment = moment.astimezone(UTC)
+        return iso_time(moment) if moment.tzinfo else moment.isoformat(timespec="seconds")
     except (ValueError, OverflowError):
         return None
-    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def iso_time(moment: datetime, timespec: str = "seconds") -> str:
+    """In UTC, ending in Z. A moment without a zone is taken to be in UTC already."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec=timespec) + "Z"
 
 
 def _read(text: str) -> datetime:

@@ -6,6 +6,7 @@ from typing import Any
 
 from esx import IndexPlan, Layout, UsageError
 from esx.cluster import modern_field
+from esx.formats import iso_time
 from esx_csw.mapping.model import Field, Json, Mapping, Objects, Text
 from esx_csw.mapping.source import Section, typed
 from esx_csw.mapping.values import ISO_FORMAT
@@ -62,7 +63,7 @@ def index_plan(mappings: list[Mapping]) -> IndexPlan:
         for target in entry.schema.get("copy_to", []):
             if target.partition(".")[0] not in properties:
                 properties[target] = {"type": "text"}
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = iso_time(datetime.now(UTC))
     history = _History(
         [{"name": m.name, "version": _version(m.version), "created": now} for m in mappings]
     )

@@ -11,6 +11,7 @@ from typing import Any
 
 from lxml import etree
 
+from esx.formats import iso_time
 from esx_csw.xpath.nodes import Element, element_text
 
 Items = list[Any]
@@ -232,7 +233,7 @@ class Now:
     """`current-dateTime()`, as text."""
 
     def __call__(self, node: Element, scope: XPathScope) -> Items:
-        return [datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")]
+        return [iso_time(datetime.now(UTC), "milliseconds")]
 
 
 @dataclass
