@@ -163,6 +163,9 @@ def test_the_terminal_and_the_status_show_what_is_left_to_embed(esx, folder, mon
         while not re.search(rb"of about [\d,]+ passages, [^;]+ left", shown):
             shown += terminal.read(4096)
         [job] = served.json("/api/status")["jobs"]
+        served.process.terminate()
+        while b"Interrupted" not in shown:
+            shown += terminal.read(4096)
     left = job["progress"]["remaining"]
     assert left["passages"] > 0 and left["seconds"] > 0
 

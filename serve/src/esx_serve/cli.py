@@ -224,6 +224,8 @@ def _reporter() -> Callable[["esx.Report"], None]:
         is_first &= report.only_changes
         for message in (*report.notices, *report.problems):
             say(f"{report.job}: {message}")
+        if report.interrupted and not report.only_changes:
+            say(f"{report.job}: Interrupted. Finished work is kept, and the next start goes on.")
 
     return tell
 

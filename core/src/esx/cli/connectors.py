@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from esx.cli.options import connector_names
 from esx.cli.terminal import AsJson, Debug, print_json, show
 
 if TYPE_CHECKING:
@@ -17,7 +18,10 @@ Facts = dict[str, Any]
 
 def connectors(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Describe this one's settings.")
+        str | None,
+        typer.Argument(
+            metavar="[NAME]", help="Describe this one's settings.", autocompletion=connector_names
+        ),
     ] = None,
     as_json: AsJson = False,
     debug: Debug = False,
