@@ -17,8 +17,8 @@ from fs.trees import dotted, wait_for, write
 
 import esx
 from esx.folders import Selection, tree_listener
+from esx.folders.debouncing import QUIET_SECONDS, STALLED_SECONDS, Debouncer
 from esx.folders.notifications import Event, Places
-from esx.folders.settling import QUIET_SECONDS, STALLED_SECONDS, Settling
 from esx.runtime import dispatcher
 from esx.workers import Worker
 from support.machine import WorkerInThread
@@ -427,37 +427,37 @@ def test_crawl_watch_stays_running_and_does_not_follow_its_own_log(root, esx):
 
 def test_a_file_waits_until_it_is_quiet_and_its_folder_with_it(root):
     write(root, ["new/done.txt", "new/growing.txt"])
-    folder, settling = (root / "new").as_posix(), Settling()
-    settling.add([Event(folder, "added")], 10)
+    folder, debouncer = (root / "new").as_posix(), Debouncer()
+    debouncer.add([Event(folder, "added")], 10)
     due = []
     for now in range(10, 20):
-        settling.add([Event(f"{folder}/growing.txt", "modified")], now)
-        due += settling.take(now + QUIET_SECONDS / 2)
+        debouncer.add([Event(f"{folder}/growing.txt", "modified")], now)
+        due += debouncer.take(now + QUIET_SECONDS / 2)
     assert due == [f"{folder}/done.txt"]
-    assert sorted(settling.take(20)) == [folder, f"{folder}/growing.txt"] and not settling
+    assert sorted(debouncer.take(20)) == [folder, f"{folder}/growing.txt"] and not debouncer
 
 
 def test_an_open_file_waits_longer_but_holds_back_no_folder_that_is_gone():
-    settling = Settling()
-    settling.add([Event("/gone/a.txt", kind) for kind in ("writing", "modified")], 10)
-    settling.add([Event("/gone", "deleted")], 10)
-    assert settling.take(12) == ["/gone"]
-    assert settling.take(10 + STALLED_SECONDS) == ["/gone/a.txt"]
+    debouncer = Debouncer()
+    debouncer.add([Event("/gone/a.txt", kind) for kind in ("writing", "modified")], 10)
+    debouncer.add([Event("/gone", "deleted")], 10)
+    assert debouncer.take(12) == ["/gone"]
+    assert debouncer.take(10 + STALLED_SECONDS) == ["/gone/a.txt"]
 
 
 def test_both_ends_of_many_moves_come_together():
-    settling = Settling()
+    debouncer = Debouncer()
     ends = [(f"/{kind}{n}", kind) for n in range(50) for kind in ("added", "deleted")]
-    settling.add(itertools.starmap(Event, ends), 10)
-    assert len(settling.take(10 + QUIET_SECONDS)) == 100
+    debouncer.add(itertools.starmap(Event, ends), 10)
+    assert len(debouncer.take(10 + QUIET_SECONDS)) == 100
 
 
 def test_a_steady_turnover_is_no_run_of_deletes():
-    settling = Settling()
+    debouncer = Debouncer()
     for step in range(50):
-        settling.add([Event(f"/new{step}", "added")], now := 10 + step / 5)
-        settling.add([Event(f"/old{step}-{n}", "deleted") for n in range(2)], now)
-        assert step < 4 or f"/old{step - 4}-0" in settling.take(now)
+        debouncer.add([Event(f"/new{step}", "added")], now := 10 + step / 5)
+        debouncer.add([Event(f"/old{step}-{n}", "deleted") for n in range(2)], now)
+        assert step < 4 or f"/old{step - 4}-0" in debouncer.take(now)
 
 
 @contextmanager
@@ -502,14 +502,14 @@ def test_watches_move_with_their_folders_and_tell_open_files_from_closed(root, t
 
 
 def test_a_run_of_deletes_comes_whole():
-    settling, due = Settling(), []
+    debouncer, due = Debouncer(), []
     for step in range(50):
         now = 10 + step / 10
-        settling.add([Event(f"/{step}-{n}", "deleted") for n in range(5)], now)
-        settling.add([Event("/edited", "modified")] if step == 3 else [], now)
-        due += settling.take(now)
+        debouncer.add([Event(f"/{step}-{n}", "deleted") for n in range(5)], now)
+        debouncer.add([Event("/edited", "modified")] if step == 3 else [], now)
+        due += debouncer.take(now)
     assert due == ["/edited"]
-    assert len(settling.take(17)) == 250
+    assert len(debouncer.take(17)) == 250
 
 
 @pytest.fixture

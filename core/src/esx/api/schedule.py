@@ -239,7 +239,7 @@ class Schedule:
         if not watcher or time.monotonic() < self._next_turn or not (changes := watcher.take()):
             return
         visit = ChangesPass(self.current, self._session)
-        watcher.add(held := visit.held_up(changes))
+        watcher.add(held := visit.blocked(changes))
         free = {source: uris - held[source] for source, uris in changes.items()}
         if any(free.values()):
             for source, uris in free.items():

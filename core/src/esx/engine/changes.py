@@ -57,14 +57,14 @@ class ChangesPass(Pass):
         #: Something was left for a full pass to do.
         self.wants_full_pass = False
 
-    def held_up(self, changes: Changed) -> dict[str, set[str]]:
+    def blocked(self, changes: Changed) -> dict[str, set[str]]:
         """Those that must wait, since the paused pass is at work on them."""
         if not self._paused:
             return {}
         if self._paused.frontier.follows_links():
             # Until it ends, the ledger does not know all that links lead to.
             return {label: set(uris) for label, uris in changes.items()}
-        busy, resources = self._paused.rows_in_hand(), self._full.ledger.resources
+        busy, resources = self._paused.rows_in_progress(), self._full.ledger.resources
         held: dict[str, set[str]] = {}
         for label, uris in changes.items():
             source = self._full.sources[label].id
@@ -131,7 +131,7 @@ class ChangesPass(Pass):
     def _sync(self, context: Context, pipeline: Pipeline) -> None:
         seen = pipeline.frontier.seen
         if self._paused:
-            seen.go_on_from(self._paused.frontier.seen)
+            seen.skip_rows_of(self._paused.frontier.seen)
         try:
             pipeline.drain()
             self.wants_full_pass = self._listing.expired
@@ -140,7 +140,7 @@ class ChangesPass(Pass):
             stored_readers.update(context, self._target, self.stop)
         finally:
             if self._paused:
-                self._paused.frontier.seen.take_in(seen)
+                self._paused.frontier.seen.merge(seen)
 
     def _end(self, context: Context, buffer: BulkBuffer, complete: bool) -> None:
         ledger, report = context.ledger, self.report

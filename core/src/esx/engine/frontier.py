@@ -93,7 +93,7 @@ class Frontier:
                 self._note_gone(source, [item for _, item in group if isinstance(item, Gone)])
                 continue
             resources, skips, requests = [], [], []
-            for _, item in _last_words(group) if context.takes_cursors else group:
+            for _, item in _last_for_each_uri(group) if context.takes_cursors else group:
                 if isinstance(item, Resource):
                     if type(item) is Replaced:
                         self._relisted[label, item.uri] = Resource(*astuple(item))
@@ -406,7 +406,7 @@ def _source_and_kind(listed: tuple[str, Listed]) -> tuple[str, bool]:
     return listed[0], type(listed[1]) is Gone
 
 
-def _last_words(items: Iterable[tuple[str, Listed]]) -> Iterable[tuple[str, Listed]]:
+def _last_for_each_uri(items: Iterable[tuple[str, Listed]]) -> Iterable[tuple[str, Listed]]:
     return {getattr(each[1], "uri", "") or n: each for n, each in enumerate(items)}.values()
 
 

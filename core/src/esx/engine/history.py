@@ -139,7 +139,7 @@ def no_such_job(name: str, every: Sequence[JobRecord], faults: dict[str, str]) -
     return UsageError(" ".join([f"No job named {name} has run. {known}", *faults.values()]))
 
 
-def handle(record: JobRecord, every: Sequence[JobRecord]) -> str:
+def shortest_name(record: JobRecord, every: Sequence[JobRecord]) -> str:
     """The shortest thing to type that means this job alone."""
     namesakes = [other for other in matching(every, record.name) if other.id != record.id]
     return record.id if namesakes else record.name

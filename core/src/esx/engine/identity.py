@@ -64,7 +64,7 @@ def find_workspace(
     if workspace.has_ledger():
         return workspace
     for record in neighbours:
-        if _is_earlier_self(job, record):
+        if _is_same_job(job, record):
             if dry_run:
                 return record.workspace
             record.workspace.move_to(workspace)
@@ -110,7 +110,7 @@ def _has_same_definition(job: Job, record: JobRecord) -> bool:
     if (record.connector, record.to, record.named) != (job.connector, job.to, job.named):
         return False
     if job.named_after_file:
-        return _is_earlier_self(job, record)
+        return _is_same_job(job, record)
     if job.named:
         return normalize("NFC", record.name) == normalize("NFC", job.name)
     former = list(map(job.secrets.former_label, job.sources))
@@ -118,7 +118,7 @@ def _has_same_definition(job: Job, record: JobRecord) -> bool:
     return is_typed_alike or record.sources in (list(job.sources), former)
 
 
-def _is_earlier_self(job: Job, record: JobRecord) -> bool:
+def _is_same_job(job: Job, record: JobRecord) -> bool:
     """Whether a record is this job's, made before an upgrade or before its file was moved."""
     if record.as_job().family != job.family:
         return False

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from esx.engine.history import JobRecord, handle, shown
+from esx.engine.history import JobRecord, shortest_name, shown
 from esx.errors import EsxError
 from esx.escapes import shell_word
 from esx.ledger import Ledger
@@ -104,4 +104,4 @@ def _moved_source(one: JobRecord, other: JobRecord) -> str | None:
 
 
 def remove_command(record: JobRecord, every: Sequence[JobRecord]) -> str:
-    return f"esx remove {shell_word(handle(record, every))}"
+    return f"esx remove {shell_word(shortest_name(record, every))}"

@@ -51,7 +51,7 @@ class Owners:
         ]
         self._others = [record for record in others if record not in self.predecessors]
 
-    def settle(self, machine: str) -> Job:
+    def assign(self, machine: str) -> Job:
         job = self._job
         file = origins.file_mark(job.file, machine) if job.named_after_file else None
         identities: dict[str, SourceIdentity] = {}

@@ -104,7 +104,7 @@ class Pipeline:
             self._receive(0 if at_rest and frontier.waiting else _TICK)
         self._wind_down()
 
-    def rows_in_hand(self) -> set[int]:
+    def rows_in_progress(self) -> set[int]:
         """The resources that were listed, and are not yet on record as read."""
         waiting = (*self.results.locked_out, *self.results.guard.held(), *self.frontier.ready())
         return self._under_way.union(self.claims.pending_rows(), (task.row for task in waiting))

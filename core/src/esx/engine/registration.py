@@ -35,9 +35,9 @@ class Registration:
         self._others = [record for record in records if record is not self._own]
         return workspace
 
-    def settle_owners(self, job: Job, plan: Plan, hooks: Hooks) -> Job:
+    def assign_owners(self, job: Job, plan: Plan, hooks: Hooks) -> Job:
         owners = Owners(job, plan, hooks, self._own, self._others)
-        job = owners.settle(self._machine)
+        job = owners.assign(self._machine)
         self._predecessors = owners.predecessors
         return job
 

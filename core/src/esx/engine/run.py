@@ -130,7 +130,7 @@ class Pass:
         self, stack: ExitStack, first: bool, lock: AbstractContextManager[None] | None
     ) -> None:
         """A first run takes its `lock` only once the source has answered."""
-        self._settle_owners()
+        self._assign_owners()
         if session := self._session:
             self._target = session.target_for(self._config, self._target)
             stack.callback(self._keep_target_if_complete)
@@ -149,7 +149,7 @@ class Pass:
             stack.callback(target.close)
         self._vectors = Vectors(job, self._hooks, self.workspace, self.options)
         stack.callback(self._vectors.close)
-        self._vectors.settle(target, first=first)
+        self._vectors.choose_model(target, first=first)
         target.open(read_only=dry_run)
         open_ledger = self.workspace.trial_copy if dry_run else self.workspace.writing
         ledger = stack.enter_context(ExitStack())
@@ -194,7 +194,7 @@ class Pass:
         Sweep(context, pipeline).run()
         stored_readers.update(context, self._target, self.stop)
         leaks.mask(context, self._target)
-        self._vectors.mend_the_rest(context, pipeline)
+        self._vectors.update_stored(context, pipeline)
         cursors.advance(context)
 
     def _keep_target_if_complete(self) -> None:
@@ -204,8 +204,8 @@ class Pass:
     def _new_target(self, job: Job, plan: Plan) -> Target:
         return make_target(job, plan, plugin_indexes=self._hooks.overridden("index"))
 
-    def _settle_owners(self) -> None:
-        self.job = job = self._registration.settle_owners(self.job, self.plan, self._hooks)
+    def _assign_owners(self) -> None:
+        self.job = job = self._registration.assign_owners(self.job, self.plan, self._hooks)
         self._target = self._new_target(job, self.plan)
         self._fingerprint = fingerprints.of_job(job, self.plan, self._hooks)
         self._config = WorkerConfig(

@@ -43,13 +43,13 @@ class SeenSet:
         for row in rows:
             listed[row] = 1
 
-    def go_on_from(self, other: "SeenSet") -> None:
+    def skip_rows_of(self, other: "SeenSet") -> None:
         """Give out no row that another pass has used, even if it was removed since."""
         self.flags.extend(bytes(max(0, len(other.flags) - len(self.flags))))
 
-    def take_in(self, other: "SeenSet") -> None:
+    def merge(self, other: "SeenSet") -> None:
         """What another pass has met meanwhile is not absent, and what it removed was not met."""
-        self.go_on_from(other)
+        self.skip_rows_of(other)
         self.met_meanwhile.update(met := other.met())
         for row in met:
             self.flags[row] = 1

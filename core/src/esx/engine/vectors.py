@@ -51,7 +51,7 @@ class Vectors:
         #: Whether it wrote documents that the report does not count.
         self.mended = False
 
-    def settle(self, target: Target, *, first: bool) -> None:
+    def choose_model(self, target: Target, *, first: bool) -> None:
         """Before the target is opened, so that a refusal leaves nothing behind."""
         self._target, wanted = target, self._job.embed.enabled
         self._recorded = recorded = Choice.read(self._workspace.folder)
@@ -112,7 +112,7 @@ class Vectors:
         )
         return partial(EmbeddingBuffer, embedding)
 
-    def mend_the_rest(self, context: Context, pipeline: Pipeline) -> None:
+    def update_stored(self, context: Context, pipeline: Pipeline) -> None:
         """After the sweep: add or remove the vectors of documents that could not be read again.
 
         Such are a feed's old entries, and the pages behind a limit. Their text is in the index.

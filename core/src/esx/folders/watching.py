@@ -11,10 +11,10 @@ from pathlib import PurePosixPath
 from stat import S_ISREG
 
 from esx.errors import EsxError, Unavailable
+from esx.folders.debouncing import Debouncer
 from esx.folders.filters import Filters, Patterns, Selection
 from esx.folders.local import mount_points
 from esx.folders.notifications import Batch, Event, Places, holder_of, parent_of
-from esx.folders.settling import Settling
 from esx.folders.storage import as_folder
 from esx.folders.walk import IGNORE_FILE
 from esx.job import Job
@@ -72,7 +72,7 @@ class _Watched:
 
     def follow(self, worker: Worker, *, anew: bool) -> Iterator[Changes | Incomplete]:
         """Ends when the watches no longer fit the sources."""
-        settling, checked, overflow = Settling(), time.monotonic(), None
+        debouncer, checked, overflow = Debouncer(), time.monotonic(), None
         # Whatever happened between two starts is unknown.
         due, wait = list(self._sources.values()) if anew else [], 0.0
         while True:
@@ -80,18 +80,22 @@ class _Watched:
             now = time.monotonic()
             if batch.outdated:
                 return
-            settling.add(filter(self._matters, batch.events), now)
+            debouncer.add(filter(self._matters, batch.events), now)
             if batch.overflowed:
                 overflow = now
             if now - checked >= _CHECK_SECONDS:
                 checked = now
                 if self._surroundings() != self._state:
                     return
-            yield {source: [source] for source in due} or self._by_source(settling.take(now))
-            due, wait = [], _BUSY_SECONDS if settling else _IDLE_SECONDS
-            if self._links_changed and not settling.in_run_of_deletes(now):
+            yield {source: [source] for source in due} or self._by_source(debouncer.take(now))
+            due, wait = [], _BUSY_SECONDS if debouncer else _IDLE_SECONDS
+            if self._links_changed and not debouncer.in_run_of_deletes(now):
                 due, wait, self._links_changed = list(self._sources.values()), 0.0, False
-            if overflow and now - overflow > _CHECK_SECONDS and not settling.in_run_of_deletes(now):
+            if (
+                overflow
+                and now - overflow > _CHECK_SECONDS
+                and not debouncer.in_run_of_deletes(now)
+            ):
                 reason = "changes came so fast that some may have been missed, so all is compared"
                 yield Incomplete("", reason, expected=True)
                 # Folders that need a watch may be among them. The new start asks for that pass.

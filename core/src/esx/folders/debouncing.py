@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 1
 _LONGEST_WAIT = 60
 
 
-class Settling:
+class Debouncer:
     """A file that is being written waits. So does a run of deletes, for the brake to see whole."""
 
     def __init__(self) -> None:
