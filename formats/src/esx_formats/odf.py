@@ -35,6 +35,7 @@ _CONTROLS = frozenset(
     textarea""".split()  # noqa: SIM905
 )
 _BOOKMARKS = ("bookmark", "bookmark-start")
+_OWN_STYLES = "office:automatic-styles"
 
 
 class _Look(NamedTuple):
@@ -93,9 +94,15 @@ def _read_xml(
         reader = _Reader(file, lines, styles, main)
         for stretch in stretches:
             styles.learn(stretch)
-            reader.read(stretch)
+            reader.read(_without_styles(stretch))
             lines.write_some()
     return reader.object_pages
+
+
+def _without_styles(markup: str) -> str:
+    """They hold no text, and are most of the tags of a short document."""
+    start, end = markup.find(f"<{_OWN_STYLES}>"), markup.find(f"</{_OWN_STYLES}>")
+    return f"{markup[:start]}<{_OWN_STYLES}>{markup[end:]}" if 0 <= start < end else markup
 
 
 def _is_hidden(source: str) -> bool:

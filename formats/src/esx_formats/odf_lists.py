@@ -8,7 +8,7 @@ from esx_formats.word_lists import spelt
 _STYLE_TAGS = "list-style|outline-style|list-level-style-number|outline-level-style"
 _KINDS = {"": "none", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _OUTLINE = "\0outline"
-_LEVELS = 10
+_LEVELS, _MOST_DEFINED = 10, 100
 _LONGEST_AFFIX = 100
 
 #: The attributes of each numbered level of a list style.
@@ -26,8 +26,10 @@ class _List:
 
 class Numbering:
     def __init__(self) -> None:
+        # A document has many list styles and uses few, so their levels are parsed on first use.
+        self._sources: dict[str, list[str]] = {}
         self._styles: dict[str, Levels] = {}
-        self._learning: Levels = {}
+        self._learning: list[str] = []
         self._open: list[_List] = []
         # By a list's id, and by its style's name.
         self._earlier: dict[tuple[str, str], Counts] = {}
@@ -37,13 +39,14 @@ class Numbering:
         if "-level-style" not in markup and "list-style " not in markup:
             return
         for _, name, source, _, _ in tags.pattern(_STYLE_TAGS).findall(markup):
-            found = tags.attributes(source)
-            if "level" in name:
-                self._learning[tags.number(found.get("level", ""))] = found
-                continue
-            self._learning = self._styles[found.get("name", "")] = {}
-            if name == "outline-style":
-                self._styles[_OUTLINE] = self._learning
+            if "level" not in name:
+                self._learning = self._sources[key := tags.attributes(source).get("name", "")] = []
+                self._styles.pop(key, None)
+                if name == "outline-style":
+                    self._sources[_OUTLINE] = self._learning
+                    self._styles.pop(_OUTLINE, None)
+            elif len(self._learning) < _MOST_DEFINED:
+                self._learning.append(source)
 
     def start_list(self, source: str) -> None:
         found = tags.attributes(source)
@@ -78,8 +81,14 @@ class Numbering:
         is_due, inner.is_due = inner.is_due, False
         return self._next(inner.style, inner.counts, len(self._open)) if is_due else ""
 
+    def _levels(self, style: str) -> Levels:
+        if style not in self._styles and style in self._sources:
+            found = map(tags.attributes, self._sources[style])
+            self._styles[style] = {tags.number(each.get("level", "")): each for each in found}
+        return self._styles.get(style, {})
+
     def _next(self, style: str, counts: Counts, level: int) -> str:
-        levels = self._styles.get(style, {})
+        levels = self._levels(style)
         for deeper in range(level + 1, _LEVELS + 1):
             counts.pop(deeper, None)
         if level > _LEVELS or not (own := levels.get(level)):

@@ -69,7 +69,9 @@ def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> N
     """
     pattern, shown = tags.pattern("t|sp|ph", "p|sp"), False
     for stretch in stretches:
-        for closed, name, attributes, _, text in pattern.findall(stretch):
+        # Half of a master is the styles that follow its shapes.
+        shapes, is_last, _ = stretch.partition("</p:spTree>")
+        for closed, name, attributes, _, text in pattern.findall(shapes):
             if name == "ph":
                 shown = margins and tags.attributes(attributes).get("type") in ("hdr", "ftr")
             elif name == "sp" or closed == "sp":
@@ -78,6 +80,8 @@ def read_template(stretches: Iterable[str], lines: Lines, *, margins: bool) -> N
                 lines.end_paragraph()
             elif shown:
                 lines.add(tags.unescape(text))
+        if is_last:
+            return
         lines.write_some()
 
 

@@ -5,9 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pypdfium2 import raw
 
@@ -54,6 +54,17 @@ _SPACE_PER_HEIGHT = 0.15
 _SMALLER = 0.9
 _SAMPLED = 8
 _SENTENCE = 100
+
+
+class _Box(Protocol):
+    @property
+    def left(self) -> float: ...
+    @property
+    def bottom(self) -> float: ...
+    @property
+    def right(self) -> float: ...
+    @property
+    def top(self) -> float: ...
 
 
 class _Glyph(NamedTuple):
@@ -117,7 +128,7 @@ def page_text(page: Any, following: Callable[[], Any], taken: _Span | None) -> P
 
 def _in_units(text: str) -> str:
     """PDFium counts in UTF-16, so a character beyond it is padded to two items."""
-    if len(text.encode("utf-16-le", "surrogatepass")) == 2 * len(text):
+    if text.isascii() or len(text.encode("utf-16-le", "surrogatepass")) == 2 * len(text):
         return text
     return re.sub("[\U00010000-\U0010ffff]", "\\g<0>\0", text)
 
@@ -204,8 +215,9 @@ def _is_unmapped(page: Any) -> bool:
     """Such a font's codes are passed on as letters, which is right for some and not for others."""
     count = page.count_chars()
     sample = range(0, count, count // _SAMPLED + 1)
-    unmapped = sum(raw.FPDFText_HasUnicodeMapError(page.raw, at) == 1 for at in sample)
-    return unmapped * 2 > len(sample)
+    mapped = (at for at in sample if raw.FPDFText_HasUnicodeMapError(page.raw, at) != 1)
+    half = (len(sample) + 1) // 2
+    return len(list(islice(mapped, half))) < half
 
 
 def _with_hyphens(text: str) -> str:
@@ -243,17 +255,17 @@ def _must_be_typed(head: str, tail: str) -> bool:
 
 def _mend(page: Any, letters: _Letters, unusual: bool) -> None:
     """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
-    units, glyph = letters.text, partial(_glyph_at, page)
+    units, glyph, box = letters.text, partial(_glyph_at, page), partial(_box_at, page)
     for capital in _GLUED.finditer(units):
-        first, second, third = map(glyph, range(capital.start() - 2, capital.end()))
+        first, second, third = map(box, range(capital.start() - 2, capital.end()))
         # Less the gap before it, since all the letters of a heading may be set wide.
         if _gap(second, third) - max(_gap(first, second), 0) > _SPACE_PER_HEIGHT / 2:
             letters[capital.start()] = f" {capital[0]}"
     for start, end in map(re.Match.span, _MARK.finditer(units)):
-        _place_mark(start - (units[start - 1] in "-\u2212"), end, letters, glyph)
+        _place_mark(start - (units[start - 1] in "-\u2212"), end, letters, page)
     for end in (found.start() for found in _COMES_BACK.finditer(units)):
         if end - 1 not in letters and (start := _start_of_mark(page, end)) < end:
-            _place_mark(start, end, letters, glyph)
+            _place_mark(start, end, letters, page)
     for capital in _LEADING_MARK.finditer(units):
         if _is_raised(glyph(capital.start() - 1), glyph(capital.start())):
             letters[capital.start()] = f" {capital[0]}"
@@ -262,12 +274,12 @@ def _mend(page: Any, letters: _Letters, unusual: bool) -> None:
         letters[symbol.start()] = symbol[0].translate(_symbol_font(page.raw, index))
     for run in re.finditer(_LOOSE_ACCENTS, units) if unusual else ():
         places = [at for at in range(*run.span()) if units[at] != " "]
-        placed = [_place_accent(at, units, letters, glyph) for at in places]
+        placed = [_place_accent(at, units, letters, page) for at in places]
         if all(placed) and " " in run[0]:
             # PDFium puts spaces around an accent that it has moved, even inside a word.
             start, end = run.span()
             inside = start > 0 and end < len(units) and not units[end].isspace()
-            apart = inside and not -1 < _gap(glyph(start - 1), glyph(end)) < _SPACE_PER_HEIGHT
+            apart = inside and not -1 < _gap(box(start - 1), box(end)) < _SPACE_PER_HEIGHT
             letters.replace(start, end, " " if apart else "")
 
 
@@ -295,31 +307,32 @@ def _is_raised(mark: _Glyph, base: _Glyph) -> bool:
     return is_smaller and height / 6 < mark.baseline - base.baseline < height
 
 
-def _place_mark(start: int, end: int, letters: _Letters, glyph: Callable[[int], _Glyph]) -> None:
+def _place_mark(start: int, end: int, letters: _Letters, page: Any) -> None:
     """Set raised digits apart. PDFium may also have ended the line where the text comes back."""
     units = letters.text
-    base, digit = glyph(start - 1), glyph(end - 1)
-    height = base.top - base.bottom
-    is_smaller = digit.top - digit.bottom < _SMALLER * height
-    if not is_smaller or digit.left < base.right - height / 4:
+    before, last = _box_at(page, start - 1), _box_at(page, end - 1)
+    height = before.top - before.bottom
+    is_smaller = last.top - last.bottom < _SMALLER * height
+    if not is_smaller or last.left < before.right - height / 4:
         return
+    base, digit = _glyph_at(page, start - 1), _glyph_at(page, end - 1)
     if _is_raised(digit, base):
         raised = superscript(units[start:end], units[max(start - 4, 0) : start])
         letters.replace(start, end, raised)
     if units.startswith("\r\n", end) and end + 2 < len(units):
-        following = glyph(end + 2)
+        following = _box_at(page, end + 2)
         if _is_level(base, following) and abs(gap := _gap(digit, following)) < 1:
             letters.replace(end, end + 2, " " * (gap > _SPACE_PER_HEIGHT))
 
 
-def _place_accent(at: int, units: str, letters: _Letters, glyph: Callable[[int], _Glyph]) -> bool:
+def _place_accent(at: int, units: str, letters: _Letters, page: Any) -> bool:
     """Put an accent that is drawn by itself, as TeX does, on the letter that it lies over."""
-    box = glyph(at)
+    box = _box_at(page, at)
     x, y = (box.left + box.right) / 2, (box.bottom + box.top) / 2
     reach = 2 if units[at] == "`" else _ACCENT_REACH
     for near in (at + 1, *range(at - 1, max(at - reach, -1), -1), at + 2):
         if near < len(units) and units[near].isalpha() and units[near] not in _ACCENTS:
-            under = glyph(near)
+            under = _box_at(page, near)
             if under.left < x < under.right and under.bottom < y < under.top:
                 accented = letters.get(near, units[near]).replace("ı", "i") + _ACCENTS[units[at]]
                 letters[near] = unicodedata.normalize("NFC", accented)
@@ -328,9 +341,20 @@ def _place_accent(at: int, units: str, letters: _Letters, glyph: Callable[[int],
     return False
 
 
-def _gap(one: _Glyph, following: _Glyph) -> float:
+def _gap(one: _Box, following: _Box) -> float:
     """The room between two glyphs, as a share of their height."""
     return (following.left - one.right) / (following.top - following.bottom or 1)
+
+
+def _box_at(page: Any, position: int) -> _Box:
+    """For where no more is needed: it takes half the calls of a whole glyph."""
+    return _box(page.raw, raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position))
+
+
+def _box(page: Any, index: int) -> _Box:
+    box: _Box = raw.FS_RECTF()
+    raw.FPDFText_GetLooseCharBox(page, index, box)
+    return box
 
 
 def _glyph_at(page: Any, position: int) -> _Glyph:
@@ -338,9 +362,7 @@ def _glyph_at(page: Any, position: int) -> _Glyph:
 
 
 def _glyph(page: Any, index: int) -> _Glyph:
-    box = raw.FS_RECTF()
-    raw.FPDFText_GetLooseCharBox(page, index, box)
-    code = raw.FPDFText_GetUnicode(page, index)
+    box, code = _box(page, index), raw.FPDFText_GetUnicode(page, index)
     text = _LINE_END_HYPHEN if code == 2 else chr(code) if code <= 0x10FFFF else ""
     return _Glyph(text, box.left, box.bottom, box.right, box.top, _baseline(page, index))
 
@@ -376,7 +398,7 @@ def _lines(page: Any, mends: _Letters) -> Iterator[list[list[_Glyph]]]:
     yield line
 
 
-def _is_level(one: _Glyph, other: _Glyph) -> bool:
+def _is_level(one: _Box, other: _Box) -> bool:
     height = one.top - one.bottom
     beside = one.right <= other.left + height / 4 or other.right <= one.left + height / 4
     return beside and abs(one.bottom - other.bottom) < height / 4 < one.right - one.left + height

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from esx_formats import tags
-from esx_formats.package import Element, Package
+from esx_formats.package import Element, Package, local_name
 from esx_formats.word_lists import Level, List, Numbering
 
 _STYLE_TAGS = "name|basedOn|outlineLvl|numId|ilvl|vertAlign|vanish|rFonts"
@@ -73,15 +73,8 @@ class Styles:
         base: Element = self._definitions.get(("abstract", shared), own)
         if style := _child(base, "numStyleLink"):
             base = self._definitions.get(("style", style), base)
-        levels = {
-            tags.number(_attribute(node, "ilvl")): Level(
-                tags.number(_child(node, "start")),
-                _child(node, "numFmt"),
-                _child(node, "lvlText"),
-                node.find("{*}isLgl") is not None,
-            )
-            for node in (*base.iter("{*}lvl"), *own.iter("{*}lvl"))
-        }
+        nodes = (*base.iter("{*}lvl"), *own.iter("{*}lvl"))
+        levels = {tags.number(_attribute(node, "ilvl")): _level(node) for node in nodes}
         restarted = []
         for node in own.iter("{*}lvlOverride"):
             level = tags.number(_attribute(node, "ilvl"))
@@ -91,8 +84,18 @@ class Styles:
         return List(shared, levels, restarted)
 
 
+def _level(node: Element) -> Level:
+    children = list(node.iterchildren("{*}start", "{*}numFmt", "{*}lvlText", "{*}isLgl"))
+    said = {local_name(child): _attribute(child, "val") for child in reversed(children)}
+    start = tags.number(said.get("start", ""))
+    return Level(start, said.get("numFmt", ""), said.get("lvlText", ""), "isLgl" in said)
+
+
 def _attribute(node: Element, name: str) -> str:
-    return next((value for key, value in node.items() if key.rpartition("}")[2] == name), "")
+    for key, value in node.items():
+        if key.rpartition("}")[2] == name:
+            return str(value)
+    return ""
 
 
 def _child(node: Element, name: str) -> str:

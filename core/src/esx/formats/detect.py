@@ -50,6 +50,7 @@ _OLE_STREAMS = {
 _PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
 _TEXTUAL = ("text", "html", "xml", "rtf", "mail", "notebook")
 _ZIPPED = ("ooxml", "odf", "epub", "visio", "xps")
+_LONGEST_TYPE = 255
 _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
 _NOTEBOOK = r'\{\s*"cells":\s*\[\s*\{\s*"(?:cell_type|attachments)"'
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
@@ -124,8 +125,11 @@ def _zip(file: File) -> str | None:
             return declared
     if "[Content_Types].xml" in names:
         with file.zip.open("[Content_Types].xml") as part:
-            listed = decode_text(part.read(2**20)).lower()
-        for stem in re.findall(r"application/[\w.-]+(?=\.main(?:\+xml)?[\"'])", listed):
+            # The types are ASCII, so dropping the NULs is all that a wide encoding needs.
+            listed = part.read(2**20).replace(b"\0", b"").decode("latin-1").lower()
+        for ending in re.finditer(r"\.main(?:\+xml)?[\"']", listed):
+            before = listed[max(ending.start() - _LONGEST_TYPE, 0) : ending.start()]
+            stem = before[before.rfind("application/") :]
             stem = stem.replace("macroenabledtemplate", "macroenabled")
             for candidate in (stem, f"{stem}.12"):
                 if candidate in types.FAMILIES or candidate in types.FOR_TIKA:
