@@ -473,3 +473,13 @@ def test_a_sheets_buttons_give_their_labels():
         parts = {name: archive.read(name) for name in archive.namelist()}
     parts["xl/_rels/worksheet.xml.rels"] = links(("vmlDrawing", "shapes.vml"))
     assert read(zipped(parts | {"xl/shapes.vml": shapes})).text == "Data\n1\nPay now"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_package_is_known_by_its_list_of_types_in_any_encoding(encoding):
+    with zipfile.ZipFile(io.BytesIO(docx(paragraph("Minutes")))) as package:
+        parts = {name: package.read(name) for name in package.namelist()}
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].decode().encode(encoding)
+    parsed = read(zipped(parts))
+    assert parsed.media_type.endswith("wordprocessingml.document")
+    assert parsed.text == "Minutes"
