@@ -6,16 +6,12 @@ In their own process, this work would compete with them for the interpreter.
 import os
 import subprocess
 import sys
-import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from esx.errors import EsxError
-from esx.targets.local_index import LocalIndex
 from esx.workers.launch import start_python
 
-_SECONDS_BETWEEN_COMMITS = 1.5
 _PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[2:]; from esx.targets.word_follower import main; main()"
+    "import sys; sys.path[:] = sys.argv[2:]; import esx.targets.word_follower_main as m; m.main()"
 )
 
 
@@ -43,26 +39,3 @@ class WordFollower:
         if self._process:
             with self._process:
                 self._process.kill()
-
-
-def main() -> None:
-    from esx.targets.word_index import WordIndex
-
-    finishing, last_round = threading.Event(), False
-
-    def listen() -> None:
-        while os.read(0, 1):
-            finishing.set()
-        # The crawl has died.
-        os._exit(1)
-
-    def wait() -> bool:
-        nonlocal last_round
-        go_on = not last_round
-        last_round = finishing.wait(_SECONDS_BETWEEN_COMMITS)
-        return go_on
-
-    threading.Thread(target=listen, daemon=True).start()
-    with suppress(EsxError), closing(LocalIndex(sys.argv[1], create=False)) as record:
-        WordIndex(record).follow(wait)
-    os._exit(0)
