@@ -4,8 +4,12 @@ import ast
 import hashlib
 import importlib.util
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
+
+# Python 3.11 fails if two threads parse at once, as the jobs of one service may.
+_parsing = threading.Lock()
 
 
 def code_digest(name: str) -> str | None:
@@ -50,7 +54,8 @@ def _package_files(folder: Path) -> list[Path]:
 
 def _imported(path: Path) -> Iterator[str]:
     try:
-        tree = ast.parse(path.read_bytes())
+        with _parsing:
+            tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
         return  # Importing it will name the fault.
     for node in ast.walk(tree):
