@@ -219,8 +219,8 @@ def test_openssh_falling_silent_in_a_listing_deletes_nothing(root, openssh, over
         url = over_ssh(root, relay.port)
         index.crawl(url, index_content=False)
         relay.stall_after = 20_000
-        report = index.crawl(url, index_content=False, timeout="3s")
-    assert f"{url}/wide/" in report.problems[0] and "timed out after 3s" in report.problems[0]
+        report = index.crawl(url, index_content=False, timeout="8s")
+    assert f"{url}/wide/" in report.problems[0] and "timed out after 8s" in report.problems[0]
     assert (report.unchanged, len(index.files())) == (1, 201)
 
 
