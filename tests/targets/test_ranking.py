@@ -94,8 +94,7 @@ def check_book(job):
         sections.append({"offset": len(text), "page": number})
         text += f"{page}\n"
     book = job.put("book", {"content": f"{text}Colophon", "url": "https://x.test/b.pdf"})
-    facts = json.dumps({"sections": sections, "length": len(text) + 8}).encode()
-    book.source = book.source[:-2] + b"," + facts[1:] + b"}"
+    book = stamped(book, sections=sections, length=len(text) + 8)
     others = [job.put(str(n), {"content": "Some other note on boats."}) for n in range(9)]
     job.write(book, job.put("note", {"content": "Our refund policy: thirty days."}), *others)
     job.target.finish(complete=True)
@@ -104,9 +103,31 @@ def check_book(job):
     [hit] = find("who counted the albatross at the lighthouse")
     assert (hit.page, hit.link) == (71, "https://x.test/b.pdf#page=71")
     assert "albatrosses" in [hit.passage[start:end] for start, end in hit.matches]
+    assert "any policy. The lighthouse keeper counted albatrosses. Page 70" in hit.passage
     assert [hit.id for hit in find("refund policy")] == ["note", "book"]
     assert [(hit.id, hit.exact) for hit in find("colophon keeper")] == [("book", True)]
     assert [hit.id for hit in find("refund -colophon")] == ["note"]
+
+
+def check_remembered_words(job):
+    filler = "The harbour was quiet that year, and few ships came in. " * 25
+    rows = "".join(f"{n}\tcrate\t{'walnuts' if n == 9000 else 'rope'}\n" for n in range(12_000))
+    job.write(
+        job.put("diary", {"content": f"{filler} We owe nothing to anyone in the port. {filler}"}),
+        job.put("slogan", {"content": "Port? Anyone? Nothing owed!"}),
+        *(job.put(str(n), {"content": filler[: 56 * n]}) for n in range(1, 9)),
+        stamped(job.put("table", {"content": rows}), length=len(rows)),
+    )
+    job.target.finish(complete=True)
+    find = partial(esx.search, name=job.job.name, target=job.job.to)
+    assert [hit.id for hit in find("owe nothing to anyone in the port")] == ["diary", "slogan"]
+    assert [hit.id for hit in find("does anyone owe the port nothing")] == ["slogan", "diary"]
+    assert "9000 crate walnuts 9001" in find("walnuts")[0].passage
+
+
+def stamped(operation, **facts):
+    operation.source = operation.source[:-2] + b"," + json.dumps(facts).encode()[1:] + b"}"
+    return operation
 
 
 def write_small_and_large(writer, to, name):
@@ -147,6 +168,29 @@ def test_a_book_opens_at_its_page_in_a_cluster(writer, cluster, proxy):
         sizes.clear()
         assert esx.search("albatross", name=job.job.name, target=front.url)[0].page == 71
         assert 0 < max(sizes) < 30_000
+
+
+def test_the_very_words_come_first_in_the_embedded_index(writer):
+    check_remembered_words(writer("local", BOOKS))
+
+
+def test_the_very_words_come_first_in_a_cluster(writer, cluster):
+    check_remembered_words(writer(cluster.url, BOOKS, name=cluster.new_name()))
+
+
+@pytest.mark.parametrize("count", [3, 12, 30, 200])
+def test_a_long_question_is_answered_by_a_cluster_with_many_languages(writer, cluster, count):
+    fields = ["content", *(f"note{number}" for number in range(7))]
+    mapping = {"properties": {name: {"type": "text"} for name in fields}}
+    job = writer(cluster.url, Plan(index=IndexPlan(mapping)), name=cluster.new_name())
+    words = [f"{a}o{b}{c}ar" for a in "bcdfglmp" for b in "lmnrs" for c in "bdgkt"][:count]
+    forms = " ".join(word + ending for word in words for ending in ("", "s", "e", "en", "a", "es"))
+    languages = ["ca", "cs", "da", "de", "es", "fi", "fr", "hu", "it", "nl", "pl", "pt", "sv", "tr"]
+    job.write(
+        *(stamped(job.put(each, dict.fromkeys(fields, forms)), language=each) for each in languages)
+    )
+    job.target.finish(complete=True)
+    assert esx.search(" ".join(words), name=job.job.name, target=job.job.to).total == len(languages)
 
 
 def test_a_small_index_is_not_outscored_by_a_large_one(writer):

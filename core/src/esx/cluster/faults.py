@@ -10,6 +10,8 @@ from esx.errors import EsxError, Unavailable, UsageError, describe
 from esx.secrets import Secrets
 
 BLOCKED = "cluster_block_exception"
+#: In the reason for refusing a large query, which OpenSearch sends with HTTP 500.
+TOO_MANY_CLAUSES = "maxClauseCount"
 _CERTIFICATE_ALERTS = "ALERT_.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)"
 
 
@@ -76,7 +78,8 @@ def explain_reply(status: int, body: Any, connection: Connection) -> EsxError:
     reason = secrets.redact(reason)
     where, prefix = connection.address, connection.prefix
     detail = f"HTTP {status}: {reason}" if reason else f"HTTP {status}"
-    if status in (408, 429) or (status >= 500 and status != 501) or kind == BLOCKED:
+    is_fault = status >= 500 and status != 501 and TOO_MANY_CLAUSES not in reason
+    if status in (408, 429) or is_fault or kind == BLOCKED:
         return Unavailable(f"{where} cannot serve requests now ({detail}).")
     if 300 <= status < 400:
         message = f"{where} redirects elsewhere ({detail}). Use the cluster's own URL."

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from esx.retrieval.query import Group, Query, Term
 from esx.retrieval.scope import Scope
@@ -13,7 +13,7 @@ from esx.retrieval.spelling import correction
 from esx.retrieval.stems import stem
 from esx.retrieval.stop_words import stop_words
 from esx.retrieval.view import IndexView, Match, Ranking, idf
-from esx.targets.analysis import is_unspaced
+from esx.targets.analysis import is_unspaced, word_spans
 
 # A pasted page is ranked by its rarest words.
 _MOST_RANKED, _MOST_PHRASES, _MOST_CORRECTIONS = 64, 24, 4
@@ -21,6 +21,8 @@ _MOST_RANKED, _MOST_PHRASES, _MOST_CORRECTIONS = 64, 24, 4
 _MOST_COUNTED = 256
 # As shares of a word's weight: two words in a row, and one letter of a script without spaces.
 _PHRASE_IN_SHORT, _PHRASE_IN_LONG, _LETTER = 0.6, 0.25, 0.5
+# A text that has the query word for word gains this share of all its words' weight.
+_VERBATIM, _MOST_VERBATIM = 1.0, 24
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,9 @@ class Attempts:
             and (weight := weights.get(one, 0) + weights.get(other, 0))
         }
         strongest = sorted(phrases, key=phrases.__getitem__, reverse=True)[:_MOST_PHRASES]
+        phrases = {each: phrases[each] for each in strongest}
+        if weights and not self._query.is_short:
+            phrases[self._verbatim()] = _VERBATIM * sum(weights.values())
         if not narrow:
             words = (word for term in meant for word in term.words if is_unspaced(word))
             letters = list(dict.fromkeys(map(Term.of, words)))[:_MOST_RANKED]
@@ -133,9 +138,12 @@ class Attempts:
             weights = {each: _LETTER * self._weight(each) for each in letters} | weights
         # Few words name what is wanted, as a title does. A question only describes it.
         title, other_form = (2.5, 0.5) if narrow else (0.6, 0.97)
-        return Ranking(
-            weights, {each: phrases[each] for each in strongest}, title, other_form, narrow
-        )
+        return Ranking(weights, phrases, title, other_form, narrow)
+
+    def _verbatim(self) -> Term:
+        """Of a pasted page, only the start."""
+        *_, (_, end, _) = islice(word_spans(self._query.text), _MOST_VERBATIM)
+        return Term.of(self._query.text[:end], quoted=True)
 
     def _without_stop_words(self, terms: list[Term]) -> list[Term]:
         languages: Counter[str] = Counter()

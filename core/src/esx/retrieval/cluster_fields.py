@@ -30,6 +30,8 @@ class TextField(NamedTuple):
     has_words: bool
     has_stems: bool
     is_lesser: bool = False
+    #: In how many languages a word's forms are guessed.
+    most_languages: int | None = None
 
     @property
     def is_text(self) -> bool:

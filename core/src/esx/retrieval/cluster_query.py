@@ -16,8 +16,9 @@ from esx.retrieval.view import Match, Ranking
 from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold, is_unspaced
 from esx.targets.cluster_analysis import STEMMED_BY_SERVER
 
-# A server allows 1,024 clauses, and a word takes about this many in each of the main fields.
-_MOST_CLAUSES, _CLAUSES_A_FIELD, _MOST_IN_TITLES = 850, 5, 16
+# A server allows 1,024 clauses. In each main field a word takes three, and two for each language.
+_MOST_CLAUSES, _FEWEST_CLAUSES, _MOST_IN_TITLES = 850, 100, 16
+_CLAUSES_A_FIELD, _CLAUSES_A_LANGUAGE = 5, 2
 _MOST_AT_ONCE = 8
 _LONGEST_PATTERN = 1000
 # A pattern that may start anywhere reads all of a field's terms, so only a few words get one.
@@ -68,19 +69,27 @@ class ClusterQueries:
     ) -> None:
         self._fields, self._stemming, self._listed = fields, stemming, listed
         self.patterns = True
-        #: How many terms can be counted in one request.
-        self.at_once = max(
-            min(_MOST_CLAUSES // _CLAUSES_A_FIELD // (len(fields.texts) or 1), _MOST_AT_ONCE), 1
-        )
+        self._clauses = _MOST_CLAUSES
         #: What an index that does not fold accents has in place of a word.
         self.spellings: dict[str, list[str]] = {}
         self.asked: set[str] = set()
         #: The documents that really have C++ or C#, where the index has only C.
         self.signed: dict[Term, list[str]] = {}
 
+    @property
+    def at_once(self) -> int:
+        """How many terms can be counted in one request."""
+        fitting = self._clauses // _CLAUSES_A_FIELD // (len(self._fields.texts) or 1)
+        return max(min(fitting, _MOST_AT_ONCE), 1)
+
+    def shrink(self) -> bool:
+        """Use fewer clauses from now on, if that is possible. Only the server can count them."""
+        self._clauses //= 2
+        return self._clauses >= _FEWEST_CLAUSES
+
     def terms(self, terms: Sequence[Term]) -> list[Json]:
-        inside = len(terms) <= _MOST_INSIDE
-        return [self._term(term, self._texts_for(1), _PLAIN, 1, inside) for term in terms]
+        inside, texts = len(terms) <= _MOST_INSIDE, self._texts_for(min(len(terms), self.at_once))
+        return [self._term(term, texts, _PLAIN, 1, inside) for term in terms]
 
     def documents(self, match: Match) -> Json:
         return self.ranked(match, _PLAIN, {})
@@ -134,7 +143,7 @@ class ClusterQueries:
         queries = []
         for term, weight in {**ranking.phrases, **ranking.weights}.items():
             if term.is_word:
-                forms = {form for forms, _ in self._forms(term, stemmed=True) for form in forms}
+                forms = {form for forms, _ in self._forms(term, True, None) for form in forms}
                 words = " ".join([term.typed, *sorted(forms)[:8]])
                 queries.append({"match": {name: {"query": words, "boost": weight}}})
             else:
@@ -147,11 +156,17 @@ class ClusterQueries:
 
     def _texts_for(self, terms: int) -> Sequence[TextField]:
         """Of a wide mapping, the lesser fields get one clause, and so only the typed form."""
-        texts, clauses = self._fields.texts, _MOST_CLAUSES // max(terms, 1)
+        texts, clauses = self._fields.texts, self._clauses // max(terms, 1)
         spare = (clauses - len(texts)) // (_CLAUSES_A_FIELD - 1)
-        main = max(spare, min(clauses // _CLAUSES_A_FIELD, 8), 2)
+        main = max(spare, min(clauses // _CLAUSES_A_FIELD, 8), 1)
         lesser = texts[main : main + max(clauses - main * _CLAUSES_A_FIELD, 0)]
-        return [*texts[:main], *(field._replace(is_lesser=True) for field in lesser)]
+        # What is left goes to further languages.
+        left = (clauses - len(lesser)) // (len(texts[:main]) or 1) - _CLAUSES_A_FIELD
+        languages = 1 + max(left, 0) // _CLAUSES_A_LANGUAGE
+        return [
+            *(field._replace(most_languages=languages) for field in texts[:main]),
+            *(field._replace(is_lesser=True) for field in lesser),
+        ]
 
     def _term(
         self, term: Term, texts: Sequence[TextField], ranking: Ranking, boost: float, inside: bool
@@ -193,7 +208,7 @@ class ClusterQueries:
         spellings = [] if field.has_words else self.spellings.get(term.words[0], [])
         typed = {"match": {name: " ".join([term.typed, *spellings])}}
         forms = [{"match": {field.name: term.typed}}] if field.has_stems else []
-        for guessed, languages in self._forms(term, stemmed=field.has_stems):
+        for guessed, languages in self._forms(term, field.has_stems, field.most_languages):
             words = sorted(set(map(fold, guessed)) if field.has_words else guessed)
             forms.append(self._in_languages(self._any_word(name, words), languages))
         # The typed form scores in full, and another by its share.
@@ -224,12 +239,17 @@ class ClusterQueries:
         return any_of([{"multi_match": typed}, {"multi_match": typed | {"query": respelled}}])
 
     def _forms(
-        self, term: Term, *, stemmed: bool
+        self, term: Term, stemmed: bool, most: int | None
     ) -> Iterator[tuple[frozenset[str], frozenset[str]]]:
-        word = term.words[0]
-        for stemmer, languages in self._stemming.stemmers(word).items():
-            if not (stemmed and stemmer in STEMMED_BY_SERVER):
-                yield guessed_forms(word, stemmer) | {word}, languages
+        """Forms, and their languages. Beyond the `most` common, there is only the typed form."""
+        word, counts = term.words[0], self._stemming.languages
+        stemmers = self._stemming.stemmers(word)
+        guessed = [each for each in stemmers if not (stemmed and each in STEMMED_BY_SERVER)]
+        guessed.sort(key=lambda each: -sum(counts[language] for language in stemmers[each]))
+        for stemmer in guessed[:most]:
+            yield guessed_forms(word, stemmer) | {word}, stemmers[stemmer]
+        if most and (others := guessed[most:]):
+            yield frozenset([word]), frozenset().union(*(stemmers[each] for each in others))
 
     def _any_word(self, name: str, words: list[str]) -> Json:
         pattern = "|".join(f'"{word}"' for word in words)

@@ -9,6 +9,7 @@ from math import inf
 from typing import Any, TypeVar
 
 from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, path
+from esx.cluster.faults import TOO_MANY_CLAUSES
 from esx.errors import Unavailable, UsageError
 from esx.readers import Reader
 from esx.retrieval.cluster_excerpts import long_excerpt
@@ -217,7 +218,7 @@ class ClusterView:
         with suppress(Refusal, Unavailable):
             rest = fetch({"_source": {"excludes": [*texts, "attachment", "esx"]}}) or {}
             layout = self._fields.layout_of(rest.get("_source", {}))
-            return long_excerpt(hit["_id"], layout, fetch, highlighted)
+            return long_excerpt(hit["_id"], int(length), layout, fetch, highlighted)
         return None
 
     def _whole(self, query: Json, options: Json) -> Iterator[tuple[tuple[str, str], Excerpt]]:
@@ -313,12 +314,12 @@ class ClusterView:
     def _forgiving(self, attempt: Callable[[], T]) -> T:
         """A server may forbid patterns. Any other fault shows again at the second try."""
         try:
-            return attempt()
+            return self._fitting(attempt)
         except (Refusal, Unavailable):
             if not self._queries.patterns:
                 raise
         self._queries.patterns = False
-        found = attempt()
+        found = self._fitting(attempt)
         if not self._fields.knows_signs:
             log.warning(
                 "%s refused a search for patterns, so a word inside a file's name or a longer term"
@@ -326,6 +327,14 @@ class ClusterView:
                 self._name,
             )
         return found
+
+    def _fitting(self, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                return attempt()
+            except Refusal as error:
+                if TOO_MANY_CLAUSES not in error.reason or not self._queries.shrink():
+                    raise
 
     def _values_from(self, field: str, start: str) -> list[str]:
         """In place of a `prefix` query, where the server forbids that."""
