@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from esx.model import Skipped as Skipped
     from esx.model import Unchanged as Unchanged
     from esx.model import Volume as Volume
+    from esx.numbers import ExactFloat as ExactFloat
     from esx.plan import Changes as Changes
     from esx.plan import Clash as Clash
     from esx.plan import IndexPlan as IndexPlan
@@ -104,6 +105,7 @@ _EXPORTS = {
     "lookup": "open_searcher search",
     "model": "Content Cursor Document Gone Incomplete Memo Operation Outcome Parsed Resource"
     " Section Skipped Unchanged Volume",
+    "numbers": "ExactFloat",
     "plan": "Changes Clash IndexPlan Layout Plan Visit",
     "plugins": "load_script script_fault",
     "readers": "Reader Readers",

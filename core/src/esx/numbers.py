@@ -1,9 +1,20 @@
-"""Find the numbers that JSON cannot hold, which an encoder would write as null."""
+"""Numbers that Python's floats would change, and those that JSON cannot hold."""
 
 import math
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
+
+
+class ExactFloat(float):
+    """A float such as 1.10 that is written with its own digits. Arithmetic gives a plain one."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = str(text)
+        return number
 
 
 def non_finite_field(value: Any, *, exact: tuple[type, ...] = ()) -> str | None:

@@ -2,31 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
+from esx import ExactFloat
 from esx.cluster import non_finite_field
-
-
-class _ExactFloat(float):
-    """A float such as 1.10 that remembers its digits. Arithmetic on it gives a plain one."""
-
-    text: str
-
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        number.text = str(text)
-        return number
 
 
 def _read_float(text: str) -> float:
     number = float(text)
-    return number if repr(number) == text else _ExactFloat(text)
+    return number if repr(number) == text else ExactFloat(text)
 
 
 def _write_other(value: Any) -> Any:
-    if isinstance(value, _ExactFloat):
+    if isinstance(value, ExactFloat):
         return msgspec.Raw(value.text)
     if isinstance(value, Mapping):
         return dict(value)
@@ -66,6 +56,6 @@ def encode(value: Any) -> bytes:
 def encode_document(source: dict[str, Any]) -> bytes:
     """Raises ValueError for NaN or an infinity, which would otherwise become null."""
     encoded = encode(source)
-    if b"null" in encoded and (fault := non_finite_field(source, exact=(_ExactFloat,))):
+    if b"null" in encoded and (fault := non_finite_field(source, exact=(ExactFloat,))):
         raise ValueError(fault)
     return encoded

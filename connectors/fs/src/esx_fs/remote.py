@@ -158,9 +158,7 @@ class RemoteStorage:
         if not any(needs):
             return Content(resource, b"")
         try:
-            if size > self._largest:
-                raise FileTooLarge
-            return self._connection.call(lambda session: self._download(session, resource, size))
+            return self._content(resource, size)
         except FileTooLarge:
             warning = f"not read: larger than {self._largest!s} (limits.download_size)"
             parsed = Parsed(warning=warning, traits=frozenset({"limited"}))
@@ -182,9 +180,7 @@ class RemoteStorage:
         if not self._settings.follow_symlinks and self.resolve(uri) != expected:
             return None
         try:
-            if (size := status.st_size) > self._largest:
-                raise FileTooLarge
-            return self._connection.call(lambda session: self._download(session, resource, size))
+            return self._content(resource, status.st_size)
         except FileTooLarge:
             raise ItemError(
                 f"The original is over {self._largest!s} (limits.download_size)."
@@ -208,6 +204,11 @@ class RemoteStorage:
                 folder = posixpath.dirname(folder)
             return posixpath.join(folder, name)
         return self.path(uri)
+
+    def _content(self, resource: Resource, size: int) -> Content:
+        if size > self._largest:
+            raise FileTooLarge
+        return self._connection.call(lambda session: self._download(session, resource, size))
 
     def _download(self, session: Session, resource: Resource, size: int) -> Content:
         def save(file: IO[bytes]) -> None:

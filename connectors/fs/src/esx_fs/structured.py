@@ -3,26 +3,12 @@
 import json
 import math
 from decimal import Decimal
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import esx
-from esx import Content, ItemError
+from esx import Content, ExactFloat, ItemError
 
 Fields = dict[str, Any]
-
-
-class _ExactNumber(float):
-    """A number with more digits than a float holds. It is sent as it was written."""
-
-    text: str
-
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
-
-    def __json__(self) -> str:
-        return self.text
 
 
 def read_json(content: Content, encoding: str | None) -> Fields:
@@ -43,7 +29,7 @@ def read_json(content: Content, encoding: str | None) -> Fields:
             too_large.append(digits)
         elif Decimal(repr(value)) == Decimal(digits):
             return value
-        return _ExactNumber(digits)
+        return ExactFloat(digits)
 
     text = esx.decode_text(content.read(), default=encoding)
     too_large: list[str] = []
@@ -94,7 +80,7 @@ def _alike(values: list[Any]) -> list[Any]:
 
 
 def _refuse_infinite(value: object, path: str) -> None:
-    if isinstance(value, _ExactNumber) and math.isinf(value):
+    if isinstance(value, ExactFloat) and math.isinf(value):
         raise ItemError(
             f"the field {path} holds {value.text[:40]}, which is too large for an index"
         )

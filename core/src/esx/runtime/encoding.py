@@ -11,7 +11,7 @@ from esx.errors import ItemError
 from esx.escapes import printable
 from esx.job import SourceIdentity
 from esx.model import Document, Stamp
-from esx.numbers import non_finite_field
+from esx.numbers import ExactFloat, non_finite_field
 from esx.readers import from_stored
 from esx.runtime.messages import Entry
 from esx.runtime.text_facts import TextFacts
@@ -102,8 +102,8 @@ def _without(fields: dict[str, Any], path: str) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """The encoder takes no subclasses, and libraries' "smart" strings are just that."""
-    if hasattr(value, "__json__"):
-        return msgspec.Raw(value.__json__())
+    if isinstance(value, ExactFloat):
+        return msgspec.Raw(value.text)
     for kind in (str, int, float):
         if isinstance(value, kind):
             return "".join(value) if isinstance(value, str) else kind(value)

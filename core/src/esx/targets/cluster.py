@@ -19,7 +19,6 @@ from esx.cluster import (
     count_documents,
     path,
     refresh_index,
-    scroll,
     search_index,
 )
 from esx.embedding.model import Model
@@ -132,36 +131,31 @@ class ClusterTarget:
         }
         decode = msgspec.json.Decoder(Stamped).decode
         seen: set[str] = set()
-        pages = scroll(
-            self._cluster, found.readable, search, size=found.page_size, params=found.params
-        )
-        for page in pages:
-            for hit in page.hits:
-                try:
-                    stamp = decode(hit.source).esx
-                except msgspec.DecodeError:
-                    if hidden:
-                        continue
-                    raise UsageError(
-                        f"{index} does not keep the field `esx` in _source, so esx cannot tell"
-                        " what it holds. Use an index that does."
-                    ) from None
-                if not stamp.owner.startswith(self._prefixes):
+        for hit in found.hits(self._cluster, search):
+            try:
+                stamp = decode(hit.source).esx
+            except msgspec.DecodeError:
+                if hidden:
                     continue
-                if hit.id in seen:
-                    # It is in two of an alias's indices. Writing it again leaves one.
-                    stamp.digest = stamp.version = None
-                elif found.older:
-                    seen.add(hit.id)
-                yield hit.id, stamp
+                raise UsageError(
+                    f"{index} does not keep the field `esx` in _source, so esx cannot tell"
+                    " what it holds. Use an index that does."
+                ) from None
+            if not stamp.owner.startswith(self._prefixes):
+                continue
+            if hit.id in seen:
+                # It is in two of an alias's indices. Writing it again leaves one.
+                stamp.digest = stamp.version = None
+            elif found.older:
+                seen.add(hit.id)
+            yield hit.id, stamp
 
     def read(self, index: str, ids: Sequence[str]) -> dict[str, bytes]:
         if (found := self._find(index)) is None:
             return {}
         self._refresh(found)
         search = {"query": {"ids": {"values": list(ids)}}}
-        pages = scroll(self._cluster, found.readable, search, size=len(ids), params=found.params)
-        return {hit.id: bytes(hit.source) for page in pages for hit in page.hits}
+        return {hit.id: bytes(hit.source) for hit in found.hits(self._cluster, search, len(ids))}
 
     def routed_indices(self) -> list[str]:
         def search(body: dict[str, Any]) -> dict[str, Any]:
@@ -301,10 +295,7 @@ class ClusterTarget:
         if found := self._find(index):
             self._refresh(found)
             search = {"query": {"bool": {"filter": [query, self._owned(found)]}}, "_source": source}
-            for page in scroll(
-                self._cluster, found.readable, search, size=size, params=found.params
-            ):
-                yield from page.hits
+            yield from found.hits(self._cluster, search, size)
 
     def _look_again(self, found: Indices) -> Indices:
         """An alias may roll over at any moment, and leave a document in another index."""

@@ -1,6 +1,7 @@
 """The indices behind the name that a job writes to. After a rollover, there are several."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from esx.cluster import (
@@ -54,6 +55,12 @@ class Indices:
     def identity(self) -> str:
         return self.index.uuid + (f"#{self._generation}" if self._generation > 1 else "")
 
+    def hits(self, cluster: Cluster, search: Json, size: int | None = None) -> Iterator[RawHit]:
+        """All that a search finds in them."""
+        size = size or self.page_size
+        for page in scroll(cluster, self.readable, search, size=size, params=self.params):
+            yield from page.hits
+
     def continues(self, identity: str) -> bool:
         """Whether these are what had that identity, or what rollovers or a migration made of it."""
         uuid, _, generation = identity.partition("#")
@@ -94,11 +101,8 @@ def older_copies(cluster: Cluster, found: Indices, ids: list[str]) -> dict[str, 
     def read() -> dict[str, list[RawHit]]:
         copies: dict[str, list[RawHit]] = {}
         search = {"query": query, "_source": ["esx.owner"]}
-        for page in scroll(
-            cluster, found.readable, search, size=found.page_size, params=found.params
-        ):
-            for hit in page.hits:
-                copies.setdefault(hit.id, []).append(hit)
+        for hit in found.hits(cluster, search):
+            copies.setdefault(hit.id, []).append(hit)
         return copies
 
     return cluster.retrying(read)

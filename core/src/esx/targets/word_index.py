@@ -6,7 +6,6 @@ search that finds the words behind. Words that are damaged, or are another recor
 """
 
 import logging
-import os
 import shutil
 import tempfile
 import time
@@ -19,6 +18,7 @@ import tantivy
 from msgspec import DecodeError, Struct, json
 
 from esx.errors import Unavailable
+from esx.state import is_writable
 from esx.targets import word_files
 from esx.targets.analysis import ANALYSIS
 from esx.targets.local_index import LocalIndex, Position, words_path
@@ -99,7 +99,8 @@ class WordIndex:
 
     def current(self) -> Snapshot:
         """Words to search. If they are behind, this catches up, or waits for whoever does."""
-        if not self._private and not self._writable():
+        # tantivy takes a lock in the folder even to read it.
+        if not self._private and not is_writable(self._folder):
             self._go_private()
         try:
             return self._reach(recent_will_do=True)
@@ -284,11 +285,6 @@ class WordIndex:
                 next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         _commit(writer, Mark(_VERSION, goal, began))
         return goal
-
-    def _writable(self) -> bool:
-        """tantivy takes a lock in the folder even to read it."""
-        folders = (self._folder.parent, self._folder)
-        return all(os.access(each, os.W_OK) or not each.exists() for each in folders)
 
     def _go_private(self) -> None:
         """Work from now on in a temporary folder, which starts with links to the shared files."""
