@@ -16,7 +16,7 @@ from esx.safe_text import safe
 Follow = Callable[[str], bool]
 OnRedirect = Callable[[Response], None]
 
-USER_AGENT = "esx/0.1 (search indexer)"
+USER_AGENT = "esx/0.2 (search indexer)"
 
 
 class Fetcher:
