@@ -34,6 +34,8 @@ locate = addresses.identify
 # Raise this when the same feed would give other documents, so that every feed is read again.
 _TEXT_REVISION = 3
 _MOST_WAITING = 4000
+# More would only wait for the interpreter, which costs CPU time too.
+_THREADS_FOR_FILES = 4
 # Feeds that were added to an OPML file are noticed within this time.
 _LONGEST_SLEEP = 900
 
@@ -50,7 +52,6 @@ def plan(job: PlanningJob) -> Plan:
     subscriptions = Subscriptions(job)
     if not subscriptions.feeds:
         raise UsageError(next(iter(subscriptions.faults.values()))[0])
-    most_on_one_host = max(map(len, by_origin(filter(is_http, subscriptions.feeds))), default=0)
     has_logins = any(job.secrets.login(feed.url) for feed in subscriptions.feeds.values())
     river = asdict(job.sections["index"])
     return Plan(
@@ -66,9 +67,16 @@ def plan(job: PlanningJob) -> Plan:
         sources=round_robin(subscriptions.uris),
         update_rate=min(job.settings.update_rate, _LONGEST_SLEEP),
         next_visit=functools.partial(schedule.next_visit, job),
-        # However many threads wait for their turn at one host, enough are left for the rest.
-        fetch_threads=job.settings.concurrency + min(most_on_one_host, _MOST_WAITING),
+        fetch_threads=_fetch_threads(subscriptions, job.settings),
     )
+
+
+def _fetch_threads(subscriptions: Subscriptions, settings: RssSettings) -> int:
+    hosts = by_origin(filter(is_http, subscriptions.feeds))
+    if not (hosts or settings.full_text):
+        return _THREADS_FOR_FILES
+    # However many threads wait for their turn at one host, enough are left for the rest.
+    return settings.concurrency + min(max(map(len, hosts), default=0), _MOST_WAITING)
 
 
 @hookimpl
