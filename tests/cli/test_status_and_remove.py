@@ -3,6 +3,7 @@ import shutil
 import time
 
 import pytest
+from fs.trees import wait_for
 
 from esx.escapes import shell_word
 from support.programs import posix_only
@@ -57,7 +58,8 @@ def test_status_notices_a_service_that_died(esx, docs, tmp_path, end, expected):
     service = esx.start("run", tmp_path / "job.json")
     while not (tmp_path / "job_stats.json").exists():
         time.sleep(0.05)
-    assert state(esx) == ("running", 0)
+    wait_for(lambda: state(esx) == ("in sync", 0))
+    assert "kept by a service" in esx("status").stdout
     getattr(service, end)()
     service.wait()
     assert state(esx) == expected

@@ -17,10 +17,30 @@ def test_a_service_can_be_searched_once_it_has_started(root):
         wait_for(lambda: service.last_report)
         assert searcher.search(SearchRequest("apple")).total == 1
         assert (service.last_report.indexed, service.progress) == (1, None)
-        assert [(job.name, job.state) for job in status(service.id)] == [(service.name, "running")]
+        [job] = status(service.id)
+        assert (job.name, job.state, job.service) == (service.name, "in sync", True)
         with pytest.raises(Unavailable, match="already running"):
             Service(root).start()
-    assert status(service.id)[0].state == "in sync"
+    assert [(job.state, job.service) for job in status(service.id)] == [("in sync", False)]
+
+
+def test_a_service_is_running_only_while_it_has_work(root, tmp_path):
+    (slow := tmp_path / "slow.py").write_text(
+        "import os, time, esx\n"
+        "@esx.hookimpl\n"
+        "def map(document):\n"
+        f"    while os.path.exists({str(hold := tmp_path / 'hold')!r}): time.sleep(0.05)\n"
+    )
+    write(root, {"a.txt": "apple"})
+    with Service(root, workers=1, plugins=slow) as service:
+        wait_for(lambda: status()[0].state == "in sync")
+        for start_pass in (lambda: None, service.reload):
+            hold.touch()
+            write(root, {"a.txt": (root / "a.txt").read_text() + " pie"})
+            start_pass()
+            wait_for(lambda: status()[0].state == "running")
+            hold.unlink()
+            wait_for(lambda: status()[0].state == "in sync")
 
 
 def test_a_service_raises_for_a_wrong_setting(root):

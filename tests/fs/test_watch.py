@@ -300,7 +300,7 @@ def test_a_service_whose_state_was_deleted_is_still_the_only_run(root, watch, by
     shutil.rmtree(esx_home)
     by_hand(watched, ["a.txt"])
     wait_for(lambda: len(watched.full_passes()) == 2)
-    assert [(each.state, each.documents) for each in esx.status()] == [("running", 1)]
+    assert [(each.state, each.documents) for each in esx.status()] == [("in sync", 1)]
 
 
 def test_an_event_is_no_proof(root, watch, by_hand):

@@ -148,7 +148,7 @@ def _run(report: dict[str, Any]) -> Run:
 
 
 def _live(job: Job, service: Service | None, caller: Caller) -> Job:
-    """A service holds its job's lock between passes too, so the record always says "running"."""
+    """A service of this server knows more than its job's record, which may also be a moment old."""
     if service is None:
         return job
     job = replace(job, watching=service.watching, next_pass=service.next_pass)
@@ -161,7 +161,7 @@ def _live(job: Job, service: Service | None, caller: Caller) -> Job:
     if under_way and job.state != "waiting":
         shown = under_way.as_dict() if caller.is_owner else {"started": under_way.started}
         return replace(job, state="running", progress=_run(shown | {"seconds": None}))
-    if job.state != "running" or not last:
+    if job.state not in ("running", "in sync", "incomplete") or not last:
         return job
     # A pass that could not begin leaves no record.
     recorded = {each for run in (job.last_run, job.changes) if run for each in run.problems}

@@ -98,6 +98,8 @@ class Schedule:
                 report = self._full_pass(display, first=number == 1)
                 last = report.interrupted or number == passes
                 self.next_pass = None if last else time.time() + self._timetable.wait()
+                if not last:
+                    self.current.workspace.mark_idle(True)
                 self._on_report(report)
                 self.begun.set()
                 if last or not self._await_full_pass():
@@ -177,6 +179,7 @@ class Schedule:
             current.options = dataclasses.replace(current.options, count_ahead=True)
         current.meanwhile = self._visit_meanwhile if self._session.watching else None
         self.under_way = report
+        current.workspace.mark_idle(False)
         try:
             with display(report) if display else nullcontext():
                 current.run(session=self._session)
@@ -222,10 +225,14 @@ class Schedule:
         if not self._session.has_ledger:
             return self._timetable.ask_for_full_pass()
         visit = ChangesPass(self.current, self._session)
+        self.current.workspace.mark_idle(False)
         try:
             visit.visit(changes)
         except EsxError as error:
+            # This is not on record, so the job must not look settled before a later pass.
             visit.counts.problem(str(error))
+        else:
+            self.current.workspace.mark_idle(not visit.wants_full_pass)
         if visit.wants_full_pass or not self._session.has_ledger:
             self._timetable.ask_for_full_pass()
         elif not visit.report.ok or self.current.report.problems:

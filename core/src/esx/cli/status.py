@@ -56,6 +56,7 @@ def _print(entry: "JobStatus", notes_shown: int, names: list[str]) -> None:
     totals = [entry.state, counted(entry.documents, "document")]
     for label, notes in (("cut", entry.truncated), ("with a warning", entry.warnings)):
         totals += [f"{len(notes):,} {label}"] if notes else []
+    totals += ["kept by a service"] if entry.service else []
     show(f"{entry.name}: {', '.join(totals)}")
     if names.count(entry.name) > 1:
         show(f"  id        {entry.id}")

@@ -46,6 +46,8 @@ class JobStatus(Struct):
     #: What watching has done since the last run began: its last `time`, the documents `indexed`
     #: and `deleted`, and its `problems`.
     changes: dict[str, Any] | None = None
+    #: Whether `esx run`, `esx serve` or a `Service` is keeping it in sync.
+    service: bool = False
 
 
 def status(job: str | None = None, *, reader: Reader | None = None) -> list[JobStatus]:
@@ -76,6 +78,7 @@ def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
         last_run=record.last_run,
         id=record.id,
         accounts=record.accounts,
+        service=record.workspace.has_service(),
     )
     try:
         if record.workspace.is_damaged():
@@ -93,12 +96,12 @@ def _of(record: JobRecord, every: Sequence[JobRecord]) -> JobStatus:
     elif found.changes and record.last_run and not undecided:
         # Whatever failed in that run has been mended or deleted since.
         succeeded = not record.last_run["problems"]
-    if record.workspace.is_running():
+    if record.workspace.is_busy():
         found.state = "running"
         found.ok = not concerns and (succeeded or undecided)
     elif concerns:
         found.state = concerns[0][0]
-    elif record.unfinished or not record.last_run:
+    elif (record.unfinished and not found.service) or not record.last_run:
         found.state = "unfinished"
     else:
         found.state, found.ok = "in sync" if succeeded else "incomplete", succeeded
@@ -119,7 +122,7 @@ def _for_reader(record: JobRecord, reader: Reader) -> JobStatus | None:
         found.last_run = {key: last.get(key) for key in ("started", "seconds", "interrupted")}
     changes, found.changes = found.changes, None
     is_whole = not (found.failed or any(each.get("problems") for each in (last, changes) if each))
-    if record.workspace.is_running():
+    if record.workspace.is_busy():
         found.state, found.ok = "running", is_whole
     elif last and not record.unfinished:
         found.state, found.ok = "in sync" if is_whole else "incomplete", is_whole

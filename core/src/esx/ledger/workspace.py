@@ -31,6 +31,7 @@ class Workspace:
         self._ledger = self.folder / _LEDGER
         self._lock = self.folder / "lock"
         self._service = self.folder / "service"
+        self._idle = self.folder / "idle"
         self._deleted = False
 
     @classmethod
@@ -107,6 +108,18 @@ class Workspace:
 
     def forget_service(self) -> None:
         self._service.unlink(missing_ok=True)
+        self.mark_idle(False)
+
+    def mark_idle(self, idle: bool) -> None:
+        """A service holds the lock between its passes too."""
+        with suppress(OSError):
+            self._idle.touch() if idle else self._idle.unlink()
+
+    def is_busy(self) -> bool:
+        return self.is_running() and not self._idle.exists()
+
+    def has_service(self) -> bool:
+        return self._service.exists() and self.is_running()
 
     def service_died(self) -> bool:
         return self._service.exists() and not self.is_running()
