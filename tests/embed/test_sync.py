@@ -86,10 +86,28 @@ def test_a_second_target_takes_the_vectors_that_the_first_has(library, tmp_path)
     assert (tmp_path / "out.ndjson").read_text().count('"vector":') == 4
 
 
-def test_a_search_by_meaning_alone_says_what_it_cannot_see(library, caplog):
+def test_a_search_by_meaning_alone_says_what_it_cannot_see(library, esx):
     library.crawl(embed=True)
+    assert not search("car", mode="meaning").left_out
     library.crawl(name="plain")
-    assert len(search("car", mode="meaning")) == 3 and "left out" in caplog.text
+    found = search("car", mode="meaning")
+    assert (len(found), found.left_out, search("car").left_out) == (3, True, False)
+    assert "without vectors" in esx("search", "car", "--mode", "meaning").stderr
+
+
+@pytest.mark.parametrize("where", ["embedded", "cluster"])
+def test_it_also_says_so_where_one_index_has_documents_of_both_kinds(on_cluster, where, tmp_path):
+    library = on_cluster
+    library.to = library.to if where == "cluster" else "local"
+    library.write({"empty.txt": ""}).crawl(embed=True)
+    assert not search("car", target=library.to, mode="meaning").left_out
+    (plain := tmp_path / "plain").mkdir()
+    (plain / "van.md").write_text("A car for hire.")
+    crawl(plain, to=library.to, workers=1, settings={"elasticsearch.index": library.name})
+
+    assert search("car", target=library.to, mode="meaning").left_out
+    assert not search("car", target=library.to, mode="meaning", type="txt").left_out
+    assert not library.search("car", mode="meaning").left_out
 
 
 def test_another_model_is_refused_until_a_restart_replaces_every_vector(

@@ -40,7 +40,8 @@ class Found(Struct):
     """One page of hits. `total` and `facets` count all that were found.
 
     `corrected` is the query that was searched, if a spelling was changed. `nearest` says that no
-    document has all that the query requires.
+    document has all that the query requires. `left_out` says that a search by meaning alone passed
+    over documents without vectors.
     """
 
     total: int
@@ -48,6 +49,7 @@ class Found(Struct):
     facets: Mapping[str, Mapping[str, int]]
     corrected: str | None
     nearest: bool
+    left_out: bool
 
 
 class Health(Struct):
@@ -90,7 +92,9 @@ class Api:
     def search(self, request: Request, given: SearchParameters) -> Found:
         """Find documents."""
         found = self._backend.search(given.request(_caller(request).reader()))
-        return Found(found.total, found.hits, found.facets, found.corrected, found.nearest)
+        return Found(
+            found.total, found.hits, found.facets, found.corrected, found.nearest, found.left_out
+        )
 
     def document(self, request: Request, given: DocumentParameters) -> DocumentText:
         """A document's text and sections, or a range of them."""

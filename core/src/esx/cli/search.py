@@ -89,6 +89,8 @@ def search(
         say(f"Showing hits for: {results.corrected}")
     if results.nearest:
         say("No document has all of these words. These are the nearest hits.")
+    if results.left_out:
+        say("Documents without vectors were not searched. Use --mode both, or crawl with --embed.")
     if as_json:
         print_json(results.hits)
         return

@@ -49,6 +49,12 @@ class ClusterVectorView:
             Neighbour(self._cosine(hit["_score"]), hit, _span(hit)) for hit in reply["hits"]["hits"]
         ]
 
+    def lacks_any(self, match: Match) -> bool:
+        embedded = {"term": {"esx.model": self.model.key}}
+        query = {"bool": {"filter": self._words.documents(match), "must_not": embedded}}
+        reply = self._words.search(query, {"size": 0, "track_total_hits": 1})
+        return bool(reply["hits"]["total"]["value"])
+
     def languages(self, keys: Sequence[Any]) -> list[str | None]:
         return [
             stamp.get("language", UNKNOWN)

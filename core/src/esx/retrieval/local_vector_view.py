@@ -53,6 +53,11 @@ class LocalVectorView:
             for number, cosine in found[:wanted]
         ]
 
+    def lacks_any(self, match: Match) -> bool:
+        documents = self._words.queries.documents(match)
+        lacking = LocalVectors(self._record).lacking(self.model)
+        return any(self._words.among(documents, numbers) for numbers in lacking)
+
     def languages(self, keys: Sequence[Any]) -> list[str | None]:
         numbers = [key.number for key in keys]
         left, found = LocalVectors(self._record).with_vectors(numbers, self.model), dict[int, str]()

@@ -53,8 +53,6 @@ class QueryModels:
                     found[view] = Meaning(vectors, queries[model.key])
         if insist and not queries:
             log.warning("Searching by words, since there are no vectors. Add them with --embed.")
-        elif insist and 0 < len(found) < len(views):
-            log.warning("Indices that cannot be searched by meaning are left out. Try --mode both.")
         return found
 
     def close(self) -> None:

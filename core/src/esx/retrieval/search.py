@@ -77,10 +77,11 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
         attempt, found, ranked = _by_words(request, attempts, views, depth, by_date=by_date)
     if alone:
         found, ranked = [], []
-    has_words = any(each.total for each in found)
+    has_words, left_out = any(each.total for each in found), False
     if meanings:
         match = attempt.match if request.all else attempts.unbending()
         near = nearest(meanings, match, max(wanted, DEPTH) if alone else DEPTH)
+        left_out = alone and any(_lacks_vectors(view, meanings, match) for view in views)
         ranked = near if alone else fuse(ranked, near, meanings)
         found += _tallies(ranked, meanings, attempt.match if has_words else None, _folders(request))
     page, words = ranked[request.offset : wanted], attempts.subject_words() if meanings else 0
@@ -94,7 +95,14 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
         _facets(found, request),
         attempt.corrected(request.query) if has_words else None,
         attempt.nearest if has_words else bool(ranked) and not alone and query.is_short,
+        left_out,
     )
+
+
+def _lacks_vectors(view: IndexView, meanings: Mapping[IndexView, Meaning], match: Match) -> bool:
+    if view in meanings:
+        return meanings[view].vectors.lacks_any(match)
+    return bool(view.counts([match])[0])
 
 
 def _by_words(

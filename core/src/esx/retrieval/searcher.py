@@ -39,7 +39,8 @@ class Results(Sequence[Hit]):
 
     `total` and `facets` count all the documents found: `facets` by "type", "folder" and "year".
     `corrected` is the query that was searched, if a spelling was changed. `nearest` says that no
-    document has all that the query requires, and that these have some of it.
+    document has all that the query requires, and that these have some of it. `left_out` says
+    that a search by meaning alone passed over documents, since they have no vectors.
     """
 
     hits: tuple[Hit, ...] = ()
@@ -47,6 +48,7 @@ class Results(Sequence[Hit]):
     facets: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     corrected: str | None = None
     nearest: bool = False
+    left_out: bool = False
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -99,6 +99,9 @@ class VectorView(Protocol):
     def nearest(self, query: Any, match: Match, wanted: int) -> list[Neighbour]:
         """Among the documents of `match`, nearest first."""
 
+    def lacks_any(self, match: Match) -> bool:
+        """Whether a document of `match` was stored without vectors."""
+
     def languages(self, keys: Sequence[Any]) -> list[str | None]:
         """That of each candidate or neighbour, or None if it has no vectors."""
 

@@ -93,6 +93,17 @@ class LocalVectors:
         statement = f"SELECT id FROM documents WHERE {OWNED} AND +number {test}"
         return [id for (id,) in self._rows(statement, prefix, *([model.key] if model else []))]
 
+    def lacking(self, model: Model) -> Iterator[list[int]]:
+        """The numbers of the documents without this model's vectors, some at a time."""
+        statement = (
+            "SELECT number FROM documents WHERE number > ? AND NOT EXISTS (SELECT 1 FROM vectors"
+            " INDEXED BY models WHERE model = ? AND number = documents.number)"
+            " ORDER BY number LIMIT 10000"
+        )
+        numbers = [-1]
+        while numbers := [number for (number,) in self._rows(statement, numbers[-1], model.key)]:
+            yield numbers
+
     def documents(self, prefix: str, model: Model) -> Iterator[Embedded]:
         import numpy as np
 
