@@ -106,7 +106,7 @@ def _tell_of_options_in(words: list[str], context: typer.Context) -> None:
     known = {each for parameter in context.command.params for each in parameter.opts}
     for word in map(str.strip, words):
         if word.startswith("-") and f"-{word}" in known:
-            say(f"{word} leaves out documents with that word. The option is -{word}.")
+            say(f"{word} is taken as part of the query. The option is -{word}.")
 
 
 def shield_hyphens(arguments: list[str]) -> list[str]:

@@ -21,6 +21,7 @@ from esx.targets.analysis import (
 _QUOTED = r'["“„«]([^"“”«»]*)["”“»]'
 _BARE = r'([^\s"“”„«»]+)'
 _PIECE = rf'((?<!\S)-(?=[^\W\d]|["“„«]))?(?:(?i:(type|under)):(?=\S))?(?:{_QUOTED}|{_BARE})'
+_LETTER = r"[a-zA-Z][.,:;?!)]*"
 #: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
 _OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
 #: Up to this many words, all must match.
@@ -121,6 +122,7 @@ def read_query(text: str) -> Query:
         for minus, key, phrase, word in pieces
         if not key and (term := Term.of(phrase or word, quoted=bool(phrase))).words
     ]
+    terms = _with_options_as_words(terms)
     groups: list[list[Term]] = []
     joined: set[int] = set()
     excluded: list[Term] = []
@@ -154,6 +156,18 @@ def read_query(text: str) -> Query:
             " - or *. Shorten it."
         )
     return query
+
+
+def _with_options_as_words(terms: list[tuple[bool, Term]]) -> list[tuple[bool, Term]]:
+    """In `ls -l` and `what does rm -rf do`, excluding the word would hide the very answer."""
+    plain = [at for at, (minus, _) in enumerate(terms) if not minus]
+    is_long = sum(_length(terms[at][1]) for at in plain) > _SHORT
+
+    def is_option(at: int, term: Term) -> bool:
+        in_sentence = is_long and plain[0] < at < plain[-1]
+        return not term.quoted and (in_sentence or bool(re.fullmatch(_LETTER, term.typed)))
+
+    return [(minus and not is_option(at, term), term) for at, (minus, term) in enumerate(terms)]
 
 
 def _pairs(run: list[tuple[int, int, str]]) -> Iterator[tuple[int, int]]:
