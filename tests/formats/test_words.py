@@ -7,7 +7,7 @@ import pytest
 
 import esx
 from esx import Content, Job, Resource, UsageError, decode_text
-from esx.formats import MAX_CHARS, check
+from esx.formats import MAX_CHARS, check, detect_language
 from formats.documents import job, pdf, read
 from support.proxy import status
 
@@ -157,6 +157,12 @@ def test_a_database_or_a_drawing_gets_its_type_and_a_warning(start, media_type):
 )
 def test_a_language_is_detected_only_from_enough_text(source, language):
     assert read(source.encode()).language == language
+
+
+def test_links_do_not_make_a_manual_english():
+    links = "https://www.example.org/downloads/latest/release-notes/getting-started.html " * 3
+    page = f"Vous trouverez les paquets et leur mode d'emploi à ces adresses : {links}\n"
+    assert detect_language(page * 2000) == "fr"
 
 
 def test_the_language_is_stored_with_every_document(tmp_path):

@@ -9,8 +9,10 @@ from esx.formats.optional import load
 _SHORTEST_BYTES = 40
 _LEAST_PERCENT = 50
 _PIECE = 150
-_MOST_PIECES = 20
+_MOST_PIECES = 150
 _CHARS_PER_PIECE = 2500
+# Links, paths and names in code read as English, and a manual in any language is full of them.
+_ADDRESS = re.compile(r"(?<![!-~])(?=[!-~]*?[/_@])[!-~]+")
 # CLD2's codes that ISO 639-1 has since replaced, or never had.
 _RENAMED = {"iw": "he", "jw": "jv"}
 
@@ -26,6 +28,7 @@ def _detect(sample: str) -> str | None:
     # It is not installed where it would need a compiler.
     if not (pycld2 := load("pycld2")):
         return None
+    sample = _ADDRESS.sub(" ", sample) if "/" in sample else sample
     try:
         reliable, size, found = pycld2.detect(sample, isPlainText=True)
     except (pycld2.error, UnicodeError):
