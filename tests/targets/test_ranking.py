@@ -193,6 +193,19 @@ def test_a_long_question_is_answered_by_a_cluster_with_many_languages(writer, cl
     assert esx.search(" ".join(words), name=job.job.name, target=job.job.to).total == len(languages)
 
 
+def test_a_question_in_a_rare_language_is_not_ranked_by_its_small_words(writer):
+    job = writer("local", BOOKS)
+    german = {"chat": "Wenn ich kann, hole ich mein Rad.", "help": "Ein Passwort setzt man zurück."}
+    job.write(
+        *(stamped(job.put(id, {"content": text}), language="de") for id, text in german.items()),
+        *(stamped(job.put(str(n), {"content": "A note."}), language="en") for n in range(30)),
+        stamped(job.put("waste", {"content": "The man empties the bin."}), language="en"),
+    )
+    job.target.finish(complete=True)
+    assert [hit.id for hit in esx.search("Wie kann ich mein Passwort ändern?")] == ["help"]
+    assert esx.search("man emptying bin daily")[0].matches == [(4, 7), (8, 15), (20, 23)]
+
+
 def test_a_small_index_is_not_outscored_by_a_large_one(writer):
     write_small_and_large(writer, "local", "x")
     assert [hit.id for hit in esx.search("walrus")] == ["about", "mention"]

@@ -31,13 +31,19 @@ _LISTED = {
     "es": "spanish",
     "sv": "swedish",
 }
+# So many show that a query is in a rare language. Fewer may be chance: "man" and "bin" are German.
+_ENOUGH = 3
 
 
 def stop_words(words: Sequence[str], languages: Mapping[str, int]) -> set[str]:
-    """Those of a query, in that common language of the documents in which it has the most."""
-    least = sum(languages.values()) / 10
-    common = [language for language, count in languages.items() if count >= least]
-    return max((_in_language(words, language) for language in common), key=len, default=set())
+    """Those of a query, in that language of the documents in which it has the most."""
+    common = sum(languages.values()) / 10
+    candidates = (
+        found
+        for language in sorted(languages, key=languages.__getitem__, reverse=True)
+        if len(found := _in_language(words, language)) >= _ENOUGH or languages[language] >= common
+    )
+    return max(candidates, key=len, default=set())
 
 
 def _in_language(words: Sequence[str], language: str) -> set[str]:
