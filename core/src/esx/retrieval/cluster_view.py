@@ -216,7 +216,9 @@ class ClusterView:
         highlighted = partial(self._queries.highlighted, ranking)
         # A server may lack scripts or forbid them, and an old mapping may refuse to highlight.
         with suppress(Refusal, Unavailable):
-            rest = fetch({"_source": {"excludes": [*texts, "attachment", "esx"]}}) or {}
+            # The server loads the whole text for each request, so this one is spared if it can be.
+            without_text = {"_source": {"excludes": [*texts, "attachment", "esx"]}}
+            rest = (len(self._fields.layouts) > 1 and fetch(without_text)) or {}
             layout = self._fields.layout_of(rest.get("_source", {}))
             return long_excerpt(hit["_id"], int(length), layout, fetch, highlighted)
         return None
