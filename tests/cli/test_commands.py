@@ -182,6 +182,8 @@ def test_the_shell_completes_commands_options_and_jobs(esx, docs):
     assert offered("esx serve --us") == ["--user-header"]
     assert offered("esx why d") == ["docs"]
     assert offered("esx crawl --connector w") == ["web"]
+    assert offered("esx serve --connector w") == ["web"]
+    assert offered("esx mcp --name d") == ["docs"]
     write_tree(esx.user_home, {".fscrawler/letters.yaml": "", "jobs/ledgers.yaml": ""})
     assert offered("esx run le") == ["letters"]
     assert offered("esx run --config_dir ~/jobs le") == ["ledgers"]

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import esx
-from esx.cli.terminal import Debug, counted, on_hangup, say, show, show_times
+from esx.cli.terminal import (
+    Debug,
+    connector_names,
+    counted,
+    job_names,
+    on_hangup,
+    say,
+    show,
+    show_times,
+)
 
 if TYPE_CHECKING:
     from esx_serve.backend import Backend
@@ -21,7 +30,10 @@ app = typer.Typer()
 _JOB_FILES = (".yaml", ".yml", ".json")
 _TARGETS = "http(s)://HOST:9200[/INDEX] or local."
 
-Name = Annotated[str | None, typer.Option(metavar="JOB", help="Serve one job's documents.")]
+Name = Annotated[
+    str | None,
+    typer.Option(metavar="JOB", help="Serve one job's documents.", autocompletion=job_names),
+]
 Target = Annotated[str | None, typer.Option("--in", metavar="TARGET", help=_TARGETS)]
 Assignments = Annotated[
     list[str] | None,
@@ -44,7 +56,11 @@ def serve(
     ] = None,
     connector: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The kind of source, such as web. [default: fs]"),
+        typer.Option(
+            metavar="NAME",
+            help="The kind of source, such as web. [default: fs]",
+            autocompletion=connector_names,
+        ),
     ] = None,
     name: Name = None,
     target: Annotated[

@@ -12,13 +12,16 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from esx.cli.options import connector_names, job_names
 from esx.safe_text import safe
 
 __all__ = [
     "AsJson",
     "Debug",
     "complain",
+    "connector_names",
     "counted",
+    "job_names",
     "moment",
     "on_hangup",
     "print_json",
