@@ -102,10 +102,12 @@ def into_each_target(work: str, source: list, place: Scratch, cluster: Cluster) 
     to = f"{cluster.url}/crawled"
     # Warms the server up, and leaves a mapping to copy.
     crawl(to, start_afresh, repeat=1)
-    mappings = cluster.request("GET", "/crawled_1")["crawled_1"]["mappings"]
+    made = cluster.request("GET", "/crawled_1")["crawled_1"]
+    analysis = made["settings"]["index"].get("analysis", {})
+    definition = {"mappings": made["mappings"], "settings": {"analysis": analysis}}
     limits, ours = [], []
     for _ in range(REPEAT):
-        limits.append(send(bulks, mappings, cluster, documents))
+        limits.append(send(bulks, definition, cluster, documents))
         ours.append(crawl(to, start_afresh, repeat=1)[0])
     limit = statistics.median(limits)
     note = f"bulk alone {limit:.2f} s; {rerun(to, documents)}"
@@ -128,13 +130,13 @@ def bulk_bodies(export: Path) -> Iterator[bytes]:
         yield b"".join(items)
 
 
-def send(bulks: list[bytes], mappings: dict, cluster: Cluster, documents: int) -> float:
+def send(bulks: list[bytes], definition: dict, cluster: Cluster, documents: int) -> float:
     """Seconds for the server to create an index, take these requests and make them searchable."""
     http = urllib3.PoolManager(maxsize=BULKS_AT_ONCE, timeout=300)
     url = f"{cluster.url}/ready/_bulk?filter_path=errors"
     headers = {"Content-Type": "application/x-ndjson"}
     began = time.perf_counter()
-    cluster.request("PUT", "/ready", {"mappings": mappings})
+    cluster.request("PUT", "/ready", definition)
     with ThreadPoolExecutor(BULKS_AT_ONCE) as threads:
         list(threads.map(lambda body: http.request("POST", url, body=body, headers=headers), bulks))
     cluster.request("POST", "/ready/_refresh")
