@@ -57,7 +57,8 @@ QUERIES = {
     "vitamin -c": "c",
     "vitamin NOT c": "",
     'vitamin -"c"': "",
-    "universe is -wide and walking": "universe",
+    "a bar stands -far from the foo, a bar": "apart",
+    "cafe -un": "accent",
     "foo vitamin": "",
     "cafe": "accent plain",
     "CAFÉ": "accent plain",
@@ -130,7 +131,7 @@ def check_searching(job, queries=QUERIES):
     assert len(long.passage) < 300 and "\x1b" not in long.passage
     assert (named.title, named.location) == ("Résumé_budget-2020.pdf", "file:///r.pdf")
     assert [hit.id for hit in find("rivers")] == ["in-title", "in-text"]
-    assert "universe" not in [hit.id for hit in find("universe is and walking -wide")]
+    assert "universe" not in [hit.id for hit in find("universe is -wide and walking")]
     for query in NONSENSE:
         assert len(find(query)) <= 10
     for form in ("w{} OR", "-w{}", "w{}*", '"w{}"', "under:w{}"):

@@ -210,7 +210,7 @@ class ClusterQueries:
         forms = [{"match": {field.name: term.typed}}] if field.has_stems else []
         for guessed, languages in self._forms(term, field.has_stems, field.most_languages):
             words = sorted(set(map(fold, guessed)) if field.has_words else guessed)
-            forms.append(self._in_languages(self._any_word(name, words), languages))
+            forms.append(self._in_languages(self._any_word(name, words, ranking), languages))
         # The typed form scores in full, and another by its share.
         yield typed, 1 - ranking.other_form
         yield (
@@ -251,11 +251,11 @@ class ClusterQueries:
         if most and (others := guessed[most:]):
             yield frozenset([word]), frozenset().union(*(stemmers[each] for each in others))
 
-    def _any_word(self, name: str, words: list[str]) -> Json:
+    def _any_word(self, name: str, words: list[str], ranking: Ranking) -> Json:
         pattern = "|".join(f'"{word}"' for word in words)
-        if not self.patterns or len(pattern) > _LONGEST_PATTERN:
+        if ranking is _PLAIN or not self.patterns or len(pattern) > _LONGEST_PATTERN:
             return {"terms": {name: words}}
-        # Unlike `terms`, this scores by BM25, with one frequency for all the forms.
+        # This is slower than `terms`, but scores by BM25, with one frequency for all the forms.
         options = {"value": pattern, "flags": "NONE", "rewrite": "top_terms_blended_freqs_32"}
         return {"regexp": {name: options}}
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
@@ -39,7 +40,7 @@ T = TypeVar("T")
 
 # Up to this many characters, a hit's text is loaded whole.
 _LONGEST_LOADED = 100_000
-_PAGE = 200
+_PAGE, _HIGHLIGHTED_AT_ONCE = 200, 4
 _NEVER_SHOWN = ["attachment", PASSAGES]
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
@@ -170,7 +171,10 @@ class ClusterView:
                 query = {"bool": {"filter": [_these(keys), self._queries.documents(complete)]}}
                 reply = self._search(query, {"size": len(keys), "_source": False})
                 inside = set(map(_identity, reply["hits"]["hits"]))
-        excerpts = {_identity(hit): self._fragments(hit, ranking) for hit in keys}
+        # A server may take a second to highlight one book.
+        with ThreadPoolExecutor(_HIGHLIGHTED_AT_ONCE) as threads:
+            found = threads.map(partial(self._fragments, ranking=ranking), keys)
+            excerpts = dict(zip(map(_identity, keys), found, strict=True))
         unread = [hit for hit in keys if not excerpts[_identity(hit)]]
         for page in chunks(unread, _PAGE):
             excerpts.update(self._whole(_these(page), {"size": len(page)}))

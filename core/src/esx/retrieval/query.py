@@ -21,11 +21,13 @@ from esx.targets.analysis import (
 _QUOTED = r'["“„«]([^"“”«»]*)["”“»]'
 _BARE = r'([^\s"“”„«»]+)'
 _PIECE = rf'((?<!\S)-(?=[^\W\d]|["“„«]))?(?:(?i:(type|under)):(?=\S))?(?:{_QUOTED}|{_BARE})'
-_LETTER = r"[a-zA-Z][.,:;?!)]*"
+_SHORT_OPTION = r"(?:[A-Z]|[a-z]{1,2})[.,:;?!)]*"
 #: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
 _OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
 #: Up to this many words, all must match.
 _SHORT = 3
+#: From this many words on, a query is taken for a sentence.
+_SENTENCE = 8
 # Unlike plain words, none of these can be left out, and a server limits a query's clauses.
 _MOST_CONDITIONS = 100
 
@@ -159,13 +161,13 @@ def read_query(text: str) -> Query:
 
 
 def _with_options_as_words(terms: list[tuple[bool, Term]]) -> list[tuple[bool, Term]]:
-    """In `ls -l` and `what does rm -rf do`, excluding the word would hide the very answer."""
+    """In `rm -rf`, or a sentence about `find -name`, an exclusion would hide the very answer."""
     plain = [at for at, (minus, _) in enumerate(terms) if not minus]
-    is_long = sum(_length(terms[at][1]) for at in plain) > _SHORT
+    is_long = sum(_length(terms[at][1]) for at in plain) >= _SENTENCE
 
     def is_option(at: int, term: Term) -> bool:
         in_sentence = is_long and plain[0] < at < plain[-1]
-        return not term.quoted and (in_sentence or bool(re.fullmatch(_LETTER, term.typed)))
+        return not term.quoted and (in_sentence or bool(re.fullmatch(_SHORT_OPTION, term.typed)))
 
     return [(minus and not is_option(at, term), term) for at, (minus, term) in enumerate(terms)]
 
