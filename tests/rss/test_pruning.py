@@ -56,3 +56,19 @@ def test_a_channel_keeps_its_title_and_author_among_what_is_unused(reading):
     feed = ATOM.replace("<title>Harbour</title>", unused + own).format("<id>a</id>")
     [entry] = reading(feed).entries
     assert (entry["feedname"], entry["author"]) == ("Harbour", "Ann")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "<content>News</content>",
+        "<summary>News</summary><summary>Of the harbour</summary>",
+        "<source>Wire</source><title>Quay</title>",
+    ],
+)
+def test_what_is_left_of_a_channel_gives_the_same_first_entry(reading, monkeypatch, own):
+    feed = ATOM.replace("<entry>", f"{own}<entry>")
+    feed = feed.format("<summary>Neap</summary><summary>Spring</summary>")
+    pruned = reading(feed).entries
+    monkeypatch.setattr(parsing, "prune", lambda root, items: [])
+    assert pruned == reading(feed).entries

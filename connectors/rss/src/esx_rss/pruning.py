@@ -28,7 +28,12 @@ _STAND_INS = {
 }
 # With any prefix.
 _READ_IN_CHANNEL = frozenset(
-    {"item", "entry", "title", "link", "guid", "id", "author", "creator", "managingeditor"}
+    {
+        *("item", "entry", "title", "link", "guid", "id", "author", "creator", "managingeditor"),
+        # A channel's texts decide how feedparser reads the next entry's, on which its id may rest.
+        *("description", "summary", "abstract", "content", "encoded", "fullitem", "body"),
+        "source",  # As after an image, feedparser reads a title after it anew.
+    }
 )
 # What each is to an entry, and its type if it states none.
 _USUAL_TEXTS = {
