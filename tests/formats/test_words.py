@@ -165,6 +165,17 @@ def test_links_do_not_make_a_manual_english():
     assert detect_language(page * 2000) == "fr"
 
 
+def test_commands_do_not_cost_a_manual_its_language():
+    prose = "Чтобы собрать пакет, откройте терминал и выполните по очереди следующие команды:"
+    commands = "dpkg-buildpackage -us -uc; lintian -i; dh binary; gpg --armor; tar -xzf"
+    assert detect_language(f"{prose}\n{commands}\n" * 500) == "ru"
+
+
+def test_latin_terms_do_not_cost_a_text_in_another_script_its_language():
+    text = "Для сборки нужен make и ещё gcc или же clang, а потом quilt для правок и lintian "
+    assert detect_language(f"{text}для проверки. " * 200) == "ru"
+
+
 def test_the_language_is_stored_with_every_document(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"content": GERMAN}))
     out = tmp_path / "out.ndjson"

@@ -7,12 +7,15 @@ from esx.formats.optional import load
 
 # On fewer bytes, names and single words are often taken for another language.
 _SHORTEST_BYTES = 40
+_AMPLE_BYTES = 300
 _LEAST_PERCENT = 50
 _PIECE = 150
 _MOST_PIECES = 150
 _CHARS_PER_PIECE = 2500
 # Links, paths and names in code read as English, and a manual in any language is full of them.
 _ADDRESS = re.compile(r"(?<![!-~])(?=[!-~]*?[/_@])[!-~]+")
+_LATIN_WORD = re.compile(r"[A-Za-z\\xc0-\\u024f\\u1e00-\\u1eff]+")
+_WORD = re.compile(r"[^\W\d_]+")
 # CLD2's codes that ISO 639-1 has since replaced, or never had.
 _RENAMED = {"iw": "he", "jw": "jv"}
 
@@ -25,10 +28,18 @@ def detect_language(text: str) -> str | None:
 # A text without an answer is asked about twice: when it is read, and when it is stored.
 @functools.lru_cache(maxsize=1)
 def _detect(sample: str) -> str | None:
+    sample = _ADDRESS.sub(" ", sample) if "/" in sample else sample
+    if (code := _ask_cld2(sample)) or sample.isascii():
+        return code
+    # CLD2 judges each run of one script alone, and Latin terms cut the runs too short for that.
+    rest, latin_words = _LATIN_WORD.subn(" ", sample)
+    return _ask_cld2(rest) if 0 < latin_words < len(_WORD.findall(rest)) else None
+
+
+def _ask_cld2(sample: str) -> str | None:
     # It is not installed where it would need a compiler.
     if not (pycld2 := load("pycld2")):
         return None
-    sample = _ADDRESS.sub(" ", sample) if "/" in sample else sample
     try:
         reliable, size, found = pycld2.detect(sample, isPlainText=True)
     except (pycld2.error, UnicodeError):
@@ -36,6 +47,9 @@ def _detect(sample: str) -> str | None:
         letters = re.sub(r"[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\U0010ffff]", " ", sample)
         reliable, size, found = pycld2.detect(letters, isPlainText=True)
     _, code, percent, _ = found[0]
+    # CLD2 doubts any text of which a fifth is in no language, such as a manual with its commands.
+    # The doubt is kept for English, which is what a program alone reads as.
+    reliable = reliable or (code != "en" and size >= _AMPLE_BYTES)
     if not reliable or size < _SHORTEST_BYTES or percent < _LEAST_PERCENT:
         return None
     return language_code(_RENAMED.get(code, code))
