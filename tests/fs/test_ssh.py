@@ -6,6 +6,8 @@ import socket
 import subprocess
 import threading
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import asyncssh
@@ -213,14 +215,15 @@ def test_a_listing_that_hangs_times_out_and_deletes_nothing(root, server, index,
     assert report.unchanged == (8 if folder == "stuck" else 0)
 
 
-def test_openssh_falling_silent_in_a_listing_deletes_nothing(root, openssh, over_ssh, index):
-    write(root, ["top.txt", *(f"wide/{n:0100}.txt" for n in range(200))])
-    with closing(Relay(openssh.port)) as relay:
+def test_openssh_falling_silent_in_a_listing_deletes_nothing(openssh, over_ssh, index):
+    # The private folders above a source are listed for their owners, and pytest's may be large.
+    with TemporaryDirectory() as folder, closing(Relay(openssh.port)) as relay:
+        write(root := Path(folder, "docs"), ["top.txt", *(f"wide/{n:0100}" for n in range(200))])
         url = over_ssh(root, relay.port)
         index.crawl(url, index_content=False)
         relay.stall_after = 20_000
-        report = index.crawl(url, index_content=False, timeout="8s")
-    assert f"{url}/wide/" in report.problems[0] and "timed out after 8s" in report.problems[0]
+        report = index.crawl(url, index_content=False, timeout="3s")
+    assert f"{url}/wide/" in report.problems[0] and "timed out after 3s" in report.problems[0]
     assert (report.unchanged, len(index.files())) == (1, 201)
 
 
