@@ -1,5 +1,6 @@
 """The words of an embedded index are derived from its SQLite file, and put themselves right."""
 
+import gc
 import os
 import shutil
 import signal
@@ -17,6 +18,7 @@ from compat import STORED
 
 import esx
 from esx import SearchRequest
+from esx.retrieval.local_query import LocalQueries
 from esx.targets.word_index import WordIndex
 from support.programs import WINDOWS
 
@@ -76,6 +78,16 @@ def test_a_search_that_is_far_behind_has_another_process_catch_up(writer, monkey
     else:
         monkeypatch.setattr("esx.targets.word_follower._PROGRAM", "import os; os.read(0, 1)")
     assert esx.search("red").total == 301
+
+
+def test_a_search_lets_go_of_its_words_without_a_garbage_collection(writer, request):
+    filled(writer, a="the red fox ran far")
+    gc.collect()
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    for query in ("red", "where did the red fox run", "rde fxo", '"red fox" -hen'):
+        esx.search(query)
+    assert not [each for each in gc.get_objects() if isinstance(each, LocalQueries)]
 
 
 def test_a_busy_searcher_leaves_the_words_to_the_crawl(writer, monkeypatch):

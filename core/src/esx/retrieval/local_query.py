@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from math import prod
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -79,8 +79,9 @@ class LocalQueries:
         self._searcher, self._stemming = searcher, stemming
         # tantivy's own BM25 counts every entry, even a deleted one that is not yet merged away.
         self._entries = sum(searcher.doc_freq("kind", kind) for kind in (SHORT, PART, WHOLE, MARK))
-        self._forms = cache(self._find_forms)
-        self._starting = cache(self._find_starting)
+        # A cache of a bound method would make a cycle, which keeps an old commit's files open.
+        self._known_forms: dict[Term, list[_Form]] = {}
+        self._starting = cache(partial(_terms_starting, searcher))
         self._frequency = cache(searcher.doc_freq)
         present = [name for name, _ in searcher.terms_with_prefix("owner", "")] if owners else []
         own = [name for name in present if name.startswith(owners)]
@@ -238,6 +239,11 @@ class LocalQueries:
         bare = [plain] if any(self._frequency(field, plain) for field in _RANKED) else []
         return bare + self._starting(plain + SPELT)
 
+    def _forms(self, term: Term) -> list[_Form]:
+        if term not in self._known_forms:
+            self._known_forms[term] = self._find_forms(term)
+        return self._known_forms[term]
+
     def _find_forms(self, term: Term) -> list[_Form]:
         word = term.words[0]
         accented = word != fold(word)
@@ -261,14 +267,6 @@ class LocalQueries:
             limited = None if languages >= everywhere else languages
             forms[each] = _Form(each, False, other_accents, limited)
         return list(forms.values())
-
-    def _find_starting(self, start: str) -> list[str]:
-        found = (
-            term
-            for field in _RANKED
-            for term, _ in self._searcher.terms_with_prefix(field, start, limit=_MOST_TRIED)
-        )
-        return list(dict.fromkeys(found))
 
     def _readable_by(self, reader: Reader) -> list[Query]:
         stored = self._searcher.terms_with_prefix("readers", "")
@@ -294,6 +292,15 @@ class LocalQueries:
         if len(start.encode()) > _LONGEST_PATTERN:
             return one_of(field, dict(self._searcher.terms_with_prefix(field, start)))
         return Query.regex_query(schema(), field, f"{_escaped(start)}(?s:.*)")
+
+
+def _terms_starting(searcher: Searcher, start: str) -> list[str]:
+    found = (
+        term
+        for field in _RANKED
+        for term, _ in searcher.terms_with_prefix(field, start, limit=_MOST_TRIED)
+    )
+    return list(dict.fromkeys(found))
 
 
 def _escaped(term: str) -> str:
