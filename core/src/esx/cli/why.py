@@ -51,9 +51,9 @@ def _lines(answer: "Explanation") -> list[str]:
 
 def _why_unseen(answer: "Explanation") -> str | None:
     """A file's bare name is taken for a path at the top of the source, where it may not be."""
-    from esx.paths import is_local, native_path
+    from esx.paths import is_local, to_path, to_uri
 
-    is_file = answer.state == "never seen" and is_local(answer.uri)
-    if is_file and not os.path.lexists(native_path(answer.uri)):
+    uri = to_uri(answer.uri)
+    if answer.state == "never seen" and is_local(uri) and not os.path.lexists(to_path(uri)):
         return "there is no such file. Give its path, from here or from the job's source"
     return None
