@@ -14,7 +14,7 @@ import pytest
 
 import esx
 from esx.testing import Conformance
-from esx_web.browser import tab
+from esx_web.browser import requests, tab
 from support.loopback import json_response
 from support.programs import require
 from support.site import redirect
@@ -122,6 +122,15 @@ def test_text_is_waited_for_however_it_comes(serve, crawl):
         "/target": "Arrived",
     }
     assert browsers() == []
+
+
+def test_asking_for_ever_more_is_warned_of_and_asking_again_is_not(serve, crawl, monkeypatch):
+    monkeypatch.setattr(requests, "_MOST_ROUNDS", 2)
+    loop = "show('Shop'); (async () => {{ for (let n = 0; n < 99; n++) await fetch({}) }})()"
+    pages = {"/again": app(loop.format("'/api'")), "/more": app(loop.format("'/api?from=' + n"))}
+    server = serve(pages, {"*": "{}", "/robots.txt": 404, "/sitemap.xml": 404})
+    report = crawl(server, render="auto")
+    assert (report.failures, list(reasons(server, report.warned))) == ([], ["/more"])
 
 
 def test_true_renders_every_page_and_none_sees_what_another_left(site, crawl):

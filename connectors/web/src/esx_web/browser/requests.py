@@ -41,6 +41,10 @@ class Request(NamedTuple):
     headers: dict[str, str]
     body: bytes | None
 
+    @property
+    def asked(self) -> tuple[str, str, bytes | None]:
+        return self.method, self.url, self.body
+
 
 class Miss(NamedTuple):
     """Something that a page had to do without. It may or may not have needed it."""
@@ -107,7 +111,7 @@ class PageRequests:
 
     def is_polling(self, request: Request) -> bool:
         """Whether the page merely asks again, so that nobody need wait for the answer."""
-        is_repeat = self._answered[request.method, request.url, request.body] >= _MOST_REPEATS
+        is_repeat = self._answered[request.asked] >= _MOST_REPEATS
         return request.kind in _DATA and (is_repeat or self._rounds[_name(request)] > _MOST_ROUNDS)
 
     def is_closed(self, url: str) -> bool:
@@ -172,14 +176,13 @@ class PageRequests:
         return None
 
     def _script_or_data(self, request: Request) -> Response:
-        asked = (request.method, request.url, request.body)
         # A page that asks again is waiting for a change.
-        if request.method != "GET" or (request.kind in _DATA and asked in self._answered):
+        if request.method != "GET" or (request.kind in _DATA and request.asked in self._answered):
             response = self._send(request)
         else:
             cache = self._network.cache
             response = cache.get(request.url, request.headers, lambda: self._send(request))
-        self._answered[asked] += 1
+        self._answered[request.asked] += 1
         return response
 
     def _send(self, request: Request) -> Response:
@@ -189,7 +192,8 @@ class PageRequests:
             self._count += 1
             if self._count > _MOST_REQUESTS:
                 raise ItemError(f"{name} came after {_MOST_REQUESTS:,} other requests")
-            self._rounds[name] += not self._under_way[name]
+            # Asking for the same again is not asking for more, however often it is done.
+            self._rounds[name] += not (self._under_way[name] or request.asked in self._answered)
             self._under_way[name] += 1
             jar = self._cookies.copy()
         try:

@@ -143,7 +143,7 @@ class Tab:
                 # With a miss, it may be waiting for what will never come.
                 if stand_ins.only_asks_to_wait(snapshot.look.text) and not requests.misses:
                     most = _MOST_LOOKS_AT_SPINNER
-        return snapshot or await self._snapshot(is_settled=unchanged > 0)
+        return snapshot or await self._snapshot(is_settled=False)
 
     async def _snapshot(self, *, is_settled: bool) -> Snapshot:
         limit = self._job.limits.download_size
