@@ -214,8 +214,7 @@ def test_a_slow_book_outlasts_the_time_limit_and_its_work_outlasts_a_kill(librar
     library.write({"book.txt": "\n\n".join(BOOK[:600])})
     command = ["crawl", library.folder, "--plugin", TOY, "--workers", 1, "--set", "limits.time=3s"]
     process = esx.start(*command, "--embed", env={"TOY_SECONDS": 0.15})
-    progress = next(line for line in process.stderr if "passages" in line)
-    assert "left" in progress
+    assert any("passages" in line and "left" in line for line in process.stderr)
     process.send_signal(signal.SIGKILL)
     process.wait()
     kept = cached(esx_home)

@@ -13,11 +13,13 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from esx.cli.options import connector_names, job_names
+from esx.pace import Pace
 from esx.safe_text import safe
 
 __all__ = [
     "AsJson",
     "Debug",
+    "Pace",
     "complain",
     "connector_names",
     "counted",

@@ -1,11 +1,11 @@
 """The one place that counts what a pass does."""
 
 import logging
-import time
 
 from esx.engine.causes import Causes
 from esx.engine.report import Backlog, Change, Note, Remaining, Report
 from esx.job import Job
+from esx.pace import Pace
 from esx.paths import native_path
 from esx.runtime.messages import Task
 
@@ -13,8 +13,6 @@ log = logging.getLogger("esx")
 
 # A report lists this many of each kind. The ledger has them all, for `esx status`.
 _NOTES_KEPT = 100
-# Seconds of reading, before its pace says anything about the rest.
-_PACE_KNOWN_AFTER = 2
 
 
 class Counts:
@@ -34,7 +32,7 @@ class Counts:
         self._failed: dict[int, Note] = {}
         self._written = 0
         self._superseded = 0
-        self._first_read_at: float | None = None
+        self._reading, self._embedding = Pace(), Pace()
 
     def left_out_of_listing(self, resources: int) -> None:
         self._left_out += resources
@@ -72,18 +70,16 @@ class Counts:
     def readers_changed(self, documents: int) -> None:
         self._report.readers_changed += documents
 
-    def passages_embedded(self, done: int, left: int, seconds: float | None, exact: bool) -> None:
+    def passages_embedded(self, done: int, left: int, exact: bool) -> None:
+        seconds = self._embedding.seconds_left(done, left)
         self._report.embedded = done
         self._report.embedding = Backlog(left, seconds, not exact) if left else None
 
     def resources_read(self, done: int, left: int, *, exact: bool) -> None:
-        seconds = None
-        if done and self._first_read_at is None:
-            self._first_read_at = time.monotonic()
-        if exact and done and self._first_read_at is not None:
-            spent = time.monotonic() - self._first_read_at
-            seconds = spent / done * left if spent >= _PACE_KNOWN_AFTER else None
-        self._report.remaining = Remaining(left, seconds, not exact, done) if left else None
+        # The wait for the first says nothing about the rest.
+        seconds = self._reading.seconds_left(done, left) if done else None
+        remaining = Remaining(left, seconds if exact else None, not exact, done)
+        self._report.remaining = remaining if left else None
 
     def deletes_withheld(self, documents: int) -> None:
         self._report.withheld += documents

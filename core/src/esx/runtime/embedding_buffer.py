@@ -1,6 +1,5 @@
 """Give each document its vectors on the way to the target."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -36,7 +35,7 @@ _NOWHERE = Resource("")
 class Embedding:
     """`stored` gives the documents that have vectors already, each after its index's name.
 
-    `on_progress` gets the passages done and left, the seconds left, and whether all is listed.
+    `on_progress` gets the passages done and left, and whether all is listed.
     """
 
     model: Model
@@ -45,7 +44,7 @@ class Embedding:
     batch_size: int
     new_pool: Callable[[Events], Pool]
     stored: Callable[[], Iterable[tuple[str, Embedded]]]
-    on_progress: Callable[[int, int, float | None, bool], None]
+    on_progress: Callable[[int, int, bool], None]
     on_notice: Callable[[str], None]
 
 
@@ -101,7 +100,6 @@ class EmbeddingBuffer(BulkBuffer):
         self._batches: dict[int, list[_Wanted]] = {}
         self._serial = self._documents = self._done = self._to_come = 0
         self._all_known = self._given_up = False
-        self._began = 0.0
 
     @property
     def full(self) -> bool:
@@ -234,7 +232,7 @@ class EmbeddingBuffer(BulkBuffer):
         while self._wanted:
             if self._pool is None:
                 self._pool = self._embedding.new_pool(_Relay(self._events, self._receive))
-                self._began = time.monotonic()
+                self._report()
             is_full = len(self._wanted) >= size
             if len(self._batches) >= (2 * self._pool.size if is_full else 1):
                 return
@@ -273,8 +271,7 @@ class EmbeddingBuffer(BulkBuffer):
         """The resources that are still to be read are taken to be like those so far."""
         asked = len(self._asked)
         left = asked + round(self._to_come * (self._done + asked) / self._documents)
-        seconds = left * (time.monotonic() - self._began) / self._done if self._done else None
-        self._embedding.on_progress(self._done, left, seconds, self._all_known)
+        self._embedding.on_progress(self._done, left, self._all_known)
 
     def _settle(self, batch: list[_Wanted]) -> None:
         for each in batch:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from esx.cli.terminal import complain, progress_thread, safe, say, show, time_left
+from esx.cli.terminal import Pace, complain, progress_thread, safe, say, show, time_left
 from esx_reindex.failures import Failure
 from esx_reindex.progress import Bar, Progress
 
@@ -52,24 +52,14 @@ def show_failures(
     return 1 if failed or problems else 0
 
 
-class _Pace:
-    """Measured from the first sight of any progress, since a resumed copy starts part way."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._first: tuple[float, int] | None = None
-
-    def seconds_left(self) -> float | None:
-        bars = list(self._progress.bars.values())
-        now, done = time.monotonic(), sum(bar.done for bar in bars)
-        left = sum(bar.total for bar in bars) - done
-        if not done or left <= 0 or any(bar.open_ended for bar in bars):
-            return None
-        # Less than before: the next index has begun.
-        if self._first is None or done < self._first[1]:
-            self._first = now, done
-        since, before = self._first
-        return (now - since) / (done - before) * left if done > before else None
+def _time_left(progress: Progress, pace: Pace) -> str:
+    bars = list(progress.bars.values())
+    done = sum(bar.done for bar in bars)
+    left = sum(bar.total for bar in bars) - done
+    # The pace is taken from the first sight of progress, since a resumed copy starts part way.
+    if not done or left <= 0 or any(bar.open_ended for bar in bars):
+        return ""
+    return time_left(pace.seconds_left(done, left))
 
 
 def _extent(bar: Bar) -> str:
@@ -79,12 +69,12 @@ def _extent(bar: Bar) -> str:
 def _plain(progress: Progress, done: threading.Event) -> None:
     """A line for each shard as it ends, and now and then for those under way."""
     ended: set[str] = set()
-    due, pace = time.monotonic() + _PLAIN_EVERY, _Pace(progress)
+    due, pace = time.monotonic() + _PLAIN_EVERY, Pace()
     while True:
         last = done.wait(1)
         if periodic := time.monotonic() > due:
             due += _PLAIN_EVERY
-        left = time_left(pace.seconds_left())
+        left = _time_left(progress, pace)
         for name, bar in progress.bars.items():
             complete = bar.done >= bar.total and not bar.open_ended
             if name not in ended and (complete or (bar.done and (periodic or last))):
@@ -105,7 +95,7 @@ def _live(progress: Progress, done: threading.Event) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    console, pace = Console(file=sys.stderr), _Pace(progress)
+    console, pace = Console(file=sys.stderr), Pace()
 
     def table() -> Table:
         bars = progress.bars
@@ -120,7 +110,7 @@ def _live(progress: Progress, done: threading.Event) -> None:
         grid = Table.grid(padding=(0, 1))
         for name, bar in rows:
             drawn = ProgressBar(bar.total or 1, bar.done if bar.total else 1, width=30)
-            left = time_left(pace.seconds_left()) if bar is rows[-1][1] else ""
+            left = _time_left(progress, pace) if bar is rows[-1][1] else ""
             grid.add_row(Text(safe(name)), drawn, _extent(bar) + left)
         return grid
 
