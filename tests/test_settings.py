@@ -33,6 +33,7 @@ def test_a_value_is_read_as_its_settings_type():
         ("limit.time=1m", "Did you mean limits?"),
         ("bulk_size=1", "Did you mean elasticsearch.bulk_size?"),
         ("elasticsearch.bulk_size=0", "elasticsearch.bulk_size: Expected int >= 1"),
+        ("workers=4", "--workers N"),
         ("limits", "KEY=VALUE"),
     ],
 )

@@ -160,7 +160,7 @@ def test_only_the_served_jobs_are_searched_also_during_the_first_crawl(esx, tmp_
 
     assert wait_for(found) == 1
     assert served.json("/api/status")["jobs"][1]["state"] == "running"
-    left = {"resources": 1, "passages": 0, "seconds": None, "at_least": False}
+    left = {"resources": 1, "passages": 0, "done": 0, "seconds": None, "at_least": False}
     wait_for(lambda: served.json("/api/status")["jobs"][1]["progress"]["remaining"] == left)
     assert "under way" in served.json("/api/why", place="later.txt")[0]["reason"]
     call = {"name": "search", "arguments": {"query": "voles"}}

@@ -186,6 +186,21 @@ def test_the_status_view_tells_what_was_not_read_and_why(page):
     assert state(page) == {"view": "status", "why": "notes/absent.txt"}
 
 
+def test_the_status_view_shows_how_much_of_a_run_is_done(browser, esx, tmp_path):
+    (tmp_path / "notes").mkdir()
+    for number in range(40):
+        (tmp_path / f"notes/{number}.txt").write_text("Voles dig.")
+    (tmp_path / "slow.py").write_text("import time, esx\n@esx.hookimpl\ndef map(): time.sleep(1)\n")
+    (tmp_path / "job.yaml").write_text("to: local\nplugins: [slow.py]\nfs.url: notes\n")
+    served = Served(esx, "job.yaml", "--workers", 1)
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{served.url}/?token={served.token}&view=status")
+
+        expect(page.get_by_role("progressbar")).to_have_attribute("max", "40")
+        expect(page.get_by_role("progressbar")).to_have_attribute("value", re.compile("^[1-9]"))
+
+
 def test_a_fault_is_shown_and_can_be_tried_again(page, river):
     page.route("**/api/search*", lambda route: route.abort())
     search(page, "otter")

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from esx.api import crawl as crawl
     from esx.api.originals import open_original as open_original
     from esx.api.service import Service as Service
+    from esx.config.jobfile import is_job_file as is_job_file
     from esx.config.jobfile import parse_assignments as parse_assignments
     from esx.config.yamlfile import read_yaml as read_yaml
     from esx.engine.causes import group_by_cause as group_by_cause
@@ -87,7 +88,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": "crawl",
     "api.originals": "open_original",
-    "config.jobfile": "parse_assignments",
+    "config.jobfile": "is_job_file parse_assignments",
     "config.yamlfile": "read_yaml",
     "engine.causes": "group_by_cause",
     "engine.explanation": "Explanation why",

@@ -13,6 +13,7 @@ import typer
 import esx
 from esx.cli.terminal import (
     Debug,
+    Workers,
     connector_names,
     counted,
     job_names,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_JOB_FILES = (".yaml", ".yml", ".json")
 _TARGETS = "http(s)://HOST:9200[/INDEX] or local."
 
 Name = Annotated[
@@ -86,6 +86,7 @@ def serve(
     allow_mass_delete: Annotated[
         bool, typer.Option("--allow-mass-delete", help="Confirm deletes that were withheld.")
     ] = False,
+    workers: Workers = None,
     assignments: Assignments = None,
     debug: Debug = False,
 ) -> None:
@@ -98,10 +99,15 @@ def serve(
     from esx_serve.access import Policy
     from esx_serve.app import make_app
 
-    crawl = {"embed": embed, "restart": restart, "allow_mass_delete": allow_mass_delete}
-    if not sources and (connector or embed is not None or restart or allow_mass_delete):
+    crawl = {
+        "embed": embed,
+        "restart": restart,
+        "allow_mass_delete": allow_mass_delete,
+        "workers": workers,
+    }
+    if not sources and (connector or embed is not None or restart or allow_mass_delete or workers):
         raise esx.UsageError(
-            "--connector, --embed, --restart and --allow-mass-delete are for a crawl."
+            "--connector, --embed, --restart, --allow-mass-delete and --workers are for a crawl."
             " Name a folder, URL or job file."
         )
     # Taken out, so that no worker or program that a crawl starts inherits it.
@@ -191,7 +197,7 @@ def _services(
 ) -> list["esx.Service"]:
     """Each is a job of its own, as it would be if it were crawled alone. A name joins folders."""
     sources = list(dict.fromkeys(sources))
-    files = list(filter(_is_job_file, sources))
+    files = list(filter(esx.is_job_file, sources))
     folders = [source for source in sources if source not in files]
     if name and files and len(sources) > 1:
         raise esx.UsageError("--name is for one job: some folders, or one job file.")
@@ -211,19 +217,12 @@ def _services(
     ]
 
 
-def _is_job_file(source: str) -> bool:
-    if os.path.isdir(source):
-        # A job that is split into several files, which may hold passwords.
-        return os.path.basename(os.path.normpath(source)) == "_settings"
-    return "://" not in source and source.lower().endswith(_JOB_FILES)
-
-
 def _refuse_folder_of_job(folder: str) -> None:
     """It is not run in its place, since whoever can add a file to a folder could then run code."""
     with suppress(OSError):
         paths = sorted(os.path.join(folder, name) for name in os.listdir(folder))
         own = [each for each in paths if Path(each).stem == "_settings"]
-        if own and all(map(_is_job_file, paths)):
+        if own and all(map(esx.is_job_file, paths)):
             raise esx.UsageError(
                 f"{folder} holds a job, and no documents. To serve it: esx serve {quote(own[0])}"
             )

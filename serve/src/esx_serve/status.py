@@ -30,12 +30,16 @@ class Group(Struct):
 
 
 class Remaining(Struct):
-    """`resources` to read and `passages` to embed: `at_least` so many, while more may be found."""
+    """`resources` to read and `passages` to embed: `at_least` so many, while more may be found.
+
+    `done` counts passages if some are left, and otherwise resources.
+    """
 
     seconds: float | None
     at_least: bool
     resources: int = 0
     passages: int = 0
+    done: int = 0
 
 
 class Run(Struct):
@@ -141,8 +145,10 @@ def _grouped(notes: Sequence[Any]) -> list[Group]:
 def _run(report: dict[str, Any]) -> Run:
     counts = {name: report[name] for name in _COUNTS if name in report}
     problems = list(map(printable, report.get("problems", [])[:_EXAMPLES]))
+    left = report.get("remaining") or {}
     # Reading waits for the model, so what is left to embed decides the time.
-    left = (report.get("remaining") or {}) | (report.get("embedding") or {})
+    if (backlog := report.get("embedding")) and backlog["passages"]:
+        left = left | backlog | {"done": report["embedded"]}
     remaining = convert(left, Remaining) if left else None
     return Run(report.get("started", 0), report.get("seconds"), counts, problems, remaining)
 

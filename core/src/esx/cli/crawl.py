@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from esx.cli import options
-from esx.cli.terminal import AsJson, Debug, print_json
+from esx.cli.terminal import AsJson, Debug, Workers, print_json
 
 
 def crawl(
@@ -18,7 +18,7 @@ def crawl(
     name: options.Name = None,
     assignments: options.Assignments = None,
     plugins: options.Plugins = None,
-    workers: options.Workers = None,
+    workers: Workers = None,
     dask: options.Dask = None,
     embed: options.Embed = None,
     watch: Annotated[

@@ -48,9 +48,6 @@ Plugins = Annotated[
     list[str] | None,
     Option("--plugin", metavar="FILE.py|NAME", help="Add the hooks of a script or package."),
 ]
-Workers = Annotated[
-    int | None, Option(metavar="N", min=1, help="Worker processes. [default: one a core]")
-]
 Dask = Annotated[
     str | None, Option(metavar="ADDRESS", help="Read files on the Dask cluster of this scheduler.")
 ]

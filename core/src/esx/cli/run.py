@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from esx.cli import options
-from esx.cli.terminal import AsJson, Debug
+from esx.cli.terminal import AsJson, Debug, Workers
 
 _CONFIG_DIR = Path("~/.fscrawler")
 
@@ -44,7 +44,7 @@ def run(
     name: options.Name = None,
     assignments: options.Assignments = None,
     plugins: options.Plugins = None,
-    workers: options.Workers = None,
+    workers: Workers = None,
     dask: options.Dask = None,
     embed: options.Embed = None,
     dry_run: options.DryRun = False,

@@ -4,7 +4,7 @@ import os
 import sys
 
 from esx.cli.terminal import counted, say, show
-from esx.config.jobfile import SUFFIXES
+from esx.config.jobfile import is_job_file
 from esx.engine.report import Note, Report
 from esx.escapes import shell_word
 
@@ -69,7 +69,7 @@ def suggest(report: Report, *, export: bool, default_target: bool) -> None:
 
 
 def tell_of_job_file(sources: list[str]) -> None:
-    if len(sources) == 1 and sources[0].lower().endswith(SUFFIXES) and os.path.isfile(sources[0]):
+    if len(sources) == 1 and is_job_file(sources[0]) and os.path.exists(sources[0]):
         say(f"If that is a job file, and no document, run it: esx run {shell_word(sources[0])}")
 
 

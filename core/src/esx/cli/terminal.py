@@ -20,6 +20,7 @@ __all__ = [
     "AsJson",
     "Debug",
     "Pace",
+    "Workers",
     "complain",
     "connector_names",
     "counted",
@@ -38,6 +39,9 @@ __all__ = [
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Log each item, and show tracebacks.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Worker processes. [default: one a core]")
+]
 # Like stderr itself, it is the whole process's.
 _timed = threading.Event()
 

@@ -20,6 +20,13 @@ _VARIABLE = r"\$\{(?:env:|sys:)?(\w+(?:\.\w+)*)(?::[-=]((?:\$\{[^}]*\}|[^}])*+))
 IN_FOLDER = "_settings"
 
 
+def is_job_file(source: str) -> bool:
+    """Whether it is named like a job file, or is the folder of a job that has several."""
+    if os.path.isdir(source):
+        return os.path.basename(os.path.normpath(source)) == IN_FOLDER
+    return "://" not in source and source.lower().endswith(SUFFIXES)
+
+
 def name_of_job_file(path: Path) -> str:
     return (path.absolute().parent.name if path.stem == IN_FOLDER else "") or path.stem
 

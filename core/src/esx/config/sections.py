@@ -29,8 +29,10 @@ def _unknown_sections(values: dict[str, Any], models: Models) -> Iterator[str]:
     for key in values:
         if key in models or key in TOP_KEYS:
             continue
+        if key == "workers":
+            yield "workers is an option of the command, and no setting: --workers N."
         # A setting typed without its section is the likeliest mistake.
-        if homes := [name for name, model in models.items() if key in model.__struct_fields__]:
+        elif homes := [name for name, model in models.items() if key in model.__struct_fields__]:
             yield f"Unknown setting {key}. Did you mean {homes[0]}.{key}?"
         else:
             yield str(settings.unknown_key(key, [*models, *TOP_KEYS]))

@@ -110,7 +110,7 @@ function jobCard(job) {
     {},
     h("div.row", {}, h("h2", {}, job.name), h("span.state", {}, h(`span.light.${tone}`), sentence(job.state))),
     h("p.path", {}, job.sources.join(", ")),
-    job.progress && h("progress", { "aria-label": `Indexing ${job.name}` }),
+    job.progress && progressBar(job.name, job.progress.remaining),
     h(
       "dl.figures",
       {},
@@ -132,6 +132,12 @@ const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const moment = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const figure = (name, value, detail) =>
   h("div", {}, h("dt", {}, name), h("dd", {}, value), detail && h("dd.muted", {}, detail));
+
+/** Without a total, the bar only shows that work goes on. */
+function progressBar(name, left) {
+  const share = left && !left.at_least && { value: `${left.done}`, max: left.done + (left.passages || left.resources) };
+  return h("progress", { "aria-label": `Indexing ${name}`, ...share });
+}
 
 function remaining({ resources, passages, seconds, at_least }) {
   const time = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds)} s`;
