@@ -17,8 +17,9 @@ from esx.targets.cluster_fallbacks import defines_analyzer
 from esx.targets.fields import SearchFields
 
 STEMS, WORDS = "esx_stems", "esx_words"
+_OTHER_SCRIPTS = ("russian", "greek", "arabic", "hindi")
 #: Each of these changes only words of its own script, so one field can have them all.
-STEMMED_BY_SERVER = ("english", "russian", "greek", "arabic", "hindi")
+STEMMED_BY_SERVER = ("english", *_OTHER_SCRIPTS)
 _SEARCH = "esx_search"
 #: What a search needs of the `esx` object.
 TEXT_FACTS = {
@@ -36,14 +37,18 @@ _LETTER = (
     r"[\p{L}\p{N}\p{M}\x{ad}\x{200c}\x{200d}"
     rf"&&[^{_UNSPACED}{RAISED}\x{{2bc}}\x{{ff66}}-\x{{ff9f}}]]"
 )
-# The first choice is only a quicker way to the commonest words.
 _WORD = (
-    r"[a-zA-Z0-9]++(?![^\x00-\x7f])|"
     rf"[{_UNSPACED}]\p{{M}}*|[\x{{ff66}}-\x{{ff9d}}][\x{{ff9e}}\x{{ff9f}}]?"
     rf"|{_LETTER}++(?:(?!{WORD_BREAK})[{RAISED}]++{_LETTER}*+)?|[{RAISED}]+"
     r"|(?<=[a-zA-Z])(?:\+\+|#(?![a-zA-Z]))"
 )
-_ACCENTS = r"[\x{300}-\x{36f}\x{591}-\x{5bd}\x{5c1}\x{5c2}\x{ad}\x{200c}\x{200d}]"
+# Java tries a class's ranges one by one, so plain letters and punctuation are kept from _WORD.
+_TOKEN = (
+    r" ?+(\p{Alnum}++(?!\P{ASCII})|(?=[\P{ASCII}\p{Alnum}+#])"
+    rf"(?:[\p{{Alnum}}[\xc0-\x{{6ff}}&&\p{{L}}&&[^\x{{2bc}}]]]++(?!\P{{ASCII}})|{_WORD}))"
+)
+# Likewise, only what is not ASCII is compared with the accents.
+_ACCENTS = r"\P{ASCII}(?<=[\x{300}-\x{36f}\x{591}-\x{5bd}\x{5c1}\x{5c2}\x{ad}\x{200c}\x{200d}])"
 _CASE = [
     "cjk_width",
     "esx_lowercase",
@@ -51,10 +56,11 @@ _CASE = [
     "arabic_normalization",
     "persian_normalization",
 ]
-_STEMS = [f"esx_{language}" for language in STEMMED_BY_SERVER]
+# A stemmer passes over a marked word, and would be slow to find that it has nothing to do.
+_STEMS = ["esx_english", "esx_mark_ascii", *(f"esx_{name}" for name in _OTHER_SCRIPTS)]
 _BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs", "asciifolding"]
 _ANALYSIS = {
-    "tokenizer": {"esx_words": {"type": "pattern", "pattern": _WORD, "group": 0}},
+    "tokenizer": {"esx_words": {"type": "pattern", "pattern": _TOKEN, "group": 1}},
     "filter": {
         # Besides the usual, this takes the accents off Greek.
         "esx_lowercase": {"type": "lowercase", "language": "greek"},
@@ -62,8 +68,9 @@ _ANALYSIS = {
         "esx_elision": {"type": "elision", "articles": ["c", "d", "j", "l", "m", "n", "qu", "s"]},
         "esx_possessive": {"type": "stemmer", "language": "possessive_english"},
         "esx_pairs": {"type": "cjk_bigram", "output_unigrams": True},
-        **{f"esx_{name}": {"type": "stemmer", "language": name} for name in STEMMED_BY_SERVER},
+        **{f"esx_{name}": {"type": "stemmer", "language": name} for name in _OTHER_SCRIPTS},
         "esx_english": {"type": "stemmer", "language": "porter2"},
+        "esx_mark_ascii": {"type": "keyword_marker", "keywords_pattern": r"\p{ASCII}++"},
     },
     "analyzer": {
         WORDS: {"tokenizer": "esx_words", "filter": [*_CASE, "asciifolding", "esx_accents"]},
