@@ -298,6 +298,43 @@ def test_opendocument_lists_and_headings_have_their_numbers():
     assert flat_text(body, styles).text.splitlines() == lines
 
 
+def odf_style(name, properties, parent=""):
+    start = f'<style display-name="x" name="{name}" parent-style-name="{parent}">'
+    return f"{start}<text-properties {properties}/></style>"
+
+
+def test_an_opendocument_style_inherits_what_it_does_not_set():
+    styles = [
+        odf_style("Early", 'font-weight="bold"', "Greek"),
+        odf_style("Greek", 'font-name="Symbol"'),
+        odf_style("Level", 'text-position="0% 100%"', "Greek"),
+        odf_style("Latin", 'font-name="Arial"', "Greek"),
+        odf_style("Loop", 'font-name="Arial"', "Loop"),
+    ]
+    body = "".join(f'<p style-name="{name}">m</p>' for name in ("Early", "Level", "Latin", "Loop"))
+    assert flat_text(body, "".join(styles)).text.split() == ["μ", "μ", "m", "m"]
+
+
+def test_a_read_may_end_inside_an_opendocument_style():
+    styles = odf_style("Greek", 'font-name="Symbol"') + (
+        '<list-style name="L"><list-level-style-number level="1" num-format="I"/></list-style>'
+    )
+    body = '<list style-name="L"><list-item><p style-name="Greek">m</p></list-item></list>'
+    for shift in range(len(styles) + 200):
+        assert flat_text(body, " " * (2**16 - shift) + styles).text == "I μ"
+
+
+def test_an_opendocument_footer_has_styles_of_its_own():
+    hidden, plain = odf_style("P1", 'display="none"'), odf_style("P1", 'font-weight="bold"')
+    footer = '<master-styles><footer><p style-name="P1">Harbour Ltd</p></footer></master-styles>'
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.text",
+        "content.xml": f'<content>{hidden}<p style-name="P1">draft</p><p>Dear Ann</p></content>',
+        "styles.xml": f"<styles>{plain}{footer}</styles>",
+    }
+    assert read(zipped(parts), "a.odt").text == "Dear Ann\nHarbour Ltd"
+
+
 def test_a_word_stays_whole_under_its_reading():
     pairs = ("東", "とう"), ("京", "きょう")
     in_odf = "<ruby><ruby-base>{}</ruby-base><ruby-text>{}</ruby-text></ruby>"

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from esx import Parsed, hookimpl
 from esx.formats import File, Unreadable
 from esx_formats import tags
 from esx_formats.cells import NO_RESULT
-from esx_formats.lines import LOWERED, RAISED, Lines, writing
+from esx_formats.lines import Lines, writing
 from esx_formats.odf_lists import Numbering
+from esx_formats.odf_styles import Look, Styles
 from esx_formats.package import Package, describe, describe_by_names
-from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n", "frame": " "}
 # Besides paragraphs: comments' authors, pictures' descriptions, formulas' tokens, ruby's readings.
@@ -35,17 +34,14 @@ _CONTROLS = frozenset(
     textarea""".split()  # noqa: SIM905
 )
 _BOOKMARKS = ("bookmark", "bookmark-start")
+_PLAIN = Look(shown=True)
 _OWN_STYLES = "office:automatic-styles"
-
-
-class _Look(NamedTuple):
-    """How the text directly inside an element is shown."""
-
-    shown: bool = False
-    position: str | None = None
-    font: Font | None = None
-    # Whether it is shown even amid hidden text.
-    revealed: bool = False
+_EQUATIONS = re.compile("<draw:equation [^<>]*+(?<=/)>(?:<draw:equation [^<>]*+(?<=/)>)*+")
+_STYLE_NAME = re.compile(r"""style-name\s*=\s*["']([^"']*)""")
+_TAG = re.compile(tags.ANY_TAG)
+_MAYBE_UNSEEN = frozenset(
+    {"section", "page-number", "page-count", "hidden-text", "frame", "number", *_UNSEEN}
+)
 
 
 @hookimpl(trylast=True)
@@ -53,7 +49,7 @@ def parse(content: File) -> Parsed:
     if content.head.startswith(b"PK"):
         _read_package(Package(content, content.collector))
     else:
-        _read_xml(tags.stretches(content.stream), content, _Styles(), main=True)
+        _read_xml(tags.stretches(content.stream), content, Styles(), main=True)
     return Parsed()
 
 
@@ -66,20 +62,22 @@ def _read_package(package: Package) -> None:
     if "content.xml" not in package.entries:
         raise Unreadable("it is damaged")
     describe(package.file, package.tree("meta.xml"))
-    styles, shared = _Styles(), package.markup("styles.xml")
-    styles.learn(shared)
+    styles, shared = Styles(), package.markup("styles.xml")
+    # Styles hold the headers and footers. The names of their own styles may recur in the text.
+    definitions, found, pages = shared.partition("master-styles")
+    styles.learn(definitions)
     with package.open("content.xml") as stream:
-        linked = _read_xml(tags.stretches(stream), package.file, styles, main=True)
+        linked = _read_xml(tags.stretches(stream), package.file, styles.copy(), main=True)
     object_pages = {link.removeprefix("./").strip("/").lower(): at for link, at in linked.items()}
     package.out.section()
-    # Styles hold the headers and footers, and each chart or embedded document has a folder.
-    if (pages := shared.find("master-styles")) >= 0:
-        _read_xml([shared[pages:]], package.file, styles)
+    if found:
+        _read_xml([pages], package.file, styles)
+    # Each chart or embedded document has a folder.
     for name, entry in package.entries.items():
         package.out.section(page=object_pages.get(name.partition("/")[0]))
         if name.endswith("/content.xml") and entry.file_size:
             with package.open(name) as stream:
-                _read_xml(tags.stretches(stream), package.file, _Styles())
+                _read_xml(tags.stretches(stream), package.file, Styles())
         elif name.startswith("pictures/"):
             package.picture(name)
         elif name.startswith("object") and "/" not in name:
@@ -87,20 +85,22 @@ def _read_package(package: Package) -> None:
 
 
 def _read_xml(
-    stretches: Iterable[str], file: File, styles: "_Styles", main: bool = False
+    stretches: Iterable[str], file: File, styles: Styles, main: bool = False
 ) -> dict[str, int]:
     """Gives the pages of the objects that it links to."""
     with writing(file.collector) as lines:
         reader = _Reader(file, lines, styles, main)
         for stretch in stretches:
             styles.learn(stretch)
-            reader.read(_without_styles(stretch))
+            reader.read(_without_layout(stretch))
             lines.write_some()
     return reader.object_pages
 
 
-def _without_styles(markup: str) -> str:
-    """They hold no text, and are most of the tags of a short document."""
+def _without_layout(markup: str) -> str:
+    """Styles and the outlines of shapes hold no text, and are most tags of a short document."""
+    if "draw:equation" in markup:
+        markup = _EQUATIONS.sub("", markup)
     start, end = markup.find(f"<{_OWN_STYLES}>"), markup.find(f"</{_OWN_STYLES}>")
     return f"{markup[:start]}<{_OWN_STYLES}>{markup[end:]}" if 0 <= start < end else markup
 
@@ -110,64 +110,22 @@ def _is_hidden(source: str) -> bool:
     return tags.attributes(source).get("is-hidden") == "true"
 
 
-class _Styles:
-    """The styles that change what a text says: raised, lowered, hidden, or of symbols."""
-
-    def __init__(self) -> None:
-        self.looks: dict[str, _Look] = {}
-        self.numbering = Numbering()
-        # A heading in one of these paragraph styles is not numbered with the outline.
-        self.with_own_list: set[str] = set()
-        self._name = ""
-
-    def learn(self, markup: str) -> None:
-        self.numbering.learn(markup)
-        if "text-properties" not in markup and "family" not in markup:
-            return
-        for _, name, source, _, _ in tags.pattern("style|text-properties").findall(markup):
-            if name == "style":
-                found = tags.attributes(source)
-                self._name = found.get("name", "")
-                self.looks.pop(self._name, None)
-                self.with_own_list.discard(self._name)
-                if (
-                    "list-style-name" in found
-                    or found.get("parent-style-name") in self.with_own_list
-                ):
-                    self.with_own_list.add(self._name)
-                if inherited := self.looks.get(found.get("parent-style-name", "")):
-                    self.looks[self._name] = inherited
-                continue
-            # These properties also occur in the styles of lists and numbers.
-            style, self._name = self._name, ""
-            if style and (
-                "position" in source or "display" in source or may_name_symbol_font(source)
-            ):
-                found = tags.attributes(source)
-                shift = found.get("text-position", "0").partition(" ")[0].strip("0.%")
-                position = LOWERED if shift.startswith(("sub", "-")) else RAISED if shift else None
-                font = found.get("font-family") or found.get("font-name", "")
-                symbols = symbol_font(re.sub(r"(?<=[a-z])\d+$", "", font))
-                display = found.get("display")
-                self.looks[style] = _Look(display != "none", position, symbols, display == "true")
-
-
 class _Reader:
-    def __init__(self, file: File, lines: Lines, styles: _Styles, main: bool) -> None:
-        self._file, self._lines, self._looks, self._main = file, lines, styles.looks, main
+    def __init__(self, file: File, lines: Lines, styles: Styles, main: bool) -> None:
+        self._file, self._lines, self._main = file, lines, main
         kind = file.media_type.rpartition(".")[2].partition("-")[0] if main else ""
         self._page_tag = {"spreadsheet": "table", "presentation": "page", "graphics": "page"}.get(
             kind
         )
-        self._styles, self._numbering = styles, styles.numbering
+        self._styles, self._numbering = styles, Numbering(styles)
         self._is_numbered = False
         self._pages = 0
         #: The slide or sheet that shows each chart or embedded document, by the link to it.
         self.object_pages: dict[str, int] = {}
         self._entries: list[str] = []
         # Each open element: its name, its attributes and the look of the text around it.
-        self._open: list[tuple[str, str, _Look]] = []
-        self._look = _Look()
+        self._open: list[tuple[str, str, Look]] = []
+        self._look = Look()
         self._unseen = 0
         self._paragraphs = 0
         self._ended = 0
@@ -177,12 +135,12 @@ class _Reader:
         self._metadata: list[tuple[str, str]] | None = None
 
     def read(self, stretch: str) -> None:
-        for closing, name, source, empty, text in re.findall(tags.ANY_TAG, stretch):
+        for closing, name, source, empty, text in _TAG.findall(stretch):
             if self._unseen:
                 self._pass_over(closing, name, empty, text)
             elif closing:
                 self._end()
-            elif not empty and self._is_unseen(name, source):
+            elif name in _MAYBE_UNSEEN and not empty and self._is_unseen(name, source):
                 self._unseen = 1
                 self._metadata = [] if name == "meta" and self._main else None
             else:
@@ -208,7 +166,7 @@ class _Reader:
         if name == "number":
             # Some programs also store the number that an item shows.
             return self._is_numbered
-        return name in _UNSEEN and not (name == "meta" and self._paragraphs)
+        return not (name == "meta" and self._paragraphs)
 
     def _is_on_master_page(self) -> bool:
         return not self._main or any(each[0] == "master-styles" for each in self._open[:2])
@@ -228,7 +186,7 @@ class _Reader:
             if self._paragraphs:
                 lines.start_aside()
             self._paragraphs += 1
-            self._look = self._styled(source, _Look(True))
+            self._look = self._styled(source, _PLAIN)
             if label := self._numbering.label(self._outline_level(source) if name == "h" else 0):
                 lines.add(f"{label} ")
             self._is_numbered = bool(label)
@@ -252,7 +210,7 @@ class _Reader:
                 self._is_title = tags.attributes(source).get("class") == "title"
         elif name in _ASIDES:
             lines.start_aside()
-            self._look = _Look()
+            self._look = Look()
         elif name in _BOOKMARKS:
             self._anchor = self._anchor or tags.attributes(source).get("name")
         elif name in _CONTROLS:
@@ -261,7 +219,7 @@ class _Reader:
                 lines.add_line(found.get("label") or found.get("current-value", ""))
         elif name == "hidden-paragraph" and _is_hidden(source):
             lines.take()
-            self._open[-1] = name, source, _Look()
+            self._open[-1] = name, source, Look()
         elif name == "param":
             self._read_choice(tags.attributes(source))
         elif name in ("object", "object-ole") and self._pages:
@@ -282,7 +240,7 @@ class _Reader:
 
     def _outline_level(self, source: str) -> int:
         found = tags.attributes(source)
-        apart = found.get("style-name") in self._styles.with_own_list
+        apart = self._styles.style(found.get("style-name", "")).has_own_list
         apart |= found.get("is-list-header") == "true"
         return 0 if apart else tags.number(found.get("outline-level", "1"))
 
@@ -294,9 +252,9 @@ class _Reader:
         self._paragraphs = 0
         self._lines.start_row()
 
-    def _styled(self, source: str, around: _Look) -> _Look:
-        style = self._looks and source and re.search(r"""style-name\s*=\s*["']([^"']*)""", source)
-        return self._looks.get(style[1], around) if style else around
+    def _styled(self, source: str, around: Look) -> Look:
+        name = _STYLE_NAME.search(source)
+        return (name and self._styles.style(name[1]).look) or around
 
     def _end(self) -> None:
         if not self._open:

@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 
 from esx_formats import tags
+from esx_formats.odf_styles import OUTLINE, Styles
 from esx_formats.word_lists import spelt
 
-_STYLE_TAGS = "list-style|outline-style|list-level-style-number|outline-level-style"
 _KINDS = {"": "none", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
-_OUTLINE = "\0outline"
-_LEVELS, _MOST_DEFINED = 10, 100
+_LEVELS = 10
 _LONGEST_AFFIX = 100
 
-#: The attributes of each numbered level of a list style.
-Levels = dict[int, dict[str, str]]
 Counts = dict[int, int]
 
 
@@ -25,28 +22,12 @@ class _List:
 
 
 class Numbering:
-    def __init__(self) -> None:
-        # A document has many list styles and uses few, so their levels are parsed on first use.
-        self._sources: dict[str, list[str]] = {}
-        self._styles: dict[str, Levels] = {}
-        self._learning: list[str] = []
+    def __init__(self, styles: Styles) -> None:
+        self._styles = styles
         self._open: list[_List] = []
         # By a list's id, and by its style's name.
         self._earlier: dict[tuple[str, str], Counts] = {}
         self._headings: Counts = {}
-
-    def learn(self, markup: str) -> None:
-        if "-level-style" not in markup and "list-style " not in markup:
-            return
-        for _, name, source, _, _ in tags.pattern(_STYLE_TAGS).findall(markup):
-            if "level" not in name:
-                self._learning = self._sources[key := tags.attributes(source).get("name", "")] = []
-                self._styles.pop(key, None)
-                if name == "outline-style":
-                    self._sources[_OUTLINE] = self._learning
-                    self._styles.pop(_OUTLINE, None)
-            elif len(self._learning) < _MOST_DEFINED:
-                self._learning.append(source)
 
     def start_list(self, source: str) -> None:
         found = tags.attributes(source)
@@ -76,19 +57,13 @@ class Numbering:
     def label(self, outline_level: int = 0) -> str:
         """Count the paragraph that starts, and give its number if it has one."""
         if not self._open:
-            return self._next(_OUTLINE, self._headings, outline_level) if outline_level else ""
+            return self._next(OUTLINE, self._headings, outline_level) if outline_level else ""
         inner = self._open[-1]
         is_due, inner.is_due = inner.is_due, False
         return self._next(inner.style, inner.counts, len(self._open)) if is_due else ""
 
-    def _levels(self, style: str) -> Levels:
-        if style not in self._styles and style in self._sources:
-            found = map(tags.attributes, self._sources[style])
-            self._styles[style] = {tags.number(each.get("level", "")): each for each in found}
-        return self._styles.get(style, {})
-
     def _next(self, style: str, counts: Counts, level: int) -> str:
-        levels = self._levels(style)
+        levels = self._styles.levels(style)
         for deeper in range(level + 1, _LEVELS + 1):
             counts.pop(deeper, None)
         if level > _LEVELS or not (own := levels.get(level)):
