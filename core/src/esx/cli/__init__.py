@@ -38,6 +38,8 @@ def main() -> None:
     if arguments[:1] == ["search"]:
         arguments = search.shield_hyphens(arguments)
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    if arguments[:1] in (["crawl"], ["run"]) and not {"-h", "--help"} & {*options}:
+        _prepare_workers()
     debug = "--debug" in options or "--trace" in options
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform == "win32":
@@ -55,6 +57,14 @@ def main() -> None:
             sys.exit(1)
         code = _explain(error, arguments, debug)
     sys.exit(code if isinstance(code, int) else 0)
+
+
+def _prepare_workers() -> None:
+    """This process needs the workers' code too, so it is imported once for all of them."""
+    import esx.runtime.task_runner  # noqa: F401
+    from esx.workers.process import fork_spares
+
+    fork_spares()
 
 
 def _leave_ascii_locale() -> None:

@@ -13,7 +13,7 @@ from esx.errors import UsageError
 from esx.formats import types
 from esx.job import Job
 from esx.plugins.hooks import parse_hook
-from esx.plugins.loading import connector_module, load_plugin, load_plugins
+from esx.plugins.loading import connector_module, entry_points_of, load_plugin, load_plugins
 from esx.plugins.validation import implemented
 
 # The package that reads the families in `types` which the core does not.
@@ -30,9 +30,7 @@ Entries = tuple[tuple[str, str], ...]
 @functools.cache
 def installed_formats() -> Entries:
     """The name and module of each entry point. Slow, so a crawl hands it to its workers."""
-    from importlib.metadata import entry_points
-
-    points = entry_points(group="esx.formats")
+    points = entry_points_of("formats")
     return tuple(sorted({(point.name.lower(), point.module) for point in points}))
 
 

@@ -1,12 +1,14 @@
 """Find and import a job's connector and plugins, and nothing else."""
 
+import functools
 import importlib
 import importlib.util
 import itertools
 import os
 import re
+import sys
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from esx.errors import UsageError, describe, did_you_mean
 from esx.job import Job, full_path
@@ -19,10 +21,28 @@ if TYPE_CHECKING:
 
 
 def installed(group: str) -> dict[str, "EntryPoint"]:
+    return {point.name: point for point in entry_points_of(group)}
+
+
+def entry_points_of(group: str) -> list["EntryPoint"]:
+    folders = tuple((folder, _modified(folder)) for folder in sys.path)
+    return list(_entry_points(folders).select(group=f"esx.{group}"))
+
+
+@functools.lru_cache(maxsize=1)
+def _entry_points(folders: object) -> Any:
+    """This reads a file of each package, so it is kept while the folders are unchanged."""
     # Slow to import, and workers are told their modules.
     from importlib.metadata import entry_points
 
-    return {point.name: point for point in entry_points(group=f"esx.{group}")}
+    return entry_points()
+
+
+def _modified(folder: str) -> int | None:
+    try:
+        return os.stat(folder or ".").st_mtime_ns
+    except (OSError, ValueError):
+        return None
 
 
 def is_script(typed: str) -> bool:

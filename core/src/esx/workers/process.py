@@ -21,11 +21,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from esx.errors import EsxError, describe
+from esx.workers import spares
 
 if TYPE_CHECKING:
     import subprocess
 
     from esx.settings.builtin import Limits
+
+    Process = subprocess.Popen[bytes] | spares.Spare
 
 Handler = Callable[[Sequence[Any]], Iterable[Any]]
 
@@ -45,6 +48,8 @@ _COMMAND = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
     " import esx.workers.process as process; process._serve()",
 )
+# A small job needs no more, and a large one hardly notices that the others start afresh.
+_MOST_SPARES = 4
 
 
 class WorkerLost(EsxError):
@@ -112,7 +117,7 @@ class Worker:
         self._setup = pickle.dumps((setup, argument))
         self._limits = limits
         self._scratch = scratch
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._exceeded_limit: str | None = None
         self._near_memory_limit = False
         self._killed = False
@@ -121,13 +126,10 @@ class Worker:
 
     def start(self) -> None:
         """Start the process and wait for its setup, whose EsxError is raised here."""
-        import subprocess
-        import tempfile
-
-        from esx.workers.launch import start_python
-
         if self._process:
             return
+        import tempfile
+
         try:
             # Temporary files go into a folder that is removed even if the process is killed.
             self._folder = tempfile.mkdtemp(prefix="esx-", dir=self._scratch)
@@ -142,9 +144,8 @@ class Worker:
             raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
         self._exceeded_limit, self._near_memory_limit = None, False
         temporary = dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
-        self._process = process = start_python(
-            _COMMAND, temporary, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        process, introduction = _new_process(temporary)
+        self._process = process
         if sys.platform == "win32":
             from esx.windows.processes import ProcessTree
 
@@ -154,7 +155,7 @@ class Worker:
         if self._killed:
             self.kill()
         try:
-            fault = self._exchange(sys.path, (os.getpid(), file.name, self._setup))
+            fault = self._exchange(introduction, (os.getpid(), file.name, self._setup))
         except WorkerLost as lost:
             raise EsxError(f"A worker could not start: {lost}") from None
         if fault:
@@ -192,8 +193,10 @@ class Worker:
         process, self._process = self._process, None
         if process:
             _kill(process)
-            with suppress(OSError), process:
-                pass
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with suppress(OSError):
+                    pipe.close()
+            process.wait()
             self._held.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -218,7 +221,7 @@ class Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             position, _ = _HEARTBEAT.unpack_from(self._heartbeat)
             self.close()
-            code = process.returncode
+            code = process.wait()
             if self._exceeded_limit:
                 raise WorkerLost(self._exceeded_limit, position, over_limit=True) from None
             if code < 0 and any(-code == getattr(signal, n, 0) for n in _SENT_FROM_OUTSIDE):
@@ -227,9 +230,7 @@ class Worker:
             cause = signal.strsignal(-code) if code < 0 else f"exit code {_spelled(code)}"
             raise WorkerLost(f"the worker crashed ({cause})", position) from None
 
-    def _watch(
-        self, process: "subprocess.Popen[bytes]", heartbeat: mmap.mmap, limits: "Limits"
-    ) -> None:
+    def _watch(self, process: "Process", heartbeat: mmap.mmap, limits: "Limits") -> None:
         time.sleep(_WATCH_INTERVAL)
         import psutil
 
@@ -258,12 +259,28 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def fork_spares() -> None:
+    """For a program that has just begun, and has imported what its workers will need."""
+    spares.fork(min(usable_cores(), _MOST_SPARES), _serve_as_spare)
+
+
+def _new_process(variables: dict[str, str]) -> tuple["Process", Any]:
+    """With the first message, which gives it what it has not inherited."""
+    if spare := spares.take():
+        return spare, (sys.path, {**os.environ, **variables})
+    from subprocess import PIPE
+
+    from esx.workers.launch import start_python
+
+    return start_python(_COMMAND, variables, stdin=PIPE, stdout=PIPE), sys.path
+
+
 def _spelled(code: int) -> str:
     """Windows' codes for a crash are known by their hexadecimal form."""
     return f"0x{code:X}" if code > 0xFFFF else str(code)
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill(process: "Process") -> None:
     if process.returncode is None:
         with suppress(OSError):
             if hasattr(os, "killpg"):
@@ -275,6 +292,14 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
     pipe.flush()
+
+
+def _serve_as_spare() -> None:
+    sys.path[:], variables = pickle.load(sys.stdin.buffer)
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+    _serve()
 
 
 def _serve() -> None:

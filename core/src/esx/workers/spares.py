@@ -1,0 +1,108 @@
+"""Copies of this process that wait to become workers, and so need not import the core again."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+_waiting: "deque[Spare]" = deque()
+
+
+class Spare:
+    """What a worker uses of `subprocess.Popen`. It leads a process group too."""
+
+    def __init__(self, pid: int, requests: int, replies: int) -> None:
+        self.pid = pid
+        self.stdin, self.stdout = open(requests, "wb"), open(replies, "rb")  # noqa: SIM115
+        self.returncode: int | None = None
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.stdin.close()
+        self.stdout.close()
+
+    def poll(self) -> int | None:
+        self._reap(os.WNOHANG)
+        return self.returncode
+
+    def wait(self) -> int:
+        self._reap(0)
+        return self.returncode or 0
+
+    def _reap(self, options: int) -> None:
+        if self.returncode is None:
+            try:
+                ended, status = os.waitpid(self.pid, options)
+            except ChildProcessError:
+                ended, status = self.pid, 0  # SIGCHLD is ignored, so no status was kept.
+            if ended:
+                self.returncode = os.waitstatus_to_exitcode(status)
+
+
+def fork(count: int, serve: Callable[[], None]) -> None:
+    """Have copies run `serve`, with pipes for standard input and output.
+
+    A copy inherits everything, so call this before the program has read a job, opened a file or
+    set a handler. Where copying is not safe it does nothing, and workers start afresh.
+    """
+    has_streams = sys.stdin and sys.stdout and sys.stderr
+    if sys.platform != "linux" or threading.active_count() > 1 or not has_streams:
+        return
+    # A collection would write to every object, and so have each shared page copied.
+    gc.freeze()
+    atexit.register(_dismiss)
+    with suppress(OSError):
+        for _ in range(count):
+            (their_input, requests), (replies, their_output) = os.pipe(), os.pipe()
+            if not (pid := os.fork()):
+                os.close(requests)
+                os.close(replies)
+                _become(serve, their_input, their_output)
+            os.close(their_input)
+            os.close(their_output)
+            _waiting.append(Spare(pid, requests, replies))
+
+
+def take() -> Spare | None:
+    """One that is still alive. Any thread may call this."""
+    with suppress(IndexError):
+        while (spare := _waiting.popleft()).poll() is not None:
+            spare.close()
+        return spare
+    return None
+
+
+def _become(serve: Callable[[], None], requests: int, replies: int) -> None:
+    """It never returns, since the rest of the program is the parent's to run."""
+    code = 1
+    try:
+        os.setsid()
+        for standard, pipe in enumerate((requests, replies)):
+            os.dup2(pipe, standard)
+            os.close(pipe)
+        # A copy learns of the parent's death by the end of its input, which nobody else may hold.
+        while _waiting:
+            _waiting.pop().close()
+        warnings.simplefilter("ignore")
+        serve()
+        code = 0
+    except SystemExit as end:
+        code = end.code if isinstance(end.code, int) else int(end.code is not None)
+    finally:
+        os._exit(code)
+
+
+def _dismiss() -> None:
+    while spare := take():
+        spare.kill()
+        spare.close()
+        spare.wait()
