@@ -26,10 +26,12 @@ ANY_TAG = rf"(?a)<(/?){PREFIX}([\w.-]++)({ATTRIBUTES})(/?)>([^<]*+)"
 _CHUNK = 64 * 1024
 _DECLARATION = re.compile(r".?<\?xml[^<>]*>")
 _ROOT = re.compile(r"<([^!\s<>/]++)(?=[\s/>])")
-_ATTRIBUTE = re.compile(r"""([^\s:=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|[^\s:=]++""")
+_NAME = r"[^\0- :=]++"
+# The last choice takes what is no attribute, so that time stays linear.
+_ATTRIBUTE = re.compile(rf""" ?+(?:{_NAME}:|)({_NAME})\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')|{_NAME}""")
 _VALUE = re.compile(r"""[\s:]val\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
-_USUAL_START = b'<?xml version="1.0" encoding="UTF-8"'
+_USUAL_STARTS = b'<?xml version="1.0" encoding="UTF-8"', b"<?xml version='1.0' encoding='UTF-8'"
 _ASIDE = r"(?s)<(?:!--.*?-->|\?.*?\?>|!\[CDATA\[(.*?)]]>|(!--|\?|!\[CDATA\[).*)"
 _REFERENCE = r"&(?:#0*(\d{1,7})|#x0*([0-9a-fA-F]{1,6})|(\w+));"
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
@@ -53,7 +55,7 @@ def pattern(
         wanted.append(others)
     end = _factored(closing)
     # Most tags have the usual prefix and another name. Without groups, that is seen far sooner.
-    gate = rf"(?=[a-z]:(?:{_factored('|'.join(wanted))})|/[a-z]:(?:{end})\b|/?+.[^:]|/?+[^a-z])"
+    gate = rf"(?=[^/]:(?:{_factored('|'.join(wanted))})|/.:(?:{end})\b|/.[^:]|[^/][^:])"
     return re.compile(rf"(?a)<{gate}(?:/{PREFIX}({end})\s*>|{PREFIX}{start})")
 
 
@@ -90,7 +92,7 @@ def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
             data += stream.read(len(text)) if len(text) > _CHUNK else b""
             text += decode(data)
     yield text
-    if not root or not (f"</{root[1]}" in text or _is_empty(root)):
+    if not root or not (text.rfind(f"</{root[1]}") >= 0 or _is_empty(root)):
         raise Unreadable("it is damaged")
 
 
@@ -132,7 +134,7 @@ def _character(match: re.Match[str]) -> str:
 
 
 def _encoding(start: bytes) -> str:
-    if start.startswith(_USUAL_START):
+    if start.startswith(_USUAL_STARTS):
         return "utf-8"
     return _WIDE.get(start[:2]) or declared_xml_encoding(start) or "utf-8"
 
