@@ -21,12 +21,15 @@ _RIGHT_TO_LEFT = "\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\uf
 _PHRASE = f"[{_RIGHT_TO_LEFT}]++(?:[ \u200c]++[{_RIGHT_TO_LEFT}]++)*+"
 _PARTS = re.compile("[^ \u200c]+|.")
 _CONTROLS = "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
-# One search tells whether a page needs any of the slow work on single glyphs.
-_UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\uf8ff\ufffd]")
+_NAMELESS = re.compile(f"[{_CONTROLS}\ue000-\uf8ff\ufffd]")
+_USUAL = bytes(range(0x20, 0x7F)).replace(b"`", b"") + b"\r\n"
+# These tell whether a page needs any of the slow work on single glyphs.
+_UNUSUAL = re.compile(f"[{''.join(_ACCENTS)}{_RIGHT_TO_LEFT}{_CONTROLS}\ue000-\uf8ff\ufffd]+")
 _SYMBOLS, _LONGEST_FONT_NAME = "[\uf020-\uf0ff]", 128
-_LOOSE_ACCENTS = f" ?(?:[{''.join(_ACCENTS)}] ?)+"
+_LOOSE_ACCENTS = "[{0}] ?(?:[{0}] ?)*".format("".join(_ACCENTS))
 # A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
-_GLUED = re.compile("[A-Z](?<=[a-z][a-z].)(?=[a-z])")
+# Or one after a digit, which may be the mark before a footnote or an author's address.
+_CAPITAL = re.compile(r"[A-Z](?:(?<=[a-z][a-z].)(?=[a-z])|(?<=\d.)(?=[a-z]{2}))")
 # Digits that may be a footnote's mark, an exponent or an index: Lindqvist1, 106, H2O.
 _MARK = re.compile(
     r"[0-9](?:(?<=[^\W\d]{3}.)|(?<=(?<![\d.,])10.)|(?<=(?<![\d.,])10[-\u2212].)"
@@ -34,8 +37,6 @@ _MARK = re.compile(
 )
 # Other marks, as in Smitha or 20205: PDFium ends the line where the text comes back down.
 _COMES_BACK = re.compile(r"\r\n(?=[ ,;.)])(?<=\w\r\n)")
-# A mark before a footnote or an author's address.
-_LEADING_MARK = re.compile(r"[A-Z](?<=\d[A-Z])(?=[a-z]{2})")
 _LONGEST_MARK = 8
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
@@ -106,10 +107,12 @@ def page_text(page: Any, following: Callable[[], Any], taken: _Span | None) -> P
     text = page.get_text_range()
     letters = _Letters(_in_units(text))
     garbled = len(text) > _SENTENCE and _is_unmapped(page) and not detect_language(text)
-    if unusual := bool(_UNUSUAL.search(text)):
-        nameless = len(re.findall(f"[{_CONTROLS}\ue000-\uf8ff\ufffd]", text))
-        garbled |= nameless > 3 and nameless * 3 > len("".join(text.split()))
-    right_to_left = unusual and re.search(f"[{_RIGHT_TO_LEFT}]", text)
+    # Few characters of a Latin text can be unusual, and it is far quicker to search just those.
+    rare = text.encode().translate(None, _USUAL).decode()
+    unusual = "".join(_UNUSUAL.findall(rare))
+    nameless = len(_NAMELESS.findall(unusual))
+    garbled |= nameless > 3 and nameless * 3 > len("".join(text.split()))
+    right_to_left = unusual and re.search(f"[{_RIGHT_TO_LEFT}]", unusual)
     if right_to_left or not (unusual and garbled):
         _mend(page, letters, unusual)
     if taken:
@@ -121,7 +124,7 @@ def page_text(page: Any, following: Callable[[], Any], taken: _Span | None) -> P
         text = re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
     else:
         text = letters.joined()
-    if unusual:
+    if nameless or right_to_left:
         text = re.sub(f"[{_CONTROLS}]", "", text)
     return PageText(_with_hyphens(text) if _LINE_END_HYPHEN in text else text, garbled, taken)
 
@@ -253,31 +256,33 @@ def _must_be_typed(head: str, tail: str) -> bool:
     return head[-1].isupper() != tail[0].isupper()
 
 
-def _mend(page: Any, letters: _Letters, unusual: bool) -> None:
+def _mend(page: Any, letters: _Letters, unusual: str) -> None:
     """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
     units, glyph, box = letters.text, partial(_glyph_at, page), partial(_box_at, page)
-    for capital in _GLUED.finditer(units):
-        first, second, third = map(box, range(capital.start() - 2, capital.end()))
+    capitals = [found.start() for found in _CAPITAL.finditer(units)]
+    for at in (at for at in capitals if not units[at - 1].isdigit()):
+        first, second, third = map(box, range(at - 2, at + 1))
         # Less the gap before it, since all the letters of a heading may be set wide.
         if _gap(second, third) - max(_gap(first, second), 0) > _SPACE_PER_HEIGHT / 2:
-            letters[capital.start()] = f" {capital[0]}"
+            letters[at] = f" {units[at]}"
     for start, end in map(re.Match.span, _MARK.finditer(units)):
         _place_mark(start - (units[start - 1] in "-\u2212"), end, letters, page)
     for end in (found.start() for found in _COMES_BACK.finditer(units)):
         if end - 1 not in letters and (start := _start_of_mark(page, end)) < end:
             _place_mark(start, end, letters, page)
-    for capital in _LEADING_MARK.finditer(units):
-        if _is_raised(glyph(capital.start() - 1), glyph(capital.start())):
-            letters[capital.start()] = f" {capital[0]}"
-    for symbol in re.finditer(_SYMBOLS, units) if unusual else ():
+    for at in capitals:
+        if units[at - 1].isdigit() and _is_raised(glyph(at - 1), glyph(at)):
+            letters[at] = f" {units[at]}"
+    for symbol in re.finditer(_SYMBOLS, units) if re.search(_SYMBOLS, unusual) else ():
         index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, symbol.start())
         letters[symbol.start()] = symbol[0].translate(_symbol_font(page.raw, index))
-    for run in re.finditer(_LOOSE_ACCENTS, units) if unusual else ():
-        places = [at for at in range(*run.span()) if units[at] != " "]
+    for run in re.finditer(_LOOSE_ACCENTS, units) if re.search(_LOOSE_ACCENTS, unusual) else ():
+        start, end = run.span()
+        start -= units[start - 1 : start] == " "
+        places = [at for at in range(start, end) if units[at] != " "]
         placed = [_place_accent(at, units, letters, page) for at in places]
-        if all(placed) and " " in run[0]:
+        if all(placed) and " " in units[start:end]:
             # PDFium puts spaces around an accent that it has moved, even inside a word.
-            start, end = run.span()
             inside = start > 0 and end < len(units) and not units[end].isspace()
             apart = inside and not -1 < _gap(box(start - 1), box(end)) < _SPACE_PER_HEIGHT
             letters.replace(start, end, " " if apart else "")
