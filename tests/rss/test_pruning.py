@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from esx_rss import parsing
+from esx_rss.pruning import Taken
 
 ATOM = '<feed xmlns="http://www.w3.org/2005/Atom"><title>Harbour</title><entry>{}</entry></feed>'
 TEXTS = [
@@ -26,6 +27,9 @@ ATTRIBUTES = ["", ' type="html"', ' type="text"', ' type="xhtml"', ' xml:base="h
     [
         "title",
         "category",
+        "author",
+        "dc:creator author",
+        "atom author",
         "description",
         "content:encoded",
         "description content:encoded",
@@ -46,7 +50,7 @@ def test_what_is_taken_from_the_tree_is_what_feedparser_would_give(rss, reading,
         for text, attribute in itertools.product(TEXTS, ATTRIBUTES)
     ]
     pruned = [(each.entries, each.notes) for each in map(reading, feeds)]
-    monkeypatch.setattr(parsing, "prune", lambda root, items: [])
+    monkeypatch.setattr(parsing, "prune", lambda root, items: Taken([]))
     assert pruned == [(each.entries, each.notes) for each in map(reading, feeds)]
 
 
@@ -70,5 +74,51 @@ def test_what_is_left_of_a_channel_gives_the_same_first_entry(reading, monkeypat
     feed = ATOM.replace("<entry>", f"{own}<entry>")
     feed = feed.format("<summary>Neap</summary><summary>Spring</summary>")
     pruned = reading(feed).entries
-    monkeypatch.setattr(parsing, "prune", lambda root, items: [])
+    monkeypatch.setattr(parsing, "prune", lambda root, items: Taken([]))
     assert pruned == reading(feed).entries
+
+
+@pytest.mark.parametrize("place", ["<entry>", "<id>a</id>"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        '<link href="http://quay.test/a?b&amp;c;"/>',
+        '<link href="http:///quay.test/a"/>',
+        '<link rel="self" href="http://quay.test/b"/><link href="http://quay.test/a"/>',
+        '<link rel="Enclosure" type="Audio/MPEG" length="7" href="http://quay.test/a.mp3"/>',
+        '<link type="application/pdf" href="http://quay.test/b"/><link href="http://quay.test/a"/>',
+        "<author><name>Ann</name><email>ann@quay.test</email></author>",
+        "<author><name>Ann</name></author><author><email>bob@quay.test</email></author>",
+        "<author>ann@quay.test (Ann)</author>",
+        "<updated>2024-02-29T23:59:00+01:00</updated>",
+        "<updated>2023-02-30</updated>",
+    ],
+)
+def test_links_people_and_dates_are_what_feedparser_would_give(reading, monkeypatch, part, place):
+    page = '<entry><link href="http://quay.test/a"/></entry></feed>'
+    feed = ATOM.format("<id>a</id>").replace(place, part + place).replace("</feed>", page)
+    pruned = reading(feed)
+    monkeypatch.setattr(parsing, "prune", lambda root, items: Taken([]))
+    assert (pruned.entries, pruned.notes) == (reading(feed).entries, reading(feed).notes)
+
+
+def test_a_plain_feed_is_read_without_feedparser(rss, reading, monkeypatch):
+    monkeypatch.delattr(parsing, "_feedparser")
+    item = (
+        "<title>Tide &amp; time</title><dc:creator>Ann</dc:creator><link>http://quay.test/a</link>"
+        '<enclosure url="http://quay.test/a.mp3" length="7"/><dc:date>2024-02-29</dc:date>'
+    )
+    [entry] = reading(rss(item, channel="<description>News</description>")).entries
+    assert entry == {
+        "feedname": "Harbour",
+        "title": "Tide & time",
+        "author": "Ann",
+        "link": "http://quay.test/a",
+        "publishedDate": "2024-02-29T00:00:00Z",
+        "enclosures": [{"url": "http://quay.test/a.mp3", "length": 7}],
+    }
+
+
+def test_an_author_in_parts_does_not_displace_the_one_before(reading):
+    people = "<id>a</id><author>Ann</author><author><name>Bob</name></author>"
+    assert reading(ATOM.format(people)).entries[0]["author"] == "Ann, Bob"

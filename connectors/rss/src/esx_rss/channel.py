@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from esx_rss.markup import Element, children, name_of, text_of
+from esx_rss.markup import XML_LANG, Element, children, name_of, text_of
 from esx_rss.values import distinct, whole_number
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -23,7 +23,7 @@ def fields(parent: Element) -> dict[str, Any]:
 def language(*elements: Element) -> str | None:
     for element in elements:
         stated = [text_of(child) for child in children(element, "language", "dc:language")]
-        stated.append(element.get("{http://www.w3.org/XML/1998/namespace}lang"))
+        stated.append(element.get(XML_LANG))
         if found := next(filter(None, stated), None):
             return found
     return None

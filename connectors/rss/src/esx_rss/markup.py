@@ -11,6 +11,10 @@ from esx.formats import declared_xml_encoding, header_charset
 
 Element = Any
 
+ATOM = "{http://www.w3.org/2005/Atom}"
+RSS_1 = "{http://purl.org/rss/1.0/}"
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
 _NAMESPACES = {
     "atom": "http://www.w3.org/2005/Atom",
     "content": "http://purl.org/rss/1.0/modules/content/",

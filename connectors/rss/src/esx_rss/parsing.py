@@ -4,7 +4,6 @@ import io
 import re
 from typing import Any
 
-import feedparser
 from lxml import etree
 
 from esx import Content, ItemError, Job
@@ -18,9 +17,6 @@ _FIRST_TAG = r"(?s)<!--.*?(?:-->|\Z)|<(?=[A-Za-z])"
 _ENTRY_START = r"(?i)<(?:\w+:)?(?:item|entry)[\s>]"
 _ENTRY_END = r"(?is).*</(?:\w+:)?(?:item|entry)\s*>"
 _MEDIA_TEXT = r"<media:(title|description)\b[^<>]*>(?:[^<]|<!\[CDATA\[[^\]]*\]\]>)*+</media:\1>"
-
-# By default it would search the disk for libxml2's driver once for every feed.
-feedparser.api.PREFERRED_XML_PARSERS = []
 
 
 def text_of(content: Content, job: Job) -> str:
@@ -42,9 +38,13 @@ def parse(text: str) -> ParsedFeed | None:
     items = [] if tree.root is None else _items(tree.root)
     extras = _extras(items)
     schedule = {} if tree.root is None else channel.schedule(tree.root)
+    is_atom = tree.root is not None and name_of(tree.root.tag) in ("feed", "entry")
     taken: list[dict[str, Any]] = []
     if tree.sound:
-        taken = prune(tree.root, items)
+        taken, whole_channel = prune(tree.root, items)
+        if whole_channel is not None:
+            entries = list(map(FeedEntry, taken, extras))
+            return ParsedFeed(whole_channel, entries, is_atom, schedule, warnings)
         data = etree.tostring(tree.root, encoding="utf-8")
     else:
         data = re.sub(_MEDIA_TEXT, "", tree.text).encode()
@@ -62,11 +62,15 @@ def parse(text: str) -> ParsedFeed | None:
     for entry, values in zip(entries, taken, strict=False):
         links = entry.parsed.get("links", []) + values.pop("links", [])
         entry.parsed |= values | {"links": links}
-    is_atom = tree.root is not None and name_of(tree.root.tag) in ("feed", "entry")
     return ParsedFeed(dict(result.feed), entries, is_atom, schedule, warnings)
 
 
 def _feedparser(data: bytes) -> Any:
+    # It is slow to import, and most feeds leave nothing for it.
+    import feedparser
+
+    # By default it would search the disk for libxml2's driver once for every feed.
+    feedparser.api.PREFERRED_XML_PARSERS = []
     # Given anything but a stream, feedparser would try it as a path or a URL.
     return feedparser.parse(io.BytesIO(data), sanitize_html=False, resolve_relative_uris=False)
 

@@ -1,11 +1,13 @@
 """Remove the elements that feedparser need not see: it is slow on each, and confuses some."""
 
-import re
-from typing import Any
+from collections import defaultdict
+from typing import NamedTuple
 
 from lxml import etree
 
-from esx_rss.markup import Element, children, name_of
+from esx_rss import plain_elements
+from esx_rss.markup import ATOM, RSS_1, XML_LANG, Element, children, name_of
+from esx_rss.plain_elements import Parts, own_text
 
 _OWN_TEXTS = ("description", "summary", "content", "content:encoded", "fullitem", "body", "?:body")
 _TEXTS = frozenset({*_OWN_TEXTS, "dc:description", "itunes:summary", "itunes:subtitle"})
@@ -35,37 +37,64 @@ _READ_IN_CHANNEL = frozenset(
         "source",  # As after an image, feedparser reads a title after it anew.
     }
 )
-# What each is to an entry, and its type if it states none.
-_USUAL_TEXTS = {
-    "description": ("summary", "html"),
-    "{http://purl.org/rss/1.0/}description": ("summary", "html"),
-    "{http://purl.org/rss/1.0/modules/content/}encoded": ("content", "html"),
-    "{http://www.w3.org/2005/Atom}summary": ("summary", "text"),
-    "{http://www.w3.org/2005/Atom}content": ("content", "text"),
+# feedparser's reading of one element depends on the others of its kind, so all go or none.
+_KINDS = {
+    **dict.fromkeys(_READ | _STAND_INS.keys(), "other"),
+    **dict.fromkeys(_TEXTS, "text"),
+    **dict.fromkeys(("category", "dc:subject"), "category"),
+    **dict.fromkeys(("author", "dc:creator", "dc:author", "itunes:author"), "author"),
+    **dict.fromkeys(("link", "enclosure"), "link"),
+    **dict.fromkeys(("updated", "modified", "dc:date", "dcterms:modified"), "updated"),
+    **dict.fromkeys(("pubdate", "published", "issued", "dcterms:issued"), "published"),
+    "title": "title",
 }
-_TYPES = {"text": "text/plain", "html": "text/html"}
-_HARMLESS_ATTRIBUTES = frozenset({"type", "{http://www.w3.org/XML/1998/namespace}lang"})
-# feedparser takes these for signs of a wrong encoding.
-_C1_CONTROL = re.compile("[\x80-\x9f]")
-_UTF8_AS_LATIN1 = re.compile("[\0-\x7f]*+[\xc2-\xf4][\xa0-\xbf]")
+_TAKERS = {
+    "title": plain_elements.title,
+    "text": plain_elements.texts,
+    "category": plain_elements.tags,
+    "author": plain_elements.authors,
+    "link": plain_elements.links,
+    "updated": plain_elements.updated,
+    "published": plain_elements.published,
+    "id": plain_elements.channel_id,
+}
 _HAS_BASE = etree.XPath("boolean(//@xml:base | //@base)")
 _INHERITS_BASE = etree.XPath("boolean(ancestor-or-self::*[@xml:base or @base])")
-_CATEGORIES = ("category", "dc:subject")
-_DATES = {"pubdate": "published", "published": "published", "updated": "updated"}
-_USUAL_DATE = re.compile(r"[A-Z][a-z]{2}, \d\d? [A-Z][a-z]{2} \d{4} |\d{4}-\d\d-\d\dT[01]")
+_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
+# By the tag of a root, those of its channel and its entries.
+_LAYOUTS = {
+    "rss": ("channel", "item"),
+    f"{_RDF}RDF": (f"{RSS_1}channel", f"{RSS_1}item"),
+    f"{ATOM}feed": (f"{ATOM}feed", f"{ATOM}entry"),
+}
+_HARMLESS_ATTRIBUTES = frozenset({f"{_RDF}about", XML_LANG})
+# They stay in a channel only for what they might do to feedparser's reading of an entry.
+_UNUSED_IN_RSS = frozenset(
+    {
+        *("image", "description", "managingeditor", "dc:creator", "?:author", "?:description"),
+        *("items", "?:seq", "?:li", "skiphours", "hour", "skipdays", "day"),
+        *(f"itunes:{name}" for name in ("author", "summary", "owner", "name", "email", "category")),
+    }
+)
 
 
-def prune(root: Element, items: list[Element]) -> list[dict[str, Any]]:
-    """Remove what is unused, and what can be taken as it is.
+class Taken(NamedTuple):
+    """In feedparser's terms. There is a `channel` only if nothing is left for feedparser."""
 
-    Return the latter for each item, in feedparser's terms.
-    """
+    entries: list[Parts]
+    channel: Parts | None = None
+
+
+def prune(root: Element, items: list[Element]) -> Taken:
+    """Remove what is unused, and what can be taken as it is. Return the latter."""
     # Only feedparser works out xml:base, which it reports with each text.
     has_base = _HAS_BASE(root)
-    if items and items[0] is not root and not has_base:
-        for channel in (root, *children(root, "channel")):
-            _prune_channel(channel)
-    return [_prune_item(item, has_base) for item in items]
+    entries = [_prune_item(item, has_base) for item in items]
+    if not items or items[0] is root or has_base:
+        return Taken(entries)
+    for channel in (root, *children(root, "channel")):
+        _prune_channel(channel)
+    return Taken(entries, _whole_channel(root, items))
 
 
 def _prune_channel(channel: Element) -> None:
@@ -78,114 +107,60 @@ def _prune_channel(channel: Element) -> None:
             channel.remove(child)
 
 
-def _prune_item(item: Element, has_base: bool) -> dict[str, Any]:
+def _whole_channel(root: Element, items: list[Element]) -> Parts | None:
+    """What is used of a channel, if it is plain and its entries have been emptied."""
+    if not (layout := _LAYOUTS.get(root.tag)):
+        return None
+    channel_tag, entry_tag = layout
+    is_atom = channel_tag == root.tag
+    channel = next(root.iter(channel_tag), None)
+    if channel is None or not _HARMLESS_ATTRIBUTES.issuperset(() if is_atom else channel.keys()):
+        return None
+    for item in items:
+        if len(item) or item.tag != entry_tag or not _HARMLESS_ATTRIBUTES.issuperset(item.keys()):
+            return None
+    used = ("title", "link", "author", "id") if is_atom else ("title", "link")
+    kinds = defaultdict(list)
+    for child in channel if is_atom else (*root, *channel):
+        if child is channel or child.tag == entry_tag:
+            continue
+        name = name_of(child.tag)
+        if name in used and child.getparent() is channel:
+            kinds[name].append(child)
+        elif is_atom or any(name_of(part.tag) not in _UNUSED_IN_RSS for part in child.iter()):
+            return None
+    parts = [_TAKERS[name](elements) for name, elements in kinds.items()]
+    return {key: value for part in parts for key, value in part.items()} if all(parts) else None
+
+
+def _prune_item(item: Element, has_base: bool) -> Parts:
     named = [(child, name_of(child.tag)) for child in item]
-    names = [name for _, name in named]
-    taken: dict[str, Any] = {}
-    titles, categories, texts, left = [], [], [], []
+    kinds = defaultdict(list)
     for child, name in named:
-        if not (name in _READ or (name in _STAND_INS and _STAND_INS[name].isdisjoint(names))):
-            item.remove(child)
-        elif name == "title":
-            titles.append(child)
-        elif name in _CATEGORIES:
-            categories.append(child)
-        elif name in _TEXTS:
-            texts.append(child)
-        elif (text := _own_text(child)) and _take(child, name, text, taken):
-            item.remove(child)
+        rivals = _STAND_INS.get(name)
+        if name in _KINDS and not (rivals and any(other in rivals for _, other in named)):
+            kinds[_KINDS[name]].append(child)
         else:
-            left.append(child)
-    for elements, values in (
-        (titles, {} if has_base and _INHERITS_BASE(item) else _title(titles)),
-        (categories, _tags(categories)),
-        (texts, {} if has_base else _texts(texts)),
-    ):
-        taken |= values
+            item.remove(child)
+    about = item.get(f"{_RDF}about")
+    # feedparser lets any guid displace it.
+    taken: Parts = {"id": about} if about and not children(item, "guid", "id") else {}
+    for kind, elements in kinds.items():
+        needs_base = has_base and (
+            kind in ("text", "link") or (kind == "title" and _INHERITS_BASE(item))
+        )
+        parts = {} if kind == "other" or needs_base else _TAKERS[kind](elements)
+        taken |= parts
         for element in elements:
-            if values:
+            if parts or plain_elements.take_one(element, taken):
                 item.remove(element)
             else:
-                left.append(element)
-    for child in left:
-        child.tail = None
-        if "<" in (text := _own_text(child)) and "]]>" not in text:
-            # Escaped markup would reach feedparser in a call for every entity.
-            child.text = etree.CDATA(text)
+                _simplify(element)
     return taken
 
 
-def _title(titles: list[Element]) -> dict[str, Any]:
-    if len(titles) != 1 or not (detail := _detail(titles[0], "text")) or not detail["value"]:
-        return {}
-    return {"title": detail["value"], "title_detail": detail}
-
-
-def _texts(elements: list[Element]) -> dict[str, Any]:
-    """A summary and a content at most. feedparser decides which of any more is which."""
-    details = {}
-    for element in elements:
-        role, default_type = _USUAL_TEXTS.get(element.tag, ("", ""))
-        if not role or role in details or not (detail := _detail(element, default_type)):
-            return {}
-        details[role] = detail
-    taken: dict[str, Any] = {}
-    if content := details.get("content"):
-        taken |= {"content": [content], "summary": content["value"]}
-    if summary := details.get("summary"):
-        taken |= {"summary_detail": summary, "summary": summary["value"]}
-    return taken
-
-
-def _detail(element: Element, default_type: str) -> dict[str, str] | None:
-    """A text and its type, unless feedparser might mend the one or guess at the other."""
-    kind = _TYPES.get(element.get("type", default_type))
-    if not kind or len(element) or not _HARMLESS_ATTRIBUTES.issuperset(element.keys()):
-        return None
-    text = _own_text(element)
-    if _may_be_mended(text) or (kind == "text/plain" and ("<" in text or "&" in text)):
-        return None
-    return {"type": kind, "value": text}
-
-
-def _may_be_mended(text: str) -> bool:
-    if "\r" in text:
-        return True
-    return not text.isascii() and bool(_C1_CONTROL.search(text) or _UTF8_AS_LATIN1.match(text))
-
-
-def _own_text(element: Element) -> str:
-    return "" if len(element) else (element.text or "").strip()
-
-
-def _tags(categories: list[Element]) -> dict[str, Any]:
-    """All or none, so that they keep their order."""
-    terms = [_plain_text(each, each.get("term", "")) for each in categories]
-    if not terms or not all(terms):
-        return {}
-    return {"tags": [{"term": term} for term in terms]}
-
-
-def _plain_text(element: Element, attribute: str = "") -> str:
-    """Its text or else the attribute. Empty if it has both, or what feedparser might mend."""
-    text = (element.text or "").strip()
-    if len(element) or (text and attribute):
-        return ""
-    text = text or attribute.strip()
-    return "" if "<" in text or "&" in text or _may_be_mended(text) else text
-
-
-def _take(element: Element, name: str, text: str, taken: dict[str, Any]) -> bool:
-    if name in ("guid", "id"):
-        taken["id"] = text
-        if not any(value.lower() == "false" for value in element.values()):
-            taken["link"] = text
-    elif name == "link" and text.startswith("http") and not element.attrib and ";" not in text:
-        taken.setdefault("links", []).append(
-            {"rel": "alternate", "type": "text/html", "href": text}
-        )
-    elif name in _DATES and _USUAL_DATE.match(text):
-        taken[_DATES[name]] = text
-    else:
-        return False
-    return True
+def _simplify(element: Element) -> None:
+    element.tail = None
+    if "<" in (text := own_text(element)) and "]]>" not in text:
+        # Escaped markup would reach feedparser in a call for every entity.
+        element.text = etree.CDATA(text)
