@@ -176,6 +176,20 @@ def test_latin_terms_do_not_cost_a_text_in_another_script_its_language():
     assert detect_language(f"{text}для проверки. " * 200) == "ru"
 
 
+def test_numbers_do_not_count_as_latin_terms():
+    text = "Для сборки 12 пакетов нужен make 4.3 и ещё gcc 12.2.0 или же clang 14.0.6, "
+    assert detect_language(f"{text}а потом quilt 0.66 для правок " * 200) == "ru"
+
+
+def test_words_that_kindred_languages_share_do_not_cost_a_text_its_language():
+    text = (
+        "Программа проверяет формат архива и номер версии пакета. Укажите имя файла, каталог и"
+        " параметры команды. Пакет с исходным кодом содержит набор входных файлов для сборки"
+        " пакета. Сервер записывает статус операции в журнал."
+    )
+    assert detect_language(text) == "ru"
+
+
 def test_the_language_is_stored_with_every_document(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"content": GERMAN}))
     out = tmp_path / "out.ndjson"

@@ -9,12 +9,13 @@ from esx.formats.optional import load
 _SHORTEST_BYTES = 40
 _AMPLE_BYTES = 300
 _LEAST_PERCENT = 50
+_LEAST_PERCENT_UNRIVALLED = 25
 _PIECE = 150
 _MOST_PIECES = 150
 _CHARS_PER_PIECE = 2500
 # Links, paths and names in code read as English, and a manual in any language is full of them.
 _ADDRESS = re.compile(r"(?<![!-~])(?=[!-~]*?[/_@])[!-~]+")
-_LATIN_WORD = re.compile(r"[A-Za-z\\xc0-\\u024f\\u1e00-\\u1eff]+")
+_LATIN_WORD = re.compile(r"[A-Za-z\xc0-\u024f\u1e00-\u1eff]+")
 _WORD = re.compile(r"[^\W\d_]+")
 # CLD2's codes that ISO 639-1 has since replaced, or never had.
 _RENAMED = {"iw": "he", "jw": "jv"}
@@ -46,11 +47,13 @@ def _ask_cld2(sample: str) -> str | None:
         # It refuses control characters and noncharacters.
         letters = re.sub(r"[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\U0010ffff]", " ", sample)
         reliable, size, found = pycld2.detect(letters, isPlainText=True)
-    _, code, percent, _ = found[0]
+    # What it cannot tell from a kindred language it calls unknown: much of technical Russian.
+    (_, code, percent, _), *rivals = [each for each in found if each[1] != "un"] or found
     # CLD2 doubts any text of which a fifth is in no language, such as a manual with its commands.
     # The doubt is kept for English, which is what a program alone reads as.
-    reliable = reliable or (code != "en" and size >= _AMPLE_BYTES)
-    if not reliable or size < _SHORTEST_BYTES or percent < _LEAST_PERCENT:
+    is_ample = code != "en" and size >= _AMPLE_BYTES
+    least = _LEAST_PERCENT_UNRIVALLED if is_ample and not rivals else _LEAST_PERCENT
+    if not (reliable or is_ample) or size < _SHORTEST_BYTES or percent < least:
         return None
     return language_code(_RENAMED.get(code, code))
 
