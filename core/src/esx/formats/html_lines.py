@@ -133,7 +133,8 @@ def _anchor(heading: LexborNode) -> str | None:
     """The fragment that leads to a heading: its own, or that of what it begins or follows."""
     if own := heading.id:
         return own
-    if (inner := heading.css_first("[id],a[name]")) is not None and not _is_reference(inner):
+    inner = heading.css_first("[id],a[name]") if _has_elements(heading) else None
+    if inner is not None and not _is_reference(inner):
         return _name(inner)
     node, before = heading, None
     for _ in range(_ANCHOR_DEPTH):
@@ -147,6 +148,11 @@ def _anchor(heading: LexborNode) -> str | None:
             return name
         node = parent
     return before
+
+
+def _has_elements(node: LexborNode) -> bool:
+    """Far quicker than a selector, which is compiled for each call."""
+    return any(node.iter())
 
 
 def _name(node: LexborNode) -> str | None:
@@ -170,7 +176,7 @@ def _is_blank(node: LexborNode) -> bool:
 
 
 def _mark_heading(node: LexborNode) -> None:
-    for link in node.css("a[href*='#']"):
+    for link in node.css("a[href*='#']") if _has_elements(node) else ():
         # The sign of a heading's link to itself, such as a pilcrow.
         if re.fullmatch(r"\s*[^\w\s]{0,2}\s*", link.text()) and link.text() != node.text():
             link.decompose(recursive=False)

@@ -95,10 +95,11 @@ def pack_seed(resource: Resource, *, linked: bool) -> str | None:
 def _seed(resource: Resource, *, linked: bool) -> str | None:
     if not linked:
         return json.dumps({"meta": resource.meta}) if resource.meta else None
+    if resource.version is None and resource.data is None and not resource.meta:
+        return None
     data = None if resource.data is None else resource.data.decode("latin-1")
     seed = {"version": resource.version, "meta": resource.meta or None, "data": data}
-    present = {key: value for key, value in seed.items() if value is not None}
-    return json.dumps(present) if present else None
+    return json.dumps({key: value for key, value in seed.items() if value is not None})
 
 
 def unpack_seed(uri: str, seed: str | None) -> Resource:

@@ -68,7 +68,7 @@ class _Size(NamedTuple):
 
 def remove_furniture(tree: LexborHTMLParser) -> None:
     if body := tree.body:
-        body.strip_tags(["script"])
+        tree.strip_tags(["script"])
         controls.remove(tree, body)
         _Page(body).tidy()
 
@@ -115,20 +115,27 @@ class _Page:
             elif (node := following).mem_id not in furniture:
                 if not node.is_comment_node and node.text(strip=True):
                     return set()
-            elif landmarks.kind_of(node, node.tag or "") in (Kind.NAVIGATION, Kind.DIALOG):
+            elif landmarks.kinds_of(node, node.tag or "")[0] in (Kind.NAVIGATION, Kind.DIALOG):
                 found.add(node.mem_id)
         return found
 
     def _walk(self, parent: LexborNode, place: _Place, depth: int) -> None:
-        skipped = _NEVER_FURNITURE if place is _Place.BESIDE else _SELDOM_FURNITURE
+        is_beside = place is _Place.BESIDE
+        skipped = _NEVER_FURNITURE if is_beside else _SELDOM_FURNITURE
         for node in parent.iter():
-            tag, key = node.tag or "", node.mem_id
-            if tag in skipped and key not in self._holders:
-                continue
-            is_holder = key in self._holders
-            if not is_holder and self._is_furniture(node, tag, place):
-                self._furniture.append(node)
-            elif depth < _DEEPEST and (is_holder or _may_hold_furniture(node, tag, place)):
+            tag = node.tag or ""
+            if node.mem_id not in self._holders:
+                if tag in skipped:
+                    continue
+                kind, by_id = landmarks.kinds_of(node, tag)
+                # Only beside the content can an element be furniture without a name that says so.
+                is_suspect = kind or by_id or is_beside or tag == "noscript"
+                if is_suspect and self._is_furniture(node, kind, by_id, place):
+                    self._furniture.append(node)
+                    continue
+                if tag in _TEXT or (tag == "table" and not _is_layout(node, place)):
+                    continue
+            if depth < _DEEPEST:
                 self._walk(node, self._place_within(node, tag, place), depth + 1)
 
     def _place_within(self, node: LexborNode, tag: str, place: _Place) -> _Place:
@@ -146,12 +153,11 @@ class _Page:
         is_wrapper = len(children) == 1 and children[0].tag == "div"
         return place if is_wrapper and not node.text(deep=False).strip() else _Place.UNKNOWN
 
-    def _is_furniture(self, node: LexborNode, tag: str, place: _Place) -> bool:
-        if tag == "noscript":
+    def _is_furniture(self, node: LexborNode, kind: Kind, by_id: Kind, place: _Place) -> bool:
+        if node.tag == "noscript":
             is_page = node.css_first(_HEADINGS) and "javascript" not in node.text().lower()
             return not is_page and sum(_size(node)) < _PROSE
-        kind = landmarks.kind_of(node, tag)
-        if (name := node.id) and (by_id := landmarks.named(name)) > kind:
+        if by_id > kind:
             is_within = place in (_Place.MAIN, _Place.ARTICLE)
             if not landmarks.is_id_of_heading(node) or (not is_within and _size(node).own < _LABEL):
                 kind = by_id
@@ -257,12 +263,10 @@ def _is_cookie_banner(node: LexborNode, kind: Kind, place: _Place, size: _Size) 
     return bool(asks and buttons) or (is_beside and kind is Kind.MAYBE_CONSENT)
 
 
-def _may_hold_furniture(node: LexborNode, tag: str, place: _Place) -> bool:
-    if tag == "table":
-        is_outside = place in (_Place.BESIDE, _Place.UNKNOWN)
-        is_data = not is_outside or node.css_first("th") is not None
-        return not is_data and len(node.css("tr")) <= _MOST_LAYOUT_ROWS
-    return tag not in _TEXT
+def _is_layout(table: LexborNode, place: _Place) -> bool:
+    is_outside = place in (_Place.BESIDE, _Place.UNKNOWN)
+    is_data = not is_outside or table.css_first("th") is not None
+    return not is_data and len(table.css("tr")) <= _MOST_LAYOUT_ROWS
 
 
 def _titles(found: list[LexborNode], content: list[LexborNode]) -> list[LexborNode]:

@@ -33,7 +33,10 @@ _ROLES |= dict.fromkeys(("dialog", "alertdialog"), Kind.DIALOG)
 _OF_THE_PAGE = r"(?:(?:site|global|main|top|app|[a-z]{1,2})-?)?"
 _WRAPPER = r"(?:-?(?:wrap|wrapper|container|inner|area|bottom|content))?"
 # Each is matched against one whole class or id, in lower case with hyphens between its words.
+# The first that matches counts.
 _NAMES = {
+    # These say what a post is about, or how a wrapper is laid out, and not what the element is.
+    Kind.NONE: r"(?:tag|category|topic|has|no|with|without)-.*",
     Kind.CONSENT: (
         r".*(?:cookies?|consent|gdpr)-?(?:banner|bar|notice|notification|consent|popup|law|dialog"
         r"|modal|message|warning|wall|overlay|disclaimer|alert).*"
@@ -54,8 +57,7 @@ _NAMES = {
     ),
     Kind.SEARCH: r"(?:.*-)?search(?:-.*)?",
 }
-# These say what a post is about, or how a wrapper is laid out, and not what the element is.
-_DESCRIPTION = r"(?:tag|category|topic|has|no|with|without)-.*"
+_ANY_NAME = "|".join(f"(?P<{kind.name}>{names})" for kind, names in _NAMES.items())
 _ITEM = re.compile(
     r"(?i)(?<![a-z])(?:post|h?entry|article|story|card|comment|message|product|review|item|hero"
     r"|footnotes?)(?![a-z])"
@@ -64,16 +66,10 @@ _DIGIT = re.compile("[1-9]")
 _LONGEST_NAME = 60
 
 
-def kind_of(node: LexborNode, tag: str) -> Kind:
-    """By all but its id, which `named` judges apart, since generators make ids of headings."""
-    attributes = node.attributes
-    return _kind(tag, attributes.get("role") or "", attributes.get("class") or "")
-
-
-@lru_cache(maxsize=4096)
-def named(names: str) -> Kind:
-    # Generators number their ids, and which digits they use makes no difference.
-    return max(map(_of_name, _DIGIT.sub("0", names).split()), default=Kind.NONE)
+def kinds_of(node: LexborNode, tag: str) -> tuple[Kind, Kind]:
+    """By all but its id, and by its id. That counts apart, as generators make ids of headings."""
+    get = node.attributes.get
+    return _kinds(tag, get("role"), get("class"), get("id"))
 
 
 def is_id_of_heading(node: LexborNode) -> bool:
@@ -103,15 +99,22 @@ def is_part_of_item(node: LexborNode) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _kind(tag: str, role: str, classes: str) -> Kind:
+def _kinds(tag: str, role: str | None, classes: str | None, id_: str | None) -> tuple[Kind, Kind]:
+    if id_:
+        return _kinds(tag, role, classes, None)[0], _named(id_)
     # A component's tag, such as `site-footer`, is a name as a class is.
-    by_name = named(f"{tag} {classes}" if "-" in tag else classes)
-    return max(_TAGS.get(tag, Kind.NONE), _ROLES.get(role.lower(), Kind.NONE), by_name)
+    by_name = _named(f"{tag if '-' in tag else ''} {classes or ''}")
+    by_role = _ROLES.get((role or "").lower(), Kind.NONE)
+    return max(_TAGS.get(tag, Kind.NONE), by_role, by_name), Kind.NONE
+
+
+def _named(names: str) -> Kind:
+    # Generators number their ids, and which digits they use makes no difference.
+    return max(map(_of_name, _DIGIT.sub("0", names).split() or [""]))
 
 
 @lru_cache(maxsize=4096)
 def _of_name(name: str) -> Kind:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]+", "-", name[:_LONGEST_NAME]).strip("-").lower()
-    if re.fullmatch(_DESCRIPTION, name):
-        return Kind.NONE
-    return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, name)), Kind.NONE)
+    found = re.fullmatch(_ANY_NAME, name)
+    return Kind[found.lastgroup] if found and found.lastgroup else Kind.NONE
