@@ -50,6 +50,7 @@ _BATCH_BYTES = 8 * 2**20
 _AHEAD_BYTES = 256 * 2**20
 _READ_AHEAD_BYTES = 64 * 2**10
 _SAMPLED = 64
+_KEPT_FREE_BYTES = 16 * 2**20
 
 
 class WorkerConfig(Struct):
@@ -85,6 +86,9 @@ def start_runner(config: WorkerConfig, clock: Clock) -> Handler:
     if config.debug:
         log.addHandler(_SafeLog(config.job))
         log.setLevel(logging.DEBUG)
+    # glibc keeps freed memory up to twice the largest block so far. Without this, it would give
+    # each page's tree back to the system, and fault it in again for the next page.
+    bytes(_KEPT_FREE_BYTES // 2)
     connector = connector_module(config.job)
     job = unpack_connector_values(config.job)
     job = unpack_plugin_settings(job, job.shared(load_plugins, keep=True))
