@@ -323,6 +323,13 @@ def test_line_breaks_in_headers_are_refused(serve, fetcher):
     assert not seen
 
 
+def test_a_method_cannot_smuggle_a_request(serve, fetcher):
+    url, seen = serve(lambda _: reply())
+    with pytest.raises(ItemError, match="may not"):
+        fetcher().request("GET /other HTTP/1.1\r\n\r\nGET", url)
+    assert not seen
+
+
 def test_an_unknown_authority_is_refused(serve, fetcher, tls, monkeypatch):
     url, _ = serve(lambda _: reply(), tls)
     monkeypatch.delenv("REQUESTS_CA_BUNDLE")

@@ -1,10 +1,10 @@
 """Cookies, as RFC 6265 has them, except that one without a Domain keeps to its port too."""
 
 import time
-from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 from esx.http.credentials import is_upgrade
+from esx.http.response import seconds_of
 from esx.http.wire.address import Origin, ParsedUrl
 
 # Near to what browsers allow a site. Servers refuse a request whose headers grow much further.
@@ -97,12 +97,12 @@ def _place(name: str, attributes: dict[str, str], address: ParsedUrl) -> _Place 
 
 
 def _has_expired(attributes: dict[str, str]) -> bool:
+    if "max-age" not in attributes:
+        date = seconds_of(attributes.get("expires", ""))
+        return date is not None and date < time.time()
     try:
-        if "max-age" in attributes:
-            return int(attributes["max-age"]) <= 0
-        date = parsedate_tz(attributes.get("expires", ""))
-        return date is not None and mktime_tz(date) < time.time()
-    except (ValueError, OverflowError):
+        return int(attributes["max-age"]) <= 0
+    except ValueError:
         return False
 
 

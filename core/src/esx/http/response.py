@@ -2,6 +2,7 @@
 
 import time
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -62,11 +63,7 @@ class Response(Struct):
 
     def date(self, header: str) -> float | None:
         """A header's date in seconds since 1970, if it has a valid one."""
-        try:
-            parts = parsedate_tz(self.headers.get(header))
-            return mktime_tz(parts) if parts else None
-        except (ValueError, OverflowError):
-            return None
+        return seconds_of(self.headers.get(header, ""))
 
     @property
     def served_at(self) -> float:
@@ -81,6 +78,16 @@ class Response(Struct):
         if value.replace(".", "", 1).isdecimal():
             return float(value)
         return max(0, (self.date("retry-after") or 0) - self.served_at)
+
+
+# Replies of one second share their Date, and pages of one build their Last-Modified.
+@lru_cache(maxsize=16)
+def seconds_of(date: str) -> float | None:
+    try:
+        parts = parsedate_tz(date)
+        return mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None
 
 
 class HttpError(ItemError):

@@ -1,14 +1,14 @@
 """Keep-alive connections that another thread can abort at any stage."""
 
+import re
 import selectors
 import socket
 import sys
 import threading
 import time
 from contextlib import suppress
-from http.client import HTTPConnection
 from queue import SimpleQueue
-from typing import Any, cast
+from typing import Any
 
 from esx.http.wire.address import Origin, basic
 from esx.http.wire.reply import Reply
@@ -16,6 +16,7 @@ from esx.http.wire.routes import Routes
 
 _MOST_IN_USE = 4096
 _MOST_IDLE = 64
+_REQUEST_HEAD = re.compile(r"[!-~]+ [!-~]+ HTTP/1\.1\r\n(?:[^\r\n]+\r\n)*\r\n")
 # Unlike the default, these need no descriptor of their own.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
@@ -34,6 +35,14 @@ def most_in_use() -> int:
     return _MOST_IN_USE if allowed == resource.RLIM_INFINITY else min(allowed // 4, _MOST_IN_USE)
 
 
+def _request_head(method: str, target: str, headers: dict[str, str]) -> bytes:
+    fields = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    head = f"{method} {target} HTTP/1.1\r\n{fields}\r\n"
+    if head.count("\n") != len(headers) + 2 or not _REQUEST_HEAD.fullmatch(head):
+        raise ValueError("the request's method or a header holds a character that it may not")
+    return head.encode("latin-1")
+
+
 class OriginConnection:
     """A connection to one origin, opened by the first `send`."""
 
@@ -49,37 +58,46 @@ class OriginConnection:
         self._peer = self.proxy.origin if self.proxy else origin
         login = self.proxy and self.proxy.login
         self._proxy_headers = {"Proxy-Authorization": basic(login)} if login else {}
-        self._http = HTTPConnection(origin.host, origin.port)
-        self._http.response_class = Reply
+        self._socket: Any = None
+        self._selector = _Selector()
 
     def send(
         self, method: str, path: str, headers: dict[str, str], body: bytes | None, deadline: float
     ) -> Reply:
         """Send a request and read the reply's headers."""
         self._deadline = deadline
-        if self._http.sock is None:
+        if self._socket is None:
             self._open()
-        self._http.sock.settimeout(self._time_left())
+        self._socket.settimeout(self._time_left())
         if self.proxy and self.origin.scheme == "http":
             path, headers = f"http://{self.origin.authority}{path}", headers | self._proxy_headers
-        self._http.request(method, path, body, {"Host": self.origin.authority} | headers)
-        return cast(Reply, self._http.getresponse())
+        if body is not None or method in ("POST", "PUT", "PATCH"):
+            headers = headers | {"Content-Length": str(len(body or b""))}
+        return self._ask(method, path, {"Host": self.origin.authority} | headers, body)
+
+    def _ask(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None = None
+    ) -> Reply:
+        self._socket.sendall(_request_head(method, target, headers) + (body or b""))
+        reply = Reply(self._socket, method=method)
+        try:
+            reply.begin()
+        except BaseException:
+            reply.close()
+            raise
+        return reply
 
     def skip(self, reply: Reply) -> None:
         """Leave a body unread, but keep the connection if all of it is here already."""
-        if reply.length and reply.length <= 8192 and self._http.sock:
-            self._http.sock.settimeout(0.01)
+        if reply.length and reply.length <= 8192 and not reply.will_close:
+            self._socket.settimeout(0.01)
             with suppress(OSError):
                 reply.read1(reply.length)
 
     @property
     def is_open(self) -> bool:
         """An idle connection has something to read only if the server has ended it."""
-        if self._http.sock is None:
-            return False
-        with _Selector() as selector:
-            selector.register(self._http.sock, selectors.EVENT_READ)
-            return not selector.select(0)
+        return not self._selector.select(0)
 
     def abort(self) -> None:
         """From any thread: make whatever is in progress fail now."""
@@ -90,9 +108,8 @@ class OriginConnection:
                 handle.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._http.close()
-        if self._handle:
-            self._handle.close()
+        for each in filter(None, (self._socket, self._handle)):
+            each.close()
 
     def _time_left(self) -> float:
         left = self._deadline - time.monotonic()
@@ -101,30 +118,26 @@ class OriginConnection:
         return left
 
     def _open(self) -> None:
-        """Left to http.client, the socket would be out of `abort`'s reach until it was ready."""
-        http, tls = self._http, self._routes.tls
-        http.sock = self._connect()
+        tls = self._routes.tls
+        self._socket = self._connect()
         if self._peer.scheme == "https":
-            http.sock = tls().wrap_socket(http.sock, server_hostname=self._peer.host)
+            self._socket = tls().wrap_socket(self._socket, server_hostname=self._peer.host)
         if self.proxy and self.origin.scheme == "https":
             self._tunnel()
             if self._peer.scheme == "https":
                 # The ssl module cannot put one TLS session inside another.
                 from urllib3.util.ssltransport import SSLTransport
 
-                http.sock = SSLTransport(http.sock, tls(), self.origin.host)
+                self._socket = SSLTransport(self._socket, tls(), self.origin.host)
             else:
-                http.sock = tls().wrap_socket(http.sock, server_hostname=self.origin.host)
+                self._socket = tls().wrap_socket(self._socket, server_hostname=self.origin.host)
+        self._selector.register(self._socket.fileno(), selectors.EVENT_READ)
 
     def _tunnel(self) -> None:
         place = self.origin.authority + (":443" if self.origin.port == 443 else "")
-        fields = {"Host": place} | self._proxy_headers
-        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
-        self._http.send(f"CONNECT {place} HTTP/1.1\r\n{head}\r\n".encode())
-        with Reply(self._http.sock, method="CONNECT") as reply:
-            reply.begin()
-        if reply.status // 100 != 2:
-            raise OSError(f"no tunnel was opened (HTTP {reply.status})")
+        with self._ask("CONNECT", place, {"Host": place} | self._proxy_headers) as reply:
+            if reply.status // 100 != 2:
+                raise OSError(f"no tunnel was opened (HTTP {reply.status})")
 
     def _connect(self) -> socket.socket:
         *others, last = self._resolve()

@@ -10,7 +10,7 @@ from http.client import (
 )
 
 _LONGEST_HEAD = 256 * 1024
-_STATUS_LINE = r"HTTP/1\.(\d) +([1-9]\d\d)\b(.*)"
+_STATUS_LINE = re.compile(r"HTTP/1\.(\d) +([1-9]\d\d)\b(.*)")
 _SINGLE = ("location", "content-type", "etag", "date", "last-modified", "retry-after")
 
 
@@ -45,7 +45,7 @@ class Reply(HTTPResponse):
     def _read_head(self) -> int:
         """Set the status and fields, and return HTTP's minor version."""
         line = self._line() or self._line()
-        if not (start := re.match(_STATUS_LINE, line)):
+        if not (start := _STATUS_LINE.match(line)):
             raise BadStatusLine("no status line")
         self.status, self.reason = int(start[2]), start[3].strip()
         self.fields = {}
@@ -57,10 +57,11 @@ class Reply(HTTPResponse):
                 continue
             name, _, value = line.partition(":")
             name, value = name.strip().lower(), value.strip(" \t")
-            is_list = name in fields and name not in _SINGLE
-            # In these two, a comma does not end a value.
-            separator = "\n" if name in ("x-robots-tag", "set-cookie") else ", "
-            fields[name] = f"{fields[name]}{separator}{value}" if is_list else value
+            if name in fields and name not in _SINGLE:
+                # In these two, a comma does not end a value.
+                separator = "\n" if name in ("x-robots-tag", "set-cookie") else ", "
+                value = f"{fields[name]}{separator}{value}"
+            fields[name] = value
         return int(start[1])
 
     def _line(self) -> str:
