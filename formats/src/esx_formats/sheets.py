@@ -50,7 +50,7 @@ class Workbook:
         self._strings: list[str] = []
         self._unread_strings = self._read_strings(strings)
         self._1904 = any(p.get("date1904") in ("1", "true") for p in root.iter("{*}workbookPr"))
-        self._styles = _cell_styles(package.markup(styles))
+        self._styles = _CellStyles(package.markup(styles))
         self._reader = lru_cache(4096)(self._new_reader)
 
     def read_sheet(self, part: str) -> None:
@@ -125,7 +125,7 @@ class Workbook:
         """What shows the value of a cell with these attributes."""
         cell = tags.attributes(attributes)
         kind = cell.get("t", "n")
-        code, font = self._styles.get(cell.get("s", "0"), ("", None))
+        code, font = self._styles.get(cell.get("s", "0"))
         if kind == "n":
             show = formatter(code, self._1904)
             return _general if show is general else lambda value: show(float(value))
@@ -204,26 +204,29 @@ def _formatted_texts(markup: str) -> list[str]:
     return [*texts, one_line(runs.take())][1:]
 
 
-def _cell_styles(markup: str) -> dict[str, tuple[str, Font | None]]:
-    """The number format of each cell style, and its font if that is one of symbols."""
-    codes = {str(key): code for key, code in BUILT_IN.items()}
-    styles: dict[str, tuple[str, Font | None]] = {}
-    fonts: dict[str, Font | None] = {}
-    names = "xf|numFmt|cellXfs" + "|font|name" * may_name_symbol_font(markup)
-    of_cells = False
-    for closed, name, attributes, _, _ in tags.pattern(names, "cellXfs").findall(markup):
-        if closed:
-            break
-        if name == "numFmt":
-            found = tags.attributes(attributes)
-            codes[found.get("numFmtId", "")] = found.get("formatCode", "")
-        elif name == "font":
-            fonts[str(len(fonts))] = None
-        elif name == "name":
-            fonts[str(len(fonts) - 1)] = symbol_font(tags.value(attributes))
-        elif of_cells:
-            number = re.search(r"numFmtId\s*=\s*.(\d+)", attributes)
-            font = fonts.get(tags.attributes(attributes).get("fontId", "")) if fonts else None
-            styles[str(len(styles))] = codes.get(number[1], "") if number else "", font
-        of_cells |= name == "cellXfs"
-    return styles
+class _CellStyles:
+    """A workbook has many styles that no value has, so each is parsed on its first use."""
+
+    def __init__(self, markup: str) -> None:
+        definitions, _, rest = markup.partition("cellXfs")
+        styles = tags.pattern("xf").findall(rest.partition("cellXfs")[0])
+        self._sources: dict[str, str] = {str(at): tag[2] for at, tag in enumerate(styles)}
+        self._codes: dict[str, str] = {}
+        self._fonts: dict[str, Font | None] = {}
+        has_symbols = may_name_symbol_font(definitions)
+        end = len(definitions) if has_symbols else definitions.rfind("numFmts") + 1
+        for _, name, source, _, _ in tags.pattern("numFmt|font|name").findall(definitions, 0, end):
+            if name == "numFmt":
+                found = tags.attributes(source)
+                self._codes[found.get("numFmtId", "")] = found.get("formatCode", "")
+            elif name == "font":
+                self._fonts[str(len(self._fonts))] = None
+            else:
+                self._fonts[str(len(self._fonts) - 1)] = symbol_font(tags.value(source))
+
+    def get(self, key: str) -> tuple[str, Font | None]:
+        """A style's number format, and its font if that is one of symbols."""
+        found = tags.attributes(self._sources.get(key, ""))
+        number = found.get("numFmtId", "")
+        code = self._codes.get(number, BUILT_IN.get(tags.number(number), "") if number else "")
+        return code, self._fonts.get(found.get("fontId", ""))
