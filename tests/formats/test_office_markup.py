@@ -298,6 +298,34 @@ def test_opendocument_lists_and_headings_have_their_numbers():
     assert flat_text(body, styles).text.splitlines() == lines
 
 
+def test_a_word_list_may_restart_override_a_level_or_follow_a_style():
+    def level(kind):
+        return (
+            f'<w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="{kind}"/>'
+            '<w:lvlText w:val="%1."/></w:lvl>'
+        )
+
+    def numbered(key, shared, override=""):
+        return (
+            f'<w:num w:numId="{key}"><w:abstractNumId w:val="{shared}"/>'
+            f'<w:lvlOverride w:ilvl="0">{override}</w:lvlOverride></w:num>'
+        )
+
+    numbering = (
+        f'<w:numbering {WORD}><w:abstractNum w:abstractNumId="7"><w:styleLink w:val="S"/>'
+        f'{level("upperRoman")}</w:abstractNum><w:abstractNum w:abstractNumId="8">'
+        '<w:numStyleLink w:val="S"/></w:abstractNum>'
+        + numbered(1, 7)
+        + numbered(2, 7, '<w:startOverride w:val="5"/>')
+        + numbered(3, 7, level("lowerLetter"))
+        + numbered(4, 8)
+        + "</w:numbering>"
+    )
+    body = "".join(f'<w:p><w:numId w:val="{key}"/>{run("x")}</w:p>' for key in "12345")
+    parsed = read(docx(body, [("numbering", "numbering.xml", numbering)]))
+    assert parsed.text.splitlines() == ["I. x", "V. x", "f. x", "I. x", "x"]
+
+
 def odf_style(name, properties, parent=""):
     start = f'<style display-name="x" name="{name}" parent-style-name="{parent}">'
     return f"{start}<text-properties {properties}/></style>"

@@ -4,10 +4,16 @@ import re
 from functools import cached_property
 
 from esx_formats import tags
-from esx_formats.package import Element, Package, local_name
+from esx_formats.package import Package
 from esx_formats.word_lists import Level, List, Numbering
 
 _STYLE_TAGS = "name|basedOn|outlineLvl|numId|ilvl|vertAlign|vanish|rFonts"
+# It starts with the capital, at which the search stops less often.
+_STYLE_ID = re.compile(r"""Id(?<=styleId)\s*+=\s*+["']([^"'<]*+)""")
+_LEVEL_TAGS = "lvl|lvlOverride|startOverride|start|numFmt|lvlText|isLgl"
+_LIST = re.compile(
+    rf"""<(?=.:[an]|.[^:]){tags.PREFIX}(num|abstractNum)\s[^<]*?[nN]umId\s*+=\s*+["']([^"'<]*+)"""
+)
 _LONGEST_STYLE = 16 * 1024
 _DEEPEST_STYLE = 20
 
@@ -40,7 +46,7 @@ class Styles:
     def _source(self) -> tuple[str, dict[str, int]]:
         # The part is long and few styles are used, so only their places are noted here.
         markup = self._package.markup(self._styles) if self._package else ""
-        found = re.finditer(r"""styleId\s*=\s*["']([^"'<]*)""", markup)
+        found = _STYLE_ID.finditer(markup)
         return markup, {tags.unescape(match[1]): match.end() for match in found}
 
     def _own_properties(self, key: str) -> Properties:
@@ -56,48 +62,44 @@ class Styles:
         return own
 
     @cached_property
-    def _definitions(self) -> dict[tuple[str, str], Element]:
-        if not self._package:
-            return {}
-        root = self._package.tree(self._numbering)
-        found = {("num", _attribute(node, "numId")): node for node in root.iterchildren("{*}num")}
-        for node in root.iterchildren("{*}abstractNum"):
-            found["abstract", _attribute(node, "abstractNumId")] = node
-            found["style", _child(node, "styleLink")] = node
+    def _definitions(self) -> dict[tuple[str, str], str]:
+        """The markup of each list, by its kind and id, and by the style that it defines."""
+        pieces = _LIST.split(self._package.markup(self._numbering) if self._package else "")
+        found = {}
+        for kind, key, markup in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+            found[kind, key] = markup
+            if "styleLink" in markup:
+                found["style", _first("styleLink", markup)] = markup
         return found
 
     def _list(self, key: str) -> List | None:
         if (own := self._definitions.get(("num", key))) is None:
             return None
-        shared = _child(own, "abstractNumId")
-        base: Element = self._definitions.get(("abstract", shared), own)
-        if style := _child(base, "numStyleLink"):
-            base = self._definitions.get(("style", style), base)
-        nodes = (*base.iter("{*}lvl"), *own.iter("{*}lvl"))
-        levels = {tags.number(_attribute(node, "ilvl")): _level(node) for node in nodes}
-        restarted = []
-        for node in own.iter("{*}lvlOverride"):
-            level = tags.number(_attribute(node, "ilvl"))
-            if (start := _child(node, "startOverride")) and level in levels:
-                levels[level] = levels[level]._replace(start=tags.number(start))
-                restarted.append(level)
-        return List(shared, levels, restarted)
+        shared = _first("abstractNumId", own)
+        base = self._definitions.get(("abstractNum", shared), "")
+        if "numStyleLink" in base:
+            base = self._definitions.get(("style", _first("numStyleLink", base)), base)
+        said: dict[int, Properties] = {}
+        starts: dict[int, int] = {}
+        level = -1
+        for _, name, attributes, _, _ in tags.pattern(_LEVEL_TAGS).findall(base + own):
+            if name in ("lvl", "lvlOverride"):
+                level = tags.number(tags.attributes(attributes).get("ilvl", ""))
+                if name == "lvl":
+                    said[level] = {}
+            elif name == "startOverride":
+                starts[level] = tags.number(tags.value(attributes))
+            elif level in said:
+                said[level].setdefault(name, tags.value(attributes) if attributes else "")
+        levels = {level: _level(each, starts.get(level)) for level, each in said.items()}
+        return List(shared, levels, starts.keys() & levels.keys())
 
 
-def _level(node: Element) -> Level:
-    children = list(node.iterchildren("{*}start", "{*}numFmt", "{*}lvlText", "{*}isLgl"))
-    said = {local_name(child): _attribute(child, "val") for child in reversed(children)}
-    start = tags.number(said.get("start", ""))
+def _level(said: Properties, start: int | None) -> Level:
+    start = tags.number(said.get("start", "")) if start is None else start
     return Level(start, said.get("numFmt", ""), said.get("lvlText", ""), "isLgl" in said)
 
 
-def _attribute(node: Element, name: str) -> str:
-    for key, value in node.items():
-        if key.rpartition("}")[2] == name:
-            return str(value)
-    return ""
-
-
-def _child(node: Element, name: str) -> str:
-    child = next(node.iterchildren(f"{{*}}{name}"), None)
-    return "" if child is None else _attribute(child, "val")
+def _first(name: str, markup: str) -> str:
+    found = tags.pattern(name).search(markup)
+    return tags.value(found[3]) if found else ""
