@@ -28,6 +28,8 @@ _ENCRYPTED = 0x1
 _UNUSUAL = 0x61
 _UTF8_NAME = 0x800
 _AES = 99
+# A member's header ends with the sizes of the name and the extra fields that follow it.
+_HEADER = struct.Struct("<26xHH")
 _PROOF = 2**16
 
 
@@ -78,10 +80,9 @@ def open_entry(file: File, entry: ZipInfo, at_once: int = 2**15) -> IO[bytes]:
     """Open a member that is not encrypted. Up to the size `at_once`, it is unpacked whole."""
     is_plain = entry.compress_type == ZIP_DEFLATED and not entry.flag_bits & _UNUSUAL
     if is_plain and max(entry.file_size, entry.compress_size) <= at_once:
-        with suppress(zlib_ng.error, struct.error):  # type: ignore[arg-type]
-            data = _inflated(file.stream, entry)
-            if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC:
-                return io.BytesIO(data)
+        data = _inflated(file.stream, entry)
+        if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC:
+            return io.BytesIO(data)
     # zipfile also says what is wrong with a member that is damaged.
     member = file.zip.open(entry)
     if is_plain:
@@ -93,10 +94,12 @@ def open_entry(file: File, entry: ZipInfo, at_once: int = 2**15) -> IO[bytes]:
 def _inflated(stream: IO[bytes], entry: ZipInfo) -> bytes:
     """A document has dozens of small parts, and zipfile takes longer to open than to read them."""
     stream.seek(entry.header_offset)
-    # The header ends with the sizes of the name and the extra fields that follow it.
-    stream.seek(sum(struct.unpack("<26xHH", stream.read(30))), io.SEEK_CUR)
-    inflater = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
-    return inflater.decompress(stream.read(entry.compress_size), entry.file_size + 1)
+    try:
+        name_size, extra_size = _HEADER.unpack(stream.read(_HEADER.size))
+        packed = stream.read(name_size + extra_size + entry.compress_size)[name_size + extra_size :]
+        return zlib_ng.decompressobj(-zlib_ng.MAX_WBITS).decompress(packed, entry.file_size + 1)
+    except (zlib_ng.error, struct.error):  # type: ignore[misc]
+        return b""
 
 
 def _open(file: File, entry: ZipInfo) -> IO[bytes]:

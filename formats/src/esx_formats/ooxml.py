@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 
-from esx import Parsed, hookimpl, html_text
+import esx
+from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector, Unreadable, types
 from esx_formats import tags
 from esx_formats.lines import writing
@@ -101,7 +102,7 @@ class _Document(LinkedPackage):
             # The labels of a sheet's buttons and check boxes.
             for label in re.findall(_LABEL, self.markup(link.part)):
                 if re.search(r">\s*[^<\s]", label):
-                    self.out.write(html_text(label))
+                    self.out.write(esx.html_text(label))
             self._follow_all(self.links(link.part))
         elif link.part.endswith(".bin"):
             if link.kind == "comments":
