@@ -3,6 +3,7 @@
 import hashlib
 import io
 import struct
+import tracemalloc
 import zipfile
 import zlib
 from base64 import b64encode
@@ -12,6 +13,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
+from esx_formats.odf_styles import Styles
 from formats.documents import (
     WORD,
     docx,
@@ -350,6 +352,19 @@ def test_a_read_may_end_inside_an_opendocument_style():
     body = '<list style-name="L"><list-item><p style-name="Greek">m</p></list-item></list>'
     for shift in range(len(styles) + 200):
         assert flat_text(body, " " * (2**16 - shift) + styles).text == "I μ"
+
+
+def test_endless_opendocument_styles_do_not_fill_the_memory():
+    styles, padding = Styles(), f'font-name="Symbol" x="{"x" * 2**16}"'
+    tracemalloc.start()
+    try:
+        for number in range(3000):
+            styles.learn(odf_style(number, padding))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 80 * 2**20
+    assert styles.style("0").look.font
 
 
 def test_an_opendocument_footer_has_styles_of_its_own():

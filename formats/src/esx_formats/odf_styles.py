@@ -20,6 +20,8 @@ _START = re.compile(
 # Far quicker to search for than the pattern, and in few stretches of a long text.
 _HINTS = ("style ", "family", "level-style")
 _REST_OF_TAG = re.compile(rf"({tags.ATTRIBUTES})(/?)")
+# In characters. A picture may follow a style, and no real document has this much in all.
+_LONGEST_SOURCE, _MOST_HELD = 2**18, 2**26
 _MOST_STRETCHES, _MOST_LEVELS, _DEEPEST_STYLE = 4, 100, 20
 
 
@@ -47,16 +49,20 @@ class Styles:
         # By kind and name: the markup from there to the next style, which may span stretches.
         self._sources: dict[tuple[str, str], list[str]] = {}
         self._last: list[str] = []
+        self._held = 0
         self._styles: dict[str, Style] = {}
         self._lists: dict[str, Levels] = {}
 
     def learn(self, markup: str) -> None:
         """Note the styles in a stretch. They replace earlier ones of the same names."""
+        if self._held > _MOST_HELD:
+            return
         before, *found = _START.split(markup) if any(h in markup for h in _HINTS) else [markup]
         if 0 < len(self._last) < _MOST_STRETCHES:
-            self._last.append(before)
+            self._hold(before)
         for kind, name, source in zip(found[::3], found[1::3], found[2::3], strict=True):
-            self._last = [source]
+            self._last = []
+            self._hold(source)
             if kind == "outline-style":
                 kind = "list-style"
                 self._sources[kind, OUTLINE] = self._last
@@ -64,6 +70,10 @@ class Styles:
         if found:
             self._styles.clear()
             self._lists.clear()
+
+    def _hold(self, markup: str) -> None:
+        self._last.append(markup[:_LONGEST_SOURCE])
+        self._held += len(self._last[-1])
 
     def copy(self) -> "Styles":
         other = Styles()
