@@ -85,11 +85,12 @@ def links(tree: LexborHTMLParser) -> list[str]:
             found.append(href)
     for tag, attribute in _EMBEDDED.items():
         for node in tree.tags(tag):
-            rel = (node.attrs.get("rel") or "").lower().split()
+            attributes = node.attributes
+            rel = (attributes.get("rel") or "").lower().split()
             is_page = tag != "link" or "next" in rel or "prev" in rel or "canonical" in rel
-            is_page = is_page or ("alternate" in rel and "hreflang" in node.attrs)
+            is_page = is_page or ("alternate" in rel and "hreflang" in attributes)
             if is_page and "nofollow" not in rel:
-                found.append(node.attrs.get(attribute) or "")
+                found.append(attributes.get(attribute) or "")
     found += (node.attrs.get("data") or "" for node in tree.tags("object"))
     return list(dict.fromkeys([link.partition("#")[0].strip() for link in found]))
 

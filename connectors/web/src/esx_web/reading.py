@@ -157,9 +157,7 @@ def _linkable(sections: list[Section], prefix: str | None) -> list[Section]:
 
 def _media_type(content: Content) -> str:
     claimed = content.headers.get("content-type", "").partition(";")[0].strip().lower()
-    start = (content.data or b"")[:64].lstrip()
-    # Scripts send PDFs as text/html, so the header alone is not believed.
-    return claimed if claimed in kinds.HTML and start[:1] == b"<" else esx.media_type(content)
+    return claimed if kinds.is_page(content.data or b"", claimed) else esx.media_type(content)
 
 
 def _is_indexed_without_text(media_type: str) -> bool:

@@ -5,6 +5,7 @@ matter, the parser gives all the text at once, and the marks are then turned int
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 
@@ -45,6 +46,17 @@ _MARKED |= {"math"}
 _LONGEST_CELL = 2000
 _WIDEST_SPAN = 50
 _ANCHOR_DEPTH = 5
+_SIGN = re.compile(r"\s*[^\w\s]{0,2}\s*")
+
+
+def _for_text(method: Callable[[LexborNode, str], None]) -> Callable[[LexborNode, str], None]:
+    """Cython compiles a method for each type that it takes. Choosing one is half of a call."""
+    return getattr(method, "__signatures__", {}).get("str", method)  # type: ignore[no-any-return]
+
+
+_insert_before = _for_text(LexborNode.insert_before)
+_insert_after = _for_text(LexborNode.insert_after)
+_insert_child = _for_text(LexborNode.insert_child)
 
 
 def lay_out(root: LexborNode) -> tuple[str, list[Section]]:
@@ -86,8 +98,8 @@ def _mark(root: LexborNode) -> list[str | None]:
         _mark_rows([root] if root.tag == "tr" else [row for row in root.iter() if row.tag == "tr"])
     for tag, node in reversed(nodes):
         if tag in _BLOCKS:
-            node.insert_before(_BREAK)
-            node.insert_after(_BREAK)
+            _insert_before(node, _BREAK)
+            _insert_after(node, _BREAK)
         elif tag in _HEADINGS:
             _mark_heading(node)
         elif tag == "table":
@@ -102,15 +114,15 @@ def _mark(root: LexborNode) -> list[str | None]:
             _mark_superscript(node)
         elif tag == "math":
             for token in node.css("mi,mn,mtext,annotation"):
-                token.insert_before(" ")
-            node.insert_after(" ")
+                _insert_before(token, " ")
+            _insert_after(node, " ")
         elif tag in _PREFORMATTED:
-            node.insert_before(_PRE)
-            node.insert_after(_PRE_END)
+            _insert_before(node, _PRE)
+            _insert_after(node, _PRE_END)
         else:
-            node.insert_before(" " if tag in _INLINE_BOXES else _BREAK)
+            _insert_before(node, " " if tag in _INLINE_BOXES else _BREAK)
             if tag == "label":
-                node.insert_after(" ")
+                _insert_after(node, " ")
     return anchors
 
 
@@ -123,10 +135,10 @@ def _tag_names() -> dict[int, str]:
 
 def _wrap(node: LexborNode, start: str, end: str) -> None:
     if first := node.first_child:
-        first.insert_before(start)
+        _insert_before(first, start)
     else:
-        node.insert_child(start)
-    node.insert_child(end)
+        _insert_child(node, start)
+    _insert_child(node, end)
 
 
 def _anchor(heading: LexborNode) -> str | None:
@@ -158,14 +170,14 @@ def _has_elements(node: LexborNode) -> bool:
 def _name(node: LexborNode) -> str | None:
     if not node.is_element_node:
         return None
-    return node.id or (node.attrs.get("name") if node.tag == "a" else None)
+    return node.id or (node.attributes.get("name") if node.tag == "a" else None)
 
 
 def _is_reference(node: LexborNode) -> bool:
     """A footnote's mark has an id too, but that is for the way back. An icon's is for styles."""
     if node.tag in ("sup", "svg", "img"):
         return True
-    href = node.attrs.get("href")
+    href = node.attributes.get("href")
     return bool(href) and href != f"#{_name(node)}" and bool(node.text().strip())
 
 
@@ -178,7 +190,7 @@ def _is_blank(node: LexborNode) -> bool:
 def _mark_heading(node: LexborNode) -> None:
     for link in node.css("a[href*='#']") if _has_elements(node) else ():
         # The sign of a heading's link to itself, such as a pilcrow.
-        if re.fullmatch(r"\s*[^\w\s]{0,2}\s*", link.text()) and link.text() != node.text():
+        if _SIGN.fullmatch(label := link.text()) and label != node.text():
             link.decompose(recursive=False)
     _wrap(node, _BREAK + _HEADING, _HEADING_END + _BREAK)
 
@@ -191,8 +203,8 @@ def _mark_rows(rows: list[LexborNode]) -> None:
         for cell in [cell for cell in row.iter() if cell.tag in ("td", "th")]:
             while covered and covered.get(column + skipped, -1) >= number:
                 skipped += 1
-            cell.insert_before(_CELL * (skipped + 1))
-            column, attributes = column + skipped, cell.attrs
+            _insert_before(cell, _CELL * (skipped + 1))
+            column, attributes = column + skipped, cell.attributes
             width = _span(attributes["colspan"], _WIDEST_SPAN) if "colspan" in attributes else 1
             if "rowspan" in attributes and column < _WIDEST_SPAN:
                 last = number + _span(attributes["rowspan"], 2**16) - 1
@@ -228,7 +240,7 @@ def _mark_ruby(ruby: LexborNode) -> None:
     """A word's reading is printed above it. Between its letters, it would break the word."""
     readings = [node for node in ruby.iter() if node.tag in ("rt", "rtc")]
     if reading := "".join(node.text() for node in readings).strip():
-        ruby.insert_child(f"{_READING}{' '.join(reading.split(_BREAK))}{_READING_END}")
+        _insert_child(ruby, f"{_READING}{' '.join(reading.split(_BREAK))}{_READING_END}")
     for node in readings:
         node.decompose(recursive=False)
 
@@ -251,7 +263,7 @@ def _mark_superscript(node: LexborNode) -> None:
         written = pieces[0].text_content or ""
         pieces[0].replace_with(superscript(written, (before and before.text_content) or ""))
     else:
-        node.insert_before(" ")
+        _insert_before(node, " ")
 
 
 def _with_sections(text: str, anchors: list[str | None]) -> tuple[str, list[Section]]:

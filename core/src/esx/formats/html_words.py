@@ -127,9 +127,9 @@ class Styles:
 
     def is_box(self, node: LexborNode) -> bool:
         parent = node.parent or node
-        if "hidden" in node.attrs or re.search(_BOX, node.attrs.get("style") or ""):
+        if "hidden" in (own := node.attributes) or re.search(_BOX, own.get("style") or ""):
             return True
-        if re.search(_BOXES_INSIDE, parent.attrs.get("style") or ""):
+        if re.search(_BOXES_INSIDE, parent.attributes.get("style") or ""):
             return True
         for each in (node, parent) if self._selectors else ():
             for name in (each.tag or "", each.id or "", *(each.attrs.get("class") or "").split()):

@@ -9,6 +9,7 @@ import re
 from enum import Enum, auto
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -18,6 +19,7 @@ from esx.formats.webpage.landmarks import Kind
 
 # More text than this, links apart, is prose. Less is a label, or a notice that asks for JavaScript.
 _PROSE = 200
+_AMPLE = 5 * _PROSE
 _SENTENCE = 60
 _LABEL = 30
 _LONGEST_BANNER = 2000
@@ -82,10 +84,10 @@ class _Page:
         self._has_main = bool(mains)
         if not mains and (named := body.css("#content,#main,#main-content,#page-content")):
             mains = [node for node in named if node.id == named[0].id]
-        lengths = {node.mem_id: len(node.text(strip=True)) for node in mains[:_DEEPEST]}
+        lengths = {node.mem_id: _length_up_to(node, _AMPLE) for node in mains[:_DEEPEST]}
         self._mains = {key for key, length in lengths.items() if length}
         # Measuring a large menu link by link is slow, and beside ample content it is needless.
-        self._has_ample_main = max(lengths.values(), default=0) > 5 * _PROSE
+        self._has_ample_main = max(lengths.values(), default=0) > _AMPLE
         content = [node for node in mains if node.mem_id in self._mains]
         if not (content and self._has_main):
             content += [node for node in found if node.tag == "article"]
@@ -181,8 +183,10 @@ class _Page:
             return False
         rest = self._own_text - size.own
         if size.own < _PROSE:
-            footers = () if kind is Kind.FOOTER else self._body.css("footer")[:1]
-            return rest <= sum(_size(footer).own for footer in footers if footer.parent != node)
+            footer = None if kind is Kind.FOOTER else self._body.css_first("footer")
+            if footer is None or (footer.parent or footer).mem_id == node.mem_id:
+                return rest <= 0
+            return rest <= _size(footer).own
         # On a short page, a true footer is often the longest text.
         is_footer = kind is Kind.FOOTER and size.own < _LONGEST_BANNER
         return rest < (1 if is_footer else size.own)
@@ -295,6 +299,14 @@ def _size(node: LexborNode, not_prose: str = _NOT_PROSE) -> _Size:
 
 def _length(node: LexborNode) -> int:
     return len("".join(node.text().split()))
+
+
+def _length_up_to(node: LexborNode, enough: int) -> int:
+    length = 0
+    for text in filter(None, map(attrgetter("text_content"), node.traverse(include_text=True))):
+        if (length := length + len(text.strip())) > enough:
+            break
+    return length
 
 
 def _is_folded_question(header: LexborNode) -> bool:
