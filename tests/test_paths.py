@@ -39,3 +39,16 @@ def test_folders_that_differ_only_in_letter_case_stay_apart(tmp_path):
         (tmp_path / name).mkdir()
     for name in ("docs", "DOCS", "Docs"):
         assert paths.real_uri(str(tmp_path / name)) == os.path.realpath(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_remembered_folders_change_no_real_uri(tmp_path, monkeypatch):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/a.xml").touch()
+    (tmp_path / "linked").symlink_to("folder")
+    (tmp_path / "folder/b.xml").symlink_to("../linked/a.xml")
+    monkeypatch.chdir(tmp_path)
+    typed = ["/", ".", "linked", "linked/", "linked/a.xml", "linked/b.xml", "linked/../none/c.xml"]
+    typed.append(f"/{tmp_path}/folder")
+    folders = {}
+    assert [paths.real_uri(path, folders) for path in typed] == list(map(paths.real_uri, typed))

@@ -89,9 +89,19 @@ def from_url(url: str, *, escaped: bool = True) -> str:
     return to_uri(path if path.startswith(("/", "\\", ".", "~")) else f"//{path}")
 
 
-def real_uri(path: str) -> str:
-    """The one URI of a file: links are resolved, and names are spelled as the disk has them."""
-    real = resolved(typed := absolute_uri(path))
+def real_uri(path: str, folders: dict[str, str] | None = None) -> str:
+    """The one URI of a file: links are resolved, and names are spelled as the disk has them.
+
+    For many paths at one moment, pass each the same `folders`, to look at a folder only once.
+    """
+    typed = absolute_uri(path)
+    # On Windows a name that is no link may still stand for another, as a short one does.
+    if folders is not None and not _WINDOWS and not os.path.islink(typed):
+        folder, name = os.path.split(typed)
+        if folder not in folders:
+            folders[folder] = real_uri(folder).rstrip("/") + "/"
+        return folders[folder] + _stored_name(folders[folder], name)
+    real = resolved(typed)
     # A DFS share leads to one server today, and to another tomorrow.
     leaves_share = _WINDOWS and typed.startswith("//") and drive_of(real) != drive_of(typed)
     return as_on_disk(typed if leaves_share else real)

@@ -13,8 +13,9 @@ from esx import Content
 from esx.paths import to_path
 from esx_fs.sources import is_remote
 
-# From Linux's `struct statx`: its size, the flag for a birth time, and where that time lies.
-_STATX_SIZE, _STATX_BTIME, _BTIME_OFFSET = 256, 0x800, 80
+# From Linux's `struct statx`: its size, the flag for a birth time, and the flags with that time.
+_STATX_SIZE, _STATX_BTIME = 256, 0x800
+_BIRTH = struct.Struct("I76xqI")
 
 
 class FileAttributes(Struct, omit_defaults=True):
@@ -58,21 +59,20 @@ def group_name(number: int) -> str:
 
 def _birth_time(path: str) -> float | None:
     """Linux has it, but Python's `stat` does not ask for it there."""
-    import ctypes
-
-    reply = ctypes.create_string_buffer(_STATX_SIZE)
-    if not (statx := _statx()) or statx(0, os.fsencode(path), 0, _STATX_BTIME, reply):
+    statx, new_reply = _statx()
+    if not statx or statx(0, os.fsencode(path), 0, _STATX_BTIME, reply := new_reply()):
         return None
-    seconds, nanoseconds = struct.unpack_from("qI", reply, _BTIME_OFFSET)
-    known = struct.unpack_from("I", reply)[0] & _STATX_BTIME
-    return seconds + nanoseconds / 1e9 if known and seconds else None
+    given, seconds, nanoseconds = _BIRTH.unpack_from(reply)
+    return seconds + nanoseconds / 1e9 if given & _STATX_BTIME and seconds else None
 
 
 @cache
-def _statx() -> Any:
+def _statx() -> tuple[Any, Any]:
+    """The function if there is one, and the type of its reply."""
     import ctypes
 
-    return getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None
+    statx = getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None
+    return statx, ctypes.c_char * _STATX_SIZE
 
 
 @cache

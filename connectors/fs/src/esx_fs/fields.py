@@ -1,11 +1,13 @@
 """Make a file's document, with FSCrawler's fields."""
 
 import base64
+import functools
 import hashlib
 import os
 import re
+import time
 import unicodedata
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from stat import S_IMODE
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +31,7 @@ from esx_fs.tags import merged
 Fields = dict[str, Any]
 
 _DEFAULT_TYPE = "doc"
+_EPOCH = datetime(1970, 1, 1)
 # In Base64 this still fits the 100 MB that a server takes in one request.
 _LARGEST_WHOLE = Size("64mb")
 # A file that is sent whole is in a worker's memory several times over.
@@ -128,7 +131,7 @@ def _file_fields(
         "content_type": parsed.media_type,
         "created": _moment(attributes.created or attributes.modified),
         "last_modified": _moment(attributes.modified),
-        "indexing_date": iso_time(datetime.now(UTC), "milliseconds"),
+        "indexing_date": _moment(time.time()),
         "filesize": size if settings.add_filesize else None,
         "indexed_chars": limit if has_text else None,
         "url": _url(origin, path),
@@ -236,14 +239,17 @@ def _present(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+# A file is often created and modified at once.
+@functools.lru_cache(maxsize=4)
 def _moment(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     try:
-        return iso_time(datetime(1970, 1, 1) + timedelta(seconds=seconds), "milliseconds")
+        return iso_time(_EPOCH + timedelta(0, seconds), "milliseconds")
     except OverflowError:
         return None
 
 
+@functools.lru_cache(maxsize=64)
 def _md5(path: str) -> str:
     return hashlib.md5(os.fsencode(path), usedforsecurity=False).hexdigest()

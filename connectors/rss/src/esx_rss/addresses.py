@@ -15,13 +15,14 @@ _SHORTEST_SECRET = 4
 _LONGEST_WORD = 11
 
 
-def normal(address: str) -> str:
+def normal(address: str, folders: dict[str, str] | None = None) -> str:
     """Turn `feed:` and `file:` URLs into what they stand for, and a path into its real one."""
-    address = re.sub(r"(?i)^feed:(?://)?(?=https?:)", "", address.strip())
-    address = re.sub(r"(?i)^feed://", "http://", address)
+    if (address := address.strip())[:5].lower() == "feed:":
+        address = re.sub(r"(?i)^feed:(?://)?(?=https?:)", "", address)
+        address = re.sub(r"(?i)^feed://", "http://", address)
     if address.lower().startswith("file://"):
         address = from_url(address)
-    return real_uri(address) if os.path.exists(address) else address
+    return real_uri(address, folders) if os.path.exists(address) else address
 
 
 def identify(address: str) -> str:
@@ -57,7 +58,7 @@ def _with_hash(public: str, keyed: str) -> str:
 
 def user_suffix(label: str) -> str:
     """What tells a feed from one with the same URL and another login, if its job has such."""
-    user = re.match(r"\w+://([^/?#@]*)@", label)
+    user = "@" in label and re.match(r"\w+://([^/?#@]*)@", label)
     return f"#{user[1]}" if user else ""
 
 

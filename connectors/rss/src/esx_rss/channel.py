@@ -17,7 +17,10 @@ def fields(parent: Element) -> dict[str, Any]:
         for category in children(channel, *_CATEGORIES)
         for part in category.iter("{*}*")
     ]
-    return {"channelCategories": distinct(categories), "language": language(channel, parent)}
+    return {
+        "channelCategories": distinct(categories),
+        "language": language(*dict.fromkeys((channel, parent))),
+    }
 
 
 def language(*elements: Element) -> str | None:
@@ -32,9 +35,10 @@ def language(*elements: Element) -> str | None:
 def schedule(root: Element) -> dict[str, Any]:
     """The `ttl` in minutes, and the `hours` and `days` to skip, with Monday as 0."""
     channel = _channel(root)
-    ttls = [whole_number(text_of(ttl)) for ttl in children(channel, "ttl")]
-    hours = map(whole_number, _listed(channel, "skiphours"))
-    days = [day[:3].lower() for day in _listed(channel, "skipdays")]
+    stated = children(channel, "ttl", "skiphours", "skipdays")
+    ttls = [whole_number(text_of(ttl)) for ttl in children(stated, "ttl")]
+    hours = map(whole_number, _listed(stated, "skiphours"))
+    days = [day[:3].lower() for day in _listed(stated, "skipdays")]
     return {
         "ttl": ttls[0] if ttls else None,
         # RSS 0.91 counts from 1 to 24.
@@ -50,5 +54,5 @@ def _channel(element: Element) -> Element:
     return next(iter(children(element, "channel")), element)
 
 
-def _listed(channel: Element, name: str) -> list[str]:
-    return [text_of(value) for group in children(channel, name) for value in group.iterfind("*")]
+def _listed(stated: list[Element], name: str) -> list[str]:
+    return [text_of(value) for group in children(stated, name) for value in group.iterfind("*")]

@@ -15,7 +15,7 @@ from esx_rss.values import ToText, absolute, distinct, plain, present, whole_num
 FeedDict = dict[str, Any]
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_TAG = r"<(?:[/!?]|[a-z][a-z\d:-]*[\s/>]|\w+\s+[\w-]+=)"
+_TAG = re.compile(r"<(?:[/!?]|[a-z][a-z\d:-]*[\s/>]|\w+\s+[\w-]+=)")
 
 
 def of_entry(
@@ -43,7 +43,8 @@ def of_entry(
         "description": description,
         "content": content,
         "link": absolute(link(parsed), base),
-        "source": title(source) or source.get("href") or plain(str(parsed.get("dc_source", ""))),
+        "source": (source and (title(source) or source.get("href")))
+        or plain(str(parsed.get("dc_source", ""))),
         "publishedDate": date(entry, warn),
         "categories": distinct(
             tag.get("term") or tag.get("label") or "" for tag in parsed.get("tags", ())
@@ -73,24 +74,26 @@ def title(parsed: FeedDict, is_atom: bool = False) -> str:
 
 def link(parsed: FeedDict) -> str:
     """The entry's page as the feed spells it. feedparser would offer any id in its place."""
-    links = [
-        link
-        for link in parsed.get("links", ())
-        if link.get("rel") == "alternate" and link.get("href")
-    ]
-    if links:
-        return str(
-            next((link for link in links if link.get("type") in _HTML_TYPES), links[0])["href"]
-        )
+    first = ""
+    for each in parsed.get("links", ()):
+        if each.get("rel") == "alternate" and (href := each.get("href")):
+            if each.get("type") in _HTML_TYPES:
+                return str(href)
+            first = first or str(href)
     guid = str(parsed.get("link", ""))
-    return guid if is_http(guid) or guid.startswith("/") else ""
+    return first or (guid if is_http(guid) or guid.startswith("/") else "")
 
 
 def _body(parsed: FeedDict) -> FeedDict | None:
-    bodies = [body for body in parsed.get("content", ()) if body["value"] and _is_text(body)]
-    return next((body for body in bodies if body["type"] in _HTML_TYPES), None) or (
-        bodies[0] if bodies else None
-    )
+    """The first in HTML, or else the first that is text."""
+    first = None
+    bodies: list[FeedDict] = parsed.get("content", [])
+    for body in bodies:
+        if body["value"] and body["type"] in _HTML_TYPES:
+            return body
+        if body["value"] and _is_text(body):
+            first = first or body
+    return first
 
 
 def _is_text(body: FeedDict) -> bool:
@@ -104,7 +107,7 @@ def _text(detail: FeedDict | None, is_atom: bool, to_text: ToText = html_text) -
     if is_atom and kind == "text/plain":
         return " ".join(value.split())
     # feedparser takes all of RSS for HTML, which would swallow `Vec<T>` or `<ann@example.org>`.
-    return plain(value, kind in _HTML_TYPES and (is_atom or bool(re.search(_TAG, value))), to_text)
+    return plain(value, kind in _HTML_TYPES and (is_atom or bool(_TAG.search(value))), to_text)
 
 
 def _author(parsed: FeedDict, is_atom: bool) -> str:

@@ -8,7 +8,7 @@ record, so it outlasts the ledger.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from esx_rss import first_text
@@ -43,8 +43,8 @@ def identified(
                 addresses += [entry.parsed.get("id") or "", link(entry.parsed)]
         else:
             warn("entries with no guid, link, title, date or text were left out")
-    former = _respelt(record.ids, addresses, list(entries))
-    ids = _recognised(list(entries), former)
+    former = _respelt(record.ids, addresses, list(entries)) if addresses else record.ids
+    ids = _recognised(list(entries), former) if former else {}
     kept = set(ids.values())
     gone = {hashes: key for hashes, key in former.items() if key not in kept}
     all_entries = [*entries, *gone]
@@ -150,10 +150,13 @@ def _reuses_guid(old: EntryHashes, new: EntryHashes) -> bool:
 
 
 def _new_ids(new: list[EntryHashes], all_entries: list[EntryHashes], record: Record) -> Ids:
-    uses = Counter(key for hashes in all_entries for key in _keys(hashes)) if new else Counter()
+    if not new:
+        return {}
+    keys = {hashes: _keys(hashes) for hashes in all_entries}
+    uses = Counter(chain.from_iterable(map(keys.__getitem__, all_entries)))
     ids, taken = {}, set(record.ids.values())
     for hashes in new:
-        least = next((key for key in _keys(hashes) if uses[key] == 1), hashes)
+        least = next((key for key in keys[hashes] if uses[key] == 1), hashes)
         key = hashed(",".join(least))
         # An edited entry keeps the id that its first form gave it.
         while key in taken or record.is_anothers(hashes, key):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from html import unescape
 from html.entities import html5
 from typing import Any, NamedTuple
@@ -82,7 +83,7 @@ def name_of(tag: object) -> str:
     return f"?:{name}"
 
 
-def children(element: Element, *names: str) -> list[Element]:
+def children(element: Iterable[Element], *names: str) -> list[Element]:
     return [child for child in element if name_of(child.tag) in names]
 
 

@@ -1,16 +1,19 @@
 """Fetch feeds, so that no host holds up another."""
 
 import hashlib
-from pathlib import Path
+import os
+from typing import TYPE_CHECKING
 
 from msgspec import json
 
 from esx import Content, Gone, Incomplete, ItemError, Job, Resource, Skipped, Unchanged, is_http
-from esx.http import Fetcher
 from esx_rss import addresses
 from esx_rss.reply import FeedVersion, Polled
 from esx_rss.settings import Feed
 from esx_rss.subscriptions import Subscriptions
+
+if TYPE_CHECKING:
+    from esx.http import Fetcher
 
 Polling = Content | Unchanged | Skipped | Incomplete
 
@@ -34,19 +37,6 @@ class Poller:
         self._secrets = job.secrets
         self._largest = job.limits.download_size
         self._subscriptions = job.shared(Subscriptions)
-        self._fetcher = Fetcher(
-            job,
-            per_host=job.settings.per_host,
-            overall=job.settings.concurrency,
-            headers={"Accept": _ACCEPT},
-            # A feed that fails is soon polled again anyway, so little is gained by waiting for it.
-            retries=1,
-            max_wait=5,
-            max_unanswered=_MOST_UNANSWERED,
-        )
-
-    def close(self) -> None:
-        self._fetcher.close()
 
     def poll(self, resource: Resource, known_version: str | None) -> Polling:
         feed = self._subscriptions.of(resource)
@@ -103,16 +93,17 @@ class Poller:
         return self._secrets.reveal(self._with_keys_of(feed.url, uri))
 
     def _read(self, path: str, validators: str | None) -> Content | Unchanged:
-        if Path(path).stat().st_size > self._largest:
+        if os.stat(path).st_size > self._largest:
             raise ItemError(f"larger than the limit of {self._largest} (limits.download_size)")
-        data = Path(path).read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
         version = hashlib.sha256(data).hexdigest()[:24]
         if version == validators:
             return Unchanged()
         return Content(Resource(path), data, version=version)
 
     def _download(self, url: str, validators: str | None) -> Content | Unchanged:
-        found = self._fetcher.fetch(Resource(url), validators)
+        found = self._job.shared(_new_fetcher).fetch(Resource(url), validators)
         if isinstance(found, Gone):
             raise ItemError(f"{found.reason}; its entries stay in the index")
         if isinstance(found, Content) and found.parsed:
@@ -127,3 +118,19 @@ class Poller:
         user, password = self._secrets.login(url) or (None, None)
         # With no password, the user's name is itself the token.
         return list(filter(None, [*self._secrets.keys_of(url).values, password or user]))
+
+
+def _new_fetcher(job: Job) -> "Fetcher":
+    # Slow to import, and feeds in files need none.
+    from esx.http import Fetcher
+
+    return Fetcher(
+        job,
+        per_host=job.settings.per_host,
+        overall=job.settings.concurrency,
+        headers={"Accept": _ACCEPT},
+        # A feed that fails is soon polled again anyway, so little is gained by waiting for it.
+        retries=1,
+        max_wait=5,
+        max_unanswered=_MOST_UNANSWERED,
+    )

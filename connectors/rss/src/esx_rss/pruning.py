@@ -58,7 +58,7 @@ _TAKERS = {
     "published": plain_elements.published,
     "id": plain_elements.channel_id,
 }
-_HAS_BASE = etree.XPath("boolean(//@xml:base | //@base)")
+_HAS_BASE = etree.XPath("boolean(/descendant::*/@xml:base | /descendant::*/@base)")
 _INHERITS_BASE = etree.XPath("boolean(ancestor-or-self::*[@xml:base or @base])")
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 # By the tag of a root, those of its channel and its entries.
@@ -134,17 +134,17 @@ def _whole_channel(root: Element, items: list[Element]) -> Parts | None:
 
 
 def _prune_item(item: Element, has_base: bool) -> Parts:
-    named = [(child, name_of(child.tag)) for child in item]
+    parts_of_item = list(item)
+    names = [name_of(child.tag) for child in parts_of_item]
     kinds = defaultdict(list)
-    for child, name in named:
-        rivals = _STAND_INS.get(name)
-        if name in _KINDS and not (rivals and any(other in rivals for _, other in named)):
+    for child, name in zip(parts_of_item, names, strict=True):
+        if name in _KINDS and (name not in _STAND_INS or _STAND_INS[name].isdisjoint(names)):
             kinds[_KINDS[name]].append(child)
         else:
             item.remove(child)
     about = item.get(f"{_RDF}about")
     # feedparser lets any guid displace it.
-    taken: Parts = {"id": about} if about and not children(item, "guid", "id") else {}
+    taken: Parts = {"id": about} if about and not {"guid", "id"} & {*names} else {}
     for kind, elements in kinds.items():
         needs_base = has_base and (
             kind in ("text", "link") or (kind == "title" and _INHERITS_BASE(item))

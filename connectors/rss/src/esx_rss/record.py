@@ -49,6 +49,8 @@ class Record(NamedTuple):
 
     def is_anothers(self, hashes: EntryHashes, key: str) -> bool:
         """Whether this id belongs to a retired entry with another link and another title."""
+        if not self.retired:
+            return False
         start, link, title = _retired(hashes, key).split(",")
         former = [each.split(",") for each in self.retired if each.startswith(start)]
         return bool(link) and any(link != old[1] and title != old[2] for old in former)

@@ -32,8 +32,9 @@ class Subscriptions:
         self.faults: defaultdict[str, list[str]] = defaultdict(list)
         self._secrets = job.secrets
         lists = {}
+        folders: dict[str, str] = {}
         typed = [
-            addresses.normal(self._secrets.reveal(feed.url, with_login=True))
+            addresses.normal(self._secrets.reveal(feed.url, with_login=True), folders)
             for feed in job.prepared
         ]
         self._secrets.hide_all(typed, in_path=True)
@@ -122,7 +123,11 @@ def _identity(address: str, identify: Callable[[str], str] = addresses.identify_
 
 
 def _is_opml(path: str) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not os.path.isfile(path):
         return False
-    with open(path, "rb") as file:
-        return opml.is_list(file.read(8192).replace(b"\0", b"").decode("latin-1"))
+    try:
+        with open(path, "rb", buffering=0) as file:
+            head = file.read(8192).replace(b"\0", b"")
+    except OSError:
+        return False  # It is taken for a feed, whose poll reports the fault.
+    return b"<opml" in head.lower() and opml.is_list(head.decode("latin-1"))

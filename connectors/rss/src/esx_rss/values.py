@@ -30,10 +30,11 @@ def distinct(texts: Iterable[str]) -> list[str]:
 
 def whole_number(text: str | None) -> int | None:
     """A count, or a time such as 1:02:03 in seconds. Anything else would fail the document."""
-    text = (text or "").strip()
-    if re.fullmatch(r"\d{1,3}(?::\d\d){1,2}", text):
+    if not (text := (text or "").strip()):
+        return None
+    if ":" in text and re.fullmatch(r"\d{1,3}(?::\d\d){1,2}", text):
         return sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
-    if re.fullmatch(r"\d{1,3}(?:,\d{3})+", text):
+    if "," in text and re.fullmatch(r"\d{1,3}(?:,\d{3})+", text):
         text = text.replace(",", "")
     match = re.fullmatch(r"(\d{1,18})(?:\.\d*)?(?:px)?", text)
     return int(match[1]) if match else None

@@ -19,7 +19,15 @@ from esx.config.sections import TOP_KEYS, read_sections
 from esx.errors import UsageError, refuse_all
 from esx.formats.registry import installed_formats
 from esx.job import Job, PlanningJob, full_path
-from esx.paths import as_on_disk, drive_of, from_url, real_path, real_uri, to_path, to_uri
+from esx.paths import (
+    as_on_disk,
+    drive_of,
+    from_url,
+    real_path,
+    real_uri,
+    to_path,
+    to_uri,
+)
 from esx.plan import Plan
 from esx.plugins import connector_sections, installed, load_connector, resolve_plugin
 from esx.plugins.declarations import add_plugin_plans, connector_plan, plugin_sections
@@ -84,7 +92,8 @@ def assemble(
     to = to or _text(values, "to") or _default_target(sections["elasticsearch"], file)
     written, base = (sources, None) if sources else (_texts(values, "sources"), folder)
     written = list(map(as_meant, written))
-    typed, links = _canonical(secrets, written, base), _links(written, base)
+    typed = _canonical(secrets, written, base)
+    links = _links(written, base, set(typed))
     chosen = name or _text(values, "name")
     name = redact(chosen or (name_of_job_file(file) if file else ""))
     draft = dataclasses.replace(
@@ -208,6 +217,8 @@ def _default_target(cluster: ElasticsearchSettings, file: Path | None) -> str:
 
 
 def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> tuple[str, ...]:
+    folders: dict[str, str] = {}
+
     def canonical(source: str) -> str:
         if not source.strip():
             # An unset shell variable must not turn into the current folder.
@@ -216,7 +227,7 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
             return source
         path = full_path(source, folder)
         if os.path.exists(to_path(to_uri(path))):
-            return real_uri(path)
+            return real_uri(path, folders)
         if (shown := redact(f"://{source}")[3:]) != source and re.search(r":.*@|\?.*=", source):
             # Its secret would end up in the job's name.
             raise UsageError(f"Start {shown} with its scheme, such as https:// or ssh://.")
@@ -225,9 +236,10 @@ def _canonical(secrets: Secrets, sources: Sequence[str], folder: str | None) -> 
     return tuple(dict.fromkeys(secrets.hide_all(map(canonical, sources))))
 
 
-def _links(sources: Sequence[str], folder: str | None) -> dict[str, str]:
+def _links(sources: Sequence[str], folder: str | None, canonical: set[str]) -> dict[str, str]:
     bare = (from_url(s, escaped=False) if s.startswith("file://") else s for s in sources)
-    paths = (as_on_disk(to_uri(full_path(s, folder))) for s in bare if "://" not in s)
+    typed = (to_uri(full_path(s, folder)) for s in bare if "://" not in s)
+    paths = (as_on_disk(uri) for uri in typed if uri not in canonical)
     return {real: path for path in paths if (real := real_uri(path)) != path}
 
 

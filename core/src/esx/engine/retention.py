@@ -1,5 +1,6 @@
 """Give documents their time of first sight, and remove those that have grown too old."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -71,8 +72,7 @@ class Retention:
         if age != known:
             self._ages.set(entry.id, age)
         if self._field not in fields:
-            time = iso_time(datetime.fromtimestamp(age.first_seen, UTC))
-            entry.source = msgspec.json.encode({self._field: time})[:-1] + b"," + entry.source[1:]
+            entry.source = _opening(self._field, age.first_seen) + entry.source[1:]
         return None
 
     @property
@@ -93,6 +93,13 @@ class Retention:
         return Age(first_seen, min(own or first_seen, first_seen))
 
 
+@functools.lru_cache(maxsize=64)
+def _opening(field: str, first_seen: float) -> bytes:
+    """The start of a document's JSON. All that are new in a pass have the same."""
+    time = iso_time(datetime.fromtimestamp(first_seen, UTC))
+    return msgspec.json.encode({field: time})[:-1] + b","
+
+
 def _time(fields: dict[str, Any], paths: Sequence[str]) -> float | None:
     moment = moment_of(first_text(fields, *paths))
-    return moment.timestamp() if moment and moment.timestamp() > _NO_DATE else None
+    return time if moment and (time := moment.timestamp()) > _NO_DATE else None

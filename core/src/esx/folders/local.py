@@ -21,6 +21,7 @@ else:
     status_of = os.stat
 
 _HEAD_BYTES = 4096
+_VERSION = re.compile(r"-?\d+-\d+-(\d+)(?:-.*)?")
 
 
 class LocalEntries:
@@ -125,7 +126,7 @@ def head_checksum(uri: str) -> str | None:
 
 def size_in(version: str | None) -> int | None:
     """The size that `file_version` put into a version. None for any other kind of version."""
-    found = re.fullmatch(r"-?\d+-\d+-(\d+)(?:-.*)?", version or "")
+    found = _VERSION.fullmatch(version or "")
     return int(found[1]) if found else None
 
 

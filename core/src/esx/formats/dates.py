@@ -22,8 +22,8 @@ def iso_date(text: str) -> str | None:
 def iso_time(moment: datetime, timespec: str = "seconds") -> str:
     """In UTC, ending in Z. A moment without a zone is taken to be in UTC already."""
     if moment.tzinfo:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return moment.isoformat(timespec=timespec) + "Z"
+        moment = moment.astimezone(UTC)
+    return moment.isoformat("T", timespec).removesuffix("+00:00") + "Z"
 
 
 def _read(text: str) -> datetime:

@@ -25,7 +25,7 @@ from esx.model import Resource
 #: That number is zero if it has links or an error, since counting it is then not enough.
 Match = tuple[Resource, int, str | None, int, int | None]
 
-_MATCHED_AT_ONCE, _STEP = 256, 32
+_MATCHED_AT_ONCE = 256
 
 
 class StoredResource(NamedTuple):
@@ -115,8 +115,8 @@ class Resources(Table):
         for some in chunks(list(unique.values()), _MATCHED_AT_ONCE):
             # sqlite3 looks for an adapter for bytes, but not for a bytearray.
             uris = [bytearray(each.uri, "utf-8", "surrogatepass") for each in some]
-            # Filled up to one of a few sizes, so that the statement is compiled already.
-            values = [*uris, *[None] * (-len(uris) % _STEP)]
+            # Filled up to a power of two, so that the statement is compiled already.
+            values = [*uris, *[None] * (2 ** (len(uris) - 1).bit_length() - len(uris))]
             found = self._execute(query.format(_numbered(len(values))), (*values, source))
             known += [
                 (some[at], row, version, documents, readers)

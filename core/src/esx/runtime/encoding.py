@@ -1,5 +1,6 @@
 """Turn a document into the stamped JSON that a target stores."""
 
+import functools
 import hashlib
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -86,8 +87,12 @@ def stored_id(document: Document, source: str, identity: SourceIdentity) -> str:
 def _generated_id(owner: str, key: str) -> str:
     """Ids from one folder start alike. Wholly random ones dirty a B-tree page for each write."""
     scoped = f"{owner}\0{key}".encode("utf-8", "surrogatepass")
-    folder = scoped.rpartition(b"/")[0]
-    return hashlib.sha256(folder).hexdigest()[:8] + hashlib.sha256(scoped).hexdigest()[:24]
+    return _start_of_ids(scoped.rpartition(b"/")[0]) + hashlib.sha256(scoped).hexdigest()[:24]
+
+
+@functools.lru_cache(maxsize=16)
+def _start_of_ids(folder: bytes) -> str:
+    return hashlib.sha256(folder).hexdigest()[:8]
 
 
 def _without(fields: dict[str, Any], path: str) -> dict[str, Any]:

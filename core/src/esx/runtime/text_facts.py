@@ -35,19 +35,19 @@ def prepare(
 
     `mapped` are the connector's own top-level fields. Any other is searched as a whole.
     """
-    parsed = document.parsed or parsed or _NOTHING
-    text = _first_text(document.fields, layout.text)
-    found = sections.realign(parsed.sections, parsed.text, text)
+    parsed, fields = document.parsed or parsed or _NOTHING, document.fields
+    text = _first_text(fields, layout.text)
+    found = sections.realign(parsed.sections, parsed.text, text) if parsed.sections else []
     for path in (*layout.title, *layout.text, layout.folder):
         if path and path != layout.link:
-            _normalise(document.fields, path)
-    for name, value in document.fields.items():
-        if name not in mapped and name not in (layout.link, *layout.title, *layout.text):
-            document.fields[name] = _normalised_extra(value)
+            _normalise_under(fields, path)
+    for name in fields.keys() - mapped:
+        if name not in (layout.link, *layout.title, *layout.text):
+            fields[name] = _normalised_extra(fields[name])
     if not text:
         return TextFacts()
     language = language_code(parsed.language) if text == parsed.text else None
-    if found and _first_text(document.fields, layout.text) != text:
+    if found and _first_text(fields, layout.text) != text:
         text, found = sections.convert(found, text, as_typed)
     length = len(text) if found or len(text) > _LONG else None
     return TextFacts(language or detect_language(text), found, length)
@@ -60,10 +60,15 @@ def _normalise(value: Any, path: str) -> Any:
     if isinstance(value, list):
         value[:] = [_normalise(item, path) for item in value]
     elif isinstance(value, dict):
-        name, _, rest = (path, "", "") if path in value else path.partition(".")
-        if name in value:
-            value[name] = _normalise(value[name], rest)
+        _normalise_under(value, path)
     return value
+
+
+def _normalise_under(fields: dict[str, Any], path: str) -> None:
+    name, _, rest = (path, "", "") if path in fields else path.partition(".")
+    value = fields.get(name)
+    if value is not None and not (isinstance(value, str) and value.isascii()):
+        fields[name] = _normalise(value, rest)
 
 
 def _normalised_extra(value: Any) -> Any:
