@@ -170,6 +170,44 @@ def test_a_book_opens_at_its_page_in_a_cluster(writer, cluster, proxy):
         assert 0 < max(sizes) < 30_000
 
 
+def test_a_long_text_gives_the_same_passages_on_a_cluster(writer, cluster):
+    # Sentences without a question among them are what a server's highlighter is slowest at.
+    english = "The cells of the sample were counted. Cellular parts were not. " * 15_000
+    chinese = "他们走了很远。然后回家睡觉🌊。" * 5000
+    german = "Das ist ein Satz ohne Sinn. " * 3000
+    texts = {
+        "en": f"{english}Two Cafés had cells of a sea-wall, said the keeper. {english}Finis",
+        "zh": f"{chinese}天黑了。灯塔看守人数了信天翁。天亮了。{chinese}",
+        "de": f"{german}Die Gemeinden bauen eine Brücke. {german}Noch eine Brücke. {german}",
+    }
+    queries = ["cells", "cafe", "cafe cells", '"sea wall"', '"two cafes"', "keep*", "finis"]
+    queries += ["信天翁", "谁数了信天翁和灯塔", "Gemeinde brucke", "who said that cafes have cells"]
+    passages = []
+    for to in ("local", cluster.url):
+        job = writer(to, BOOKS, name=cluster.new_name())
+        for language, text in texts.items():
+            facts = {"language": language, "length": len(text)}
+            job.write(stamped(job.put(language, {"content": text}), **facts))
+        job.target.finish(complete=True)
+        hits = {query: esx.search(query, name=job.job.name, target=to)[0] for query in queries}
+        passages.append({q: {h.passage[a:b] for a, b in h.matches} for q, h in hits.items()})
+    assert passages[0] == passages[1]
+    assert "睡觉🌊。天黑了。灯塔看守人数了信天翁。天亮了。他们走了" in hits["信天翁"].passage
+    assert hits["finis"].passage.endswith("Finis")
+
+
+def test_a_form_that_was_not_guessed_is_no_misspelling(writer, cluster):
+    job = writer(cluster.url, BOOKS, name=cluster.new_name())
+    texts = {"es": "Ayer cantamos juntos.", "de": "Die Gemeinden.", "fr": "Les bateaux."}
+    job.write(*(stamped(job.put(id, {"content": texts[id]}), language=id) for id in texts))
+    job.target.finish(complete=True)
+    find = partial(esx.search, name=job.job.name, target=job.job.to)
+    for query, id in [("cantabas", "es"), ("cantados", "es"), ("Gemeinde", "de"), ("bateau", "fr")]:
+        found = find(query)
+        assert ([(hit.id, hit.exact) for hit in found], found.corrected) == ([(id, True)], None)
+    assert find("cantamoz").corrected == "cantamos"
+
+
 def test_the_very_words_come_first_in_the_embedded_index(writer):
     check_remembered_words(writer("local", BOOKS))
 

@@ -1,96 +1,187 @@
 """Get from a cluster the text of the hits that are shown, without loading a whole book."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from heapq import nlargest
 
 import msgspec
 
 from esx.cluster import Json
 from esx.model import Section
+from esx.retrieval.passages import Marker
+from esx.retrieval.query import Term
+from esx.retrieval.view import Ranking
 from esx.sections import overlapping
+from esx.targets.analysis import word_spans
 from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt, read_sections
 from esx.targets.fields import SearchFields
 
-_FRAGMENTS, _FRAGMENT_LENGTH, _CONTEXT = 8, 700, 300
-# The highlighter finds whole sentences ten times faster than fragments of a given length. But a
-# table may be all one sentence, so this is only for texts of up to so many characters.
-_LONGEST_IN_SENTENCES = 1_000_000
-# The highlighter does not say where a fragment is. Offsets count code points, as Python does.
-_LOCATE = """
-def source = params._source;
-for (def name : params.path) { source = source[name]; }
-String text = source;
-int total = text.codePointCount(0, text.length()), context = params.context;
-def found = [];
-for (String fragment : params.fragments) {
-  int from = text.indexOf(fragment), to = from + fragment.length();
-  if (from < 0) { found.add([-1, "", ""]); continue; }
-  int at = text.codePointCount(0, from), left = total - at - text.codePointCount(from, to);
-  found.add([
-    at,
-    text.substring(text.offsetByCodePoints(from, at < context ? -at : -context), from),
-    text.substring(to, text.offsetByCodePoints(to, left < context ? left : context))
-  ]);
+# A fragment is two steps long, and has its context on each side.
+_FRAGMENTS, _STEP, _CONTEXT = 8, 200, 300
+_MOST_TERMS, _MOST_HIGHLIGHTS, _MOST_SPELLINGS = 32, 500, 8
+# With these replaced, lower case keeps every offset, and a phrase's words have spaces between.
+_ALIKE = {"İ": "i", "Σ": "σ", "ς": "σ", "’": "'", "\n": " ", "\t": " ", "-": " ", "_": " "}
+# The highlighter's own fragments can take minutes: Java seeks a sentence's start as far back as the
+# last ? or !, for each match. A function of Painless may loop only so often, hence `tries`.
+# The offsets that it returns count code points, as Python does.
+_BEST_FRAGMENTS = """
+boolean joins(String text, int at) {
+  if (at < 0 || at >= text.length()) { return false; }
+  char letter = text.charAt(at);
+  return letter < 0xe00 && Character.isLetterOrDigit(letter);
 }
-return ["total": total, "found": found];
+int whole(String text, int at) {
+  if (at <= 0 || at >= text.length()) { return at <= 0 ? 0 : text.length(); }
+  return Character.charCount(text.codePointAt(at - 1)) > 1 ? at - 1 : at;
+}
+boolean credit(String text, String sought, boolean open, int step, float weight, float[] scores,
+               boolean[] credited) {
+  boolean found = false;
+  int size = sought.length(), at = text.indexOf(sought);
+  for (int tries = 0; at >= 0 && tries < 100000; tries++) {
+    int next = at + 1;
+    if (!(joins(text, at - 1) && joins(text, at))
+        && (open || !(joins(text, at + size - 1) && joins(text, at + size)))) {
+      int last = at / step;
+      found = true;
+      next = (last + 1) * step;
+      for (int n = last > 0 ? last - 1 : 0; n <= last; n++) {
+        if (!credited[n]) { credited[n] = true; scores[n] += weight; }
+      }
+    }
+    at = text.indexOf(sought, next);
+  }
+  return found;
+}
+int best(float[] scores) {
+  int found = 0;
+  for (int n = 1; n < scores.length; n++) { if (scores[n] > scores[found]) { found = n; } }
+  return found;
+}
+def source = null;
+for (def path : params.paths) {
+  source = params._source;
+  for (def name : path) { source = source instanceof Map ? source[name] : null; }
+  if (source != null && source != "") { break; }
+}
+String text = source, plain = text;
+for (def pair : params.alike.entrySet()) { plain = plain.replace(pair.getKey(), pair.getValue()); }
+plain = plain.toLowerCase(Locale.ROOT);
+int step = params.step, context = params.context;
+float[] scores = new float[plain.length() / step + 2];
+def fragments = [];
+for (def term : params.terms) {
+  boolean[] credited = new boolean[scores.length];
+  boolean found = false;
+  for (String sought : term.spellings) {
+    found |= credit(plain, sought, term.prefix, step, (float) term.weight, scores, credited);
+  }
+  if (term.needed && !found) { return ["fragments": fragments]; }
+}
+for (int n = best(scores); scores[n] > 0 && fragments.size() < params.most; n = best(scores)) {
+  int from = whole(text, n * step - context), to = whole(text, (n + 2) * step + context);
+  fragments.add([text.codePointCount(0, from), text.substring(from, to)]);
+  scores[n] = 0;
+  scores[n + 1] = 0;
+}
+return ["total": text.codePointCount(0, text.length()), "fragments": fragments];
 """
 
 
 def long_excerpt(
-    id: str,
-    length: int,
     layout: SearchFields,
+    ranking: Ranking,
+    marker: Marker,
     fetch: Callable[[Json], Json | None],
-    highlighted: Callable[[str], Json],
+    highlighted: Callable[[Sequence[Term], str], Json],
 ) -> Excerpt | None:
     """The fragments of a long text that match best, each as a section of its own.
 
-    `fetch` gives the document for a request's options. None if no fragment matches.
+    `fetch` gives the document for a request's options. None if only the whole text can tell.
+    The highlighter says how the text spells the words, and a script where they stand together.
     """
+    terms = nlargest(_MOST_TERMS, ranking.weights, key=ranking.weights.__getitem__)
+    words = [term for term in terms if Term.of(term.typed).is_word]
     options = {
-        "fragment_size": _FRAGMENT_LENGTH if length > _LONGEST_IN_SENTENCES else 0,
-        "number_of_fragments": _FRAGMENTS,
+        "boundary_scanner": "word",
+        "number_of_fragments": _MOST_HIGHLIGHTS,
         "order": "score",
         "pre_tags": [""],
         "post_tags": [""],
     }
-    fields = {name: options | {"highlight_query": highlighted(name)} for name in layout.text[:2]}
-    hit = fetch(
-        {
-            "_source": {"excludes": [*layout.text, "attachment", PASSAGES]},
-            "highlight": {"fields": fields},
-        }
-    )
-    found = hit.get("highlight", {}) if hit else {}
-    name = next((name for name in fields if name in found), None)
-    if not hit or not name:
+    names = layout.text[:2]
+    fields = {name: options | {"highlight_query": highlighted(words, name)} for name in names}
+    without_text = {"excludes": [*layout.text, "attachment", PASSAGES]}
+    if not (hit := fetch({"_source": without_text, "highlight": {"fields": fields}})):
         return None
-    source, fragments = hit["_source"], found[name]
+    marked = (text for texts in hit.get("highlight", {}).values() for text in texts)
+    params = {
+        "paths": [name.split(".") for name in names],
+        "terms": _sought(terms, ranking, marker, " ".join(dict.fromkeys(marked))),
+        "alike": _ALIKE,
+        "step": _STEP,
+        "context": _CONTEXT,
+        "most": _FRAGMENTS,
+    }
+    script = {"script": {"source": _BEST_FRAGMENTS, "params": params}}
+    located = fetch({"_source": False, "script_fields": {"best": script}})
+    if not located or not (best := located["fields"]["best"][0])["fragments"]:
+        return None
+    source = hit["_source"]
     sections = read_sections(source["esx"].pop("sections", []))
-    params = {"path": name.split("."), "fragments": fragments, "context": _CONTEXT}
-    script = {"script": {"source": _LOCATE, "params": params}}
-    if not (located := fetch({"_source": False, "script_fields": {"at": script}})):
-        return None
-    [places] = located["fields"]["at"]
+    # With another length, an ingest pipeline has changed the text and moved its pages.
+    sections = sections if best["total"] == source["esx"].get("length") else []
     inside, start, texts = [], 0, []
-    for fragment, (offset, before, after) in zip(fragments, places["found"], strict=True):
-        # The words at the edges may be cut.
-        before = re.sub(r"^\S*", "", before) if len(before) == _CONTEXT else before
-        after = re.sub(r"\S*$", "", after) if len(after) == _CONTEXT else after
-        texts.append(text := before + fragment + after)
-        offset = offset - len(before) if places["total"] == length else -1
-        inside += _sections_in(sections, offset, len(text), start)
+    for offset, fragment in best["fragments"]:
+        first, last = _uncut(fragment, offset, best["total"])
+        texts.append(text := fragment[first:last])
+        inside += _sections_in(sections, offset + first, len(text), start)
         start += len(text) + 1
-    return msgspec.structs.replace(
-        Excerpt.of(id, source, layout), text="\n".join(texts), sections=inside, text_after=True
-    )
+    excerpt, more = Excerpt.of(hit["_id"], source, layout), offset + last < best["total"]
+    return msgspec.structs.replace(excerpt, text="\n".join(texts), sections=inside, text_after=more)
+
+
+def _sought(terms: list[Term], ranking: Ranking, marker: Marker, marked: str) -> list[Json]:
+    """Each term and phrase with its weight, as typed and as it is spelt in `marked`."""
+    weights = {**ranking.phrases, **{term: ranking.weights[term] for term in terms}}
+    spellings = {term: [_plain(_between_signs(term.typed))] for term in weights}
+    for start, end, word in word_spans(marked):
+        for term in marker.terms_starting_with(word):
+            if term in spellings and len(term.words) == 1:
+                spellings[term].append(_plain(marked[start:end]))
+    return [
+        {
+            "spellings": list(dict.fromkeys(spellings[term]))[:_MOST_SPELLINGS],
+            "weight": weight,
+            "prefix": term.prefix,
+            # The text may have a phrase with other signs or accents than were typed.
+            "needed": term in terms and len(term.words) > 1 and (ranking.narrow or term.quoted),
+        }
+        for term, weight in weights.items()
+    ]
+
+
+def _between_signs(typed: str) -> str:
+    spans = list(word_spans(typed))
+    return " ".join(typed[spans[0][0] : spans[-1][1]].split())
+
+
+def _plain(text: str) -> str:
+    return text.translate(str.maketrans(_ALIKE)).lower()
+
+
+def _uncut(fragment: str, offset: int, total: int) -> tuple[int, int]:
+    """The bounds of a fragment without the words at its edges, which may have been cut."""
+    spans = list(word_spans(fragment))
+    if len(spans) < 3:
+        return 0, len(fragment)
+    first = spans[1][0] if offset and not spans[0][0] else 0
+    is_cut = offset + len(fragment) < total and spans[-1][1] == len(fragment)
+    return first, spans[-1][0] if is_cut else len(fragment)
 
 
 def _sections_in(sections: list[Section], offset: int, length: int, start: int) -> list[Section]:
     """The sections of a fragment at `offset`, counted as if it began at `start`."""
-    if offset < 0:
-        return [Section(start)]
     return [
         msgspec.structs.replace(section, offset=start + max(section.offset - offset, 0))
         for section in overlapping([Section(0), *sections], offset, offset + length)

@@ -38,6 +38,16 @@ class TextField(NamedTuple):
         return self.type in _TEXT_TYPES
 
     @property
+    def is_split(self) -> bool:
+        """Whether its words can be searched one by one."""
+        return self.is_text or self.has_words
+
+    @property
+    def unstemmed(self) -> str:
+        """The name under which its words are searched as they were written."""
+        return f"{self.name}.words" if self.has_words else self.name
+
+    @property
     def is_name(self) -> bool:
         """Whether it holds a file's name or folder as a single term."""
         return self.type == "keyword" and not self.has_words and self.is_title

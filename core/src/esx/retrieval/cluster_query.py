@@ -8,13 +8,12 @@ from functools import cache, partial
 from esx.cluster import Json
 from esx.paths import drive_of
 from esx.retrieval.cluster_fields import ClusterFields, TextField
-from esx.retrieval.endings import guessed_forms
+from esx.retrieval.cluster_forms import ClusterForms, Forms
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Condition, Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
 from esx.retrieval.view import Match, Ranking
 from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold, is_unspaced
-from esx.targets.cluster_analysis import STEMMED_BY_SERVER
 
 # A server allows 1,024 clauses. In each main field a word takes three, and two for each language.
 _MOST_CLAUSES, _FEWEST_CLAUSES, _MOST_IN_TITLES = 850, 100, 16
@@ -68,11 +67,11 @@ class ClusterQueries:
         self, fields: ClusterFields, stemming: Stemming, listed: Callable[[str, str], list[str]]
     ) -> None:
         self._fields, self._stemming, self._listed = fields, stemming, listed
+        self.forms = ClusterForms(stemming)
         self.patterns = True
         self._clauses = _MOST_CLAUSES
         #: What an index that does not fold accents has in place of a word.
         self.spellings: dict[str, list[str]] = {}
-        self.asked: set[str] = set()
         #: The documents that really have C++ or C#, where the index has only C.
         self.signed: dict[Term, list[str]] = {}
 
@@ -90,6 +89,18 @@ class ClusterQueries:
     def terms(self, terms: Sequence[Term]) -> list[Json]:
         inside, texts = len(terms) <= _MOST_INSIDE, self._texts_for(min(len(terms), self.at_once))
         return [self._term(term, texts, _PLAIN, 1, inside) for term in terms]
+
+    def doubtful(self, words: Sequence[str]) -> dict[tuple[str, TextField], Json]:
+        """For each word and field, the documents that have a form of it that is in doubt."""
+        texts = self._texts_for(min(len(words), self.at_once))
+        return {
+            (word, field): self._any_form(forms, field, _PLAIN)
+            for word in words
+            for field in texts
+            if field.is_split
+            and not field.is_lesser
+            and (forms := self.forms.doubtful(word, field))
+        }
 
     def documents(self, match: Match) -> Json:
         return self.ranked(match, _PLAIN, {})
@@ -111,7 +122,7 @@ class ClusterQueries:
             {"constant_score": {"filter": self._phrase(term, field), "boost": boost}}
             for term, weight in ranking.phrases.items()
             for field in texts[:3]
-            if field.is_text or field.has_words
+            if field.is_split
             for boost in [weight * (ranking.title if field.is_title else 1)]
         ]
         # Among few titles any word is common, so most of a title's score is fixed.
@@ -138,17 +149,16 @@ class ClusterQueries:
             }
         }
 
-    def highlighted(self, ranking: Ranking, name: str) -> Json:
-        """The terms in one field itself, for which the mapping stores offsets."""
-        queries = []
-        for term, weight in {**ranking.phrases, **ranking.weights}.items():
-            if term.is_word:
-                forms = {form for forms, _ in self._forms(term, True, None) for form in forms}
-                words = " ".join([term.typed, *sorted(forms)[:8]])
-                queries.append({"match": {name: {"query": words, "boost": weight}}})
-            else:
-                kind = "match_phrase_prefix" if term.prefix else "match_phrase"
-                queries.append({kind: {name: {"query": term.typed, "boost": weight}}})
+    def highlighted(self, terms: Sequence[Term], name: str, language: str | None) -> Json:
+        """Single words in one field itself, for which the mapping stores offsets."""
+        queries: list[Json] = []
+        for field in (each for each in self._fields.texts if each.name == name):
+            for term in terms:
+                word = term.words[0]
+                forms = self.forms.in_language(word, field, language or UNKNOWN) - {word}
+                words = [term.typed, *self.spellings.get(word, ()), *sorted(forms, key=len)]
+                text = " ".join(words[: self._clauses // len(terms) if term.is_word else 1])
+                queries.append({"match": {name: text}})
         return any_of(queries)
 
     def fields_left_out(self, terms: int) -> int:
@@ -201,26 +211,25 @@ class ClusterQueries:
             and re.fullmatch(_RUN, term.typed)
         ):
             yield {"wildcard": {field.name: f"*{term.typed}*"}}, 1
-        if not term.is_word or not (field.is_text or field.has_words):
+        if not term.is_word or not field.is_split:
             yield self._phrase(term, field), 1
             return
-        name = f"{field.name}.words" if field.has_words else field.name
         spellings = [] if field.has_words else self.spellings.get(term.words[0], [])
-        typed = {"match": {name: " ".join([term.typed, *spellings])}}
+        typed = {"match": {field.unstemmed: " ".join([term.typed, *spellings])}}
         forms = [{"match": {field.name: term.typed}}] if field.has_stems else []
-        for guessed, languages in self._forms(term, field.has_stems, field.most_languages):
-            words = sorted(set(map(fold, guessed)) if field.has_words else guessed)
-            forms.append(self._in_languages(self._any_word(name, words, ranking), languages))
+        guessed = self.forms.in_field(term.words[0], field)
+        forms += [self._any_form(each, field, ranking) for each in guessed]
         # The typed form scores in full, and another by its share.
-        yield typed, 1 - ranking.other_form
+        if ranking.other_form < 1:
+            yield typed, 1 - ranking.other_form
         yield (
             {"dis_max": {"queries": [_boosted(typed, 0.5), *forms] if forms else [typed]}},
             ranking.other_form,
         )
 
     def _phrase(self, term: Term, field: TextField) -> Json:
-        name = f"{field.name}.words" if field.has_words else field.name
-        if term.prefix and (field.is_text or field.has_words):
+        name = field.unstemmed
+        if term.prefix and field.is_split:
             if len(term.words) == 1 and self.patterns:
                 start = fold(term.words[0]) if field.has_words else term.words[0]
                 return {"prefix": {name: start}}
@@ -238,26 +247,18 @@ class ClusterQueries:
             return {"multi_match": typed}
         return any_of([{"multi_match": typed}, {"multi_match": typed | {"query": respelled}}])
 
-    def _forms(
-        self, term: Term, stemmed: bool, most: int | None
-    ) -> Iterator[tuple[frozenset[str], frozenset[str]]]:
-        """Forms, and their languages. Beyond the `most` common, there is only the typed form."""
-        word, counts = term.words[0], self._stemming.languages
-        stemmers = self._stemming.stemmers(word)
-        guessed = [each for each in stemmers if not (stemmed and each in STEMMED_BY_SERVER)]
-        guessed.sort(key=lambda each: -sum(counts[language] for language in stemmers[each]))
-        for stemmer in guessed[:most]:
-            yield guessed_forms(word, stemmer) | {word}, stemmers[stemmer]
-        if most and (others := guessed[most:]):
-            yield frozenset([word]), frozenset().union(*(stemmers[each] for each in others))
-
-    def _any_word(self, name: str, words: list[str], ranking: Ranking) -> Json:
+    def _any_form(self, forms: Forms, field: TextField, ranking: Ranking) -> Json:
+        words = sorted(set(map(fold, forms.words)) if field.has_words else forms.words)
         pattern = "|".join(f'"{word}"' for word in words)
-        if ranking is _PLAIN or not self.patterns or len(pattern) > _LONGEST_PATTERN:
-            return {"terms": {name: words}}
-        # This is slower than `terms`, but scores by BM25, with one frequency for all the forms.
-        options = {"value": pattern, "flags": "NONE", "rewrite": "top_terms_blended_freqs_32"}
-        return {"regexp": {name: options}}
+        if len(words) == 1:
+            query: Json = {"term": {field.unstemmed: words[0]}}
+        elif ranking is _PLAIN or not self.patterns or len(pattern) > _LONGEST_PATTERN:
+            query = {"terms": {field.unstemmed: words}}
+        else:
+            # This is slower than `terms`, but scores by BM25, with one frequency for all the forms.
+            options = {"value": pattern, "flags": "NONE", "rewrite": "top_terms_blended_freqs_32"}
+            query = {"regexp": {field.unstemmed: options}}
+        return self._in_languages(query, forms.languages)
 
     def _in_languages(self, query: Json, languages: frozenset[str]) -> Json:
         others = sorted(self._stemming.languages.keys() - languages)

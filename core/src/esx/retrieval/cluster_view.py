@@ -5,20 +5,21 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
 from math import inf
 from typing import Any, TypeVar
 
-from esx.cluster import Cluster, Json, Refusal, check_shards, chunks, path
+from esx.cluster import Cluster, Json, Refusal, chunks
 from esx.cluster.faults import TOO_MANY_CLAUSES
-from esx.errors import Unavailable, UsageError
+from esx.errors import Unavailable
 from esx.readers import Reader
 from esx.retrieval.cluster_excerpts import long_excerpt
 from esx.retrieval.cluster_facets import bucket_counts, facet_aggregations, read_facets
 from esx.retrieval.cluster_fields import ClusterFields
 from esx.retrieval.cluster_query import ClusterQueries, any_of, by_length, partitions
 from esx.retrieval.cluster_readers import readable_by
+from esx.retrieval.cluster_requests import ClusterRequests
 from esx.retrieval.cluster_vector_view import RANKED_SOURCE, ClusterVectorView, Words
+from esx.retrieval.passages import Marker
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
@@ -29,7 +30,6 @@ from esx.targets.cluster_owners import (
     list_owners,
     owned_by,
     tolerating_text,
-    values_starting_with,
 )
 from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt
@@ -44,8 +44,8 @@ _PAGE, _HIGHLIGHTED_AT_ONCE = 200, 4
 _NEVER_SHOWN = ["attachment", PASSAGES]
 # An index without esx's analysis cannot tell C++ from C, so this many documents are looked through.
 _MOST_SIGNED = 2000
-# The most values that a server takes in one `terms` query, by default.
-_MOST_LISTED = 65_536
+# Seeking the words near one reads much of an index's dictionary.
+_MOST_LOOKED_UP = 20
 
 
 class ClusterView:
@@ -61,23 +61,28 @@ class ClusterView:
         reader: Reader | None,
     ) -> None:
         self._cluster, self._name, self._fields = cluster, name, fields
-        self._own: list[Json] = [{"terms": {"_index": indices}}] if indices else []
+        self._requests = ClusterRequests(cluster, name)
+        self._search, own = self._requests.search, self._requests.filters
+        if indices:
+            own.append({"terms": {"_index": indices}})
         # Where the mapping has no owner, the jobs' documents cannot be told from others.
         if owners and (fields.owner or not fields.texts):
             listing = tolerating_text(partial(self._search, {"match_all": {}}))
-            self._own.append(
-                owned_by(list_owners(listing, fields.owner or OWNER_FIELDS[0], owners))
-            )
+            own.append(owned_by(list_owners(listing, fields.owner or OWNER_FIELDS[0], owners)))
         if reader:
-            self._own.append(readable_by(reader, fields, self._search))
-        by_language = {"terms": {"field": fields.language, "size": 200, "missing": UNKNOWN}}
-        reply = self._count(
-            {"match_all": {}}, {"languages": by_language} if fields.language else {}
+            own.append(readable_by(reader, fields, self._search))
+        self._by_language = {
+            "languages": {"terms": {"field": fields.language, "size": 200, "missing": UNKNOWN}}
+        }
+        reply = self._requests.count(
+            {"match_all": {}}, self._by_language if fields.language else {}
         )
         self.size = int(reply["hits"]["total"]["value"])
         languages = bucket_counts(reply.get("aggregations", {}).get("languages", {}))
         self.stemming = Stemming(languages or {UNKNOWN: self.size})
-        self._queries = ClusterQueries(fields, self.stemming, cache(self._values_from))
+        self._queries = ClusterQueries(fields, self.stemming, cache(self._requests.values_from))
+        self._prepared: set[str] = set()
+        self._near: dict[str, list[str]] = {}
         self._frequencies: dict[Term, int] = {}
 
     def vectors(self) -> ClusterVectorView | None:
@@ -87,10 +92,10 @@ class ClusterView:
             return None
         words = Words(
             self._fields,
-            self._own,
+            self._requests.filters,
             self._documents,
             self._search,
-            self._post,
+            self._requests.post,
             _these,
             self._sources,
         )
@@ -101,20 +106,20 @@ class ClusterView:
 
     def frequencies(self, terms: Sequence[Term]) -> list[int]:
         self._prepare(terms)
-        found = self._counted(lambda: self._queries.terms(terms))
-        self._frequencies.update(zip(terms, found, strict=True))
-        return found
+        self._count_terms(terms)
+        self._count_terms(self._with_missed_forms([t for t in terms if not self._frequencies[t]]))
+        return [self._frequencies[term] for term in terms]
 
     def counts(self, matches: Sequence[Match]) -> list[int]:
         return self._counted(lambda: list(map(self._queries.documents, matches)))
 
     def near(self, word: str, edits: int) -> Iterable[str]:
-        return self._suggested([word], edits)[word]
+        return self._near[word] if word in self._near else self._suggested([word], edits)[word]
 
     def find(
         self, match: Match, ranking: Ranking, wanted: int, *, by_date: bool, facets: int
     ) -> Found:
-        terms = [*match.excluded, *(term for group in match.groups for term in group)]
+        terms = _terms_of(match)
         self._prepare(terms)
         if (
             any(each.key == "under" for each in match.scope.conditions)
@@ -197,7 +202,7 @@ class ClusterView:
         return None
 
     def _documents(self, match: Match) -> Json:
-        self._prepare([*match.excluded, *(term for group in match.groups for term in group)])
+        self._prepare(_terms_of(match))
         return self._queries.documents(match)
 
     def _sources(self, hits: Sequence[Json]) -> list[Json | None]:
@@ -217,14 +222,16 @@ class ClusterView:
         if not length.isdecimal() or int(length) <= _LONGEST_LOADED:
             return None
         texts = [name for layout in self._fields.layouts for name in layout.text]
-        highlighted = partial(self._queries.highlighted, ranking)
+        language = first_text(hit["_source"], "esx.language")
+        highlighted = partial(self._queries.highlighted, language=language)
+        marker = Marker(ranking, self.stemming, language)
         # A server may lack scripts or forbid them, and an old mapping may refuse to highlight.
         with suppress(Refusal, Unavailable):
             # The server loads the whole text for each request, so this one is spared if it can be.
             without_text = {"_source": {"excludes": [*texts, "attachment", "esx"]}}
             rest = (len(self._fields.layouts) > 1 and fetch(without_text)) or {}
             layout = self._fields.layout_of(rest.get("_source", {}))
-            return long_excerpt(hit["_id"], int(length), layout, fetch, highlighted)
+            return long_excerpt(layout, ranking, marker, fetch, highlighted)
         return None
 
     def _whole(self, query: Json, options: Json) -> Iterator[tuple[tuple[str, str], Excerpt]]:
@@ -252,19 +259,49 @@ class ClusterView:
             found += [Candidate(hit["_score"], -inf, hit) for hit in hits]
         return found
 
+    def _count_terms(self, terms: Sequence[Term]) -> None:
+        found = self._counted(lambda: self._queries.terms(terms))
+        self._frequencies.update(zip(terms, found, strict=True))
+
+    def _with_missed_forms(self, absent: list[Term]) -> list[Term]:
+        """Those that the index has in a form that was not guessed, and so are not misspelt."""
+        forms, main = self._queries.forms, self._fields.texts[:1]
+        guessed = [
+            term
+            for term in absent
+            if term.is_word and any(forms.are_guessed(term.words[0], field) for field in main)
+        ]
+        self._look_near(term.words[0] for term in guessed)
+        return [t for t in guessed if forms.learn(t.words[0], self._near.get(t.words[0], ()))]
+
     def _prepare(self, terms: Sequence[Term]) -> None:
-        """Make up for an index that lacks esx's analysis."""
+        """Learn which guesses are worth a clause, and make up for a lack of esx's analysis."""
+        queries = self._queries
+        new = sorted({term.words[0] for term in terms if term.is_word} - self._prepared)
+        self._forgiving(partial(self._confirm_forms, new))
+        self._prepared.update(new)
         if self._fields.knows_signs:
             return
-        queries = self._queries
-        words = {word for term in terms for word in term.words if word.isalpha() and len(word) > 2}
-        for word, near in self._suggested(sorted(words - queries.asked)[:20], 2).items():
+        self._look_near(word for term in terms for word in term.words)
+        for word, near in self._near.items():
             if same := [each for each in near if fold(words_of(each)[0]) == fold(word)]:
                 queries.spellings[word] = same
-        queries.asked |= words
         for term in terms:
             if term.has_sign and term not in queries.signed:
                 queries.signed[term] = self._forgiving(partial(self._with_sign, term))
+
+    def _confirm_forms(self, words: list[str]) -> None:
+        for some in chunks(words, self._queries.at_once):
+            if doubtful := self._queries.doubtful(some):
+                buckets = self._requests.buckets(list(doubtful.values()), self._by_language)
+                for (word, field), bucket in zip(doubtful, buckets, strict=True):
+                    self._queries.forms.confirm(word, field, bucket_counts(bucket["languages"]))
+
+    def _look_near(self, words: Iterable[str]) -> None:
+        new = [
+            w for w in dict.fromkeys(words) if w.isalpha() and len(w) > 2 and w not in self._near
+        ]
+        self._near |= self._suggested(new[:_MOST_LOOKED_UP], 2)
 
     def _with_sign(self, term: Term) -> list[str]:
         wanted, found = f" {' '.join(index_terms(term.typed).split())} ", []
@@ -282,14 +319,14 @@ class ClusterView:
         return found
 
     def _suggested(self, words: list[str], edits: int) -> dict[str, list[str]]:
-        texts = [field for field in self._fields.texts if field.is_text or field.has_words][:4]
+        texts = [field for field in self._fields.texts if field.is_split][:4]
         options: Json = {"max_edits": edits, "prefix_length": 0, "min_word_length": 3, "size": 20}
         # By default, nothing is suggested for a word that the index has.
         options |= {"suggest_mode": "always", "max_term_freq": 2**30}
         suggest = {
             f"{number} {field.name}": {
                 "text": word,
-                "term": options | {"field": field.name + (".words" if field.has_words else "")},
+                "term": options | {"field": field.unstemmed},
             }
             for number, word in enumerate(words)
             for field in texts
@@ -308,12 +345,9 @@ class ClusterView:
 
     def _counted(self, queries: Callable[[], list[Json]]) -> list[int]:
         def attempt() -> list[int]:
-            counts = []
-            for some in chunks(queries(), self._queries.at_once):
-                each = {"filters": {"filters": list(some)}}
-                counted = self._count(any_of(some), {"each": each})["aggregations"]["each"]
-                counts += [bucket["doc_count"] for bucket in counted["buckets"]]
-            return counts
+            batches = chunks(queries(), self._queries.at_once)
+            buckets = (each for some in batches for each in self._requests.buckets(some, {}))
+            return [bucket["doc_count"] for bucket in buckets]
 
         return self._forgiving(attempt)
 
@@ -342,32 +376,9 @@ class ClusterView:
                 if TOO_MANY_CLAUSES not in error.reason or not self._queries.shrink():
                     raise
 
-    def _values_from(self, field: str, start: str) -> list[str]:
-        """In place of a `prefix` query, where the server forbids that."""
-        values = values_starting_with(partial(self._search, {"match_all": {}}), field, start)
-        found = list(islice(values, _MOST_LISTED))
-        if len(found) == _MOST_LISTED:
-            raise UsageError(
-                f"{self._name} forbids expensive queries, and {start} holds too many documents"
-                " to name them all. Choose a place further down."
-            )
-        return found
 
-    def _count(self, query: Json, aggregations: Json) -> Json:
-        return self._search(query, {"size": 0, "track_total_hits": True, "aggs": aggregations})
-
-    def _search(self, query: Json, options: Json, params: Json | None = None) -> Json:
-        body = options | {"query": {"bool": {"must": query, "filter": self._own}}}
-        return self._post(body, params)
-
-    def _post(self, body: Json, params: Json | None = None) -> Json:
-        # The same copy of each shard every time, or pages would order equal scores differently.
-        params = {"preference": "esx"} | (params or {})
-        reply: Json = self._cluster.request(
-            "POST", path(self._name, "_search"), body, params=params, retry=False
-        )
-        check_shards(self._name, reply["_shards"], reply["timed_out"])
-        return reply
+def _terms_of(match: Match) -> list[Term]:
+    return [*match.excluded, *(term for group in match.groups for term in group)]
 
 
 def _identity(hit: Json) -> tuple[str, str]:

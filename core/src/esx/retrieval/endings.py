@@ -5,7 +5,7 @@ Every guess is checked with the stemmer. So a form may be missed, but none is wr
 
 from functools import lru_cache
 
-from esx.retrieval.stems import stem
+from esx.retrieval.stems import stem, stems
 from esx.targets.analysis import fold
 
 _ROMANCE = "a as e es o os ar er ir ado ada ados adas ido ida idos idas ando mente"
@@ -39,4 +39,5 @@ def guessed_forms(word: str, stemmer: str) -> frozenset[str]:
         bases.add(root[:at] + root[at].translate(_UMLAUTS) + root[at + 1 :])
     endings = ["", *_ENDINGS.get(stemmer, _ROMANCE).split()]
     guesses = {base + ending for base in bases if base for ending in endings}
-    return frozenset(each for each in guesses if fold(stem(each, stemmer)) == fold(root))
+    roots, wanted = zip(guesses, stems(guesses, stemmer), strict=True), fold(root)
+    return frozenset(each for each, own in roots if fold(own) == wanted)

@@ -105,7 +105,7 @@ class Marker:
 
     def _rough_score(self, part: Excerpt) -> float:
         words = [word_of_term(term) for term in index_terms(part.text).split()]
-        begun = {term for word in set(words) for term in self._terms_starting_with(word)}
+        begun = {term for word in set(words) for term in self.terms_starting_with(word)}
         joined = f" {' '.join(map(fold, words))} " if any(len(t.words) > 1 for t in begun) else ""
         return sum(
             self._weights[term]
@@ -157,14 +157,14 @@ class Marker:
     def _occurrences(self, text: str) -> list[_Occurrence]:
         found = []
         for start, end, word in spans_starting_with(text, self._beginnings):
-            for term in self._terms_starting_with(word):
+            for term in self.terms_starting_with(word):
                 if len(term.words) == 1:
                     found.append(_Occurrence(start, end, term))
                 elif last := _end_of_phrase(term, text, start, word):
                     found.append(_Occurrence(start, last, term))
         return found
 
-    def _terms_starting_with(self, word: str) -> list[Term]:
+    def terms_starting_with(self, word: str) -> list[Term]:
         if (terms := self._starting.get(word)) is None:
             # Most words need no stemming: they do not even begin as any of the terms.
             if not fold(word).startswith(self._beginnings):

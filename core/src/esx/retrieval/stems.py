@@ -69,14 +69,17 @@ class Stemming:
         known = [language for language in languages if language != UNKNOWN]
         #: A text too short to tell is taken for English, and for the language of most others.
         self._likely = dict.fromkeys(["en", max(known, key=languages.__getitem__, default="en")])
+        self._by_initial: dict[str, dict[str, frozenset[str]]] = {}
 
-    def stemmers(self, word: str) -> dict[str, frozenset[str]]:
+    def stemmers(self, word: str) -> Mapping[str, frozenset[str]]:
         """Each stemmer that applies to a word, with the languages of the documents it is for."""
-        found = defaultdict(set)
-        for language in self.languages:
-            for stemmer in self._stemmers_in(language, word):
-                found[stemmer].add(language)
-        return {stemmer: frozenset(languages) for stemmer, languages in found.items()}
+        if word[0] not in self._by_initial:
+            found = defaultdict(set)
+            for language in self.languages:
+                for stemmer in self._stemmers_in(language, word):
+                    found[stemmer].add(language)
+            self._by_initial[word[0]] = {name: frozenset(each) for name, each in found.items()}
+        return self._by_initial[word[0]]
 
     def keys(self, word: str, language: str | None) -> set[object]:
         """Two words of a document in this language are one if they share a key."""
