@@ -1,6 +1,7 @@
-"""The command's first workers are copies of it, which must behave as fresh ones do."""
+"""Workers that were started ahead must behave as any others do."""
 
 import json
+import subprocess
 import sys
 
 import pytest
@@ -83,3 +84,22 @@ def test_a_copy_that_crashes_or_hangs_costs_one_file(esx, root, tmp_path, fault,
     [failure] = report["failures"]
     assert reason in failure["reason"]
     assert [document["content"] for document in documents] == ["pike"]
+
+
+@pytest.mark.parametrize(("source", "indexed"), [("root", "1"), ("missing", "refused")])
+def test_a_program_is_left_with_no_spare(esx, root, tmp_path, source, indexed):
+    write_tree(root, {"a.txt": "pike"})
+    program = """if True:
+        import sys, esx, psutil
+        try:
+            print(esx.crawl(sys.argv[1], to=sys.argv[2]).indexed)
+        except esx.EsxError:
+            print("refused")
+        print(psutil.Process().children())
+    """
+    place = root if source == "root" else tmp_path / source
+    command = [sys.executable, "-c", program, place, tmp_path / "out.ndjson"]
+    result = subprocess.run(
+        command, env=esx.environment(), capture_output=True, text=True, check=True
+    )
+    assert (result.stdout.split(), result.stderr) == ([indexed, "[]"], "")

@@ -5,6 +5,7 @@ from typing import Any
 from esx_rss.markup import XML_LANG, Element, children, name_of, text_of
 from esx_rss.values import distinct, whole_number
 
+LANGUAGES = ("language", "dc:language")
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _CATEGORIES = ("category", "dc:subject", "itunes:category")
 
@@ -25,7 +26,7 @@ def fields(parent: Element) -> dict[str, Any]:
 
 def language(*elements: Element) -> str | None:
     for element in elements:
-        stated = [text_of(child) for child in children(element, "language", "dc:language")]
+        stated = [text_of(child) for child in children(element, *LANGUAGES)]
         stated.append(element.get(XML_LANG))
         if found := next(filter(None, stated), None):
             return found

@@ -16,8 +16,10 @@ _SHAPES = frozenset(
 
 def fields(item: Element) -> dict[str, Any]:
     """With `media`, the title and description that an entry without its own can borrow."""
-    found = {"language": channel.language(item)}
-    prefixes = {name_of(child.tag).partition(":")[0] for child in item}
+    names = {name_of(child.tag) for child in item}
+    states_language = item.keys() or not names.isdisjoint(channel.LANGUAGES)
+    found = {"language": channel.language(item)} if states_language else {}
+    prefixes = {name.partition(":")[0] for name in names if ":" in name}
     extras: dict[str, Any] = {}
     if "media" in prefixes:
         groups = children(item, "media:group")

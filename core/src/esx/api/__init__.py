@@ -2,19 +2,21 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from esx.config.assemble import assemble
-from esx.engine.context import Options
 from esx.engine.report import Report
-from esx.engine.run import Pass
 from esx.errors import UsageError
-from esx.job import Job
-from esx.plan import Plan
 from esx.settings import Repeated
+from esx.workers.process import fresh_spare
+
+if TYPE_CHECKING:
+    from esx.job import Job
+    from esx.plan import Plan
 
 Location = str | os.PathLike[str]
 
@@ -44,9 +46,15 @@ def crawl(
     """
     check_workers(workers)
     settings = with_embed(settings, embed)
-    job, module, plan = assembler(sources, job_file, connector, to, name, settings, plugins)()
-    options = Options(workers, dry_run, restart, allow_mass_delete, dask)
-    report = Pass(job, module, plan, options).run()
+    # The engine takes as long to import as a worker to start, so the two are done at once.
+    overlaps = "esx.engine.run" not in sys.modules and not dask
+    with fresh_spare("esx.runtime.task_runner") if overlaps else nullcontext():
+        from esx.engine.context import Options
+        from esx.engine.run import Pass
+
+        job, module, plan = assembler(sources, job_file, connector, to, name, settings, plugins)()
+        options = Options(workers, dry_run, restart, allow_mass_delete, dask)
+        report = Pass(job, module, plan, options).run()
     if report.interrupted:
         raise KeyboardInterrupt
     return report
@@ -69,8 +77,10 @@ def assembler(
     name: str | None,
     settings: Mapping[str, Any] | None,
     plugins: Location | Sequence[Location],
-) -> Callable[..., tuple[Job, ModuleType, Plan]]:
+) -> Callable[..., "tuple[Job, ModuleType, Plan]"]:
     """What reads the job that these arguments describe, afresh each time that it is called."""
+    from esx.config.assemble import assemble
+
     return functools.partial(
         assemble,
         [source for group in sources for source in _texts(group, "A source is a path or a URL")],

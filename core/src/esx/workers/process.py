@@ -24,11 +24,8 @@ from esx.errors import EsxError, describe
 from esx.workers import spares
 
 if TYPE_CHECKING:
-    import subprocess
-
     from esx.settings.builtin import Limits
-
-    Process = subprocess.Popen[bytes] | spares.Spare
+    from esx.workers.spares import Process
 
 Handler = Callable[[Sequence[Any]], Iterable[Any]]
 
@@ -45,7 +42,8 @@ _COMMAND = (
     "-P",
     "-Wignore",
     "-c",
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
+    "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer);"
+    " [*map(__import__, sys.argv[1:])]; gc.enable();"
     " import esx.workers.process as process; process._serve()",
 )
 # A small job needs no more, and a large one hardly notices that the others start afresh.
@@ -143,9 +141,8 @@ class Worker:
             place = self._scratch or "the folder for temporary files (TMPDIR)"
             raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
         self._exceeded_limit, self._near_memory_limit = None, False
-        temporary = dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
-        process, introduction = _new_process(temporary)
-        self._process = process
+        variables = os.environ | dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
+        self._process = process = spares.take() or _fresh_process()
         if sys.platform == "win32":
             from esx.windows.processes import ProcessTree
 
@@ -155,7 +152,7 @@ class Worker:
         if self._killed:
             self.kill()
         try:
-            fault = self._exchange(introduction, (os.getpid(), file.name, self._setup))
+            fault = self._exchange((os.getpid(), sys.path, variables, file.name, self._setup))
         except WorkerLost as lost:
             raise EsxError(f"A worker could not start: {lost}") from None
         if fault:
@@ -193,9 +190,7 @@ class Worker:
         process, self._process = self._process, None
         if process:
             _kill(process)
-            for pipe in filter(None, (process.stdin, process.stdout)):
-                with suppress(OSError):
-                    pipe.close()
+            spares.close_pipes(process)
             process.wait()
             self._held.close()
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -211,12 +206,11 @@ class Worker:
             self._busy.clear()
         return results
 
-    def _exchange(self, *messages: Any) -> Any:
+    def _exchange(self, message: Any) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
         try:
-            for message in messages:
-                _send(process.stdin, message)
+            _send(process.stdin, message)
             return pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             position, _ = _HEARTBEAT.unpack_from(self._heartbeat)
@@ -261,18 +255,33 @@ def usable_cores() -> int:
 
 def fork_spares() -> None:
     """For a program that has just begun, and has imported what its workers will need."""
-    spares.fork(min(usable_cores(), _MOST_SPARES), _serve_as_spare)
+    spares.fork(min(usable_cores(), _MOST_SPARES), _serve)
 
 
-def _new_process(variables: dict[str, str]) -> tuple["Process", Any]:
-    """With the first message, which gives it what it has not inherited."""
-    if spare := spares.take():
-        return spare, (sys.path, {**os.environ, **variables})
+@contextmanager
+def fresh_spare(module: str) -> Iterator[None]:
+    """Have another core import the first worker's module, while this one sets the work up."""
+    # On Linux the process would end with this thread, though another might have taken it.
+    if usable_cores() > 1 and threading.active_count() == 1:
+        with suppress(OSError):
+            spares.add(_fresh_process(module))
+    try:
+        yield
+    finally:
+        spares.dismiss()
+
+
+def _fresh_process(*modules: str) -> "Process":
     from subprocess import PIPE
 
     from esx.workers.launch import start_python
 
-    return start_python(_COMMAND, variables, stdin=PIPE, stdout=PIPE), sys.path
+    process = start_python([*_COMMAND, *modules], stdin=PIPE, stdout=PIPE)
+    assert process.stdin
+    # If it has ended already, the first exchange reports that.
+    with suppress(OSError):
+        _send(process.stdin, sys.path)
+    return process
 
 
 def _spelled(code: int) -> str:
@@ -294,12 +303,12 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def _serve_as_spare() -> None:
-    sys.path[:], variables = pickle.load(sys.stdin.buffer)
+def _adopt(path: list[str], variables: dict[str, str]) -> None:
+    """The parent's may have changed while this process was a spare."""
+    sys.path[:] = path
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
-    os.environ.update(variables)
-    _serve()
+    os.environ.update(variables.items() - os.environ.items())
 
 
 def _serve() -> None:
@@ -309,8 +318,12 @@ def _serve() -> None:
     # What plugins print must reach neither the replies nor the JSON on the parent's stdout.
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    parent, heartbeat_path, setup = pickle.load(requests)
+    try:
+        parent, path, variables, heartbeat_path, setup = pickle.load(requests)
+    except EOFError:
+        return  # A spare whose parent was killed.
     _end_with(parent)
+    _adopt(path, variables)
     with open(heartbeat_path, "r+b") as file:
         clock = Clock(mmap.mmap(file.fileno(), _HEARTBEAT.size))
     try:

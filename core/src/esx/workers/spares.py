@@ -1,4 +1,4 @@
-"""Copies of this process that wait to become workers, and so need not import the core again."""
+"""Processes that wait to become workers, with the core imported already."""
 
 import atexit
 import gc
@@ -10,12 +10,16 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-_waiting: "deque[Spare]" = deque()
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+_waiting: "deque[Process]" = deque()
 
 
-class Spare:
-    """What a worker uses of `subprocess.Popen`. It leads a process group too."""
+class Copy:
+    """A fork of this process, with what a worker uses of `Popen`. It leads a process group too."""
 
     def __init__(self, pid: int, requests: int, replies: int) -> None:
         self.pid = pid
@@ -25,10 +29,6 @@ class Spare:
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGKILL)
-
-    def close(self) -> None:
-        self.stdin.close()
-        self.stdout.close()
 
     def poll(self) -> int | None:
         self._reap(os.WNOHANG)
@@ -48,6 +48,10 @@ class Spare:
                 self.returncode = os.waitstatus_to_exitcode(status)
 
 
+if TYPE_CHECKING:
+    Process = Popen[bytes] | Copy
+
+
 def fork(count: int, serve: Callable[[], None]) -> None:
     """Have copies run `serve`, with pipes for standard input and output.
 
@@ -59,7 +63,7 @@ def fork(count: int, serve: Callable[[], None]) -> None:
         return
     # A collection would write to every object, and so have each shared page copied.
     gc.freeze()
-    atexit.register(_dismiss)
+    atexit.register(dismiss)
     with suppress(OSError):
         for _ in range(count):
             (their_input, requests), (replies, their_output) = os.pipe(), os.pipe()
@@ -69,16 +73,33 @@ def fork(count: int, serve: Callable[[], None]) -> None:
                 _become(serve, their_input, their_output)
             os.close(their_input)
             os.close(their_output)
-            _waiting.append(Spare(pid, requests, replies))
+            add(Copy(pid, requests, replies))
 
 
-def take() -> Spare | None:
+def add(process: "Process") -> None:
+    _waiting.append(process)
+
+
+def take() -> "Process | None":
     """One that is still alive. Any thread may call this."""
     with suppress(IndexError):
         while (spare := _waiting.popleft()).poll() is not None:
-            spare.close()
+            close_pipes(spare)
         return spare
     return None
+
+
+def dismiss() -> None:
+    while spare := take():
+        spare.kill()
+        close_pipes(spare)
+        spare.wait()
+
+
+def close_pipes(process: "Process") -> None:
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
 
 
 def _become(serve: Callable[[], None], requests: int, replies: int) -> None:
@@ -91,7 +112,7 @@ def _become(serve: Callable[[], None], requests: int, replies: int) -> None:
             os.close(pipe)
         # A copy learns of the parent's death by the end of its input, which nobody else may hold.
         while _waiting:
-            _waiting.pop().close()
+            close_pipes(_waiting.pop())
         warnings.simplefilter("ignore")
         serve()
         code = 0
@@ -99,10 +120,3 @@ def _become(serve: Callable[[], None], requests: int, replies: int) -> None:
         code = end.code if isinstance(end.code, int) else int(end.code is not None)
     finally:
         os._exit(code)
-
-
-def _dismiss() -> None:
-    while spare := take():
-        spare.kill()
-        spare.close()
-        spare.wait()
