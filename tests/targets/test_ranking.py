@@ -177,7 +177,7 @@ def test_a_long_text_gives_the_same_passages_on_a_cluster(writer, cluster):
     german = "Das ist ein Satz ohne Sinn. " * 3000
     texts = {
         "en": f"{english}Two Cafés had cells of a sea-wall, said the keeper. {english}Finis",
-        "zh": f"{chinese}天黑了。灯塔看守人数了信天翁。天亮了。{chinese}",
+        "zh": f"{chinese}{chinese[:1500]}天黑了。灯塔看守人数了信天翁。天亮了。{chinese}",
         "de": f"{german}Die Gemeinden bauen eine Brücke. {german}Noch eine Brücke. {german}",
     }
     queries = ["cells", "cafe", "cafe cells", '"sea wall"', '"two cafes"', "keep*", "finis"]
