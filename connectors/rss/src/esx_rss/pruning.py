@@ -90,16 +90,19 @@ def prune(root: Element, items: list[Element]) -> Taken:
     # Only feedparser works out xml:base, which it reports with each text.
     has_base = _HAS_BASE(root)
     entries = [_prune_item(item, has_base) for item in items]
-    if not items or items[0] is root or has_base:
+    if not items or items[0] is root:
         return Taken(entries)
     for channel in (root, *children(root, "channel")):
-        _prune_channel(channel)
-    return Taken(entries, _whole_channel(root, items))
+        _prune_channel(channel, has_base)
+    return Taken(entries, None if has_base else _whole_channel(root, items))
 
 
-def _prune_channel(channel: Element) -> None:
+def _prune_channel(channel: Element, has_base: bool) -> None:
     for child in list(channel):
         name = name_of(child.tag)
+        # feedparser may keep an element's base for those that follow it.
+        if has_base and any(part.keys() for part in child.iter("{*}*")):
+            continue
         if name == "image":
             del child[:]  # It stays, since feedparser reads a title after it anew.
         # An element with children may hold entries.

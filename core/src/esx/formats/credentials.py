@@ -13,7 +13,7 @@ from esx.formats.collector import TextCollector
 from esx.formats.detect import detect
 from esx.formats.file import File
 from esx.formats.limits import HEAD
-from esx.formats.text import is_text
+from esx.formats.text import is_text, with_plain_line_ends
 from esx.job import Job
 from esx.model import Content, Document, Parsed
 from esx.secrets import is_plain
@@ -167,7 +167,7 @@ def _kind_of(file: File) -> str | None:
 def _text(data: bytes) -> str:
     """Names of settings are ASCII, so dropping the NULs is all that a wide encoding needs."""
     data = data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode(errors="replace")
+    return with_plain_line_ends(data.decode(errors="replace"))
 
 
 def _is_settings(head: bytes) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from esx.formats import types
 from esx.formats.file import File
-from esx.formats.text import decode_text, is_text
+from esx.formats.text import decode_text, is_text, with_plain_line_ends
 
 # Only what esx reads, or meets all the time. chardet names the rest, but is slow to load.
 _SIGNATURES = {
@@ -151,7 +151,7 @@ def _ole(file: File) -> str | None:
 def _text(file: File, named: str) -> str:
     # Markup and headers are ASCII, so only wide encodings matter here.
     start = file.head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    text = start.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("latin-1")
+    text = with_plain_line_ends(start.decode("latin-1"))
     claimed = file.claimed_type if types.family(file.claimed_type) else named
     if text.startswith("{\\rtf"):
         return types.RTF

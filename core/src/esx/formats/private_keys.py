@@ -58,7 +58,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _may_hold_key(text: str) -> bool:
-    return len(text) > 40 and any(hint in text for hint in _HINTS)
+    return len(text) > 40 and any(map(text.__contains__, _HINTS))
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:
@@ -91,6 +91,6 @@ def remove_from_fields(fields: dict[str, Any] | list[Any]) -> bool:
         if isinstance(value, str):
             if _may_hold_key(value) and (spans := list(_spans(value))):
                 fields[name], removed = _without(value, spans), True  # type: ignore[index]
-        elif isinstance(value, dict | list):
+        elif isinstance(value, (dict, list)):
             removed |= remove_from_fields(value)
     return removed

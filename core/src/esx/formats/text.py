@@ -178,10 +178,13 @@ def is_text(head: bytes) -> bool:
     return (controls * 100 <= len(head) and b"\0" not in head) or head.startswith(_BOMS)
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def clean(text: str) -> str:
     """Normalise line ends and letters, and drop what JSON or an index would refuse."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = with_plain_line_ends(text)
     if "\0" in text:
         text = text.replace("\0", "")
     if text.isascii():

@@ -1,7 +1,9 @@
 """What every document's text gets, whatever its connector: one form, sections and a language."""
 
+import functools
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +13,9 @@ from esx.formats.language import detect_language, language_code
 from esx.formats.text import as_typed
 from esx.model import Document, Parsed, Section
 from esx.plan import Layout
+
+#: By a field's name: whether its text is searched, and the paths that go on below it.
+_Paths = dict[str, tuple[bool, "_Paths"]]
 
 _NOTHING = Parsed()
 _LONG = 10_000
@@ -38,9 +43,7 @@ def prepare(
     parsed, fields = document.parsed or parsed or _NOTHING, document.fields
     text = _first_text(fields, layout.text)
     found = sections.realign(parsed.sections, parsed.text, text) if parsed.sections else []
-    for path in (*layout.title, *layout.text, layout.folder):
-        if path and path != layout.link:
-            _normalise_under(fields, path)
+    _normalise(fields, False, _searched(layout.link, *layout.title, *layout.text, layout.folder))
     for name in fields.keys() - mapped:
         if name not in (layout.link, *layout.title, *layout.text):
             fields[name] = _normalised_extra(fields[name])
@@ -53,22 +56,32 @@ def prepare(
     return TextFacts(language or detect_language(text), found, length)
 
 
-def _normalise(value: Any, path: str) -> Any:
-    """Change the text under a dotted path in place, and return the value."""
+@functools.lru_cache(maxsize=16)
+def _searched(link: str, *paths: str | None) -> _Paths:
+    return _as_tree(path for path in paths if path and path != link)
+
+
+def _as_tree(paths: Iterable[str]) -> _Paths:
+    """A dotted path leads through several objects, or is the name of one field."""
+    below = defaultdict(list)
+    for path in filter(None, paths):
+        name, dot, rest = path.partition(".")
+        below[path].append("")
+        if dot:
+            below[name].append(rest)
+    return {name: ("" in rests, _as_tree(rests)) for name, rests in below.items()}
+
+
+def _normalise(value: Any, is_searched: bool, below: _Paths) -> Any:
+    """Change the searched text in place, and return the value."""
     if isinstance(value, str):
-        return value if path else as_typed(value)
+        return as_typed(value) if is_searched else value
     if isinstance(value, list):
-        value[:] = [_normalise(item, path) for item in value]
+        value[:] = [_normalise(item, is_searched, below) for item in value]
     elif isinstance(value, dict):
-        _normalise_under(value, path)
+        for name in below.keys() & value.keys():
+            value[name] = _normalise(value[name], *below[name])
     return value
-
-
-def _normalise_under(fields: dict[str, Any], path: str) -> None:
-    name, _, rest = (path, "", "") if path in fields else path.partition(".")
-    value = fields.get(name)
-    if value is not None and not (isinstance(value, str) and value.isascii()):
-        fields[name] = _normalise(value, rest)
 
 
 def _normalised_extra(value: Any) -> Any:

@@ -154,12 +154,13 @@ class Secrets:
 
     def mask_links(self, value: Any) -> Any:
         """Mask the keys of links anywhere in a JSON value. Different links stay different."""
-        if isinstance(value, dict):
+        if isinstance(value, str):
+            if "://" in value and self._may_hold_key(value):
+                return _LINK.sub(lambda link: self._mask_link(link[0]), value)
+        elif isinstance(value, dict):
             return {name: self.mask_links(item) for name, item in value.items()}
-        if isinstance(value, list):
+        elif isinstance(value, list):
             return [self.mask_links(item) for item in value]
-        if isinstance(value, str) and "://" in value and self._may_hold_key(value):
-            return _LINK.sub(lambda link: self._mask_link(link[0]), value)
         return value
 
     def _may_hold_key(self, text: str) -> bool:
