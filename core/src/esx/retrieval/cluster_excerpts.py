@@ -23,7 +23,7 @@ _MOST_TERMS, _MOST_HIGHLIGHTS, _MOST_SPELLINGS = 32, 500, 8
 _ALIKE = {"İ": "i", "Σ": "σ", "ς": "σ", "’": "'", "\n": " ", "\t": " ", "-": " ", "_": " "}
 # The highlighter's own fragments can take minutes: Java seeks a sentence's start as far back as the
 # last ? or !, for each match. A function of Painless may loop only so often, hence `tries`.
-# The offsets that it returns count code points, as Python does.
+# A word counts less where the text is full of it. The offsets count code points, as Python does.
 _BEST_FRAGMENTS = """
 boolean joins(String text, int at) {
   if (at < 0 || at >= text.length()) { return false; }
@@ -34,26 +34,27 @@ int whole(String text, int at) {
   if (at <= 0 || at >= text.length()) { return at <= 0 ? 0 : text.length(); }
   return Character.charCount(text.codePointAt(at - 1)) > 1 ? at - 1 : at;
 }
-boolean credit(String text, String sought, boolean open, int step, float weight, float[] scores,
-               boolean[] credited) {
-  boolean found = false;
+void mark(String text, String sought, boolean open, int step, boolean[] has) {
   int size = sought.length(), at = text.indexOf(sought);
   for (int tries = 0; at >= 0 && tries < 100000; tries++) {
     int next = at + 1;
     if (!(joins(text, at - 1) && joins(text, at))
         && (open || !(joins(text, at + size - 1) && joins(text, at + size)))) {
-      int last = at / step;
-      found = true;
-      next = (last + 1) * step;
-      for (int n = last > 0 ? last - 1 : 0; n <= last; n++) {
-        if (!credited[n]) { credited[n] = true; scores[n] += weight; }
-      }
+      has[at / step] = true;
+      if (at >= step) { has[at / step - 1] = true; }
+      next = (at / step + 1) * step;
     }
     at = text.indexOf(sought, next);
   }
-  return found;
 }
-int best(float[] scores) {
+int credit(boolean[] has, double weight, double[] scores) {
+  int count = 0;
+  for (boolean each : has) { if (each) { count++; } }
+  double rarity = Math.log(1 + has.length / (count + 0.5));
+  for (int n = 0; n < has.length; n++) { if (has[n]) { scores[n] += weight * rarity; } }
+  return count;
+}
+int best(double[] scores) {
   int found = 0;
   for (int n = 1; n < scores.length; n++) { if (scores[n] > scores[found]) { found = n; } }
   return found;
@@ -68,15 +69,12 @@ String text = source, plain = text;
 for (def pair : params.alike.entrySet()) { plain = plain.replace(pair.getKey(), pair.getValue()); }
 plain = plain.toLowerCase(Locale.ROOT);
 int step = params.step, context = params.context;
-float[] scores = new float[plain.length() / step + 2];
+double[] scores = new double[plain.length() / step + 2];
 def fragments = [];
 for (def term : params.terms) {
-  boolean[] credited = new boolean[scores.length];
-  boolean found = false;
-  for (String sought : term.spellings) {
-    found |= credit(plain, sought, term.prefix, step, (float) term.weight, scores, credited);
-  }
-  if (term.needed && !found) { return ["fragments": fragments]; }
+  boolean[] has = new boolean[scores.length];
+  for (String sought : term.spellings) { mark(plain, sought, term.prefix, step, has); }
+  if (credit(has, term.weight, scores) == 0 && term.needed) { return ["fragments": fragments]; }
 }
 for (int n = best(scores); scores[n] > 0 && fragments.size() < params.most; n = best(scores)) {
   int from = whole(text, n * step - context), to = whole(text, (n + 2) * step + context);
