@@ -68,6 +68,10 @@ def test_a_chosen_part_of_a_table_keeps_its_columns(selector):
         ("<a name=x></a>\n<h2>Fees</h2>", "x"),
         ("<section id=x>\n<span id=old></span><h2>Fees</h2></section>", "x"),
         ("<div id=x><div><div><h3>Fees</h3></div></div></div>", "x"),
+        ("<a name=x></a><h2 id=''>Fees</h2>", "x"),
+        ("<section id=x><h2 id><b>Fees</b></h2></section>", "x"),
+        ("<h2 id=''><span id=''></span><a name=x></a>Fees</h2>", "x"),
+        ("<a name=x></a><h2><a name=''>Fees</a></h2>", "x"),
         ("<div id=page><br><h2>Fees</h2></div>", None),
     ],
 )

@@ -145,7 +145,8 @@ def _anchor(heading: LexborNode) -> str | None:
     """The fragment that leads to a heading: its own, or that of what it begins or follows."""
     if own := heading.id:
         return own
-    inner = heading.css_first("[id],a[name]") if _has_elements(heading) else None
+    # The selector also finds empty names, and the heading itself if it has one.
+    inner = next(filter(_name, heading.css("[id],a[name]") if _has_elements(heading) else ()), None)
     if inner is not None and not _is_reference(inner):
         return _name(inner)
     node, before = heading, None
