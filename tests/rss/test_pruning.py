@@ -119,6 +119,18 @@ def test_a_plain_feed_is_read_without_feedparser(rss, reading, monkeypatch):
     }
 
 
-def test_an_author_in_parts_does_not_displace_the_one_before(reading):
-    people = "<id>a</id><author>Ann</author><author><name>Bob</name></author>"
-    assert reading(ATOM.format(people)).entries[0]["author"] == "Ann, Bob"
+@pytest.mark.parametrize(
+    "feed",
+    [
+        ATOM.format("<id>a</id>{}"),
+        ATOM.format("<id>a</id><source>{}</source>"),
+        ATOM.format("<id>a</id>").replace("<entry>", "{}<entry>"),
+        ATOM.replace("www.w3.org/2005/Atom", "purl.org/atom/ns#").format("<id>a</id>{}"),
+    ],
+    ids=["entry", "source", "feed", "Atom 0.3"],
+)
+@pytest.mark.parametrize("first", ["Ann", "ann@quay.test (Ann)", "<name>Ann</name>"])
+@pytest.mark.parametrize(("part", "second"), [("name", "Bob"), ("email", "bob@quay.test")])
+def test_an_author_in_parts_and_the_one_before_are_both_kept(reading, feed, first, part, second):
+    people = f"<author>{first}</author><author><{part}>{second}</{part}></author>"
+    assert reading(feed.format(people)).entries[0]["author"] == f"Ann, {second}"

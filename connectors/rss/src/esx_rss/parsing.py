@@ -10,7 +10,7 @@ from esx import Content, ItemError, Job
 from esx_rss import channel, extensions, json_feed, markup
 from esx_rss.markup import Element, name_of
 from esx_rss.parsed_feed import FeedEntry, ParsedFeed
-from esx_rss.pruning import prune
+from esx_rss.pruning import keep_authors_apart, prune
 
 _ROOT = r"<(?:[\w.-]+:)?(?:rss|feed|rdf|entry|channel)[\s>/]"
 _FIRST_TAG = r"(?s)<!--.*?(?:-->|\Z)|<(?=[A-Za-z])"
@@ -45,6 +45,7 @@ def parse(text: str) -> ParsedFeed | None:
         if whole_channel is not None:
             entries = list(map(FeedEntry, taken, extras))
             return ParsedFeed(whole_channel, entries, is_atom, schedule, warnings)
+        keep_authors_apart(tree.root)
         data = etree.tostring(tree.root, encoding="utf-8")
     else:
         data = re.sub(_MEDIA_TEXT, "", tree.text).encode()

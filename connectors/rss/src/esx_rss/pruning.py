@@ -37,12 +37,13 @@ _READ_IN_CHANNEL = frozenset(
         "source",  # As after an image, feedparser reads a title after it anew.
     }
 )
+_AUTHORS = ("author", "dc:creator", "dc:author", "itunes:author")
 # feedparser's reading of one element depends on the others of its kind, so all go or none.
 _KINDS = {
     **dict.fromkeys(_READ | _STAND_INS.keys(), "other"),
     **dict.fromkeys(_TEXTS, "text"),
     **dict.fromkeys(("category", "dc:subject"), "category"),
-    **dict.fromkeys(("author", "dc:creator", "dc:author", "itunes:author"), "author"),
+    **dict.fromkeys(_AUTHORS, "author"),
     **dict.fromkeys(("link", "enclosure"), "link"),
     **dict.fromkeys(("updated", "modified", "dc:date", "dcterms:modified"), "updated"),
     **dict.fromkeys(("pubdate", "published", "issued", "dcterms:issued"), "published"),
@@ -95,6 +96,21 @@ def prune(root: Element, items: list[Element]) -> Taken:
     for channel in (root, *children(root, "channel")):
         _prune_channel(channel, has_base)
     return Taken(entries, None if has_base else _whole_channel(root, items))
+
+
+def keep_authors_apart(root: Element) -> None:
+    """Add nameless authors, to take what feedparser carries from one author to another.
+
+    It writes each author in parts over the first one too, and starts it as a copy of the last.
+    """
+    in_parts = [author for author in root.iter("{*}author") if len(author)]
+    for parent in {author.getparent() for author in in_parts}:
+        authors = children(parent, *_AUTHORS)
+        if later := [author for author in authors[1:] if len(author)]:
+            authors[0].addprevious(first := etree.Element("author"))
+            etree.SubElement(first, "name")
+            for author in later:
+                author.addprevious(etree.Element("author"))
 
 
 def _prune_channel(channel: Element, has_base: bool) -> None:
