@@ -30,6 +30,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
 
 def main() -> None:
     _leave_ascii_locale()
+    _fill_closed_streams()
     _spell_any_text()
     # Imports and crawls make many objects and few cycles, so most collections would find nothing.
     gc.set_threshold(20_000)
@@ -73,6 +74,15 @@ def _leave_ascii_locale() -> None:
         os.execve(
             sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
         )
+
+
+def _fill_closed_streams() -> None:
+    """After `2>&-`, say. The next file to be opened would get its number, and its messages."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            stream = open(os.devnull, mode, encoding="utf-8")  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+            setattr(sys, name, stream)
 
 
 def _spell_any_text() -> None:
