@@ -14,8 +14,7 @@ DESCRIBE = """
 import sys, tempfile
 
 def plan(job):
-    os.environ["SET_BY_PLAN"] = "yes"
-    del os.environ["UNSET_BY_PLAN"]
+    CHANGE
     return esx.Plan()
 
 @esx.hookimpl
@@ -24,7 +23,9 @@ def map(document):
     document.fields["worker"] = {
         "is_copy": "esx.cli" in sys.modules,
         "leads_group": os.getpgrp() == os.getpid(),
-        "variables": [name for name in os.environ if name.endswith("_BY_PLAN")],
+        "zone": time.strftime("%Z"),
+        "is_at_root": os.getcwd() == "/",
+        "umask": os.umask(0o22),
         "temporary": os.path.basename(tempfile.gettempdir())[:4],
     }
 """
@@ -52,15 +53,38 @@ def crawl(esx, root, tmp_path, code, *options, env=None):
     return result.json, [json.loads(line)["_source"] for line in out.read_text().splitlines()]
 
 
-def test_a_copy_has_the_surroundings_of_a_fresh_worker(esx, root, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "seen"),
+    [
+        ("pass", {"is_copy": True, "zone": "UTC", "is_at_root": False}),
+        ("os.environ['TZ'] = 'JST-9'", {"zone": "JST"}),
+        ("os.chdir('/')", {"is_at_root": True}),
+        ("os.umask(0o67)", {"umask": 0o67}),
+    ],
+)
+def test_a_worker_has_the_surroundings_that_a_plugin_left(esx, root, tmp_path, change, seen):
     write_tree(root, {"a.txt": "pike"})
-    _, [document] = crawl(esx, root, tmp_path, DESCRIBE, "--workers", 1, env={"UNSET_BY_PLAN": "1"})
-    assert document["worker"] == {
-        "is_copy": True,
-        "leads_group": True,
-        "variables": ["SET_BY_PLAN"],
-        "temporary": "esx-",
-    }
+    code = DESCRIBE.replace("CHANGE", change)
+    _, [document] = crawl(esx, root, tmp_path, code, "--workers", 1, env={"TZ": "UTC0"})
+    assert document["worker"].items() >= (seen | {"leads_group": True, "temporary": "esx-"}).items()
+
+
+def test_a_copy_outlasts_a_hangup_that_was_meant_for_the_command(esx, root, tmp_path):
+    write_tree(root, {"bad.txt": "pike"})
+    code = MISBEHAVE.format("import signal; signal.raise_signal(signal.SIGHUP)")
+    report, _ = crawl(esx, root, tmp_path, code, "--workers", 1)
+    assert (report["indexed"], report["failed"]) == (1, 0)
+
+
+@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_crawl_needs_no_standard_stream(esx, root, tmp_path, closing):
+    write_tree(root, {"a.txt": "pike"})
+    out = tmp_path / "out.ndjson"
+    command = [sys.executable, "-m", "esx", "crawl", root, "--to", out, "--json"]
+    subprocess.run(
+        ["sh", "-c", f'"$@" {closing}', "sh", *command], env=esx.environment(), check=True
+    )
+    assert json.loads(out.read_text())["_source"]["content"] == "pike"
 
 
 def test_a_copy_that_died_while_it_waited_is_passed_over(esx, root, tmp_path):
@@ -74,6 +98,7 @@ def test_a_copy_that_died_while_it_waited_is_passed_over(esx, root, tmp_path):
     [
         ("os.abort()", "crashed (Aborted)"),
         ("raise SystemExit(7)", "exit code 7"),
+        ("raise KeyboardInterrupt", "was killed"),
         ("time.sleep(600)", "limits.time"),
     ],
 )

@@ -141,7 +141,7 @@ class Worker:
             place = self._scratch or "the folder for temporary files (TMPDIR)"
             raise EsxError(f"Cannot write to {place}: {error.strerror}.") from None
         self._exceeded_limit, self._near_memory_limit = None, False
-        variables = os.environ | dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
+        variables = dict.fromkeys(_TEMPORARY_FOLDER, self._folder)
         self._process = process = spares.take() or _fresh_process()
         if sys.platform == "win32":
             from esx.windows.processes import ProcessTree
@@ -303,14 +303,6 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def _adopt(path: list[str], variables: dict[str, str]) -> None:
-    """The parent's may have changed while this process was a spare."""
-    sys.path[:] = path
-    for name in os.environ.keys() - variables.keys():
-        del os.environ[name]
-    os.environ.update(variables.items() - os.environ.items())
-
-
 def _serve() -> None:
     # Imports and parsers make many small objects and few cycles.
     gc.set_threshold(20_000)
@@ -323,7 +315,9 @@ def _serve() -> None:
     except EOFError:
         return  # A spare whose parent was killed.
     _end_with(parent)
-    _adopt(path, variables)
+    # The parent's path may have grown while this process was a spare.
+    sys.path[:] = path
+    os.environ.update(variables)
     with open(heartbeat_path, "r+b") as file:
         clock = Clock(mmap.mmap(file.fileno(), _HEARTBEAT.size))
     try:

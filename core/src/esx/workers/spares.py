@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from subprocess import Popen
 
-_waiting: "deque[Process]" = deque()
+# Each with the surroundings that it inherited.
+_waiting: "deque[tuple[Process, object]]" = deque()
+_INHERITED = (b"Umask:", b"Uid:", b"Gid:", b"Groups:")
 
 
 class Copy:
@@ -77,23 +79,42 @@ def fork(count: int, serve: Callable[[], None]) -> None:
 
 
 def add(process: "Process") -> None:
-    _waiting.append(process)
+    _waiting.append((process, _surroundings()))
 
 
 def take() -> "Process | None":
-    """One that is still alive. Any thread may call this."""
+    """One that is alive, and has what a process would inherit now. Any thread may call this."""
     with suppress(IndexError):
-        while (spare := _waiting.popleft()).poll() is not None:
-            close_pipes(spare)
-        return spare
+        while True:
+            spare, inherited = _waiting.popleft()
+            if spare.poll() is None and inherited == _surroundings():
+                return spare
+            _end(spare)
     return None
 
 
 def dismiss() -> None:
     while spare := take():
-        spare.kill()
-        close_pipes(spare)
-        spare.wait()
+        _end(spare)
+
+
+def _end(spare: "Process") -> None:
+    if spare.returncode is None:
+        with suppress(PermissionError):  # This process changed its user. Closing ends it too.
+            spare.kill()
+    close_pipes(spare)
+    spare.wait()
+
+
+def _surroundings() -> object:
+    """What a plugin might change while a spare waits."""
+    found: list[object] = [dict(os.environ)]
+    with suppress(OSError):
+        found.append(os.getcwd())
+    if sys.platform == "linux":
+        with suppress(OSError), open("/proc/self/status", "rb") as status:
+            found += [line for line in status if line.startswith(_INHERITED)]
+    return found
 
 
 def close_pipes(process: "Process") -> None:
@@ -112,10 +133,17 @@ def _become(serve: Callable[[], None], requests: int, replies: int) -> None:
             os.close(pipe)
         # A copy learns of the parent's death by the end of its input, which nobody else may hold.
         while _waiting:
-            close_pipes(_waiting.pop())
+            close_pipes(_waiting.pop()[0])
         warnings.simplefilter("ignore")
+        # A copy has the command's name, so `pkill -HUP esx` reaches it. Its children would
+        # inherit SIG_IGN.
+        signal.signal(signal.SIGHUP, lambda *_: None)
         serve()
         code = 0
+    except KeyboardInterrupt:
+        # As an interpreter ends. An exit code would put the blame on the file in hand.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     except SystemExit as end:
         code = end.code if isinstance(end.code, int) else int(end.code is not None)
     finally:
