@@ -345,6 +345,37 @@ def test_an_opendocument_style_inherits_what_it_does_not_set():
     assert flat_text(body, "".join(styles)).text.split() == ["μ", "μ", "m", "m"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_opendocument_styles_of_two_families_may_share_a_name(order):
+    styles = [
+        '<style name="Note" family="paragraph"/><style name="Sub" family="paragraph"'
+        ' parent-style-name="Note"/>',
+        '<style name="Note" family="text"><text-properties display="none"/></style>',
+    ]
+    body = (
+        '<p style-name="Note">Dear<span style-name="Note"> x</span></p><p style-name="Sub">Ann</p>'
+    )
+    assert flat_text(body, "".join(styles[::order])).text == "Dear\nAnn"
+
+
+def test_an_opendocument_styles_name_may_have_character_references():
+    body = '<p>Dear<span style-name="Cach&#233;"> draft</span></p>'
+    assert flat_text(body, odf_style("Cach&#233;", 'display="none"')).text == "Dear"
+
+
+def test_a_cell_style_with_a_fallback_counts_once():
+    plain = "<xf numFmtId='0'/>"
+    twice = (
+        f"<mc:AlternateContent><mc:Choice Requires='x'>{plain}</mc:Choice>"
+        f"<mc:Fallback>{plain}</mc:Fallback></mc:AlternateContent>"
+    )
+    with zipfile.ZipFile(io.BytesIO(xlsx([[0.25]], "0%"))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert plain in parts["xl/styles.xml"]
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(plain, twice)
+    assert read(zipped(parts), "a.xlsx").text == "Data\n25%"
+
+
 def test_a_read_may_end_inside_an_opendocument_style():
     styles = odf_style("Greek", 'font-name="Symbol"') + (
         '<list-style name="L"><list-level-style-number level="1" num-format="I"/></list-style>'
@@ -364,7 +395,7 @@ def test_endless_opendocument_styles_do_not_fill_the_memory():
     finally:
         tracemalloc.stop()
     assert held < 80 * 2**20
-    assert styles.style("0").look.font
+    assert styles.style("text", "0").look.font
 
 
 def test_an_opendocument_footer_has_styles_of_its_own():

@@ -186,12 +186,12 @@ class _Reader:
             if self._paragraphs:
                 lines.start_aside()
             self._paragraphs += 1
-            self._look = self._styled(source, _PLAIN)
+            self._look = self._styled("paragraph", source, _PLAIN)
             if label := self._numbering.label(self._outline_level(source) if name == "h" else 0):
                 lines.add(f"{label} ")
             self._is_numbered = bool(label)
         elif name == "span":
-            look = self._styled(source, self._look)
+            look = self._styled("text", source, self._look)
             if self._look.shown or look.revealed:
                 self._look = look
         elif name in _CELLS:
@@ -240,7 +240,7 @@ class _Reader:
 
     def _outline_level(self, source: str) -> int:
         found = tags.attributes(source)
-        apart = self._styles.style(found.get("style-name", "")).has_own_list
+        apart = self._styles.style("paragraph", found.get("style-name", "")).has_own_list
         apart |= found.get("is-list-header") == "true"
         return 0 if apart else tags.number(found.get("outline-level", "1"))
 
@@ -252,9 +252,9 @@ class _Reader:
         self._paragraphs = 0
         self._lines.start_row()
 
-    def _styled(self, source: str, around: Look) -> Look:
+    def _styled(self, family: str, source: str, around: Look) -> Look:
         name = _STYLE_NAME.search(source)
-        return (name and self._styles.style(name[1]).look) or around
+        return (name and self._styles.style(family, tags.unescape(name[1])).look) or around
 
     def _end(self) -> None:
         if not self._open:

@@ -22,7 +22,7 @@ _HINTS = ("style ", "family", "level-style")
 _REST_OF_TAG = re.compile(rf"({tags.ATTRIBUTES})(/?)")
 # In characters. A picture may follow a style, and no real document has this much in all.
 _LONGEST_SOURCE, _MOST_HELD = 2**18, 2**26
-_MOST_STRETCHES, _MOST_LEVELS, _DEEPEST_STYLE = 4, 100, 20
+_MOST_STRETCHES, _MOST_LEVELS, _MOST_NAMESAKES, _DEEPEST_STYLE = 4, 100, 8, 20
 
 
 class Look(NamedTuple):
@@ -47,14 +47,15 @@ class Styles:
 
     def __init__(self) -> None:
         # By kind and name: the markup from there to the next style, which may span stretches.
-        self._sources: dict[tuple[str, str], list[str]] = {}
+        # Each family may have a style of that name. The latest comes first.
+        self._sources: dict[tuple[str, str], tuple[list[str], ...]] = {}
         self._last: list[str] = []
         self._held = 0
-        self._styles: dict[str, Style] = {}
+        self._styles: dict[tuple[str, str], Style] = {}
         self._lists: dict[str, Levels] = {}
 
     def learn(self, markup: str) -> None:
-        """Note the styles in a stretch. They replace earlier ones of the same names."""
+        """Note the styles in a stretch. They replace earlier ones of the same family and name."""
         if self._held > _MOST_HELD:
             return
         before, *found = _START.split(markup) if any(h in markup for h in _HINTS) else [markup]
@@ -65,8 +66,9 @@ class Styles:
             self._hold(source)
             if kind == "outline-style":
                 kind = "list-style"
-                self._sources[kind, OUTLINE] = self._last
-            self._sources[kind, tags.unescape(name[1:-1]) if name else ""] = self._last
+                self._sources[kind, OUTLINE] = (self._last,)
+            key = kind, tags.unescape(name[1:-1]) if name else ""
+            self._sources[key] = (self._last, *self._sources.get(key, ())[:_MOST_NAMESAKES])
         if found:
             self._styles.clear()
             self._lists.clear()
@@ -80,38 +82,43 @@ class Styles:
         other._sources = self._sources.copy()
         return other
 
-    def style(self, name: str, depth: int = 0) -> Style:
-        if name in self._styles:
-            return self._styles[name]
+    def style(self, family: str, name: str, depth: int = 0) -> Style:
+        if (family, name) in self._styles:
+            return self._styles[family, name]
         if ("style", name) not in self._sources or depth > _DEEPEST_STYLE:
             return Style()
-        source, children = self._definition("style", name, "text-properties", 1)
-        own = tags.attributes(source)
+        for pieces in self._sources["style", name]:
+            source, children = _definition(pieces, "text-properties", 1)
+            if (own := tags.attributes(source)).get("family", family) == family:
+                break
+        else:
+            own, children = {}, []
         parent = own.get("parent-style-name")
-        look, has_own_list = self.style(parent, depth + 1) if parent else Style()
+        look, has_own_list = self.style(family, parent, depth + 1) if parent else Style()
         for properties in children:
             look = _changed(look, properties)
-        self._styles[name] = Style(look, has_own_list or "list-style-name" in own)
-        return self._styles[name]
+        self._styles[family, name] = Style(look, has_own_list or "list-style-name" in own)
+        return self._styles[family, name]
 
     def levels(self, name: str) -> Levels:
         if name not in self._lists and ("list-style", name) in self._sources:
             numbered = "list-level-style-number|outline-level-style"
-            _, children = self._definition("list-style", name, numbered, _MOST_LEVELS)
+            _, children = _definition(self._sources["list-style", name][0], numbered, _MOST_LEVELS)
             found = map(tags.attributes, children)
             self._lists[name] = {tags.number(each.get("level", "")): each for each in found}
         return self._lists.get(name, {})
 
-    def _definition(self, kind: str, name: str, wanted: str, most: int) -> tuple[str, list[str]]:
-        """The attributes of a style, and those of the wanted tags inside it."""
-        markup, children = "".join(self._sources[kind, name]), list[str]()
-        if not (start := _REST_OF_TAG.match(markup)) or start[2]:
-            return start[1] if start else "", children
-        for tag in tags.pattern(wanted, "style|list-style|outline-style").finditer(markup):
-            if tag[1] or len(children) == most:
-                break
-            children.append(tag[3])
-        return start[1], children
+
+def _definition(pieces: list[str], wanted: str, most: int) -> tuple[str, list[str]]:
+    """The attributes of a style, and those of the wanted tags inside it."""
+    markup, children = "".join(pieces), list[str]()
+    if not (start := _REST_OF_TAG.match(markup)) or start[2]:
+        return start[1] if start else "", children
+    for tag in tags.pattern(wanted, "style|list-style|outline-style").finditer(markup):
+        if tag[1] or len(children) == most:
+            break
+        children.append(tag[3])
+    return start[1], children
 
 
 def _changed(look: Look | None, source: str) -> Look | None:

@@ -208,6 +208,9 @@ class _CellStyles:
     """A workbook has many styles that no value has, so each is parsed on its first use."""
 
     def __init__(self, markup: str) -> None:
+        if "Choice" in markup:
+            # A style is known by its place, and one with a fallback is written twice.
+            markup = "".join(re.split(rf"</?{tags.PREFIX}Choice\b[^<>]*+(?<!/)>", markup)[::2])
         definitions, _, rest = markup.partition("cellXfs")
         styles = tags.pattern("xf").findall(rest.partition("cellXfs")[0])
         self._sources: dict[str, str] = {str(at): tag[2] for at, tag in enumerate(styles)}

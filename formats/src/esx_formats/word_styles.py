@@ -67,7 +67,7 @@ class Styles:
         pieces = _LIST.split(self._package.markup(self._numbering) if self._package else "")
         found = {}
         for kind, key, markup in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-            found[kind, key] = markup
+            found[kind, tags.unescape(key)] = markup
             if "styleLink" in markup:
                 found["style", _first("styleLink", markup)] = markup
         return found
