@@ -196,6 +196,36 @@ def test_a_long_text_gives_the_same_passages_on_a_cluster(writer, cluster):
     assert hits["finis"].passage.endswith("Finis")
 
 
+def test_a_long_text_shows_where_its_common_words_meet(writer, cluster):
+    if "lang-painless" not in cluster.modules:
+        pytest.skip("without scripts, the whole text is loaded")
+    gap = "Nothing else was seen there on that day. " * 25
+    # Either has more matches than the highlighter gives.
+    apart = f"{'Cafés ' * 5}{gap}{'forêts ' * 6}{gap}sea wall {gap}Straße {gap}narwhal {gap}" * 110
+    places = ["Cafés in forêts", "the sea,\n  wall and a narwhal", "Straße ﬁ narwhal"]
+    text = apart + "".join(f"{place}. {gap}" for place in places)
+    job = writer(cluster.url, BOOKS, name=cluster.new_name())
+    job.write(stamped(job.put("book", {"content": text}), language="en", length=len(text)))
+    job.target.finish(complete=True)
+    wanted = {'"sea wall" narwhal': "the sea, wall and a narwhal"}
+    if "analysis-common" in cluster.modules:
+        wanted |= dict.fromkeys(["cafe foret", "cafe* foret", "cafe* fore*"], places[0])
+        wanted |= dict.fromkeys(["strass* narwhal", '"strasse fi"'], places[2])
+    for query, place in wanted.items():
+        assert place in esx.search(query, name=job.job.name, target=cluster.url)[0].passage, query
+
+
+def test_the_start_of_a_word_is_found_in_any_script(writer, cluster):
+    if "analysis-common" not in cluster.modules:
+        pytest.skip("this build folds no letters")
+    job = writer(cluster.url, BOOKS, name=cluster.new_name())
+    job.write(job.put("all", {"content": "Ёлки Київський المدرسة مستشفى Þórður Straße"}))
+    job.target.finish(complete=True)
+    for query in ["ёлк*", "елк*", '"елки"', "київ*", "المدرسة*", "مستشفى*", "þór*", "straß*"]:
+        assert len(esx.search(query, name=job.job.name, target=cluster.url)) == 1, query
+    assert not esx.search("ёлка*", name=job.job.name, target=cluster.url)
+
+
 def test_a_form_that_was_not_guessed_is_no_misspelling(writer, cluster):
     job = writer(cluster.url, BOOKS, name=cluster.new_name())
     texts = {"es": "Ayer cantamos juntos.", "de": "Die Gemeinden.", "fr": "Les bateaux."}
@@ -382,7 +412,9 @@ def test_also_in_a_cluster(tmp_path, cluster):
 
 def test_a_cluster_that_forbids_expensive_queries_is_searched(tmp_path, cluster, proxy, caplog):
     def is_expensive(request):
-        return re.search(rb'"(prefix|regexp|wildcard|fuzzy|script_score)":', request.body)
+        return re.search(
+            rb'"((match_bool_)?prefix|regexp|wildcard|fuzzy|script_score)":', request.body
+        )
 
     reason = {"type": "exception", "reason": "'search.allow_expensive_queries' is set to false"}
     front = proxy(cluster.url)

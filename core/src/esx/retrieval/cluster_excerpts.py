@@ -1,6 +1,7 @@
 """Get from a cluster the text of the hits that are shown, without loading a whole book."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from heapq import nlargest
 
 import msgspec
@@ -11,7 +12,7 @@ from esx.retrieval.passages import Marker
 from esx.retrieval.query import Term
 from esx.retrieval.view import Ranking
 from esx.sections import overlapping
-from esx.targets.analysis import word_spans
+from esx.targets.analysis import SIGNS, fold, word_spans, words_of
 from esx.targets.cluster_vectors import PASSAGES
 from esx.targets.excerpts import Excerpt, read_sections
 from esx.targets.fields import SearchFields
@@ -19,12 +20,32 @@ from esx.targets.fields import SearchFields
 # A fragment is two steps long, and has its context on each side.
 _FRAGMENTS, _STEP, _CONTEXT = 8, 200, 300
 _MOST_TERMS, _MOST_HIGHLIGHTS, _MOST_SPELLINGS = 32, 500, 8
-# With these replaced, lower case keeps every offset, and a phrase's words have spaces between.
-_ALIKE = {"İ": "i", "Σ": "σ", "ς": "σ", "’": "'", "\n": " ", "\t": " ", "-": " ", "_": " "}
+_EACH_WORD = {
+    "boundary_scanner": "word",
+    "number_of_fragments": _MOST_HIGHLIGHTS,
+    "order": "score",
+    "pre_tags": [""],
+    "post_tags": [""],
+}
+# Latin, Greek and Cyrillic, punctuation, ligatures, and letters of another width.
+_FOLDED = ((0, 0x530), (0x1E00, 0x2070), (0x3000, 0x3004), (0xFB00, 0xFB07), (0xFF01, 0xFF9E))
 # The highlighter's own fragments can take minutes: Java seeks a sentence's start as far back as the
 # last ? or !, for each match. A function of Painless may loop only so often, hence `tries`.
 # A word counts less where the text is full of it. The offsets count code points, as Python does.
+# Words are sought in the text as `_plain` gives it, and `ends` says where each step ends in that.
 _BEST_FRAGMENTS = """
+void fold(String text, int from, int to, String[] folds, StringBuilder plain) {
+  char space = (char) 32, last = plain.length() > 0 ? plain.charAt(plain.length() - 1) : space;
+  for (int at = from; at < to; at++) {
+    char letter = text.charAt(at);
+    String other = folds[letter];
+    if (other != null && other.isEmpty()) { continue; }
+    if (other != null) { letter = other.charAt(0); }
+    if (other != null && other.length() > 1) { plain.append(other); }
+    else if (letter != space || last != space) { plain.append(letter); }
+    last = letter;
+  }
+}
 boolean joins(String text, int at) {
   if (at < 0 || at >= text.length()) { return false; }
   char letter = text.charAt(at);
@@ -34,15 +55,16 @@ int whole(String text, int at) {
   if (at <= 0 || at >= text.length()) { return at <= 0 ? 0 : text.length(); }
   return Character.charCount(text.codePointAt(at - 1)) > 1 ? at - 1 : at;
 }
-void mark(String text, String sought, boolean open, int step, boolean[] has) {
-  int size = sought.length(), at = text.indexOf(sought);
+void mark(String text, String sought, boolean open, int[] ends, boolean[] has) {
+  int size = sought.length(), at = text.indexOf(sought), n = 0;
   for (int tries = 0; at >= 0 && tries < 100000; tries++) {
     int next = at + 1;
     if (!(joins(text, at - 1) && joins(text, at))
         && (open || !(joins(text, at + size - 1) && joins(text, at + size)))) {
-      has[at / step] = true;
-      if (at >= step) { has[at / step - 1] = true; }
-      next = (at / step + 1) * step;
+      while (ends[n] <= at) { n++; }
+      has[n] = true;
+      if (n > 0) { has[n - 1] = true; }
+      next = ends[n];
     }
     at = text.indexOf(sought, next);
   }
@@ -65,15 +87,22 @@ for (def path : params.paths) {
   for (def name : path) { source = source instanceof Map ? source[name] : null; }
   if (source != null && source != "") { break; }
 }
-String text = source, plain = text;
-for (def pair : params.alike.entrySet()) { plain = plain.replace(pair.getKey(), pair.getValue()); }
-plain = plain.toLowerCase(Locale.ROOT);
-int step = params.step, context = params.context;
-double[] scores = new double[plain.length() / step + 2];
+String text = source;
+String[] folds = new String[65536];
+for (def pair : params.folds.entrySet()) { folds[pair.getKey().codePointAt(0)] = pair.getValue(); }
+int step = params.step, context = params.context, length = text.length();
+int[] ends = new int[length / step + 1];
+StringBuilder folded = new StringBuilder();
+for (int n = 0; n < ends.length; n++) {
+  fold(text, n * step, (int) Math.min((n + 1) * step, length), folds, folded);
+  ends[n] = folded.length();
+}
+String plain = folded.toString().toLowerCase(Locale.ROOT);
+double[] scores = new double[ends.length + 1];
 def fragments = [];
 for (def term : params.terms) {
   boolean[] has = new boolean[scores.length];
-  for (String sought : term.spellings) { mark(plain, sought, term.prefix, step, has); }
+  for (String sought : term.spellings) { mark(plain, sought, term.prefix, ends, has); }
   if (credit(has, term.weight, scores) == 0 && term.needed) { return ["fragments": fragments]; }
 }
 for (int n = best(scores); scores[n] > 0 && fragments.size() < params.most; n = best(scores)) {
@@ -100,23 +129,26 @@ def long_excerpt(
     """
     terms = nlargest(_MOST_TERMS, ranking.weights, key=ranking.weights.__getitem__)
     words = [term for term in terms if Term.of(term.typed).is_word]
-    options = {
-        "boundary_scanner": "word",
-        "number_of_fragments": _MOST_HIGHLIGHTS,
-        "order": "score",
-        "pre_tags": [""],
-        "post_tags": [""],
-    }
     names = layout.text[:2]
-    fields = {name: options | {"highlight_query": highlighted(words, name)} for name in names}
     without_text = {"excludes": [*layout.text, "attachment", PASSAGES]}
-    if not (hit := fetch({"_source": without_text, "highlight": {"fields": fields}})):
-        return None
-    marked = (text for texts in hit.get("highlight", {}).values() for text in texts)
+    spelt: dict[Term, list[str]] = {}
+    while True:
+        fields = {
+            name: _EACH_WORD | {"highlight_query": highlighted(words, name)} for name in names
+        }
+        if not (hit := fetch({"_source": without_text, "highlight": {"fields": fields}})):
+            return None
+        marked = [text for texts in hit.get("highlight", {}).values() for text in texts]
+        spelt = _spellings(marker, marked) | spelt
+        # One word may take all the highlights. In a long query the commonest words matter little.
+        left = [term for term in words if term not in spelt]
+        if not (ranking.narrow and len(marked) >= _MOST_HIGHLIGHTS and 0 < len(left) < len(words)):
+            break
+        words = left
     params = {
         "paths": [name.split(".") for name in names],
-        "terms": _sought(terms, ranking, marker, " ".join(dict.fromkeys(marked))),
-        "alike": _ALIKE,
+        "terms": _sought(terms, ranking, spelt),
+        "folds": _folds(),
         "step": _STEP,
         "context": _CONTEXT,
         "most": _FRAGMENTS,
@@ -139,20 +171,27 @@ def long_excerpt(
     return msgspec.structs.replace(excerpt, text="\n".join(texts), sections=inside, text_after=more)
 
 
-def _sought(terms: list[Term], ranking: Ranking, marker: Marker, marked: str) -> list[Json]:
-    """Each term and phrase with its weight, as typed and as it is spelt in `marked`."""
+def _spellings(marker: Marker, marked: list[str]) -> dict[Term, list[str]]:
+    """How the highlighted words spell each term that is a single word."""
+    found: dict[Term, list[str]] = {}
+    for text in dict.fromkeys(marked):
+        for start, end, word in word_spans(text):
+            for term in marker.terms_starting_with(word):
+                if len(term.words) == 1:
+                    found.setdefault(term, []).append(_plain(text[start:end]))
+    return found
+
+
+def _sought(terms: list[Term], ranking: Ranking, spelt: dict[Term, list[str]]) -> list[Json]:
+    """Each term and phrase with its weight, as typed and as the text spells it."""
     weights = {**ranking.phrases, **{term: ranking.weights[term] for term in terms}}
-    spellings = {term: [_plain(_between_signs(term.typed))] for term in weights}
-    for start, end, word in word_spans(marked):
-        for term in marker.terms_starting_with(word):
-            if term in spellings and len(term.words) == 1:
-                spellings[term].append(_plain(marked[start:end]))
+    spellings = {t: [_plain(_between_signs(t.typed)), *spelt.get(t, ())] for t in weights}
     return [
         {
             "spellings": list(dict.fromkeys(spellings[term]))[:_MOST_SPELLINGS],
             "weight": weight,
             "prefix": term.prefix,
-            # The text may have a phrase with other signs or accents than were typed.
+            # The text may spell a phrase in a way that `_plain` does not know.
             "needed": term in terms and len(term.words) > 1 and (ranking.narrow or term.quoted),
         }
         for term, weight in weights.items()
@@ -161,11 +200,27 @@ def _sought(terms: list[Term], ranking: Ranking, marker: Marker, marked: str) ->
 
 def _between_signs(typed: str) -> str:
     spans = list(word_spans(typed))
-    return " ".join(typed[spans[0][0] : spans[-1][1]].split())
+    return typed[spans[0][0] : spans[-1][1]]
 
 
 def _plain(text: str) -> str:
-    return text.translate(str.maketrans(_ALIKE)).lower()
+    """In lower case, without accents, and with one space for the signs between two words."""
+    folds = _folds()
+    return " ".join("".join(folds.get(char, char) for char in text).lower().split())
+
+
+@cache
+def _folds() -> dict[str, str]:
+    """What each character is within a word, where lower case alone does not give that."""
+    chars = (chr(code) for bounds in _FOLDED for code in range(*bounds))
+    folds = {
+        char: " ".join(map(fold, words_of(f"a{char}a")))[1:-1]
+        for char in chars
+        # A raised digit may be a footnote's mark, and no part of the word.
+        if char not in SIGNS and (char.isdecimal() or not char.isnumeric())
+    }
+    # The lower case of a sigma depends on its place.
+    return {char: plain for char, plain in folds.items() if plain != char.lower() or char == "Σ"}
 
 
 def _uncut(fragment: str, offset: int, total: int) -> tuple[int, int]:

@@ -231,8 +231,10 @@ class ClusterQueries:
         name = field.unstemmed
         if term.prefix and field.is_split:
             if len(term.words) == 1 and self.patterns:
-                start = fold(term.words[0]) if field.has_words else term.words[0]
-                return {"prefix": {name: start}}
+                if not field.has_words:
+                    return {"prefix": {name: term.words[0]}}
+                # The server folds some letters in its own way, so it must also fold the start.
+                return {"match_bool_prefix": {name: {"query": term.words[0], "operator": "and"}}}
             if len(term.words) == 1:
                 # Here each word becomes a clause, of which a server allows few.
                 return {"match_phrase_prefix": {name: term.typed}}

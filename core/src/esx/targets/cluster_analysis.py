@@ -65,6 +65,8 @@ _ANALYSIS = {
         # Besides the usual, this takes the accents off Greek.
         "esx_lowercase": {"type": "lowercase", "language": "greek"},
         "esx_accents": {"type": "pattern_replace", "pattern": _ACCENTS, "replacement": ""},
+        # Russian is mostly typed without these dots.
+        "esx_yo": {"type": "pattern_replace", "pattern": "\u0451", "replacement": "\u0435"},
         "esx_elision": {"type": "elision", "articles": ["c", "d", "j", "l", "m", "n", "qu", "s"]},
         "esx_possessive": {"type": "stemmer", "language": "possessive_english"},
         "esx_pairs": {"type": "cjk_bigram", "output_unigrams": True},
@@ -73,7 +75,10 @@ _ANALYSIS = {
         "esx_mark_ascii": {"type": "keyword_marker", "keywords_pattern": r"\p{ASCII}++"},
     },
     "analyzer": {
-        WORDS: {"tokenizer": "esx_words", "filter": [*_CASE, "asciifolding", "esx_accents"]},
+        WORDS: {
+            "tokenizer": "esx_words",
+            "filter": [*_CASE, "asciifolding", "esx_accents", "esx_yo"],
+        },
         # The word stays beside its stem, for `term`, `prefix` and `wildcard` queries.
         STEMS: {
             "tokenizer": "standard",
