@@ -478,6 +478,18 @@ def test_a_flat_sheets_footer_has_no_samples_of_its_fields():
     assert read(data.encode()).text == "Why???\n???"
 
 
+@pytest.mark.parametrize(("prefix", "equals"), [("office", " = "), ("o", "=")])
+def test_a_flat_file_is_known_whatever_its_prefix_and_spacing(prefix, equals):
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    data = f"""<?xml version="1.0"?><{prefix}:document {prefix}:mimetype{equals}"{kind}">
+    <{prefix}:body><table:table table:name="Voles"><table:table-row><table:table-cell>
+    <text:p>dig</text:p></table:table-cell></table:table-row></table:table>
+    </{prefix}:body></{prefix}:document>"""
+    parsed = read(data.encode())
+    assert [section.heading for section in parsed.sections] == ["Voles"]
+    assert parsed.text.split() == ["Voles", "dig"]
+
+
 def test_a_runs_format_lasts_to_its_end_wherever_a_long_part_is_divided():
     raised = f"<w:r><w:rPr>{UP}{'<w:b/>' * 40}</w:rPr><w:t>6</w:t></w:r>"
     markup = f"<w:p>{run('10')}{raised}{run(' to 7')}</w:p>" * 3000

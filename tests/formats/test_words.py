@@ -197,6 +197,14 @@ def test_the_language_is_stored_with_every_document(tmp_path):
     assert json.loads(out.read_text())["_source"]["esx"]["language"] == "de"
 
 
+def test_a_long_text_in_no_language_has_its_length(esx, tmp_path):
+    (tmp_path / "readings.txt").write_text("1024 " * 4000 + "7")
+    out = tmp_path / "out.ndjson"
+    esx("crawl", tmp_path / "readings.txt", "--to", out)
+    stamp = json.loads(out.read_text())["_source"]["esx"]
+    assert (stamp.get("language"), stamp["length"]) == (None, 20_001)
+
+
 def title_of(written):
     info = f"<</Title<FEFF{written.encode('utf-16-be').hex()}>>>"
     return read(pdf("x", objects=[info], trailer="/Info 4 0 R")).title

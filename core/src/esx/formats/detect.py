@@ -47,6 +47,7 @@ _OLE_STREAMS = {
     "powerpoint document": types.PPT,
     "__properties_version1.0": types.MSG,
 }
+_ODF_TYPE = r":mimetype\s*=\s*[\"'](application/vnd\.oasis\.opendocument\.[^\"']+)"
 _PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
 _TEXTUAL = ("text", "html", "xml", "rtf", "mail", "notebook")
 _ZIPPED = ("ooxml", "odf", "epub", "visio", "xps")
@@ -178,9 +179,10 @@ def _markup(text: str, claimed: str) -> str | None:
         return types.XHTML if declared or claimed == types.XHTML else types.HTML
     if root == "svg":
         return types.SVG
-    if root == "office:document":
-        flat = re.search(r"office:mimetype=[\"']([^\"']+)", text)
-        return flat[1] if flat and flat[1] in types.FAMILIES else types.ODF + "text"
+    if root.rpartition(":")[2] == "document":
+        flat = re.search(_ODF_TYPE, text)
+        if flat or root == "office:document":
+            return flat[1] if flat and flat[1] in types.FAMILIES else types.ODF + "text"
     if declared or (root and "xmlns" in text[:500] and types.family(claimed) != "html"):
         return types.XML
     if types.family(claimed) == "xml":

@@ -49,7 +49,8 @@ class Encoder:
             # These must reach the index even if nothing else has changed.
             hashed.update(self._encode((stamp.account, stamp.unlinked)))
         # The members of this object continue those of the stamp.
-        about_text = b"," + self._encode(facts)[1:-1] if facts.language or facts.sections else b""
+        is_described = facts.language or facts.sections or facts.length
+        about_text = b"," + self._encode(facts)[1:-1] if is_described else b""
         hashed.update(about_text)
         stamp.note = document.note
         stamp.index = document.index if document.index != self._own_index else None
