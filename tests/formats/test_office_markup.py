@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 import tracemalloc
 import zipfile
@@ -361,6 +362,21 @@ def test_opendocument_styles_of_two_families_may_share_a_name(order):
 def test_an_opendocument_styles_name_may_have_character_references():
     body = '<p>Dear<span style-name="Cach&#233;"> draft</span></p>'
     assert flat_text(body, odf_style("Cach&#233;", 'display="none"')).text == "Dear"
+
+
+@pytest.mark.parametrize("kind", ["docx", "xlsx", "pptx", "odt", "ods"])
+def test_any_letter_of_an_attribute_may_be_a_character_reference(kind):
+    def referred(value):
+        return re.sub(
+            rb"&\w+;|&#\w+;|(\w)", lambda m: b"&#%d;" % m[1][0] if m[1] else m[0], value[0]
+        )
+
+    with zipfile.ZipFile(io.BytesIO(sample(f"marked.{kind}"))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for name in filter(lambda name: name.endswith((".xml", ".rels")), parts):
+        declaration, end, rest = parts[name].rpartition(b"?>")
+        parts[name] = declaration + end + re.sub(rb'(?<==")[^"]*"', referred, rest)
+    assert read(zipped(parts), f"a.{kind}").text == read(sample(f"marked.{kind}")).text
 
 
 def test_a_cell_style_with_a_fallback_counts_once():

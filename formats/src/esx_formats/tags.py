@@ -83,6 +83,7 @@ def stretches(stream: IO[bytes], whole: str | None = None) -> Iterator[str]:
         text = text[declaration.end() :]
     while data:
         text, unfinished = _without_asides(text)
+        text = re.sub(_REFERENCE, _spelt_out, text) if "#" in text and "&#" in text else text
         root = root or _ROOT.search(text)
         if data := stream.read(_CHUNK):
             end = _boundary(text, whole)
@@ -131,6 +132,12 @@ def _character(match: re.Match[str]) -> str:
         return _ENTITIES.get(match[3], "")
     code = int(match[1]) if match[1] else int(match[2], 16)
     return chr(code) if code <= 0x10FFFF else "\ufffd"
+
+
+def _spelt_out(match: re.Match[str]) -> str:
+    """Readers seek values such as `Symbol` or `B7` in the markup itself, as plain letters."""
+    character = _character(match)
+    return character if character.isalnum() or character == " " else match[0]
 
 
 def _encoding(start: bytes) -> str:

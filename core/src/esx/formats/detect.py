@@ -128,6 +128,10 @@ def _zip(file: File) -> str | None:
         with file.zip.open("[Content_Types].xml") as part:
             # The types are ASCII, so dropping the NULs is all that a wide encoding needs.
             listed = part.read(2**20).replace(b"\0", b"").decode("latin-1").lower()
+        if "&#" in listed:
+            from html import unescape
+
+            listed = unescape(listed).lower()
         for ending in re.finditer(r"\.main(?:\+xml)?[\"']", listed):
             before = listed[max(ending.start() - _LONGEST_TYPE, 0) : ending.start()]
             stem = before[before.rfind("application/") :]
