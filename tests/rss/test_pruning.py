@@ -126,8 +126,9 @@ def test_a_plain_feed_is_read_without_feedparser(rss, reading, monkeypatch):
         ATOM.format("<id>a</id><source>{}</source>"),
         ATOM.format("<id>a</id>").replace("<entry>", "{}<entry>"),
         ATOM.replace("www.w3.org/2005/Atom", "purl.org/atom/ns#").format("<id>a</id>{}"),
+        ATOM.format("<id>a</id>{}<summary>Low <b>water</summary>"),
     ],
-    ids=["entry", "source", "feed", "Atom 0.3"],
+    ids=["entry", "source", "feed", "Atom 0.3", "malformed"],
 )
 @pytest.mark.parametrize("first", ["Ann", "ann@quay.test (Ann)", "<name>Ann</name>"])
 @pytest.mark.parametrize(("part", "second"), [("name", "Bob"), ("email", "bob@quay.test")])

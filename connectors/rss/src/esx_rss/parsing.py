@@ -8,9 +8,10 @@ from lxml import etree
 
 from esx import Content, ItemError, Job
 from esx_rss import channel, extensions, json_feed, markup
+from esx_rss.authors import keep_authors_apart
 from esx_rss.markup import Element, name_of
 from esx_rss.parsed_feed import FeedEntry, ParsedFeed
-from esx_rss.pruning import keep_authors_apart, prune
+from esx_rss.pruning import prune
 
 _ROOT = r"<(?:[\w.-]+:)?(?:rss|feed|rdf|entry|channel)[\s>/]"
 _FIRST_TAG = r"(?s)<!--.*?(?:-->|\Z)|<(?=[A-Za-z])"
@@ -45,7 +46,6 @@ def parse(text: str) -> ParsedFeed | None:
         if whole_channel is not None:
             entries = list(map(FeedEntry, taken, extras))
             return ParsedFeed(whole_channel, entries, is_atom, schedule, warnings)
-        keep_authors_apart(tree.root)
         data = etree.tostring(tree.root, encoding="utf-8")
     else:
         data = re.sub(_MEDIA_TEXT, "", tree.text).encode()
@@ -73,7 +73,8 @@ def _feedparser(data: bytes) -> Any:
     # By default it would search the disk for libxml2's driver once for every feed.
     feedparser.api.PREFERRED_XML_PARSERS = []
     # Given anything but a stream, feedparser would try it as a path or a URL.
-    return feedparser.parse(io.BytesIO(data), sanitize_html=False, resolve_relative_uris=False)
+    stream = io.BytesIO(keep_authors_apart(data))
+    return feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
 
 
 def _is_feed(text: str) -> bool:

@@ -98,21 +98,6 @@ def prune(root: Element, items: list[Element]) -> Taken:
     return Taken(entries, None if has_base else _whole_channel(root, items))
 
 
-def keep_authors_apart(root: Element) -> None:
-    """Add nameless authors, to take what feedparser carries from one author to another.
-
-    It writes each author in parts over the first one too, and starts it as a copy of the last.
-    """
-    in_parts = [author for author in root.iter("{*}author") if len(author)]
-    for parent in {author.getparent() for author in in_parts}:
-        authors = children(parent, *_AUTHORS)
-        if later := [author for author in authors[1:] if len(author)]:
-            authors[0].addprevious(first := etree.Element("author"))
-            etree.SubElement(first, "name")
-            for author in later:
-                author.addprevious(etree.Element("author"))
-
-
 def _prune_channel(channel: Element, has_base: bool) -> None:
     for child in list(channel):
         name = name_of(child.tag)
