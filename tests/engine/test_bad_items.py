@@ -1,3 +1,4 @@
+import sys
 import time
 
 import pytest
@@ -78,6 +79,17 @@ def test_a_worker_that_is_killed_from_outside_never_counts_against_a_file(
     plugin = write_plugin(tmp_path / "bad.py", MISBEHAVE.format("os.kill(os.getpid(), 9)"))
     write_tree(root, {"a.txt": "poison"})
     assert [crawl(local, plugins=[plugin]).failed for _ in range(3)] == [1] * 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize(("number", "cause"), [(9, "want of memory"), (15, "stopped by SIGTERM")])
+def test_only_the_signal_that_the_system_uses_suggests_a_want_of_memory(
+    root, local, crawl, tmp_path, number, cause
+):
+    plugin = write_plugin(tmp_path / "bad.py", MISBEHAVE.format(f"os.kill(os.getpid(), {number})"))
+    write_tree(root, {"a.txt": "poison"})
+    [failure] = crawl(local, plugins=[plugin]).failures
+    assert failure.reason.endswith(cause)
 
 
 def test_a_worker_that_is_killed_while_idle_is_replaced(root, local, crawl, tmp_path):

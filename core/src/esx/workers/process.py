@@ -219,8 +219,7 @@ class Worker:
             if self._exceeded_limit:
                 raise WorkerLost(self._exceeded_limit, position, over_limit=True) from None
             if code < 0 and any(-code == getattr(signal, n, 0) for n in _SENT_FROM_OUTSIDE):
-                reason = "the worker was killed, perhaps by the system for want of memory"
-                raise WorkerLost(reason, position, from_outside=True) from None
+                raise WorkerLost(_killed_by(-code), position, from_outside=True) from None
             cause = signal.strsignal(-code) if code < 0 else f"exit code {_spelled(code)}"
             raise WorkerLost(f"the worker crashed ({cause})", position) from None
 
@@ -282,6 +281,12 @@ def _fresh_process(*modules: str) -> "Process":
     with suppress(OSError):
         _send(process.stdin, sys.path)
     return process
+
+
+def _killed_by(number: int) -> str:
+    if (name := signal.Signals(number).name) == "SIGKILL":
+        return "the worker was killed, perhaps by the system for want of memory"
+    return f"the worker was stopped by {name}"
 
 
 def _spelled(code: int) -> str:
