@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import esx
 from esx import IndexPlan, Layout, Plan, SearchRequest, UsageError
+from esx.targets.analysis import fold
 from support.loopback import json_response
 from support.stores import write_tree
 
@@ -224,6 +225,19 @@ def test_the_start_of_a_word_is_found_in_any_script(writer, cluster):
     for query in ["ёлк*", "елк*", '"елки"', "київ*", "المدرسة*", "مستشفى*", "þór*", "straß*"]:
         assert len(esx.search(query, name=job.job.name, target=cluster.url)) == 1, query
     assert not esx.search("ёлка*", name=job.job.name, target=cluster.url)
+
+
+@pytest.mark.parametrize("word", ["Київ", "ЁЛКИ", "воўк", "ѓавол", "ἀρχή", "Ὀδυσσεύς", "τῷδε"])
+def test_a_cluster_ignores_the_accents_that_the_embedded_index_ignores(writer, cluster, word):
+    if "analysis-common" not in cluster.modules:
+        pytest.skip("this build folds no letters")
+    job = writer(cluster.url, BOOKS, name=cluster.new_name())
+    job.write(job.put("all", {"content": f"Before {word} after"}))
+    job.target.finish(complete=True)
+    plain = fold(word.casefold())
+    for query in [word, f'"before {plain} after"', f"{plain[:-1]}*", f"{word[:-1]}*"]:
+        hits = esx.search(query, name=job.job.name, target=cluster.url)
+        assert [hit.exact for hit in hits] == [True], query
 
 
 def test_a_form_that_was_not_guessed_is_no_misspelling(writer, cluster):

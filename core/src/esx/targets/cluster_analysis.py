@@ -12,7 +12,7 @@ import msgspec
 from esx.cluster import Cluster, Index, Json, Refusal, flat_settings, mapped_fields, overlay, path
 from esx.errors import UsageError
 from esx.plan import Plan
-from esx.targets.analysis import RAISED, UNSPACED, WORD_BREAK
+from esx.targets.analysis import RAISED, UNSPACED, WORD_BREAK, fold
 from esx.targets.cluster_fallbacks import defines_analyzer
 from esx.targets.fields import SearchFields
 
@@ -59,14 +59,19 @@ _CASE = [
 # A stemmer passes over a marked word, and would be slow to find that it has nothing to do.
 _STEMS = ["esx_english", "esx_mark_ascii", *(f"esx_{name}" for name in _OTHER_SCRIPTS)]
 _BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs", "asciifolding"]
+# The server's filters leave the accents on Cyrillic and on classical Greek.
+_OTHER_ACCENTS = [
+    f"{letter}=>{fold(letter.casefold())}"
+    for letter in map(chr, [*range(0x400, 0x500), *range(0x1F00, 0x2000)])
+    if letter.isalpha() and fold(letter) != letter
+]
 _ANALYSIS = {
+    "char_filter": {"esx_letters": {"type": "mapping", "mappings": _OTHER_ACCENTS}},
     "tokenizer": {"esx_words": {"type": "pattern", "pattern": _TOKEN, "group": 1}},
     "filter": {
         # Besides the usual, this takes the accents off Greek.
         "esx_lowercase": {"type": "lowercase", "language": "greek"},
         "esx_accents": {"type": "pattern_replace", "pattern": _ACCENTS, "replacement": ""},
-        # Russian is mostly typed without these dots.
-        "esx_yo": {"type": "pattern_replace", "pattern": "\u0451", "replacement": "\u0435"},
         "esx_elision": {"type": "elision", "articles": ["c", "d", "j", "l", "m", "n", "qu", "s"]},
         "esx_possessive": {"type": "stemmer", "language": "possessive_english"},
         "esx_pairs": {"type": "cjk_bigram", "output_unigrams": True},
@@ -76,8 +81,9 @@ _ANALYSIS = {
     },
     "analyzer": {
         WORDS: {
+            "char_filter": ["esx_letters"],
             "tokenizer": "esx_words",
-            "filter": [*_CASE, "asciifolding", "esx_accents", "esx_yo"],
+            "filter": [*_CASE, "asciifolding", "esx_accents"],
         },
         # The word stays beside its stem, for `term`, `prefix` and `wildcard` queries.
         STEMS: {
@@ -127,10 +133,8 @@ def located_stamp(mappings: Json, layouts: Sequence[SearchFields]) -> Json:
 
 def lacks_filters(refusal: Refusal) -> bool:
     """Whether an index was refused since the server is a minimal build, without these filters."""
-    reason = str(refusal).lower()
-    return bool(
-        re.search("unknown (filter|tokenizer) type|failed to find (filter|tokenizer)", reason)
-    )
+    part = "(char_filter|filter|tokenizer)"
+    return bool(re.search(f"unknown {part} type|failed to find {part}", str(refusal).lower()))
 
 
 def stored_layouts(mappings: Json) -> tuple[SearchFields, ...]:
