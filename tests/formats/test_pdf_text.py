@@ -209,3 +209,35 @@ def test_a_list_gives_the_label_of_its_choice():
         "Form", catalog="/AcroForm<</Fields[4 0 R]>>", page="/Annots[4 0 R]", objects=[field]
     )
     assert read(data).text == "Form\nport 2 Bergen"
+
+
+def set_wide(text, spacing):
+    """As a browser or a word processor draws it: each letter is moved on by itself."""
+    return f" {-spacing} ".join(f"({letter})" for letter in text)
+
+
+@pytest.mark.parametrize("spacing", [200, 300, 450])
+def test_letters_that_are_set_wide_make_words(spacing):
+    drawing = f"BT/F 14 Tf 40 700 Td[{set_wide('WORK AT A Harbour 2024', spacing)}]TJ ET"
+    assert read(pdf(drawing.encode())).text == "WORK AT A Harbour 2024"
+
+
+@pytest.mark.parametrize(
+    ("drawn", "text"),
+    [
+        (set_wide("MTWTF", 1500), "M T W T F"),
+        (set_wide("ABCDE", 300), "A B C D E"),
+        (f"(grades)-280{set_wide('ACDF', 280)}", "grades A C D F"),
+        ("(x y z w)", "x y z w"),
+    ],
+)
+def test_letters_that_stand_alone_make_no_word(drawn, text):
+    assert read(pdf(f"BT/F 14 Tf 40 700 Td[{drawn}]TJ ET".encode())).text == text
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize("turn", ["1 0 0 1", "0 1 -1 0", "-1 0 0 -1", "0 -1 1 0"])
+def test_the_lines_of_a_sideways_page_are_in_their_order(turn, rotation):
+    lines = "(high)Tj 25 0 Td(tide at)Tj -25 -12 Td(noon on the)Tj 0 -12 Td(north quay)Tj"
+    data = pdf(f"BT/F 10 Tf {turn} 300 400 Tm{lines} ET".encode(), page=f"/Rotate {rotation}")
+    assert read(data).text == "high tide at\nnoon on the\nnorth quay"

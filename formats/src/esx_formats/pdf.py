@@ -25,7 +25,7 @@ from esx.formats import (
     read_attachment,
     reads_scans,
 )
-from esx_formats.pdf_text import PageText, page_text
+from esx_formats.pdf_text import PageText, page_text, upright_text_page
 
 # PDFium must never be entered by two threads, even for different documents.
 _PDFIUM = threading.RLock()
@@ -71,7 +71,7 @@ def _read(file: File, out: TextCollector) -> None:
                 pdf, _ = _open(file, data, opened)
             out.section(page=number + 1)
             try:
-                with closing(pdf[number]) as page, closing(page.get_textpage()) as textpage:
+                with closing(pdf[number]) as page, closing(upright_text_page(page)) as textpage:
                     with ExitStack() as ahead:
                         following = partial(_text_page, pdf, number + 1, ahead)
                         found = page_text(textpage, following, taken)
@@ -157,7 +157,7 @@ def _text_page(pdf: Any, number: int, opened: ExitStack) -> Any:
     """None if the page is damaged, or past the last."""
     try:
         page = opened.enter_context(closing(pdf[number]))
-        return opened.enter_context(closing(page.get_textpage()))
+        return opened.enter_context(closing(upright_text_page(page)))
     except pypdfium2.PdfiumError:
         return None
 

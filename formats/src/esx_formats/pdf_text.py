@@ -1,11 +1,12 @@
 """The text of a PDF page as it looks, where PDFium gives it as it was drawn."""
 
 import ctypes
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
@@ -38,6 +39,10 @@ _MARK = re.compile(
 # Other marks, as in Smitha or 20205: PDFium ends the line where the text comes back down.
 _COMES_BACK = re.compile(r"\r\n(?=[ ,;.)])(?<=\w\r\n)")
 _LONGEST_MARK = 8
+# PDFium puts spaces between letters that are set wide, but for kerned pairs and ligatures.
+_LONE_LETTERS = re.compile(r" [^\W\d] [^\W\d] [^\W\d](?!\S)")
+_SHORT_PIECES = re.compile(r"(?<!\S)\S{1,3}+(?: \S{1,3}+(?!\S)){3,}+")
+_WIDEST_SPACING = 0.5
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
 _WORD = re.compile(r"^\w*")
@@ -100,6 +105,36 @@ class PageText(NamedTuple):
     garbled: bool
     #: Where the next page has the rest of this page's last word, which is whole in `text`.
     taken: _Span | None
+
+
+def upright_text_page(page: Any) -> Any:
+    """PDFium orders text as the page is shown, which reverses the lines of a sideways one."""
+    found, rotation = page.get_textpage(), raw.FPDFPage_GetRotation(page.raw)
+    count = found.count_chars()
+
+    def rotation_for(index: int) -> int:
+        clockwise: float = raw.FPDFText_GetCharAngle(found.raw, index)
+        return round(-clockwise / (math.pi / 2)) % 4
+
+    # The spaces and line ends that PDFium adds have no angle.
+    sample = (
+        rotation_for(index)
+        for index in range(0, count, count // _SAMPLED + 1)
+        if not raw.FPDFText_IsGenerated(found.raw, index)
+    )
+    rotations = list(islice(sample, 2))
+    if rotations.count(rotation) == len(rotations):
+        return found
+    rotations += sample
+    wanted = max(rotations, key=rotations.count)
+    if wanted == rotation or rotations.count(wanted) < 0.7 * len(rotations):
+        return found
+    found.close()
+    raw.FPDFPage_SetRotation(page.raw, wanted)
+    try:
+        return page.get_textpage()
+    finally:
+        raw.FPDFPage_SetRotation(page.raw, rotation)
 
 
 def page_text(page: Any, following: Callable[[], Any], taken: _Span | None) -> PageText:
@@ -259,6 +294,10 @@ def _must_be_typed(head: str, tail: str) -> bool:
 def _mend(page: Any, letters: _Letters, unusual: str) -> None:
     """Look at the glyphs where the text hints at a loose accent, a lost space or raised digits."""
     units, glyph, box = letters.text, partial(_glyph_at, page), partial(_box_at, page)
+    if _LONE_LETTERS.search(units):
+        for pieces in _SHORT_PIECES.finditer(units):
+            if _LONE_LETTERS.search(pieces[0]):
+                _close_up(*pieces.span(), letters, page)
     capitals = [found.start() for found in _CAPITAL.finditer(units)]
     for at in (at for at in capitals if not units[at - 1].isdigit()):
         first, second, third = map(box, range(at - 2, at + 1))
@@ -286,6 +325,32 @@ def _mend(page: Any, letters: _Letters, unusual: str) -> None:
             inside = start > 0 and end < len(units) and not units[end].isspace()
             apart = inside and not -1 < _gap(box(start - 1), box(end)) < _SPACE_PER_HEIGHT
             letters.replace(start, end, " " if apart else "")
+
+
+def _close_up(start: int, end: int, letters: _Letters, page: Any) -> None:
+    """Make words of letters that are set wide. Between two words, the gap is wider still."""
+    units = letters.text
+    codes = [ord(each) for each in units[start:end] if each.isalpha()]
+    if all(following - one == 1 for one, following in pairwise(codes)):
+        return  # The alphabet, as over an index.
+    gaps = {}
+    for at in (at for at in range(start, end) if units[at] == " "):
+        index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, at)
+        if raw.FPDFText_IsGenerated(page.raw, index):
+            left, right = _glyph_at(page, at - 1), _glyph_at(page, at + 1)
+            if abs(left.baseline - right.baseline) > (left.top - left.bottom) / 20:
+                return  # A formula.
+            gaps[at] = _gap(left, right)
+    usual = sorted(gaps.values())[len(gaps) // 2] if len(gaps) > 2 else 0
+    # A longer word that is just as near shows that these are ordinary spaces.
+    edges = [at for at in (start - 1, end) if 0 < at < len(units) - 1 and units[at] == " "]
+    beside = (_gap(_box_at(page, at - 1), _box_at(page, at + 1)) for at in edges)
+    if 0 < usual < _WIDEST_SPACING and all(abs(gap - usual) > usual / 4 for gap in beside):
+        for at, gap in gaps.items():
+            before, after = units[max(at - 2, start) : at], units[at + 1 : min(at + 3, end)]
+            is_lone = len(before.strip()) == 1 or len(after.strip()) == 1
+            if is_lone and gap < usual + _SPACE_PER_HEIGHT:
+                letters[at] = ""
 
 
 def _symbol_font(page: Any, index: int) -> Font:
