@@ -199,10 +199,46 @@ def test_a_stray_cell_does_not_fill_the_text_with_tabs():
         ('0" kg";-0" kg";"-"', -5, "-5 kg"),
         ('"Due {%} "mmmm d", "yyyy', 44259, "Due {%} March 4, 2021"),
         ("yyyy", 44259, "2021"),
+        ('"FY"yy', 44259, "FY21"),
+        ("mm", 44259, "03"),
+        ("mmmmm", 44259, "Mar"),
+        ('"Due: "dd/mm/yyyy', 44259, "Due: 2021-03-04"),
+        ("hh:mm dd/mm/yyyy", 44259.5, "2021-03-04 12:00"),
+        (r"h:mm:ss\ AM/PM\ mmm\ d", 44259.5, "Mar 4 12:00:00"),
+        ("h:mm AM/PM", 0.75, "18:00"),
+        ("[mm]:ss", 0.1, "144:00"),
+        ("0.0#", 3.14159, "3.14"),
+        ("0.0#", 3, "3.0"),
+        ("#.##", 2.675, "2.68"),
+        (r"#\ ##0.00", 1234567.5, "1234567.50"),
+        (r"##\,##\,##0", 1234567, "1234567"),
+        ("### ### ###", 612345678, "612 345 678"),
     ],
 )
 def test_a_number_format_keeps_zeros_and_words(code, value, shown):
     assert read(xlsx([[value]], code)).text == f"Data\n{shown}"
+
+
+def edited(data, old, new):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return zipped({name: archive.read(name).replace(old, new) for name in archive.namelist()})
+
+
+@pytest.mark.parametrize(("number", "shown"), [(7, "1234.57"), (38, "1235"), (44, "1234.57")])
+def test_built_in_formats_for_money_round_as_excel_does(number, shown):
+    data = edited(xlsx([[1234.5678]]), b"<xf numFmtId='164'", b"<xf numFmtId='%d'" % number)
+    assert read(data).text == f"Data\n{shown}"
+
+
+def test_a_change_of_font_in_a_sheets_footer_splits_no_word():
+    footer = b"<oddFooter>&amp;L&amp;14C&amp;10on&amp;Bfidential&amp;RPage&amp;P</oddFooter>"
+    data = edited(xlsx([]), b"</sheetData>", b"</sheetData>" + footer)
+    assert read(data).text == "Data\nConfidential Page"
+
+
+def test_a_picture_in_a_cell_is_no_error():
+    cells = '<c t="e" vm="1"><v>#VALUE!</v></c><c t="e"><v>#N/A</v></c>'
+    assert read(worksheet(f"<row>{cells}</row>")).text == "Data\n\t#N/A"
 
 
 @pytest.mark.parametrize(

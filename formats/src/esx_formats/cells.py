@@ -12,7 +12,8 @@ _ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 
 #: A cell that has text: its row, its column from 0, and the text on one line.
 Cell = tuple[int | str, int, str]
 
-_MARGIN_CODES = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Za-z])'
+# A font, a colour, a size or a style, which may change inside a word.
+_MARGIN_LOOKS = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[BIUESHO])'
 _BATCH = 128
 
 
@@ -41,7 +42,8 @@ def write_rows(cells: Iterable[Cell], out: TextCollector) -> None:
 
 def margin_text(coded: str) -> str:
     """A page's header or footer, without its codes for fonts, places and page numbers."""
-    return " ".join("&".join(re.sub(_MARGIN_CODES, " ", s) for s in coded.split("&&")).split())
+    pieces = (re.sub(_MARGIN_LOOKS, "", piece) for piece in coded.split("&&"))
+    return " ".join("&".join(re.sub("&[A-Za-z]", " ", piece) for piece in pieces).split())
 
 
 def unpacked_number(packed: int) -> float:

@@ -13,10 +13,13 @@ BUILT_IN = {
     15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm", 19: "h:mm:ss", 20: "h:mm",
     21: "h:mm:ss", 22: "yyyy-mm-dd h:mm", 45: "h:mm:ss", 46: "[h]:mm:ss", 47: "h:mm:ss",
     **dict.fromkeys((27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
+    # Currency and accounting. The sign of the currency is that of the reader's own country.
+    **dict.fromkeys((5, 6, 37, 38, 41, 42), "#,##0"),
+    **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00"),
 }  # fmt: skip
 _DATE_CODES = {
-    "yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "{0.month}",
-    "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "{0.day}",
+    "yyyy": "%Y", "yy": "%y", "mmmmm": "%b", "mmmm": "%B", "mmm": "%b", "mm": "%m",
+    "m": "{0.month}", "dddd": "%A", "ddd": "%a", "dd": "%d", "d": "{0.day}",
 }  # fmt: skip
 _TOKEN = r'(?is)"[^"]*"?|\[[^\]]*\]?|[\\_*].|general|.'
 _CONDITION = r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?)\]"
@@ -24,6 +27,9 @@ _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq,
     "<>": operator.ne,
 }  # fmt: skip
+_CLOCK_FIRST = r"(?>\W*h+(?:\W*mm?(?!m))?(?:\W*s+(?:\.0+)?)?(?:\W*am?/pm?)?\W*)(?=[ymd])"
+# Thousands that are set apart by hand, as in # ##0 or India's ##\,##\,##0.
+_GROUPS = r"(?:#+[ \xa0\u202f',])+##0(?![0#?])"
 _WORD = r"[^\W\d_]+"
 _DIGITS = frozenset("0#?")
 _LONGEST_CODE = 255
@@ -75,8 +81,8 @@ def _by_sign(sections: list[list[str]], epoch: datetime) -> Formatter:
 def _section(tokens: list[str], epoch: datetime) -> Formatter:
     bare = "".join(token for token in tokens if len(token) == 1).lower()
     if elapsed := next((t for t in tokens if re.fullmatch(r"(?i)\[(h+|m+|s+)\]", t)), None):
-        return partial(_duration, "s" in bare) if "h" in elapsed.lower() else general
-    if re.search("[ydhs]|mmm", bare):
+        return partial(_duration, elapsed[1].lower(), "s" in bare)
+    if re.search("[ydhs]|mmm", bare) or bare in ("m", "mm"):
         return partial(_date, _date_pattern(tokens), epoch)
     places = [
         at for at, token in enumerate(tokens) if token in _DIGITS or token.lower() == "general"
@@ -97,11 +103,13 @@ def _section(tokens: list[str], epoch: datetime) -> Formatter:
 
 
 def _number(tokens: list[str]) -> Formatter:
+    if groups := re.match(_GROUPS, "".join(_literal(token)[:1] or "_" for token in tokens)):
+        tokens = tokens[groups.end() - 1 :]
     mask = "".join(token if len(token) == 1 else "_" for token in tokens)
     if plain := re.fullmatch(r"[#?]*(0[0#]*|)(?:\.(0*)([#?]*))?", mask):
         decimals = len(plain[2] or "")
         if plain[3]:
-            return general
+            return partial(_rounded, decimals, len(plain[3]))
         width = len(plain[1]) + (decimals and decimals + 1)
         shape = f"0{max(width, 1)}.{decimals}f"
         return lambda value: format(_half_up(value), shape)
@@ -115,6 +123,14 @@ def _number(tokens: list[str]) -> Formatter:
     # The digits after the point fill their places just as those before it do.
     pieces[point:] = ["0" if piece in _DIGITS else piece for piece in pieces[point:]]
     return lambda value: _fill(pieces, value * 10**decimals)
+
+
+def _rounded(decimals: int, optional: int, value: float) -> str:
+    places = decimals + optional
+    # With more places than a number has digits, `_half_up` would show in the last.
+    text = general(round(_half_up(value), places) if abs(value) < 10 ** (14 - places) else value)
+    whole, _, fraction = text.partition(".")
+    return f"{whole}.{fraction.ljust(decimals, '0')}" if decimals and "e" not in text else text
 
 
 def _half_up(value: float) -> float:
@@ -150,6 +166,8 @@ def _date_pattern(tokens: list[str]) -> str:
     """For `strftime`, and then `format`, since only that drops zeros on every system."""
     code = "".join(token.lower() if len(token) == 1 else "\0" for token in tokens)
     clock = "%H:%M:%S" if "s" in code else "%H:%M" if "h" in code else ""
+    if first := re.match(_CLOCK_FIRST, code):
+        tokens, code = tokens[first.end() :], code[first.end() :]
     day = re.split(r"h|m+\0?:|m+\0s|s", code)[0]
 
     def part(match: re.Match[str]) -> str:
@@ -157,10 +175,11 @@ def _date_pattern(tokens: list[str]) -> str:
             return _DATE_CODES.get(match[0], "")
         return re.sub("[%{}]", r"\g<0>\g<0>", _literal(tokens[match.start()]))
 
-    if re.search("mmm|ddd", day) or re.fullmatch("\0*yyyy\0*", day):
+    if re.search("mmm|ddd", day) or re.fullmatch("\0*(?:yy|yyyy|mm?)\0*", day):
         day = re.sub("y+|m+|d+|.", part, day)
     elif re.search("[yd]", day):
-        day = "%Y-%m-%d"
+        label = re.sub("(?s).", part, re.split("[ymd]", day)[0])
+        day = f"{label.strip()} %Y-%m-%d" if re.search(_WORD, label) else "%Y-%m-%d"
     else:
         day = ""
     return f"{day.strip()} {clock}".strip()
@@ -175,8 +194,11 @@ def _date(pattern: str, epoch: datetime, value: float) -> str:
         return general(value)
 
 
-def _duration(with_seconds: bool, value: float) -> str:
+def _duration(unit: str, with_seconds: bool, value: float) -> str:
     if not 0 <= value < 1e9:
         return general(value)
     minutes, seconds = divmod(round(value * 86400), 60)
-    return f"{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * with_seconds
+    if unit == "s":
+        return str(60 * minutes + seconds)
+    start = f"{minutes // 60}:{minutes % 60:02}" if unit == "h" else str(minutes)
+    return start + f":{seconds:02}" * with_seconds

@@ -129,6 +129,9 @@ class Workbook:
         if kind == "n":
             show = formatter(code, self._1904)
             return _general if show is general else lambda value: show(float(value))
+        if kind == "e" and "vm" in cell:
+            # The cell shows a picture or a linked value. The error is for older programs.
+            return lambda _: ""
         if kind == "b":
             return lambda value: {"0": "FALSE", "1": "TRUE"}.get(value, value)
         text = self._string if kind == "s" else _plain
