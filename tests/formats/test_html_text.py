@@ -125,3 +125,8 @@ def test_a_folded_question_is_main_text_and_a_german_cookie_banner_is_not():
 def test_shadow_dom_is_read_as_it_is_shown(markup, text):
     markup = markup.replace("[", "<template shadowrootmode=open>").replace("]", "</template>")
     assert html_text(markup) == text
+
+
+def test_a_linked_number_is_no_part_of_the_word_before_it():
+    text = html_text('the staff<a href="notes.xhtml#n1">1</a> of <b>B</b>12')
+    assert text == "the staff 1 of B12"

@@ -62,6 +62,8 @@ def _are_apart(
 ) -> bool:
     if any(node.tag in _STRUCK for node in left + right) or _starts_line(left, right):
         return True
+    if first.isdigit() and last.isalpha() and _target(right):
+        return True  # The mark of a note, which a book's reader raises by itself.
     if left and right:
         if (last.islower() and first.isupper()) or (last.isalpha() and first.isdigit()):
             return True
