@@ -658,3 +658,31 @@ def test_a_package_is_known_by_its_list_of_types_in_any_encoding(encoding):
     parsed = read(zipped(parts))
     assert parsed.media_type.endswith("wordprocessingml.document")
     assert parsed.text == "Minutes"
+
+
+def test_a_picture_in_a_line_parts_the_words_beside_it():
+    def around(placing):
+        picture = f"<w:r><w:drawing><wp:{placing}><a:graphic/></wp:{placing}></w:drawing></w:r>"
+        return docx(f"<w:p>{run('Click')}{picture}{run('Save')}</w:p>")
+
+    assert read(around("inline")).text == "Click Save"
+    assert read(around("anchor")).text == "ClickSave"
+    assert read(rb"{\rtf1 Click{\pict\pngblip 00}Save}").text == "Click Save"
+
+
+def test_a_picture_in_a_line_of_a_doc_parts_the_words_beside_it():
+    old, new = ("Pay within".encode("utf-16-le"), "Pay\x01within".encode("utf-16-le"))
+    assert old in (data := sample("marked.doc"))
+    assert read(data.replace(old, new)).text == LETTER
+
+
+@pytest.mark.parametrize(("since_1904", "day"), [(0, "2021-03-04"), (1, "2025-03-05")])
+def test_a_charts_numbers_and_dates_read_as_they_are_shown(since_1904, day):
+    lists = [("dd/mm/yyyy", 44259), ("General", 0.1 + 0.2), ("0%", 0.25), ("0", "#N/A")]
+    numbers = "".join(
+        f"<c:numCache><c:formatCode>{code}</c:formatCode><c:pt><c:v>{value}</c:v></c:pt></c:numCache>"
+        for code, value in lists
+    )
+    chart = f'<c:chart><c:date1904 val="{since_1904}"/>{numbers}<c:v>007</c:v></c:chart>'
+    text = read(docx("", [("chart", "chart.xml", chart)])).text
+    assert text.split() == [day, "0.3", "25%", "#N/A", "007"]

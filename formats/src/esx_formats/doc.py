@@ -42,7 +42,7 @@ _PARAGRAPH_ENDS = re.compile("[\r\x07\x0c]")
 _FIELD_MARKS = re.compile("[\x13-\x15]")
 # Breaks, hyphens, and the places of pictures, notes and fields.
 _CONTROLS = re.compile("[\0-\x08\x0a-\x1f\uf020-\uf0ff]")
-_SHOWN = {"\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
+_SHOWN = {"\x01": " ", "\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
 
 
 class _Look(NamedTuple):

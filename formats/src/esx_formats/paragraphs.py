@@ -5,21 +5,27 @@ Word, slides, charts and drawings use the same local names for paragraphs, runs 
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from esx_formats import tags
 from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines
+from esx_formats.number_formats import formatter
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 from esx_formats.word_fields import write_field
 from esx_formats.word_styles import Properties, Styles
 
 _SEPARATORS = {
     "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-",
+    # A picture or an object in the line.
+    "inline": " ", "object": " ",
     # In an equation.
     "sup": "^", "sub": " ", "den": "/",
 }  # fmt: skip
 _ENDINGS = {"oMath": " ", "sup": " ", "sub": " ", "fName": " "}
 # A chart's values, and old-style comments and their authors.
 _VALUES = frozenset({"v", "text", "author"})
+# How a chart's numbers are shown.
+_OF_NUMBERS = ("formatCode", "date1904")
 _ATTRIBUTES = {
     "docPr": "descr", "cNvPr": "descr", "comment": "author", "cmAuthor": "name", "author": "name",
     "textpath": "string",
@@ -38,11 +44,23 @@ _STRUCTURE = (
 _ONLY_IF = {"tab": "(?![^<>]*pos)", "tc": "(?=[^<>]*+(?<=/))"}
 _OPENINGS = "|".join(
     name + _ONLY_IF.get(name, "")
-    for name in ("t", *_STRUCTURE, *_UNSEEN, *_OF_PARAGRAPH, *_SEPARATORS, *_VALUES, *_ATTRIBUTES)
+    for names in (
+        ["t"],
+        _STRUCTURE,
+        _UNSEEN,
+        _OF_PARAGRAPH,
+        _SEPARATORS,
+        _VALUES,
+        _OF_NUMBERS,
+        _ATTRIBUTES,
+    )
+    for name in names
     if name != "sym"
 )
 _ALL_OPENINGS = "|".join([*_OF_RUN, "sym", _OPENINGS])
-_CLOSINGS = "|".join(["p|tc|tr|sp|rt|txbxContent|comment", *sorted(_UNSEEN), *_ENDINGS])
+_CLOSINGS = "|".join(
+    ["p|tc|tr|sp|rt|txbxContent|comment|numCache|numLit", *sorted(_UNSEEN), *_ENDINGS]
+)
 # Most tags belong to runs, and few runs are special. So a run's tags are heeded only from one that
 # may change what it says, up to the next run.
 _REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)[^<]*+)*+"
@@ -99,6 +117,9 @@ class _Reader:
         # The width of the present cell in each row that is open, after one for none.
         self._spans = [1]
         self._entries_to_pass = 0
+        # The format of the list of a chart's numbers that is open.
+        self._number_code: str | None = None
+        self._since_1904 = False
         self._title: list[str] | None = None
         # The paragraphs that text boxes have interrupted.
         self._outer: list[Properties] = []
@@ -195,9 +216,19 @@ class _Reader:
         elif name in _STRUCTURE:
             self._open_structure(name, attributes, empty)
         elif name in _VALUES and text.strip():
-            lines.add_line(tags.unescape(text))
+            lines.add_line(self._value(tags.unescape(text)))
+        elif name == "formatCode":
+            self._number_code = tags.unescape(text)
+        elif name == "date1904":
+            self._since_1904 = tags.value(attributes) not in _OFF
         elif (key := _ATTRIBUTES.get(name)) and key in attributes:
             lines.add_line(tags.attributes(attributes).get(key, ""))
+
+    def _value(self, text: str) -> str:
+        if self._number_code is not None:
+            with suppress(ValueError, OverflowError):
+                return formatter(self._number_code, self._since_1904)(float(text))
+        return text
 
     def _read_field(self, name: str, attributes: str, text: str) -> None:
         if name == "fldChar":
@@ -263,6 +294,8 @@ class _Reader:
             lines.end_aside()
         elif name == "comment":
             lines.end_paragraph()
+        elif name in ("numCache", "numLit"):
+            self._number_code = None
         elif name in _ENDINGS:
             lines.add(_ENDINGS[name])
 

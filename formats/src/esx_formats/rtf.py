@@ -246,6 +246,8 @@ class _Reader:
             self._state = state._replace(gathering=None)
             self._close()
         elif word in _GATHERED:
+            if word == "pict" and not state.gathering:
+                self._add(" ")
             self._state = state._replace(gathering=(word, []))
         elif word == "upr":
             # Text for older programs, which is followed by its copy in Unicode.
