@@ -186,3 +186,40 @@ def test_bytes_that_are_utf8_only_here_and_there_get_a_warning():
     text = "ﾔﾏﾀﾞ ﾀﾛｳ,ﾐｽﾞﾎ,1000\nｽｽﾞｷ ﾊﾅｺ,ﾘｿﾅ,300\n"
     parsed = read(text.encode("cp932"))
     assert parsed.text == text or "extract.encoding" in parsed.warning
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "- ```sh\n  # comment\n  ```",
+        "10. ```\n    code\n    ```",
+        "```\n# comment\n```\t",
+        "+++\n# comment\ndraft = true\n+++",
+        "<pre>\n# comment\n</pre>",
+    ],
+)
+def test_code_in_markdown_gives_no_heading_and_hides_none(start):
+    parsed = read(f"{start}\n\n## Tides\n".encode(), "a.md")
+    assert [each.heading for each in parsed.sections] == ["Tides"]
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.mdx", "a.Rmd", "a.qmd"])
+@pytest.mark.parametrize("start", ["<svg></svg>", '<head><meta name="a"/></head>', "<div>a</div>"])
+def test_markdown_that_starts_with_an_element_is_still_markdown(start, name):
+    parsed = read(f"{start}\n\n# Tides\n\nA List<Harbour>".encode(), name)
+    assert parsed.text.endswith("List<Harbour>")
+    assert [each.heading for each in parsed.sections] == ["Tides"]
+
+
+def test_a_program_in_php_keeps_its_code():
+    source = "<?php\n// tides\necho $quay->name;\n?>\n<html><body>Harbour</body></html>"
+    assert read(source.encode(), "a.php").text == source
+
+
+def test_a_web_archive_is_known_under_the_name_of_a_doc():
+    source = (
+        'MIME-Version: 1.0\nContent-Type: multipart/related; boundary="b"\n\n--b\n'
+        "Content-Type: text/html; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n"
+        "<p>Har=\nbour caf=C3=A9</p>\n--b--\n"
+    )
+    assert read(source.encode(), "export.doc").text == "Harbour café"

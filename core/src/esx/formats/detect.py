@@ -48,13 +48,16 @@ _OLE_STREAMS = {
     "__properties_version1.0": types.MSG,
 }
 _ODF_TYPE = r":mimetype\s*=\s*[\"'](application/vnd\.oasis\.opendocument\.[^\"']+)"
-_PROLOG = r"(?is)(?:\s+|<\?.*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
+_PROLOG = (
+    r"(?is)(?:\s+|<\?(?!php\b).*?\?>|<!--.*?-->|<!doctype\s+(?!html)[^\[>]*(?:\[.*?\]\s*)?>)*+"
+)
 _TEXTUAL = ("text", "html", "xml", "rtf", "mail", "notebook")
 _ZIPPED = ("ooxml", "odf", "epub", "visio", "xps")
 _LONGEST_TYPE = 255
 _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
 _NOTEBOOK = r'\{\s*"cells":\s*\[\s*\{\s*"(?:cell_type|attachments)"'
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
+_MULTIPART = r"(?im)^content-type:\s*multipart/"
 _MAIL_HEADERS = r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path):"
 
 
@@ -179,6 +182,8 @@ def _markup(text: str, claimed: str) -> str | None:
     match = re.match(_PROLOG + r"<(!?[a-z_][\w:.-]*)", text)
     root = match[1].lower() if match else ""
     declared = text.startswith("<?xml")
+    if claimed == types.MARKDOWN and root not in ("!doctype", "html"):
+        return None  # Markdown may hold any element.
     if root in _HTML_ROOTS and (not declared or root in ("html", "!doctype")):
         return types.XHTML if declared or claimed == types.XHTML else types.HTML
     if root == "svg":
@@ -202,4 +207,6 @@ def _is_mail(text: str, claimed: str) -> bool:
     if claimed in (types.MAIL, types.MBOX, types.EMLX):
         return block is not None
     # A memo or the head of a blog post also has From, To, Subject or Date.
+    if block and "mime-version" in names and re.search(_MULTIPART, block[0]):
+        return True  # A page with its pictures, which many sites export under the name of a doc.
     return len(names) >= 2 and not names <= {"from", "to", "subject", "date"}

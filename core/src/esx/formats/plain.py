@@ -3,6 +3,7 @@
 import re
 from itertools import islice
 
+from esx.formats import types
 from esx.formats.file import File
 from esx.formats.outline import MOST_SECTIONS
 from esx.formats.text import clean
@@ -31,7 +32,7 @@ def parse(content: File) -> Parsed:
     if "\x1b" in text:
         # A log's colour codes would stick to the words after them.
         text = re.sub(r"\x1b\[[\d;]*[mK]", "", text)
-    if content.media_type == "text/markdown":
+    if content.media_type == types.MARKDOWN:
         from esx.formats.markdown import headings
 
         text = clean(text)

@@ -30,6 +30,7 @@ PST = "application/vnd.ms-outlook-pst"
 TNEF = "application/vnd.ms-tnef"
 PKCS7 = "application/pkcs7-mime"
 XPS = "application/vnd.ms-xpsdocument"
+MARKDOWN = "text/markdown"
 NOTEBOOK = "application/x-ipynb+json"
 VISIO = "application/vnd.ms-visio."
 XLSB = XLS + ".sheet.binary.macroenabled.12"
@@ -39,7 +40,7 @@ _READABLE = {
     TEXT: ("text", "txt text log"),
     "text/csv": ("text", "csv"),
     "text/tab-separated-values": ("text", "tsv"),
-    "text/markdown": ("text", "md markdown"),
+    MARKDOWN: ("text", "md markdown mdx rmd qmd"),
     "text/calendar": ("text", "ics"),
     "application/json": ("text", "json"),
     "application/yaml": ("text", "yaml yml"),
