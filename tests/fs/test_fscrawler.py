@@ -13,6 +13,7 @@ import pytest
 from formats.documents import pdf
 from fs.trees import export, write
 
+import esx_fs
 from esx import UsageError, crawl
 from esx.config.assemble import assemble
 from esx.config.jobfile import parse_assignments
@@ -540,3 +541,11 @@ def test_the_older_key_for_scans_is_honoured(settle, given, meaning):
 def test_a_server_without_a_protocol_is_not_passed_over_in_silence(settle, caplog):
     settle("server.hostname: files")
     assert "set server.protocol" in caplog.text
+
+
+def test_the_commas_of_a_choice_do_not_part_patterns(monkeypatch, tmp_path):
+    monkeypatch.setenv("FSCRAWLER_FS_EXCLUDES", "*.{bak,tmp},old")
+    values = {"fs": {"includes": "*.{doc,pdf},*.txt"}}
+    assert esx_fs.translate(values, tmp_path / "job.yaml") == []
+    assert values["fs"]["includes"] == ["*.{doc,pdf}", "*.txt"]
+    assert values["fs"]["excludes"] == ["*.{bak,tmp}", "old"]

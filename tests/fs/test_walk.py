@@ -37,6 +37,10 @@ def test_includes_and_excludes_work_as_in_the_manual(root, source):
         ("x/old", ["x/old/b.txt"]),
         ("*/old/*", ["old/a.txt", "x/old/b.txt"]),
         ("**/b.*", ["x/old/b.txt"]),
+        ("old/**/*.txt", ["old/a.txt", "x/old/b.txt"]),
+        ("/x/**/b.txt", ["x/old/b.txt"]),
+        ("{{a,b}}.{{txt,doc}}", ["old/a.txt", "x/old/b.txt"]),
+        ("{root}/{{x,y}}/**/old", ["x/old/b.txt", "y/old"]),
         ("[ab].txt", ["old/a.txt", "x/old/b.txt"]),
         ("r [1].txt", ["r [1].txt"]),
         (unicodedata.normalize("NFD", "ÉTÉ*"), ["été.txt"]),
@@ -47,6 +51,11 @@ def test_a_pattern_matches_names_or_paths(root, pattern, left_out):
     names = ["old/a.txt", "x/old/b.txt", "y/old", "r [1].txt", "été.txt"]
     write(root, names)
     assert listed(root, excludes=[pattern.format(root=root)]) == sorted({*names} - {*left_out})
+
+
+def test_braces_in_a_pattern_may_be_those_of_a_name(root):
+    write(root, ["{a,b}.txt", "{c}.txt", "c.txt"])
+    assert listed(root, excludes=["{a,b}.txt", "{c}.txt"]) == ["c.txt"]
 
 
 def test_an_include_can_name_a_folder_but_an_extension_never_does(root):

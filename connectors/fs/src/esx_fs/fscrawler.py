@@ -112,6 +112,8 @@ _SECTIONS = (
 )
 # In the environment, these are separated by commas.
 _LISTS = (".includes", ".excludes", ".filters", ".urls", ".values", ".providers", ".language")
+# Not a comma of a pattern's own, as in `[,;]` or `*.{doc,pdf}`.
+_BETWEEN_ITEMS = r",(?![^\[]*\]|[^{]*\})"
 
 
 def translate(values: Values, file: Path | None) -> list[str]:
@@ -185,7 +187,8 @@ class _Translation:
                 self._values["name"] = self._values.get("name") or value
             elif key := self._known.get(_squashed(name)):
                 ours = _RENAMED.get(key, (key,))[0]
-                items = [item.strip() for item in value.split(",")]
+                comma = _BETWEEN_ITEMS if key.startswith("fs.") else ","
+                items = [item.strip() for item in re.split(comma, value)]
                 if self._get(ours) is None:
                     self._keys.setdefault(key, items if key.endswith(_LISTS) else value)
             elif section in _REFUSED:
@@ -202,7 +205,7 @@ class _Translation:
                 self._keys[key] = [part.strip() for part in re.split(comma, value)]
         for key in ("fs.includes", "fs.excludes"):
             if isinstance(value := self._keys.get(key), str):
-                parts = [part.strip() for part in re.split(r",(?![^\[]*\])", value)]
+                parts = [part.strip() for part in re.split(_BETWEEN_ITEMS, value)]
                 self._keys[key] = parts if all("*" in part for part in parts) else value
 
     def _refuse(self) -> None:

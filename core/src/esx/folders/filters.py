@@ -131,12 +131,22 @@ class Filters:
 
 
 def _globs(pattern: str, root: str) -> list[str]:
-    """A pattern, and the same from the root down if it spells the root out."""
-    glob = re.sub(r"^\./", "/", as_meant(pattern.strip()).replace(os.sep, "/"))
+    """A pattern's choices, and the same from the root down if it spells the root out."""
+    written = re.sub(r"^\./", "/", as_meant(pattern.strip()).replace(os.sep, "/"))
+    # A name may also hold braces and commas of its own.
+    globs = list(dict.fromkeys([written, *_choices(written)])) if written else []
     inside = root.rstrip("/") + "/"
-    if os.path.normcase(glob).startswith(os.path.normcase(inside)):
-        return [glob, glob[len(inside) - 1 :]]
-    return [glob] if glob else []
+    whole = [each for each in globs if os.path.normcase(each).startswith(os.path.normcase(inside))]
+    return globs + [each[len(inside) - 1 :] for each in whole]
+
+
+def _choices(glob: str) -> list[str]:
+    """Spell out `{a,b}`, and `/**/`, which may stand for no folder at all. fnmatch has neither."""
+    if not (found := re.search(r"\{([^{}]*,[^{}]*)\}|/\*\*/", glob)):
+        return [glob] if glob else []
+    parts = found[1].split(",") if found[1] else ["/", "/*/"]
+    before, after = glob[: found.start()], glob[found.end() :]
+    return [each for part in parts for each in _choices(before + part + after)]
 
 
 def _for_files(labels: dict[str, str]) -> dict[str, str]:
