@@ -686,3 +686,8 @@ def test_a_charts_numbers_and_dates_read_as_they_are_shown(since_1904, day):
     chart = f'<c:chart><c:date1904 val="{since_1904}"/>{numbers}<c:v>007</c:v></c:chart>'
     text = read(docx("", [("chart", "chart.xml", chart)])).text
     assert text.split() == [day, "0.3", "25%", "#N/A", "007"]
+
+
+def test_a_check_box_parts_the_words_beside_it():
+    markup = run("Yes") + field(" FORMCHECKBOX ") + run("No")
+    assert read(docx(f"<w:p>{markup}</w:p>")).text == "Yes No"

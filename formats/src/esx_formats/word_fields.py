@@ -27,6 +27,8 @@ def write_field(instruction: str, lines: Lines) -> None:
         lines.add(re.sub(_SWITCHES, " ", equation[1]))
     elif button := re.fullmatch(_BUTTON, instruction):
         lines.add(button[1])
+    elif instruction.strip() == "FORMCHECKBOX":
+        lines.add(" ")
 
 
 def chosen(entries: Sequence[str], result: int, default: int) -> str:
