@@ -61,3 +61,18 @@ def test_an_outlook_message_gives_its_rtf_body_attachments_and_inner_message():
     assert (parsed.author, parsed.date) == ("Zoë Writer", "2021-03-04T05:06:00Z")
     expected = {"Harbour", "brûlée", "tides.pdf", "attached", "forwarded", "inner", "page"}
     assert expected <= set(parsed.text.split())
+
+
+def test_a_message_with_no_extension_is_known_behind_long_signatures():
+    seals = b"Received: by a\nARC-Seal: i=1;\n" + b"\tb=%s\n" % (b"x" * 70) * 80
+    parsed = read(seals + message().as_bytes(), "1700000000.M1P2.host")
+    assert (parsed.title, parsed.text.split()[-2:]) == ("Café ledger", ["Déjà", "vu"])
+
+
+def test_a_message_that_thunderbird_has_deleted_is_left_out_of_its_mbox():
+    box = b"".join(
+        b"From - Thu Mar 04 05:06:00 2021\nX-Mozilla-Status: %s\n%s\n"
+        % (status, message(subject).as_bytes())
+        for status, subject in [(b"0001", "read"), (b"0009", "deleted"), (b"8000", "new")]
+    )
+    assert [each.heading for each in read(box, "Inbox").sections] == ["read", "new"]

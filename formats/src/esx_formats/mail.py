@@ -30,6 +30,8 @@ _REPORTS = ("delivery-status", "disposition-notification", "feedback-report")
 _SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d.{0,20} \d{4})"
 _APPLE_FLAGS = rb"(?s)(?:<\?xml[^<]*+(?:<!DOCTYPE plist[^<]*+)?)?<plist\b(?:(?!<plist\b).)*+\Z"
 _UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
+# Thunderbird only flags a message that is deleted or moved, until its folder is compacted.
+_EXPUNGED = r"(?i)[\da-f]{3}[89a-f]"
 # Under a cap. Few mail servers accept a message this large.
 _LARGEST_MESSAGE = 64 * 2**20
 
@@ -60,6 +62,8 @@ def _read(file: File, out: TextCollector) -> None:
             flags = re.search(_APPLE_FLAGS, data[-_CHUNK:])
             data = data[: -len(flags[0]) if flags else None].lstrip().lstrip(b"0123456789")
         message = _parse(data.lstrip())
+        if not single and re.fullmatch(_EXPUNGED, _header(message, "X-Mozilla-Status")):
+            continue
         if single:
             file.describe(title=_header(message, "Subject"), author=_header(message, "From"))
             file.describe(date=_header(message, "Date"), keywords=_header(message, "Keywords"))

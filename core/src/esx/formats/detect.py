@@ -58,7 +58,11 @@ _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"}
 _NOTEBOOK = r'\{\s*"cells":\s*\[\s*\{\s*"(?:cell_type|attachments)"'
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
 _MULTIPART = r"(?im)^content-type:\s*multipart/"
-_MAIL_HEADERS = r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path):"
+# What servers put before the sender's own headers may be longer than all that is looked at.
+_MAIL_HEADERS = (
+    r"(?im)^(from|to|subject|date|received|message-id|mime-version|return-path|delivered-to"
+    r"|authentication-results|arc-seal|dkim-signature):"
+)
 
 
 def detect(file: File) -> str:
