@@ -20,6 +20,7 @@ ARTICLE = {
     "dateModified": "2021-05-06T12:00:00+02:00",
     "comment": {"datePublished": "2024-01-01"},
 }
+OTHER = {"@type": "BlogPosting", "headline": "Locks", "datePublished": "2011-01-01"}
 SITE = {"@type": ["WebSite"], "description": "Our site", "datePublished": "1999-01-01"}
 FROM_ARTICLE = ("Tides & moons", "2020-03-01T00:00:00", "2021-05-06T10:00:00Z")
 HEADS = {
@@ -47,6 +48,37 @@ HEADS = {
         ("Short", "2019-01-02T03:04:05Z", "2021-05-06T10:00:00Z"),
     ),
     "/updated": (graph("og:updated_time", "2018-01-02"), (None, None, "2018-01-02T00:00:00")),
+    "/escaped": (json_ld(ARTICLE).replace("+02", "&#43;02"), FROM_ARTICLE),
+    "/vague": ('<meta name=date content="2020-03-01">' + json_ld(ARTICLE), FROM_ARTICLE),
+    "/only-vague": ('<meta name=date content="2020-03-01">', (None, None, "2020-03-01T00:00:00")),
+    "/blank": (
+        graph("article:modified_time", "2022-01-02") + graph("og:updated_time", ""),
+        (None, None, "2022-01-02T00:00:00"),
+    ),
+    "/two-names": (
+        '<meta name="twitter:description" property="og:description" content="Short">',
+        ("Short", None, None),
+    ),
+    "/by-page": (
+        json_ld([ARTICLE | {"mainEntityOfPage": {"@id": url}} for url in "ab"]),
+        (None, None, None),
+    ),
+    "/by-id": (json_ld([ARTICLE | {"@id": f"{url}#post"} for url in "ab"]), (None, None, None)),
+    "/by-query": (json_ld([ARTICLE | {"url": f"?p={n}"} for n in (1, 2)]), (None, None, None)),
+    "/by-title": (json_ld([OTHER, ARTICLE | {"headline": "Tides"}]), (None, None, None)),
+    "/events": (
+        json_ld([{"@type": "Event", "url": url, "description": "A fair"} for url in "ab"]),
+        (None, None, None),
+    ),
+    "/related": (
+        json_ld([OTHER | {"url": "a"}, ARTICLE | {"mainEntityOfPage": "/related"}]),
+        FROM_ARTICLE,
+    ),
+    "/unplaced": (json_ld([OTHER | {"url": "a"}, ARTICLE | {"headline": "Tides"}]), FROM_ARTICLE),
+    "/alias": (
+        json_ld([ARTICLE | {"headline": "Tides", "@id": url} for url in ("a", "/#/schema/1")]),
+        FROM_ARTICLE,
+    ),
 }
 
 

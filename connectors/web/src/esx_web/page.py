@@ -1,5 +1,6 @@
 """What an HTML page says: its text, its links and its robots rules."""
 
+import html
 import re
 from dataclasses import dataclass, field
 
@@ -13,6 +14,11 @@ from esx_web.settings import WebSettings
 _EMBEDDED = {"area": "href", "link": "href", "frame": "src", "iframe": "src", "embed": "src"}
 # What generators write for a page that has none.
 _NO_DATE = "1970-01-01"
+# By the names of `html_metadata`, the tags that say which date they hold.
+_DATE_TAGS = {
+    "date": ("og:updated_time", "dcterms.modified", "article:modified_time", "changed"),
+    "created": ("dcterms.created", "article:published_time", "created"),
+}
 _TRANSLATION_IN_HEADER = r"(?i)<([^<>]*)>[^<>]*?;\s*hreflang\s*="
 
 
@@ -57,8 +63,8 @@ def read(
     declared = html_metadata(tree)
     page.fields = {key: _line(declared[key]) for key in ("title", "language") if key in declared}
     page.signs.note_refresh(headers.get("refresh", ""))
-    _read_meta(tree, page, declared, settings.robot_name)
-    _read_dates_and_description(tree, page, declared, settings)
+    tags = _read_meta(tree, page, settings.robot_name)
+    _read_dates_and_description(tree, page, url, tags, declared, settings)
     page.signs.note_scripts(tree)
     page.links += [page.signs.target] if page.signs.target else []
     if not all(link.isascii() or "?" not in link for link in page.links):
@@ -112,42 +118,52 @@ def _disarm_logout_links(tree: LexborHTMLParser) -> None:
 
 
 def _read_dates_and_description(
-    tree: LexborHTMLParser, page: HtmlPage, declared: dict[str, str], settings: WebSettings
+    tree: LexborHTMLParser,
+    page: HtmlPage,
+    url: str,
+    tags: dict[str, str],
+    declared: dict[str, str],
+    settings: WebSettings,
 ) -> None:
-    structured = structured_data.read(tree, page.base)
+    structured = structured_data.read(tree, url)
     if not page.fields.get("description") and "description" in structured:
         page.fields["description"] = _line(html_text(structured["description"]))
-    # Without a date of change, `html_metadata` gives that of publication for both.
-    if declared.get("date") == declared.get("created"):
-        declared = declared | {"date": ""}
     for name, key in fields.DATES.items():
-        written = filter(None, (declared.get(key), structured.get(key)))
-        dates = filter(None, map(iso_date, written))
+        # Without a date of change, that of publication is often given for both.
+        repeated = declared.get("created") if key == "date" else None
+        stated = [tags[tag] for tag in _DATE_TAGS[key] if tags.get(tag, repeated) != repeated]
+        # Templates escape the plus of a zone even in a script, where no parser undoes that.
+        stated.append(html.unescape(structured.get(key, "")))
+        # A tag that only says "date" comes last.
+        stated.append("" if declared.get(key) == repeated else declared.get(key, ""))
+        dates = filter(None, map(iso_date, filter(None, stated)))
         date = next((date for date in dates if not date.startswith(_NO_DATE)), None)
         if date and name not in settings.fields:
             page.fields[name] = date
 
 
-def _read_meta(
-    tree: LexborHTMLParser, page: HtmlPage, declared: dict[str, str], robot_name: str
-) -> None:
+def _read_meta(tree: LexborHTMLParser, page: HtmlPage, robot_name: str) -> dict[str, str]:
+    """Return the first content for each name and property. One tag may have both."""
+    tags: dict[str, str] = {}
     for node in tree.tags("meta"):
         attributes = node.attributes
         name = attributes.get("name") or attributes.get("property") or attributes.get("http-equiv")
         name, content = (name or "").strip().lower(), _line(attributes.get("content") or "")
+        if content:
+            tags.setdefault(name, content)
+            tags.setdefault((attributes.get("property") or name).lower(), content)
         if name in ("robots", robot_name):
             page.rules |= directives.in_tag(content)
         elif name == "description" and content:
             page.fields["description"] = content
-        elif name == "og:description":
-            page.fields.setdefault("description", content)
-        elif name == "og:updated_time":
-            declared["date"] = content
         elif name == "content-language":
             page.fields.setdefault("language", content)
         elif name == "refresh":
             is_fallback = node.parent is not None and node.parent.tag == "noscript"
             page.signs.note_refresh(content, is_for_all=not is_fallback)
+    if "og:description" in tags:
+        page.fields.setdefault("description", tags["og:description"])
+    return tags
 
 
 def _main_text(tree: LexborHTMLParser, settings: WebSettings) -> Parsed:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -41,12 +42,35 @@ def read(tree: LexborHTMLParser, url: str) -> dict[str, str]:
 
 
 def _about_the_page(things: list[Thing], url: str) -> list[Thing]:
-    """The likeliest first. Several articles are the entries of a listing, but for its own."""
+    """The likeliest first."""
     articles, pages, others = ([each for each in things if _rank(each) == n] for n in range(3))
-    addresses = {_address(article, url) for article in articles} - {""}
-    if len(addresses) > 1:
-        articles = [each for each in articles if _address(each, url) == _path(url)]
-    return [*articles, *pages, *([] if articles else others)]
+    articles = _without_entries(articles, url)
+    return [*articles, *pages, *([] if articles else _without_entries(others, url))]
+
+
+def _without_entries(things: list[Thing], url: str) -> list[Thing]:
+    """Leave out the entries of a listing, and the related posts beside the page's own.
+
+    One thing alone is believed whatever its address, since a page may be served under several.
+    """
+    if not _are_several(things, url):
+        return things
+    if own := [each for each in things if _is_at(_address(each, url), url)]:
+        return own
+    unplaced = [each for each in things if not _address(each, url)]
+    return [] if _are_several(unplaced, url) else unplaced
+
+
+def _are_several(things: list[Thing], url: str) -> bool:
+    """Two plugins may describe one article, and differ in its title or its address."""
+    if len(things) < 2:
+        return False
+    titles = [_text(each.get("headline") or each.get("name")) for each in things]
+    if all(titles) and len(set(titles)) == 1:
+        return False
+    addresses = {_place(_address(each, url)) for each in things if _address(each, url)}
+    days = {_text(each.get("datePublished"))[:10] for each in things} - {""}
+    return len(addresses) > 1 or (len(days) > 1 and len({*titles} - {""}) > 1)
 
 
 def _rank(thing: Thing) -> int:
@@ -58,12 +82,21 @@ def _is_a(thing: Thing, types: str) -> bool:
 
 
 def _address(thing: Thing, url: str) -> str:
-    own = _text(thing.get("url"))
-    return _path(urls.resolve(own, url) or "") if own else ""
+    page = thing.get("mainEntityOfPage")
+    page = page.get("url") or page.get("@id") if isinstance(page, dict) else page
+    own = _text(thing.get("url")) or _text(page) or _text(thing.get("@id"))
+    return (urls.resolve(own, url) or "") if own else ""
 
 
-def _path(url: str) -> str:
-    return urls.path(url).rstrip("/") + "/"
+def _is_at(address: str, url: str) -> bool:
+    """The page's URL may have more parameters, such as a choice of view."""
+    (path, query), (own_path, own_query) = _place(address), _place(url)
+    return bool(address) and path == own_path and query <= own_query
+
+
+def _place(url: str) -> tuple[str, frozenset[tuple[str, str]]]:
+    parts = urlsplit(url)
+    return parts.path.rstrip("/"), frozenset(parse_qsl(parts.query))
 
 
 def _things(value: Any) -> Iterator[Thing]:
