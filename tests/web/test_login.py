@@ -148,6 +148,30 @@ def test_what_anyone_may_see_does_not_take_a_pages_place(wiki, crawl):
 
 
 @pytest.mark.parametrize(
+    "stand_in",
+    [
+        "<p>You have no access to {}.",
+        "<meta name=robots content=noindex><p>{} is for members.",
+        "<button onclick='enter()'>Join us</button><p>A teaser of {}",
+        "<meta http-equiv=refresh content='0;url=/enter?from={}'>",
+    ],
+    ids=["notice", "noindex", "teaser", "refresh"],
+)
+def test_a_page_without_the_offer_to_sign_out_is_not_believed_at_once(wiki, crawl, stand_in):
+    wiki.refuse, wiki.lifetime = lambda request: stand_in.format(request.path), 5
+    for text in ("/p", "new /p"):
+        wiki.pages = {path: html.replace(">/p", f">{text}") for path, html in wiki.pages.items()}
+        assert crawl(wiki.site, login=LOGIN, concurrency=1).ok
+        assert crawl.bodies == {"/": "Home"} | {f"/p{n}": f"{text}{n}" for n in range(8)}
+
+
+def test_pages_that_never_offer_to_sign_out_cost_few_requests(wiki, crawl, page):
+    wiki.pages |= {f"/p{n}": page(f"Manual {n}") for n in range(8)}
+    assert crawl(wiki.site, login=LOGIN, concurrency=1).indexed == 9
+    assert (len(wiki.posts), wiki.site.paths.count("/")) == (1, 5)
+
+
+@pytest.mark.parametrize(
     ("refusal", "is_first_pass"),
     [("<p>Invalid password.", True), (redirect("/"), True), ("<p>Falsch", False)],
     ids=["words", "to-front", "no-sign"],

@@ -10,4 +10,5 @@ class Doubt(Enum):
     DENIED = auto()
     MISSING = auto()
     ANONYMOUS = auto()
+    NO_LOGOUT = auto()
     OTHER = auto()

@@ -21,6 +21,8 @@ _MOST_TRIES = 6
 _MOST_IN_VAIN = 3
 _TESTS_AT_ONCE = 5
 _MOST_TESTS = 30
+# After so many, it is clear that a site has pages which never offer to sign out.
+_MOST_WITHOUT_LOGOUT = 3
 _SIGNED_OUT = rb"(?i)session (?:has )?(?:expired|timed out)|(?:please|must|to) (?:log|sign) ?in"
 _REFUSALS = (400, 401, 403, 422)
 _REFUSED = (
@@ -39,7 +41,8 @@ class SignIn:
     such a page is known, the only way is to sign in again.
 
     It may also show as the page that anyone gets, with less text. Such a page is *anonymous*: it
-    links to the login, where those of a good session offer to sign out.
+    links to the login, where those of a good session offer to sign out. If it has no such link,
+    the only sign is that it lacks that offer.
     """
 
     def __init__(self, job: Job, fetcher: Fetcher) -> None:
@@ -56,6 +59,9 @@ class SignIn:
         self._tests_left = _MOST_TESTS
         self._has_seen_logout = False
         self._did_reply_offer_logout = False
+        #: The pages that offer to sign out, even before their scripts run.
+        self._offering: set[str] = set()
+        self._believed_without_logout = 0
         self._in_vain: Counter[Doubt] = Counter()
         #: Each sign-in makes a new jar, and none is changed afterwards.
         self.cookies = Cookies()
@@ -81,6 +87,7 @@ class SignIn:
             with self._lock:
                 if used is self.cookies:
                     if self._is_good(doubt, is_renewed=is_renewed):
+                        self._believed_without_logout += doubt is Doubt.NO_LOGOUT
                         return answer
                     self._renew()
                     is_renewed = True
@@ -114,6 +121,14 @@ class SignIn:
             )
             raise Unavailable(self._fault)
         return False
+
+    def note_offer(self, url: str) -> None:
+        self._offering.add(url)
+
+    def expects_logout(self, *, was_signed_in: bool) -> bool:
+        """Whether a page that does not offer to sign out is a reason to look at the session."""
+        is_usual = bool(self._offering) and self._believed_without_logout < _MOST_WITHOUT_LOGOUT
+        return was_signed_in or is_usual
 
     def _is_anonymous(self, page: bytes) -> bool:
         own = urls.path(self._url)
@@ -153,6 +168,8 @@ class SignIn:
         )
         if response.status >= 500 or response.status == 429:
             response.raise_for_status()
+        if url in self._offering and not logouts.is_offered(response.data):
+            return False
         return response.ok and not self.doubt_of(response.data)
 
     def _sign_in(self) -> None:

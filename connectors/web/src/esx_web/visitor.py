@@ -54,7 +54,7 @@ class Visitor:
             try:
                 reply = self._download(resource, known)
                 if not (isinstance(reply.found, Content) and sign_in.is_form(reply.found.read())):
-                    return _with_session(self._rendered(reply, known), known, sign_in)
+                    return _with_session(resource, self._rendered(reply, known), known, sign_in)
             except (AccessDenied, DataDenied) as refusal:
                 return refusal
             if is_login_page and not reply.target and not known.page:
@@ -62,7 +62,7 @@ class Visitor:
             return SignedOut("the login form came in its place")
 
         url = None if is_login_page else resource.uri
-        answer = sign_in.ask(url, attempt, lambda answer: _doubt_of(sign_in, answer))
+        answer = sign_in.ask(url, attempt, lambda answer: _doubt_of(sign_in, answer, known))
         if isinstance(answer, SignedOut):
             # Unlike a 403, this is no proof that the page is closed to the user.
             raise ItemError(f"{answer}, even after signing in; check web.login, or exclude it")
@@ -120,21 +120,30 @@ class Visitor:
         return Reply(found, target, is_new, bool(target) and not redirects.is_permanent, jar)
 
 
-def _with_session(reply: Reply, known: PageVersion, sign_in: "SignIn") -> Reply:
+def _with_session(resource: Resource, reply: Reply, known: PageVersion, sign_in: "SignIn") -> Reply:
     is_signed_in = bool(known.signed_in)
     if isinstance(found := reply.found, Content):
         is_signed_in = sign_in.note_page(found, was_signed_in=is_signed_in)
+    if is_signed_in and isinstance(found, Content | Unchanged) and not reply.rendering:
+        sign_in.note_offer(resource.uri)
     return reply._replace(is_signed_in=is_signed_in)
 
 
-def _doubt_of(sign_in: "SignIn", answer: Reply | Exception) -> Doubt | None:
+def _doubt_of(sign_in: "SignIn", answer: Reply | Exception, known: PageVersion) -> Doubt | None:
     if isinstance(answer, Exception):
         return Doubt.LOGIN if isinstance(answer, SignedOut) else Doubt.DENIED
     if isinstance(answer.found, Gone):
         return Doubt.MISSING
-    if isinstance(answer.found, Content) and (doubt := sign_in.doubt_of(answer.found.read())):
+    page = answer.found if isinstance(answer.found, Content) else None
+    if page and (doubt := sign_in.doubt_of(page.read())):
         return doubt
-    return Doubt.OTHER if answer.is_temporary_redirect else None
+    if answer.is_temporary_redirect:
+        return Doubt.OTHER
+    if not page or answer.is_signed_in:
+        return None
+    is_page = kinds.is_page(page.read(), page.headers.get("content-type", ""))
+    is_expected = sign_in.expects_logout(was_signed_in=bool(known.signed_in))
+    return Doubt.NO_LOGOUT if is_page and is_expected else None
 
 
 def _raise_if_denied(response: Response | None, url: str, scope: Scope) -> None:
