@@ -60,6 +60,49 @@ def test_an_entry_stays_without_an_article_that_cannot_be_had(site, index, rss):
     assert not asked(server, "/secret")
 
 
+@pytest.mark.parametrize(
+    "stand_in",
+    [
+        "<title>Just a moment</title><h1>Checking your browser</h1><script>test()</script>",
+        "<title>Dredging begins</title><div id=app>Loading...</div><script src=a.js></script>",
+        "<noscript>You need to enable JavaScript.</noscript><script src=a.js></script>",
+        "<p>Weiterleitung<script>location = 'elsewhere'</script>",
+        (302, {"Location": "/blog/"}, ""),
+    ],
+    ids=["challenge", "shell", "noscript", "script", "home"],
+)
+def test_what_stands_in_for_an_article_is_not_kept_as_one(site, index, rss, stand_in):
+    feed = rss(item("a", "Dredging begins"), channel="<link>/blog/</link>")
+    server = site({"/feed": feed, "/a": stand_in, "/blog/": page("Latest posts")})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index) == {"Dredging begins": None}
+    server.routes["/a"] = page("On Monday")
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index) == {"Dredging begins": "On Monday"}
+
+
+def test_a_short_article_on_a_page_with_scripts_is_kept(site, index, rss):
+    texts = {"a": "Dredging begins on Monday", "b": "Closed for a week", "c": "Go slowly. " * 12}
+    summary = "<description>Closed for a...</description>"
+    feed = rss(item("a", "Dredging begins"), item("b", "Lock", summary), item("c", "Fog"))
+    head = "<title>Fog | Harbour</title><script>count()</script>"
+    server = site({"/feed": feed} | {f"/{name}": head + page(text) for name, text in texts.items()})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert set(articles(index).values()) == {text.strip() for text in texts.values()}
+
+
+@pytest.mark.parametrize(("second", "article"), [(page("Gales"), "Gales"), (403, None)])
+def test_a_new_entry_with_an_old_link_does_not_get_the_old_article(
+    site, index, rss, second, article
+):
+    server = site({})
+    for week, reply in (("1", page("Calm")), ("2", second), ("2", page("Later"))):
+        entry = f"<guid>{week}</guid><title>Week {week}</title><link>/bulletin</link>"
+        server.routes.update({"/feed": rss(entry), "/bulletin": reply})
+        assert index.poll(f"{server.url}/feed", settings=FULL_TEXT).ok
+    assert articles(index) == {"Week 1": "Calm", "Week 2": article}
+
+
 def test_an_article_that_is_late_comes_with_a_later_poll(site, index, rss):
     server = site({"/feed": rss(item("late"), item("never"))}, etag=True)
     index.poll(f"{server.url}/feed", settings=FULL_TEXT)

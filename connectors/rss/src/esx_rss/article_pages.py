@@ -6,6 +6,8 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+from selectolax.lexbor import LexborHTMLParser
+
 from esx import (
     EsxError,
     ItemError,
@@ -28,6 +30,7 @@ from esx.http import (
     is_login_or_notice,
 )
 from esx_rss.reply import Article
+from esx_rss.stand_ins import Subject, is_stand_in
 from esx_rss.values import absolute
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "")
@@ -58,16 +61,16 @@ class ArticlePages:
     def close(self) -> None:
         self._fetcher.close()
 
-    def read(self, url: str, feed_url: str) -> Article:
+    def read(self, url: str, feed_url: str, subject: Subject | None = None) -> Article:
         """`feed_url` is empty for a file."""
         try:
-            return Article(self._text(url, feed_url))
+            return Article(self._text(url, feed_url, subject or Subject()))
         except EsxError as error:
             return Article(fault=self._job.redact(str(error)), may_pass=_may_pass(error))
 
-    def _text(self, url: str, feed_url: str) -> str:
+    def _text(self, url: str, feed_url: str, subject: Subject) -> str:
         for _ in range(_MOST_MOVES):
-            response = self._download(url, feed_url)
+            response = self._download(url, feed_url, subject.home)
             text, moved_to = self._parsed(response)
             if len(text) >= _LONGEST_NOTICE:
                 return text
@@ -76,14 +79,18 @@ class ArticlePages:
                     raise ItemError(f"{response.url} asks for a password")
                 if not text:
                     raise ItemError(f"{response.url} has no text")
+                if response.media_type != "text/plain" and is_stand_in(
+                    self._tree(response), text, subject
+                ):
+                    raise Unavailable(f"{response.url} shows its article only to a browser")
                 return text
-            _check_move(url, moved_to)
+            _check_move(url, moved_to, subject.home)
             url = moved_to
         raise ItemError(f"{url} redirects too often")
 
-    def _download(self, url: str, feed_url: str) -> Response:
+    def _download(self, url: str, feed_url: str, home: str) -> Response:
         def follow(target: str) -> bool:
-            _check_move(url, target)
+            _check_move(url, target, home)
             self._check(target, feed_url)
             return True
 
@@ -113,16 +120,21 @@ class ArticlePages:
         content_type, default = response.headers.get("content-type", ""), self._job.extract.encoding
         if response.media_type == "text/plain":
             return decode_text(response.data, header_charset(content_type), default), None
-        tree = parse_html(response.data, content_type=content_type, default=default)
+        tree = self._tree(response)
         tag = tree.css_first("meta[http-equiv=refresh i]")
         refresh = re.match(_REFRESH, (tag and tag.attributes.get("content")) or "")
         remove_excluded(tree)
         return main_text(tree).text, absolute(refresh and refresh[1], response.url)
 
+    def _tree(self, response: Response) -> LexborHTMLParser:
+        content_type, default = response.headers.get("content-type", ""), self._job.extract.encoding
+        return parse_html(response.data, content_type=content_type, default=default)
 
-def _check_move(url: str, target: str) -> None:
+
+def _check_move(url: str, target: str, home: str) -> None:
     _host(target)
     is_home = urlsplit(target)[2:4] == ("/", "") != urlsplit(url)[2:4]
+    is_home = is_home or target.rstrip("/") == home
     if is_home or not is_http(target) or is_login_or_notice(target, url):
         raise Unavailable(f"{url} redirects to {target}, which is not the article")
 

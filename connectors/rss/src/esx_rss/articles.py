@@ -4,7 +4,6 @@ Their texts are kept in the job's state for as long as the entries are in the fe
 read whole whenever one of its entries changes.
 """
 
-import functools
 import hashlib
 import time
 from collections import Counter
@@ -24,6 +23,7 @@ from esx_rss.article_pages import ArticlePages
 from esx_rss.parsed_feed import FeedEntry, ParsedFeed
 from esx_rss.record import hashed
 from esx_rss.reply import Article, Polled
+from esx_rss.stand_ins import Subject
 from esx_rss.values import absolute
 
 _ATTEMPTS = 3
@@ -39,6 +39,16 @@ class _Page(NamedTuple):
     guid: str
     title: str
     entry: FeedEntry
+
+    @property
+    def dateline(self) -> str:
+        parsed = self.entry.parsed
+        return hashed(f"{self.title}\0{parsed.get('published') or parsed.get('updated')}")
+
+    def succeeds(self, known: Article) -> bool:
+        """Whether a new entry has the link of a former one, as each issue of a bulletin may."""
+        has_new_guid = bool(known.guid and self.guid) and known.guid != hashed(self.guid)
+        return has_new_guid and known.dateline != self.dateline
 
 
 def attach(content: Content, polled: Polled, job: Job) -> None:
@@ -58,11 +68,23 @@ def attach(content: Content, polled: Polled, job: Job) -> None:
         # An old entry is still indexed while its removal waits to be confirmed.
         if key in known or not _is_older(page.entry, job.settings.keep)
     }
+    for key, page in pages.items():
+        if key in known and page.succeeds(known[key]):
+            known[key] = Article(may_pass=True, is_successor=True)
     articles = {key: known[key] for key in pages if key in known}
     due = [key for key in pages if key not in known or known[key].may_pass]
-    read = functools.partial(job.shared(ArticlePages).read, feed_url=feed_url)
+    article_pages, home = job.shared(ArticlePages), _home(feed, feed_url)
+
+    def read(key: str) -> Article:
+        entry = pages[key].entry
+        title, summary = (
+            fields.title(entry.parsed, feed.is_atom),
+            fields.texts(entry, feed.is_atom)[0],
+        )
+        return article_pages.read(pages[key].url, feed_url, Subject(title, summary, home))
+
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        articles.update(zip(due, threads.map(read, (pages[key].url for key in due)), strict=True))
+        articles.update(zip(due, threads.map(read, due), strict=True))
     titled = {(articles[key].text, page.title or page.url) for key, page in pages.items()}
     uses = Counter(text for text, _ in titled)
     former_texts = {article.entry: article.text for article in known.values() if article.entry}
@@ -71,7 +93,9 @@ def attach(content: Content, polled: Polled, job: Job) -> None:
         if article.text and uses[article.text] > 1:
             # A consent wall, say, or a notice that scripts are needed.
             article = Article(fault=f"{page.url} gives the text of another page", may_pass=True)
-        article.attempts = 1 + known.get(key, Article()).attempts
+        former = known.get(key, Article())
+        article.attempts, article.is_successor = former.attempts + 1, former.is_successor
+        article.guid, article.dateline = hashed(page.guid), page.dateline
         article.may_pass &= article.attempts < _ATTEMPTS
         article.fault = addresses.scrub(article.fault, polled.secrets)
         article.entry = hashed(page.guid and f"{page.guid}\0{page.title}")
@@ -96,12 +120,16 @@ def _article_pages(feed: ParsedFeed, base: str) -> dict[str, _Page]:
         page = _Page(_url(link, base), parsed.get("id") or "", parsed.get("title") or "", entry)
         found.append((hashed(link), page))
     uses = Counter(url for url, _ in {(page.url, page.title) for _, page in found})
-    home = _url(fields.link(feed.channel), base).rstrip("/")
+    home = _home(feed, base)
     return {
         key: page
         for key, page in found
         if is_http(page.url) and uses[page.url] == 1 and page.url.rstrip("/") != home
     }
+
+
+def _home(feed: ParsedFeed, base: str) -> str:
+    return _url(fields.link(feed.channel), base).rstrip("/")
 
 
 def _url(link: str, base: str) -> str:

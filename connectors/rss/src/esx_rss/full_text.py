@@ -22,7 +22,8 @@ class FullText:
 
     def gap(self, link: str, feed: str) -> Incomplete | None:
         """If the job's state was lost, the index may hold the only copy of an article."""
-        if link in self._indexed and (article := self._articles.get(link)) and article.fault:
+        article = self._articles.get(link)
+        if article and article.fault and link in self._indexed and not article.is_successor:
             reason = f"{article.fault}, so the entry with that article was kept as it was"
             return Incomplete(feed, reason, expected=True)
         return None

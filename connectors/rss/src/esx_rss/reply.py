@@ -26,7 +26,8 @@ class FeedVersion(Struct, array_like=True):
 class Article(Struct, omit_defaults=True):
     """The text of an entry's page, or else the `fault`, and whether to try again.
 
-    `entry` is a hash of the entry's guid and title.
+    `entry` is a hash of the entry's guid and title. `guid` and `dateline` are hashes of its guid,
+    and of its title and date. `is_successor` says that another entry had the link before.
     """
 
     text: str = ""
@@ -34,6 +35,9 @@ class Article(Struct, omit_defaults=True):
     may_pass: bool = False
     attempts: int = 0
     entry: str = ""
+    guid: str = ""
+    dateline: str = ""
+    is_successor: bool = False
 
 
 class Polled(Struct):
