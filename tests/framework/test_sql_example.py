@@ -154,6 +154,22 @@ def test_an_edit_is_found_whatever_its_time_is_like(tmp_path, esx_home, time):
     assert {source["name"] for source in store.sources()} == {"new", "other"}
 
 
+def test_a_change_of_columns_reaches_every_row(shop):
+    shop.sync()
+    shop.run("ALTER TABLE goods DROP price, ADD tier text DEFAULT 'free'")
+    assert shop.sync().indexed == 100
+    assert {(row.get("price"), row["tier"]) for row in shop.store.sources()} == {(None, "free")}
+    assert (shop.sync().ok, shop.read) == (True, [])
+
+
+def test_a_restored_backup_is_noticed(shop):
+    shop.run("DROP TABLE IF EXISTS backup; CREATE TABLE backup AS TABLE goods")
+    shop.run("UPDATE goods SET name = 'mistake', updated_at = now() WHERE id = 1")
+    shop.sync()
+    shop.run("DROP TABLE goods; ALTER TABLE backup RENAME TO goods")
+    assert (shop.sync().indexed, shop.names[1]) == (1, "old")
+
+
 def test_a_flag_marks_deletes_and_a_deleted_row_does_not_hide_its_successor(shop):
     shop.run("ALTER TABLE goods ADD gone boolean DEFAULT false")
     shop.run("INSERT INTO goods VALUES (1, 'former', 1, now(), NULL, true)")

@@ -43,7 +43,7 @@ def discover(source: str, job: Job, cursor: Any) -> Iterator[Resource | Gone | C
         live = sql.func.coalesce(mark, "").in_(NOT_DELETED)
     wanted = live
     if cursor:
-        since, newest = (sql.literal(each, sql.types.NullType()) for each in cursor)
+        since, newest = (sql.literal(each, sql.types.NullType()) for each in cursor[:2])
         wanted = (updated >= since) | (updated > newest) | updated.is_(None)
     columns = key.label("esx_key"), sql.case((live, 1)).label("esx_live"), sql.text("q.*")
     select = sql.select(*columns).where(wanted).execution_options(yield_per=5000)
@@ -57,6 +57,13 @@ def discover(source: str, job: Job, cursor: Any) -> Iterator[Resource | Gone | C
             db.execution_options(**{"isolation_level": "REPEATABLE READ"} if postgresql else {})
             total = db.scalar(sql.select(sql.func.count()).select_from(rows).where(live))
             newest = db.scalar(sql.select(sql.func.max(updated)))
+            none = sql.select(sql.text("q.*")).select_from(rows).where(sql.false())
+            header = list(db.execute(none).keys())
+            # Neither a migration nor a restored backup gives rows a new time.
+            if cursor and header != cursor[2:]:
+                raise esx.CursorExpired("its columns have changed")
+            if cursor and str(newest) < cursor[1]:
+                raise esx.CursorExpired("its latest change is gone")
             odd = sql.select(key).where(live).group_by(key).having(sql.func.count(key) != 1)
             if not cursor and db.execute(odd.limit(1)).first():
                 raise esx.UsageError(f"{own.key} is NULL or repeated. Set sql.key to a unique key")
@@ -73,7 +80,7 @@ def discover(source: str, job: Job, cursor: Any) -> Iterator[Resource | Gone | C
     if not re.match(r"\d{4}-\d\d-\d\d.\d\d:\d\d", str(newest)):
         cursor = None
     elif clock:
-        cursor = [str(clock - overlap - zone_lag(now + overlap, newest)), str(newest)]
+        cursor = [str(clock - overlap - zone_lag(now + overlap, newest)), str(newest), *header]
     # A row that was deleted outright leaves no time behind, but esx then finds the total short.
     yield Cursor(cursor, total=total)
 
