@@ -305,6 +305,29 @@ def test_a_static_stac_catalogue_is_read_from_a_disk(harvest, tmp_path, name):
     assert (report.ok, report.deleted, "o.invalid" in str(report.problems)) == (False, 0, True)
 
 
+def test_relative_links_start_at_their_record(site, export, tmp_path):
+    assets = {"a": {"href": "./red.tif"}, "b": {"href": "s3://bucket/blue.tif"}}
+    scene = item("a", "l2", assets=assets, links=[link("license", "../terms")])
+    root = {"stac_version": "1.0.0", "type": "Catalog", "links": [link("item", "l2/a.json")]}
+    files = {"/catalog.json": root, "/l2/a.json": scene}
+    (folder := tmp_path / "stac").joinpath("l2").mkdir(parents=True)
+    for path, values in files.items():
+        (folder / path[1:]).write_text(json.dumps(values))
+    for top in (site({path: reply(each) for path, each in files.items()}).url, folder.as_posix()):
+        links = export(f"{top}/catalog.json")[1]["l2/a"]["links"]
+        expected = {f"{top}/l2/red.tif", "s3://bucket/blue.tif", f"{top}/terms"}
+        assert {each["url"] for each in links} == expected
+
+
+def test_only_the_collections_of_stac_are_records_themselves(api, export):
+    server = api(2)
+    kinds = {"main": "record", "lakes": "feature"}
+    listed = [{"id": id, "type": "Collection", "itemType": kind} for id, kind in kinds.items()]
+    server.fault = lambda sent: sent.path == "/api/collections" and reply({"collections": listed})
+    report, documents = export(server.url)
+    assert (report.ok, documents.keys()) == (True, {"r00", "r01"})
+
+
 def test_the_next_page_is_the_one_in_json(api, harvest):
     server = api(3, counts=False)
     links = [link("next", "../page", type="text/html"), link("next", "?offset=1")]

@@ -120,7 +120,7 @@ def extract(content: Content, job: Job) -> Iterator[Document | Skipped | Resourc
 def _read_json(
     data: bytes, content: Content, job: Job
 ) -> Iterator[Document | Skipped | Resource | Incomplete]:
-    from esx_csw.api.features import as_xml, stac_collection_of
+    from esx_csw.api.features import as_xml, resolve_links, stac_collection_of
 
     try:
         values = json.loads(data)
@@ -137,6 +137,7 @@ def _read_json(
     if job.secrets.reveal(resource.source) != resource.source:
         # A server may repeat the key of a request in its links.
         values = job.secrets.mask_links(values)
+    resolve_links(values, resource.uri)
     found: Document | Skipped = job.prepared.document(as_xml(values), content.warn, resource.uri)
     scope = resource.meta.get("scope") or stac_collection_of(values)
     if isinstance(found, Document) and scope:
