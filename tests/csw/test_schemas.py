@@ -123,6 +123,22 @@ def test_a_purpose_is_searched_in_each_schema_even_without_an_identifier(harvest
     assert search("irrigation").total == 3
 
 
+@pytest.mark.parametrize(
+    ("written", "date", "warnings"),
+    [
+        ("March 2006", "2006-03", 0),
+        ("Sept. 5, 2006", "2006-09-05", 0),
+        ("5 March 2006", "2006-03-05", 0),
+        ("03/05/2006", None, 1),
+        ("Unknown", None, 0),
+    ],
+)
+def test_an_fgdc_date_in_another_form_is_read_or_reported(export, folder, written, date, warnings):
+    report, documents = export(folder(fgdc("Wells").replace("200603", written)))
+    [document] = documents.values()
+    assert (document.get("published"), report.warnings) == (date, warnings)
+
+
 def test_fgdc_dates_need_not_be_in_order(export, folder):
     dates = nest("sngdate/caldate", "2005") + nest("sngdate/caldate", "1999")
     record = re.sub("<rngdates>.*</rngdates>", nest("mdattim", dates), fgdc("Wells"))

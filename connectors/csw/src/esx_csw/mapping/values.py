@@ -15,6 +15,12 @@ _ISO_DATE = re.compile(
     r" ?(Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ENGLISH_DATE = re.compile(
+    rf"(?:(?P<before>\d\d?) )?(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)[.,]?"
+    r"(?: (?P<after>\d\d?),?)? (?P<year>\d{4})",
+    re.ASCII | re.IGNORECASE,
+)
 _ISO_NAMES = re.compile(r"(?:strict_)?(?:date|basic_date|year)(?:_\w+)?")
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _LARGEST = {"byte": 2**7, "short": 2**15, "integer": 2**31, "long": 2**63, "half_float": 65504}
@@ -77,6 +83,10 @@ def _iso_date(text: str) -> str:
     """Servers refuse XML's 2006-03-26Z, and take 20060326 for milliseconds."""
     # FGDC writes a month as 200603. Other six digits could be a date with a short year.
     text = re.sub(r"^((?:1[89]|20)\d\d)(0[1-9]|1[0-2])$", r"\1-\2", text)
+    if named := _ENGLISH_DATE.fullmatch(text):
+        number = _MONTHS.index(named["month"][:3].lower()) + 1
+        parts = named["year"], str(number), named["before"] or named["after"]
+        text = "-".join(filter(None, parts))
     if not (match := _ISO_DATE.fullmatch(text)):
         raise ValueError(text)
     year, month, day, short_month, short_day, hour, minute, second, fraction, zone = match.groups()

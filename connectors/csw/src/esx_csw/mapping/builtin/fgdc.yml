@@ -11,7 +11,7 @@ defaults:
   keyword: &keyword { type: keyword }
   date: &date { type: date }
   words: &words { type: text, fields: { raw: { type: keyword } } }
-# A date may be a word, such as "Unknown" or "Present". Only a number is above zero.
+# A date may be a word, such as "Unknown" or "Present". What has a digit is meant as a date.
 mappings:
   id:
     xpath: "(*:idinfo/*:datasetid | *:idinfo/*:datsetid | *:Esri/*:PublishedDocID)[normalize-space()][1]"
@@ -41,17 +41,17 @@ mappings:
   lineage:
     xpath: "*:dataqual/*:lineage/*:procstep/*:procdesc"
   date: &published
-    xpath: "(*:idinfo/*:citation/*:citeinfo/*:pubdate)[number(substring(normalize-space(), 1, 4)) > 0][1]"
+    xpath: "(*:idinfo/*:citation/*:citeinfo/*:pubdate)[translate(., '123456789', '') != .][1]"
     properties: *date
   published: *published
   modified:
-    xpath: "(*:metainfo/*:metd)[number(substring(normalize-space(), 1, 4)) > 0][1]"
+    xpath: "(*:metainfo/*:metd)[translate(., '123456789', '') != .][1]"
     properties: *date
   time_start:
-    xpath: "(*:idinfo/*:timeperd//(*:begdate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0]"
+    xpath: "(*:idinfo/*:timeperd//(*:begdate | *:caldate))[translate(., '123456789', '') != .]"
     properties: *date
   time_end:
-    xpath: "(*:idinfo/*:timeperd//(*:enddate | *:caldate))[number(substring(normalize-space(), 1, 4)) > 0]"
+    xpath: "(*:idinfo/*:timeperd//(*:enddate | *:caldate))[translate(., '123456789', '') != .]"
     properties: *date
   contacts:
     xpath: "*:idinfo/*:citation/*:citeinfo/*:origin | *:idinfo/*:ptcontac/*:cntinfo | *:metainfo/*:metc/*:cntinfo"
