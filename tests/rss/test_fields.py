@@ -307,3 +307,10 @@ def test_an_entry_with_only_a_plain_title_has_its_enclosure_under_xml_base(site,
     host = site({"/f": ATOM.format(entry)})
     assert index.poll(f"{host.url}/f").ok
     assert index.entries[0]["enclosures"][0]["url"] == "http://feeds.test/audio/a.mp3"
+
+
+def test_an_empty_element_does_not_hide_the_one_that_stands_in_for_it(rss, reading):
+    blanks = "<guid>1</guid><title>Pilots</title><description> </description><author/>"
+    podcast = "<itunes:summary>Show notes</itunes:summary><itunes:author>Ann</itunes:author>"
+    [entry] = reading(rss(blanks + podcast)).entries
+    assert (entry["description"], entry["author"]) == ("Show notes", "Ann")

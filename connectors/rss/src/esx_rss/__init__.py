@@ -32,7 +32,7 @@ SECTIONS = {"index": IndexSettings}
 locate = addresses.identify
 
 # Raise this when the same feed would give other documents, so that every feed is read again.
-_TEXT_REVISION = 3
+_TEXT_REVISION = 4
 _MOST_WAITING = 4000
 # More would only wait for the interpreter, which costs CPU time too.
 _THREADS_FOR_FILES = 4

@@ -28,6 +28,7 @@ _STAND_INS = {
     "itunes:subtitle": {"description", "summary", "dc:description", "itunes:summary"},
     "itunes:author": {"author", "dc:creator"},
 }
+_DISPLACING = frozenset().union(*_STAND_INS.values()) - {"title"}
 # With any prefix.
 _READ_IN_CHANNEL = frozenset(
     {
@@ -140,6 +141,12 @@ def _whole_channel(root: Element, items: list[Element]) -> Parts | None:
 def _prune_item(item: Element, has_base: bool) -> Parts:
     parts_of_item = list(item)
     names = [name_of(child.tag) for child in parts_of_item]
+    # The id of an entry without a title may rest on its text, which must then stay as it was read.
+    if "title" in names and not _STAND_INS.keys().isdisjoint(names):
+        names = [
+            "" if name in _DISPLACING and not (len(child) or own_text(child)) else name
+            for child, name in zip(parts_of_item, names, strict=True)
+        ]
     kinds = defaultdict(list)
     for child, name in zip(parts_of_item, names, strict=True):
         if name in _KINDS and (name not in _STAND_INS or _STAND_INS[name].isdisjoint(names)):
