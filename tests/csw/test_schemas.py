@@ -94,6 +94,26 @@ def test_an_iso_19139_record_with_only_a_polygon_gets_the_box_around_it(export, 
     assert export(folder(record))[1]["a"]["location"] == BOX
 
 
+def test_iso_19115_3_gives_the_latest_change_and_a_cited_licence(export, folder):
+    def dates(holder, **years):
+        kind = '<dateType><Code codeListValue="{}"/></dateType>'
+        return "".join(
+            nest(f"{holder}/CI_Date", nest("date/Date", year) + kind.format(name))
+            for name, year in years.items()
+        )
+
+    own = dates("m:dateInfo", revision="", lastUpdate="2023", nextUpdate="2030")
+    cited = dates("date", creation="", lastUpdate="2022", revision="2019")
+    licence = text("resourceConstraints/MD_LegalConstraints/reference/CI_Citation/title", "CC BY")
+    record = iso_3("2.0", "").replace("<m:identificationInfo>", f"{own}<m:identificationInfo>")
+    record = record.replace(
+        "</CI_Citation></citation>", f"{cited}</CI_Citation></citation>{licence}"
+    )
+    document = export(folder(record))[1]["gauges"]
+    found = [document.get(name) for name in ("modified", "revised", "date", "rights")]
+    assert found == ["2023", "2022", "2022", ["CC BY"]]
+
+
 def test_fgdc_is_read_and_keeps_its_ids_without_an_identifier(export, folder):
     report, documents = export(folder(fgdc("Tide gauges"), fgdc("Tide gauges")))
     assert (report.warnings, len(documents)) == (0, 2)

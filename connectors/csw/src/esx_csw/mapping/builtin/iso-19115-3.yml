@@ -50,12 +50,12 @@ mappings:
     as_list: true
     properties: *keyword
   rights:
-    xpath: "*:identificationInfo/*/*:resourceConstraints/*/(*:useLimitation | *:otherConstraints)/*[1]"
+    xpath: "*:identificationInfo/*/*:resourceConstraints/*/(*:useLimitation | *:otherConstraints | *:reference/*/*:title)/*[1]"
     as_list: true
   lineage:
     xpath: "*:resourceLineage/*/*:statement/*[1]"
   date:
-    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*/*:date)[1]"
+    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*/*:date)[normalize-space()][1]"
     properties: *date
   created:
     xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'creation']/*:date)[1]"
@@ -63,11 +63,19 @@ mappings:
   published:
     xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'publication']/*:date)[1]"
     properties: *date
+  # A record may list its changes in any order. As texts, ISO dates sort by time.
+  # `max` is slow, so a single date does without it.
   revised:
-    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'revision']/*:date)[last()]"
+    xpath: >-
+      if ((*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*[@codeListValue = 'revision' or @codeListValue = 'lastUpdate']]/*:date)[2])
+      then max(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*[@codeListValue = 'revision' or @codeListValue = 'lastUpdate']]/*:date/normalize-space())
+      else *:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*[@codeListValue = 'revision' or @codeListValue = 'lastUpdate']]/*:date
     properties: *date
   modified:
-    xpath: "(*:dateInfo/*[*:dateType/*/@codeListValue = 'revision']/*:date, *:dateInfo/*/*:date)[1]"
+    xpath: >-
+      if (*:dateInfo[2])
+      then max(*:dateInfo/*[not(contains(' nextUpdate expiry validityExpires ', concat(' ', *:dateType/*/@codeListValue, ' ')))]/*:date/normalize-space())
+      else *:dateInfo/*/*:date
     properties: *date
   time_start:
     xpath: "*:identificationInfo/*/*:extent/*/*:temporalElement/*/*:extent/*/(*:beginPosition | *:begin/*/*:timePosition | *:timePosition)"
