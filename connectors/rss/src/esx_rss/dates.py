@@ -66,7 +66,8 @@ def _is_credible(text: str, moment: tuple[int, ...]) -> bool:
 
 def _read(text: str, language: str) -> datetime | None:
     with suppress(ValueError):
-        return datetime.fromisoformat(text)
+        # Go, and so Hugo, names the zone again after its offset.
+        return datetime.fromisoformat(re.sub(r" ([+-]\d{4}) [A-Z\d+-]+$", r"\1", text))
     if (standard := _STANDARD.fullmatch(text)) and standard[1].title() in _ENGLISH:
         return parsedate_to_datetime(text)
     if re.search(r"(?<![\d.+-])000[01] \d\d:", text):
