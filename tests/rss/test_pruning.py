@@ -135,3 +135,19 @@ def test_a_plain_feed_is_read_without_feedparser(rss, reading, monkeypatch):
 def test_an_author_in_parts_and_the_one_before_are_both_kept(reading, feed, first, part, second):
     people = f"<author>{first}</author><author><{part}>{second}</{part}></author>"
     assert reading(feed.format(people)).entries[0]["author"] == f"Ann, {second}"
+
+
+def test_an_authors_link_is_not_the_entrys(reading):
+    author = '<author><name>Ann</name><link href="https://quay.test/ann"/></author>'
+    feed = ATOM.format(f'<id>a</id>{author}<link href="https://quay.test/tides"/>')
+    [entry] = reading(feed).entries
+    assert (entry["author"], entry["link"]) == ("Ann", "https://quay.test/tides")
+
+
+def test_creators_may_come_as_an_rdf_list(reading):
+    creators = (
+        '<creator xmlns="http://purl.org/dc/elements/1.1/">'
+        '<Seq xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><li>Ann</li><li>Bob</li></Seq>'
+        "</creator>"
+    )
+    assert reading(ATOM.format(f"<id>a</id>{creators}")).entries[0]["author"] == "Ann, Bob"

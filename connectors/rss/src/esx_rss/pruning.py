@@ -172,6 +172,13 @@ def _prune_item(item: Element, has_base: bool) -> Parts:
 
 def _simplify(element: Element) -> None:
     element.tail = None
+    if len(element) and name_of(element.tag) in _AUTHORS:
+        # feedparser would take a person's link for the entry's, and find no name in an RDF list.
+        for link in children(element, "link"):
+            element.remove(link)
+        if names := list(map(own_text, element.iter(f"{_RDF}li"))):
+            del element[:]
+            element.text = ", ".join(names)
     if "<" in (text := own_text(element)) and "]]>" not in text:
         # Escaped markup would reach feedparser in a call for every entity.
         element.text = etree.CDATA(text)
