@@ -94,6 +94,14 @@ def test_an_iso_19139_record_with_only_a_polygon_gets_the_box_around_it(export, 
     assert export(folder(record))[1]["a"]["location"] == BOX
 
 
+@pytest.mark.parametrize("years", [["2022"], ["2022", "2019"], ["2019", "2022"]])
+def test_iso_19139_gives_the_latest_revision(export, folder, records, years):
+    kind = '<gmd:dateType><Code codeListValue="revision"/></gmd:dateType>'
+    dates = "".join(nest("gmd:date/CI_Date", nest("gmd:date/Date", year) + kind) for year in years)
+    record = records.iso("a").replace("</gmd:CI_Citation>", f"{dates}</gmd:CI_Citation>")
+    assert export(folder(record))[1]["a"]["revised"] == "2022"
+
+
 def test_iso_19115_3_gives_the_latest_change_and_a_cited_licence(export, folder):
     def dates(holder, **years):
         kind = '<dateType><Code codeListValue="{}"/></dateType>'

@@ -62,8 +62,12 @@ mappings:
   published:
     xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'publication']/gmd:date)[1]"
     properties: *date
+  # A record may list its revisions in any order. `max` is slow, so a single date does without it.
   revised:
-    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'revision']/gmd:date)[last()]"
+    xpath: >-
+      if ((gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'revision']/gmd:date)[2])
+      then max(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'revision']/gmd:date/normalize-space())
+      else gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'revision']/gmd:date
     properties: *date
   modified:
     xpath: "gmd:dateStamp"
