@@ -79,23 +79,24 @@ class Chromium:
         async with self._room:
             # The crash may have been another page's doing.
             with suppress(Crashed):
-                return await self._load_once(requests)
+                return await self._try(requests, is_last=False)
             try:
-                return await self._load_once(requests)
+                return await self._try(requests, is_last=True)
             except Crashed as crash:
                 raise ItemError(f"the browser {crash}") from None
 
-    async def _load_once(self, requests: PageRequests) -> Snapshot:
+    async def _try(self, requests: PageRequests, *, is_last: bool) -> Snapshot:
         browser = await self._running()
         tab = self._idle.pop() if self._idle else Tab(self._job, self._threads)
         try:
             snapshot = await tab.load(browser, requests)
         except (Crashed, ItemError):
-            if await tab.close():
-                raise
-            if browser is self._browser:
+            answers = await tab.close()
+            if not answers and browser is self._browser:
                 self._kill()
-            raise Crashed("crashed or stopped answering") from None
+            if answers or is_last:
+                raise
+            raise Crashed("stopped answering") from None
         if browser is self._browser:
             self._idle.append(tab)
         return snapshot
