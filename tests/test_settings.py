@@ -15,14 +15,14 @@ def job_with(*assignments):
 
 def test_a_value_is_read_as_its_settings_type():
     job = job_with(
-        "fs.excludes=*.tmp,[ab]*",
+        "fs.excludes=*.{tmp,bak},[ab]*",
         "fs.excludes=0123",
         "elasticsearch.password=0123",
         "elasticsearch.bulk_size=7",
         "extract.ocr=Yes",
         "limits.memory=1.5GB",
     )
-    assert list(job.settings.excludes) == ["*.tmp", "[ab]*", "0123"]
+    assert list(job.settings.excludes) == ["*.{tmp,bak}", "[ab]*", "0123"]
     assert (job.elasticsearch.password, job.elasticsearch.bulk_size) == ("0123", 7)
     assert (job.extract.ocr, job.limits.memory) == (True, 1.5 * 2**30)
 

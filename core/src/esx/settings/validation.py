@@ -109,7 +109,9 @@ def _items(value: Any) -> list[Any]:
         return [item for typed in value for item in _items(typed)]
     value = _from_json(value)
     if isinstance(value, Typed):
-        return [Typed(item.strip()) for item in value.split(",") if item.strip()]
+        # A comma in braces is a pattern's own, as in *.{doc,pdf} or \d{2,4}.
+        items = re.split(r",(?![^{]*\})", value)
+        return [Typed(item.strip()) for item in items if item.strip()]
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
