@@ -3,6 +3,7 @@ import unicodedata
 import pytest
 
 from esx import IndexPlan, Layout, Plan, UsageError, search
+from esx.targets.analysis import fold
 
 DOCUMENTS = {
     "cpp": "Templates in C++ are compiled.",
@@ -85,7 +86,7 @@ QUERIES = {
     "unsearched": "",
 }
 #: What a server cannot find without the filters in esx's mapping.
-NEED_ANALYSIS = {"efficient filter", "km2", "ガイドブック", "2031"}
+NEED_ANALYSIS = {"km2", "ガイドブック", "2031"}
 NONSENSE = ['"', "'", "*", ":", "(", "", " ", "\\", "/a/", "AND", "OR OR", "a NOT", "\0", "\udcff"]
 NONSENSE += ["NEAR(a b)", "{a}: ^b~2", "🥰", "++", "w" * 3000, " ".join(map(str, range(400)))]
 PLAN = Plan(
@@ -124,7 +125,7 @@ def check_searching(job, queries=QUERIES):
         return [hit.passage[start:end] for start, end in hit.matches]
 
     assert marked("c++") == ["C++"]
-    assert "efficient filter" not in queries or marked("efficient filter") == ["eﬃcient", "ﬁlter"]
+    assert marked("efficient filter") == ["eﬃcient", "ﬁlter"]
     assert marked("北京") == ["北京"]
     assert marked("needle") == ["Needle"]
     [long], [named] = found["needle"], found["budget"]
@@ -159,6 +160,34 @@ def test_an_index_that_esx_did_not_write_can_be_searched(one_cluster):
     one_cluster.request("PUT", f"/{name}/_doc/7?refresh=true", book)
     [hit] = search("emile 1885", target=where, limit=5)
     assert (hit.title, hit.location, hit.passage) == ("Germinal", "7", "1885 Émile Zola")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "où né ça Größe Fußgänger œuvre eﬃcient",
+        "żółć příliš çalışıyor đường țară ἀρχή τῷδε её",
+        unicodedata.normalize("NFD", "kávéház résumé l'été Müller's"),
+    ],
+    ids=["western", "eastern", "decomposed"],
+)
+def test_accents_are_ignored_in_a_mapping_without_analysis(cluster, words):
+    name = cluster.new_name()
+    cluster.request("PUT", f"/{name}", {"mappings": {"properties": {"content": {"type": "text"}}}})
+    for id, text in [("with", f"red {words} green blue"), ("without", "red green blue")]:
+        cluster.request("PUT", f"/{name}/_doc/{id}?refresh=true", {"content": text})
+
+    def found(query):
+        return [hit.id for hit in search(query, target=f"{cluster.url}/{name}", all=True)]
+
+    plain = fold(words.casefold())
+    for query in [unicodedata.normalize("NFC", words), plain]:
+        assert found(f'"red {query} green"') == found(f'"red {query} gre*"') == ["with"]
+        assert found(f"red green blue {query}") == ["with"]
+        assert not found(f'"green {query} red"')
+    for word in plain.split():
+        assert found(word) == found(f"{word}*") == ["with"], word
+        assert found(f'red green blue pink OR red -"{word}"') == ["without"], word
 
 
 def test_a_bare_url_means_the_live_indices_that_esx_wrote(one_cluster, proxy, writer):

@@ -29,6 +29,7 @@ class TextField(NamedTuple):
     is_title: bool
     has_words: bool
     has_stems: bool
+    has_positions: bool
     is_lesser: bool = False
     #: In how many languages a word's forms are guessed.
     most_languages: int | None = None
@@ -134,7 +135,8 @@ def _text_fields(fields: Json, layouts: tuple[SearchFields, ...]) -> tuple[TextF
                 stems = field.get("analyzer") == STEMS
                 # A folder is weighed as text is, unless it can only be matched as a name.
                 is_title |= name in folders and kind == "keyword" and not words
-                found.append(TextField(name, kind, is_title, words, stems))
+                positions = kind == "text" and field.get("index_options") not in ("docs", "freqs")
+                found.append(TextField(name, kind, is_title, words, stems, positions))
     mains = [layout.text[0] for layout in layouts if layout.text]
     return tuple(
         sorted(

@@ -3,23 +3,24 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
 
 from esx.cluster import Json
 from esx.paths import drive_of
 from esx.retrieval.cluster_fields import ClusterFields, TextField
 from esx.retrieval.cluster_forms import ClusterForms, Forms
+from esx.retrieval.cluster_patterns import LONGEST_PATTERN, inside_term, whole_terms
 from esx.retrieval.query import Term
 from esx.retrieval.scope import Condition, Scope
 from esx.retrieval.stems import UNKNOWN, Stemming
 from esx.retrieval.view import Match, Ranking
-from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold, is_unspaced
+from esx.targets.analysis import HANGUL, SOUTHEAST_ASIAN, fold
 
 # A server allows 1,024 clauses. In each main field a word takes three, and two for each language.
 _MOST_CLAUSES, _FEWEST_CLAUSES, _MOST_IN_TITLES = 850, 100, 16
 _CLAUSES_A_FIELD, _CLAUSES_A_LANGUAGE = 5, 2
 _MOST_AT_ONCE = 8
-_LONGEST_PATTERN = 1000
+#: With this a pattern is slower than `terms`, but scores, with one frequency for all its words.
+_BY_BM25 = "top_terms_blended_freqs_32"
 # A pattern that may start anywhere reads all of a field's terms, so only a few words get one.
 _MOST_INSIDE = 3
 # A server tries only the first 50 words with a beginning, unless it is told otherwise.
@@ -200,19 +201,20 @@ class ClusterQueries:
         if field.is_lesser:
             yield self._phrase(term, field), 1
             return
-        in_text = inside and field.is_text and not field.has_words and not term.has_sign
-        if (field.is_name or in_text) and self.patterns and (pattern := _inside_term(term, field)):
-            options = {"value": pattern, "flags": "NONE"}
-            yield {"regexp": {field.name: options}}, 1 if field.is_name else 0.1
-        if (
-            self.patterns
-            and field.is_text
-            and not field.has_words
-            and re.fullmatch(_RUN, term.typed)
-        ):
+        is_raw = self.patterns and field.is_text and not field.has_words
+        looks_inside = (self.patterns and field.is_name) or (
+            is_raw and inside and not term.has_sign
+        )
+        if pattern := looks_inside and inside_term(term, field):
+            yield _regexp(field.name, pattern), 1 if field.is_name else 0.1
+        if is_raw and re.fullmatch(_RUN, term.typed):
             yield {"wildcard": {field.name: f"*{term.typed}*"}}, 1
+        is_covered = pattern and len(term.words) == 1
+        accented = _with_any_accents(term, field, ranking) if is_raw and not is_covered else None
+        others = [_boosted(accented, 0.5)] if accented else []
         if not term.is_word or not field.is_split:
-            yield self._phrase(term, field), 1
+            phrase = self._phrase(term, field)
+            yield {"dis_max": {"queries": [phrase, *others]}} if others else phrase, 1
             return
         spellings = [] if field.has_words else self.spellings.get(term.words[0], [])
         typed = {"match": {field.unstemmed: " ".join([term.typed, *spellings])}}
@@ -222,10 +224,8 @@ class ClusterQueries:
         # The typed form scores in full, and another by its share.
         if ranking.other_form < 1:
             yield typed, 1 - ranking.other_form
-        yield (
-            {"dis_max": {"queries": [_boosted(typed, 0.5), *forms] if forms else [typed]}},
-            ranking.other_form,
-        )
+        queries = [_boosted(typed, 0.5), *forms] if forms else [typed]
+        yield {"dis_max": {"queries": [*queries, *others]}}, ranking.other_form
 
     def _phrase(self, term: Term, field: TextField) -> Json:
         name = field.unstemmed
@@ -254,12 +254,10 @@ class ClusterQueries:
         pattern = "|".join(f'"{word}"' for word in words)
         if len(words) == 1:
             query: Json = {"term": {field.unstemmed: words[0]}}
-        elif ranking is _PLAIN or not self.patterns or len(pattern) > _LONGEST_PATTERN:
+        elif ranking is _PLAIN or not self.patterns or len(pattern) > LONGEST_PATTERN:
             query = {"terms": {field.unstemmed: words}}
         else:
-            # This is slower than `terms`, but scores by BM25, with one frequency for all the forms.
-            options = {"value": pattern, "flags": "NONE", "rewrite": "top_terms_blended_freqs_32"}
-            query = {"regexp": {field.unstemmed: options}}
+            query = _regexp(field.unstemmed, pattern, _BY_BM25)
         return self._in_languages(query, forms.languages)
 
     def _in_languages(self, query: Json, languages: frozenset[str]) -> Json:
@@ -317,23 +315,18 @@ def _boosted(query: Json, boost: float) -> Json:
     return query if boost == 1 else {"bool": {"must": query, "boost": boost}}
 
 
-def _inside_term(term: Term, field: TextField) -> str | None:
-    """A pattern for the words in `annual_report.pdf` or `l'École`, which a mapping left whole."""
-    # A server is slow to compile a pattern. A text's terms are in lower case, and hold few signs.
-    gap = "['’_.,:\"]" if field.is_text else "[^a-zA-Z0-9À-\u1fff\u2070-\u2fff\u3040-\U0010ffff]"
-    spell = partial(_any_accent, as_written=not field.is_text)
-    words = f"{gap}+".join("".join(map(spell, fold(word))) for word in term.words)
-    pattern = f"(.*{gap})?{words}" + (".*" if term.prefix else f"({gap}.*)?")
-    return pattern if len(pattern) <= _LONGEST_PATTERN else None
+def _regexp(name: str, pattern: str, rewrite: str | None = None) -> Json:
+    options = {"value": pattern, "flags": "NONE"}
+    return {"regexp": {name: options | ({"rewrite": rewrite} if rewrite else {})}}
 
 
-@cache
-def _any_accent(char: str, *, as_written: bool) -> str:
-    """`as_written`, it may also be a capital, and its accent may be a character of its own."""
-    if not char.isalpha() or is_unspaced(char):
-        return f'"{char}"'
-    letters = map(chr, [*range(0xC0, 0x180), *range(0x386, 0x3CF), *range(0x400, 0x460)])
-    forms = [char, char.upper()[0], *(each for each in letters if fold(each.casefold()) == char)]
-    if as_written:
-        return f"[{''.join(forms)}][\u0300-\u036f]*"
-    return f"[{''.join(each for each in forms if each == each.lower())}]"
+def _with_any_accents(term: Term, field: TextField, ranking: Ranking) -> Json | None:
+    patterns = whole_terms(term)
+    if len(patterns) == 1:
+        is_scored = term.is_word and ranking is not _PLAIN
+        return _regexp(field.name, patterns[0], _BY_BM25 if is_scored else None)
+    if not (patterns and field.has_positions):
+        return None
+    # Without a limit, a start that many words have would be too many clauses.
+    spans = [{"span_multi": {"match": _regexp(field.name, p, "top_terms_50")}} for p in patterns]
+    return {"span_near": {"clauses": spans, "slop": 0, "in_order": True}}

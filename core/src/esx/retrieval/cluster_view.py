@@ -363,7 +363,8 @@ class ClusterView:
         if not self._fields.knows_signs:
             log.warning(
                 "%s refused a search for patterns, so a word inside a file's name or a longer term"
-                " is not found. If esx wrote it, run esx migrate --upgrade on it.",
+                " is not found, and one with other accents than were typed may be missed."
+                " If esx wrote it, run esx migrate --upgrade on it.",
                 self._name,
             )
         return found
