@@ -216,6 +216,28 @@ def test_a_long_text_shows_where_its_common_words_meet(writer, cluster):
         assert place in esx.search(query, name=job.job.name, target=cluster.url)[0].passage, query
 
 
+def check_common_words_meet(job, rounds=20):
+    gap = "Nothing else was seen there on that day. " * 8
+    apart = f"{'Invoices ' * 5}{gap}{'payment ' * 5}{gap}{'café ' * 3}{gap}sea wall {gap}" * rounds
+    places = ["Payment of the invoice", "the cafés by the sea wall"]
+    text = apart + "".join(f"{place}. {gap * 15}" for place in places) + apart
+    job.write(stamped(job.put("book", {"content": text}), language="en", length=len(text)))
+    job.target.finish(complete=True)
+    wanted = dict.fromkeys(["invoices payment", "payment invoice", "invoic* payments"], places[0])
+    wanted |= dict.fromkeys(['"sea wall" café', "wall café sea"], places[1])
+    for query, place in wanted.items():
+        assert place in esx.search(query, name=job.job.name, target=job.job.to)[0].passage, query
+
+
+def test_words_that_fill_a_text_are_shown_where_they_meet_in_the_embedded_index(writer):
+    check_common_words_meet(writer("local", BOOKS))
+
+
+@pytest.mark.parametrize("rounds", [20, 50], ids=["loaded whole", "left on the server"])
+def test_words_that_fill_a_text_are_shown_where_they_meet_in_a_cluster(writer, cluster, rounds):
+    check_common_words_meet(writer(cluster.url, BOOKS, name=cluster.new_name()), rounds)
+
+
 def test_the_start_of_a_word_is_found_in_any_script(writer, cluster):
     if "analysis-common" not in cluster.modules:
         pytest.skip("this build folds no letters")

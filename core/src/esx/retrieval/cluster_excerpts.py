@@ -19,6 +19,8 @@ from esx.targets.fields import SearchFields
 
 # A fragment is two steps long, and has its context on each side.
 _FRAGMENTS, _STEP, _CONTEXT = 8, 200, 300
+# Terms that share two such steps fit in one passage. One in the step after them counts for less.
+_STEP_TO_MEET, _SHARE_BEYOND = 90, 0.5
 _MOST_TERMS, _MOST_HIGHLIGHTS, _MOST_SPELLINGS = 32, 500, 8
 _EACH_WORD = {
     "boundary_scanner": "word",
@@ -69,11 +71,14 @@ void mark(String text, String sought, boolean open, int[] ends, boolean[] has) {
     at = text.indexOf(sought, next);
   }
 }
-int credit(boolean[] has, double weight, double[] scores) {
+int credit(boolean[] has, double weight, double beyond, double[] scores) {
   int count = 0;
   for (boolean each : has) { if (each) { count++; } }
   double rarity = Math.log(1 + has.length / (count + 0.5));
-  for (int n = 0; n < has.length; n++) { if (has[n]) { scores[n] += weight * rarity; } }
+  for (int n = 0; n < has.length; n++) {
+    if (has[n]) { scores[n] += weight * rarity; }
+    else if (n + 1 < has.length && has[n + 1]) { scores[n] += weight * rarity * beyond; }
+  }
   return count;
 }
 int best(double[] scores) {
@@ -103,7 +108,8 @@ def fragments = [];
 for (def term : params.terms) {
   boolean[] has = new boolean[scores.length];
   for (String sought : term.spellings) { mark(plain, sought, term.prefix, ends, has); }
-  if (credit(has, term.weight, scores) == 0 && term.needed) { return ["fragments": fragments]; }
+  int count = credit(has, term.weight, params.beyond, scores);
+  if (count == 0 && term.needed) { return ["fragments": fragments]; }
 }
 for (int n = best(scores); scores[n] > 0 && fragments.size() < params.most; n = best(scores)) {
   int from = whole(text, n * step - context), to = whole(text, (n + 2) * step + context);
@@ -145,11 +151,16 @@ def long_excerpt(
         if not (ranking.narrow and len(marked) >= _MOST_HIGHLIGHTS and 0 < len(left) < len(words)):
             break
         words = left
+    if len(marked) >= _MOST_HIGHLIGHTS:
+        # Where the terms meet, one may be in a form that the highlights had no room for.
+        for term in marker.meeting:
+            spelt.setdefault(term, []).extend(map(_plain, marker.usual_forms(term)))
     params = {
         "paths": [name.split(".") for name in names],
         "terms": _sought(terms, ranking, spelt),
         "folds": _folds(),
-        "step": _STEP,
+        "step": _STEP_TO_MEET if marker.meeting else _STEP,
+        "beyond": _SHARE_BEYOND if marker.meeting else 0.0,
         "context": _CONTEXT,
         "most": _FRAGMENTS,
     }

@@ -13,8 +13,9 @@ from esx.safe_text import safe
 from esx.targets.excerpts import Excerpt, moment_of
 
 
-def passage_by_words(document: Excerpt, marker: Marker) -> Passage:
-    passage = marker.best_passage(document)
+def passage_by_words(shown: Shown, marker: Marker) -> Passage:
+    document = shown.excerpt
+    passage = marker.best_passage(document, shown.closer)
     if passage.matches:
         return passage
     in_title = marker.passage_of(" ".join(document.titles).strip())

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
+from itertools import accumulate
 from math import prod
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -33,6 +34,8 @@ _COMMON = 4000
 _MOST_IN_UNION = 200
 # In bytes. tantivy refuses a pattern of over 1,000 states.
 _LONGEST_PATTERN = 600
+# Words meet if so few others are between them: side by side in either order, or in one passage.
+_SLOPS = (3, 24)
 
 
 class _Form(NamedTuple):
@@ -143,6 +146,24 @@ class LocalQueries:
                     each = [self._in_languages(query, form.languages) for form, query in forms]
                     queries.append(Query.disjunction_max_query(each, _FURTHER_FORMS))
         return any_of(queries)
+
+    def each(self, terms: Sequence[Term]) -> list[Query]:
+        """For each term, the texts that have it outside their titles."""
+        return [self._has([term], ("text",)) for term in terms]
+
+    def together(self, terms: Sequence[Term]) -> Query:
+        """The texts in which two or more terms stand close, in any order and form."""
+        patterns: list[str | tuple[int, str]] = []
+        for term in terms:
+            spellings = [self._spellings(word) for word in term.words]
+            if term.is_word:
+                spellings = [[form.term for form in self._forms(term)]]
+            elif term.prefix:
+                spellings[-1] = self._starting(fold(term.words[-1]))
+            patterns += map(_any_term, spellings)
+        if not all(patterns):
+            return Query.empty_query()
+        return any_of(Query.regex_phrase_query(schema(), "text", patterns, slop) for slop in _SLOPS)
 
     def near(self, word: str) -> Iterable[str]:
         head, tail = word[:_HEAD], word[_HEAD:]
@@ -301,6 +322,13 @@ def _terms_starting(searcher: Searcher, start: str) -> list[str]:
         for term, _ in searcher.terms_with_prefix(field, start, limit=_MOST_TRIED)
     )
     return list(dict.fromkeys(found))
+
+
+def _any_term(terms: list[str]) -> str:
+    """A pattern for as many of the first as fit."""
+    sizes = accumulate(len(term.encode()) + 1 for term in terms)
+    fitting = (term for term, size in zip(terms, sizes, strict=True) if size <= _LONGEST_PATTERN)
+    return "|".join(map(_escaped, fitting))
 
 
 def _escaped(term: str) -> str:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _RERANKED = 50
 #: So few matching documents are asked for by their numbers.
 _FEW = 1000
+#: Of a text's parts in which the words meet, so many are looked at closely.
+_CLOSEST = 3
 _decode = msgpack.Decoder(Excerpt | str).decode
 
 
@@ -107,8 +109,9 @@ class LocalView:
         stored = [_decode(self._searcher.doc(key.address)["stored"][0]) for key in keys]
         by_id = self._record.excerpts([each for each in stored if isinstance(each, str)])
         excerpts = (by_id.get(each) if isinstance(each, str) else each for each in stored)
+        closer = partial(self._closer, list(ranking.weights))
         return [
-            Shown(self._record.name, excerpt, number in inside)
+            Shown(self._record.name, excerpt, number in inside, partial(closer, number))
             if excerpt and self._may_show(excerpt)
             else None
             for excerpt, number in zip(excerpts, numbers, strict=True)
@@ -128,6 +131,15 @@ class LocalView:
         if scope and not self._among(self._queries.documents(Match((), scope=scope)), [number]):
             return None
         return stored
+
+    def _closer(self, terms: Sequence[Term], number: int) -> list[Excerpt]:
+        """Positions are slow to compare, so only if many of a text's parts have all the terms."""
+        own = only(one_of("number", [number]), kinds(PART))
+        hits = self._searcher.search(only(own, *self._queries.each(terms)), _CLOSEST + 1).hits
+        if len(hits) > _CLOSEST:
+            hits = self._searcher.search(only(self._queries.together(terms), own), _CLOSEST).hits
+        stored = (_decode(self._searcher.doc(address)["stored"][0]) for _, address in hits)
+        return [part for part in stored if isinstance(part, Excerpt)]
 
     def _may_show(self, document: Excerpt) -> bool:
         """Its text comes from the record, which may have newer readers than the words have."""

@@ -29,7 +29,7 @@ def show_page(
             texts = view.show(list(keys.values()), attempt.ranking, attempt.complete)
             for each, text in zip(keys, texts, strict=True):
                 if text:
-                    by_words[each] = passage_by_words(text.excerpt, marker(text.excerpt.language))
+                    by_words[each] = passage_by_words(text, marker(text.excerpt.language))
                     exact = attempt.exact or text.is_complete
                     hits[each] = make_hit(text, by_words[each], each.score, exact)
         # Where a query's few words all stand together, that is the passage to show.

@@ -3,15 +3,16 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from heapq import nlargest
 from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from esx.model import Section
+from esx.retrieval.endings import guessed_forms
 from esx.retrieval.query import Term
-from esx.retrieval.stems import Stemming, beginnings
+from esx.retrieval.stems import UNKNOWN, Stemming, beginnings
 from esx.retrieval.view import Ranking
 from esx.safe_text import safe
 from esx.targets.analysis import (
@@ -27,6 +28,10 @@ from esx.targets.excerpts import Excerpt
 _LENGTH, _LEAD = 240, 60
 # Of a long text, only the parts that have the most of the words are looked at closely.
 _PARTS_COMPARED = 12
+# About as many as one passage can show.
+_WORDS_SHOWN = 30
+# More terms than this seldom fit in one passage.
+_MOST_MEETING = 5
 
 
 class Passage(NamedTuple):
@@ -42,8 +47,12 @@ class _Occurrence(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """A section's score, its bounds, its occurrences, and where the best run of those starts."""
+    """A section's score, its bounds, its occurrences, and where the best run of those starts.
 
+    With `meet`, that run has all of a query's few terms, which counts for more than any score.
+    """
+
+    meet: bool
     score: float
     start: int
     end: int
@@ -58,6 +67,9 @@ class Marker:
     def __init__(self, ranking: Ranking, stemming: Stemming, language: str | None) -> None:
         self._weights = {**ranking.phrases, **ranking.weights}
         self._marked = ranking.weights
+        are_few = ranking.narrow and 1 < len(ranking.weights) <= _MOST_MEETING
+        #: The terms that a passage should show together.
+        self.meeting = set(ranking.weights if are_few else ())
         self._other_form = ranking.other_form
         self._stemming, self._language = stemming, language
         self._by_key: dict[object, list[Term]] = defaultdict(list)
@@ -71,22 +83,38 @@ class Marker:
             for key in stemming.keys(first, language) if term.is_word else [fold(first)]:
                 self._by_key[key].append(term)
 
-    def best_passage(self, document: Excerpt) -> Passage:
+    def best_passage(
+        self, document: Excerpt, closer: Callable[[], Sequence[Excerpt]] = tuple
+    ) -> Passage:
+        """`closer` gives other parts of the text, and is asked if the terms do not meet in this."""
         parts = list(document.parts())
         if len(parts) > _PARTS_COMPARED:
             parts = nlargest(_PARTS_COMPARED, parts, key=self._rough_score)
         choices = [(choice, part) for part in parts for choice in self._choices(part)]
-        choice, part = max(choices, key=lambda row: row[0].score)
+        is_part = document.text_before or document.text_after
+        if self.meeting and is_part and not any(choice.meet for choice, _ in choices):
+            choices += [(c, part) for part in closer() for c in self._choices(part) if c.meet]
+        choice, part = max(choices, key=lambda row: (row[0].meet, row[0].score))
         return self._cut(part.text, choice, part.text_before, part.text_after)
 
     def whole_passage(self, excerpt: Excerpt) -> Passage:
         """All of a passage that was found by its meaning, since any part of it may be why."""
         section = next((each for each in excerpt.sections if not each.offset), None)
-        choice = _Choice(0, 0, len(excerpt.text), self._occurrences(excerpt.text), 0, section)
+        choice = _Choice(
+            False, 0, 0, len(excerpt.text), self._occurrences(excerpt.text), 0, section
+        )
         return self._cut(excerpt.text, choice, False, False, len(excerpt.text))
 
     def passage_of(self, text: str) -> Passage:
         return self.best_passage(Excerpt("", [], "", None, None, None, None, text, []))
+
+    def usual_forms(self, term: Term) -> list[str]:
+        """Those that a plain word is likely to have in this language, the shortest first."""
+        word, language = term.words[0], self._language or UNKNOWN
+        stemmers = self._stemming.stemmers(word) if term.is_word else {}
+        own = (each for each, languages in stemmers.items() if language in languages)
+        forms = {form for each in own for form in guessed_forms(word, each)}
+        return sorted(sorted(forms), key=len)
 
     def marks(self, text: str) -> list[tuple[int, int]]:
         """The start and end of every match."""
@@ -103,15 +131,28 @@ class Marker:
             patterns |= {re.escape(start) for each in stemmers for start in beginnings(word, each)}
         return re.compile(f" (?:{'|'.join(patterns)})")
 
-    def _rough_score(self, part: Excerpt) -> float:
+    def _rough_score(self, part: Excerpt) -> tuple[bool, float]:
         words = [word_of_term(term) for term in index_terms(part.text).split()]
         begun = {term for word in set(words) for term in self.terms_starting_with(word)}
         joined = f" {' '.join(map(fold, words))} " if any(len(t.words) > 1 for t in begun) else ""
-        return sum(
-            self._weights[term]
+        present = {
+            term
             for term in begun
             if len(term.words) == 1 or f" {' '.join(map(fold, term.words))}" in joined
-        )
+        }
+        meet = bool(self.meeting) and present >= self.meeting and self._meet_among(words)
+        return meet, sum(self._weights[term] for term in present)
+
+    def _meet_among(self, words: list[str]) -> bool:
+        """A phrase is taken to stand wherever its first word does."""
+        latest = dict.fromkeys(self.meeting, -_WORDS_SHOWN)
+        for at, word in enumerate(words):
+            for term in self.terms_starting_with(word):
+                if term in latest:
+                    latest[term] = at
+                    if at - min(latest.values()) < _WORDS_SHOWN:
+                        return True
+        return False
 
     def _choices(self, part: Excerpt) -> Iterable[_Choice]:
         """One for each section that has a term. Without any, the start of the text."""
@@ -121,16 +162,18 @@ class Marker:
         found = self._occurrences(part.text)
         for at, group in groupby(found, key=lambda each: bisect_right(offsets, each.start)):
             inside = list(group)
-            near, focus = self._best_run(part.text, inside)
+            meet, near, focus = self._best_run(part.text, inside)
             counts = Counter(each.term for each in inside)
             anywhere = sum(self._weights[term] * 1.5 * n / (n + 0.5) for term, n in counts.items())
-            yield _Choice(near + anywhere, bounds[at], bounds[at + 1], inside, focus, sections[at])
+            yield _Choice(
+                meet, near + anywhere, bounds[at], bounds[at + 1], inside, focus, sections[at]
+            )
         if not found:
             at = bisect_right(offsets, 0)
-            yield _Choice(0, 0, bounds[at + 1], [], 0, sections[at])
+            yield _Choice(False, 0, 0, bounds[at + 1], [], 0, sections[at])
 
-    def _best_run(self, text: str, found: list[_Occurrence]) -> tuple[float, int]:
-        """The weight of the terms that one passage can show, and where they start."""
+    def _best_run(self, text: str, found: list[_Occurrence]) -> tuple[bool, float, int]:
+        """Whether the terms meet in the best passage, their weight, and where they start."""
         worth = [
             self._weights[term]
             * (self._other_form if term.is_word and text[a:b].lower() != term.words[0] else 1)
@@ -144,15 +187,21 @@ class Marker:
             if (before := last_seen.get(occurrence.term)) is not None:
                 following[before], repeats[at] = at, before
             last_seen[occurrence.term] = at
-        best, focus, weight, end = 0.0, found[0].start, 0.0, 0
+        best, focus, weight, end = (False, 0.0), found[0].start, 0.0, 0
+        lacking = set(self.meeting)
         for first, opening in enumerate(found):
             while end < len(found) and found[end].start < opening.start + _LENGTH - _LEAD:
-                weight += worth[end] if repeats[end] < first else 0
+                if repeats[end] < first:
+                    weight += worth[end]
+                    lacking.discard(found[end].term)
                 end += 1
-            if weight > best + 1e-6:
-                best, focus = weight, opening.start
+            meet = bool(self.meeting) and not lacking
+            if (meet, weight - 1e-6) > best:
+                best, focus = (meet, weight), opening.start
             weight += (worth[following[first]] if following[first] < end else 0) - worth[first]
-        return best, focus
+            if following[first] >= end and opening.term in self.meeting:
+                lacking.add(opening.term)
+        return *best, focus
 
     def _occurrences(self, text: str) -> list[_Occurrence]:
         found = []

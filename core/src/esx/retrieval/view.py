@@ -1,7 +1,7 @@
 """What a search asks of one index. How to match, rank and show is decided for all of them."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import Any, NamedTuple, Protocol
@@ -63,9 +63,12 @@ class Found:
 
 @dataclass(frozen=True)
 class Shown:
+    """Where `excerpt` is one part of a text, `closer` gives those in which the terms may meet."""
+
     index: str
     excerpt: Excerpt
     is_complete: bool
+    closer: Callable[[], Sequence[Excerpt]] = tuple
 
 
 @dataclass(frozen=True)
