@@ -75,6 +75,13 @@ def check_folder(root, to):
         ("receipt", {"type": "MD"}, ["bundle.md"]),
         ("receipt type:md", {}, ["bundle.md"]),
         ("receipt -type:txt", {}, ["bundle.md"]),
+        ("receipt NOT type:txt", {}, ["bundle.md"]),
+        ("receipt AND type:md", {}, ["bundle.md"]),
+        ("type:md AND receipt", {}, ["bundle.md"]),
+        ("receipt type:pdf OR type:md", {}, ["bundle.md"]),
+        ("(type:pdf OR type:md) receipt", {}, ["bundle.md"]),
+        ("under:tax AND NOT hose", {}, ["bundle.md"]),
+        ("receipt -2023", {}, ["bundle.md", "fare.txt"]),
         ("receipt", {"under": root / "tax"}, ["bundle.md", "receipt.txt"]),
         ("receipt under:tax/2023", {}, ["receipt.txt"]),
         ("receipt under:taxis", {"under": root / "tax"}, []),
@@ -83,7 +90,8 @@ def check_folder(root, to):
         ("receipt", {"limit": 2, "offset": 1}, ["receipt.txt", "fare.txt"]),
         ("", {"under": root / "tax"}, ["bundle.md", "receipt.txt"]),
     ]:
-        assert names(find(query, sort="date", **options)) == expected, (query, options)
+        found = find(query, sort="date", **options)
+        assert names(found) == expected and not (found and found.nearest), (query, options)
     assert find("receipt", limit=1).total == 3
 
 

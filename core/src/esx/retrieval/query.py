@@ -20,7 +20,9 @@ from esx.targets.analysis import (
 
 _QUOTED = r'["“„«]([^"“”«»]*)["”“»]'
 _BARE = r'([^\s"“”„«»]+)'
-_PIECE = rf'((?<!\S)-(?=[^\W\d]|["“„«]))?(?:(?i:(type|under)):(?=\S))?(?:{_QUOTED}|{_BARE})'
+# Before any other number than a year, a minus is more likely its sign. `2020 -2024` is a range.
+_MINUS = r'(?<!\S)-(?=[^\W\d]|["“„«])|(?<!\S)(?<!\d\s)-(?=(?:19|20)\d\d(?!\S))'
+_PIECE = rf"({_MINUS})?(?:\(*(?i:(type|under)):(?=\S))?(?:{_QUOTED}|{_BARE})"
 _SHORT_OPTION = r"(?:[A-Z]|[a-z]{1,2})[.,:;?!)]*"
 #: Each word that is an operator, with the operator that may come just before it: `a AND NOT b`.
 _OPERATORS = {("AND", None), ("OR", None), ("NOT", None), ("NOT", "AND")}
@@ -113,17 +115,7 @@ class Query:
 
 
 def read_query(text: str) -> Query:
-    pieces = re.findall(_PIECE, text.encode(errors="replace").decode())
-    restrictions = [
-        Restriction(key.lower(), phrase or word, bool(minus))
-        for minus, key, phrase, word in pieces
-        if key and (phrase or word)
-    ]
-    terms = [
-        (bool(minus), term)
-        for minus, key, phrase, word in pieces
-        if not key and (term := Term.of(phrase or word, quoted=bool(phrase))).words
-    ]
+    terms, restrictions, opens_with_filter = _read_pieces(text)
     terms = _with_options_as_words(terms)
     groups: list[list[Term]] = []
     joined: set[int] = set()
@@ -131,17 +123,17 @@ def read_query(text: str) -> Query:
     wanted: list[str] = []
     operator = None
     for position, (minus, term) in enumerate(terms, 1):
-        between_terms = groups and position < len(terms)
-        if between_terms and not (minus or term.quoted) and (term.typed, operator) in _OPERATORS:
+        between_terms = (groups or opens_with_filter) and position < len(terms)
+        if between_terms and not minus and (_as_operator(term), operator) in _OPERATORS:
             operator = term.typed
             continue
         if minus or operator == "NOT":
             excluded.append(term)
-        elif operator == "OR":
+        elif operator == "OR" and groups:
             groups[-1].append(term)
         else:
             groups.append([term])
-            if operator == "AND":
+            if operator == "AND" and len(groups) > 1:
                 joined |= {len(groups) - 2, len(groups) - 1}
         wanted += [] if minus or operator == "NOT" else [term.typed]
         operator = None
@@ -158,6 +150,29 @@ def read_query(text: str) -> Query:
             " - or *. Shorten it."
         )
     return query
+
+
+def _read_pieces(text: str) -> tuple[list[tuple[bool, Term]], list[Restriction], bool]:
+    """Each term with whether it has a minus, the filters, and whether one precedes all terms."""
+    terms: list[tuple[bool, Term]] = []
+    restrictions: list[Restriction] = []
+    opens_with_filter = False
+    for minus, key, phrase, word in re.findall(_PIECE, text.encode(errors="replace").decode()):
+        if not key:
+            if (term := Term.of(phrase or word, quoted=bool(phrase))).words:
+                terms.append((bool(minus), term))
+        elif value := phrase or (word if "(" in word else word.rstrip(")")):
+            # An operator before a filter is the filter's, and must not be searched for.
+            operators = []
+            while terms and not terms[-1][0] and (_as_operator(terms[-1][1]), None) in _OPERATORS:
+                operators.append(terms.pop()[1].typed)
+            restrictions.append(Restriction(key.lower(), value, bool(minus) or "NOT" in operators))
+            opens_with_filter |= not terms
+    return terms, restrictions, opens_with_filter
+
+
+def _as_operator(term: Term) -> str | None:
+    return None if term.quoted else term.typed
 
 
 def _with_options_as_words(terms: list[tuple[bool, Term]]) -> list[tuple[bool, Term]]:
