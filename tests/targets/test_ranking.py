@@ -74,6 +74,7 @@ def check_folder(root, to):
         ("receipt -driver -blue", {}, ["receipt.txt"]),
         ("receipt", {"type": "MD"}, ["bundle.md"]),
         ("receipt type:md", {}, ["bundle.md"]),
+        ("receipt type:md,txt", {"type": "md"}, ["bundle.md"]),
         ("receipt -type:txt", {}, ["bundle.md"]),
         ("receipt NOT type:txt", {}, ["bundle.md"]),
         ("receipt AND type:md", {}, ["bundle.md"]),

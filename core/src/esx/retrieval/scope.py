@@ -55,13 +55,14 @@ class Scope:
 
 
 def scope_of(filter: SearchFilter, restrictions: tuple[Restriction, ...]) -> Scope:
-    """An `under:` in the query narrows the filter's, and never widens it."""
+    """A `type:` or `under:` in the query narrows the filter's, and never widens it."""
 
     def typed(key: str, *, negated: bool) -> list[str]:
         return [each.value for each in restrictions if (each.key, each.negated) == (key, negated)]
 
     conditions = [
-        Condition("type", _types([*filter.types, *typed("type", negated=False)])),
+        Condition("type", _types(list(filter.types))),
+        Condition("type", _types(typed("type", negated=False))),
         Condition("type", _types(typed("type", negated=True)), negated=True),
         Condition("under", _places(list(filter.under), filter.reader)),
         Condition("under", _places(typed("under", negated=False), filter.reader)),
