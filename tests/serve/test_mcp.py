@@ -27,6 +27,8 @@ async def converse(client, river):
     assert words == "[Page 2] Otters hold hands. [Page 3] Otters and newts wait."
     assert "pages 2-3" in pages["metadata"]["citation"]
 
+    assert "went by words" in (await call("search", query="otter", mode="meaning"))["note"]
+
     [book] = (await call("search", query="kingfisher"))["results"]
     first = await call("fetch", id=book["id"])
     second = await call("fetch", id=book["id"], start=first["metadata"]["next_start"])

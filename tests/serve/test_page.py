@@ -1,15 +1,18 @@
 """What a person does on the page, in Chromium."""
 
 import re
+import shutil
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from embed.conftest import TOY
 from playwright.sync_api import expect
 from serve.served import Served, wait_for
 
 from support.browser import chromium
 from support.downloads import npm_packages
 from support.programs import needed
+from support.stores import write_tree
 
 pytestmark = pytest.mark.extended
 
@@ -64,6 +67,22 @@ def test_results_come_while_a_word_is_typed_and_spelling_is_mended(page, river):
     expect(page.locator(".hit time")).to_have_text("4 Jan 2021")
     search(page, "lampries")
     expect(page.get_by_text("Showing results for lampreys")).to_be_visible()
+
+
+def test_the_page_says_when_the_model_is_missing(browser, esx, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_LOG", str(tmp_path / "embedded.log"))
+    write_tree(tmp_path / "pets", {"rex.txt": "Our dog sleeps under the stairs."})
+    model = shutil.copy(TOY, tmp_path / "model.py")
+    assert esx("crawl", tmp_path / "pets", "--embed", "--plugin", model).returncode == 0
+    model.unlink()
+    served = Served(esx, token=None)
+    assert served.json("/api/search", q="dog")["without_meaning"]
+    assert not served.json("/api/search", q="dog", mode="words")["without_meaning"]
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(served.link)
+        search(page, "puppy")
+        expect(page.get_by_text("this went by words")).to_be_visible()
 
 
 def test_filters_order_and_pages_are_in_the_address_so_that_back_works(page):

@@ -41,7 +41,8 @@ class Found(Struct):
 
     `corrected` is the query that was searched, if a spelling was changed. `nearest` says that no
     document has all that the query requires. `left_out` says that a search by meaning alone passed
-    over documents without vectors.
+    over documents without vectors. `without_meaning` says that a model could not be had, or that a
+    search by meaning alone had to go by words.
     """
 
     total: int
@@ -50,6 +51,7 @@ class Found(Struct):
     corrected: str | None
     nearest: bool
     left_out: bool
+    without_meaning: bool
 
 
 class Health(Struct):
@@ -93,7 +95,13 @@ class Api:
         """Find documents."""
         found = self._backend.search(given.request(_caller(request).reader()))
         return Found(
-            found.total, found.hits, found.facets, found.corrected, found.nearest, found.left_out
+            found.total,
+            found.hits,
+            found.facets,
+            found.corrected,
+            found.nearest,
+            found.left_out,
+            found.without_meaning,
         )
 
     def document(self, request: Request, given: DocumentParameters) -> DocumentText:

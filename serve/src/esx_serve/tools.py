@@ -114,6 +114,7 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
         notes = [f"Searched for: {found.corrected}."] if found.corrected else []
         notes += ["No document has all the words. These are the nearest."] * found.nearest
         notes += ["Documents without vectors were not searched. Use mode both."] * found.left_out
+        notes += ["Meaning could not be used, so this went by words."] * found.without_meaning
         notes += ["Indexing is under way, so more may be found later."] * backend.is_filling()
         results = [_result(hit, caller) for hit in found]
         return Results(results=results, total=found.total, note=" ".join(notes) or None)

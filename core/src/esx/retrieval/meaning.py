@@ -41,8 +41,8 @@ class QueryModels:
 
     def meanings(
         self, text: str, views: Sequence[IndexView], *, insist: bool
-    ) -> dict[IndexView, Meaning]:
-        """For each view that has vectors, unless its model cannot be had, which is said."""
+    ) -> tuple[dict[IndexView, Meaning], bool]:
+        """For each view that has vectors, and whether any model could not be had, which is said."""
         found, queries = {}, dict[str, Any]()
         for view in views:
             if vectors := view.vectors():
@@ -53,7 +53,7 @@ class QueryModels:
                     found[view] = Meaning(vectors, queries[model.key])
         if insist and not queries:
             log.warning("Searching by words, since there are no vectors. Add them with --embed.")
-        return found
+        return found, any(vector is None for vector in queries.values())
 
     def close(self) -> None:
         with self._lock:

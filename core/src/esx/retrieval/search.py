@@ -65,9 +65,11 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
     if not (views and (query.groups or lists)):
         return Results(facets=_facets([], request))
     by_date = request.sort == "date" or not query.groups
-    alone, meanings = request.mode == "meaning", {}
+    alone, lacks_model = request.mode == "meaning", False
+    meanings: dict[IndexView, Meaning] = {}
     if request.mode != "words" and not by_date:
-        meanings = models.meanings(query.text, views, insist=alone)
+        meanings, lacks_model = models.meanings(query.text, views, insist=alone)
+    without_meaning = lacks_model or (alone and not (meanings or by_date))
     alone &= bool(meanings)
     wanted, attempts = request.offset + request.limit, Attempts(query, scope, views)
     if alone and not request.all:
@@ -96,6 +98,7 @@ def _answer(request: SearchRequest, models: QueryModels, views: Sequence[IndexVi
         attempt.corrected(request.query) if has_words else None,
         attempt.nearest if has_words else bool(ranked) and not alone and query.is_short,
         left_out,
+        without_meaning,
     )
 
 

@@ -41,6 +41,8 @@ class Results(Sequence[Hit]):
     `corrected` is the query that was searched, if a spelling was changed. `nearest` says that no
     document has all that the query requires, and that these have some of it. `left_out` says
     that a search by meaning alone passed over documents, since they have no vectors.
+    `without_meaning` says that a model could not be had, or that a search by meaning alone had to
+    go by words.
     """
 
     hits: tuple[Hit, ...] = ()
@@ -49,6 +51,7 @@ class Results(Sequence[Hit]):
     corrected: str | None = None
     nearest: bool = False
     left_out: bool = False
+    without_meaning: bool = False
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -138,13 +138,15 @@ function render(found, { q, offset, sort }, quietly) {
 }
 
 function remarks(found, q) {
-  if (!found.total) return nothingFound(q);
+  const byWords = found.without_meaning && h("p.notice", {}, "Search by meaning is not working, so this went by words.");
+  if (!found.total) return [byWords, nothingFound(q)];
   if (!found.hits.length) {
     const first = h("a.button", link({ page: "" }), "Go to the first page");
     return placeholder("search", "There are no more results", first);
   }
   const meant = found.corrected && h("a", link({ ...NEW_SEARCH, q: found.corrected }), found.corrected);
   return [
+    byWords,
     meant && h("p.notice", {}, "Showing results for ", h("strong", {}, meant), "."),
     found.nearest && h("p.notice", {}, "No document has all of these words. These come nearest."),
   ];
