@@ -247,6 +247,26 @@ def test_words_that_fill_a_text_are_shown_where_they_meet_in_a_cluster(writer, c
     check_common_words_meet(writer(cluster.url, BOOKS, name=cluster.new_name()), rounds)
 
 
+def check_phrase_across_pages(job):
+    pages = ["Nothing else was seen there on that day. " * 50] * 6
+    pages[3:5] = [f"{pages[3]}The keeper of the\n", f"old lighthouse slept. {pages[4]}"]
+    sections = [{"offset": len("".join(pages[:at])), "page": at + 1} for at in range(6)]
+    text = "".join(pages)
+    job.write(stamped(job.put("book", {"content": text}), length=len(text), sections=sections))
+    job.target.finish(complete=True)
+    for query in ['"the old"', '"keeper of the old lighthouse"', "the-old"]:
+        [hit] = esx.search(query, name=job.job.name, target=job.job.to)
+        assert (hit.page, hit.passage[-17:], len(hit.matches)) == (4, "The keeper of the", 1), query
+
+
+def test_a_phrase_across_two_pages_is_shown_where_it_starts_in_the_embedded_index(writer):
+    check_phrase_across_pages(writer("local", BOOKS))
+
+
+def test_a_phrase_across_two_pages_is_shown_where_it_starts_in_a_cluster(writer, cluster):
+    check_phrase_across_pages(writer(cluster.url, BOOKS, name=cluster.new_name()))
+
+
 def test_the_start_of_a_word_is_found_in_any_script(writer, cluster):
     if "analysis-common" not in cluster.modules:
         pytest.skip("this build folds no letters")

@@ -147,9 +147,9 @@ class LocalQueries:
                     queries.append(Query.disjunction_max_query(each, _FURTHER_FORMS))
         return any_of(queries)
 
-    def each(self, terms: Sequence[Term]) -> list[Query]:
-        """For each term, the texts that have it outside their titles."""
-        return [self._has([term], ("text",)) for term in terms]
+    def each(self, terms: Sequence[Term], field: str) -> list[Query]:
+        """For each term, the entries that have it in this field."""
+        return [self._has([term], (field,)) for term in terms]
 
     def together(self, terms: Sequence[Term]) -> Query:
         """The texts in which two or more terms stand close, in any order and form."""

@@ -133,13 +133,27 @@ class LocalView:
         return stored
 
     def _closer(self, terms: Sequence[Term], number: int) -> list[Excerpt]:
-        """Positions are slow to compare, so only if many of a text's parts have all the terms."""
-        own = only(one_of("number", [number]), kinds(PART))
-        hits = self._searcher.search(only(own, *self._queries.each(terms)), _CLOSEST + 1).hits
-        if len(hits) > _CLOSEST:
-            hits = self._searcher.search(only(self._queries.together(terms), own), _CLOSEST).hits
+        """The parts in which the terms may meet, or the whole text if a phrase lies across two."""
+        entries, queries = one_of("number", [number]), self._queries
+        own = only(entries, kinds(PART))
+        hits = self._searcher.search(only(own, *queries.each(terms, "text")), _CLOSEST + 1).hits
+        # Positions are slow to compare, so only if many parts have all the terms.
+        if len(hits) > _CLOSEST and len(terms) > 1:
+            hits = self._searcher.search(only(queries.together(terms), own), _CLOSEST).hits
+        elif not hits and self._is_cut(entries, [term for term in terms if len(term.words) > 1]):
+            wholes = (document for *_, document in self._record.added(number - 1, number))
+            return list(filter(self._may_show, wholes))
         stored = (_decode(self._searcher.doc(address)["stored"][0]) for _, address in hits)
         return [part for part in stored if isinstance(part, Excerpt)]
+
+    def _is_cut(self, entries: Query, phrases: list[Term]) -> bool:
+        """Whether a document has one of these, and none of its parts has any."""
+
+        def has(field: str) -> bool:
+            query = only(entries, any_of(self._queries.each(phrases, field)))
+            return bool(self._searcher.search(query, 1).hits)
+
+        return bool(phrases) and has("whole") and not has("text")
 
     def _may_show(self, document: Excerpt) -> bool:
         """Its text comes from the record, which may have newer readers than the words have."""

@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from heapq import nlargest
-from itertools import dropwhile, groupby
+from itertools import accumulate, dropwhile, groupby
 from typing import NamedTuple
 
 from esx.model import Section
@@ -32,6 +32,8 @@ _PARTS_COMPARED = 12
 _WORDS_SHOWN = 30
 # More terms than this seldom fit in one passage.
 _MOST_MEETING = 5
+# On each side of a cut. No part is shorter.
+_SEAM = 1000
 
 
 class Passage(NamedTuple):
@@ -86,14 +88,21 @@ class Marker:
     def best_passage(
         self, document: Excerpt, closer: Callable[[], Sequence[Excerpt]] = tuple
     ) -> Passage:
-        """`closer` gives other parts of the text, and is asked if the terms do not meet in this."""
+        """`closer` gives other pieces of the text, and is asked if this one leaves terms out."""
         parts = list(document.parts())
         if len(parts) > _PARTS_COMPARED:
             parts = nlargest(_PARTS_COMPARED, parts, key=self._rough_score)
         choices = [(choice, part) for part in parts for choice in self._choices(part)]
         is_part = document.text_before or document.text_after
-        if self.meeting and is_part and not any(choice.meet for choice, _ in choices):
-            choices += [(c, part) for part in closer() for c in self._choices(part) if c.meet]
+        others = cache(closer if is_part else tuple)
+        if self.meeting and not any(choice.meet for choice, _ in choices):
+            choices += [(c, part) for part in others() for c in self._choices(part) if c.meet]
+        has_phrase = any(len(term.words) > 1 for term in self._marked)
+        if has_phrase and not any(choice.occurrences for choice, _ in choices):
+            seams = (seam for text in (document, *others()) for seam in _seams(text))
+            choices += [
+                (c, seam) for seam in seams if self.marks(seam.text) for c in self._choices(seam)
+            ]
         choice, part = max(choices, key=lambda row: (row[0].meet, row[0].score))
         return self._cut(part.text, choice, part.text_before, part.text_after)
 
@@ -259,6 +268,13 @@ class Marker:
 
 def one_line(text: str) -> str:
     return " ".join(safe(text, " ").split())
+
+
+def _seams(document: Excerpt) -> Iterator[Excerpt]:
+    """The text around each cut between two parts, which a phrase may lie across."""
+    text = document.text
+    for cut in list(accumulate(len(part.text) for part in document.parts()))[:-1]:
+        yield document.slice(_after_space(text, cut - _SEAM, cut - _SEAM // 2), cut + _SEAM)
 
 
 def _end_of_phrase(term: Term, text: str, start: int, first: str) -> int | None:

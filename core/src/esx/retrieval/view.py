@@ -63,7 +63,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Shown:
-    """Where `excerpt` is one part of a text, `closer` gives those in which the terms may meet."""
+    """Where `excerpt` is one part of a text, `closer` gives others that may show more terms."""
 
     index: str
     excerpt: Excerpt
