@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from heapq import nlargest
-from itertools import accumulate, dropwhile, groupby
+from itertools import accumulate, dropwhile, groupby, islice
 from typing import NamedTuple
 
 from esx.model import Section
@@ -96,7 +96,8 @@ class Marker:
         is_part = document.text_before or document.text_after
         others = cache(closer if is_part else tuple)
         if self.meeting and not any(choice.meet for choice, _ in choices):
-            choices += [(c, part) for part in others() for c in self._choices(part) if c.meet]
+            new = (part for part in others() if part != document)
+            choices += islice(((c, part) for part in new for c in self._choices(part) if c.meet), 1)
         has_phrase = any(len(term.words) > 1 for term in self._marked)
         if has_phrase and not any(choice.occurrences for choice, _ in choices):
             seams = (seam for text in (document, *others()) for seam in _seams(text))
