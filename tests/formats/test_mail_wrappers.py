@@ -258,3 +258,23 @@ def test_a_bodys_charset_has_narrow_kana_and_spoils_no_header(label, codec):
         "ﾃｽﾄ".encode(codec)
     )
     assert read(data).text == "From: a@b.example\nﾃｽﾄ"
+
+
+@pytest.mark.parametrize(
+    "said",
+    ["From here on 10:30 in 2024\nwe dredge", "From 9:00 to 10:30 in 2024\nRoom: 4", "From Kiel"],
+)
+def test_a_line_of_the_text_does_not_start_a_message_of_an_mbox(said):
+    line = b"From ann@example.org Mon Mar  4 10:00:00 2024\n"
+    first = line + mail(b"text/plain", f"one\n\n{said}\n\n".encode())
+    parsed = read(first + first.replace(b"Harbour", b"Quay"))
+    assert parsed.text.count(said) == 2
+    assert [each.heading for each in parsed.sections] == ["Harbour", "Quay"]
+
+
+@pytest.mark.parametrize("date", [b"Mon, 04 Mar 2024 10:00:00 GMT", b"2024-03-04 10:00:00", b""])
+def test_an_mbox_is_split_whatever_form_its_dates_have(date):
+    start = b"From - %s\nStatus: RO\nDKIM-Signature: a\n b\n" % date
+    first = start + mail(b"text/plain", b"one\n")
+    parsed = read(first + first.replace(b"Harbour", b"Quay"), "a.mbox")
+    assert [each.heading for each in parsed.sections] == ["Harbour", "Quay"]

@@ -27,7 +27,9 @@ _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature")
 _WITHOUT_TEXT = (*_SIGNATURES, "application/pgp-signature", "application/applefile")
 # These hold only fields: who was not reached and why, or who has read the message.
 _REPORTS = ("delivery-status", "disposition-notification", "feedback-report")
-_SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d.{0,20} \d{4})"
+_SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d)"
+_HEADER_LINE = rb"[!-9;-~]++:|[ \t]++\S|>From "
+_MAIL_HEADER = rb"(?i)(?:from|received|return-path|message-id|subject|content-type|x-[\w-]++):"
 _APPLE_FLAGS = rb"(?s)(?:<\?xml[^<]*+(?:<!DOCTYPE plist[^<]*+)?)?<plist\b(?:(?!<plist\b).)*+\Z"
 _UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
 # Thunderbird only flags a message that is deleted or moved, until its folder is compacted.
@@ -82,12 +84,23 @@ def _parse(data: bytes) -> Message:
 
 
 def _split(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+    """Some programs leave a "From " in the text as it is, so a mail's headers must follow it."""
     message = bytearray()
+    # Where the next message starts, if they do.
+    start = 0
     while line := stream.readline(2**20):
-        starts = line.startswith(b"From ") and re.match(_SEPARATOR, line)
-        if (starts and message) or 0 < limit <= len(message):
+        if 0 < limit <= len(message):
             yield bytes(message)
             message.clear()
+            start = 0
+        if line.startswith(b"From ") and re.match(_SEPARATOR, line):
+            start = len(message)
+        elif start and re.match(_MAIL_HEADER, line):
+            yield bytes(memoryview(message)[:start])
+            del message[:start]
+            start = 0
+        elif start and not re.match(_HEADER_LINE, line):
+            start = 0
         # A line of the text that starts with "From " has been given a ">".
         message += line[1:] if line.startswith(b">") and re.match(b">+From ", line) else line
     yield bytes(message)
