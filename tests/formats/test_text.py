@@ -223,3 +223,19 @@ def test_a_web_archive_is_known_under_the_name_of_a_doc():
         "<p>Har=\nbour caf=C3=A9</p>\n--b--\n"
     )
     assert read(source.encode(), "export.doc").text == "Harbour café"
+
+
+@pytest.mark.parametrize("name", ["a.svelte", "a.vue", "a.html.erb"])
+@pytest.mark.parametrize(
+    "start", ["<div>a</div>", "<svg></svg>", '<template><svg xmlns="a"/></template>']
+)
+def test_a_component_keeps_its_code(start, name):
+    source = f"{start}\n<script>let harbour = tide<ebb</script>"
+    assert read(source.encode(), name).text == source
+
+
+def test_a_text_without_an_extension_may_start_with_an_element():
+    source = '<p align="center">Logo</p>\n\n# Tides\nA List<Harbour>'
+    assert read(source.encode(), "README").text == source
+    assert read(b"<p>Tides</p>\n\n<p>Harbour</p>", "page").text == "Tides\nHarbour"
+    assert read(b"<table></table>\n\nHarbour", "export.xls").text == "Harbour"

@@ -55,6 +55,13 @@ _TEXTUAL = ("text", "html", "xml", "rtf", "mail", "notebook")
 _ZIPPED = ("ooxml", "odf", "epub", "visio", "xps")
 _LONGEST_TYPE = 255
 _HTML_ROOTS = frozenset({"!doctype", "html", "head", "body", "meta", "frameset"})
+# Programs that are written in elements. As a page, one would lose its scripts and attributes.
+_TEMPLATES = (
+    ".vue", ".svelte", ".astro", ".jsx", ".tsx", ".razor", ".cshtml", ".erb", ".ejs", ".hbs",
+    ".handlebars", ".mustache", ".jinja", ".jinja2", ".j2", ".njk", ".twig", ".liquid",
+)  # fmt: skip
+# A paragraph outside any element, as after the logo of a README.
+_PROSE = r">[ \t]*+\n\s*\n[^<\s]"
 _NOTEBOOK = r'\{\s*"cells":\s*\[\s*\{\s*"(?:cell_type|attachments)"'
 _HEADER_BLOCK = r"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++"
 _MULTIPART = r"(?im)^content-type:\s*multipart/"
@@ -167,7 +174,8 @@ def _text(file: File, named: str) -> str:
     claimed = file.claimed_type if types.family(file.claimed_type) else named
     if text.startswith("{\\rtf"):
         return types.RTF
-    if text.startswith("<") and (found := _markup(text, claimed)):
+    is_source = claimed == named and file.label.lower().endswith(_TEMPLATES)
+    if text.startswith("<") and not is_source and (found := _markup(text, claimed)):
         return found
     if text.startswith("From ") and _is_mail(text.partition("\n")[2], claimed):
         return types.MBOX
@@ -201,7 +209,7 @@ def _markup(text: str, claimed: str) -> str | None:
     if types.family(claimed) == "xml":
         return claimed
     if root in ("table", "div", "title", "p", "h1") and types.family(claimed) != "text":
-        return types.HTML
+        return None if claimed == types.UNKNOWN and re.search(_PROSE, text) else types.HTML
     return None
 
 
