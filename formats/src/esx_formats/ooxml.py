@@ -11,12 +11,13 @@ from esx_formats.lines import writing
 from esx_formats.paragraphs import read_part, read_template
 from esx_formats.relationships import Link, LinkedPackage, link_id, parts_by_kind
 from esx_formats.sheets import Workbook
+from esx_formats.slide_lists import Placeholders, numbered_placeholders, with_numbers
 from esx_formats.word_styles import Styles
 from esx_formats.xlsb import BinaryWorkbook, read_comments
 
 _TEXT_PARTS = frozenset(
-    """header footer footnotes endnotes comments glossaryDocument notesSlide commentAuthors
-    authors drawing chart chartEx chartUserShapes diagramData threadedComment""".split()  # noqa: SIM905
+    """header footer footnotes endnotes comments glossaryDocument commentAuthors authors
+    drawing chart chartEx chartUserShapes diagramData threadedComment""".split()  # noqa: SIM905
 )
 _TEMPLATES = frozenset({"slideLayout", "slideMaster", "notesMaster", "handoutMaster"})
 _EMBEDDED = frozenset({"oleObject", "package", "aFChunk"})
@@ -74,11 +75,15 @@ class _Document(LinkedPackage):
                 self._follow_all(self.links(link.part, addresses=True))
 
     def _read_slides(self) -> None:
+        layouts: dict[str | None, Placeholders] = {}
         for page, slide in enumerate(self.tree(self._main).iter("{*}sldId"), 1):
             # The lists of a deck's own sections use this tag too, with no link.
             if (link := self._links.get(link_id(slide))) and self._is_new(link):
-                self._read_text(link.part, page=page)
-                self._follow_all(self.links(link.part))
+                links = self.links(link.part)
+                if (layout := parts_by_kind(links).get("slideLayout")) not in layouts:
+                    layouts[layout] = numbered_placeholders(self.markup(layout))
+                self._read_slide(link.part, layouts[layout], page)
+                self._follow_all(links)
 
     def _is_new(self, link: Link) -> bool:
         new = link.part not in self._seen
@@ -107,6 +112,9 @@ class _Document(LinkedPackage):
         elif link.part.endswith(".bin"):
             if link.kind == "comments":
                 read_comments(self, link.part)
+        elif link.kind == "notesSlide":
+            self._read_slide(link.part, {})
+            self._follow_all(self.links(link.part))
         elif link.kind in _TEXT_PARTS:
             self._read_text(link.part)
             self._follow_all(self.links(link.part, addresses=link.kind == "drawing"))
@@ -117,8 +125,13 @@ class _Document(LinkedPackage):
                 if further.kind in ("slideMaster", "image"):
                     self._follow(further)
 
-    def _read_text(self, part: str, *, headings: bool = False, page: int | None = None) -> None:
+    def _read_slide(self, part: str, layout: Placeholders, page: int | None = None) -> None:
         with self.open(part) as stream, writing(self.out) as lines:
             if page:
                 lines.start_section(page)
+            markup = with_numbers(tags.stretches(stream, whole="pPr"), layout)
+            read_part(markup, lines, self._styles, headings=False)
+
+    def _read_text(self, part: str, *, headings: bool = False) -> None:
+        with self.open(part) as stream, writing(self.out) as lines:
             read_part(tags.stretches(stream), lines, self._styles, headings=headings)
