@@ -53,6 +53,7 @@ class _Look(NamedTuple):
     font: Font | None = None
     # Whether it is shown although its paragraph's style hides text.
     revealed: bool = False
+    deleted: bool = False
 
 
 class _Paragraph(NamedTuple):
@@ -191,14 +192,23 @@ class _Reader:
         elif paragraph.row is not None:
             lines.end_row(paragraph.row)
             return depth - 1
-        # A paragraph that tracked changes emptied takes no number.
-        key = lines.pieces and paragraph.list_key
-        if key and (label := self._numbering.next_label(str(key), paragraph.list_level)):
-            lines.pieces.insert(0, f"{label} ")
+        is_heading = is_heading and bool(lines.pieces)
+        if paragraph.list_key:
+            self._number(paragraph, at)
         lines.end_paragraph(heading=is_heading, anchor=anchor)
         if self._text[at] == _CELL_END or paragraph.ends_cell:
             lines.end_cell()
         return depth
+
+    def _number(self, paragraph: _Paragraph, at: int) -> None:
+        """An empty item counts too, even a hidden one, which is how Word skips numbers."""
+        pieces, mark = self._lines.pieces, self._looks[bisect_right(self._look_ends, at)]
+        # An empty cell may lie under a merged one, and a page break is no item of its own.
+        is_void = mark.deleted or paragraph.depth or "\x0c" in self._text[max(at - 1, 0) : at + 1]
+        if pieces or not is_void:
+            label = self._numbering.next_label(str(paragraph.list_key), paragraph.list_level)
+            if label and (pieces or not (mark.hidden or paragraph.is_hidden)):
+                pieces.insert(0, f"{label} ")
 
 
 def _outside_instructions(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -245,7 +255,7 @@ def _look(file: WordFile, packed: bytes) -> _Look:
     if int.from_bytes(found.get(_SHIFT, b""), "little", signed=True) >= LEAST_SHIFT:
         position = position or SHIFTED
     revealed = hidden in (_OFF, _OPPOSITE) and not deleted
-    look = _Look(deleted or hidden in _ON, position, font, revealed)
+    look = _Look(deleted or hidden in _ON, position, font, revealed, deleted)
     return _PLAIN if look == _PLAIN else look
 
 

@@ -36,7 +36,7 @@ _OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
 _OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "vanish", "position", "rFonts", "latin"})
 _STRUCTURE = (
     "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym", "symEx",
-    "framePr", "fldChar", "instrText",
+    "framePr", "fldChar", "instrText", "vMerge", "sectPr",
     # The reading above a word; a drop-down list, the number of its choice, and its entries.
     "rt", "ddList", "result", "listEntry",
 )  # fmt: skip
@@ -201,6 +201,8 @@ class _Reader:
                 self._run.setdefault("vertAlign", SHIFTED)
         else:
             self._run[name] = tags.value(attributes)
+            if name == "vanish" and not self._is_shown():
+                self._paragraph["hidden"] = "on"
 
     def _open(self, name: str, attributes: str, empty: bool, text: str) -> None:
         lines = self._lines
@@ -211,6 +213,8 @@ class _Reader:
             self._close(name)
         elif name in _UNSEEN:
             self._unseen = int(not empty)
+            if empty and name in ("del", "moveFrom"):
+                self._paragraph["void"] = "on"
         elif name in ("fldChar", "instrText"):
             self._read_field(name, attributes, text)
         elif name in _STRUCTURE:
@@ -244,6 +248,8 @@ class _Reader:
             self._spans.append(1)
         elif name == "gridSpan":
             self._spans[-1] = max(tags.number(tags.value(attributes)), 1)
+        elif name == "sectPr" or (name == "vMerge" and tags.value(attributes) != "restart"):
+            self._paragraph["void"] = "on"
         elif name == "gridBefore":
             self._lines.end_cell(tags.number(tags.value(attributes)))
         elif name == "txbxContent" and not empty:
@@ -314,10 +320,20 @@ class _Reader:
             return
         if "pStyle" in properties:
             properties = self._styles.style(properties["pStyle"]) | properties
-        # A paragraph that tracked changes emptied takes no number.
-        if properties.get("numId", "0") != "0" and lines.pieces:
-            level = tags.number(properties.get("ilvl", "0"))
-            if label := self._styles.numbering.next_label(properties["numId"], level):
-                lines.pieces.insert(0, f"{label} ")
-        is_heading = properties.get("outlineLvl", _BODY_LEVEL) != _BODY_LEVEL
+        is_heading = bool(lines.pieces) and properties.get("outlineLvl", _BODY_LEVEL) != _BODY_LEVEL
+        if properties.get("numId", "0") != "0":
+            self._number(properties)
         lines.end_paragraph(heading=is_heading and self._headings, anchor=properties.get("anchor"))
+
+    def _number(self, properties: Properties) -> None:
+        """An empty item counts too, even a hidden one, which is how Word skips numbers.
+
+        One that is void does not: it was deleted, ends a section, or lies under a merged cell.
+        """
+        pieces = self._lines.pieces
+        if pieces or "void" not in properties:
+            level = tags.number(properties.get("ilvl", "0"))
+            label = self._styles.numbering.next_label(properties["numId"], level)
+            is_hidden = "hidden" in properties or properties.get("vanish", "off") not in _OFF
+            if label and (pieces or not is_hidden):
+                pieces.insert(0, f"{label} ")
