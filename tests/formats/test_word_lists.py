@@ -44,3 +44,24 @@ def test_a_column_of_empty_items_numbers_the_rows():
 
 def test_an_empty_item_counts_in_a_doc():
     assert read(sample("edited.doc")).text.startswith("1. Quay\n2.\n3. Pier\n")
+
+
+@pytest.mark.parametrize(
+    ("kind", "start", "shown"),
+    [
+        ("chineseCountingThousand", 3, "三"),
+        ("chineseCounting", 10, "十"),
+        ("japaneseCounting", 21, "二十一"),
+        ("russianUpper", 4, "Г"),
+        ("decimalEnclosedCircle", 2, "②"),
+        ("decimalEnclosedCircle", 21, "21"),
+        ("ganada", 2, "나"),
+    ],
+)
+def test_a_list_counts_in_its_own_script(kind, start, shown):
+    assert listed(item("Quay"), kind, start) == f"{shown}. Quay"
+
+
+@pytest.mark.parametrize("kind", ["doc", "fodt"])
+def test_other_formats_count_in_those_scripts_too(kind):
+    assert "第十二章 Tides\n\u0431) Docks" in read(sample(f"edited.{kind}")).text

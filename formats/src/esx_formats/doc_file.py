@@ -41,7 +41,9 @@ _DEEPEST_STYLE = 20
 _FIELD_HEADER, _DROP_DOWN = 72, 2
 _KINDS = {
     1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 22: "decimalZero",
-    23: "bullet", 255: "none",
+    23: "bullet", 255: "none", 18: "decimalEnclosedCircle", 28: "decimalEnclosedCircleChinese",
+    24: "ganada", 30: "ideographTraditional", 58: "russianLower", 59: "russianUpper",
+    **dict.fromkeys((11, 33, 35, 37, 39), "chineseCounting"),
 }  # fmt: skip
 _PLACEHOLDERS = {level: f"%{level + 1}" for level in range(9)}
 

@@ -6,7 +6,13 @@ from esx_formats import tags
 from esx_formats.odf_styles import OUTLINE, Styles
 from esx_formats.word_lists import spelt
 
-_KINDS = {"": "none", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+_KINDS = {
+    "": "none", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman",
+    "一, 二, 三, ...": "chineseCounting", "甲, 乙, 丙, ...": "ideographTraditional",
+    "①, ②, ③, ...": "decimalEnclosedCircle", "가, 나, 다, ...": "ganada",
+    "а, б, .., аа, аб, ... (ru)": "russianLower",
+    "А, Б, .., Аа, Аб, ... (ru)": "russianUpper",
+}  # fmt: skip
 _LEVELS = 10
 _LONGEST_AFFIX = 100
 

@@ -10,6 +10,19 @@ _ROMAN = (
     (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"),
 )  # fmt: skip
 _LARGEST_SPELT = 3999
+_CYRILLIC = "абвгдежзиклмнопрстуфхцчшщыэюя"
+_CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
+# A longer list goes on in digits.
+_SIGNS = {
+    "russianLower": _CYRILLIC,
+    "russianUpper": _CYRILLIC.upper(),
+    "decimalEnclosedCircle": _CIRCLED,
+    "decimalEnclosedCircleChinese": _CIRCLED[:10],
+    "ideographTraditional": "甲乙丙丁戊己庚辛壬癸",
+    "ganada": "가나다라마바사아자차카타파하",
+}
+_HAN_KINDS = ("chineseCounting", "taiwaneseCounting", "japaneseCounting")
+_HAN_DIGITS = ("", *"一二三四五六七八九")
 
 
 class Level(NamedTuple):
@@ -66,6 +79,11 @@ class Numbering:
 def spelt(count: int, kind: str) -> str:
     if kind == "none":
         return ""
+    if 0 < count <= len(_SIGNS.get(kind, "")):
+        return _SIGNS[kind][count - 1]
+    if kind.startswith(_HAN_KINDS) and 0 < count < 100:
+        tens, ones = divmod(count, 10)
+        return _HAN_DIGITS[tens] * (tens > 1) + "十" * (tens > 0) + _HAN_DIGITS[ones]
     if not 0 < count <= _LARGEST_SPELT or not kind.endswith(("Letter", "Roman")):
         return f"{count:02}" if kind == "decimalZero" else str(count)
     text = ""
