@@ -127,6 +127,12 @@ UP = '<w:vertAlign w:val="superscript"/>'
         (run("a") + "<w:del><w:r><w:br/><w:delText>b</w:delText></w:r></w:del>" + run("c"), "ac"),
         (run("be") + f"<w:txbxContent>{paragraph('box')}</w:txbxContent>" + run("st"), "box\nbest"),
         (f"<m:oMath><m:e>{run('10')}</m:e><m:sup>{run('6')}</m:sup></m:oMath>", "10^6"),
+        (run("30", "<w:strike/>") + run("45") + run(".", "<w:dstrike/>"), "30 45."),
+        (run("30", '<w:strike/><w:vertAlign w:val="baseline"/>') + run("45"), "30 45"),
+        (run("30", '<w:strike w:val="0"/>') + run("45"), "3045"),
+        ('<a:r><a:rPr strike="sngStrike"/><a:t>30</a:t></a:r>' + run("45"), "30 45"),
+        (run("1") + f"<m:num>{run('3')}</m:num><m:den>{run('4')}</m:den>" + run("x"), "1 3/4 x"),
+        (f"<m:mr><m:e>{run('1')}</m:e><m:e>{run('2')}</m:e></m:mr>", "1 2"),
         (f"<m:fName>{run('sin')}</m:fName>{run('x')}", "sin x"),
         (run("20", '<w:position w:val="8"/>') + run("21", '<w:position w:val="8"/>'), "2021"),
         (run("20") + run("21", '<w:position w:val="2"/>'), "2021"),
@@ -691,3 +697,13 @@ def test_a_charts_numbers_and_dates_read_as_they_are_shown(since_1904, day):
 def test_a_check_box_parts_the_words_beside_it():
     markup = run("Yes") + field(" FORMCHECKBOX ") + run("No")
     assert read(docx(f"<w:p>{markup}</w:p>")).text == "Yes No"
+
+
+@pytest.mark.parametrize("kind", ["doc", "fodt"])
+def test_struck_text_is_apart_from_what_replaces_it(kind):
+    assert "Within 30 45 days of Monday Friday, noon." in read(sample(f"edited.{kind}")).text
+
+
+def test_struck_text_is_apart_in_rtf_too():
+    source = rb"{\rtf1 {\strike 30}45 \striked1 Mon\b day\striked0 Friday}"
+    assert read(source).text == "30 45 Monday Friday"

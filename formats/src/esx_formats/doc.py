@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from esx.formats import TextCollector
 from esx_formats.doc_file import CELL_EDGES, OUTLINE_LEVEL, PARAGRAPHS, RUNS, WordFile
-from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines, writing
+from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, STRUCK, Lines, writing
 from esx_formats.symbols import Font, symbol_font, unnamed_font
 from esx_formats.word_fields import write_field
 from esx_formats.word_lists import Numbering
 
 # The codes of a run's properties, and of a paragraph's.
 _DELETED, _HIDDEN, _POSITION, _STYLE, _FONT, _SYMBOL = 0x800, 0x83C, 0x2A48, 0x4A30, 0x4A4F, 0x6A09
-_SHIFT, _DATA = 0x4845, 0x6A03
+_SHIFT, _DATA, _STRIKE, _DOUBLE_STRIKE = 0x4845, 0x6A03, 0x837, 0x2A53
 _IN_TABLE, _DEPTH, _ROW_END, _INNER_CELL_END, _INNER_ROW_END = (
     0x2416,
     0x6649,
@@ -254,6 +254,8 @@ def _look(file: WordFile, packed: bytes) -> _Look:
     position = _POSITIONS.get(found.get(_POSITION, b""))
     if int.from_bytes(found.get(_SHIFT, b""), "little", signed=True) >= LEAST_SHIFT:
         position = position or SHIFTED
+    if found.get(_STRIKE) in _ON or found.get(_DOUBLE_STRIKE) in _ON:
+        position = position or STRUCK
     revealed = hidden in (_OFF, _OPPOSITE) and not deleted
     look = _Look(deleted or hidden in _ON, position, font, revealed, deleted)
     return _PLAIN if look == _PLAIN else look

@@ -1,5 +1,6 @@
 """Paragraphs, tables and headings as lines of text, laid out alike for every Office format."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,11 @@ from esx.formats import StopReading, TextCollector, superscript
 RAISED, LOWERED = "superscript", "subscript"
 #: Moved up by a distance. That makes an exponent, but also lines whole passages up with others.
 SHIFTED = "shifted"
+#: Struck out, and so no part of the word or number that replaces it.
+STRUCK = "struck"
+#: Becomes a space between two letters or digits, and else nothing.
+SEAM = "\ufdd0"
+_STRUCK_END = "\ufdd1"
 #: In half points. Programs that convert PDFs shift much of the text by less.
 LEAST_SHIFT = 5
 #: A wider run of empty cells is shortened, or a stray cell would fill the text with tabs.
@@ -94,7 +100,9 @@ class Runs:
                 pieces.pop()
                 text = self._raised + text
             self._raised, self._raised_end = text, len(pieces) + 1
-            text = superscript(text, "".join(pieces[-4:]))
+            text = superscript(text, _without_seams("".join(pieces[-4:])))
+        elif position == STRUCK:
+            text = f"{SEAM}{text}{_STRUCK_END}"
         elif position == LOWERED and text[0].isdigit() and pieces and pieces[-1][-1:].isdigit():
             # H2O is searched for as it stands, but a base is no digit of its number.
             text = f" {text}"
@@ -104,7 +112,12 @@ class Runs:
         text = "".join(self.pieces)
         self.pieces.clear()
         self._raised_end = self._shifted_end = -1
-        return text
+        return _without_seams(text) if SEAM in text else text
+
+
+def _without_seams(text: str) -> str:
+    text = text.replace(_STRUCK_END + SEAM, "").replace(_STRUCK_END, SEAM)
+    return re.sub(rf"(?<=\w){SEAM}++(?=\w)", " ", text).replace(SEAM, "")
 
 
 class Lines(Runs):

@@ -1,10 +1,10 @@
-"""What OpenDocument's styles change in a text: what is raised, hidden, of symbols or numbered."""
+"""What OpenDocument's styles change in a text: what is raised, struck, hidden, numbered."""
 
 import re
 from typing import NamedTuple
 
 from esx_formats import tags
-from esx_formats.lines import LOWERED, RAISED
+from esx_formats.lines import LOWERED, RAISED, STRUCK
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 
 #: The name of the list style by which headings are numbered.
@@ -19,6 +19,7 @@ _START = re.compile(
 )
 # Far quicker to search for than the pattern, and in few stretches of a long text.
 _HINTS = ("style ", "family", "level-style")
+_STRIKE = r"""line-through-style\s*=\s*["'](?!none)"""
 _REST_OF_TAG = re.compile(rf"({tags.ATTRIBUTES})(/?)")
 # In characters. A picture may follow a style, and no real document has this much in all.
 _LONGEST_SOURCE, _MOST_HELD = 2**18, 2**26
@@ -123,13 +124,17 @@ def _definition(pieces: list[str], wanted: str, most: int) -> tuple[str, list[st
 
 def _changed(look: Look | None, source: str) -> Look | None:
     """A style's look, from its parent's and its own text properties."""
-    if not (look or "position" in source or "display" in source or may_name_symbol_font(source)):
+    is_struck = "line-through" in source and re.search(_STRIKE, source)
+    is_special = is_struck or "position" in source or "display" in source
+    if not (look or is_special or may_name_symbol_font(source)):
         return None
     look, found = look or Look(True), tags.attributes(source)
     if "text-position" in found:
         shift = found["text-position"].partition(" ")[0].strip("0.%")
         position = LOWERED if shift.startswith(("sub", "-")) else RAISED if shift else None
         look = look._replace(position=position)
+    if "text-line-through-style" in found and look.position in (None, STRUCK):
+        look = look._replace(position=STRUCK if is_struck else None)
     if font := found.get("font-family") or found.get("font-name"):
         look = look._replace(font=symbol_font(re.sub(r"(?<=[a-z])\d+$", "", font)))
     if display := found.get("display"):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from esx_formats import tags
-from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines
+from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SEAM, SHIFTED, STRUCK, Lines
 from esx_formats.number_formats import formatter
 from esx_formats.symbols import Font, may_name_symbol_font, symbol_font
 from esx_formats.word_fields import write_field
@@ -19,9 +19,9 @@ _SEPARATORS = {
     # A picture or an object in the line.
     "inline": " ", "object": " ",
     # In an equation.
-    "sup": "^", "sub": " ", "den": "/",
+    "sup": "^", "sub": " ", "den": "/", "num": SEAM, "e": SEAM,
 }  # fmt: skip
-_ENDINGS = {"oMath": " ", "sup": " ", "sub": " ", "fName": " "}
+_ENDINGS = {"oMath": " ", "sup": " ", "sub": " ", "fName": " ", "den": SEAM, "e": SEAM}
 # A chart's values, and old-style comments and their authors.
 _VALUES = frozenset({"v", "text", "author"})
 # How a chart's numbers are shown.
@@ -33,7 +33,8 @@ _ATTRIBUTES = {
 # The copy of a text box for older programs, and what tracked changes removed or replaced.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rPrChange", "pPrChange", "tcPrChange"})
 _OF_PARAGRAPH = frozenset({"pStyle", "numId", "ilvl", "outlineLvl"})
-_OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "vanish", "position", "rFonts", "latin"})
+_SWITCHES = ("vanish", "strike", "dstrike")
+_OF_RUN = frozenset({"rPr", "rStyle", "vertAlign", "position", "rFonts", "latin", *_SWITCHES})
 _STRUCTURE = (
     "tr", "tc", "gridSpan", "gridBefore", "txbxContent", "bookmarkStart", "ph", "sym", "symEx",
     "framePr", "fldChar", "instrText", "vMerge", "sectPr",
@@ -66,7 +67,8 @@ _CLOSINGS = "|".join(
 _REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)[^<]*+)*+"
 _NAMES_SYMBOL_FONT = "(?:[^<Sd]*+[Sd])+?(?:ymbol|ings)"
 _SPECIAL = (
-    r"""vertAlign|vanish|rStyle|rPr\s[^<]*baseline(?!="0")|position\s[^<=]*=.[1-9]|sym\b"""
+    r"""vertAlign|vanish|rStyle|position\s[^<=]*=.[1-9]|sym\b"""
+    r"""|strike(?![^<]*="[0f])|dstrike(?![^<]*="[0f])|rPr\s[^<]*(?:baseline(?!="0")|strike="[sd])"""
     f"|rFonts{_NAMES_SYMBOL_FONT}|latin{_NAMES_SYMBOL_FONT}"
 )
 _OFF = ("0", "false", "off")
@@ -169,7 +171,7 @@ class _Reader:
                     self._inherited = {"vanish": style["vanish"]}
                     self._run |= self._inherited
             elif name in _OF_RUN:
-                if attributes or name == "vanish":
+                if attributes or name in _SWITCHES:
                     self._format(name, attributes)
             else:
                 self._open(name, attributes, bool(empty), text)
@@ -184,6 +186,8 @@ class _Reader:
 
     def _format(self, name: str, attributes: str) -> None:
         if name == "rPr":
+            if "Strike" in attributes and "noStrike" not in attributes:
+                self._run["vertAlign"] = STRUCK
             if "baseline" in attributes:
                 shift = tags.attributes(attributes).get("baseline", "").rstrip("%")
                 if shift.strip("0"):
@@ -196,10 +200,13 @@ class _Reader:
         elif name == "rStyle":
             self._run.update(style := self._styles.style(tags.value(attributes)))
             self._format("rFonts", style.get("rFonts", ""))
+        elif name in ("strike", "dstrike"):
+            if tags.value(attributes) not in _OFF:
+                self._run.setdefault("vertAlign", STRUCK)
         elif name == "position":
             if tags.number(tags.value(attributes)) >= LEAST_SHIFT:
                 self._run.setdefault("vertAlign", SHIFTED)
-        else:
+        elif self._run.get(name) != STRUCK or tags.value(attributes) != "baseline":
             self._run[name] = tags.value(attributes)
             if name == "vanish" and not self._is_shown():
                 self._paragraph["hidden"] = "on"

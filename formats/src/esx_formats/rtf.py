@@ -12,7 +12,7 @@ from esx import Parsed, hookimpl
 from esx.formats import File, TextCollector
 from esx_formats.code_pages import charset_encoding, code_page
 from esx_formats.embedded import read_wrapped
-from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, Lines, writing
+from esx_formats.lines import LEAST_SHIFT, LOWERED, RAISED, SHIFTED, STRUCK, Lines, writing
 from esx_formats.metafiles import read_metafile
 from esx_formats.rtf_tokens import BINARY, CLOSE, OPEN, OPTIONAL, TEXT, Tokens, unescaped
 from esx_formats.symbols import Font, symbol_font
@@ -26,6 +26,7 @@ _CHARACTERS = {
 }  # fmt: skip
 _PARAGRAPH_ENDS = frozenset({"par", "sect", "page", "\n", "\r"})
 _POSITIONS = {"super": RAISED, "sub": LOWERED, "nosupersub": None}
+_STRIKES = ("strike", "striked")
 # Groups whose text stands beside the paragraph that holds them.
 _ASIDES = frozenset(
     """header headerl headerr headerf footer footerl footerr footerf footnote annotation atnauthor
@@ -44,7 +45,7 @@ _SKIPPED = frozenset(
 # Any other optional group is skipped.
 _ENTERED = frozenset({"shpinst", "shppict", "do", "ud", "formfield", *_ASIDES, *_GATHERED})
 _TIME_PARTS = ("yr", "mo", "dy", "hr", "min")
-_OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", "up", *_POSITIONS})
+_OF_RUN = frozenset({"f", "plain", "uc", "v", "deleted", "up", *_POSITIONS, *_STRIKES})
 _OF_LAYOUT = frozenset(
     {"pard", "intbl", "outlinelevel", "s", "dropcapli", "cell", "row", "trowd", "trleft", "cellx"}
 )
@@ -216,6 +217,9 @@ class _Reader:
             state = state._replace(hidden=number != 0)
         elif word == "deleted":
             state = state._replace(deleted=number != 0)
+        elif word in _STRIKES:
+            if state.position in (None, STRUCK):
+                state = state._replace(position=STRUCK if number != 0 else None)
         elif word == "up":
             if state.position in (None, SHIFTED):
                 is_shifted = number is None or number >= LEAST_SHIFT
