@@ -212,6 +212,16 @@ def test_a_stray_cell_does_not_fill_the_text_with_tabs():
         ("hh:mm dd/mm/yyyy", 44259.5, "2021-03-04 12:00"),
         (r"h:mm:ss\ AM/PM\ mmm\ d", 44259.5, "Mar 4 12:00:00"),
         ("h:mm AM/PM", 0.75, "18:00"),
+        ("mm:ss", 125 / 86400, "02:05"),
+        ("mm:ss", 3725 / 86400, "01:02:05"),
+        (r"[$-409]mm:ss.00;@", 83.45 / 86400, "01:23.45"),
+        ("hh:mm:ss.000", 44259.5 + 0.25 / 86400, "12:00:00.250"),
+        ("ss.0", 9.58 / 86400, "09.6"),
+        ('[$-411]ggge"年"m"月"d"日"', 44259, "2021-03-04"),
+        ("[$-404]e/m/d", 44259, "2021-03-04"),
+        ("0.00", -1e-13, "0.00"),
+        ("0.0#", -1e-13, "0.0"),
+        ("0.0%", -0.0001, "0.0%"),
         ("[mm]:ss", 0.1, "144:00"),
         ("0.0#", 3.14159, "3.14"),
         ("0.0#", 3, "3.0"),
@@ -707,3 +717,12 @@ def test_struck_text_is_apart_from_what_replaces_it(kind):
 def test_struck_text_is_apart_in_rtf_too():
     source = rb"{\rtf1 {\strike 30}45 \striked1 Mon\b day\striked0 Friday}"
     assert read(source).text == "30 45 Monday Friday"
+
+
+@pytest.mark.parametrize(
+    ("number", "value", "shown"),
+    [(56, 44259, "2021-03-04"), (56, 0.75, "18:00"), (32, 0.75, "18:00"), (47, 0.001, "01:26.4")],
+)
+def test_built_in_formats_for_dates_and_times_give_no_serial_number(number, value, shown):
+    data = edited(xlsx([[value]]), b"<xf numFmtId='164'", b"<xf numFmtId='%d'" % number)
+    assert read(data).text == f"Data\n{shown}"

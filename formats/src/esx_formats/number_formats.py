@@ -11,8 +11,10 @@ Formatter = Callable[[float], str]
 BUILT_IN = {
     1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 14: "yyyy-mm-dd",
     15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm", 19: "h:mm:ss", 20: "h:mm",
-    21: "h:mm:ss", 22: "yyyy-mm-dd h:mm", 45: "h:mm:ss", 46: "[h]:mm:ss", 47: "h:mm:ss",
+    21: "h:mm:ss", 22: "yyyy-mm-dd h:mm", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0",
+    # Those of East Asia. Some are a date in one country and a time in the next.
     **dict.fromkeys((27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
+    **dict.fromkeys((34, 35, 52, 53, 55, 56), "[<1]h:mm;yyyy-mm-dd"), 32: "h:mm", 33: "h:mm:ss",
     # Currency and accounting. The sign of the currency is that of the reader's own country.
     **dict.fromkeys((5, 6, 37, 38, 41, 42), "#,##0"),
     **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00"),
@@ -30,6 +32,7 @@ _COMPARISONS = {
 _CLOCK_FIRST = r"(?>\W*h+(?:\W*mm?(?!m))?(?:\W*s+(?:\.0+)?)?(?:\W*am?/pm?)?\W*)(?=[ymd])"
 # Thousands that are set apart by hand, as in # ##0 or India's ##\,##\,##0.
 _GROUPS = r"(?:#+[ \xa0\u202f',])+##0(?![0#?])"
+_STOPWATCH = r"(h+\W)?(m+\W)?s+(?:[.,](0{1,3}))?"
 _WORD = r"[^\W\d_]+"
 _DIGITS = frozenset("0#?")
 _LONGEST_CODE = 255
@@ -82,6 +85,10 @@ def _section(tokens: list[str], epoch: datetime) -> Formatter:
     bare = "".join(token for token in tokens if len(token) == 1).lower()
     if elapsed := next((t for t in tokens if re.fullmatch(r"(?i)\[(h+|m+|s+)\]", t)), None):
         return partial(_duration, elapsed[1].lower(), "s" in bare)
+    if (watch := re.fullmatch(_STOPWATCH, _codes(tokens).strip("\0"))) and (
+        watch[3] or not watch[1]
+    ):
+        return partial(_stopwatch, bool(watch[1]), bool(watch[2]), len(watch[3] or ""))
     if re.search("[ydhs]|mmm", bare) or bare in ("m", "mm"):
         return partial(_date, _date_pattern(tokens), epoch)
     places = [
@@ -99,7 +106,12 @@ def _section(tokens: list[str], epoch: datetime) -> Formatter:
     scale = 100 if "%" in bare else 1
     if not before and not after and scale == 1:
         return number
-    return lambda value: f"{'-' * (value < 0)}{before}{number(abs(value) * scale)}{after}"
+
+    def show(value: float) -> str:
+        digits = number(abs(value) * scale)
+        return f"{'-' * bool(value < 0 and digits.strip('0.'))}{before}{digits}{after}"
+
+    return show
 
 
 def _number(tokens: list[str]) -> Formatter:
@@ -111,7 +123,7 @@ def _number(tokens: list[str]) -> Formatter:
         if plain[3]:
             return partial(_rounded, decimals, len(plain[3]))
         width = len(plain[1]) + (decimals and decimals + 1)
-        shape = f"0{max(width, 1)}.{decimals}f"
+        shape = f"z0{max(width, 1)}.{decimals}f"
         return lambda value: format(_half_up(value), shape)
     if not _DIGITS.intersection(tokens):
         return general
@@ -129,6 +141,7 @@ def _rounded(decimals: int, optional: int, value: float) -> str:
     places = decimals + optional
     # With more places than a number has digits, `_half_up` would show in the last.
     text = general(round(_half_up(value), places) if abs(value) < 10 ** (14 - places) else value)
+    text = "0" if text == "-0" else text
     whole, _, fraction = text.partition(".")
     return f"{whole}.{fraction.ljust(decimals, '0')}" if decimals and "e" not in text else text
 
@@ -162,9 +175,17 @@ def _literals(tokens: list[str]) -> str:
     return "".join(_literal(token) for token in tokens if token[0] in '"\\')
 
 
+def _codes(tokens: list[str]) -> str:
+    """A character for each token: NUL for one that is quoted, escaped or in brackets."""
+    return "".join(token.lower() if len(token) == 1 else "\0" for token in tokens)
+
+
 def _date_pattern(tokens: list[str]) -> str:
     """For `strftime`, and then `format`, since only that drops zeros on every system."""
-    code = "".join(token.lower() if len(token) == 1 else "\0" for token in tokens)
+    code = _codes(tokens)
+    if "e" in code and "y" not in code and re.search("[md]", code):
+        # The year of an era, as in Japan and Taiwan.
+        code = re.sub("[ge]", "y", code)
     clock = "%H:%M:%S" if "s" in code else "%H:%M" if "h" in code else ""
     if first := re.match(_CLOCK_FIRST, code):
         tokens, code = tokens[first.end() :], code[first.end() :]
@@ -202,3 +223,15 @@ def _duration(unit: str, with_seconds: bool, value: float) -> str:
         return str(60 * minutes + seconds)
     start = f"{minutes // 60}:{minutes % 60:02}" if unit == "h" else str(minutes)
     return start + f":{seconds:02}" * with_seconds
+
+
+def _stopwatch(with_hours: bool, with_minutes: bool, decimals: int, value: float) -> str:
+    """A larger unit that the format would drop is given too, unless it is zero."""
+    if not 0 <= value < 1e9:
+        return general(value)
+    seconds, fraction = divmod(round(value % 1 * 86400 * 10**decimals), 10**decimals)
+    parts = [seconds // 3600, seconds // 60 % 60, seconds % 60]
+    first = 0 if with_hours or parts[0] else 1 if with_minutes or parts[1] else 2
+    return ":".join(f"{part:02}" for part in parts[first:]) + f".{fraction:0{decimals}}" * bool(
+        decimals
+    )
