@@ -239,3 +239,20 @@ def test_a_text_without_an_extension_may_start_with_an_element():
     assert read(source.encode(), "README").text == source
     assert read(b"<p>Tides</p>\n\n<p>Harbour</p>", "page").text == "Tides\nHarbour"
     assert read(b"<table></table>\n\nHarbour", "export.xls").text == "Harbour"
+
+
+@pytest.mark.parametrize(
+    ("start", "title"),
+    [
+        ("---\r\ntitle: Tides of C# # draft\r\n---", "Tides of C#"),
+        ('---\ntitle: "Tides: a \\"guide\\""\n---', 'Tides: a "guide"'),
+        ("---\ntitle: 'Ann''s tides'\nmenu:\n  title: Short\n---", "Ann's tides"),
+        ('+++\ntitle = "Tides"\n+++', "Tides"),
+        ("---\ntitle: >\n  Tides\n---", None),
+        ("---\ntitle: Tides\n  of Kiel\n---", None),
+        ("---\ntitle: {{ name }}\n---", None),
+        ("title: Tides", None),
+    ],
+)
+def test_the_front_matter_of_markdown_gives_its_title(start, title):
+    assert read(f"{start}\n\nHarbour".encode(), "a.md").title == title

@@ -1,4 +1,4 @@
-"""The headings of a Markdown text, with the anchors that GitHub and most site builders give."""
+"""A Markdown text's title, and its headings with the anchors that most site builders give."""
 
 import re
 import unicodedata
@@ -21,6 +21,22 @@ _BLOCKS = re.compile(
     """
 )
 _OWN_ANCHOR = r"\s*\{:?\s*#([^\s{}]+)[^{}]*\}$"
+_FRONT_MATTER = r"(?ms)(?:---|\+\+\+)\n(.{0,10000}?)^(?:---|\.\.\.|\+\+\+)$"
+# In YAML or TOML, with all of its value on the line. A list, a block or a template is passed over.
+_FIELD = (
+    r"(?m)^(title|author|description) *+[:=] *+"
+    r"""(?:"((?:[^"\\\n]|\\["\\])*+)"|'((?:[^'\n]|'')*+)'|([^\s"'\[{|>&*!#~].*?))"""
+    r"(?: ++#.*| *+)\n(?![ \t]++\S)"
+)
+
+
+def front_matter(text: str) -> dict[str, str]:
+    """The metadata at the top of the text, by the names that `Parsed` has for it."""
+    block = re.match(_FRONT_MATTER, text)
+    return {
+        name: re.sub(r"\\(.)", r"\1", double) or single.replace("''", "'") or plain
+        for name, double, single, plain in re.findall(_FIELD, block[1] if block else "")
+    }
 
 
 def headings(text: str) -> Iterator[Section]:

@@ -33,9 +33,10 @@ def parse(content: File) -> Parsed:
         # A log's colour codes would stick to the words after them.
         text = re.sub(r"\x1b\[[\d;]*[mK]", "", text)
     if content.media_type == types.MARKDOWN:
-        from esx.formats.markdown import headings
+        from esx.formats.markdown import front_matter, headings
 
         text = clean(text)
+        content.describe(**front_matter(text))
         out.write(text, list(islice(headings(text[: out.remaining]), MOST_SECTIONS + 1)))
     elif "\\" in text and (content.media_type.endswith("json") or re.match(_JSON_START, text)):
         out.write(_unescaped(text))
