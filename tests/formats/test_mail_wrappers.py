@@ -278,3 +278,30 @@ def test_an_mbox_is_split_whatever_form_its_dates_have(date):
     first = start + mail(b"text/plain", b"one\n")
     parsed = read(first + first.replace(b"Harbour", b"Quay"), "a.mbox")
     assert [each.heading for each in parsed.sections] == ["Harbour", "Quay"]
+
+
+@pytest.mark.parametrize(
+    ("coding", "body", "text"),
+    [
+        (b"base64", b"SGFyYm91cg==\nIHRpZGVz\n", "Harbour tides"),
+        (b"base64", b"SGFyYm91cg==\n\nSent to the list", "Harbour\nSent to the list"),
+        (b"base64", b"dGlkZXMh\r\n-- \r\nList", "tides!\n-- \nList"),
+        (b"base64", b" dGlk \n ZXMh\nSGFyYm91cg", "tides!Harbour"),
+        (b"Quoted-Printable", b"Har= \r\nbour caf=C3=A9 \xc3\xa9", "Harbour café é"),
+    ],
+)
+def test_a_body_that_was_added_to_on_the_way_is_whole(coding, body, text):
+    headers = b"Content-Transfer-Encoding: %s\n" % coding
+    parsed = read(mail(b"text/plain; charset=utf-8", body, headers))
+    assert parsed.text.endswith(f"Subject: Harbour\n{text}")
+
+
+def test_an_empty_title_does_not_swallow_the_body():
+    assert read(mail(b"text/html", b"<head><title/></head><p>dredging")).text.endswith("dredging")
+
+
+def test_a_copy_of_the_body_for_one_program_is_left_out():
+    kinds = b"text/plain", b"text/x-amp-html", b"text/html"
+    parts = b"".join(b"--b\nContent-Type: %s\n\ndredging\n" % kind for kind in kinds)
+    parsed = read(mail(b"multipart/alternative; boundary=b", parts + b"--b--"))
+    assert parsed.text.count("dredging") == 1

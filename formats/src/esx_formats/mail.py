@@ -3,7 +3,7 @@
 import binascii
 import re
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from email.errors import HeaderParseError
 from email.feedparser import BytesFeedParser
 from email.header import decode_header
@@ -31,6 +31,11 @@ _SEPARATOR = rb"From (?:\S*+\s*+\Z|.{0,300}\d:\d\d)"
 _HEADER_LINE = rb"[!-9;-~]++:|[ \t]++\S|>From "
 _MAIL_HEADER = rb"(?i)(?:from|received|return-path|message-id|subject|content-type|x-[\w-]++):"
 _APPLE_FLAGS = rb"(?s)(?:<\?xml[^<]*+(?:<!DOCTYPE plist[^<]*+)?)?<plist\b(?:(?!<plist\b).)*+\Z"
+_CODING = "content-transfer-encoding"
+# After Base64: a rule, or a line with several words.
+_FOOTER = rb"\n(?=--|__|\*\*|\S{1,30}+ \S{1,30}+ \S)"
+# Copies of the body for Gmail and for a watch.
+_OTHER_BODIES = ("text/x-amp-html", "text/watch-html")
 _UUENCODED = r"(?m)^begin [0-7]{3,4} (.+)\n((?:[ -`]++\n)++)end$"
 # Thunderbird only flags a message that is deleted or moved, until its folder is compacted.
 _EXPUNGED = r"(?i)[\da-f]{3}[89a-f]"
@@ -155,7 +160,7 @@ def _read_part(part: Message, out: TextCollector) -> bool:
             else:
                 _read_forwarded(child, name, part, out)
     elif kind not in _WITHOUT_TEXT:
-        data = cast(bytes, part.get_payload(decode=True) or b"")
+        data = _decoded(part)
         charset = part.get_content_charset()
         if name or not (kind in (types.TEXT, types.HTML) or kind.startswith("multipart/")):
             # These wrap the message itself, and no mail program shows their names.
@@ -165,12 +170,33 @@ def _read_part(part: Message, out: TextCollector) -> bool:
             claimed = "" if name and kind == types.TEXT else kind
             read_attachment(out, name, data, f"{claimed}; charset={charset or ''}")
         elif kind == types.HTML:
-            out.write(text := esx.html_text(out.decode(data, charset or html_charset(data))))
+            # Mail is often made from XML, and its `<title/>` would swallow the body.
+            page = out.decode(data, charset or html_charset(data))
+            tree = esx.parse_html(page, content_type=types.XHTML)
+            out.write(text := esx.html_text(tree, consume=True))
             return bool(text.strip())
         else:
             _read_plain(text := out.decode(data, charset), part, out)
             return bool(text.strip())
     return False
+
+
+def _decoded(part: Message) -> bytes:
+    """A part's bytes. A server on the way may have padded a text's lines, or added a footer."""
+    coding = str(part.get(_CODING)).lower()
+    if coding in ("base64", "quoted-printable") and part.get_content_maintype() == "text":
+        # Without the header, the library gives the bytes as they came.
+        del part[_CODING]
+        data = cast(bytes, part.get_payload(decode=True) or b"")
+        part[_CODING] = coding
+        if coding == "quoted-printable":
+            return binascii.a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", data))
+        # The library stops at the first padding, and takes a footer for more of the code.
+        code, *footer = re.split(_FOOTER, data, maxsplit=1)
+        with suppress(binascii.Error):
+            pieces = [binascii.a2b_base64(each) for each in re.findall(rb"[^=]++=*+", code)]
+            return b"\n".join([b"".join(pieces), *footer])
+    return cast(bytes, part.get_payload(decode=True) or b"")
 
 
 def _read_alternatives(alternatives: list[Message], out: TextCollector) -> bool:
@@ -181,7 +207,8 @@ def _read_alternatives(alternatives: list[Message], out: TextCollector) -> bool:
         if each.is_multipart() or (_is_body(each) and not had_body):
             had_body |= _read_part(each, out)
     for each in others:
-        _read_part(each, out)
+        if not (had_body and each.get_content_type() in _OTHER_BODIES):
+            _read_part(each, out)
     return had_body
 
 
@@ -190,7 +217,7 @@ def _is_body(part: Message) -> bool:
 
 
 def _read_forwarded(message: Message, name: str, holder: Message, out: TextCollector) -> None:
-    encoded = str(holder.get("content-transfer-encoding")).strip().lower() == "base64"
+    encoded = str(holder.get(_CODING)).strip().lower() == "base64"
     if encoded and not message.keys():
         # The standard forbids it, so the parser has taken the Base64 for a body.
         message = _parse(binascii.a2b_base64(f"{message.get_payload()}=="))
