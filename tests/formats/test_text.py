@@ -256,3 +256,9 @@ def test_a_text_without_an_extension_may_start_with_an_element():
 )
 def test_the_front_matter_of_markdown_gives_its_title(start, title):
     assert read(f"{start}\n\nHarbour".encode(), "a.md").title == title
+
+
+@pytest.mark.parametrize("start", ["<style>td {color: red}</style>", "<center>", "<br>"])
+def test_a_table_that_is_exported_as_a_workbook_may_start_with_any_element(start):
+    source = f"{start}<table><tr><td>caf&eacute;<td>4</table>"
+    assert read(source.encode(), "export.xls").text == "café\t4"

@@ -208,6 +208,8 @@ def _markup(text: str, claimed: str) -> str | None:
         return types.XML
     if types.family(claimed) == "xml":
         return claimed
+    if root and types.family(claimed) in ("ole", "ooxml"):
+        return types.HTML  # Sites export any piece of a page under the name of an Office file.
     if root in ("table", "div", "title", "p", "h1") and types.family(claimed) != "text":
         return None if claimed == types.UNKNOWN and re.search(_PROSE, text) else types.HTML
     return None
