@@ -46,6 +46,8 @@ class _Document(LinkedPackage):
         self._links = self.links(main)
         self._parts = parts_by_kind(self._links)
         self._styles = Styles(self, self._parts.get("styles"), self._parts.get("numbering"))
+        # The name and markup of the last new layout, whose text follows that of its slide.
+        self._layout: tuple[str | None, str] = None, ""
 
     def read(self) -> None:
         if "sheet" in self.file.media_type or "excel" in self.file.media_type:
@@ -81,7 +83,8 @@ class _Document(LinkedPackage):
             if (link := self._links.get(link_id(slide))) and self._is_new(link):
                 links = self.links(link.part)
                 if (layout := parts_by_kind(links).get("slideLayout")) not in layouts:
-                    layouts[layout] = numbered_placeholders(self.markup(layout))
+                    self._layout = layout, self.markup(layout)
+                    layouts[layout] = numbered_placeholders(self._layout[1])
                 self._read_slide(link.part, layouts[layout], page)
                 self._follow_all(links)
 
@@ -119,11 +122,18 @@ class _Document(LinkedPackage):
             self._read_text(link.part)
             self._follow_all(self.links(link.part, addresses=link.kind == "drawing"))
         elif link.kind in _TEMPLATES:
-            with suppress(Unreadable), self.open(link.part) as stream, writing(self.out) as lines:
-                read_template(tags.stretches(stream), lines, margins=link.kind == "handoutMaster")
+            self._read_template(link)
             for further in self.links(link.part).values():
                 if further.kind in ("slideMaster", "image"):
                     self._follow(further)
+
+    def _read_template(self, link: Link) -> None:
+        with suppress(Unreadable), writing(self.out) as lines:
+            if link.part == self._layout[0]:
+                read_template([self._layout[1]], lines, margins=False)
+                return
+            with self.open(link.part) as stream:
+                read_template(tags.stretches(stream), lines, margins=link.kind == "handoutMaster")
 
     def _read_slide(self, part: str, layout: Placeholders, page: int | None = None) -> None:
         with self.open(part) as stream, writing(self.out) as lines:

@@ -68,7 +68,8 @@ _REST_OF_RUN = rf"[^<]*+(?:<(?!{tags.PREFIX}(?:r|fld)[\s/>]|/{tags.PREFIX}p\s*>)
 _NAMES_SYMBOL_FONT = "(?:[^<Sd]*+[Sd])+?(?:ymbol|ings)"
 _SPECIAL = (
     r"""vertAlign|vanish|rStyle|position\s[^<=]*=.[1-9]|sym\b"""
-    r"""|strike(?![^<]*="[0f])|dstrike(?![^<]*="[0f])|rPr\s[^<]*(?:baseline(?!="0")|strike="[sd])"""
+    r"""|strike(?![^<]*="[0f])|dstrike(?![^<]*="[0f])"""
+    r"""|rPr\s[^<]*e(?:(?<=baseline)(?!="0")|=.sngStrike|=.dblStrike)"""
     f"|rFonts{_NAMES_SYMBOL_FONT}|latin{_NAMES_SYMBOL_FONT}"
 )
 _OFF = ("0", "false", "off")

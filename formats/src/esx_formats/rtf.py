@@ -218,8 +218,8 @@ class _Reader:
         elif word == "deleted":
             state = state._replace(deleted=number != 0)
         elif word in _STRIKES:
-            if state.position in (None, STRUCK):
-                state = state._replace(position=STRUCK if number != 0 else None)
+            if state.position == (STRUCK if number == 0 else None):
+                state = state._replace(position=None if number == 0 else STRUCK)
         elif word == "up":
             if state.position in (None, SHIFTED):
                 is_shifted = number is None or number >= LEAST_SHIFT
