@@ -75,6 +75,37 @@ HEADS = {
         FROM_ARTICLE,
     ),
     "/unplaced": (json_ld([OTHER | {"url": "a"}, ARTICLE | {"headline": "Tides"}]), FROM_ARTICLE),
+    "/lone-teaser": (
+        json_ld([{"@type": "CollectionPage", "url": "/lone-teaser"}, OTHER | {"url": "a"}]),
+        (None, None, None),
+    ),
+    "/node": (
+        json_ld([{"@type": "WebPage", "url": "/node"}, ARTICLE | {"@id": "/node/12"}]),
+        FROM_ARTICLE,
+    ),
+    "/amp": (
+        "<link rel=canonical href=story>"
+        + json_ld([OTHER | {"url": "a"}, ARTICLE | {"url": "story"}]),
+        FROM_ARTICLE,
+    ),
+    "/short-link": (
+        json_ld([OTHER | {"url": "a"}, ARTICLE | {"url": "/?p=3", "@id": "/short-link#post"}]),
+        FROM_ARTICLE,
+    ),
+    "/caf%C3%A9": (json_ld([OTHER | {"url": "a"}, ARTICLE | {"url": "caf%c3%a9"}]), FROM_ARTICLE),
+    "/anchors": (
+        json_ld([OTHER | {"@id": "#1"}, ARTICLE | {"headline": "Tides", "@id": "#2"}]),
+        (None, None, None),
+    ),
+    "/recipe": (json_ld([OTHER | {"@type": "Recipe", "@id": "#recipe"}, ARTICLE]), FROM_ARTICLE),
+    "/review": (
+        json_ld([{"@type": "Product", "description": "A kettle"}, {"@type": "Article"}]),
+        (None, None, None),
+    ),
+    "/practice": (
+        json_ld({"@type": "Dentist", "description": "Our practice", "telephone": "1"}),
+        (None, None, None),
+    ),
     "/alias": (
         json_ld([ARTICLE | {"headline": "Tides", "@id": url} for url in ("a", "/#/schema/1")]),
         FROM_ARTICLE,
@@ -90,6 +121,12 @@ def test_dates_and_descriptions_come_from_open_graph_and_json_ld(site, crawl, pa
     assert found == {path: expected for path, (_, expected) in HEADS.items()}
     [hit] = esx.search("tide", name="site", until="2019-12-31")
     assert hit.link.endswith("/updated")
+
+
+def test_a_pages_title_tells_its_article_from_a_related_one(site, crawl):
+    things = [OTHER | {"url": "a"}, ARTICLE | {"headline": "Tides", "@id": "/node/1"}]
+    crawl(site({"/": f"<title>Tides | Harbour</title>{json_ld(things)}<p>Twice a day"}))
+    assert crawl.documents["/"]["date_published"] == "2020-03-01T00:00:00"
 
 
 def test_a_users_field_keeps_the_name_of_a_date(site, crawl, page):

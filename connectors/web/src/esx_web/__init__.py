@@ -34,7 +34,7 @@ Settings = WebSettings
 
 _HOSTS_AT_ONCE = 8
 # Raise this when the same page would give another document, so that every page is read again.
-_TEXT_REVISION = 4
+_TEXT_REVISION = 5
 
 
 def plan(job: Job) -> Plan:
