@@ -186,3 +186,19 @@ def test_an_expired_login_fails_after_a_restart_too(site, crawl, page):
     server.routes["/a"] = 401
     assert crawl(server, restart=True).failed == 1
     assert crawl.bodies["/a"] == "A"
+
+
+@pytest.mark.parametrize(
+    ("target", "is_page"),
+    [
+        ("/news/boiler-maintenance-tips", True),
+        ("/help/cannot-log-in-from-abroad.html", True),
+        ("/site-is-down-for-maintenance", False),
+        ("/acme-cloud-login", False),
+        ("/login/staff-and-their-guests", False),
+    ],
+)
+def test_a_headline_in_a_url_does_not_make_it_a_notice(site, crawl, page, target, is_page):
+    routes = {"/": page("Home", "12"), "/12": (302, {"Location": target}, ""), target: page("Text")}
+    assert crawl(site(routes)).ok
+    assert ("Text" in crawl.bodies.values()) == is_page
