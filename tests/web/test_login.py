@@ -165,6 +165,19 @@ def test_a_page_without_the_offer_to_sign_out_is_not_believed_at_once(wiki, craw
         assert crawl.bodies == {"/": "Home"} | {f"/p{n}": f"{text}{n}" for n in range(8)}
 
 
+@pytest.mark.parametrize(("folder", "lifetime"), [("/manual/", 10), ("/m", 12)])
+def test_pages_without_the_offer_do_not_excuse_the_rest(wiki, crawl, page, folder, lifetime):
+    manual = {f"{folder}{n}": page(f"Manual {n}") for n in range(5)}
+    offer = "<nav><a href=/bye>Log out</a></nav>"
+    wiki.pages |= manual | {"/": page("Home", f"{folder}0") + offer}
+    chain = [*manual, *(f"/p{n}" for n in range(8))]
+    for path, following in itertools.pairwise(chain):
+        wiki.pages[path] += f"<a href={following}></a>"
+    wiki.refuse, wiki.lifetime = lambda request: f"<p>A teaser of {request.path}", lifetime
+    assert crawl(wiki.site, login=LOGIN, concurrency=1).ok
+    assert [crawl.bodies.get(path) for path in chain[5:]] == chain[5:]
+
+
 def test_pages_that_never_offer_to_sign_out_cost_few_requests(wiki, crawl, page):
     wiki.pages |= {f"/p{n}": page(f"Manual {n}") for n in range(8)}
     assert crawl(wiki.site, login=LOGIN, concurrency=1).indexed == 9

@@ -21,7 +21,7 @@ _MOST_TRIES = 6
 _MOST_IN_VAIN = 3
 _TESTS_AT_ONCE = 5
 _MOST_TESTS = 30
-# After so many, it is clear that a site has pages which never offer to sign out.
+# After so many in a row, it is clear that a part of a site never offers to sign out.
 _MOST_WITHOUT_LOGOUT = 3
 _SIGNED_OUT = rb"(?i)session (?:has )?(?:expired|timed out)|(?:please|must|to) (?:log|sign) ?in"
 _REFUSALS = (400, 401, 403, 422)
@@ -61,7 +61,8 @@ class SignIn:
         self._did_reply_offer_logout = False
         #: The pages that offer to sign out, even before their scripts run.
         self._offering: set[str] = set()
-        self._believed_without_logout = 0
+        #: By part of the site, since its last page with that offer.
+        self._believed_without_logout: Counter[str] = Counter()
         self._in_vain: Counter[Doubt] = Counter()
         #: Each sign-in makes a new jar, and none is changed afterwards.
         self.cookies = Cookies()
@@ -87,7 +88,8 @@ class SignIn:
             with self._lock:
                 if used is self.cookies:
                     if self._is_good(doubt, is_renewed=is_renewed):
-                        self._believed_without_logout += doubt is Doubt.NO_LOGOUT
+                        if url and doubt is Doubt.NO_LOGOUT:
+                            self._believed_without_logout[_part_of_site(url)] += 1
                         return answer
                     self._renew()
                     is_renewed = True
@@ -124,11 +126,12 @@ class SignIn:
 
     def note_offer(self, url: str) -> None:
         self._offering.add(url)
+        self._believed_without_logout[_part_of_site(url)] = 0
 
-    def expects_logout(self, *, was_signed_in: bool) -> bool:
+    def expects_logout(self, url: str, *, was_signed_in: bool) -> bool:
         """Whether a page that does not offer to sign out is a reason to look at the session."""
-        is_usual = bool(self._offering) and self._believed_without_logout < _MOST_WITHOUT_LOGOUT
-        return was_signed_in or is_usual
+        believed = self._believed_without_logout[_part_of_site(url)]
+        return was_signed_in or (bool(self._offering) and believed < _MOST_WITHOUT_LOGOUT)
 
     def _is_anonymous(self, page: bytes) -> bool:
         own = urls.path(self._url)
@@ -246,3 +249,9 @@ class SignIn:
         """Only the hosts that the user named see the password, and never with less encryption."""
         named = (self._url, *self._job.sources)
         return any(urls.is_same_site(each, url) for each in named)
+
+
+def _part_of_site(url: str) -> str:
+    """Its top folder. A manual or an app with another layout usually has its own."""
+    top, slash, _ = urls.path(url).strip("/").partition("/")
+    return top if slash else ""

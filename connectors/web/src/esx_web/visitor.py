@@ -142,7 +142,7 @@ def _doubt_of(sign_in: "SignIn", answer: Reply | Exception, known: PageVersion) 
     if not page or answer.is_signed_in:
         return None
     is_page = kinds.is_page(page.read(), page.headers.get("content-type", ""))
-    is_expected = sign_in.expects_logout(was_signed_in=bool(known.signed_in))
+    is_expected = sign_in.expects_logout(page.resource.uri, was_signed_in=bool(known.signed_in))
     return Doubt.NO_LOGOUT if is_page and is_expected else None
 
 
