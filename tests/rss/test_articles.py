@@ -68,8 +68,10 @@ def test_an_entry_stays_without_an_article_that_cannot_be_had(site, index, rss):
         "<noscript>You need to enable JavaScript.</noscript><script src=a.js></script>",
         "<p>Weiterleitung<script>location = 'elsewhere'</script>",
         (302, {"Location": "/blog/"}, ""),
+        "<title>Dredging begins</title><article><p>Un instant…</article><script>go()</script>",
+        "<title>Dredging begins</title><script>go()</script><p>" + "Bitte JavaScript nutzen. " * 5,
     ],
-    ids=["challenge", "shell", "noscript", "script", "home"],
+    ids=["challenge", "shell", "noscript", "script", "home", "waiting", "long-notice"],
 )
 def test_what_stands_in_for_an_article_is_not_kept_as_one(site, index, rss, stand_in):
     feed = rss(item("a", "Dredging begins"), channel="<link>/blog/</link>")
@@ -89,6 +91,24 @@ def test_a_short_article_on_a_page_with_scripts_is_kept(site, index, rss):
     server = site({"/feed": feed} | {f"/{name}": head + page(text) for name, text in texts.items()})
     index.poll(f"{server.url}/feed", settings=FULL_TEXT)
     assert set(articles(index).values()) == {text.strip() for text in texts.values()}
+
+
+@pytest.mark.parametrize(
+    ("title", "html"),
+    [
+        ("Gravity", "<title>Owls: Gravity</title><main><img src=a.png><p>{}</main>"),
+        ("Pier", "<title>Pier</title><figure><img src=a.png><figcaption>{}</figcaption></figure>"),
+        ("Comic for Monday", "<title>Owls</title><article><p>{}</article>"),
+        ("항구 폐쇄", "<main><h1>항구가 폐쇄됩니다</h1>{}</main>"),
+        ("Lock", "<article><p>{}</article><footer><input type=password></footer>"),
+    ],
+    ids=["comic", "photo", "other-title", "korean", "login-box"],
+)
+def test_a_short_post_need_not_repeat_its_entry(site, index, rss, title, html):
+    post = "<meta charset=utf-8><script>count()</script>" + html.format("Late this week.")
+    server = site({"/feed": rss(item("a", title)), "/a": post})
+    index.poll(f"{server.url}/feed", settings=FULL_TEXT)
+    assert articles(index)[title].endswith("Late this week.")
 
 
 @pytest.mark.parametrize(("second", "article"), [(page("Gales"), "Gales"), (403, None)])

@@ -30,7 +30,7 @@ from esx.http import (
     is_login_or_notice,
 )
 from esx_rss.reply import Article
-from esx_rss.stand_ins import Subject, is_stand_in
+from esx_rss.stand_ins import Subject, has_login_beside_article, is_stand_in
 from esx_rss.values import absolute
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "")
@@ -75,18 +75,20 @@ class ArticlePages:
             if len(text) >= _LONGEST_NOTICE:
                 return text
             if not moved_to or moved_to == response.url:
-                if asks_for_password(response.data):
-                    raise ItemError(f"{response.url} asks for a password")
-                if not text:
-                    raise ItemError(f"{response.url} has no text")
-                if response.media_type != "text/plain" and is_stand_in(
-                    self._tree(response), text, subject
-                ):
-                    raise Unavailable(f"{response.url} shows its article only to a browser")
+                self._check_short(response, text, subject)
                 return text
             _check_move(url, moved_to, subject.home)
             url = moved_to
         raise ItemError(f"{url} redirects too often")
+
+    def _check_short(self, response: Response, text: str, subject: Subject) -> None:
+        tree = self._tree(response)
+        if asks_for_password(response.data) and not has_login_beside_article(tree, text):
+            raise ItemError(f"{response.url} asks for a password")
+        if not text:
+            raise ItemError(f"{response.url} has no text")
+        if response.media_type != "text/plain" and is_stand_in(tree, text, subject):
+            raise Unavailable(f"{response.url} shows its article only to a browser")
 
     def _download(self, url: str, feed_url: str, home: str) -> Response:
         def follow(target: str) -> bool:
