@@ -84,6 +84,7 @@ def test_furniture_is_known_by_its_place_too(markup):
         f"<header>{LINKS}<p>KEPT {PROSE}",
         f"<div class=footer><h2>News</h2><p>KEPT {PROSE}",
         f"<div class='page has-sidebar'>{LINKS}<p>KEPT {PROSE}</div>",
+        f"<p>{PROSE}</p><div class='columns two-right-sidebar'><a href=/plan>KEPT</a></div>",
         f"<main>Sign up</main><div class=sidebar-right><p>KEPT {PROSE}</div>",
         f"<main></main><div>KEPT {LINKS}</div>",
         f"<main>{PROSE}</main><p>KEPT: closed on Monday",

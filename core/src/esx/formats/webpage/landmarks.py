@@ -36,7 +36,7 @@ _WRAPPER = r"(?:-?(?:wrap|wrapper|container|inner|area|bottom|content))?"
 # The first that matches counts.
 _NAMES = {
     # These say what a post is about, or how a wrapper is laid out, and not what the element is.
-    Kind.NONE: r"(?:tag|category|topic|has|no|with|without)-.*",
+    Kind.NONE: r"(?:tag|category|topic|has|no|with|without)-.*|(?:one|two|three)-.*sidebars?",
     Kind.CONSENT: (
         r".*(?:cookies?|consent|gdpr)-?(?:banner|bar|notice|notification|consent|popup|law|dialog"
         r"|modal|message|warning|wall|overlay|disclaimer|alert).*"
