@@ -90,6 +90,8 @@ def _read(text: str, language: str) -> datetime | None:
         text = re.sub(r"(?i)^mar\.? (?=\d+[./-]\d)", "", text)
     # The weekday may be in any language, and dateutil reads GMT+2 as two hours west.
     text = re.sub(r"^[^\W\d]+\.?,|(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text)
+    # Templates add AM or PM to a time of 24 hours, which dateutil refuses.
+    text = re.sub(r"(?i)(?<![\d:])((?:1[3-9]|2[0-3])(?::\d\d){1,2}) ?[ap]m\b", r"\1", text)
     zones = {
         name: int(3600 * hours) for hours, names in _HOURS_EAST.items() for name in names.split()
     }
