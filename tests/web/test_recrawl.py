@@ -193,6 +193,8 @@ def test_an_expired_login_fails_after_a_restart_too(site, crawl, page):
     [
         ("/news/boiler-maintenance-tips", True),
         ("/help/cannot-log-in-from-abroad.html", True),
+        ("/display/OPS/Pump+Maintenance+Checklist", True),
+        ("/Docs/Boiler%20Maintenance%20Plan.aspx", True),
         ("/site-is-down-for-maintenance", False),
         ("/acme-cloud-login", False),
         ("/login/staff-and-their-guests", False),

@@ -51,7 +51,7 @@ def _without_headlines(url: str) -> str:
 
 def _is_headline(name: str) -> bool:
     stem = re.split("[.;#]", name)[0]
-    words = re.split("[-_]", re.sub(_LOGIN_PATH, "", stem))
+    words = re.split("[-_+]|%20", re.sub(_LOGIN_PATH, "", stem))
     count = sum(word.isalpha() and not re.fullmatch(_USUAL_WORD, word) for word in words)
     # A login is often named for its product, as in /acme-cloud-login.
     return count >= (2 if re.search(f"(?i){_NOTICE}", stem) else 3)
