@@ -102,6 +102,23 @@ def test_iso_19139_gives_the_latest_revision(export, folder, records, years):
     assert export(folder(record))[1]["a"]["revised"] == "2022"
 
 
+@pytest.mark.parametrize("prefix", ["gmd:", ""], ids=["19139", "19115-3"])
+def test_an_empty_date_does_not_hide_the_next_of_its_type(export, folder, records, prefix):
+    dates = "".join(
+        nest(
+            f"{prefix}date/CI_Date",
+            nest(f"{prefix}date/Date", year)
+            + nest(f"{prefix}dateType", f'<Code codeListValue="{kind}"/>'),
+        )
+        for kind in ("creation", "publication")
+        for year in ("", "2020")
+    )
+    record = records.iso("a") if prefix else iso_3("2.0", "")
+    record = record.replace(f"<{prefix}CI_Citation>", f"<{prefix}CI_Citation>{dates}")
+    [document] = export(folder(record))[1].values()
+    assert [document.get(name) for name in ("date", "created", "published")] == ["2020"] * 3
+
+
 def test_iso_19115_3_gives_the_latest_change_and_a_cited_licence(export, folder):
     def dates(holder, **years):
         kind = '<dateType><Code codeListValue="{}"/></dateType>'

@@ -58,10 +58,10 @@ mappings:
     xpath: "(*:identificationInfo/*/*:citation/*/*:date/*/*:date)[normalize-space()][1]"
     properties: *date
   created:
-    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'creation']/*:date)[1]"
+    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'creation']/*:date)[normalize-space()][1]"
     properties: *date
   published:
-    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'publication']/*:date)[1]"
+    xpath: "(*:identificationInfo/*/*:citation/*/*:date/*[*:dateType/*/@codeListValue = 'publication']/*:date)[normalize-space()][1]"
     properties: *date
   # A record may list its changes in any order. As texts, ISO dates sort by time.
   # `max` is slow, so a single date does without it.

@@ -54,13 +54,13 @@ mappings:
   lineage:
     xpath: "gmd:dataQualityInfo/*/gmd:lineage/*/gmd:statement/*[1]"
   date:
-    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*/gmd:date)[1]"
+    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*/gmd:date)[normalize-space()][1]"
     properties: *date
   created:
-    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'creation']/gmd:date)[1]"
+    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'creation']/gmd:date)[normalize-space()][1]"
     properties: *date
   published:
-    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'publication']/gmd:date)[1]"
+    xpath: "(gmd:identificationInfo/*/gmd:citation/*/gmd:date/*[gmd:dateType/*/@codeListValue = 'publication']/gmd:date)[normalize-space()][1]"
     properties: *date
   # A record may list its revisions in any order. `max` is slow, so a single date does without it.
   revised:
