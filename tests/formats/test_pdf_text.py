@@ -167,11 +167,24 @@ def test_passwords_are_tried_in_turn_and_a_new_one_has_the_file_read_again():
         ("by Smith", "a", 9, ", Jones", "by Smith a, Jones"),
         ("in 2020", "5", 9, " and", "in 2020⁵ and"),
         ("", "7", 9, "Department", "7 Department"),
+        ("", "12", 7, "A note", "12 A note"),
+        ("all 2", "32", 7, " of them", "all 2³² of them"),
+        ("in 2020.", "5", 7, " Then", "in 2020.⁵ Then"),
+        ("of 5 m", "2", 7, " each", "of 5 m² each"),
     ],
 )
 def test_raised_digits_are_no_part_of_a_word_or_number(before, small, rise, after, text):
     drawing = f"BT/F 20 Tf 40 700 Td({before})Tj/F 14 Tf {rise} Ts({small})Tj"
     assert read(pdf(f"{drawing}/F 20 Tf 0 Ts({after})Tj ET".encode())).text == text
+
+
+def test_a_digit_that_its_font_has_ready_raised_is_a_mark():
+    # As Typst draws it: in the size and on the baseline of the rest. Code 176 is a small ring.
+    table = b"begincmap 1 beginbfchar<b0><0036>endbfchar endcmap"
+    font = "<</Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding/ToUnicode 5 0 R>>"
+    drawing = rb"BT/F 20 Tf 40 700 Td(10)Tj(\260)Tj( by Lind)Tj(\260)Tj( in 10)Tj(6)Tj ET"
+    data = pdf(drawing, objects=[font, stream(table)]).replace(b"/F 3 0 R", b"/F 4 0 R")
+    assert read(data).text == "10⁶ by Lind ⁶ in 106"
 
 
 def test_what_was_typed_into_a_password_field_is_left_out():

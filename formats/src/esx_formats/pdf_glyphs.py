@@ -10,6 +10,10 @@ from pypdfium2 import raw
 LINE_END_HYPHEN = "\ufffe"
 SPACE_PER_HEIGHT = 0.15
 SMALLER = 0.9
+_SHAPES = bytes(
+    ord("A" if each.isupper() else "a" if each.islower() else "0" if each.isdecimal() else each)
+    for each in map(chr, range(256))
+)
 Span = tuple[int, int]
 
 
@@ -38,6 +42,9 @@ class Letters(dict[int, str]):
 
     def __init__(self, text: str) -> None:
         self.text = text
+        #: The text with A, a and 0 for capitals, small letters and digits, and ? for what is beyond
+        #: Latin-1. A pattern that begins with one byte is found far sooner than one with a class.
+        self.shape = text.encode("latin-1", "replace").translate(_SHAPES)
 
     def replace(self, start: int, end: int, new: str) -> None:
         self.update(dict.fromkeys(range(start, end), "") | {start: new})
@@ -77,6 +84,21 @@ def _box(page: Any, index: int) -> Box:
     box: Box = raw.FS_RECTF()
     raw.FPDFText_GetLooseCharBox(page, index, box)
     return box
+
+
+def ink_at(page: Any, position: int) -> Box:
+    """The outline of a glyph, where its box has the height of the font."""
+    left, right, bottom, top = sides = [ctypes.c_double() for _ in range(4)]
+    index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position)
+    raw.FPDFText_GetCharBox(page.raw, index, *sides)
+    ink: Box = raw.FS_RECTF(left.value, top.value, right.value, bottom.value)
+    return ink
+
+
+def is_drawn_at_once(page: Any, start: int, end: int) -> bool:
+    """Such glyphs share their font, size and baseline, and this takes no call for each."""
+    index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, start)
+    return bool(raw.FPDFText_CountRects(page.raw, index, end - start) < 2)
 
 
 def glyph_at(page: Any, position: int) -> Glyph:

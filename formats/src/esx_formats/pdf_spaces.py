@@ -10,7 +10,7 @@ from pypdfium2 import raw
 from esx_formats.pdf_glyphs import SPACE_PER_HEIGHT, Letters, box_at, gap_between, glyph_at
 
 # A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
-_CAPITAL = re.compile(r"[A-Z](?<=[a-z][a-z].)(?=[a-z])")
+_CAPITAL = re.compile(rb"A(?<=aaA)(?=a)")
 # PDFium puts spaces between letters that are set wide, but for kerned pairs and ligatures.
 _LONE_LETTERS = re.compile(r" [^\W\d] [^\W\d] [^\W\d](?!\S)")
 _SHORT_PIECES = re.compile(r"(?<!\S)\S{1,3}+(?: \S{1,3}+(?!\S)){3,}+")
@@ -23,7 +23,7 @@ def mend_spaces(page: Any, letters: Letters) -> None:
         for pieces in _SHORT_PIECES.finditer(units):
             if _LONE_LETTERS.search(pieces[0]):
                 _close_up(*pieces.span(), letters, page)
-    for at in map(re.Match.start, _CAPITAL.finditer(units)):
+    for at in map(re.Match.start, _CAPITAL.finditer(letters.shape)):
         first, second, third = map(box, range(at - 2, at + 1))
         # Less the gap before it, since all the letters of a heading may be set wide.
         if gap_between(second, third) - max(gap_between(first, second), 0) > SPACE_PER_HEIGHT / 2:
