@@ -235,6 +235,14 @@ def test_letters_that_are_set_wide_make_words(spacing):
     assert read(pdf(drawing.encode())).text == "WORK AT A Harbour 2024"
 
 
+@pytest.mark.parametrize("spacing", range(100, 200, 10))
+@pytest.mark.parametrize("text", ["WORK EXPERIENCE", "EDUCATION", "LIST OF SKILLS 2024"])
+def test_letters_make_words_where_pdfium_parts_only_the_narrow_ones(text, spacing):
+    # As Chromium draws them: each by itself.
+    drawing = "".join(f"[({letter}){-spacing}]TJ" for letter in text)
+    assert read(pdf(f"BT/F 14 Tf 40 700 Td{drawing} ET".encode())).text == text
+
+
 @pytest.mark.parametrize(
     ("drawn", "text"),
     [
@@ -242,6 +250,8 @@ def test_letters_that_are_set_wide_make_words(spacing):
         (set_wide("ABCDE", 300), "A B C D E"),
         (f"(grades)-280{set_wide('ACDF', 280)}", "grades A C D F"),
         ("(x y z w)", "x y z w"),
+        (f"(is)-330{set_wide('acdf', 330)}-330(to)", "is a c d f to"),
+        (set_wide("A+C=E", 250), "A + C = E"),
     ],
 )
 def test_letters_that_stand_alone_make_no_word(drawn, text):
@@ -254,3 +264,10 @@ def test_the_lines_of_a_sideways_page_are_in_their_order(turn, rotation):
     lines = "(high)Tj 25 0 Td(tide at)Tj -25 -12 Td(noon on the)Tj 0 -12 Td(north quay)Tj"
     data = pdf(f"BT/F 10 Tf {turn} 300 400 Tm{lines} ET".encode(), page=f"/Rotate {rotation}")
     assert read(data).text == "high tide at\nnoon on the\nnorth quay"
+
+
+@pytest.mark.parametrize("turn", ["0 1 -1 0", "0 -1 1 0"])
+def test_turned_text_is_no_part_of_the_word_before_it(turn):
+    lines = "(the first line of the page)' (and the second of them)' (all is okay)'"
+    drawing = f"BT/F 10 Tf 12 TL 40 700 Td{lines} {turn} 84 300 Tm(Margin note)Tj ET"
+    assert read(pdf(drawing.encode())).text.endswith("all is okay\nMargin note")

@@ -2,6 +2,8 @@
 
 import ctypes
 import re
+from collections.abc import Iterable
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from pypdfium2 import raw
@@ -99,6 +101,19 @@ def is_drawn_at_once(page: Any, start: int, end: int) -> bool:
     """Such glyphs share their font, size and baseline, and this takes no call for each."""
     index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, start)
     return bool(raw.FPDFText_CountRects(page.raw, index, end - start) < 2)
+
+
+def is_guessed(page: Any, position: int) -> bool:
+    """Whether PDFium put this space in for a gap."""
+    index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position)
+    return bool(raw.FPDFText_IsGenerated(page.raw, index) == 1)
+
+
+def angles_at(page: Any, letters: Letters, positions: Iterable[int]) -> list[float]:
+    """How far each of these glyphs is turned, in radians."""
+    if page.count_chars() != len(letters.text):
+        positions = map(raw.FPDFText_GetCharIndexFromTextIndex, repeat(page.raw), positions)
+    return list(map(raw.FPDFText_GetCharAngle, repeat(page.raw), positions))
 
 
 def glyph_at(page: Any, position: int) -> Glyph:

@@ -1,56 +1,139 @@
 """Spaces that PDFium leaves out between words, or puts inside them."""
 
+import math
 import re
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, takewhile
+from statistics import median_low
 from typing import Any
 
-from pypdfium2 import raw
-
-from esx_formats.pdf_glyphs import SPACE_PER_HEIGHT, Letters, box_at, gap_between, glyph_at
+from esx_formats.pdf_glyphs import (
+    SPACE_PER_HEIGHT,
+    Letters,
+    Span,
+    angles_at,
+    box_at,
+    gap_between,
+    glyph_at,
+    is_guessed,
+)
 
 # A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
 _CAPITAL = re.compile(rb"A(?<=aaA)(?=a)")
-# PDFium puts spaces between letters that are set wide, but for kerned pairs and ligatures.
-_LONE_LETTERS = re.compile(r" [^\W\d] [^\W\d] [^\W\d](?!\S)")
-_SHORT_PIECES = re.compile(r"(?<!\S)\S{1,3}+(?: \S{1,3}+(?!\S)){3,}+")
-_WIDEST_SPACING = 0.5
+# PDFium puts a space between letters that are set wide, unless they are broad or kerned.
+# Each of these ends at a space that may be such a one.
+_WIDE_HINTS = [re.compile(each) for each in (rb"A(?= A[^a]| a a)", rb" a(?= a )", rb"\?(?= \? \?)")]
+_PIECE = re.compile(r" ?([^ \r\ufffe]*)")
+# Gaps between letters, as shares of their height. The letters of a ligature share one box.
+_OVERLAP, _TOUCHING, _NARROWEST_SPACING, _WIDEST_SPACING = -0.2, 0.015, 0.06, 0.5
+_LONGEST_PIECE = 40
+_LINE_END = re.compile("\r")
+# In radians. A slanted font has an angle too, but a smaller one.
+_TURNED = 0.45
 
 
 def mend_spaces(page: Any, letters: Letters) -> None:
-    units, box = letters.text, partial(box_at, page)
-    if _LONE_LETTERS.search(units):
-        for pieces in _SHORT_PIECES.finditer(units):
-            if _LONE_LETTERS.search(pieces[0]):
-                _close_up(*pieces.span(), letters, page)
+    units, done = letters.text, 0
+    for at in sorted(hint.end() for each in _WIDE_HINTS for hint in each.finditer(letters.shape)):
+        if at > done and is_guessed(page, at):
+            before = _wide(page, _pieces_before(units, at))
+            if pieces := before[::-1] + _wide(page, _pieces_after(units, at)):
+                _close_up(pieces, letters, page)
+                done = pieces[-1][1]
     for at in map(re.Match.start, _CAPITAL.finditer(letters.shape)):
-        first, second, third = map(box, range(at - 2, at + 1))
+        first, second, third = (box_at(page, each) for each in range(at - 2, at + 1))
         # Less the gap before it, since all the letters of a heading may be set wide.
         if gap_between(second, third) - max(gap_between(first, second), 0) > SPACE_PER_HEIGHT / 2:
             letters[at] = f" {units[at]}"
+    _part_turned(page, letters)
 
 
-def _close_up(start: int, end: int, letters: Letters, page: Any) -> None:
+def _pieces_before(units: str, space: int) -> Iterator[Span]:
+    """What lies between the spaces of a line, from this one back."""
+    while space > 0 and units[space] == " ":
+        piece = re.split(r"[ \n\ufffe]", units[max(space - _LONGEST_PIECE, 0) : space])[-1]
+        if not piece:
+            return
+        yield space - len(piece), space
+        space -= len(piece) + 1
+
+
+def _pieces_after(units: str, space: int) -> Iterator[Span]:
+    pieces = takewhile(lambda piece: piece[1], _PIECE.finditer(units, space))
+    return (piece.span(1) for piece in pieces)
+
+
+def _wide(page: Any, pieces: Iterable[Span]) -> list[Span]:
+    """These pieces, up to the first whose letters touch as those of an ordinary word do."""
+
+    def is_wide(piece: Span) -> bool:
+        start, end = piece
+        return max(_inner_gaps(page, start, min(end, start + 4)), default=1) > _TOUCHING
+
+    return list(takewhile(is_wide, pieces))
+
+
+def _inner_gaps(page: Any, start: int, end: int) -> list[float]:
+    boxes = (box_at(page, at) for at in range(start, end))
+    return [gap for pair in pairwise(boxes) if (gap := gap_between(*pair)) > _OVERLAP]
+
+
+def _close_up(pieces: list[Span], letters: Letters, page: Any) -> None:
     """Make words of letters that are set wide. Between two words, the gap is wider still."""
-    units = letters.text
-    codes = [ord(each) for each in units[start:end] if each.isalpha()]
-    if all(following - one == 1 for one, following in pairwise(codes)):
-        return  # The alphabet, as over an index.
-    gaps = {}
-    for at in (at for at in range(start, end) if units[at] == " "):
-        index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, at)
-        if raw.FPDFText_IsGenerated(page.raw, index):
-            left, right = glyph_at(page, at - 1), glyph_at(page, at + 1)
-            if abs(left.baseline - right.baseline) > (left.top - left.bottom) / 20:
-                return  # A formula.
-            gaps[at] = gap_between(left, right)
-    usual = sorted(gaps.values())[len(gaps) // 2] if len(gaps) > 2 else 0
-    # A longer word that is just as near shows that these are ordinary spaces.
+    units, start, end = letters.text, pieces[0][0], pieces[-1][1]
+    if not _may_be_words(units[start:end].replace(" ", "")):
+        return
+    spaces = {}
+    for at in (at for _, at in pieces[:-1] if is_guessed(page, at)):
+        left, right = glyph_at(page, at - 1), glyph_at(page, at + 1)
+        if abs(left.baseline - right.baseline) > (left.top - left.bottom) / 20:
+            return  # A formula.
+        spaces[at] = gap_between(left, right)
+    inner = [gap for piece in pieces for gap in _inner_gaps(page, *piece)]
+    gaps = [*inner, *spaces.values()]
+    usual = median_low(gaps) if len(gaps) > 2 else 0
+    if not _NARROWEST_SPACING < usual < _WIDEST_SPACING:
+        return
+    # If only spaces are wide, an ordinary word that is just as near shows them to be real.
     edges = [at for at in (start - 1, end) if 0 < at < len(units) - 1 and units[at] == " "]
     beside = (gap_between(box_at(page, at - 1), box_at(page, at + 1)) for at in edges)
-    if 0 < usual < _WIDEST_SPACING and all(abs(gap - usual) > usual / 4 for gap in beside):
-        for at, gap in gaps.items():
-            before, after = units[max(at - 2, start) : at], units[at + 1 : min(at + 3, end)]
-            is_lone = len(before.strip()) == 1 or len(after.strip()) == 1
-            if is_lone and gap < usual + SPACE_PER_HEIGHT:
-                letters[at] = ""
+    if max(inner, default=0) > usual / 2 or all(abs(gap - usual) > usual / 4 for gap in beside):
+        letters.update({at: "" for at, gap in spaces.items() if gap < usual + SPACE_PER_HEIGHT})
+
+
+def _may_be_words(characters: str) -> bool:
+    """Not a row of numbers, a formula, or the alphabet as it stands over an index."""
+    codes = [ord(each) for each in characters if each.isalpha()]
+    is_alphabet = all(following - one == 1 for one, following in pairwise(codes))
+    is_plain = sum(map(str.isalnum, characters)) > 0.8 * len(characters)
+    return len(codes) > 2 and is_plain and not is_alphabet
+
+
+def _part_turned(page: Any, letters: Letters) -> None:
+    """PDFium runs turned text on from the line that was drawn before it, if that is above it."""
+    units = letters.text
+    ends = [*map(re.Match.start, _LINE_END.finditer(units)), len(units)]
+    first, *last = angles_at(page, letters, [0, *(end - 1 for end in ends)])
+    if max(first, *last) <= 0:
+        return
+    starts = [0, *(end + 2 for end in ends[:-1])]
+    firsts = angles_at(page, letters, starts)
+    for start, end, *angles in zip(starts, ends, firsts, last, strict=True):
+        if not _is_turned(*angles):
+            continue
+        turns = pairwise(angles_at(page, letters, range(start, end)))
+        for at, pair in enumerate(turns, start + 1):
+            if _is_turned(*pair) and " " not in units[at - 1 : at + 1] and _is_apart(page, at):
+                letters[at] = f"\n{letters.get(at, units[at])}"
+
+
+def _is_turned(one: float, other: float) -> bool:
+    return abs(math.remainder(one - other, math.tau)) > _TURNED
+
+
+def _is_apart(page: Any, at: int) -> bool:
+    """The letters of a word that runs round a seal are turned too, but their boxes meet."""
+    one, other = box_at(page, at - 1), box_at(page, at)
+    across = max(one.left - other.right, other.left - one.right)
+    down = max(one.bottom - other.top, other.bottom - one.top)
+    return max(across, down) > SPACE_PER_HEIGHT * (one.top - one.bottom)
