@@ -94,6 +94,19 @@ def test_an_arabic_ligature_keeps_the_order_of_its_letters():
     assert read(with_font(b"(ABC)Tj", ["ل", "لا", "خ"])).text == "خلال"
 
 
+def test_a_radical_is_the_ideograph_that_it_looks_like():
+    assert read(with_font(b"(ABCD)Tj", "\u2ec4\u2f47本\u2f08")).text == "西日本人"
+
+
+def test_a_thai_tone_sign_stays_with_its_letter():
+    assert read(with_font(b"[(A)-600(BC)]TJ", "น้ำ")).text == "น้ำ"
+
+
+def test_a_word_that_a_browser_broke_is_joined():
+    data = with_font(b"(ABCDE)Tj 0 -24 Td(FGA)Tj", "exam\u2010pl")
+    assert read(data).text == "example\nexam-ple"
+
+
 def test_a_ligature_is_spelt_out():
     assert read(with_font(b"(ABC)Tj", ["o", "\ufb03", "ce"])).text == "office"
 
@@ -271,3 +284,27 @@ def test_turned_text_is_no_part_of_the_word_before_it(turn):
     lines = "(the first line of the page)' (and the second of them)' (all is okay)'"
     drawing = f"BT/F 10 Tf 12 TL 40 700 Td{lines} {turn} 84 300 Tm(Margin note)Tj ET"
     assert read(pdf(drawing.encode())).text.endswith("all is okay\nMargin note")
+
+
+def drop_cap(initial, first, before=""):
+    large = f"BT/F 40 Tf 40 676 Td({initial})Tj ET"
+    title = f"BT/F 10 Tf 40 740 Td({before})Tj ET"
+    lines = f"BT/F 10 Tf 12 TL 72 700 Td({first})Tj(by the old sea wall)'(at low tide)' ET"
+    return pdf(f"{large} {title} {lines}".encode())
+
+
+@pytest.mark.parametrize(
+    ("initial", "first", "before", "text"),
+    [
+        ("H", "ere we met", "", "Here we met|"),
+        ("H", "ERE we met", "Chapter one", "Chapter one\nHERE we met|"),
+        ("O", "nce we met", "", "Once we met|\nO nce"),
+        ("A", "boat lay", "", "A boat lay|\nAboat"),
+        ("A", "nother lay", "Yet another", "Yet another\nAnother lay|"),
+        ("B", "buoy: a float", "Terms", "B\nTerms\nbuoy: a float|"),
+        ("Q", "Where was it", "Talk", "Q\nTalk\nWhere was it|"),
+    ],
+)
+def test_a_drop_cap_begins_its_word(initial, first, before, text):
+    rest = "\nby the old sea wall\nat low tide"
+    assert read(drop_cap(initial, first, before)).text == text.replace("|", rest)

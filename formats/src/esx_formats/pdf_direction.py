@@ -16,9 +16,7 @@ _PARTS = re.compile("[^ \u200c]+|.")
 
 
 def in_reading_order(page: Any, letters: Letters) -> str:
-    text = "\n".join(map(_line_text, _lines(page, letters)))
-    # A vowel sign is drawn back over its letter, which PDFium takes for a gap.
-    return re.sub(" (?=[\u05b0-\u05bd\u064b-\u0652])", "", text)
+    return "\n".join(map(_line_text, _lines(page, letters)))
 
 
 def _glyphs(page: Any, mends: Letters) -> Iterator[Glyph]:

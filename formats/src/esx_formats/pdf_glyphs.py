@@ -47,6 +47,8 @@ class Letters(dict[int, str]):
         #: The text with A, a and 0 for capitals, small letters and digits, and ? for what is beyond
         #: Latin-1. A pattern that begins with one byte is found far sooner than one with a class.
         self.shape = text.encode("latin-1", "replace").translate(_SHAPES)
+        #: Of words for which the page does not show whether they are one or two.
+        self.other_spellings: list[str] = []
 
     def replace(self, start: int, end: int, new: str) -> None:
         self.update(dict.fromkeys(range(start, end), "") | {start: new})

@@ -19,6 +19,8 @@ _WORD = re.compile(r"^\w*")
 _MOST_COLUMNS = 6
 _LINE = re.compile(r"\S[^\r\n]*")
 _BREAKS_WORD = re.compile(r"[-\xad\u2010\ufffe](?<=[^\W\d_]{2}.)(?:(?<=\ufffe)| *(?:\r\n|\Z))\s*")
+# Browsers break words with a hyphen that PDFium does not know for one.
+_UNMARKED_HYPHEN = re.compile(r"\u2010(?<=[^\W\d_].) *\r?\n(?=\w)")
 _REST_OF_WORD = re.compile(rf"([^\W\d_]{{2,}}+[.,;:!?)]*+)(?![{''.join(ACCENTS)}\ufffe])\s*")
 # What may stand between the two parts of a word that a page's end breaks.
 _LONGEST_LABEL, _LONGEST_FOOTER = 40, 200
@@ -105,12 +107,14 @@ def _ends_body(page: Any, hyphen: re.Match[str]) -> bool:
     return (is_note or is_short) and not 0 <= drop < 1.5 * height
 
 
-def with_hyphens(text: str) -> str:
+def with_hyphens(text: str, others: list[str]) -> str:
     """Keep the hyphens that were typed, and join the words that were broken.
 
-    Where the page does not show which it is, the other spelling follows on a last line.
+    Where the page does not show which it is, the other spelling is added to `others`.
     """
-    others: list[str] = []
+    text = _UNMARKED_HYPHEN.sub(LINE_END_HYPHEN, text) if "\u2010" in text else text
+    if LINE_END_HYPHEN not in text:
+        return text
 
     def resolve(hyphen: re.Match[str]) -> str:
         at = hyphen.start()
@@ -127,8 +131,7 @@ def with_hyphens(text: str) -> str:
         return "-" if typed else ""
 
     lowered = text.lower()
-    resolved = re.sub(LINE_END_HYPHEN, resolve, text)
-    return f"{resolved}\n{' '.join(dict.fromkeys(others))}" if others else resolved
+    return re.sub(LINE_END_HYPHEN, resolve, text)
 
 
 def _must_be_typed(head: str, tail: str) -> bool:

@@ -1,4 +1,4 @@
-"""Letters that a PDF does not name as they are typed: loose accents and symbols."""
+"""Letters that a PDF does not name as they are typed: loose accents, symbols and radicals."""
 
 import ctypes
 import re
@@ -21,6 +21,28 @@ _LOOSE_ACCENTS = "[{0}] ?(?:[{0}] ?)*".format("".join(ACCENTS))
 # An accent above a capital is drawn higher, and PDFium may move it to the end of the line.
 _ACCENT_REACH = 100
 _SYMBOLS, _LONGEST_FONT_NAME = "[\uf020-\uf0ff]", 128
+# A font has one glyph for an ideograph and for the radical that looks like it, and some writers
+# name the radical. Unicode gives the ideographs of the Kangxi radicals, but not of these.
+_RADICALS = re.compile("[\u2e80-\u2fd5]")
+_IDEOGRAPHS = dict(zip(
+    "⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻲",
+    "民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄黾斉齐歯齿竜龙亀",
+    strict=True,
+))  # fmt: skip
+# Vowel and tone signs of Hebrew, Arabic and Thai are drawn back over their letter.
+_SIGNS = "[\u05b0-\u05bd\u064b-\u0652\u0e31\u0e34-\u0e3a\u0e47-\u0e4e]"
+_SIGN = re.compile(_SIGNS)
+
+
+def as_typed(text: str, rare: str) -> str:
+    """What can be mended without the glyphs. `rare` is the text less its plain ASCII."""
+    if _SIGN.search(rare):
+        text = re.sub(f" (?={_SIGNS})", "", text)
+    return _RADICALS.sub(_ideograph, text) if _RADICALS.search(rare) else text
+
+
+def _ideograph(radical: re.Match[str]) -> str:
+    return _IDEOGRAPHS.get(radical[0]) or unicodedata.normalize("NFKC", radical[0])
 
 
 def spell_letters(page: Any, letters: Letters, unusual: str) -> None:

@@ -11,13 +11,13 @@ from pypdfium2 import raw
 from esx.formats import detect_language
 from esx_formats.pdf_direction import RIGHT_TO_LEFT, in_reading_order
 from esx_formats.pdf_glyphs import (
-    LINE_END_HYPHEN,
     Letters,
     Span,
     in_units,
 )
 from esx_formats.pdf_hyphens import complete_words, with_hyphens
-from esx_formats.pdf_letters import ACCENTS, spell_letters
+from esx_formats.pdf_initials import join_initials
+from esx_formats.pdf_letters import ACCENTS, as_typed, spell_letters
 from esx_formats.pdf_marks import place_marks
 from esx_formats.pdf_spaces import mend_spaces
 
@@ -83,13 +83,17 @@ def page_text(page: Any, following: Callable[[], Any], taken: Span | None) -> Pa
         mend_spaces(page, letters)
         place_marks(page, letters)
         spell_letters(page, letters, unusual)
+        join_initials(page, letters)
     if taken:
         letters.replace(*taken, "")
     taken = None if garbled or right_to_left else complete_words(page, letters, following)
     text = in_reading_order(page, letters) if right_to_left else letters.joined()
     if nameless or right_to_left:
         text = re.sub(f"[{_CONTROLS}]", "", text)
-    return PageText(with_hyphens(text) if LINE_END_HYPHEN in text else text, garbled, taken)
+    text = with_hyphens(as_typed(text, rare), others := letters.other_spellings)
+    return PageText(
+        f"{text}\n{' '.join(dict.fromkeys(others))}" if others else text, garbled, taken
+    )
 
 
 def _is_unmapped(page: Any) -> bool:
