@@ -94,6 +94,21 @@ def test_an_arabic_ligature_keeps_the_order_of_its_letters():
     assert read(with_font(b"(ABC)Tj", ["ل", "لا", "خ"])).text == "خلال"
 
 
+def test_an_arabic_word_whose_letters_are_named_one_by_one_runs_from_the_right():
+    # As Chromium draws it: the font names the joined forms, and ActualText the letters.
+    drawing = "".join(
+        f"/Span<</ActualText<FEFF{ord(letter):04X}>>>BDC({code})Tj EMC"
+        for code, letter in zip("ABC", "بتك", strict=True)
+    )
+    assert read(with_font(drawing.encode(), "\ufe90\ufe98\ufedb")).text == "كتب"
+
+
+def test_a_latin_name_amid_hebrew_keeps_the_order_of_its_words():
+    drawn = "גב Al Bo דה וז חט"
+    codes = "".join(chr(65 + at) for at in range(len(drawn)))
+    assert "Al Bo" in read(with_font(f"({codes})Tj".encode(), drawn)).text
+
+
 def test_a_radical_is_the_ideograph_that_it_looks_like():
     assert read(with_font(b"(ABCD)Tj", "\u2ec4\u2f47本\u2f08")).text == "西日本人"
 

@@ -12,6 +12,8 @@ from esx_formats.pdf_glyphs import SPACE_PER_HEIGHT, Glyph, Letters, glyph_by_in
 
 RIGHT_TO_LEFT = "\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _PHRASE = f"[{RIGHT_TO_LEFT}]++(?:[ \u200c]++[{RIGHT_TO_LEFT}]++)*+"
+_LETTERS = re.compile(rf"(?:(?=\w)[{RIGHT_TO_LEFT}]){{2,}}+")
+_LATIN_PHRASE = "[A-Za-z]++(?: [A-Za-z]++)++"
 _PARTS = re.compile("[^ \u200c]+|.")
 
 
@@ -27,7 +29,7 @@ def _glyphs(page: Any, mends: Letters) -> Iterator[Glyph]:
         characters[index] = characters[index]._replace(text=mended)
     for box, group in groupby(filter(itemgetter(0), characters), key=lambda glyph: glyph[1:]):
         text = "".join(glyph.text for glyph in group)
-        is_reversed = len(text) > 1 and re.fullmatch(f"[{RIGHT_TO_LEFT}]+", text)
+        is_reversed = len(text) > 1 and re.fullmatch(f"[{RIGHT_TO_LEFT}\u200c]+", text)
         yield Glyph(text[::-1] if is_reversed else text, *box)
 
 
@@ -44,14 +46,26 @@ def _lines(page: Any, mends: Letters) -> Iterator[list[list[Glyph]]]:
     yield line
 
 
+def _letters_in_order(run: list[Glyph]) -> list[Glyph]:
+    """PDFium starts a word from the left if each letter has an ActualText, as Chromium's have."""
+    ordered = list(run)
+    for word in _LETTERS.finditer("".join(glyph.text[0] for glyph in run)):
+        start, end = word.span()
+        first, last = run[start], run[end - 1]
+        if first.left < last.left and first.right < last.right:
+            ordered[start:end] = reversed(run[start:end])
+    return ordered
+
+
 def _words_in_order(run: list[Glyph]) -> list[Glyph]:
-    """Amid other text, PDFium starts right-to-left phrases, and Persian words, from the left."""
+    """PDFium orders the words of a phrase, and the parts of a Persian word, as the line runs."""
+    run = _letters_in_order(run)
     letters, ordered = "".join(glyph.text[0] for glyph in run), list(run)
-    for phrase in re.finditer(_PHRASE, letters):
+    for phrase in re.finditer(f"{_PHRASE}|({_LATIN_PHRASE})", letters):
         start, end = phrase.span()
         parts = [run[slice(*each.span())] for each in _PARTS.finditer(letters, start, end)]
         lefts = [part[0].left for part in parts if part[0].text not in " \u200c"]
-        if lefts == sorted(lefts):
+        if lefts == sorted(lefts, reverse=bool(phrase[1])):
             ordered[start:end] = (glyph for part in reversed(parts) for glyph in part)
     return ordered
 
