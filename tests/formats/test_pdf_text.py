@@ -109,6 +109,28 @@ def test_a_latin_name_amid_hebrew_keeps_the_order_of_its_words():
     assert "Al Bo" in read(with_font(f"({codes})Tj".encode(), drawn)).text
 
 
+def test_a_narrow_space_that_is_drawn_by_itself_is_kept():
+    # As Chromium draws a heading that is set tight.
+    drawing = "".join(f"[({each}){150 * (each == ' ')}]TJ" for each in "half time on my own")
+    assert read(pdf(f"BT/F 14 Tf 40 700 Td{drawing} ET".encode())).text == "half time on my own"
+
+
+def test_a_syllable_that_is_drawn_in_parts_is_read_once():
+    # Its sign lies back over the first letter, and so is sorted in after the second.
+    syllable = b"/P<</MCID 0>>BDC/Span<</ActualText<FEFF09240902>>>BDC(A)Tj 13 0 Td(B)Tj EMC"
+    drawing = syllable + b" -1 0 Td(C)Tj EMC"
+    assert read(with_font(drawing, "तंक")).text == "तंक"
+
+
+def test_a_syllable_that_its_sign_names_again_is_read_once():
+    assert read(with_font(b"(A)Tj 2 0 Td(B)Tj 22 0 Td(A)Tj", ["है", "है"])).text == "है है"
+
+
+def test_the_second_part_of_a_syllable_is_no_gap():
+    drawing = b"/Span<</ActualText<FEFF092D093E>>>BDC(A)Tj(B)Tj EMC(CD)Tj"
+    assert read(with_font(drawing, "भारत")).text == "भारत"
+
+
 def test_a_radical_is_the_ideograph_that_it_looks_like():
     assert read(with_font(b"(ABCD)Tj", "\u2ec4\u2f47本\u2f08")).text == "西日本人"
 

@@ -22,7 +22,8 @@ from esx_formats.pdf_glyphs import (
 _CAPITAL = re.compile(rb"A(?<=aaA)(?=a)")
 # PDFium puts a space between letters that are set wide, unless they are broad or kerned.
 # Each of these ends at a space that may be such a one.
-_WIDE_HINTS = [re.compile(each) for each in (rb"A(?= A[^a]| a a)", rb" a(?= a )", rb"\?(?= \? \?)")]
+_WIDE_HINTS = [re.compile(each) for each in (rb"A(?= A[^a]| a a)", rb"\?(?= \? \?)")]
+_LONE_SMALL = b" a a "
 _PIECE = re.compile(r" ?([^ \r\ufffe]*)")
 # Gaps between letters, as shares of their height. The letters of a ligature share one box.
 _OVERLAP, _TOUCHING, _NARROWEST_SPACING, _WIDEST_SPACING = -0.2, 0.015, 0.06, 0.5
@@ -34,7 +35,7 @@ _TURNED = 0.45
 
 def mend_spaces(page: Any, letters: Letters) -> None:
     units, done = letters.text, 0
-    for at in sorted(hint.end() for each in _WIDE_HINTS for hint in each.finditer(letters.shape)):
+    for at in sorted(_hints_of_wide(letters.shape)):
         if at > done and is_guessed(page, at):
             before = _wide(page, _pieces_before(units, at))
             if pieces := before[::-1] + _wide(page, _pieces_after(units, at)):
@@ -46,6 +47,14 @@ def mend_spaces(page: Any, letters: Letters) -> None:
         if gap_between(second, third) - max(gap_between(first, second), 0) > SPACE_PER_HEIGHT / 2:
             letters[at] = f" {units[at]}"
     _part_turned(page, letters)
+
+
+def _hints_of_wide(shape: bytes) -> Iterator[int]:
+    for hint in _WIDE_HINTS:
+        yield from map(re.Match.end, hint.finditer(shape))
+    at = 0
+    while (at := shape.find(_LONE_SMALL, at) + 2) > 1:
+        yield at
 
 
 def _pieces_before(units: str, space: int) -> Iterator[Span]:

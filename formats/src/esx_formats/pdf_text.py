@@ -19,6 +19,7 @@ from esx_formats.pdf_hyphens import complete_words, with_hyphens
 from esx_formats.pdf_initials import join_initials
 from esx_formats.pdf_letters import ACCENTS, as_typed, spell_letters
 from esx_formats.pdf_marks import place_marks
+from esx_formats.pdf_objects import mend_objects
 from esx_formats.pdf_spaces import mend_spaces
 
 _CONTROLS = "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
@@ -80,6 +81,7 @@ def page_text(page: Any, following: Callable[[], Any], taken: Span | None) -> Pa
     garbled |= nameless > 3 and nameless * 3 > len("".join(text.split()))
     right_to_left = unusual and re.search(f"[{RIGHT_TO_LEFT}]", unusual)
     if right_to_left or not (unusual and garbled):
+        mend_objects(page, letters, rare)
         mend_spaces(page, letters)
         place_marks(page, letters)
         spell_letters(page, letters, unusual)
