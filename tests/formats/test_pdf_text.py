@@ -131,6 +131,11 @@ def test_the_second_part_of_a_syllable_is_no_gap():
     assert read(with_font(drawing, "भारत")).text == "भारत"
 
 
+def test_a_line_of_hindi_that_runs_up_the_page_keeps_its_spaces():
+    drawing = b" 0 1 -1 0 300 300 Tm(AB)Tj 36 0 Td(CA)Tj"
+    assert read(with_font(drawing, "घरम")).text.split() == ["घर", "मघ"]
+
+
 def test_a_radical_is_the_ideograph_that_it_looks_like():
     assert read(with_font(b"(ABCD)Tj", "\u2ec4\u2f47本\u2f08")).text == "西日本人"
 
@@ -317,10 +322,12 @@ def test_the_lines_of_a_sideways_page_are_in_their_order(turn, rotation):
 
 
 @pytest.mark.parametrize("turn", ["0 1 -1 0", "0 -1 1 0"])
-def test_turned_text_is_no_part_of_the_word_before_it(turn):
+@pytest.mark.parametrize(("note", "after"), [("margin note", ""), ("Margin note", "the end")])
+def test_turned_text_is_no_part_of_the_word_before_it(turn, note, after):
     lines = "(the first line of the page)' (and the second of them)' (all is okay)'"
-    drawing = f"BT/F 10 Tf 12 TL 40 700 Td{lines} {turn} 84 300 Tm(Margin note)Tj ET"
-    assert read(pdf(drawing.encode())).text.endswith("all is okay\nMargin note")
+    turned = f"{turn} 84 300 Tm({note})Tj 1 0 0 1 40 99 Tm({after})Tj"
+    drawing = f"BT/F 10 Tf 12 TL 40 700 Td{lines} {turned} ET"
+    assert f"all is okay {note}" in read(pdf(drawing.encode())).text
 
 
 def drop_cap(initial, first, before=""):

@@ -2,8 +2,6 @@
 
 import ctypes
 import re
-from collections.abc import Iterable
-from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from pypdfium2 import raw
@@ -12,6 +10,8 @@ from pypdfium2 import raw
 LINE_END_HYPHEN = "\ufffe"
 SPACE_PER_HEIGHT = 0.15
 SMALLER = 0.9
+# In radians. A slanted font has an angle too, but a smaller one.
+TURNED = 0.45
 _SHAPES = bytes(
     ord("A" if each.isupper() else "a" if each.islower() else "0" if each.isdecimal() else each)
     for each in map(chr, range(256))
@@ -111,11 +111,10 @@ def is_guessed(page: Any, position: int) -> bool:
     return bool(raw.FPDFText_IsGenerated(page.raw, index) == 1)
 
 
-def angles_at(page: Any, letters: Letters, positions: Iterable[int]) -> list[float]:
-    """How far each of these glyphs is turned, in radians."""
-    if page.count_chars() != len(letters.text):
-        positions = map(raw.FPDFText_GetCharIndexFromTextIndex, repeat(page.raw), positions)
-    return list(map(raw.FPDFText_GetCharAngle, repeat(page.raw), positions))
+def angle_at(page: Any, position: int) -> float:
+    """How far a glyph is turned, in radians."""
+    index = raw.FPDFText_GetCharIndexFromTextIndex(page.raw, position)
+    return float(raw.FPDFText_GetCharAngle(page.raw, index))
 
 
 def glyph_at(page: Any, position: int) -> Glyph:

@@ -18,6 +18,8 @@ from esx_formats.pdf_letters import ACCENTS
 _WORD = re.compile(r"^\w*")
 _MOST_COLUMNS = 6
 _LINE = re.compile(r"\S[^\r\n]*")
+# A pattern that begins with one character is the quicker to find.
+_LAST_HYPHEN = re.compile(r"- *(?:\r|\Z)")
 _BREAKS_WORD = re.compile(r"[-\xad\u2010\ufffe](?<=[^\W\d_]{2}.)(?:(?<=\ufffe)| *(?:\r\n|\Z))\s*")
 # Browsers break words with a hyphen that PDFium does not know for one.
 _UNMARKED_HYPHEN = re.compile(r"\u2010(?<=[^\W\d_].) *\r?\n(?=\w)")
@@ -35,6 +37,8 @@ def complete_words(page: Any, letters: Letters, following: Callable[[], Any]) ->
     Return where it was, if that is on the next page.
     """
     units, taken = letters.text, None
+    if not (_LAST_HYPHEN.search(units) or any(each in units for each in "\xad\u2010\ufffe")):
+        return None
     hyphens = [each for each in _BREAKS_WORD.finditer(units) if _ends_body(page, each)]
     for hyphen in hyphens[-_MOST_COLUMNS:]:
         head, last = units[hyphen.start() - 2 : hyphen.start()], glyph_at(page, hyphen.start() - 1)
@@ -130,7 +134,7 @@ def with_hyphens(text: str, others: list[str]) -> str:
         others.append(head + tail if typed else f"{head}-{tail}")
         return "-" if typed else ""
 
-    lowered = text.lower()
+    lowered = text.lower().replace("\u2010", "-")
     return re.sub(LINE_END_HYPHEN, resolve, text)
 
 

@@ -1,14 +1,18 @@
 """Drop caps, which are drawn apart from the word that they begin, and often far before it."""
 
 import re
+from itertools import islice
 from typing import Any
 
-from esx_formats.pdf_glyphs import Glyph, Letters, glyph_at, ink_at
+from esx_formats.pdf_glyphs import TURNED, Box, Glyph, Letters, angle_at, box_at, glyph_at, ink_at
 
 # A letter that stands alone at the start of a line.
 _LONE = re.compile(rb"\n[A?](?=[ \r])")
 _LINE_START = re.compile(r"(?m)^(?:\w )? *([^\W\d_]+)")
+_LETTER = re.compile(r"\w\w")
 _LARGER = 1.7
+_MOST_INITIALS = 30
+# The page does not show if a space follows, so these may be words, and A and I mostly are.
 _MAY_BE_WORDS = "AEIOUYÀÁÈÉÍΗΟАВИКОСУЯ"
 
 
@@ -17,9 +21,10 @@ def join_initials(page: Any, letters: Letters) -> None:
     places = map(re.Match.start, _LONE.finditer(b"\n" + letters.shape))
     if not (lone := [at for at in places if units[at].isupper()]):
         return
-    longest = max(units.split("\r\n"), key=len)
-    usual = _height(glyph_at(page, units.find(longest) + len(longest.rstrip()) - 1))
-    initials = {at: each for at in lone if _height(each := glyph_at(page, at)) > _LARGER * usual}
+    letter = _LETTER.search(units, len(units) // 2)
+    least = _LARGER * _height(box_at(page, letter.start())) if letter else 0
+    large = (at for at in lone if _height(box_at(page, at)) > least and angle_at(page, at) < TURNED)
+    initials = {at: glyph_at(page, at) for at in islice(large, _MOST_INITIALS)}
     words = _LINE_START.finditer(units) if initials else ()
     firsts = {word: glyph_at(page, word.start(1)) for word in words}
     for at, initial in initials.items():
@@ -31,7 +36,7 @@ def join_initials(page: Any, letters: Letters) -> None:
                 _join(at, word, letters)
 
 
-def _height(glyph: Glyph) -> float:
+def _height(glyph: Box) -> float:
     return glyph.top - glyph.bottom
 
 

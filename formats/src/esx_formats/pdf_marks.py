@@ -35,7 +35,7 @@ def place_marks(page: Any, letters: Letters) -> None:
         if end - start > 1 and not is_drawn_at_once(page, start, end):
             _place_digits(start, end, letters, page)
     for end in map(re.Match.start, _COMES_BACK.finditer(units)):
-        if end - 1 in letters or is_drawn_at_once(page, max(end - _LONGEST_MARK, 0), end):
+        if end - 1 in letters or box_at(page, end + 2).left < box_at(page, end - 1).left:
             continue
         if (start := _start_of_mark(page, end)) < end:
             _place_mark(start, end, letters, page)

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 from pypdfium2 import raw
 
 from esx_formats.pdf_glyphs import (
+    TURNED,
     Letters,
     Span,
+    angle_at,
     box_at,
     gap_between,
     is_drawn_at_once,
@@ -79,6 +81,8 @@ def _is_inside_word(space: int, start: int, before: _Before, letters: Letters, p
     """Whether the syllable at `start` touches the one before, and no space was drawn there."""
     units = letters.text
     if not (space and _SYLLABIC.match(units[space - 1]) and _SYLLABIC.match(units[start])):
+        return False
+    if angle_at(page, start) > TURNED:
         return False
     last, first = box_at(page, space - 1), box_at(page, start)
     height = max(each.top - each.bottom for each in (last, first))

@@ -9,9 +9,10 @@ from typing import Any
 
 from esx_formats.pdf_glyphs import (
     SPACE_PER_HEIGHT,
+    TURNED,
     Letters,
     Span,
-    angles_at,
+    angle_at,
     box_at,
     gap_between,
     glyph_at,
@@ -20,22 +21,21 @@ from esx_formats.pdf_glyphs import (
 
 # A capital inside a word: a name such as JavaScript, or two words whose space is narrow.
 _CAPITAL = re.compile(rb"A(?<=aaA)(?=a)")
+_INNER_CAPITAL = re.compile(rb"A(?<=[a0.]A)")
 # PDFium puts a space between letters that are set wide, unless they are broad or kerned.
 # Each of these ends at a space that may be such a one.
-_WIDE_HINTS = [re.compile(each) for each in (rb"A(?= A[^a]| a a)", rb"\?(?= \? \?)")]
-_LONE_SMALL = b" a a "
+_WIDE_HINTS = re.compile(rb"A(?= A[^a]| a a)"), re.compile(rb"\?(?= \? \?)")
+_LONE_SMALL = re.compile(rb" a(?= a )")
 _PIECE = re.compile(r" ?([^ \r\ufffe]*)")
 # Gaps between letters, as shares of their height. The letters of a ligature share one box.
 _OVERLAP, _TOUCHING, _NARROWEST_SPACING, _WIDEST_SPACING = -0.2, 0.015, 0.06, 0.5
 _LONGEST_PIECE = 40
-_LINE_END = re.compile("\r")
-# In radians. A slanted font has an angle too, but a smaller one.
-_TURNED = 0.45
 
 
 def mend_spaces(page: Any, letters: Letters) -> None:
     units, done = letters.text, 0
-    for at in sorted(_hints_of_wide(letters.shape)):
+    hints = [*_WIDE_HINTS, _LONE_SMALL] if b" a a " in letters.shape else _WIDE_HINTS
+    for at in sorted(hint.end() for each in hints for hint in each.finditer(letters.shape)):
         if at > done and is_guessed(page, at):
             before = _wide(page, _pieces_before(units, at))
             if pieces := before[::-1] + _wide(page, _pieces_after(units, at)):
@@ -47,14 +47,6 @@ def mend_spaces(page: Any, letters: Letters) -> None:
         if gap_between(second, third) - max(gap_between(first, second), 0) > SPACE_PER_HEIGHT / 2:
             letters[at] = f" {units[at]}"
     _part_turned(page, letters)
-
-
-def _hints_of_wide(shape: bytes) -> Iterator[int]:
-    for hint in _WIDE_HINTS:
-        yield from map(re.Match.end, hint.finditer(shape))
-    at = 0
-    while (at := shape.find(_LONE_SMALL, at) + 2) > 1:
-        yield at
 
 
 def _pieces_before(units: str, space: int) -> Iterator[Span]:
@@ -119,25 +111,25 @@ def _may_be_words(characters: str) -> bool:
 
 
 def _part_turned(page: Any, letters: Letters) -> None:
-    """PDFium runs turned text on from the line that was drawn before it, if that is above it."""
+    """PDFium runs turned text on from the line that was drawn before it, if that ends above it.
+
+    To look at every line would cost too much. A label begins with a capital, and a stamp is last.
+    """
     units = letters.text
-    ends = [*map(re.Match.start, _LINE_END.finditer(units)), len(units)]
-    first, *last = angles_at(page, letters, [0, *(end - 1 for end in ends)])
-    if max(first, *last) <= 0:
-        return
-    starts = [0, *(end + 2 for end in ends[:-1])]
-    firsts = angles_at(page, letters, starts)
-    for start, end, *angles in zip(starts, ends, firsts, last, strict=True):
-        if not _is_turned(*angles):
-            continue
-        turns = pairwise(angles_at(page, letters, range(start, end)))
-        for at, pair in enumerate(turns, start + 1):
-            if _is_turned(*pair) and " " not in units[at - 1 : at + 1] and _is_apart(page, at):
-                letters[at] = f"\n{letters.get(at, units[at])}"
+    places = [*map(re.Match.start, _INNER_CAPITAL.finditer(letters.shape))]
+    if _is_turned(page, last_line := units.rfind("\n") + 1, len(units) - 1):
+        places += range(last_line + 1, len(units))
+    for at in places:
+        if (
+            " " not in units[at - 1 : at + 1]
+            and _is_turned(page, at - 1, at)
+            and _is_apart(page, at)
+        ):
+            letters[at] = f" {units[at]}"
 
 
-def _is_turned(one: float, other: float) -> bool:
-    return abs(math.remainder(one - other, math.tau)) > _TURNED
+def _is_turned(page: Any, one: int, other: int) -> bool:
+    return abs(math.remainder(angle_at(page, one) - angle_at(page, other), math.tau)) > TURNED
 
 
 def _is_apart(page: Any, at: int) -> bool:

@@ -84,7 +84,8 @@ def page_text(page: Any, following: Callable[[], Any], taken: Span | None) -> Pa
         mend_objects(page, letters, rare)
         mend_spaces(page, letters)
         place_marks(page, letters)
-        spell_letters(page, letters, unusual)
+        if unusual:
+            spell_letters(page, letters, unusual)
         join_initials(page, letters)
     if taken:
         letters.replace(*taken, "")
