@@ -82,7 +82,7 @@ def test_a_worker_that_is_killed_from_outside_never_counts_against_a_file(
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize(("number", "cause"), [(9, "want of memory"), (15, "stopped by SIGTERM")])
+@pytest.mark.parametrize(("number", "cause"), [(9, "want of memory"), (15, "killed by SIGTERM")])
 def test_only_the_signal_that_the_system_uses_suggests_a_want_of_memory(
     root, local, crawl, tmp_path, number, cause
 ):

@@ -286,7 +286,7 @@ def _fresh_process(*modules: str) -> "Process":
 def _killed_by(number: int) -> str:
     if (name := signal.Signals(number).name) == "SIGKILL":
         return "the worker was killed, perhaps by the system for want of memory"
-    return f"the worker was stopped by {name}"
+    return f"the worker was killed by {name}"
 
 
 def _spelled(code: int) -> str:
