@@ -59,14 +59,7 @@ _CASE = [
 # A stemmer passes over a marked word, and would be slow to find that it has nothing to do.
 _STEMS = ["esx_english", "esx_mark_ascii", *(f"esx_{name}" for name in _OTHER_SCRIPTS)]
 _BEFORE_STEMS = [*_CASE, "esx_elision", "esx_possessive", "esx_pairs", "asciifolding"]
-# The server's filters leave the accents on Cyrillic and on classical Greek.
-_OTHER_ACCENTS = [
-    f"{letter}=>{fold(letter.casefold())}"
-    for letter in map(chr, [*range(0x400, 0x500), *range(0x1F00, 0x2000)])
-    if letter.isalpha() and fold(letter) != letter
-]
 _ANALYSIS = {
-    "char_filter": {"esx_letters": {"type": "mapping", "mappings": _OTHER_ACCENTS}},
     "tokenizer": {"esx_words": {"type": "pattern", "pattern": _TOKEN, "group": 1}},
     "filter": {
         # Besides the usual, this takes the accents off Greek.
@@ -147,9 +140,14 @@ def is_under(field: str, paths: Sequence[str]) -> bool:
 
 
 def _settings(analysis: bool) -> Json:
+    if not analysis:
+        return dict(HIGHLIGHT_LIMIT)
+    # The server's filters leave the accents on Cyrillic and on classical Greek.
+    letters = map(chr, [*range(0x400, 0x500), *range(0x1F00, 0x2000)])
+    folds = [f"{c}=>{fold(c.casefold())}" for c in letters if c.isalpha() and fold(c) != c]
+    own = {"char_filter": {"esx_letters": {"type": "mapping", "mappings": folds}}} | _ANALYSIS
     # A field that the documents themselves add takes three of the limit's places, not two.
-    own = flat_settings({"analysis": _ANALYSIS, "mapping.total_fields.limit": 1500})
-    return HIGHLIGHT_LIMIT | (own if analysis else {})
+    return HIGHLIGHT_LIMIT | flat_settings({"analysis": own, "mapping.total_fields.limit": 1500})
 
 
 def _has_filters(cluster: Cluster, index: str) -> bool:
