@@ -201,14 +201,16 @@ class _Reader:
         return depth
 
     def _number(self, paragraph: _Paragraph, at: int) -> None:
-        """An empty item counts too, even a hidden one, which is how Word skips numbers."""
-        pieces, mark = self._lines.pieces, self._looks[bisect_right(self._look_ends, at)]
+        mark = self._looks[bisect_right(self._look_ends, at)]
         # An empty cell may lie under a merged one, and a page break is no item of its own.
         is_void = mark.deleted or paragraph.depth or "\x0c" in self._text[max(at - 1, 0) : at + 1]
-        if pieces or not is_void:
-            label = self._numbering.next_label(str(paragraph.list_key), paragraph.list_level)
-            if label and (pieces or not (mark.hidden or paragraph.is_hidden)):
-                pieces.insert(0, f"{label} ")
+        self._numbering.number(
+            self._lines.pieces,
+            str(paragraph.list_key),
+            paragraph.list_level,
+            is_void=bool(is_void),
+            is_hidden=mark.hidden or paragraph.is_hidden,
+        )
 
 
 def _outside_instructions(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

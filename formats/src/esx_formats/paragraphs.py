@@ -334,14 +334,10 @@ class _Reader:
         lines.end_paragraph(heading=is_heading and self._headings, anchor=properties.get("anchor"))
 
     def _number(self, properties: Properties) -> None:
-        """An empty item counts too, even a hidden one, which is how Word skips numbers.
-
-        One that is void does not: it was deleted, ends a section, or lies under a merged cell.
-        """
-        pieces = self._lines.pieces
-        if pieces or "void" not in properties:
-            level = tags.number(properties.get("ilvl", "0"))
-            label = self._styles.numbering.next_label(properties["numId"], level)
-            is_hidden = "hidden" in properties or properties.get("vanish", "off") not in _OFF
-            if label and (pieces or not is_hidden):
-                pieces.insert(0, f"{label} ")
+        self._styles.numbering.number(
+            self._lines.pieces,
+            properties["numId"],
+            tags.number(properties.get("ilvl", "0")),
+            is_void="void" in properties,
+            is_hidden="hidden" in properties or properties.get("vanish", "off") not in _OFF,
+        )

@@ -50,6 +50,19 @@ class Numbering:
         self._lists: dict[str, List] = {}
         self._counts: dict[str, dict[int, int]] = {}
 
+    def number(
+        self, pieces: list[str], key: str, level: int, *, is_void: bool, is_hidden: bool
+    ) -> None:
+        """Put an item's label before the pieces of its text.
+
+        An empty item counts too, even a hidden one, which is how Word skips numbers. One that is
+        void does not: it was deleted, ends a section or a page, or lies under a merged cell.
+        """
+        if pieces or not is_void:
+            label = self.next_label(key, level)
+            if label and (pieces or not is_hidden):
+                pieces.insert(0, f"{label} ")
+
     def next_label(self, key: str, level: int) -> str:
         """Count an item of a list, and give its number, such as "2.1". A bullet gives nothing."""
         is_new = key not in self._lists
