@@ -220,7 +220,7 @@ def _is_mail(text: str, claimed: str) -> bool:
     names = {name.lower() for name in re.findall(_MAIL_HEADERS, block[0])} if block else set()
     if claimed in (types.MAIL, types.MBOX, types.EMLX):
         return block is not None
-    # A memo or the head of a blog post also has From, To, Subject or Date.
     if block and "mime-version" in names and re.search(_MULTIPART, block[0]):
         return True  # A page with its pictures, which many sites export under the name of a doc.
+    # A memo or the head of a blog post also has From, To, Subject or Date.
     return len(names) >= 2 and not names <= {"from", "to", "subject", "date"}
