@@ -255,3 +255,13 @@ def test_a_crawls_analyzers_are_left_out_where_they_cannot_be_built(run, one_clu
     assert result.returncode == 0, result
     new = about(one_cluster, target)["mappings"]["properties"]
     assert (new["a"], new["b"]) == (TEXT | {"fields": {"raw": KEYWORD}}, fields["b"])
+
+
+def test_a_crawled_index_is_copied_to_any_build(esx, run, one_cluster, cluster, tmp_path):
+    (notes := tmp_path / "notes").mkdir()
+    (notes / "a.txt").write_text("Tide tables")
+    source, target = f"{one_cluster.url}/{one_cluster.new_name()}", cluster.new_name()
+    assert esx("crawl", notes, "--to", source).returncode == 0
+    result = run("reindex", "-f", source, "-t", f"{cluster.url}/{target}")
+    assert result.returncode == 0, result
+    assert cluster.count(target) == 1

@@ -32,7 +32,7 @@ from esx_reindex.vector_types import refused_type, without_types
 MIGRATION_NOTE = "esx_migration"
 # A minimal build of a server lacks most tokenizers and filters.
 _LACKS_CRAWL_ANALYSIS = re.compile(
-    r"(?i)(?=.*\[esx_).*(?:unknown|failed to find) (?:filter|tokenizer)"
+    r"(?i)(?=.*\[esx_).*(?:unknown|failed to find) (?:char_filter|filter|tokenizer)"
 )
 
 
