@@ -59,6 +59,45 @@ def test_damaged_words_are_rebuilt(writer, esx_home, damage):
     assert (ids("red"), ids('"red fox"')) == (["a", "b"], ["a"])
 
 
+def test_a_rebuild_starts_afresh_though_old_files_cannot_be_deleted(writer, esx_home, monkeypatch):
+    filled(writer, a="red")
+    # A linked folder is one that rmtree leaves as it is.
+    words = esx_home / "local" / "docs.words"
+    words.symlink_to(words.rename(esx_home / "elsewhere"))
+    monkeypatch.setattr("esx.targets.word_index._VERSION", "later")
+    assert esx.search("red").total == 1
+
+
+def test_a_commit_that_broke_off_costs_no_rebuild(writer, esx_home):
+    filled(writer, a="red")
+    words = esx_home / "local" / "docs.words"
+    meta, segments = (words / "meta.json").read_bytes(), set(words.glob("*.term"))
+    job = writer()
+    job.write(job.put("b", {"content": "red"}))
+    job.target.close()
+    assert ids("red") == ["a", "b"]
+    # The last step of a commit is to replace this file.
+    (words / "meta.json").write_bytes(meta)
+    assert ids("red") == ["a", "b"]
+    assert segments < set(words.glob("*.term"))
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows has no limit on the size of a process's files")
+def test_a_disk_that_fills_up_costs_no_words(writer, esx_home):
+    filled(writer, a="red")
+    segments = set((esx_home / "local" / "docs.words").glob("*.term"))
+    job = writer()
+    texts = (os.urandom(2000).hex(" ", 4) for _ in range(190))
+    job.write(*(job.put(str(number), {"content": text}) for number, text in enumerate(texts)))
+    job.target.close()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))"
+    search = [sys.executable, "-c", f"import esx; {limit}; esx.search('red')"]
+    refused = subprocess.run(search, capture_output=True, text=True, check=False)
+    assert "Cannot update the word index" in refused.stderr
+    assert segments <= set((esx_home / "local" / "docs.words").glob("*.term"))
+    assert esx.search("red").total == 1
+
+
 def test_words_that_are_behind_catch_up(writer):
     filled(writer, a="red fox", b="red hen")
     job = writer()

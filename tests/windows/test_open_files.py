@@ -94,6 +94,15 @@ def test_a_search_that_reads_during_a_commit_does_not_fail_the_crawl(root, esx_h
     assert esx.search("text").total == 2
 
 
+def test_a_rebuild_waits_for_a_search_that_reads_the_old_words(root, esx_home, monkeypatch):
+    crawl(write(root, ["a.txt"]))
+    assert esx.search("text").total == 1
+    monkeypatch.setattr("esx.targets.word_index._VERSION", "later")
+    with (esx_home / "local/docs.words/meta.json").open("rb") as reader:
+        monkeypatch.setattr("esx.targets.word_index.time.sleep", lambda _: reader.close())
+        assert esx.search("text").total == 1 and reader.closed
+
+
 def access_list(path):
     descriptor, size = ctypes.create_string_buffer(4096), ctypes.c_ulong()
     files._get_security(str(path), 4, descriptor, len(descriptor), ctypes.byref(size))

@@ -19,6 +19,8 @@ _CLEAN = "clean"
 _FOOTER = struct.Struct("<II")
 _KINDS = ("term", "idx", "pos", "store", "fast", "fieldnorm")
 _BLOCK = 2**20
+#: tantivy's thread that writes a new segment has failed. The cause is not passed on.
+_NOT_WRITTEN = "index writer was killed"
 
 
 def commit_id(folder: Path) -> object:
@@ -67,6 +69,12 @@ def link(shared: Path, private: Path) -> None:
                 (private / file.name).symlink_to(file)
 
 
+def delete(folder: Path) -> None:
+    """Raises unless `meta.json` goes. Files that Windows keeps then belong to no index."""
+    (folder / _META).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def delete_unused(folder: Path) -> None:
     """With the lock held. tantivy keeps the segments that were there when its writer began."""
     with suppress(OSError, ValueError, LookupError, TypeError):
@@ -93,17 +101,19 @@ def note_clean(folder: Path) -> None:
 def is_disk_fault(error: Exception) -> bool:
     """Whether the disk refused a write. tantivy tells the cause only in words."""
     causes = ("No space left", "quota exceeded", "Permission denied", "Read-only", "File too large")
-    return any(cause in str(error) for cause in causes) or _has_code(error, 5, 19, 39, 112, 1295)
+    is_named = any(cause in str(error) for cause in (*causes, _NOT_WRITTEN))
+    return is_named or _has_code(error, 5, 19, 39, 112, 1295)
 
 
 def is_in_use(error: Exception) -> bool:
-    """Windows refuses a commit while a search or a virus scanner has `meta.json` open."""
-    return _has_code(error, 5, 32, 33)
+    """Windows refuses to replace a file while a search or a virus scanner has it open."""
+    return _has_code(error, 5, 32, 33) or (sys.platform == "win32" and _NOT_WRITTEN in str(error))
 
 
 def _has_code(error: Exception, *numbers: int) -> bool:
     """Windows gives its words in the user's language, and so its numbers are compared."""
-    codes = (text for n in numbers for text in (f"(os error {n})", f"code: {n},"))
+    forms = ("(os error {})", "code: {},", "[WinError {}]")
+    codes = (form.format(number) for number in numbers for form in forms)
     return sys.platform == "win32" and any(code in str(error) for code in codes)
 
 

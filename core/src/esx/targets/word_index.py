@@ -6,7 +6,6 @@ search that finds the words behind. Words that are damaged, or are another recor
 """
 
 import logging
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -155,7 +154,10 @@ class WordIndex:
         if self._folder.exists() and not self._usable():
             with self._lock() as locked:
                 if locked and not self._usable():
-                    shutil.rmtree(self._folder, ignore_errors=True)
+                    try:
+                        word_files.delete(self._folder)
+                    except OSError as error:
+                        raise self._failure(str(error)) from None
 
     def _live_and_deleted(self) -> tuple[int, int] | None:
         if not (snapshot := self._usable()):
@@ -234,8 +236,11 @@ class WordIndex:
         """
         snapshot = None if from_nothing else self._usable()
         try:
-            if not snapshot:
-                shutil.rmtree(self._folder, ignore_errors=True)
+            if snapshot:
+                # A commit that broke off has left files under the names that the next one needs.
+                word_files.delete_unused(self._folder)
+            else:
+                word_files.delete(self._folder)
                 self._folder.mkdir(mode=0o700, exist_ok=True)
             with _tantivy_faults():
                 writer = tantivy.Index(schema(), str(self._folder)).writer(_WRITER_MEMORY, 1)
