@@ -98,6 +98,21 @@ def test_a_word_that_many_encodings_could_have_written_gets_a_warning():
     assert "błąd" in parsed.text or "extract.encoding" in parsed.warning
 
 
+@pytest.mark.parametrize("copies", [1, 99])
+@pytest.mark.parametrize(
+    "encodings", [("utf-8", "utf-16-le"), ("utf-16", "utf-8"), ("utf-16", "cp1251")]
+)
+def test_a_log_to_which_two_shells_have_added_gets_a_warning(encodings, copies):
+    first, second = (f"Backup: {RUSSIAN}".replace("\n", "\r\n").encode(e) for e in encodings)
+    assert "mixes UTF-16" in read(first * copies + second, "backup.log").warning
+
+
+def test_utf16_with_the_bytes_of_a_line_end_in_its_letters_gets_none():
+    for encoding in ("utf-16-le", "utf-16-be"):
+        parsed = read("\ufeffപലഊഴം ഊഞ്ഞാൽ\r\n".encode(encoding), "a.txt")
+        assert (parsed.text, parsed.warning) == ("പലഊഴം ഊഞ്ഞാൽ\n", None)
+
+
 def test_letters_that_are_replaced_get_a_warning():
     parsed = read(b"abc \x81 def", header="text/plain; charset=shift_jis")
     assert "\ufffd" in parsed.text

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from esx.formats.limits import StopReading, UnpackLimits
 from esx.formats.outline import Outline
 from esx.formats.registry import reads_scans
-from esx.formats.text import clean, decode_text, may_be_garbled
+from esx.formats.text import clean, decode_text, may_be_garbled, mixes_utf16
 from esx.formats.warnings import Warnings
 from esx.job import Job
 from esx.model import Parsed, Section
@@ -68,8 +68,10 @@ class TextCollector:
         """Bytes as text, by the job's encoding, with a warning if letters may be wrong."""
         default = self.job.extract.encoding
         text = decode_text(data, charset, default)
+        if not text.isascii() and mixes_utf16(data):
+            self.warn("some letters may be wrong, as it mixes UTF-16 with another encoding")
         # The bytes may end inside a character, beyond the cap.
-        if may_be_garbled(data, text[: self.remaining], charset, default):
+        elif may_be_garbled(data, text[: self.remaining], charset, default):
             self.warn("some letters may be wrong (set extract.encoding to the file's encoding)")
         return text
 

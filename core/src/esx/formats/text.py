@@ -70,6 +70,13 @@ def may_be_garbled(data: bytes, text: str, charset: str | None, default: str | N
     return in_doubt and decode_as(data, guess) != decode_as(data, "utf-8")
 
 
+def mixes_utf16(data: bytes) -> bool:
+    """Whether lines end both in UTF-16 and not, as when PowerShell and cmd add to one log."""
+    if b"\0" not in data or b"\r\0\n" not in data:
+        return False
+    return re.search(rb"\r\n(?<=[ -\xff]{2}\r\n)", data) is not None
+
+
 def encoding_of(data: bytes, charset: str | None = None, default: str | None = None) -> str:
     """The name of the codec that `decode_text` uses."""
     named = codec_for(charset)
