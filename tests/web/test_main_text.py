@@ -99,6 +99,7 @@ def test_furniture_is_known_by_its_place_too(markup):
         f"<main>{PROSE}<footer><ol><li>KEPT, a footnote</ol></footer></main>",
         f"<main>{PROSE}<h3><button>KEPT?</button></h3><p hidden>Yes</main>",
         f"<p>{PROSE}<div class=card><div class=card-footer>KEPT for ten a night</div></div>",
+        f"<p>{PROSE}<div class=price-table__footer><a href=/buy>Choose this plan</a>KEPT</div>",
         f"<article><header><h2><a href=/p>KEPT</a></h2></header>{PROSE}</article>",
         f"<blockquote>{PROSE}<footer>KEPT</footer></blockquote>",
         "<h1>Part 1</h1><div class=toc><a href=one.html>KEPT</a></div>",

@@ -60,7 +60,7 @@ _NAMES = {
 _ANY_NAME = "|".join(f"(?P<{kind.name}>{names})" for kind, names in _NAMES.items())
 _ITEM = re.compile(
     r"(?i)(?<![a-z])(?:post|h?entry|article|story|card|comment|message|product|review|item|hero"
-    r"|footnotes?)(?![a-z])"
+    r"|footnotes?|price|pricing|plan)(?![a-z])"
 )
 _DIGIT = re.compile("[1-9]")
 _LONGEST_NAME = 60
