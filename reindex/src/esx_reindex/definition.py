@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,10 +29,6 @@ from esx_reindex.vector_types import refused_type, without_types
 
 #: The key in `_meta` under which an index says what it was migrated from.
 MIGRATION_NOTE = "esx_migration"
-# A minimal build of a server lacks most tokenizers and filters.
-_LACKS_CRAWL_ANALYSIS = re.compile(
-    r"(?i)(?=.*\[esx_).*(?:unknown|failed to find) (?:char_filter|filter|tokenizer)"
-)
 
 
 def read_body(given: str | Json) -> Json:
@@ -159,7 +154,8 @@ def _create_as_supported(cluster: Cluster, name: str, definition: Json) -> None:
     try:
         create_index(cluster, name, definition)
     except Refusal as refusal:
-        if not _LACKS_CRAWL_ANALYSIS.match(refusal.reason):
+        # A minimal build of a server lacks most tokenizers and filters.
+        if not (refusal.lacks_analysis and "[esx_" in refusal.reason):
             raise
         create_index(cluster, name, without_crawl_analysis(definition))
         logging.getLogger("esx").info("Left out esx's analyzers, which this server cannot build.")

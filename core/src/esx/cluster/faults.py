@@ -24,6 +24,12 @@ class Refusal(UsageError):
         self.type = type
         self.reason = reason
 
+    @property
+    def lacks_analysis(self) -> bool:
+        """Whether an index needs a tokenizer or a filter that the server does not have."""
+        part = "(char_filter|filter|tokenizer)"
+        return re.search(f"(?i)(unknown|failed to find) {part}", self.reason) is not None
+
 
 def explain(error: BaseException, connection: Connection) -> EsxError:
     """Restate an exception of the client: Unavailable if waiting may help, else a UsageError."""

@@ -4,7 +4,6 @@ A searched field of text has its words and their stems, without case or accents.
 `words` has the words alone, split as the embedded index splits them.
 """
 
-import re
 from collections.abc import Sequence
 
 import msgspec
@@ -122,12 +121,6 @@ def located_stamp(mappings: Json, layouts: Sequence[SearchFields]) -> Json:
     mapped = dict(mapped_fields(mappings))
     linked = all(layout.link in mapped for layout in layouts)
     return {} if linked else {"properties": {"resource": _KEYWORD}}
-
-
-def lacks_filters(refusal: Refusal) -> bool:
-    """Whether an index was refused since the server is a minimal build, without these filters."""
-    part = "(char_filter|filter|tokenizer)"
-    return bool(re.search(f"unknown {part} type|failed to find {part}", str(refusal).lower()))
 
 
 def stored_layouts(mappings: Json) -> tuple[SearchFields, ...]:

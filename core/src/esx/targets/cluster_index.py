@@ -27,7 +27,6 @@ from esx.targets.cluster_analysis import (
     HIGHLIGHT_LIMIT,
     TEXT_FACTS,
     WORDS,
-    lacks_filters,
     located_stamp,
     searchable_plan,
 )
@@ -62,7 +61,7 @@ def create_behind_alias(cluster: Cluster, name: str, plan: Plan) -> Indices:
             # Another job may have won the race.
             if found := find_behind(cluster, name):
                 return found
-            if analysis and lacks_filters(refusal):
+            if analysis and refusal.lacks_analysis:
                 analysis = False
                 continue
             plain = _without_shapes(plan.index.mappings)
