@@ -158,12 +158,12 @@ class LocalTarget:
         with self._lock:
             followers, self._followers = self._followers, {}
             self._bytes_written.clear()
-            written = [self._opened[name] for name in self._layouts]
+            written = list(self._layouts)
         for follower in followers.values():
             with closing(follower):
                 follower.finish()
-        for index in written:
-            with _words_of(index) as words:
+        for name in written:
+            with _words_of(self._held(name)) as words:
                 words.catch_up()
 
     def finish(self, *, complete: bool) -> None:
@@ -171,7 +171,7 @@ class LocalTarget:
         if complete:
             self.publish()
             for name in self._layouts:
-                with _words_of(self._opened[name]) as words:
+                with _words_of(self._held(name)) as words:
                     words.erase_deleted()
                 self._opened[name].erase_deleted()
 
@@ -243,13 +243,19 @@ class LocalTarget:
                 and index_path(name).exists()
             ):
                 self._opened[name] = LocalIndex(name, create=False)
-            return self._opened.get(name)
+            return self._held(name) if name in self._opened else None
+
+    def _held(self, name: str) -> LocalIndex:
+        """What is written to a file that was deleted is lost, and what is read from it is wrong."""
+        if (index := self._opened[name]).is_replaced():
+            raise index.replaced()
+        return index
 
     def _writable(self, name: str) -> tuple[LocalIndex, int]:
         with self._lock:
             if name not in self._opened:
                 self._opened[name] = LocalIndex(name, create=True)
-            index = self._opened[name]
+            index = self._held(name)
             if name not in self._layouts:
                 with _words_of(index) as words:
                     words.discard_if_foreign()

@@ -67,6 +67,10 @@ _BYTES_PER_READ = 4_000_000
 _DECODER = json.Decoder(dict[str, Any])
 
 
+class IndexReplaced(Unavailable):
+    """The file that was being used is no longer the index."""
+
+
 class Position(NamedTuple):
     """A point in the history of an index: its last document's number, and its last removal's."""
 
@@ -152,6 +156,15 @@ class LocalIndex:
     def close(self) -> None:
         with self._lock:
             self._database.close()
+
+    def is_replaced(self) -> bool:
+        """A file that is held open lives on after it was deleted, and keeps its inode to itself."""
+        with self._using(), suppress(FileNotFoundError):
+            return self._path.stat().st_ino != self._inode
+        return True
+
+    def replaced(self) -> IndexReplaced:
+        return IndexReplaced(f"Index {self.name} was replaced during the run. Run again.")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -333,6 +346,7 @@ class LocalIndex:
     def _connect(self, create: bool) -> sqlite3.Connection:
         if create and not self._path.exists():
             self._create_file()
+        self._inode = self._path.stat().st_ino
         return open_database(self._path, _SCHEMA, FORMAT, create=False)
 
     def _create_file(self) -> None:

@@ -1,0 +1,75 @@
+"""An embedded index that is changed, deleted or put back while it is being used."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+import esx
+from esx import SearchRequest
+from esx.targets.local_index import LocalIndex, delete_index, index_path
+from support.programs import WINDOWS
+
+deletes_an_open_file = pytest.mark.skipif(WINDOWS, reason="Windows keeps a file that is open")
+
+
+def write(writer, *, finish=True, name="docs", **texts):
+    """None deletes."""
+    job = writer(name=name)
+    for id, text in texts.items():
+        job.write(job.put(id, {"content": text}) if text else job.delete(id))
+    job.target.finish(complete=finish)
+    job.target.close()
+
+
+def found(searcher, query):
+    results = searcher.search(SearchRequest(query, all=True))
+    assert results.total == len(results)
+    return sorted(hit.id for hit in results)
+
+
+@pytest.fixture
+def searcher():
+    with closing(esx.open_searcher()) as searcher:
+        yield searcher
+
+
+@pytest.fixture
+def just_before(monkeypatch):
+    """Have something happen once, before the next call of a function."""
+
+    def just_before(owner, name, event):
+        function = getattr(owner, name)
+
+        def interrupted(*arguments):
+            monkeypatch.setattr(owner, name, function)
+            event()
+            return function(*arguments)
+
+        monkeypatch.setattr(owner, name, interrupted)
+
+    return just_before
+
+
+@deletes_an_open_file
+def test_a_crawl_fails_if_another_job_made_its_index_again(writer, just_before, tmp_path):
+    def make_again():
+        delete_index("docs")
+        write(writer, other="blue")
+
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "a.txt").write_text("red")
+    just_before(LocalIndex, "erase_deleted", make_again)
+    report = esx.crawl(folder, to="local", workers=1)
+    assert report.exit_code == 1 and "replaced during the run" in report.problems[0]
+    assert esx.crawl(folder, to="local", workers=1).ok and esx.search("red").total == 1
+
+
+@deletes_an_open_file
+def test_a_job_does_not_write_on_once_its_file_is_put_back_from_a_backup(writer, tmp_path):
+    write(writer, a="red")
+    shutil.copy(index_path("docs"), tmp_path / "backup")
+    job = writer()
+    (tmp_path / "backup").replace(index_path("docs"))
+    with pytest.raises(esx.Unavailable, match="replaced during the run"):
+        job.write(job.put("b", {"content": "red"}))
