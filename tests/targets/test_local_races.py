@@ -7,6 +7,8 @@ import pytest
 
 import esx
 from esx import SearchRequest
+from esx.retrieval.local import LocalIndices
+from esx.retrieval.local_view import LocalView
 from esx.targets.local_index import LocalIndex, delete_index, index_path
 from support.programs import WINDOWS
 
@@ -73,3 +75,22 @@ def test_a_job_does_not_write_on_once_its_file_is_put_back_from_a_backup(writer,
     (tmp_path / "backup").replace(index_path("docs"))
     with pytest.raises(esx.Unavailable, match="replaced during the run"):
         job.write(job.put("b", {"content": "red"}))
+
+
+@deletes_an_open_file
+def test_a_search_goes_on_if_another_finds_the_index_made_again(writer, searcher, just_before):
+    def make_again():
+        delete_index("docs")
+        write(writer, b="red")
+        assert found(searcher, "red") == ["b"]
+
+    write(writer, a="red")
+    just_before(LocalView, "show", make_again)
+    assert found(searcher, "red") == ["b"]
+
+
+def test_a_search_passes_over_an_index_that_is_removed_as_it_begins(writer, searcher, just_before):
+    write(writer, a="red")
+    write(writer, name="other", b="red")
+    just_before(LocalIndices, "_view", lambda: delete_index("other"))
+    assert found(searcher, "red") == ["a"]

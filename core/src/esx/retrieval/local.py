@@ -9,7 +9,7 @@ from esx.errors import UsageError
 from esx.readers import Reader
 from esx.retrieval.local_view import LocalView
 from esx.retrieval.view import IndexView
-from esx.targets.local_index import LocalIndex, delete_stray_words, index_names, index_path
+from esx.targets.local_index import IndexReplaced, LocalIndex, delete_stray_words, index_names
 from esx.targets.word_index import WordIndex, is_tantivy_fault
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class LocalIndices:
     def __init__(self, names: Sequence[str] | None, owners: tuple[str, ...] = ()) -> None:
         self._names, self._owners = names, owners
         self._lock = threading.Lock()
-        self._opened: dict[str, tuple[int, LocalIndex, WordIndex]] = {}
+        self._opened: dict[str, tuple[LocalIndex, WordIndex]] = {}
         self._tables: dict[LocalIndex, VectorTable] = {}
         delete_stray_words()
 
@@ -44,9 +44,11 @@ class LocalIndices:
 
     def recover(self, fault: BaseException) -> bool:
         """Damage that left no trace on a file's size or date shows only when it is read."""
+        if isinstance(fault, IndexReplaced):
+            return True
         with self._lock:
             suspects = self._opened.values() if is_tantivy_fault(fault) else ()
-            return sum(words.rebuild_if_damaged() for _, _, words in suspects) > 0
+            return sum(words.rebuild_if_damaged() for _, words in suspects) > 0
 
     def close(self) -> None:
         with self._lock:
@@ -54,14 +56,12 @@ class LocalIndices:
                 self._close(name)
 
     def _view(self, name: str, reader: Reader | None) -> IndexView:
-        # A file that is held open lives on after it was deleted, and keeps its inode to itself.
-        inode = index_path(name).stat().st_ino
-        if name in self._opened and self._opened[name][0] != inode:
+        if name in self._opened and self._opened[name][0].is_replaced():
             self._close(name)
         if name not in self._opened:
             record = LocalIndex(name, create=False)
-            self._opened[name] = inode, record, WordIndex(record)
-        _, record, words = self._opened[name]
+            self._opened[name] = record, WordIndex(record)
+        record, words = self._opened[name]
         return LocalView(record, words.current().searcher, self._owners, reader, self._table)
 
     def _table(self, record: LocalIndex) -> "VectorTable":
@@ -70,7 +70,7 @@ class LocalIndices:
         return self._tables.setdefault(record, VectorTable(record))
 
     def _close(self, name: str) -> None:
-        _, record, words = self._opened.pop(name)
+        record, words = self._opened.pop(name)
         self._tables.pop(record, None)
         with closing(record):
             words.close()

@@ -18,6 +18,7 @@ from esx.targets.address import index_name_fault
 from esx.targets.contract import ReadersChange, stamp_change
 from esx.targets.fields import SearchFields
 from esx.targets.local_index import (
+    IndexReplaced,
     LocalIndex,
     StoredDocument,
     delete_stray_words,
@@ -97,8 +98,11 @@ class LocalTarget:
     def routed_indices(self) -> list[str]:
         routed = []
         for name in index_names():
-            # Another job's damaged or newer index is no reason to stop this one.
-            with suppress(UsageError), closing(LocalIndex(name, create=False)) as index:
+            # Another job's damaged, newer or just removed index is no reason to stop this one.
+            with (
+                suppress(UsageError, IndexReplaced),
+                closing(LocalIndex(name, create=False)) as index,
+            ):
                 if name != self.index and any(map(index.has_routed, self._prefixes)):
                     routed.append(name)
         return routed

@@ -137,6 +137,7 @@ class LocalIndex:
         self.name = name
         self._path = index_path(name)
         self._lock = threading.RLock()
+        self._is_closed = False
         self._layouts: dict[int, SearchFields] = {}
         if create:
             state_folder("local")
@@ -155,6 +156,7 @@ class LocalIndex:
 
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             self._database.close()
 
     def is_replaced(self) -> bool:
@@ -346,8 +348,13 @@ class LocalIndex:
     def _connect(self, create: bool) -> sqlite3.Connection:
         if create and not self._path.exists():
             self._create_file()
-        self._inode = self._path.stat().st_ino
-        return open_database(self._path, _SCHEMA, FORMAT, create=False)
+        try:
+            self._inode = self._path.stat().st_ino
+            return open_database(self._path, _SCHEMA, FORMAT, create=False)
+        except (FileNotFoundError, sqlite3.OperationalError):
+            if os.path.lexists(self._path):
+                raise
+            raise self.replaced() from None
 
     def _create_file(self) -> None:
         from filelock import FileLock
@@ -403,6 +410,9 @@ class LocalIndex:
     def _using(self) -> Iterator[None]:
         try:
             with self._lock:
+                if self._is_closed:
+                    # Another thread found it replaced.
+                    raise self.replaced()
                 yield
         except (sqlite3.OperationalError, OSError) as error:
             raise Unavailable(
