@@ -1,5 +1,6 @@
 """An embedded index that is changed, deleted or put back while it is being used."""
 
+import os
 import shutil
 from contextlib import closing
 
@@ -94,3 +95,22 @@ def test_a_search_passes_over_an_index_that_is_removed_as_it_begins(writer, sear
     write(writer, name="other", b="red")
     just_before(LocalIndices, "_view", lambda: delete_index("other"))
     assert found(searcher, "red") == ["a"]
+
+
+def read_only(monkeypatch, folder):
+    """Modes would not stop root, as which tests often run."""
+    access = os.access
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: str(folder) not in str(path) and access(path, mode)
+    )
+
+
+def test_a_searcher_that_may_only_read_follows_a_crawl(writer, searcher, esx_home, monkeypatch):
+    write(writer, a="red", b="red")
+    os.utime(index_path("docs"), (0, 1e9))
+    with monkeypatch.context() as patch:
+        read_only(patch, esx_home)
+        assert found(searcher, "red") == ["a", "b"]
+    write(writer, a=None, c="red")
+    read_only(monkeypatch, esx_home)
+    assert found(searcher, "red") == ["b", "c"]

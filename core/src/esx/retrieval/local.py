@@ -56,7 +56,7 @@ class LocalIndices:
                 self._close(name)
 
     def _view(self, name: str, reader: Reader | None) -> IndexView:
-        if name in self._opened and self._opened[name][0].is_replaced():
+        if name in self._opened and self._opened[name][0].is_outdated():
             self._close(name)
         if name not in self._opened:
             record = LocalIndex(name, create=False)

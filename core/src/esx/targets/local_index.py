@@ -165,6 +165,11 @@ class LocalIndex:
             return self._path.stat().st_ino != self._inode
         return True
 
+    def is_outdated(self) -> bool:
+        """Whether a reader must open the file again, and forget all that it has read."""
+        with self._using():
+            return self.is_replaced() or self._unseen_writes() != self._writes_at_first
+
     def replaced(self) -> IndexReplaced:
         return IndexReplaced(f"Index {self.name} was replaced during the run. Run again.")
 
@@ -350,11 +355,19 @@ class LocalIndex:
             self._create_file()
         try:
             self._inode = self._path.stat().st_ino
+            self._writes_at_first = self._unseen_writes()
             return open_database(self._path, _SCHEMA, FORMAT, create=False)
         except (FileNotFoundError, sqlite3.OperationalError):
             if os.path.lexists(self._path):
                 raise
             raise self.replaced() from None
+
+    def _unseen_writes(self) -> int | None:
+        """A read-only file without a log is opened as immutable, and SQLite then sees no write."""
+        if not is_writable(self._path) and not Path(f"{self._path}-wal").exists():
+            with suppress(FileNotFoundError):
+                return self._path.stat().st_mtime_ns
+        return None
 
     def _create_file(self) -> None:
         from filelock import FileLock
