@@ -10,7 +10,8 @@ import esx
 from esx import SearchRequest
 from esx.retrieval.local import LocalIndices
 from esx.retrieval.local_view import LocalView
-from esx.targets.local_index import LocalIndex, delete_index, index_path
+from esx.targets import word_files
+from esx.targets.local_index import LocalIndex, delete_index, index_path, words_path
 from support.programs import WINDOWS
 
 deletes_an_open_file = pytest.mark.skipif(WINDOWS, reason="Windows keeps a file that is open")
@@ -114,3 +115,21 @@ def test_a_searcher_that_may_only_read_follows_a_crawl(writer, searcher, esx_hom
     write(writer, a=None, c="red")
     read_only(monkeypatch, esx_home)
     assert found(searcher, "red") == ["b", "c"]
+
+
+def test_words_that_are_deleted_as_a_writer_opens_them_are_rebuilt(writer, searcher, just_before):
+    write(writer, a="red")
+    write(writer, b="red", finish=False)
+    # Whoever deletes the folder has got this far.
+    just_before(word_files, "delete_unused", (words_path("docs") / "meta.json").unlink)
+    assert found(searcher, "red") == ["a", "b"]
+
+
+def test_private_words_miss_no_removal_that_a_crawl_forgets(
+    writer, searcher, just_before, monkeypatch
+):
+    write(writer, a="red", b="red")
+    write(writer, a="red again", finish=False)
+    monkeypatch.setattr("esx.targets.word_index.is_writable", lambda _: False)
+    just_before(word_files, "delete_unused", writer().target.publish)
+    assert found(searcher, "red") == ["a", "b"]

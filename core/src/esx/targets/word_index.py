@@ -235,6 +235,7 @@ class WordIndex:
         With `afresh`, one commit replaces all the words, and searches use the old ones until then.
         """
         snapshot = None if from_nothing else self._usable()
+        base = self._opened[0]
         try:
             if snapshot:
                 # A commit that broke off has left files under the names that the next one needs.
@@ -245,6 +246,9 @@ class WordIndex:
             with _tantivy_faults():
                 writer = tantivy.Index(schema(), str(self._folder)).writer(_WRITER_MEMORY, 1)
                 try:
+                    # Anyone may delete the folder, and tantivy then starts an empty index.
+                    if snapshot and word_files.commit_id(self._folder) != base:
+                        raise ValueError("its last commit has gone")
                     if afresh:
                         writer.delete_all_documents()
                     start = snapshot.mark.position if snapshot and not afresh else None
@@ -278,7 +282,11 @@ class WordIndex:
             return goal
         if in_steps and reached is None and goal.document > _MANY_DOCUMENTS:
             log.info("Indexing the words of %s, which is needed only once.", self._record.name)
-        for number in self._record.removed(reached.removal, goal.removal) if reached else ():
+        removed = self._record.removed(reached.removal, goal.removal) if reached else []
+        # A crawl forgets removals once the shared words have them, though private ones may not.
+        if reached and len(removed) < goal.removal - reached.removal:
+            raise ValueError("it has missed some removals")
+        for number in removed:
             writer.delete_documents_by_query(tantivy.Query.term_query(schema(), "number", number))
         next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         first = reached.document if reached else 0
