@@ -133,3 +133,11 @@ def test_private_words_miss_no_removal_that_a_crawl_forgets(
     monkeypatch.setattr("esx.targets.word_index.is_writable", lambda _: False)
     just_before(word_files, "delete_unused", writer().target.publish)
     assert found(searcher, "red") == ["a", "b"]
+
+
+def test_a_document_that_is_replaced_during_a_rebuild_is_found(writer, searcher, just_before):
+    write(writer, a="red", b="red")
+    shutil.rmtree(words_path("docs"))
+    job = writer()
+    just_before(LocalIndex, "added", lambda: job.write(job.put("a", {"content": "red again"})))
+    assert found(searcher, "red") == ["a", "b"]

@@ -274,7 +274,12 @@ class WordIndex:
             self._write(wait, from_nothing=True)
 
     def _add(
-        self, writer: tantivy.IndexWriter, reached: Position | None, *, in_steps: bool = True
+        self,
+        writer: tantivy.IndexWriter,
+        reached: Position | None,
+        *,
+        in_steps: bool = True,
+        may_go_on: bool = True,
     ) -> Position:
         """Add and commit what the record has gained since `reached`."""
         began, goal = time.time(), self._record.position()
@@ -296,6 +301,9 @@ class WordIndex:
             if in_steps and time.monotonic() > next_commit and number < goal.document:
                 _commit(writer, Mark(_VERSION, goal._replace(document=number), 0))
                 next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
+        # A document that was replaced before its turn came now lies beyond the goal.
+        if may_go_on and self._record.position().removal > goal.removal:
+            return self._add(writer, goal, in_steps=in_steps, may_go_on=False)
         _commit(writer, Mark(_VERSION, goal, began))
         return goal
 
