@@ -2,9 +2,12 @@
 
 import os
 import shutil
-from contextlib import closing
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
+from embed.conftest import TOY
+from filelock import FileLock
 
 import esx
 from esx import SearchRequest
@@ -12,6 +15,7 @@ from esx.retrieval.local import LocalIndices
 from esx.retrieval.local_view import LocalView
 from esx.targets import word_files
 from esx.targets.local_index import LocalIndex, delete_index, index_path, words_path
+from esx.targets.word_index import WordIndex
 from support.programs import WINDOWS
 
 deletes_an_open_file = pytest.mark.skipif(WINDOWS, reason="Windows keeps a file that is open")
@@ -141,3 +145,78 @@ def test_a_document_that_is_replaced_during_a_rebuild_is_found(writer, searcher,
     job = writer()
     just_before(LocalIndex, "added", lambda: job.write(job.put("a", {"content": "red again"})))
     assert found(searcher, "red") == ["a", "b"]
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
+        one.backup(other)
+
+
+def test_an_open_searcher_drops_the_vectors_that_a_restore_undid(searcher, tmp_path, monkeypatch):
+    def crawl(**texts):
+        for name, text in texts.items():
+            (folder / f"{name}.txt").write_text(text)
+        assert esx.crawl(folder, to="local", workers=1, plugins=[TOY], embed=True).ok
+
+    def nearest(query):
+        return searcher.search(SearchRequest(query, mode="meaning"))[0].passage
+
+    monkeypatch.setenv("TOY_LOG", str(tmp_path / "log"))
+    (folder := tmp_path / "docs").mkdir()
+    crawl(a="ship car")
+    copy_database(index_path("docs"), tmp_path / "backup")
+    crawl(b="dog")
+    assert nearest("puppy") == "dog"
+    copy_database(tmp_path / "backup", index_path("docs"))
+    crawl(b="car")
+    assert nearest("sedan") == "car"
+
+
+def test_a_job_does_not_write_on_after_a_restore(writer, searcher, tmp_path):
+    write(writer, a="red")
+    copy_database(index_path("docs"), tmp_path / "backup")
+    job = writer()
+    job.write(job.put("b", {"content": "red"}))
+    job.target.publish()
+    copy_database(tmp_path / "backup", index_path("docs"))
+    with pytest.raises(esx.Unavailable, match="replaced during the run"):
+        job.write(job.put("c", {"content": "blue"}))
+    write(writer, c="blue")
+    assert (found(searcher, "red"), found(searcher, "blue")) == (["a"], ["c"])
+
+
+def test_a_follower_does_not_go_on_after_a_restore(writer, searcher, tmp_path):
+    def wait():
+        copy_database(tmp_path / "backup", index_path("docs"))
+        return next(rounds)
+
+    write(writer, a="red")
+    copy_database(index_path("docs"), tmp_path / "backup")
+    write(writer, b="red")
+    rounds = iter([True, False])
+    with closing(LocalIndex("docs", create=False)) as record, suppress(esx.Unavailable):
+        WordIndex(record).follow(wait)
+    assert found(searcher, "red") == ["a"]
+
+
+def test_a_job_waits_for_the_lock_of_words_that_a_restore_undid(
+    writer, searcher, just_before, tmp_path
+):
+    write(writer, a="red")
+    copy_database(index_path("docs"), tmp_path / "backup")
+    write(writer, b="red")
+    copy_database(tmp_path / "backup", index_path("docs"))
+    with FileLock(f"{words_path('docs')}.lock") as lock:
+        just_before(word_files, "activity", lock.release)
+        write(writer, c="blue", finish=False)
+    assert (found(searcher, "red"), found(searcher, "blue")) == (["a"], ["c"])
+
+
+def test_a_job_goes_on_while_another_adds_the_first_vectors(writer, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_LOG", str(tmp_path / "log"))
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "a.txt").write_text("red")
+    job = writer()
+    assert esx.crawl(folder, to="local", workers=1, plugins=[TOY], embed=True).ok
+    job.write(job.put("b", {"content": "red"}))
+    assert esx.search("red", mode="words").total == 2

@@ -251,9 +251,8 @@ class LocalTarget:
 
     def _held(self, name: str) -> LocalIndex:
         """What is written to a file that was deleted is lost, and what is read from it is wrong."""
-        if (index := self._opened[name]).is_replaced():
-            raise index.replaced()
-        return index
+        self._opened[name].check_not_replaced()
+        return self._opened[name]
 
     def _writable(self, name: str) -> tuple[LocalIndex, int]:
         with self._lock:

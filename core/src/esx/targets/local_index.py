@@ -138,6 +138,7 @@ class LocalIndex:
         self._path = index_path(name)
         self._lock = threading.RLock()
         self._is_closed = False
+        self._restores_at_first: int | None = None
         self._layouts: dict[int, SearchFields] = {}
         if create:
             state_folder("local")
@@ -153,6 +154,7 @@ class LocalIndex:
             self._database.execute("PRAGMA wal_autocheckpoint = 2000")
         if self._format() < FORMAT and is_writable(self._path):
             self._migrate()
+        self._restores_at_first = self._restores()
 
     def close(self) -> None:
         with self._lock:
@@ -160,23 +162,27 @@ class LocalIndex:
             self._database.close()
 
     def is_replaced(self) -> bool:
-        """A file that is held open lives on after it was deleted, and keeps its inode to itself."""
+        """Whether the file was deleted, or put back from a backup, since it was opened."""
         with self._using(), suppress(FileNotFoundError):
-            return self._path.stat().st_ino != self._inode
+            # A file that is held open lives on after it was deleted, and keeps its inode to itself.
+            if self._path.stat().st_ino == self._inode:
+                return self._restores_at_first not in (None, self._restores())
         return True
+
+    def check_not_replaced(self) -> None:
+        if self.is_replaced():
+            raise self._replaced()
 
     def is_outdated(self) -> bool:
         """Whether a reader must open the file again, and forget all that it has read."""
         with self._using():
             return self.is_replaced() or self._unseen_writes() != self._writes_at_first
 
-    def replaced(self) -> IndexReplaced:
-        return IndexReplaced(f"Index {self.name} was replaced during the run. Run again.")
-
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self._using(), self._database:
             self._database.execute("BEGIN IMMEDIATE")
+            self.check_not_replaced()
             yield
 
     def identity(self) -> str:
@@ -344,6 +350,21 @@ class LocalIndex:
     def _format(self) -> int:
         return int(self.rows("PRAGMA user_version")[0][0])
 
+    def _restores(self) -> int | None:
+        """A number that changes when SQLite restores a backup, or vacuums the file.
+
+        Either raises the schema's version. So does each new table, index or trigger, and those are
+        taken off. None while `erase_deleted` still has to vacuum what format 1 left.
+        """
+        [(number, has_leftovers)] = self.rows(
+            "SELECT schema_version - count(*), max(name = 'layouts_1')"
+            " FROM pragma_schema_version, sqlite_master"
+        )
+        return None if has_leftovers else int(number)
+
+    def _replaced(self) -> IndexReplaced:
+        return IndexReplaced(f"Index {self.name} was replaced during the run. Run again.")
+
     def _migrate(self) -> None:
         """One transaction, so a kill leaves the file wholly in one format or the other."""
         with self.transaction():
@@ -360,7 +381,7 @@ class LocalIndex:
         except (FileNotFoundError, sqlite3.OperationalError):
             if os.path.lexists(self._path):
                 raise
-            raise self.replaced() from None
+            raise self._replaced() from None
 
     def _unseen_writes(self) -> int | None:
         """A read-only file without a log is opened as immutable, and SQLite then sees no write."""
@@ -425,7 +446,7 @@ class LocalIndex:
             with self._lock:
                 if self._is_closed:
                     # Another thread found it replaced.
-                    raise self.replaced()
+                    raise self._replaced()
                 yield
         except (sqlite3.OperationalError, OSError) as error:
             raise Unavailable(

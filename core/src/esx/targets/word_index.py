@@ -20,7 +20,7 @@ from esx.errors import Unavailable
 from esx.state import is_writable
 from esx.targets import word_files
 from esx.targets.analysis import ANALYSIS
-from esx.targets.local_index import LocalIndex, Position, words_path
+from esx.targets.local_index import IndexReplaced, LocalIndex, Position, words_path
 from esx.targets.word_entries import MARK, PART, SHORT, WHOLE, entries, schema
 from esx.targets.word_follower import WordFollower
 
@@ -103,9 +103,9 @@ class WordIndex:
             self._go_private()
         try:
             return self._reach(recent_will_do=True)
-        except Unavailable:
+        except Unavailable as error:
             # The disk is full, or the holder of the lock is stopped. A search need not fail.
-            if self._private:
+            if self._private or isinstance(error, IndexReplaced):
                 raise
             self._go_private()
             return self._reach(recent_will_do=False)
@@ -158,6 +158,8 @@ class WordIndex:
                         word_files.delete(self._folder)
                     except OSError as error:
                         raise self._failure(str(error)) from None
+            if not locked and self._opened[1]:
+                self._reach(recent_will_do=False)
 
     def _live_and_deleted(self) -> tuple[int, int] | None:
         if not (snapshot := self._usable()):
@@ -256,7 +258,7 @@ class WordIndex:
                     while wait():
                         reached = self._add(writer, reached)
                     writer.wait_merging_threads()
-                except ValueError:
+                except (ValueError, Unavailable):
                     # This frees its lock for the next writer, though a traceback still holds it.
                     with suppress(Exception):
                         writer.wait_merging_threads()
@@ -283,6 +285,7 @@ class WordIndex:
     ) -> Position:
         """Add and commit what the record has gained since `reached`."""
         began, goal = time.time(), self._record.position()
+        self._record.check_not_replaced()
         if reached == goal:
             return goal
         if in_steps and reached is None and goal.document > _MANY_DOCUMENTS:
@@ -299,13 +302,22 @@ class WordIndex:
             for entry in entries(number, owner, size, document):
                 writer.add_document(entry)
             if in_steps and time.monotonic() > next_commit and number < goal.document:
-                _commit(writer, Mark(_VERSION, goal._replace(document=number), 0))
+                self._commit(writer, Mark(_VERSION, goal._replace(document=number), 0))
                 next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
         # A document that was replaced before its turn came now lies beyond the goal.
         if may_go_on and self._record.position().removal > goal.removal:
             return self._add(writer, goal, in_steps=in_steps, may_go_on=False)
-        _commit(writer, Mark(_VERSION, goal, began))
+        self._commit(writer, Mark(_VERSION, goal, began))
         return goal
+
+    def _commit(self, writer: tantivy.IndexWriter, mark: Mark) -> None:
+        self._record.check_not_replaced()
+        entry = tantivy.Document()
+        entry.add_text("kind", MARK)
+        entry.add_bytes("stored", json.encode(mark))
+        writer.delete_documents_by_term("kind", MARK)
+        writer.add_document(entry)
+        writer.commit()
 
     def _go_private(self) -> None:
         """Work from now on in a temporary folder, which starts with links to the shared files."""
@@ -338,12 +350,3 @@ class WordIndex:
             f"Cannot update the word index {words_path(self._record.name)}: {reason.rstrip('.')}."
             " The documents are safe. Check that disk's space and permissions."
         )
-
-
-def _commit(writer: tantivy.IndexWriter, mark: Mark) -> None:
-    entry = tantivy.Document()
-    entry.add_text("kind", MARK)
-    entry.add_bytes("stored", json.encode(mark))
-    writer.delete_documents_by_term("kind", MARK)
-    writer.add_document(entry)
-    writer.commit()
