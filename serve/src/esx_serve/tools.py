@@ -129,9 +129,7 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
     ) -> Fetched:
         """Read up to 20,000 characters of a document. If more follow, it gives `next_start`."""
         caller = caller_of(context)
-        values = {"pages": None if pages is None else str(pages), "q": find}
-        # A passage is sought as it is spelled, and one word could then be the inside of another.
-        values["passage"] = find if find and len(find.split()) > 1 else None
+        values = {"pages": None if pages is None else str(pages), "q": find, "passage": find}
         with _as_tool_errors(caller):
             for index, own in _meanings(id):
                 known = _present(values | {"index": index})
@@ -210,8 +208,11 @@ def _note(document: DocumentText, is_sought: bool) -> str | None:
         return "This document has no text. It may be a picture, or could not be read."
     if not document.text:
         return "There is no text in this range."
-    is_missed = is_sought and document.focus is None and not document.matches
-    return "What `find` names is not in this text." if is_missed else None
+    if not is_sought or document.has_passage:
+        return None
+    if document.matches:
+        return "What `find` names is not in this text word for word. This part comes nearest."
+    return "What `find` names is not in this text."
 
 
 def _with_page_numbers(document: DocumentText) -> str:

@@ -15,6 +15,7 @@ from esx.retrieval.scope import Scope, scope_of
 from esx.retrieval.searcher import DocumentText
 from esx.retrieval.view import IndexView, Ranking, Stored
 from esx.sections import overlapping
+from esx.targets.analysis import is_unspaced
 from esx.targets.excerpts import Excerpt
 
 _NO_WORDS = Ranking({}, {}, 1, 1, narrow=True)
@@ -22,7 +23,10 @@ _NO_WORDS = Ranking({}, {}, 1, 1, narrow=True)
 _STEP = 50_000
 # Enough for a word or a phrase that lies across the end of a range.
 _OVERLAP = 200
-_WORDS_OF_PASSAGE = 30
+# All that a hit can show, since in a log or a table only the last may tell it from another place.
+_WORDS_OF_PASSAGE = 120
+# A text of one repeated word is gone over once for each time that a passage has its first word.
+_MOST_REPEATS = 30
 
 
 def read_document(request: ReadRequest, views: Sequence[IndexView]) -> DocumentText | None:
@@ -60,7 +64,11 @@ def _range_of(stored: Stored, request: ReadRequest, view: IndexView, scope: Scop
         return next((found[which][0] for step in steps if (found := marks(*step))), None)
 
     first, last = _bounds(document, request.pages)
-    focus = _find_passage(text, request.passage, first, last) if request.passage else None
+    focus = _find_passage(text, request.passage, first, last)
+    has_passage = focus is not None
+    if request.passage and not has_passage and request.start is None and ranking.weights:
+        best = marker.best_passage(document.slice(first, last))
+        focus = _find_passage(text, best.text, first, last) if best.matches else None
     if request.start is not None:
         start = min(max(request.start, first), last)
     elif request.pages and focus is None:
@@ -87,6 +95,7 @@ def _range_of(stored: Stored, request: ReadRequest, view: IndexView, scope: Scop
         more=end < last,
         matches=[(a, min(b, end)) for a, b in marks(start, end)],
         focus=focus,
+        has_passage=has_passage,
         previous_match=nearest(reversed(list(_steps(0, start))), -1),
         next_match=nearest(_steps(end, len(text)), 0),
         owner=stored.owner,
@@ -126,8 +135,21 @@ def _bounds(document: Excerpt, pages: tuple[int, int] | None) -> tuple[int, int]
 def _find_passage(text: str, passage: str, first: int, last: int) -> int | None:
     """A hit shows its passage on one line, so only the words are sure to be as in the text."""
     words = re.findall(r"\w+", passage)[:_WORDS_OF_PASSAGE]
-    found = re.compile(r"\W++".join(words)).search(text, first, last) if words else None
-    return found.start() if found else None
+    if not words:
+        return None
+    repeats = [at for at, word in enumerate(words) if word.lower() == words[0].lower()]
+    words = words[: min(repeats[_MOST_REPEATS:], default=None)]
+    # "Table 2" is not in "Timetable 21", unless the passage was cut there.
+    # A pattern that starts with \b would be ten times slower.
+    is_cut = passage.startswith("…") or is_unspaced(words[0])
+    opening = words[0] if is_cut else rf"{words[0]}(?<!\w{words[0]})"
+    closing = "" if passage.endswith("…") or is_unspaced(words[-1][-1]) else r"\b"
+    pattern = r"\W++".join([opening, *words[1:]]) + closing
+    # Letter case tells a heading from a mention of it. One word is sought where it first stands.
+    for flags in (re.NOFLAG, re.IGNORECASE) if len(words) > 1 else (re.IGNORECASE,):
+        if found := re.compile(pattern, flags).search(text, first, last):
+            return found.start()
+    return None
 
 
 def _start_before(text: str, focus: int, first: int, last: int, length: int) -> int:

@@ -66,7 +66,8 @@ class ReadRequest(Struct, frozen=True):
     """At most `length` characters of one document, if `filter` lets it be seen.
 
     They lie within the first and last of the `pages`, and begin at `start`. Without either, they
-    are those around a hit's `passage`, or else around the first match of `query`.
+    are those around a `passage` or, if the text lacks it, around the best one for `query`. Without
+    a passage, they are around the first match of `query`.
     `index` tells apart documents that have the same id.
     """
 

@@ -73,8 +73,9 @@ class DocumentText(Struct, frozen=True, kw_only=True):
     Every offset counts code points from the start of the whole text, which has `length` of them
     and, if it has pages, ends on page `pages`. `more` says that the range was cut short.
     `sections` are those that the range touches, and `matches` the query's words in it. `focus` is
-    the passage or match that it was chosen for. `previous_match` and `next_match` are the nearest
-    outside it. `owner` and `resource` say which job read it, and from what.
+    the passage or match that it was chosen for, and `has_passage` says that it is the very passage
+    that was asked for. `previous_match` and `next_match` are the nearest outside the range. `owner`
+    and `resource` say which job read it, and from what.
     """
 
     index: str
@@ -93,6 +94,7 @@ class DocumentText(Struct, frozen=True, kw_only=True):
     sections: list[Section]
     matches: list[tuple[int, int]]
     focus: int | None
+    has_passage: bool
     previous_match: int | None
     next_match: int | None
     owner: str | None

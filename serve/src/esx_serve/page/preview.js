@@ -62,7 +62,7 @@ async function load(range, retry) {
   isLoading = true;
   try {
     // Its start is enough to find it. All of one in Hindi would be too long an address for a proxy.
-    const passage = [...(range.passage ?? "")].slice(0, 500).join("");
+    const passage = (range.passage ?? "").replace(/^(.{500}).+/su, "$1…");
     return await get(documentPath(id), { length: RANGE, ...rest, ...range, passage }, signal);
   } catch (error) {
     if (signal.aborted) return null;
