@@ -97,6 +97,8 @@ def test_the_status_groups_by_cause_and_explains(river):
         ("Survey.PDF", "indexed", "reports/survey.pdf"),
         ("'{}/notes/book.txt'", "indexed", "notes/book.txt"),
         ("logs\\day 01.txt", "indexed", "logs/day 01.txt"),
+        ("file://{}/reports/survey.pdf#page=2", "indexed", "reports/survey.pdf"),
+        ("file://{}/notes/café #1.txt", "indexed", "notes/café #1.txt"),
         ("vey.pdf", "never seen", "no document has this name"),
         ("{}/absent.txt", "never seen", "no such file"),
         ("{}bank/survey.pdf", "never seen", "not within"),

@@ -101,7 +101,10 @@ def locate(typed: str) -> str:
     if is_object_store(typed):
         return _unquoted(typed)
     try:
-        return canonical(typed if typed.lower().startswith("file:") else _unquoted(typed))
+        if not typed.lower().startswith("file:"):
+            return canonical(_unquoted(typed))
+        # A hit's link ends in its page or anchor, but a # that was typed may be part of a name.
+        return canonical(re.sub(r"(\.[A-Za-z]\w*)#[^/#]+$", r"\1", typed))
     except UsageError:
         return typed
 
