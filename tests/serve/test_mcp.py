@@ -45,6 +45,8 @@ async def converse(client, river):
     assert "no such document" in await call("fetch", id="/etc/passwd")
     assert "last page" in await call("fetch", id=result["id"], pages=9)
     assert "not a date" in await call("search", query="otter", since="soon")
+    assert "mean type?" in await call("search", query="otter", types="pdf")
+    assert "mean pages?" in await call("fetch", id=result["id"], page=2)
     assert "limit" in await call("search", query="otter", limit=1000)
     return result["url"]
 

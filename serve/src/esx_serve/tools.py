@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import BaseModel, Field
 from starlette.types import ASGIApp
 
@@ -68,6 +68,19 @@ class Fetched(BaseModel):
     metadata: Metadata
 
 
+class _Server(MCPServer):
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        """The SDK drops an argument that it does not know, and with it a misspelt filter."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            for each in arguments.keys() - known if tool.name == name else ():
+                hint = esx.did_you_mean(each[:50], known) or f" It takes {', '.join(known)}."
+                raise ToolError(f"{name} has no argument {each[:50]!r}.{hint}")
+        return await super().call_tool(name, arguments, context)
+
+
 def local_caller(context: Context[Any, Any]) -> Caller:
     """Whoever starts `esx mcp` can read the index's files anyway."""
     return Caller(None, is_owner=True)
@@ -88,7 +101,7 @@ def over_http(backend: Backend) -> tuple[ASGIApp, Callable[[], AbstractAsyncCont
 
 def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServer:
     version = metadata.version("esx-core")
-    server = MCPServer("esx", instructions=_INSTRUCTIONS, version=version, log_level="ERROR")
+    server = _Server("esx", instructions=_INSTRUCTIONS, version=version, log_level="ERROR")
     harmless = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
     @server.tool(title="Search documents", annotations=harmless)
