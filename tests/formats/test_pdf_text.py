@@ -352,3 +352,24 @@ def drop_cap(initial, first, before=""):
 def test_a_drop_cap_begins_its_word(initial, first, before, text):
     rest = "\nby the old sea wall\nat low tide"
     assert read(drop_cap(initial, first, before)).text == text.replace("|", rest)
+
+
+def glyph_by_glyph(text, left, bottom):
+    """As a browser draws it."""
+    return "".join(
+        f"BT/F 10 Tf {left + 5.56 * at} {bottom} Td({letter})Tj ET "
+        for at, letter in enumerate(text)
+    )
+
+
+def test_a_table_with_narrow_columns_is_not_taken_for_vertical_writing():
+    rows = (
+        glyph_by_glyph("bonded", 40, bottom) + glyph_by_glyph("2048", 500, bottom)
+        for bottom in range(700, 500, -10)
+    )
+    assert read(pdf("".join(rows).encode())).text == "\n".join(["bonded 2048"] * 20)
+
+
+def test_vertical_writing_keeps_its_columns_above_a_footer():
+    column = "".join(glyph_by_glyph(each, 300, 700 - 9 * at) for at, each in enumerate("bond" * 15))
+    assert "bond" * 15 in read(pdf((column + glyph_by_glyph("page", 40, 40)).encode())).text

@@ -71,11 +71,13 @@ def _read(file: File, out: TextCollector) -> None:
                 pdf, _ = _open(file, data, opened)
             out.section(page=number + 1)
             try:
-                with closing(pdf[number]) as page, closing(upright_text_page(page)) as textpage:
-                    with ExitStack() as ahead:
-                        following = partial(_text_page, pdf, number + 1, ahead)
-                        found = page_text(textpage, following, taken)
-                    _read_page(pdf, page, textpage, found, out)
+                with closing(pdf[number]) as page:
+                    textpage, text = upright_text_page(page)
+                    with closing(textpage):
+                        with ExitStack() as ahead:
+                            following = partial(_text_page, pdf, number + 1, ahead)
+                            found = page_text(textpage, text, following, taken)
+                        _read_page(pdf, page, textpage, found, out)
                     taken = found.taken
             except pypdfium2.PdfiumError:
                 damaged, taken = damaged + 1, None
@@ -157,7 +159,7 @@ def _text_page(pdf: Any, number: int, opened: ExitStack) -> Any:
     """None if the page is damaged, or past the last."""
     try:
         page = opened.enter_context(closing(pdf[number]))
-        return opened.enter_context(closing(upright_text_page(page)))
+        return opened.enter_context(closing(upright_text_page(page)[0]))
     except pypdfium2.PdfiumError:
         return None
 

@@ -10,6 +10,7 @@ from pypdfium2 import raw
 
 from esx.formats import detect_language
 from esx_formats.pdf_direction import RIGHT_TO_LEFT, in_reading_order
+from esx_formats.pdf_flow import in_rows
 from esx_formats.pdf_glyphs import (
     Letters,
     Span,
@@ -39,8 +40,11 @@ class PageText(NamedTuple):
     taken: Span | None
 
 
-def upright_text_page(page: Any) -> Any:
-    """PDFium orders text as the page is shown, which reverses the lines of a sideways one."""
+def upright_text_page(page: Any) -> tuple[Any, str]:
+    """A text page and its text.
+
+    PDFium orders text as the page is shown, which reverses the lines of a sideways one.
+    """
     found, rotation = page.get_textpage(), raw.FPDFPage_GetRotation(page.raw)
     count = found.count_chars()
 
@@ -56,22 +60,21 @@ def upright_text_page(page: Any) -> Any:
     )
     rotations = list(islice(sample, 2))
     if rotations.count(rotation) == len(rotations):
-        return found
+        return in_rows(page, found)
     rotations += sample
     wanted = max(rotations, key=rotations.count)
     if wanted == rotation or rotations.count(wanted) < 0.7 * len(rotations):
-        return found
+        return in_rows(page, found)
     found.close()
     raw.FPDFPage_SetRotation(page.raw, wanted)
     try:
-        return page.get_textpage()
+        return in_rows(page, page.get_textpage())
     finally:
         raw.FPDFPage_SetRotation(page.raw, rotation)
 
 
-def page_text(page: Any, following: Callable[[], Any], taken: Span | None) -> PageText:
+def page_text(page: Any, text: str, following: Callable[[], Any], taken: Span | None) -> PageText:
     """`following` gives the next text page, or None. `taken` is from the page before."""
-    text = page.get_text_range()
     letters = Letters(in_units(text))
     garbled = len(text) > _SENTENCE and _is_unmapped(page) and not detect_language(text)
     # Few characters of a Latin text can be unusual, and it is far quicker to search just those.
