@@ -305,3 +305,9 @@ def test_a_copy_of_the_body_for_one_program_is_left_out():
     parts = b"".join(b"--b\nContent-Type: %s\n\ndredging\n" % kind for kind in kinds)
     parsed = read(mail(b"multipart/alternative; boundary=b", parts + b"--b--"))
     assert parsed.text.count("dredging") == 1
+
+
+def test_an_attachment_without_a_name_does_not_take_the_place_of_the_body():
+    parts = b"--b\n\nSee the list\n--b\nContent-Disposition: attachment\n\nberths\n--b--\n"
+    text = read(mail(b"multipart/alternative; boundary=b", parts), "a.eml").text
+    assert text.endswith("See the list\nberths")

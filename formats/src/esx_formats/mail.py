@@ -213,7 +213,8 @@ def _read_alternatives(alternatives: list[Message], out: TextCollector) -> bool:
 
 
 def _is_body(part: Message) -> bool:
-    return part.get_content_type() in (types.TEXT, types.HTML) and not part.get_filename()
+    is_attached = part.get_filename() or part.get_content_disposition() == "attachment"
+    return part.get_content_type() in (types.TEXT, types.HTML) and not is_attached
 
 
 def _read_forwarded(message: Message, name: str, holder: Message, out: TextCollector) -> None:
