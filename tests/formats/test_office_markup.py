@@ -726,3 +726,33 @@ def test_struck_text_is_apart_in_rtf_too():
 def test_built_in_formats_for_dates_and_times_give_no_serial_number(number, value, shown):
     data = edited(xlsx([[value]]), b"<xf numFmtId='164'", b"<xf numFmtId='%d'" % number)
     assert read(data).text == f"Data\n{shown}"
+
+
+def with_part_changed(data, name, old, new):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = {each: archive.read(each).decode() for each in archive.namelist()}
+    return zipped(parts | {name: parts[name].replace(old, new)})
+
+
+def test_a_zero_that_stands_in_for_a_formulas_result_is_no_result():
+    # As XlsxWriter, and so pandas, writes them.
+    link = '<c r="A1"><f>HYPERLINK("https://example.org/a","Plan")</f><v>0</v></c>'
+    given = '<c r="B1"><v>0</v></c><c r="C1"><f>3+4</f><v>7</v></c>'
+    worked_out = worksheet(f'<row>{link}{given}<c r="D1"><f>40+2</f><v>0</v></c></row>')
+    recalculate = '</sheets><calcPr fullCalcOnLoad="1"/>'
+    parsed = read(with_part_changed(worked_out, "xl/workbook.xml", "</sheets>", recalculate))
+    assert parsed.text == "Data\nPlan https://example.org/a\t0\t7"
+    assert "no stored result" in parsed.warning
+    sums = worksheet(f'<row><c r="A1"><f>40+2</f><v>0</v></c>{given}</row>')
+    parsed = read(with_part_changed(sums, "xl/workbook.xml", "</sheets>", recalculate))
+    assert parsed.text == "Data\n\t0\t7"
+    assert "no stored result" in parsed.warning
+    assert (read(worked_out).text, read(worked_out).warning) == ("Data\n0\t0\t7\t0", None)
+
+
+def test_a_sheets_header_may_have_several_lines():
+    header = (
+        "</sheetData><headerFooter><oddHeader>&amp;CNorth_x000a_Quay</oddHeader></headerFooter>"
+    )
+    data = with_part_changed(xlsx([]), "xl/worksheet.xml", "</sheetData>", header)
+    assert read(data).text == "Data\nNorth Quay"

@@ -29,6 +29,7 @@ _CELLS = (
 _USUAL_CELLS = (
     r'<c r="([A-Z]{1,3}+)([0-9]++)"([^>]{0,400}+)><(?:v|f[^<>]*+>(?:[^<]*+</f>|)<v)>([^<]++)</v>'
 )
+_STAND_IN = "</f><v>0</v></c>"
 _RUNS = rf"(?a)<{PREFIX}(?:t{ATTRIBUTES}>([^<]*+)|(si)[\s/>]|(rPh)\b)"
 _PLACE = r"""\sr\s*=\s*["']([A-Za-z]{0,3})[^"']*["']"""
 _LITERAL = r'"((?:[^"]|"")*+)"'
@@ -50,6 +51,10 @@ class Workbook:
         self._strings: list[str] = []
         self._unread_strings = self._read_strings(strings)
         self._1904 = any(p.get("date1904") in ("1", "true") for p in root.iter("{*}workbookPr"))
+        # A program that cannot work formulas out asks Excel to, and may store 0 for each.
+        self._has_stand_ins = any(
+            each.get("fullCalcOnLoad") in ("1", "true") for each in root.iter("{*}calcPr")
+        )
         self._styles = _CellStyles(package.markup(styles))
         self._reader = lru_cache(4096)(self._new_reader)
 
@@ -69,6 +74,12 @@ class Workbook:
 
     def _usual_cells(self, rows: str) -> Iterator[Cell] | None:
         """What `_cells` gives, in half the time. None if any cell is written in another way."""
+        if self._has_stand_ins and _STAND_IN in rows:
+            if "HYPERLINK" in rows:
+                return None
+            self._package.out.warn(NO_RESULT)
+            # Without a value or an end, such a cell is neither found nor counted.
+            rows = rows.replace(_STAND_IN, "</f>")
         found = re.findall(_USUAL_CELLS, rows)
         if not found or len(found) != rows.count("</c>"):
             return None
@@ -92,13 +103,13 @@ class Workbook:
                 column = _column(letters)
             elif margin:
                 if len(margins) < _MARGINS:
-                    margins.append(margin_text(unescape(margin)))
+                    margins.append(margin_text(_plain(margin)))
                 continue
             elif "r" in attributes and (place := re.search(_PLACE, attributes)):
                 column, attributes = _column(place[1].upper()), attributes.replace(place[0], "")
             else:
                 column += 1
-            if value:
+            if value and not (formula and value == "0" and self._has_stand_ins):
                 try:
                     text = reader(attributes)(value)
                 except (ValueError, OverflowError, IndexError):
