@@ -756,3 +756,8 @@ def test_a_sheets_header_may_have_several_lines():
     )
     data = with_part_changed(xlsx([]), "xl/worksheet.xml", "</sheetData>", header)
     assert read(data).text == "Data\nNorth Quay"
+
+
+@pytest.mark.parametrize("unit", ["USD", "CHF", "days", "h"])
+def test_a_unit_without_quotes_does_not_make_a_number_a_date(unit):
+    assert read(xlsx([[1234.5]], f"#,##0.00 {unit}")).text == f"Data\n1234.50 {unit}"

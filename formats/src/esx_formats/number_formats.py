@@ -89,7 +89,9 @@ def _section(tokens: list[str], epoch: datetime) -> Formatter:
         watch[3] or not watch[1]
     ):
         return partial(_stopwatch, bool(watch[1]), bool(watch[2]), len(watch[3] or ""))
-    if re.search("[ydhs]|mmm", bare) or bare in ("m", "mm"):
+    # Beside the places of a number, letters are a unit that was left without quotes.
+    is_number = re.search(r"#|0\.0|^0", bare)
+    if not is_number and (re.search("[ydhs]|mmm", bare) or bare in ("m", "mm")):
         return partial(_date, _date_pattern(tokens), epoch)
     places = [
         at for at, token in enumerate(tokens) if token in _DIGITS or token.lower() == "general"
