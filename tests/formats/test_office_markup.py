@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
 from esx_formats.odf_styles import Styles
 from formats.documents import (
+    OFFICE,
     WORD,
     docx,
     job,
@@ -761,3 +762,25 @@ def test_a_sheets_header_may_have_several_lines():
 @pytest.mark.parametrize("unit", ["USD", "CHF", "days", "h"])
 def test_a_unit_without_quotes_does_not_make_a_number_a_date(unit):
     assert read(xlsx([[1234.5]], f"#,##0.00 {unit}")).text == f"Data\n1234.50 {unit}"
+
+
+@pytest.mark.parametrize(
+    ("section", "settings", "shown"),
+    [
+        ("", "", "default"),
+        ('<w:titlePg w:val="0"/>', '<w:evenAndOddHeaders w:val="false"/>', "default"),
+        ("<w:titlePg/>", "", "default first"),
+        ("", "<w:evenAndOddHeaders/>", "default even"),
+    ],
+)
+def test_a_header_that_is_switched_off_is_left_out(section, settings, shown):
+    kinds = ("default", "first", "even")
+    parts = [
+        ("header", f"{kind}.xml", f"<w:hdr {WORD}>{paragraph(kind)}</w:hdr>") for kind in kinds
+    ]
+    parts.append(("settings", "settings.xml", f"<w:settings {WORD}>{settings}</w:settings>"))
+    references = "".join(
+        f'<w:headerReference w:type="{kind}" r:id="r{at}"/>' for at, kind in enumerate(kinds)
+    )
+    body = f'<w:sectPr xmlns:r="{OFFICE}">{references}{section}</w:sectPr>'
+    assert read(docx(body, parts)).text.split() == shown.split()

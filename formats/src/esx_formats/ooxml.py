@@ -12,6 +12,7 @@ from esx_formats.paragraphs import read_part, read_template
 from esx_formats.relationships import Link, LinkedPackage, link_id, parts_by_kind
 from esx_formats.sheets import Workbook
 from esx_formats.slide_lists import Placeholders, numbered_placeholders, with_numbers
+from esx_formats.word_margins import Margins
 from esx_formats.word_styles import Styles
 from esx_formats.xlsb import BinaryWorkbook, read_comments
 
@@ -55,9 +56,19 @@ class _Document(LinkedPackage):
         elif "slide" in self._parts:
             self._read_slides()
         else:
-            self._read_text(self._main, headings=True)
+            self._read_body()
         self.out.section()
         self._follow_all(self._links)
+
+    def _read_body(self) -> None:
+        margins = Margins()
+        with self.open(self._main) as stream, writing(self.out) as lines:
+            markup = tags.stretches(stream)
+            if "header" in self._parts or "footer" in self._parts:
+                markup = margins.noted(markup)
+            read_part(markup, lines, self._styles, headings=True)
+        for key in margins.unused(lambda: self.markup(self._parts.get("settings"))):
+            self._links.pop(key, None)
 
     def _read_workbook(self) -> None:
         shared = self._parts.get("sharedStrings"), self._parts.get("styles")
@@ -142,6 +153,6 @@ class _Document(LinkedPackage):
             markup = with_numbers(tags.stretches(stream, whole="pPr"), layout)
             read_part(markup, lines, self._styles, headings=False)
 
-    def _read_text(self, part: str, *, headings: bool = False) -> None:
+    def _read_text(self, part: str) -> None:
         with self.open(part) as stream, writing(self.out) as lines:
-            read_part(tags.stretches(stream), lines, self._styles, headings=headings)
+            read_part(tags.stretches(stream), lines, self._styles, headings=False)
