@@ -373,3 +373,9 @@ def test_a_table_with_narrow_columns_is_not_taken_for_vertical_writing():
 def test_vertical_writing_keeps_its_columns_above_a_footer():
     column = "".join(glyph_by_glyph(each, 300, 700 - 9 * at) for at, each in enumerate("bond" * 15))
     assert "bond" * 15 in read(pdf((column + glyph_by_glyph("page", 40, 40)).encode())).text
+
+
+def test_a_field_that_the_form_hides_is_left_out():
+    field = "<</Type/Annot/Subtype/Widget/Rect[0 0 9 9]/FT/Tx/V({})/F {}>>"
+    data = pdf("Form", page=f"/Annots[{field.format('printed', 4)}{field.format('hidden', 6)}]")
+    assert read(data).text == "Form\nprinted"

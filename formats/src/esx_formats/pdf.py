@@ -225,7 +225,7 @@ def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
         return
     if kind == raw.FPDF_ANNOT_FILEATTACHMENT:
         _read_attachment(raw.FPDFAnnot_GetFileAttachment(annotation), out)
-    if kind == raw.FPDF_ANNOT_WIDGET and _holds_password(pdf, annotation):
+    if kind == raw.FPDF_ANNOT_WIDGET and _is_concealed(pdf, annotation):
         return
     if kind != raw.FPDF_ANNOT_POPUP:
         # Its author or field name, a field's label and value, a comment's subject and text.
@@ -235,8 +235,10 @@ def _annotation(pdf: Any, annotation: Any, out: TextCollector) -> Iterator[str]:
         yield from _inherited(pdf, annotation)
 
 
-def _holds_password(pdf: Any, widget: Any) -> bool:
-    """A reader sees only dots in such a field."""
+def _is_concealed(pdf: Any, widget: Any) -> bool:
+    """A reader sees nothing of a hidden field, and only dots for a password."""
+    if raw.FPDFAnnot_GetFlags(widget) & raw.FPDF_ANNOT_FLAG_HIDDEN:
+        return True
     flags = raw.FPDFAnnot_GetFormFieldFlags(pdf.formenv, widget) if pdf.formenv else 0
     return bool(flags > 0 and flags & raw.FPDF_FORMFLAG_TEXT_PASSWORD)
 
