@@ -182,6 +182,22 @@ def test_a_link_with_no_stored_result_gives_its_label_and_a_sum_a_warning():
     assert "no stored result" in read(flat).warning
 
 
+@pytest.mark.parametrize(
+    ("stored", "shown"), [("PT08H30M00S", "08:30:00"), ("PT36H5M", "36:05:00"), ("P1D", "P1D")]
+)
+def test_a_time_that_is_stored_without_its_text_is_shown_as_one(stored, shown):
+    cell = f'<table:table-cell office:value-type="time" office:time-value="{stored}"/>'
+    flat = sample("marked.fods").replace(b"<table:table-cell/>", cell.encode())
+    assert shown in read(flat).text.split()
+
+
+@pytest.mark.parametrize("note", ["footnote", "endnote"])
+def test_the_mark_of_a_note_parts_two_words(note):
+    mark = f'<w:r><w:{note}Reference w:id="2"/></w:r>'
+    body = f"<w:p>{run('tide')}{mark}{run('table')}{mark}{run('.')}</w:p>"
+    assert read(docx(body)).text == "tide table."
+
+
 def test_a_stray_cell_does_not_fill_the_text_with_tabs():
     text = read(worksheet('<row><c r="A1"><v>1</v></c><c r="XFD1"><v>2</v></c></row>')).text
     assert text.split() == ["Data", "1", "2"]

@@ -33,6 +33,7 @@ _CONTROLS = frozenset(
     """button checkbox combobox date fixed-text formatted-text number option radio text
     textarea""".split()  # noqa: SIM905
 )
+_DURATION = r"PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.\d+)?S)?"
 _BOOKMARKS = ("bookmark", "bookmark-start")
 _PLAIN = Look(shown=True)
 _OWN_STYLES = "office:automatic-styles"
@@ -108,6 +109,14 @@ def _without_layout(markup: str) -> str:
 def _is_hidden(source: str) -> bool:
     """Whether the condition of a field that hides text held when the file was saved."""
     return tags.attributes(source).get("is-hidden") == "true"
+
+
+def _stored_value(cell: dict[str, str]) -> str:
+    """Programs that write spreadsheets may store a value without its text."""
+    if time := re.fullmatch(_DURATION, cell.get("time-value", "")):
+        return ":".join((part or "").zfill(2) for part in time.groups())
+    kinds = ("string-value", "value", "date-value", "time-value", "boolean-value")
+    return next((cell[kind] for kind in kinds if kind in cell), "")
 
 
 class _Reader:
@@ -291,9 +300,7 @@ class _Reader:
         bare = self._ended == self._ended_before_cell and ("value" in source or "formula" in source)
         cell = tags.attributes(source) if bare or "repeated" in source else {}
         if bare:
-            # Programs that write spreadsheets may store a value without its text.
-            kinds = ("string-value", "value", "date-value", "boolean-value")
-            self._lines.add(next((cell[kind] for kind in kinds if kind in cell), ""))
+            self._lines.add(_stored_value(cell))
             if "formula" in cell and "value-type" not in cell and not self._lines.pieces:
                 self._file.warn(NO_RESULT)
         self._lines.end_cell(repeated=tags.number(cell.get("number-columns-repeated", "1")))

@@ -18,6 +18,8 @@ _SEPARATORS = {
     "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-",
     # A picture or an object in the line.
     "inline": " ", "object": " ",
+    # The mark of a note.
+    "footnoteReference": SEAM, "endnoteReference": SEAM,
     # In an equation.
     "sup": "^", "sub": " ", "den": "/", "num": SEAM, "e": SEAM,
 }  # fmt: skip
