@@ -6,8 +6,10 @@ import shutil
 import signal
 from contextlib import closing
 
+import anyio
 import pytest
 from embed.conftest import TOY
+from mcp import Client
 from serve.served import Served, wait_for
 
 from esx import Service, crawl
@@ -15,6 +17,7 @@ from esx.ledger.workspace import Workspace
 from esx_serve.access import Caller
 from esx_serve.backend import Backend
 from esx_serve.status import StatusReader
+from esx_serve.tools import local_caller, make_server
 from esx_serve.why import explain
 from support.loopback import json_response
 from support.programs import posix_only
@@ -77,6 +80,33 @@ def test_why_asks_the_index_about_what_another_machine_indexed(folder):
 
     places = [folder / "holes/0.txt", "0.txt", folder / "holes", folder / "1.txt"]
     assert [why(place).state for place in places] == ["indexed", "indexed", "folder", "never seen"]
+
+
+def test_why_finds_a_name_that_starts_with_a_tilde(folder):
+    (folder / "~draft.txt").write_text("Voles dig.")
+    crawl(folder, workers=1)
+
+    assert why("~draft.txt").state == "indexed"
+
+
+def test_an_assistant_is_told_of_a_job_that_is_not_in_sync(folder):
+    async def note():
+        with closing(Backend([], None, None, {})) as backend:
+            async with Client(make_server(backend, local_caller)) as client:
+                found = await client.call_tool("search", {"query": "voles"})
+        return found.structured_content["note"]
+
+    crawl(folder, workers=1)
+    assert anyio.run(note) is None
+    folder.rename(folder.with_name("away"))
+    assert "not in sync" in anyio.run(note)
+
+
+def test_a_folder_inside_another_is_served_only_as_one_job(esx, folder):
+    refused = esx("serve", folder / "holes", folder, "--port", 0)
+    assert refused.returncode == 2 and "--name" in refused.stderr
+    served = Served(esx, folder / "holes", folder, "--name", "both").wait_until_synced()
+    assert served.json("/api/search", q="voles")["total"] == 1
 
 
 def test_why_warns_if_the_index_is_lost(folder):

@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import permutations
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
@@ -204,6 +205,8 @@ def _services(
     groups = [folders] if name and folders else [[folder] for folder in folders]
     for folder in filter(os.path.isdir, folders):
         _refuse_folder_of_job(folder)
+    if not name:
+        _refuse_nested(folders)
     services = [
         esx.Service(group, connector=connector, name=name, on_report=_reporter(), **options)
         for group in groups
@@ -215,6 +218,15 @@ def _services(
     return services + [
         esx.Service(job_file=file, name=name, on_report=_reporter(), **options) for file in files
     ]
+
+
+def _refuse_nested(folders: list[str]) -> None:
+    for inner, outer in permutations(filter(os.path.isdir, folders), 2):
+        if Path(outer).resolve() in Path(inner).resolve().parents:
+            raise esx.UsageError(
+                f"{inner} is inside {outer}, so its files could be found twice."
+                " Leave it out, or make the folders one job with --name."
+            )
 
 
 def _refuse_folder_of_job(folder: str) -> None:

@@ -102,6 +102,13 @@ class StatusReader:
         sees = "everything" if caller.is_owner else "own" if caller.user else "public"
         return Status(sees, caller.user, jobs)
 
+    def is_behind(self, caller: Caller) -> bool:
+        """Whether a job needs attention. An index that no job here fills tells nothing."""
+        try:
+            return not all(job.ok for job in self.of(caller).jobs)
+        except esx.EsxError:
+            return False
+
     def _recorded(self, caller: Caller) -> list[Job]:
         key = caller.is_owner, caller.user
         with self._lock:

@@ -19,6 +19,7 @@ from esx_serve.access import Caller
 from esx_serve.backend import Backend
 from esx_serve.faults import NO_DOCUMENT, message_for
 from esx_serve.parameters import DocumentParameters, SearchParameters, checked
+from esx_serve.status import StatusReader
 
 MOST_RESULTS, MOST_CHARACTERS = 25, 20_000
 _LONGEST_LABEL = 500
@@ -103,6 +104,7 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
     version = metadata.version("esx-core")
     server = _Server("esx", instructions=_INSTRUCTIONS, version=version, log_level="ERROR")
     harmless = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+    status = StatusReader(backend)
 
     @server.tool(title="Search documents", annotations=harmless)
     def search(
@@ -128,7 +130,10 @@ def make_server(backend: Backend, caller_of: Callable[[Any], Caller]) -> MCPServ
         notes += ["No document has all the words. These are the nearest."] * found.nearest
         notes += ["Documents without vectors were not searched. Use mode both."] * found.left_out
         notes += ["Meaning could not be used, so this went by words."] * found.without_meaning
-        notes += ["Indexing is under way, so more may be found later."] * backend.is_filling()
+        if backend.is_filling():
+            notes.append("Indexing is under way, so more may be found later.")
+        elif status.is_behind(caller):
+            notes.append("The index is not in sync: some documents may be missing or outdated.")
         results = [_result(hit, caller) for hit in found]
         return Results(results=results, total=found.total, note=" ".join(notes) or None)
 

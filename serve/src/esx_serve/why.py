@@ -55,7 +55,8 @@ def _known(answers: list[Explanation]) -> list[Explanation]:
 
 
 def _is_whole(place: str) -> bool:
-    return "://" in place or place.startswith(("/", "~")) or os.path.isabs(place)
+    is_in_home = place.startswith("~") and (place == "~" or "/" in _folded(place))
+    return "://" in place or place.startswith("/") or is_in_home or os.path.isabs(place)
 
 
 def _in_index(place: str, backend: Backend, reader: Reader | None) -> list[Explanation]:
