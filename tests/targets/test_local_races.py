@@ -139,6 +139,15 @@ def test_private_words_miss_no_removal_that_a_crawl_forgets(
     assert found(searcher, "red") == ["a", "b"]
 
 
+def test_private_words_are_not_behind_a_crawl_that_has_ended(writer, searcher, monkeypatch):
+    monkeypatch.setattr("esx.targets.word_index._REST", 3600)
+    monkeypatch.setattr("esx.targets.word_index.is_writable", lambda _: False)
+    write(writer, a="red", finish=False)
+    assert found(searcher, "red") == ["a"]
+    write(writer, b="red")
+    assert found(searcher, "red") == ["a", "b"]
+
+
 def test_a_document_that_is_replaced_during_a_rebuild_is_found(writer, searcher, just_before):
     write(writer, a="red", b="red")
     shutil.rmtree(words_path("docs"))

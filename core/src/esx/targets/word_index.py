@@ -170,12 +170,13 @@ class WordIndex:
     def _reach(self, *, recent_will_do: bool) -> Snapshot:
         goal = self._record.position()
         activity, last_change = None, time.monotonic()
-        may_delegate = recent_will_do and not self._private
+        # No other process adds to private words.
+        may_delegate = may_rest = recent_will_do and not self._private
         while True:
             snapshot = self._usable()
             if snapshot and snapshot.mark.position.covers(goal):
                 return snapshot
-            if recent_will_do and snapshot and time.monotonic() < self._resting_until:
+            if may_rest and snapshot and time.monotonic() < self._resting_until:
                 return snapshot
             behind = goal.document - snapshot.mark.position.document if snapshot else 0
             delegates = may_delegate and behind > _WORTH_A_PROCESS
