@@ -221,6 +221,18 @@ def test_a_job_waits_for_the_lock_of_words_that_a_restore_undid(
     assert (found(searcher, "red"), found(searcher, "blue")) == (["a"], ["c"])
 
 
+def test_words_are_not_taken_for_those_of_a_backup_that_went_another_way(writer, tmp_path):
+    write(writer, a="red")
+    copy_database(index_path("docs"), tmp_path / "monday")
+    write(writer, b="red", c="red")
+    copy_database(index_path("docs"), tmp_path / "tuesday")
+    copy_database(tmp_path / "monday", index_path("docs"))
+    write(writer, d="blue")
+    copy_database(tmp_path / "tuesday", index_path("docs"))
+    with closing(esx.open_searcher()) as searcher:
+        assert (found(searcher, "red"), found(searcher, "blue")) == (["a", "b", "c"], [])
+
+
 def test_a_job_goes_on_while_another_adds_the_first_vectors(writer, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_LOG", str(tmp_path / "log"))
     (folder := tmp_path / "docs").mkdir()

@@ -74,7 +74,7 @@ class VectorTable:
     def __init__(self, record: LocalIndex) -> None:
         self._record, self._lock = record, threading.Lock()
         self._blocks: list[_Block] = []
-        self._key, self._loaded, self._removals = "", Position("", 0, 0), 0
+        self._key, self._loaded, self._removals = "", Position("", 0, 0, 0), 0
 
     def scan(self, model: Model, query: Any) -> Scan:
         with self._lock:
@@ -87,7 +87,7 @@ class VectorTable:
         if (model.key, now) == (self._key, loaded):
             return
         held = sum(len(block.numbers) for block in self._blocks)
-        follows = (model.key, now.identity) == (self._key, loaded.identity) and now.covers(loaded)
+        follows = model.key == self._key and self._record.once_stood_at(loaded)
         if not follows or now.removal - self._removals > held * _MOST_DELETED:
             self._blocks, self._key, self._removals = [], model.key, now.removal
         # The last block is read again, so that small additions do not make many small blocks.

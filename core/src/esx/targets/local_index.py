@@ -39,6 +39,13 @@ _REMOVALS = (
     """CREATE TRIGGER IF NOT EXISTS note_removal AFTER DELETE ON documents
     BEGIN INSERT INTO removed (number) VALUES (old.number); END""",
 )
+# Each change raises `step` by a random amount. So two copies of a file that have gone different
+# ways can be told apart, though they gave out the same numbers. About 8,000 steps are kept.
+_NEXT_STEP = (
+    "CREATE TABLE IF NOT EXISTS history (step INTEGER PRIMARY KEY AUTOINCREMENT)",
+    f"INSERT INTO history SELECT coalesce(max(step), 0) + 1 + abs(random() % {2**28}) FROM history",
+    f"DELETE FROM history WHERE step < last_insert_rowid() - {2**40}",
+)
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS about (identity TEXT NOT NULL, meta BLOB NOT NULL);
 INSERT INTO about SELECT hex(randomblob(12)), '{{}}' WHERE NOT EXISTS (SELECT 1 FROM about);
@@ -72,11 +79,12 @@ class IndexReplaced(Unavailable):
 
 
 class Position(NamedTuple):
-    """A point in the history of an index: its last document's number, and its last removal's."""
+    """A point in the history of an index: the numbers of its last document, removal and step."""
 
     identity: str
     document: int
     removal: int
+    step: int
 
     def covers(self, other: "Position") -> bool:
         return self.document >= other.document and self.removal >= other.removal
@@ -183,7 +191,10 @@ class LocalIndex:
         with self._using(), self._database:
             self._database.execute("BEGIN IMMEDIATE")
             self.check_not_replaced()
+            before = self.position()
             yield
+            for statement in _NEXT_STEP if self.position() != before else ():
+                self.rows(statement)
 
     def identity(self) -> str:
         return str(self.rows("SELECT identity FROM about")[0][0])
@@ -276,15 +287,22 @@ class LocalIndex:
 
     def position(self) -> Position:
         last = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = ?), 0)"
-        statement = f"SELECT identity, {last}, {last} FROM about"
-        return Position(*self.rows(statement, "documents", "removed")[0])
+        statement = f"SELECT identity, {last}, {last}, {last} FROM about"
+        return Position(*self.rows(statement, "documents", "removed", "history")[0])
+
+    def once_stood_at(self, earlier: Position) -> bool:
+        now = self.position()
+        if now.identity != earlier.identity or not now.covers(earlier) or now.step < earlier.step:
+            return False
+        return earlier.step in (0, now.step) or bool(
+            self.rows("SELECT 1 FROM history WHERE step = ?", earlier.step)
+        )
 
     def follows(self, earlier: Position) -> bool:
         """Whether this index once stood there, and still knows all that happened since."""
-        now = self.position()
-        if now.identity != earlier.identity or not now.covers(earlier):
+        if not self.once_stood_at(earlier):
             return False
-        return now.removal == earlier.removal or bool(
+        return self.position().removal == earlier.removal or bool(
             self.removed(earlier.removal, earlier.removal + 1)
         )
 
