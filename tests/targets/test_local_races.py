@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from importlib.util import find_spec
 
 import pytest
 from embed.conftest import TOY
@@ -19,6 +20,7 @@ from esx.targets.word_index import WordIndex
 from support.programs import WINDOWS
 
 deletes_an_open_file = pytest.mark.skipif(WINDOWS, reason="Windows keeps a file that is open")
+needs_vectors = pytest.mark.skipif(not find_spec("numkong"), reason="the extra embed is missing")
 
 
 def write(writer, *, finish=True, name="docs", **texts):
@@ -161,6 +163,7 @@ def copy_database(source, target):
         one.backup(other)
 
 
+@needs_vectors
 def test_an_open_searcher_drops_the_vectors_that_a_restore_undid(searcher, tmp_path, monkeypatch):
     def crawl(**texts):
         for name, text in texts.items():
@@ -233,6 +236,7 @@ def test_words_are_not_taken_for_those_of_a_backup_that_went_another_way(writer,
         assert (found(searcher, "red"), found(searcher, "blue")) == (["a", "b", "c"], [])
 
 
+@needs_vectors
 def test_a_job_goes_on_while_another_adds_the_first_vectors(writer, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_LOG", str(tmp_path / "log"))
     (folder := tmp_path / "docs").mkdir()
