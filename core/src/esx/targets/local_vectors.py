@@ -95,6 +95,13 @@ class LocalVectors:
 
     def lacking(self, model: Model) -> Iterator[list[int]]:
         """The numbers of the documents without this model's vectors, some at a time."""
+        # Usually there are none, which two counts show without a look at each row.
+        is_complete = (
+            "SELECT (SELECT count(*) FROM documents) = (SELECT count(*) FROM vectors)"
+            " AND (SELECT min(model) FROM vectors) = ?1 AND (SELECT max(model) FROM vectors) = ?1"
+        )
+        if self._rows(is_complete, model.key)[0][0]:
+            return
         statement = (
             "SELECT number FROM documents WHERE number > ? AND NOT EXISTS (SELECT 1 FROM vectors"
             " INDEXED BY models WHERE model = ? AND number = documents.number)"
